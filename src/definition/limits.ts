@@ -1,0 +1,17 @@
+const MIB = 1024 * 1024
+
+export const DAY_MS = 86_400_000
+
+/** One input, output, payload, merged state, checkpoint or rendered template. */
+export const MAX_VALUE_BYTES = 4 * MIB
+/** A claim's reply, a report or a page. */
+export const MAX_BATCH_BYTES = 16 * MIB
+export const MAX_DEFINITION_BYTES = MIB
+export const MAX_RUN_BYTES = 1024 * MIB
+export const MAX_NODES = 1_000
+export const MAX_NESTING = 100
+export const MAX_MEMBERS = 100_000
+export const MAX_CHILD_DEPTH = 16
+export const MAX_DURATION_MS = 3_650 * DAY_MS
+/** An event key, a rate key or a concurrency key, once rendered. */
+export const MAX_KEY_BYTES = 1_024

@@ -1,0 +1,151 @@
+export type Json = null | boolean | number | string | Json[] | JsonObject
+export type JsonObject = { [key: string]: Json }
+
+/** Any JSON whose strings may hold `${path}`. */
+export type Template = Json
+
+/** The roots that paths read. Properties may be getters or proxies, so read only what a path names. */
+export type Scope = Readonly<JsonObject>
+
+export type Operator = 'eq' | 'ne' | 'lt' | 'lte' | 'gt' | 'gte' | 'in' | 'exists' | 'matches'
+
+export type Guard = { path: string; op: Operator; value?: Json } | { all: Guard[] } | { any: Guard[] } | { not: Guard }
+
+export type Effect = 'at_least_once' | 'at_most_once'
+export type OnError = 'fail_run' | 'continue'
+
+export interface RetryPolicy {
+  max_attempts?: number
+  backoff?: 'fixed' | 'exponential'
+  initial_ms?: number
+  max_ms?: number
+}
+
+/** At most `max` leases in any `per_ms`, across every run of the project whose `key` renders the same. */
+export interface Rate {
+  key: string
+  max: number
+  per_ms: number
+}
+
+interface NodeBase {
+  id: string
+  when?: Guard
+  on_error?: OnError
+  /** Top-level nodes only. */
+  end_when?: Guard
+}
+
+/** What a worker is asked to do, and how often. */
+export interface Work {
+  id: string
+  input?: Template
+  effect?: Effect
+  step_timeout_ms?: number
+  retry?: RetryPolicy
+  pool?: string
+  rate?: Rate
+}
+
+/** Undoes a step that succeeded. Its templates also read that step, as `steps.<its id>`. */
+export interface Compensation extends Work {
+  kind?: 'task'
+}
+
+export interface TaskNode extends NodeBase, Work {
+  kind: 'task' | 'agent'
+  compensate?: Compensation
+}
+
+export interface SleepNode extends NodeBase {
+  kind: 'sleep'
+  ms: number
+}
+
+export interface SleepUntilNode extends NodeBase {
+  kind: 'sleep_until'
+  at: string
+  time_zone?: string
+}
+
+export interface WaitEventNode extends NodeBase {
+  kind: 'wait_event'
+  event: string | string[]
+  key: string
+  timeout_ms: number
+  timeout_at?: string
+  /** The zone of a `timeout_at` that has no offset. */
+  time_zone?: string
+  accept_parked?: boolean
+  accept_since?: string
+  on_timeout?: 'fail' | 'continue'
+}
+
+export interface SubworkflowNode extends NodeBase {
+  kind: 'subworkflow'
+  definition: string
+  version?: number | 'latest'
+  input?: Template
+  compensate?: Compensation
+}
+
+/** A branch or a body. */
+export type MemberNode = TaskNode | SubworkflowNode
+
+export interface ParallelNode extends NodeBase {
+  kind: 'parallel'
+  branches: MemberNode[]
+}
+
+export interface ForeachNode extends NodeBase {
+  kind: 'foreach'
+  over: string
+  body: MemberNode
+  max_items?: number
+  concurrency?: number
+}
+
+export interface LoopNode extends NodeBase {
+  kind: 'loop'
+  body: MemberNode
+  max_iterations: number
+  until?: Guard
+  interval_ms?: number
+  on_max?: 'succeed' | 'fail'
+}
+
+export type ContainerNode = ParallelNode | ForeachNode | LoopNode
+export type WorkflowNode = MemberNode | SleepNode | SleepUntilNode | WaitEventNode | ContainerNode
+export type NodeKind = WorkflowNode['kind']
+
+export interface Limits {
+  max_steps?: number
+  run_timeout_ms?: number
+  max_cost_usd?: number
+  /** `key` is a template over `input`. */
+  concurrency?: { max: number; key?: string }
+}
+
+export interface CancelOn {
+  event: string
+  /** A template over `input` and `run`. */
+  key: string
+  compensate?: boolean
+}
+
+export interface DefinitionBody {
+  steps: WorkflowNode[]
+  output?: Template
+  input_schema?: JsonObject | boolean
+  limits?: Limits
+  cancel_on?: CancelOn[]
+}
+
+export interface DefinitionDocument {
+  $schema?: string
+  id: string
+  version?: number
+  kind?: 'workflow'
+  project?: string
+  body: DefinitionBody
+}
