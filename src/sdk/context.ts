@@ -1,0 +1,78 @@
+import type { Json, JsonObject } from '../definition/types.ts'
+import type { Correlation } from '../protocol/runs.ts'
+
+/** What a model call consumed. The engine turns it into dollars from its price table. */
+export interface ModelUsage {
+  model?: string
+  provider?: string
+  /** Cached tokens included. */
+  inputTokens?: number
+  outputTokens?: number
+  totalTokens?: number
+  /** Parts of `inputTokens` that have a price of their own. */
+  inputDetails?: { cacheRead?: number; cacheWrite?: number; [part: string]: number | undefined }
+  outputDetails?: { reasoning?: number; [part: string]: number | undefined }
+  /** A price that you already know. The engine takes it in place of its own. */
+  costUsd?: number
+}
+
+export interface SpanOptions {
+  /** Default: `model` once the span names a model, else `custom`. */
+  kind?: string
+  attributes?: JsonObject
+  input?: unknown
+}
+
+export interface Tracer {
+  /**
+   * Runs `body` as a span of the run's trace and returns what it returns. A throw marks the span as failed and passes on.
+   * Spans opened inside `body` become its children, also when several run at once.
+   */
+  withSpan<Result>(
+    name: string,
+    body: (span: StepSpan) => Result | PromiseLike<Result>,
+    options?: SpanOptions,
+  ): Promise<Result>
+}
+
+/** An open span. The engine redacts credentials, e-mail addresses and card numbers before it stores one. */
+export interface StepSpan extends Tracer {
+  readonly spanId: string
+  setModel(model: string, provider?: string): void
+  /** This span's total so far: a later call replaces it. It is charged to the run while the step is still running. */
+  setUsage(usage: ModelUsage): void
+  /** Merged into the attributes that the span already has. */
+  setAttributes(attributes: JsonObject): void
+  setInput(input: unknown): void
+  setOutput(output: unknown): void
+}
+
+/** The first argument of a step's body: one attempt of one step. */
+export interface StepContext extends Tracer {
+  readonly runId: string
+  /** `send`, `fan/left`, `each[3]` or `rounds[3]/review`. */
+  readonly stepKey: string
+  /** Counted from 0. */
+  readonly attempt: number
+  /** The same for every attempt of this step, and for no other step. Hand it to the APIs that you call. */
+  readonly idempotencyKey: string
+  readonly correlation: Correlation
+  /** Aborts when the run ends or is cancelled, the step times out, or its lease is lost. */
+  readonly signal: AbortSignal
+  /** The run's state when this attempt began, with this attempt's own `setState` calls on top. */
+  readonly state: Readonly<JsonObject>
+  /** The last value saved by any attempt of this step, or `undefined`. */
+  readonly checkpoint: Json | undefined
+  /** Merged shallowly into the run's state if this attempt succeeds. */
+  setState(patch: JsonObject): void
+  /** The total so far of what this attempt used outside spans: a later call replaces it. Spans' usage is added to it. */
+  setUsage(usage: ModelUsage | ModelUsage[]): void
+  /**
+   * Saves progress for the attempt that follows a crash or a retry: any JSON up to 4 MiB. It is on disk when the promise
+   * resolves, and the promise rejects if this attempt no longer holds the step.
+   */
+  saveCheckpoint(checkpoint: unknown): Promise<void>
+}
+
+/** Your code for one step. What it returns must be JSON, and is stored before the next step begins. */
+export type StepBody<Input = Json, Output = unknown> = (ctx: StepContext, input: Input) => Output | PromiseLike<Output>
