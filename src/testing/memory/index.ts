@@ -1,0 +1,6 @@
+export { drainPromises, VirtualClock } from './clock.ts'
+export { ObjectReset } from './instance.ts'
+export type { MemoryObject } from './object.ts'
+export { SeededRandom } from './random.ts'
+export type { Call, Counts, Faults } from './seams.ts'
+export { MemoryWorld, type WorldOptions } from './world.ts'

@@ -1,0 +1,190 @@
+import type { Host, Platform, PlatformObject } from '../../server/platform.ts'
+import type { StoredAlarm, Writer } from './disk.ts'
+import type { MemoryObject } from './object.ts'
+import type { ObjectClass, Surroundings } from './seams.ts'
+
+/** Cloudflare refuses an alarm much later than this. */
+const LATEST_ALARM_MS = Date.UTC(2189, 0)
+
+interface OpenRequest {
+  depth: number
+  fail(error: Error): void
+}
+
+export class ObjectReset extends Error {
+  override readonly name = 'ObjectReset'
+}
+
+/** One life of an object. Once it ends its open requests fail, its storage throws, and it hears and sends nothing. */
+export class Instance implements Writer {
+  /** The alarm whose handler is running. */
+  firing: StoredAlarm | undefined
+  #alive = true
+  #transactions = 0
+  #lastDepth = 0
+  #lastBusyMs: number
+  #target: PlatformObject | undefined
+  readonly #requests: OpenRequest[] = []
+  /** What keeps it awake besides requests (timers, calls, background work), each as the function that stops it. */
+  readonly #holds = new Set<() => void>()
+  readonly #object: MemoryObject
+  readonly #world: Surroundings
+  readonly #objectClass: ObjectClass
+
+  constructor(object: MemoryObject, world: Surroundings, objectClass: ObjectClass) {
+    this.#object = object
+    this.#world = world
+    this.#objectClass = objectClass
+    this.#lastBusyMs = world.clock.now()
+  }
+
+  get awake(): boolean {
+    return this.#requests.length > 0 || this.#holds.size > 0
+  }
+
+  get idleMs(): number {
+    return this.awake ? 0 : this.#world.clock.now() - this.#lastBusyMs
+  }
+
+  serve<Result>(depth: number, handle: (target: PlatformObject) => Result | Promise<Result>): Promise<Result> {
+    this.#world.counts.requests++
+    this.#lastDepth = depth
+    return new Promise((resolve, reject) => {
+      const request = { depth, fail: reject }
+      this.#requests.push(request)
+      const run = async (): Promise<void> => {
+        try {
+          this.#target ??= new this.#objectClass(this.#host(), this.#platform())
+          resolve(await handle(this.#target))
+        } finally {
+          this.#requests.splice(this.#requests.indexOf(request), 1)
+          this.#lastBusyMs = this.#world.clock.now()
+        }
+      }
+      run().catch(reject)
+    })
+  }
+
+  end(): void {
+    this.#alive = false
+    for (const stop of this.#holds) stop()
+    for (const request of this.#requests) request.fail(this.#resetError())
+  }
+
+  checkAlive(): void {
+    if (!this.#alive) throw this.#resetError()
+  }
+
+  transact<Result>(work: () => Result): Result {
+    this.checkAlive()
+    const { disk } = this.#object
+    const earlier = disk.uncommittedWrites
+    let result: Result
+    this.#transactions++
+    try {
+      result = work()
+    } catch (error) {
+      disk.rollBack(earlier)
+      throw error
+    } finally {
+      this.#transactions--
+    }
+    if (this.#transactions === 0) this.#object.commit()
+    this.checkAlive()
+    return result
+  }
+
+  #resetError(): ObjectReset {
+    return new ObjectReset(`${this.#object.kind} ${this.#object.name} was reset`)
+  }
+
+  #host(): Host {
+    const object = this.#object
+    const { disk } = object
+    return {
+      name: object.name,
+      numbered: disk.table(disk.numbered, this),
+      keyed: disk.table(disk.keyed, this),
+      transact: (work) => this.transact(work),
+      alarm: () => (disk.alarm && disk.alarm !== this.firing ? disk.alarm.atMs : null),
+      setAlarm: (atMs) => {
+        if (atMs !== null && !(atMs > 0 && atMs <= LATEST_ALARM_MS))
+          throw new Error(`alarm time ${atMs} is out of range`)
+        this.transact(() => disk.setAlarm(atMs))
+      },
+      clear: () => this.transact(() => disk.clear()),
+      destroy: async () => {
+        if (this.#transactions > 0) throw new Error('destroy was called inside a transaction')
+        this.transact(() => {
+          disk.clear()
+          disk.setAlarm(null)
+        })
+      },
+      sizeBytes: () => disk.numbered.bytes + disk.keyed.bytes,
+      listeners: () =>
+        [...object.listeners].reverse().map((listener) => ({
+          topic: listener.topic,
+          ring: () => {
+            // It leaves the list at once, as a socket that is being closed does, and hears after the commit.
+            if (this.#alive && object.listeners.delete(listener)) queueMicrotask(listener.ring)
+          },
+        })),
+    }
+  }
+
+  #platform(): Platform {
+    const { platform } = this.#world
+    return {
+      ...platform,
+      setTimer: (delayMs, fire) => {
+        if (!this.#alive) return () => {}
+        const stop = this.#world.clock.after(delayMs, () => {
+          this.#release(stop)
+          fire()
+        })
+        this.#holds.add(stop)
+        return () => this.#release(stop)
+      },
+      send: (kind, name, message) => {
+        const depth = (this.#requests.at(-1)?.depth ?? this.#lastDepth) + 1
+        return this.#reachOut(() => this.#world.call({ from: this.#object, depth }, kind, name, message))
+      },
+      listen: () => Promise.reject(new Error('only the router listens')),
+      background: (work) => {
+        this.#hold(work).catch((error: unknown) => platform.logFault(error))
+      },
+      logFault: (error) => {
+        if (this.#alive) platform.logFault(error)
+      },
+      documents: {
+        get: (key) => this.#reachOut(() => platform.documents.get(key)),
+        put: (key, value) => this.#reachOut(() => platform.documents.put(key, value)),
+      },
+    }
+  }
+
+  /** Begins `call` once the writes made beside it are committed, and never if the instance ends first. */
+  #reachOut<Result>(call: () => Promise<Result>): Promise<Result> {
+    return this.#hold(Promise.resolve()).then(() => this.#hold(call()))
+  }
+
+  /** Stays awake for `work`, and settles as it does unless the instance has ended by then. */
+  #hold<Result>(work: Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const stop = (): void => {}
+      this.#holds.add(stop)
+      const pass =
+        <Value>(settle: (value: Value) => void) =>
+        (value: Value) => {
+          this.#release(stop)
+          if (this.#alive) settle(value)
+        }
+      work.then(pass(resolve), pass(reject))
+    })
+  }
+
+  #release(stop: () => void): void {
+    stop()
+    if (this.#holds.delete(stop)) this.#lastBusyMs = this.#world.clock.now()
+  }
+}

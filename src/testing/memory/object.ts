@@ -1,0 +1,136 @@
+import type { Listener, ObjectKind } from '../../server/platform.ts'
+import { dispatch } from '../../server/rpc.ts'
+import { Disk, type StoredAlarm } from './disk.ts'
+import { Instance, ObjectReset } from './instance.ts'
+import type { ObjectClass, Surroundings } from './seams.ts'
+
+const IDLE_EVICTION_MS = 10_000
+const ALARM_RETRIES = 6
+const FIRST_ALARM_RETRY_MS = 2_000
+
+/** One Durable Object: its disk, its alarm, its listeners and whichever instance is in memory. */
+export class MemoryObject {
+  readonly kind: ObjectKind
+  readonly name: string
+  readonly disk: Disk
+  /** Oldest first. They outlive an eviction and are cut off by a restart. */
+  readonly listeners = new Set<Listener>()
+  readonly #world: Surroundings
+  readonly #objectClass: ObjectClass
+  #instance: Instance | undefined
+  #armed: { alarm: StoredAlarm; cancel: () => void } | undefined
+  #handlingAlarm = false
+
+  constructor(kind: ObjectKind, name: string, world: Surroundings, objectClass: ObjectClass) {
+    this.kind = kind
+    this.name = name
+    this.disk = new Disk(world.counts)
+    this.#world = world
+    this.#objectClass = objectClass
+  }
+
+  /** Whether Cloudflare would be billing for its time. */
+  get awake(): boolean {
+    return this.#instance?.awake ?? false
+  }
+
+  get alarmMs(): number | undefined {
+    return this.disk.alarm?.atMs
+  }
+
+  receive(message: string, depth: number): Promise<string> {
+    return this.#wake().serve(depth, (target) => dispatch(target, message))
+  }
+
+  accept(listener: Listener): Promise<void> {
+    return this.#wake().serve(1, (target) => {
+      if (target.hasNews?.(listener.topic)) listener.ring()
+      else this.listeners.add(listener)
+    })
+  }
+
+  /** Drops the instance if nothing keeps it awake, and says whether it did. */
+  evict(): boolean {
+    if (this.awake) return false
+    this.#endInstance()
+    return true
+  }
+
+  /** Drops the instance whatever it is doing. Only what it committed is left. */
+  restart(): void {
+    this.disk.rollBack(0)
+    this.#endInstance()
+    for (const listener of this.listeners) listener.ring()
+  }
+
+  /** Forgets the alarm, as Cloudflare does when its retries run out. */
+  dropAlarm(): void {
+    this.disk.alarm = undefined
+    this.#arm()
+  }
+
+  /** Runs the alarm handler now, due or not, unless it is running. The stored alarm is spent only if it was due. */
+  async runAlarm(): Promise<void> {
+    if (this.#handlingAlarm) return
+    this.#handlingAlarm = true
+    const { disk } = this
+    const instance = this.#wake()
+    const due = disk.alarm && disk.alarm.atMs <= this.#world.clock.now() ? disk.alarm : undefined
+    instance.firing = due
+    let next: StoredAlarm | undefined
+    try {
+      await instance.serve(0, (target) => target.alarm?.())
+    } catch (error) {
+      next = this.#retryAfter(error, due?.failures ?? 0)
+    }
+    if (due && disk.alarm === due) disk.alarm = next
+    instance.firing = undefined
+    this.#handlingAlarm = false
+    this.#arm()
+  }
+
+  /** Ends the instance's outermost transaction. */
+  commit(): void {
+    if (this.disk.uncommittedWrites === 0) return
+    const fault = this.#world.faults.commit?.(this)
+    if (fault !== 'reset_before') this.disk.commit()
+    if (fault) this.restart()
+    this.#arm()
+  }
+
+  /** A reset is the platform's fault, and uses up no retry. */
+  #retryAfter(error: unknown, failures: number): StoredAlarm | undefined {
+    const atMs = this.#world.clock.now() + FIRST_ALARM_RETRY_MS * 2 ** failures
+    if (error instanceof ObjectReset) return { atMs, failures }
+    this.#world.platform.logFault(error)
+    return failures < ALARM_RETRIES ? { atMs, failures: failures + 1 } : undefined
+  }
+
+  #arm(): void {
+    const { clock, faults } = this.#world
+    const { alarm } = this.disk
+    if (alarm === this.#armed?.alarm) return
+    this.#armed?.cancel()
+    this.#armed = undefined
+    if (!alarm) return
+    const fire = (): void => {
+      if (this.disk.alarm !== alarm) return
+      // If a handler is still running, this alarm is armed again as it ends.
+      this.#armed = undefined
+      void this.runAlarm()
+    }
+    const cancel = clock.after(alarm.atMs - clock.now(), () => (faults.alarm ? faults.alarm(this, fire) : fire()))
+    this.#armed = { alarm, cancel }
+  }
+
+  #wake(): Instance {
+    if (this.#instance && this.#instance.idleMs >= IDLE_EVICTION_MS) this.#endInstance()
+    this.#instance ??= new Instance(this, this.#world, this.#objectClass)
+    return this.#instance
+  }
+
+  #endInstance(): void {
+    this.#instance?.end()
+    this.#instance = undefined
+  }
+}

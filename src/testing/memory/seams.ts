@@ -1,0 +1,48 @@
+import type { Host, ObjectKind, Platform, PlatformObject } from '../../server/platform.ts'
+import type { VirtualClock } from './clock.ts'
+import type { MemoryObject } from './object.ts'
+
+export type ObjectClass = new (host: Host, platform: Platform) => PlatformObject
+
+/** A message, or a listener's connection, on its way to an object. */
+export interface Call {
+  /** Unset when the router calls. */
+  from?: MemoryObject
+  to: MemoryObject
+  /** Unset for a listener. */
+  message?: string
+  /** Nested invocations. An object's call is charged to its newest unfinished request, as Cloudflare does. */
+  depth: number
+}
+
+/** Where a test makes the platform misbehave. With none of these set, it is prompt and never fails. */
+export interface Faults {
+  /** Carries a call. It may use `deliver` late, twice or not at all, and may delay the reply or throw instead. */
+  carry?(call: Call, deliver: () => Promise<string>): Promise<string>
+  /** Asked before each commit whether to reset the object, and on which side of the commit. */
+  commit?(object: MemoryObject): 'reset_before' | 'reset_after' | undefined
+  /** Given an alarm that is due. It may use `fire` late or never; `fire` does nothing once the alarm has moved. */
+  alarm?(object: MemoryObject, fire: () => void): void
+  /** How long a document that was just put still reads as missing. */
+  documentLagMs?(key: string): number
+}
+
+/** What Cloudflare would bill, and how often it would wait for the disk. */
+export interface Counts {
+  /** Calls, listeners' connections and alarms. */
+  requests: number
+  /** Deletes and alarms included. */
+  rowsWritten: number
+  rowsRead: number
+  commits: number
+}
+
+/** What an object sees of the world that holds it. */
+export interface Surroundings {
+  readonly clock: VirtualClock
+  readonly faults: Faults
+  readonly counts: Counts
+  /** The router's platform, as deployed now. */
+  readonly platform: Platform
+  call(call: Omit<Call, 'to'>, kind: ObjectKind, name: string, message: string): Promise<string>
+}

@@ -1,0 +1,122 @@
+import type { Listener, ObjectKind, Platform } from '../../server/platform.ts'
+import { VirtualClock } from './clock.ts'
+import { MemoryObject } from './object.ts'
+import { SeededRandom } from './random.ts'
+import type { Call, Counts, Faults, ObjectClass, Surroundings } from './seams.ts'
+
+export interface WorldOptions {
+  classes: Partial<Record<ObjectKind, ObjectClass>>
+  /** Decides every id. Default 1. */
+  seed?: number
+  /** Default 2027-01-01T00:00:00Z. */
+  startMs?: number
+  variables?: Platform['variables']
+}
+
+/**
+ * Cloudflare in memory. A call to an object is answered by promises alone; timers and alarms fire only as `clock`
+ * is moved, so `await world.clock.advance(0)` runs whatever is due.
+ */
+export class MemoryWorld implements Surroundings {
+  readonly clock: VirtualClock
+  readonly faults: Faults = {}
+  readonly counts: Counts = { requests: 0, rowsWritten: 0, rowsRead: 0, commits: 0 }
+  /** Everything given to `logFault`, and what background work or an alarm handler threw. */
+  readonly logged: unknown[] = []
+  readonly documents = new Map<string, { value: string; visibleAtMs: number }>()
+  readonly #objects = new Map<string, MemoryObject>()
+  readonly #classes: WorldOptions['classes']
+  readonly #random: SeededRandom
+  #platform: Platform
+
+  constructor({ classes, seed = 1, startMs = Date.UTC(2027, 0), variables = {} }: WorldOptions) {
+    this.clock = new VirtualClock(startMs)
+    this.#classes = classes
+    this.#random = new SeededRandom(seed)
+    this.#platform = this.#createPlatform(variables)
+  }
+
+  get platform(): Platform {
+    return this.#platform
+  }
+
+  /** Replaces `platform` with one in a fresh isolate. An object keeps the old one until it is evicted or restarted. */
+  deploy(variables: Platform['variables'] = {}): void {
+    this.#platform = this.#createPlatform({ ...this.#platform.variables, ...variables })
+  }
+
+  object(kind: ObjectKind, name: string): MemoryObject {
+    const address = `${kind} ${name}`
+    const known = this.#objects.get(address)
+    if (known) return known
+    const objectClass = this.#classes[kind]
+    if (!objectClass) throw new Error(`no class was given for ${kind} objects`)
+    const object = new MemoryObject(kind, name, this, objectClass)
+    this.#objects.set(address, object)
+    return object
+  }
+
+  /** Every object that was ever addressed, in that order. */
+  objects(kind?: ObjectKind): MemoryObject[] {
+    return [...this.#objects.values()].filter((object) => kind === undefined || object.kind === kind)
+  }
+
+  async call(origin: Omit<Call, 'to'>, kind: ObjectKind, name: string, message: string): Promise<string> {
+    const to = this.object(kind, name)
+    return this.#carry({ ...origin, to, message }, () => to.receive(message, origin.depth))
+  }
+
+  async #carry(call: Call, deliver: () => Promise<string>): Promise<string> {
+    // No object runs inside its caller's stack.
+    await undefined
+    return this.faults.carry ? this.faults.carry(call, deliver) : deliver()
+  }
+
+  #listen(to: MemoryObject, topic: string, timeoutMs: number, signal?: AbortSignal): Promise<boolean> {
+    if (signal?.aborted) return Promise.resolve(false)
+    return new Promise((resolve) => {
+      let open = true
+      const close = (rung: boolean): void => {
+        open = false
+        to.listeners.delete(listener)
+        cancelTimeout()
+        signal?.removeEventListener('abort', giveUp)
+        resolve(rung)
+      }
+      const giveUp = (): void => close(false)
+      const listener: Listener = { topic, ring: () => close(true) }
+      const cancelTimeout = this.clock.after(timeoutMs, giveUp)
+      signal?.addEventListener('abort', giveUp)
+      const connect = async (): Promise<string> => {
+        if (open) await to.accept(listener)
+        return ''
+      }
+      this.#carry({ to, depth: 1 }, connect).catch(listener.ring)
+    })
+  }
+
+  #createPlatform(variables: Platform['variables']): Platform {
+    const { clock } = this
+    const logFault = (error: unknown): void => void this.logged.push(error)
+    return {
+      now: () => clock.now(),
+      randomHex: (bytes) => this.#random.hex(bytes),
+      setTimer: (delayMs, fire) => clock.after(delayMs, fire),
+      send: (kind, name, message) => this.call({ depth: 1 }, kind, name, message),
+      listen: (kind, name, topic, timeoutMs, signal) => this.#listen(this.object(kind, name), topic, timeoutMs, signal),
+      background: (work) => void work.catch(logFault),
+      logFault,
+      documents: {
+        get: async (key) => {
+          const document = this.documents.get(key)
+          return document && document.visibleAtMs <= clock.now() ? document.value : null
+        },
+        put: async (key, value) => {
+          this.documents.set(key, { value, visibleAtMs: clock.now() + (this.faults.documentLagMs?.(key) ?? 0) })
+        },
+      },
+      variables,
+      isolate: new Map(),
+    }
+  }
+}
