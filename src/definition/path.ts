@@ -1,0 +1,60 @@
+import { cached } from './cached.ts'
+import { RenderError } from './errors.ts'
+import { describeValue, isObject } from './json.ts'
+import { endOfString } from './parse-json.ts'
+import { BARE_KEY, type Place } from './place.ts'
+import type { Json, Scope } from './types.ts'
+
+const ROOT = /^[A-Za-z_]\w*/
+const DOTTED_KEY = new RegExp(`\\.(${BARE_KEY.source})`, 'uy')
+const INDEX = /\[(\d{1,15})\]/y
+
+/** Splits `input.lines[0]["a.b"]` into its root, keys and indexes. Throws a RenderError if the text is no path. */
+export const parsePath = cached((text): Place => {
+  const root = ROOT.exec(text)?.[0]
+  if (!root) throw notAPath(text, 0)
+  const path: (string | number)[] = [root]
+  for (let at = root.length; at < text.length; ) {
+    const next = segmentAt(text, at)
+    if (!next) throw notAPath(text, at)
+    path.push(next.segment)
+    at = next.end
+  }
+  return path
+})
+
+/** What the path names, or `undefined` if it is missing. */
+export function readPath(scope: Scope, pathText: string): Json | undefined {
+  return follow(scope, parsePath(pathText))
+}
+
+/** Keys read an object's own members and indexes read arrays, so `length` and `constructor` are never found by chance. */
+export function follow(start: Json | undefined, path: Place): Json | undefined {
+  let value = start
+  for (const segment of path) {
+    if (typeof segment === 'number') value = Array.isArray(value) && segment < value.length ? value[segment] : undefined
+    else value = isObject(value) && Object.hasOwn(value, segment) ? value[segment] : undefined
+  }
+  return value
+}
+
+function segmentAt(text: string, at: number): { segment: string | number; end: number } | undefined {
+  if (text.startsWith('["', at)) {
+    const end = endOfString(text, at + 1)
+    try {
+      return text[end] === ']' ? { segment: JSON.parse(text.slice(at + 1, end)), end: end + 1 } : undefined
+    } catch {
+      return undefined
+    }
+  }
+  const shape = text[at] === '.' ? DOTTED_KEY : INDEX
+  shape.lastIndex = at
+  const found = shape.exec(text)?.[1]
+  if (found === undefined) return undefined
+  return { segment: shape === INDEX ? Number(found) : found, end: shape.lastIndex }
+}
+
+function notAPath(text: string, at: number): RenderError {
+  const examples = 'Paths look like input.lines[0].sku, or input["a.b"] for an awkward key.'
+  return new RenderError(`${describeValue(text)} is not a path: it goes wrong at character ${at + 1}. ${examples}`)
+}

@@ -1,0 +1,28 @@
+import { RE2JS, RE2JSException } from 're2js'
+import { cached } from './cached.ts'
+import { RenderError } from './errors.ts'
+import { clip, describeValue } from './json.ts'
+
+const MAX_PATTERN_CHARS = 2_000
+/** A search takes at most the text's length times the program's size. */
+const MAX_PROGRAM_SIZE = 5_000
+
+/** Compiles RE2 syntax, which has no backtracking. Throws a RenderError that says what is wrong with the pattern. */
+export const compilePattern = cached(
+  (source): RE2JS => {
+    const refuse = (reason: string): RenderError =>
+      new RenderError(`${describeValue(source)} is not a usable pattern: ${reason}.`)
+    if (source.length > MAX_PATTERN_CHARS) {
+      throw refuse(`it has ${source.length} characters, and the limit is ${MAX_PATTERN_CHARS}`)
+    }
+    try {
+      const pattern = RE2JS.compile(source)
+      if (pattern.programSize() <= MAX_PROGRAM_SIZE) return pattern
+      throw refuse(`it compiles to ${pattern.programSize()} instructions, and the limit is ${MAX_PROGRAM_SIZE}`)
+    } catch (error) {
+      if (!(error instanceof RE2JSException)) throw error
+      throw refuse(`${clip(error.message, 200)}. The syntax is RE2, which has no lookaround or backreferences`)
+    }
+  },
+  { max: 64 },
+)

@@ -1,0 +1,143 @@
+import { RenderError } from './errors.ts'
+import { clip, describeValue, isObject, jsonBytes, setMember, TOO_DEEP, utf8Bytes } from './json.ts'
+import { MAX_KEY_BYTES, MAX_NESTING, MAX_VALUE_BYTES } from './limits.ts'
+import { parseTemplate, type Reference } from './parse-template.ts'
+import { follow } from './path.ts'
+import type { Place } from './place.ts'
+import type { Json, JsonObject, Scope, Template } from './types.ts'
+
+/** Fills in a template. The result is plain JSON that shares nothing with the scope. */
+export function render(template: Template, scope: Scope): Json {
+  return new Rendering(scope, false).build(template, 0, true)
+}
+
+/** Like `render`, but a reference that is null or missing is an error. */
+export function renderStrict(template: Template, scope: Scope): Json {
+  return new Rendering(scope, true).build(template, 0, true)
+}
+
+export function renderKey(template: Template, scope: Scope): string {
+  return keyText(renderStrict(template, scope))
+}
+
+/** Keys compare as text, so 123 is the same key as "123". */
+export function keyText(value: Json): string {
+  if (typeof value === 'object' || value === '') {
+    const found = value === '' ? 'empty' : describeValue(value)
+    throw new RenderError(`The key is ${found}; it must be a number, a boolean or text that is not empty.`)
+  }
+  const text = String(value)
+  const bytes = utf8Bytes(text)
+  if (bytes > MAX_KEY_BYTES) throw new RenderError(`The key is ${bytes} bytes; the limit is ${MAX_KEY_BYTES}.`)
+  return text
+}
+
+/** Counts bytes as it copies, so it stops at the size limit however much more the scope could give. */
+class Rendering {
+  private readonly scope: Scope
+  private readonly strict: boolean
+  private bytes = 0
+  private current: Reference | undefined
+
+  constructor(scope: Scope, strict: boolean) {
+    this.scope = scope
+    this.strict = strict
+  }
+
+  /** Strings are expanded only while `isTemplate`: data is never rendered again. */
+  build(value: Json, depth: number, isTemplate: boolean): Json {
+    if (isTemplate && typeof value === 'string' && value.includes('${')) return this.expand(value, depth)
+    if (typeof value !== 'object' || value === null) {
+      this.spend(jsonBytes(value))
+      return value
+    }
+    if (depth >= MAX_NESTING) throw new RenderError(`The rendered value ${TOO_DEEP}${this.whereabouts()}.`)
+    this.spend(2)
+    if (Array.isArray(value)) {
+      const items: Json[] = []
+      for (let index = 0; index < value.length; index++) {
+        if (index > 0) this.spend(1)
+        items.push(this.build(value[index] ?? null, depth + 1, isTemplate))
+      }
+      return items
+    }
+    const object: JsonObject = {}
+    let punctuation = 1
+    for (const key of Object.keys(value)) {
+      const member = value[key]
+      if (member === undefined) continue
+      this.spend(jsonBytes(key) + punctuation)
+      punctuation = 2
+      setMember(object, key, this.build(member, depth + 1, isTemplate))
+    }
+    return object
+  }
+
+  private expand(text: string, depth: number): Json {
+    const parts = parseTemplate(text)
+    const [first] = parts
+    if (parts.length === 1 && typeof first === 'object') return this.build(this.resolve(first) ?? null, depth, false)
+    const before = this.bytes
+    let joined = ''
+    for (const part of parts) {
+      joined += typeof part === 'string' ? part : this.textOf(part)
+      // Characters are a floor on bytes. The exact size, with escapes, is taken once from the whole.
+      this.bytes = before
+      this.spend(joined.length)
+    }
+    this.bytes = before
+    return this.build(joined, depth, false)
+  }
+
+  private textOf(reference: Reference): string {
+    const value = this.resolve(reference)
+    if (typeof value === 'string') return value
+    if (value === null) return ''
+    if (value !== undefined) return JSON.stringify(this.build(value, 0, false))
+    const last = reference.operands.at(-1)
+    if (last && 'path' in last && isExpectedToBeMissing(this.scope, last.path)) return ''
+    throw new RenderError(`${spell(reference)} is missing. If it is optional, give it a fallback with ?? "".`)
+  }
+
+  private resolve(reference: Reference): Json | undefined {
+    this.current = reference
+    let value: Json | undefined
+    for (const operand of reference.operands) {
+      value = 'path' in operand ? follow(this.scope, operand.path) : operand.literal
+      if (value !== undefined && value !== null) return value
+    }
+    if (this.strict) {
+      throw new RenderError(
+        `${spell(reference)} is ${value === null ? 'null' : 'missing'}, and a value is needed here.`,
+      )
+    }
+    return value
+  }
+
+  private spend(bytes: number): void {
+    this.bytes += bytes
+    if (this.bytes <= MAX_VALUE_BYTES) return
+    const size = `at least ${this.bytes} bytes${this.whereabouts()}; the limit is ${MAX_VALUE_BYTES} (4 MiB)`
+    throw new RenderError(`The rendered value is ${size}. Read only the part you need, or pass a key to the data.`)
+  }
+
+  private whereabouts(): string {
+    return this.current ? ` after reading ${spell(this.current)}` : ''
+  }
+}
+
+function spell({ source }: Reference): string {
+  return `\${${clip(source, 300)}}`
+}
+
+/** True for anything in a step or branch that did not succeed, and for the `error` of one that did. */
+function isExpectedToBeMissing(scope: Scope, path: Place): boolean {
+  if (path[0] !== 'steps') return false
+  const step = follow(scope, path.slice(0, 2))
+  // A branch is reached as steps.<id>.<branch> or as steps.<id>.output.<branch>.
+  const throughOutput = path[2] === 'output'
+  const name = path[throughOutput ? 3 : 2]
+  const branch = name === undefined || name === 'output' || name === 'error' ? undefined : follow(step, [name])
+  if (!isObject(branch)) return path[2] === 'error' || follow(step, ['status']) !== 'succeeded'
+  return (!throughOutput && path[3] === 'error') || branch.status !== 'succeeded'
+}
