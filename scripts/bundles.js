@@ -1,0 +1,69 @@
+// How the sources become the files in dist/. Plain JavaScript, so that it runs on Node 20.
+import { createHash } from 'node:crypto'
+import { existsSync, readFileSync } from 'node:fs'
+import { basename, extname, join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { build } from 'esbuild'
+
+const root = fileURLToPath(new URL('..', import.meta.url))
+const common = { absWorkingDir: root, bundle: true, format: 'esm', write: false, outdir: 'dist', logLevel: 'silent' }
+
+const CONTENT_TYPES = { '.html': 'text/html', '.js': 'text/javascript', '.css': 'text/css' }
+
+/** The dashboard's files by URL path, as src/cloudflare/dashboard.ts serves them. */
+async function bundleDashboard() {
+  if (!existsSync(join(root, 'src/dashboard/index.html'))) return {}
+  const { outputFiles } = await build({
+    ...common,
+    entryPoints: ['src/dashboard/main.tsx', 'src/dashboard/styles.css'],
+    jsx: 'automatic',
+    jsxImportSource: 'preact',
+    loader: { '.svg': 'dataurl' },
+    target: 'es2023',
+    minify: true,
+  })
+  const page = { path: 'index.html', text: readFileSync(join(root, 'src/dashboard/index.html'), 'utf8') }
+  return Object.fromEntries(
+    [page, ...outputFiles].map(({ path, text }) => [
+      path === page.path ? '/' : `/${basename(path)}`,
+      { type: CONTENT_TYPES[extname(path)], etag: `"${createHash('sha256').update(text).digest('base64url')}"`, text },
+    ]),
+  )
+}
+
+/**
+ * The Worker as one module. A benchmark or test can name an entry of its own that wraps the real one.
+ * @returns {Promise<string>}
+ */
+export async function bundleServer(entry = 'src/cloudflare/index.ts') {
+  const { outputFiles } = await build({
+    ...common,
+    entryPoints: [entry],
+    conditions: ['workerd', 'worker'],
+    external: ['cloudflare:*', 'node:*'],
+    define: { DASHBOARD_FILES: JSON.stringify(await bundleDashboard()) },
+  })
+  return outputFiles[0].text
+}
+
+/** The entries share chunks, so that an error class is the same class in all of them. */
+export async function bundleLibrary() {
+  const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
+  const entries = {
+    index: 'src/sdk/index.ts',
+    agent: 'src/agent/index.ts',
+    testing: 'src/testing/index.ts',
+    cli: 'src/cli/main.ts',
+  }
+  const { outputFiles } = await build({
+    ...common,
+    entryPoints: Object.fromEntries(Object.entries(entries).filter(([, path]) => existsSync(join(root, path)))),
+    splitting: true,
+    chunkNames: 'chunks/[name]-[hash]',
+    platform: 'neutral',
+    mainFields: ['module', 'main'],
+    target: 'node20',
+    external: ['node:*', ...Object.keys({ ...dependencies, ...peerDependencies })],
+  })
+  return outputFiles
+}

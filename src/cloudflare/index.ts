@@ -1,0 +1,51 @@
+/** `stepward/server`: the Worker and its Durable Object classes. */
+import { OBJECT_CLASSES } from '../server/objects/index.ts'
+import { handleRequest } from '../server/router.ts'
+import { sweep } from '../server/services/sweep.ts'
+import { serveDashboard } from './dashboard.ts'
+import { createPlatform, type Env } from './platform.ts'
+import { type ObjectClass, Shell } from './shell.ts'
+
+export type { Env }
+
+export default {
+  async fetch(request: Request, env: Env, context: ExecutionContext): Promise<Response> {
+    return serveDashboard(request) ?? handleRequest(request, createPlatform(env, context))
+  },
+
+  async scheduled(_controller: ScheduledController, env: Env, context: ExecutionContext): Promise<void> {
+    await sweep(createPlatform(env, context))
+  },
+}
+
+export class Run extends Shell {
+  protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Run
+}
+
+export class Queue extends Shell {
+  protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Queue
+}
+
+export class Mailbox extends Shell {
+  protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Mailbox
+}
+
+export class Catalog extends Shell {
+  protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Catalog
+}
+
+export class Registry extends Shell {
+  protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Registry
+}
+
+export class Gate extends Shell {
+  protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Gate
+}
+
+export class Project extends Shell {
+  protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Project
+}
+
+export class Schedule extends Shell {
+  protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Schedule
+}

@@ -1,0 +1,91 @@
+/**
+ * Both ends of a router's wait on an object. An open request would keep the object awake and billed; a hibernating
+ * WebSocket does not.
+ */
+import type { Listener } from '../server/platform.ts'
+
+const TOPIC_HEADER = 'stepward-topic'
+const NORMAL_CLOSURE = 1000
+
+interface Attachment {
+  topic: string
+  arrival: number
+}
+
+/** Saves decoding every attachment on every look. Hibernation empties it. */
+const listenerOfSocket = new WeakMap<WebSocket, Listener & Attachment>()
+let lastArrival = 0
+
+/** The router's end; see `Platform.listen`. */
+export function listenTo(
+  object: Pick<Fetcher, 'fetch'>,
+  topic: string,
+  timeoutMs: number,
+  signal?: AbortSignal,
+): Promise<boolean> {
+  if (signal?.aborted) return Promise.resolve(false)
+  const { promise, resolve } = Promise.withResolvers<boolean>()
+  const giveUp = (): void => resolve(false)
+  const wake = (): void => resolve(true)
+  const timer = setTimeout(giveUp, timeoutMs)
+  signal?.addEventListener('abort', giveUp)
+
+  const headers = { upgrade: 'websocket', [TOPIC_HEADER]: encodeURIComponent(topic) }
+  object.fetch('http://object/', { headers }).then(({ webSocket }) => {
+    if (!webSocket) return wake()
+    for (const type of ['message', 'close', 'error'] as const) webSocket.addEventListener(type, wake)
+    webSocket.accept()
+    void promise.then(() => hangUp(webSocket))
+  }, wake)
+
+  return promise.finally(() => {
+    clearTimeout(timer)
+    signal?.removeEventListener('abort', giveUp)
+  })
+}
+
+/** The object's end. A listener that has missed news is answered without a socket. */
+export function acceptListener(
+  state: DurableObjectState,
+  request: Request,
+  hasNews: (topic: string) => boolean,
+): Response {
+  const topic = decodeURIComponent(request.headers.get(TOPIC_HEADER) ?? '')
+  if (hasNews(topic)) return new Response(null, { status: 204 })
+  const { 0: routerEnd, 1: objectEnd } = new WebSocketPair()
+  state.acceptWebSocket(objectEnd)
+  // The fraction orders arrivals within one millisecond.
+  lastArrival = Math.max(Date.now(), lastArrival + 0.001)
+  objectEnd.serializeAttachment({ topic, arrival: lastArrival } satisfies Attachment)
+  return new Response(null, { status: 101, webSocket: routerEnd })
+}
+
+/** Newest first. */
+export function openListeners(state: DurableObjectState): Listener[] {
+  return state
+    .getWebSockets()
+    .filter(isOpen)
+    .map(listenerOf)
+    .sort((a, b) => b.arrival - a.arrival)
+}
+
+function listenerOf(socket: WebSocket): Listener & Attachment {
+  const known = listenerOfSocket.get(socket)
+  if (known) return known
+  const attachment: Attachment = socket.deserializeAttachment()
+  const ring = (): void => {
+    if (isOpen(socket)) socket.send('news')
+    hangUp(socket)
+  }
+  const listener = { ...attachment, ring }
+  listenerOfSocket.set(socket, listener)
+  return listener
+}
+
+function isOpen(socket: WebSocket): boolean {
+  return socket.readyState === WebSocket.OPEN
+}
+
+function hangUp(socket: WebSocket): void {
+  if (isOpen(socket)) socket.close(NORMAL_CLOSURE)
+}

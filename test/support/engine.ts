@@ -1,0 +1,33 @@
+import { buildIfStale } from '../../scripts/build.js'
+import { type EngineOptions, startEngine } from '../../src/local/engine.ts'
+import { makeTempDir, removeDir } from './files.ts'
+import { ADMIN_KEY, apiAt } from './http.ts'
+
+export type TestEngine = Awaited<ReturnType<typeof startTestEngine>>
+
+/**
+ * The built bundle in Miniflare, on a free port and a new folder that `stop` removes. Start one for each test file and
+ * keep tests apart by project or definition id. `logs` holds the faults that the engine has logged.
+ */
+export async function startTestEngine(options: Partial<EngineOptions> = {}) {
+  await buildIfStale()
+  const { dataDir = makeTempDir(), adminKey = ADMIN_KEY } = options
+  const logs: string[] = []
+  const log = (line: string) => {
+    logs.push(line)
+    console.error(line)
+  }
+  const { url, miniflare, stop } = await startEngine({ log, ...options, dataDir, adminKey })
+  return {
+    url,
+    key: adminKey,
+    api: apiAt(url, adminKey),
+    miniflare,
+    dataDir,
+    logs,
+    async stop() {
+      await stop()
+      if (!options.dataDir) removeDir(dataDir)
+    },
+  }
+}

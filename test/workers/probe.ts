@@ -1,0 +1,68 @@
+import { Shell } from '../../src/cloudflare/shell.ts'
+import { Refusal } from '../../src/definition/errors.ts'
+import type { Host } from '../../src/server/platform.ts'
+
+/** An object whose methods show what the shell does for it. */
+export class Probe {
+  readonly host: Host
+  count = 0
+
+  constructor(host: Host) {
+    this.host = host
+  }
+
+  echo(value: unknown) {
+    return value
+  }
+
+  increment() {
+    return ++this.count
+  }
+
+  refuse() {
+    throw new Refusal('conflict', 'not now', { field: 'when' })
+  }
+
+  crash() {
+    throw new Error('a fault that this test causes on purpose')
+  }
+
+  write([key, value]: [string, string]) {
+    this.host.keyed.put(key, value)
+  }
+
+  read(key: string) {
+    return this.host.keyed.get(key)
+  }
+
+  arm(atMs: number) {
+    this.host.setAlarm(atMs)
+  }
+
+  armed() {
+    return this.host.alarm()
+  }
+
+  async alarm() {
+    this.write(['fired', JSON.stringify({ name: this.host.name, alarm: this.host.alarm() })])
+  }
+
+  hasNews(topic: string) {
+    return this.read('news') === topic
+  }
+
+  topics() {
+    return this.host.listeners().map(({ topic }) => topic)
+  }
+
+  ring(topic: string) {
+    for (const listener of this.host.listeners()) if (listener.topic === topic) listener.ring()
+    return this.topics()
+  }
+}
+
+export class ProbeShell extends Shell {
+  protected readonly objectClass = Probe
+}
+
+export default {}
