@@ -1,0 +1,82 @@
+import { RenderError } from './errors.ts'
+import { clip, describeValue } from './json.ts'
+import { parseTemplate } from './parse-template.ts'
+import { parsePath } from './path.ts'
+import { compilePattern } from './pattern.ts'
+import { type Place, refusalAt } from './place.ts'
+import type { Reads, Shape } from './shapes.ts'
+import type { Guard, Json, Operator, Template } from './types.ts'
+
+/** Runs a parser ahead of any run, and turns what would have failed a step into a refusal of the field. */
+export function checkAt<Result>(place: Place, parse: () => Result): Result {
+  try {
+    return parse()
+  } catch (error) {
+    throw error instanceof RenderError ? refusalAt(place, `is not valid: ${error.message}`) : error
+  }
+}
+
+export function checkPath(text: string, place: Place, reads: Reads): Shape {
+  const wrapped = /^\$\{(.*)\}$/.exec(text)?.[1]
+  if (wrapped) throw refusalAt(place, `must be a path, not a template: write ${describeValue(wrapped)}`)
+  return checkAt(place, () => reads(parsePath(text)))
+}
+
+export function checkTemplate(template: Template | undefined, place: Place, reads: Reads): void {
+  // One stack for the whole walk: a copy for each value would cost depth times size.
+  const here = [...place]
+  const visit = (value: Template | undefined): void => {
+    if (typeof value === 'string' && value.includes('${')) checkAt(here, () => checkText(value, reads))
+    if (typeof value !== 'object' || value === null) return
+    for (const [key, member] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+      here.push(key)
+      visit(member)
+      here.pop()
+    }
+  }
+  visit(template)
+}
+
+function checkText(text: string, reads: Reads): void {
+  const parts = parseTemplate(text)
+  const [first, second] = parts
+  if (parts.length === 2 && first === '$' && typeof second === 'object') {
+    const reference = clip(text.slice(1), 200)
+    const spellings = `Write ${reference} for the value alone, or \${"$"}${reference} for a dollar sign and then the value.`
+    throw new RenderError(`$${reference} could mean two things. ${spellings}`)
+  }
+  for (const part of parts) {
+    if (typeof part === 'string') continue
+    for (const operand of part.operands) if ('path' in operand) reads(operand.path)
+  }
+}
+
+/** Checks the meaning of a guard whose form has passed the schema. */
+export function checkGuard(guard: Guard | undefined, place: Place, reads: Reads): void {
+  if (guard === undefined) return
+  if ('not' in guard) {
+    checkGuard(guard.not, [...place, 'not'], reads)
+  } else if ('path' in guard) {
+    checkPath(guard.path, [...place, 'path'], reads)
+    checkOperand(guard.op, guard.value, [...place, 'value'])
+  } else {
+    const [name, parts] = 'all' in guard ? ['all', guard.all] : ['any', guard.any]
+    for (const [index, part] of parts.entries()) checkGuard(part, [...place, name, index], reads)
+  }
+}
+
+function checkOperand(op: Operator, value: Json | undefined, place: Place): void {
+  const mustBe = (type: string) => refusalAt(place, `must be ${type} for ${op}, but is ${describeValue(value)}`)
+  if (op === 'exists') {
+    if (value !== undefined) throw refusalAt(place, 'must be left out: exists takes no value. To negate it, use not')
+  } else if (value === undefined) {
+    throw refusalAt(place, `is required for ${op}`)
+  } else if (op === 'in') {
+    if (!Array.isArray(value)) throw mustBe('an array')
+  } else if (op === 'matches') {
+    if (typeof value !== 'string') throw mustBe('a string')
+    checkAt(place, () => compilePattern(value))
+  } else if (op !== 'eq' && op !== 'ne' && typeof value !== 'number' && typeof value !== 'string') {
+    throw mustBe('a number or a string')
+  }
+}
