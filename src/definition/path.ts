@@ -38,6 +38,21 @@ export function follow(start: Json | undefined, path: Place): Json | undefined {
   return value
 }
 
+/** Reads a JSON Pointer, and spells it as a place: only the value can tell an index from a key. */
+export function followPointer(
+  root: Json | undefined,
+  pointer: string,
+): { place: (string | number)[]; value: Json | undefined } {
+  const place: (string | number)[] = []
+  let value = root
+  for (const token of pointer.split('/').slice(1)) {
+    const segment = Array.isArray(value) ? Number(token) : token.replaceAll('~1', '/').replaceAll('~0', '~')
+    place.push(segment)
+    value = follow(value, [segment])
+  }
+  return { place, value }
+}
+
 function segmentAt(text: string, at: number): { segment: string | number; end: number } | undefined {
   if (text.startsWith('["', at)) {
     const end = endOfString(text, at + 1)

@@ -2,7 +2,7 @@ import type { ErrorObject } from 'ajv'
 import type { Refusal } from './errors.ts'
 import { clip, describeValue, isObject } from './json.ts'
 import { listOf, nearestName, suggest } from './nearest.ts'
-import { follow } from './path.ts'
+import { followPointer } from './path.ts'
 import { type Place, refusalAt } from './place.ts'
 import type { Json, JsonObject } from './types.ts'
 
@@ -17,13 +17,7 @@ export interface Fault {
 }
 
 export function toFault(error: ErrorObject, root: unknown): Fault {
-  const place: Fault['place'] = []
-  let value = root as Json | undefined
-  for (const token of error.instancePath.split('/').slice(1)) {
-    const segment = Array.isArray(value) ? Number(token) : token.replaceAll('~1', '/').replaceAll('~0', '~')
-    place.push(segment)
-    value = follow(value, [segment])
-  }
+  const { place } = followPointer(root as Json, error.instancePath)
   const schema = isObject(error.parentSchema) ? error.parentSchema : {}
   const key = error.params.missingProperty ?? error.params.additionalProperty ?? error.propertyName
   return { place, keyword: error.keyword, schema, value: error.data, key }

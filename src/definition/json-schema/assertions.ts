@@ -1,0 +1,94 @@
+import { format as FORMATS } from '@cfworker/json-schema'
+import { canonicalJson, jsonBytes, jsonEqual } from '../json.ts'
+import { sizeOf } from '../schema-errors.ts'
+import type { Json } from '../types.ts'
+import { fitsPattern } from './patterns.ts'
+
+/** Charges for work that grows with the value or the operand. */
+export type Spend = (steps: number) => void
+
+/** Whether a value passes one keyword. The operand's type was checked when the schema was stored. */
+type Assertion = (value: Json, operand: never, spend: Spend) => boolean
+
+/** The library's check of `url` backtracks, and its check of `regex` compiles the input. Neither is asserted. */
+const UNCHECKED_FORMATS = ['url', 'regex']
+/** Past this the library's expressions run out of stack. */
+const MAX_FORMATTED_CHARS = 500_000
+
+function hasType(value: Json, type: string): boolean {
+  if (type === 'integer') return Number.isInteger(value)
+  return type === (value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value)
+}
+
+function isAmong(value: Json, choices: Json[], spend: Spend): boolean {
+  spend(choices.length * (typeof value === 'object' ? jsonBytes(value) / 8 : 1 / 64))
+  return choices.some((choice) => jsonEqual(choice, value))
+}
+
+const ofNumber =
+  (passes: (value: number, bound: number) => boolean): Assertion =>
+  (value, bound) =>
+    typeof value !== 'number' || passes(value, bound)
+
+const ofText =
+  (passes: (text: string, operand: string) => boolean): Assertion =>
+  (value, operand, spend) => {
+    if (typeof value !== 'string') return true
+    spend(2 + value.length / 2)
+    return passes(value, operand)
+  }
+
+function sizeBounds(subject: string, type: string): [string, Assertion][] {
+  const bound =
+    (sign: number): Assertion =>
+    (value, limit: number, spend) => {
+      if (!hasType(value, type)) return true
+      const size = sizeOf(value)
+      spend(size / 8)
+      return sign * size <= sign * limit
+    }
+  return [
+    [`min${subject}`, bound(-1)],
+    [`max${subject}`, bound(1)],
+  ]
+}
+
+/** Allows for binary rounding, so that 19.99 is a multiple of 0.01. */
+function isMultiple(value: number, step: number): boolean {
+  if (Number.isInteger(step)) return value % step === 0
+  const quotient = value / step
+  return Math.abs(quotient - Math.round(quotient)) <= Math.abs(quotient) * 2 * Number.EPSILON
+}
+
+function fitsFormat(text: string, name: string): boolean {
+  if (!Object.hasOwn(FORMATS, name) || UNCHECKED_FORMATS.includes(name)) return true
+  return text.length <= MAX_FORMATTED_CHARS && FORMATS[name]?.(text) === true
+}
+
+function hasNoRepeats(value: Json, isAsked: boolean, spend: Spend): boolean {
+  if (!isAsked || !Array.isArray(value)) return true
+  spend(jsonBytes(value) / 2)
+  return new Set(value.map(canonicalJson)).size === value.length
+}
+
+/** The keywords that judge a value with no subschema, in the order they are tried. */
+export const ASSERTIONS: ReadonlyMap<string, Assertion> = new Map<string, Assertion>([
+  [
+    'type',
+    (value, type: string | string[]) =>
+      Array.isArray(type) ? type.some((one) => hasType(value, one)) : hasType(value, type),
+  ],
+  ['const', (value, choice, spend) => isAmong(value, [choice], spend)],
+  ['enum', isAmong],
+  ['minimum', ofNumber((value, bound) => value >= bound)],
+  ['maximum', ofNumber((value, bound) => value <= bound)],
+  ['exclusiveMinimum', ofNumber((value, bound) => value > bound)],
+  ['exclusiveMaximum', ofNumber((value, bound) => value < bound)],
+  ['multipleOf', ofNumber(isMultiple)],
+  ...sizeBounds('Length', 'string'),
+  ...sizeBounds('Items', 'array'),
+  ...sizeBounds('Properties', 'object'),
+  ['format', ofText(fitsFormat)],
+  ['pattern', ofText((text, pattern) => fitsPattern(pattern, text))],
+  ['uniqueItems', hasNoRepeats],
+])

@@ -1,0 +1,38 @@
+import { checkTemplate } from './check-expressions.ts'
+import { checkEventName, checkSteps } from './check-steps.ts'
+import { Refusal } from './errors.ts'
+import { checkInputSchema } from './input-schema.ts'
+import { checkNesting, isObject, jsonBytes } from './json.ts'
+import { MAX_DEFINITION_BYTES } from './limits.ts'
+import { compileSchema } from './schema.ts'
+import { ANY, RUN, readsOf } from './shapes.ts'
+import type { DefinitionBody, DefinitionDocument } from './types.ts'
+
+const checkDocumentForm = compileSchema<DefinitionDocument>({ $ref: 'definition.schema.json' })
+const checkBodyForm = compileSchema<DefinitionBody>({ $ref: 'definition.schema.json#/$defs/body' })
+
+/** Returns the document as it came, or throws a Refusal for its first mistake. Inside `body`, `field` starts there. */
+export function validateDocument(value: unknown): DefinitionDocument {
+  const hasBody = isObject(value) && isObject(value.body)
+  // The wrapper is checked around a blank body, so that the body's own fields are named from the body.
+  checkDocumentForm(hasBody ? { ...value, body: { steps: [] } } : value)
+  if (hasBody) checkBody(value.body)
+  return value as DefinitionDocument
+}
+
+function checkBody(value: unknown): void {
+  checkNesting('body', value)
+  const bytes = jsonBytes(value)
+  if (bytes > MAX_DEFINITION_BYTES) {
+    const message = `body is ${bytes} bytes; the limit for a definition is ${MAX_DEFINITION_BYTES} (1 MiB).`
+    throw new Refusal('payload_too_large', message, { field: 'body' })
+  }
+  const body = checkBodyForm(value)
+  checkSteps(body)
+  checkTemplate(body.limits?.concurrency?.key, ['limits', 'concurrency', 'key'], readsOf({ input: ANY }))
+  for (const [index, { event, key }] of (body.cancel_on ?? []).entries()) {
+    checkEventName(event, ['cancel_on', index, 'event'])
+    checkTemplate(key, ['cancel_on', index, 'key'], readsOf({ input: ANY, run: RUN }))
+  }
+  if (body.input_schema !== undefined) checkInputSchema(body.input_schema)
+}
