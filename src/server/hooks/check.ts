@@ -1,0 +1,45 @@
+import { checkGuard, checkTemplate } from '../../definition/check-expressions.ts'
+import { Refusal } from '../../definition/errors.ts'
+import { jsonBytes } from '../../definition/json.ts'
+import { refusalAt } from '../../definition/place.ts'
+import { compileSchema } from '../../definition/schema.ts'
+import { ANY, readsOf } from '../../definition/shapes.ts'
+import type { Guard } from '../../definition/types.ts'
+import type { HookRequest } from '../../protocol/operations.ts'
+import { standardWebhooksKey } from './schemes.ts'
+
+const MAX_HOOK_BYTES = 64 * 1024
+
+const checkGuardForm = compileSchema<Guard>({ $ref: 'definition.schema.json#/$defs/guard' })
+const reads = readsOf({ body: ANY, headers: ANY })
+
+function checkSecret({ scheme, secret }: HookRequest['verify']): void {
+  const refuse = (complaint: string): Refusal => refusalAt(['verify', 'secret'], complaint)
+  if (secret.trim() !== secret) throw refuse('begins or ends with white space, which is usually a slip in copying it')
+  if (scheme !== 'standard_webhooks') return
+  try {
+    if (standardWebhooksKey(secret).length > 0) return
+  } catch {
+    // Refused below, like an empty key.
+  }
+  throw refuse('must be "whsec_" followed by base64, as the sender shows it')
+}
+
+function checkAction(hook: HookRequest): void {
+  for (const field of ['event', 'key'] as const) {
+    if (hook.start && hook[field] !== undefined) throw refusalAt([field], 'must be left out when there is a start')
+    if (!hook.start && hook[field] === undefined) throw refusalAt([field], 'is required unless there is a start')
+  }
+}
+
+/** Finds on storing what would otherwise fail every delivery. */
+export function checkHook(hook: HookRequest): void {
+  const bytes = jsonBytes(hook)
+  if (bytes > MAX_HOOK_BYTES) {
+    throw new Refusal('payload_too_large', `The hook is ${bytes} bytes; the limit is ${MAX_HOOK_BYTES} (64 KiB).`)
+  }
+  checkSecret(hook.verify)
+  checkAction(hook)
+  if (hook.when) checkGuard(checkGuardForm(hook.when, ['when']), ['when'], reads)
+  for (const field of ['event', 'key', 'event_id', 'start'] as const) checkTemplate(hook[field], [field], reads)
+}

@@ -1,0 +1,31 @@
+import { type ErrorBody, Refusal, STATUS_OF_ERROR } from '../../definition/errors.ts'
+import { formatPlace, type Place } from '../../definition/place.ts'
+import type { Platform } from '../platform.ts'
+
+export function jsonResponse(value: unknown, status = 200, headers?: Record<string, string>): Response {
+  return new Response(JSON.stringify(value), { status, headers: { 'content-type': 'application/json', ...headers } })
+}
+
+const ERROR_HEADERS: Partial<Record<ErrorBody['error'], Record<string, string>>> = {
+  unauthorized: { 'www-authenticate': 'Bearer' },
+  unavailable: { 'retry-after': '1' },
+}
+
+export function errorResponse(body: ErrorBody): Response {
+  return jsonResponse(body, STATUS_OF_ERROR[body.error], ERROR_HEADERS[body.error])
+}
+
+/** A fault is logged and never shown: its text could hold anyone's data. */
+export function errorBodyOf(platform: Platform, error: unknown): ErrorBody {
+  if (error instanceof Refusal) return error.body
+  platform.logFault(error)
+  return { error: 'internal_error', message: "The engine failed on this request; the deployment's log has the cause." }
+}
+
+/** An error about part of a body, with its field spelled from the body's top. */
+export function relocate(body: ErrorBody, place: Place): ErrorBody {
+  const outer = formatPlace(place)
+  const { field = '' } = body
+  const joined = field === '' || field.startsWith('[') ? outer + field : `${outer}.${field}`
+  return { ...body, field: joined, message: `${outer}: ${body.message}` }
+}

@@ -1,0 +1,46 @@
+import { Refusal } from '../../definition/errors.ts'
+
+function tooLarge(size: string, maxBytes: number): Refusal {
+  const limit = `${maxBytes} (${maxBytes / 2 ** 20} MiB)`
+  return new Refusal('payload_too_large', `The body is ${size} bytes; the limit is ${limit}.`)
+}
+
+async function readCounting(request: Request, maxBytes: number): Promise<Uint8Array> {
+  const reader = request.body?.getReader()
+  const chunks: Uint8Array[] = []
+  let size = 0
+  for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) {
+    size += chunk.value.length
+    if (size > maxBytes) throw tooLarge(`at least ${size}`, maxBytes)
+    chunks.push(chunk.value)
+  }
+  const bytes = new Uint8Array(size)
+  let offset = 0
+  for (const chunk of chunks) {
+    bytes.set(chunk, offset)
+    offset += chunk.length
+  }
+  return bytes
+}
+
+/** Holds no more than `maxBytes`, whether or not the sender says how much is coming. */
+export async function readBytes(request: Request, maxBytes: number): Promise<Uint8Array> {
+  const declared = request.headers.get('content-length')
+  if (Number(declared) > maxBytes) throw tooLarge(`${declared}`, maxBytes)
+  try {
+    // HTTP itself holds a sender to the length it declared, so that case needs no counting.
+    return declared === null ? await readCounting(request, maxBytes) : new Uint8Array(await request.arrayBuffer())
+  } catch (error) {
+    throw error instanceof Refusal ? error : new Refusal('bad_request', 'The body was cut off before its end.')
+  }
+}
+
+const utf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: false })
+
+export function decodeText(bytes: Uint8Array): string {
+  try {
+    return utf8.decode(bytes)
+  } catch {
+    throw new Refusal('bad_request', 'The body is not valid UTF-8. Save or encode it as UTF-8.')
+  }
+}

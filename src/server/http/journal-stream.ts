@@ -1,0 +1,47 @@
+import type { JournalEvent, JournalPage } from '../../protocol/runs.ts'
+import { readJournal } from '../services/reads.ts'
+import { errorBodyOf } from './answers.ts'
+import type { Call } from './route.ts'
+
+/** Under the idle timeout of common proxies. A write is also the only way to learn that a client has gone. */
+const KEEP_ALIVE_MS = 15_000
+
+const frame = (event: JournalEvent): string =>
+  `id: ${event.seq}\nevent: ${event.kind}\ndata: ${JSON.stringify(event)}\n\n`
+
+/** Server-sent events, read as fast as the client takes them. The stream closes once the run has ended. */
+export async function streamJournal(call: Call, runId: string, firstAfter: number): Promise<Response> {
+  const gone = new AbortController()
+  call.request.signal.addEventListener('abort', () => gone.abort())
+  const caller = { ...call.caller, signal: gone.signal }
+  const encoder = new TextEncoder()
+  let after = firstAfter
+
+  const send = (stream: ReadableStreamDefaultController, page: JournalPage & { ended: boolean }): void => {
+    stream.enqueue(encoder.encode(page.events.map(frame).join('') || ': keep-alive\n\n'))
+    after = page.events.at(-1)?.seq ?? after
+    if (page.ended && !page.has_more) stream.close()
+  }
+
+  // Read before the headers go, so that an unknown run is still a 404.
+  const firstPage = await readJournal(caller, runId, { after })
+  const events = new ReadableStream({
+    start: (stream) => send(stream, firstPage),
+    async pull(stream) {
+      try {
+        const page = await readJournal(caller, runId, { after, waitMs: KEEP_ALIVE_MS })
+        await call.authorizeAgain()
+        if (!gone.signal.aborted) send(stream, page)
+      } catch (error) {
+        if (gone.signal.aborted) return
+        // A client resumes from its last id, and then gets this as a proper answer if it still holds.
+        stream.enqueue(encoder.encode(`: ${JSON.stringify(errorBodyOf(call.platform, error))}\n\n`))
+        stream.close()
+      }
+    },
+    cancel: () => gone.abort(),
+  })
+  return new Response(events, {
+    headers: { 'content-type': 'text/event-stream', 'cache-control': 'no-cache, no-transform' },
+  })
+}

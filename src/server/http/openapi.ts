@@ -1,0 +1,67 @@
+import answers from '../../../schemas/answers.schema.json' with { type: 'json' }
+import definition from '../../../schemas/definition.schema.json' with { type: 'json' }
+import requests from '../../../schemas/requests.schema.json' with { type: 'json' }
+import { type Access, fullPath, type Route } from './route.ts'
+import { propertiesOf } from './shape.ts'
+
+const COMPONENTS = '#/components/schemas/'
+
+/** Points a schema's references at the document's components, whose names take `prefix`. */
+function rehome<Schema>(schema: Schema, prefix = ''): Schema {
+  const text = JSON.stringify(schema).replaceAll(/"\$ref":"[a-z.]*#\/\$defs\//g, `"$ref":"${COMPONENTS}${prefix}`)
+  return JSON.parse(text)
+}
+
+function componentSchemas(): Record<string, unknown> {
+  const { $defs, $schema: _dialect, $id: _id, ...document } = rehome(definition, 'Definition.')
+  const parts = Object.entries($defs).map(([name, schema]) => [`Definition.${name}`, schema])
+  const named = { ...rehome(requests.$defs), ...rehome(answers.$defs) }
+  return { ...named, DefinitionRequest: document, ...Object.fromEntries(parts) }
+}
+
+const jsonOf = (name: string) => ({ 'application/json': { schema: { $ref: COMPONENTS + name } } })
+
+function describeAccess(access: Access): string {
+  if (access === 'open') return 'Needs no API key.'
+  return access === 'deployment' ? "Needs the deployment's admin key." : `Needs the scope ${access.join(' or ')}.`
+}
+
+function parametersOf({ path, query = 'ProjectQuery', access }: Route): unknown[] {
+  const inPath = [...path.matchAll(/:(\w+)/g)].map(([, name = '']) => name)
+  const inQuery = access === 'open' ? [] : [...propertiesOf(query)].filter(([name]) => !inPath.includes(name))
+  return [
+    ...inPath.map((name) => ({ name, in: 'path', required: true, schema: propertiesOf('PathParameters').get(name) })),
+    ...inQuery.map(([name, schema]) => ({ name, in: 'query', schema })),
+  ]
+}
+
+function operationOf(route: Route): unknown {
+  const stream = route.streams && { 'text/event-stream': { schema: { type: 'string' } } }
+  return {
+    operationId: route.name,
+    summary: route.summary,
+    description: describeAccess(route.access),
+    security: route.access === 'open' ? [] : [{ key: [] }],
+    parameters: parametersOf(route),
+    requestBody: route.body && { content: jsonOf(route.body) },
+    responses: {
+      200: { description: 'Success', content: { ...jsonOf(route.answer), ...stream } },
+      default: { description: 'A refusal or a fault', content: jsonOf('Error') },
+    },
+  }
+}
+
+export function describeApi(routes: readonly Route[]): unknown {
+  const paths: Record<string, Record<string, unknown>> = {}
+  for (const route of routes) {
+    const path = fullPath(route).replaceAll(/:(\w+)/g, '{$1}')
+    paths[path] = { ...paths[path], [route.method.toLowerCase()]: operationOf(route) }
+  }
+  return {
+    openapi: '3.1.0',
+    info: { title: 'Stepward', version: '1', description: 'A durable workflow engine on Cloudflare Durable Objects.' },
+    servers: [{ url: '/' }],
+    paths,
+    components: { securitySchemes: { key: { type: 'http', scheme: 'bearer' } }, schemas: componentSchemas() },
+  }
+}

@@ -1,0 +1,74 @@
+import type answers from '../../../schemas/answers.schema.json'
+import type { ErrorBody } from '../../definition/errors.ts'
+import type { Flaw } from '../../definition/parse-json.ts'
+import type { KeyScope } from '../../protocol/operations.ts'
+import type { Platform } from '../platform.ts'
+import type { Caller } from '../services/caller.ts'
+import type { Requests } from './requests.ts'
+
+export const API_ROOT = '/v1/api'
+
+/** A key with any one of these scopes, the deployment's admin key alone, or anyone. */
+export type Access = readonly KeyScope[] | 'deployment' | 'open'
+
+type ParameterOf<Path> = Path extends `${string}:${infer Rest}`
+  ? Rest extends `${infer Name}/${infer Tail}`
+    ? Name | ParameterOf<Tail>
+    : Rest
+  : never
+
+/** A request that has passed the checks its route declares. */
+export interface Call<Parameter extends string = never, Query = unknown, Body = unknown> {
+  request: Request
+  platform: Platform
+  caller: Caller
+  /** The one named in the request, else the key's own, else `default`. */
+  project: string
+  params: Record<Parameter, string>
+  query: Query
+  body: Body
+  /** Empty unless the route `takesFlaws`. */
+  flaws: Flaw[]
+  /** For a request that has waited: refuses if its key has been revoked or has expired meanwhile. */
+  authorizeAgain(): Promise<unknown>
+}
+
+/** Declared once: the router takes its checks from this, and the OpenAPI document its description. */
+export interface Route<
+  Path extends string = string,
+  Query extends keyof Requests = keyof Requests,
+  Body extends keyof Requests = keyof Requests,
+> {
+  /** OpenAPI's operationId. */
+  name: string
+  method: 'GET' | 'POST' | 'PUT' | 'DELETE'
+  path: Path
+  /** What `path` is under, if not the API's root. */
+  root?: string
+  summary: string
+  access: Access
+  query?: Query
+  body?: Body
+  answer: keyof typeof answers.$defs
+  /** It also answers as server-sent events. */
+  streams?: boolean
+  /** How many levels of the body wrap a user's value; the default is 1. */
+  envelope?: number
+  /** The handler deals with numbers that would change and values nested too deeply. Otherwise they are a 400. */
+  takesFlaws?: boolean
+  /** Runs before the 413 for a body that is too large to read. */
+  onOversize?(call: Pick<Call<ParameterOf<Path>>, 'caller' | 'params'>, refusal: ErrorBody): Promise<unknown>
+  /** Answers with a Response, or with a value to send as JSON. */
+  handle(call: Call<ParameterOf<Path>, Requests[Query], Requests[Body]>): unknown
+}
+
+/** Types a route's handler by the schemas that it names. */
+export function route<
+  Path extends string,
+  Query extends keyof Requests = 'ProjectQuery',
+  Body extends keyof Requests = 'EmptyRequest',
+>(declaration: Route<Path, Query, Body>): Route {
+  return declaration as unknown as Route
+}
+
+export const fullPath = ({ root = API_ROOT, path }: Route): string => root + path

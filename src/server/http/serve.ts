@@ -1,0 +1,54 @@
+import { Refusal } from '../../definition/errors.ts'
+import { isObject } from '../../definition/json.ts'
+import { MAX_BATCH_BYTES } from '../../definition/limits.ts'
+import { type Flaw, parseJson, refusalOfFlaw } from '../../definition/parse-json.ts'
+import type { Platform } from '../platform.ts'
+import { jsonResponse } from './answers.ts'
+import { authorize, chooseProject } from './auth.ts'
+import { decodeText, readBytes } from './body.ts'
+import { readQuery } from './query.ts'
+import type { Call, Route } from './route.ts'
+import { checkShape } from './shape.ts'
+
+/** The body is JSON whatever its content type says, since `curl -d` says it is a form. An empty one is `{}`. */
+async function readBody(
+  route: Route,
+  request: Request,
+  call: Pick<Call, 'caller' | 'params'>,
+): Promise<{ body: unknown; flaws: Flaw[] }> {
+  if (!route.body) return { body: {}, flaws: [] }
+  const bytes = await readBytes(request, MAX_BATCH_BYTES).catch(async (error: unknown) => {
+    if (error instanceof Refusal && error.body.error === 'payload_too_large') await route.onOversize?.(call, error.body)
+    throw error
+  })
+  const { value, flaws } = parseJson(decodeText(bytes).trimEnd() || '{}', route.envelope ?? 1)
+  if (flaws[0] && !route.takesFlaws) throw refusalOfFlaw(flaws[0])
+  return { body: checkShape(route.body, value), flaws }
+}
+
+/** Takes `project` out, so that what is left can be passed on as it is. */
+export function takeProject(fields: unknown): string | undefined {
+  if (!isObject(fields) || fields.project === undefined) return undefined
+  const { project } = fields
+  delete fields.project
+  return project === null ? undefined : checkShape('ProjectQuery', { project }).project
+}
+
+/** Nothing is read from a request, its body least of all, until its key has passed. */
+export async function serve(
+  route: Route,
+  request: Request,
+  pathParameters: Record<string, string>,
+  platform: Platform,
+): Promise<Response> {
+  const authorizeAgain = () => authorize(platform, request, route.access)
+  const caller = { platform, project: await authorizeAgain(), signal: request.signal }
+  const params = checkShape('PathParameters', pathParameters)
+  // An open route's query is its own business: a webhook's sender may add anything to the URL.
+  const query = route.access === 'open' ? {} : readQuery(route.query ?? 'ProjectQuery', request.url)
+  const { body, flaws } = await readBody(route, request, { caller, params })
+  const project = chooseProject(caller.project, [params.project, takeProject(body), takeProject(query)])
+  const call = { request, platform, caller, project, params, query, body, flaws, authorizeAgain }
+  const answer = await route.handle(call as Parameters<Route['handle']>[0])
+  return answer instanceof Response ? answer : jsonResponse(answer)
+}

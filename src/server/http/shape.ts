@@ -1,0 +1,60 @@
+/**
+ * Checks requests against schemas/requests.schema.json. The schemas are interpreted, at a few microseconds a request,
+ * because compiling them all would add some 30 ms to every cold start.
+ */
+import requests from '../../../schemas/requests.schema.json' with { type: 'json' }
+import { isObject } from '../../definition/json.ts'
+import { Evaluation } from '../../definition/json-schema/evaluate.ts'
+import { refusalOfFault } from '../../definition/schema-errors.ts'
+import type { Json, JsonObject } from '../../definition/types.ts'
+import type { Requests } from './requests.ts'
+
+type SchemaName = keyof typeof requests.$defs
+
+const inlined = new Map<SchemaName, JsonObject>()
+
+/** With every `$ref` replaced by its target. None of these schemas is recursive. */
+function schemaOf(name: SchemaName): JsonObject {
+  const inline = (_key: string, value: Json): Json =>
+    isObject(value) && typeof value.$ref === 'string'
+      ? schemaOf(value.$ref.slice('#/$defs/'.length) as SchemaName)
+      : value
+  const schema: JsonObject = inlined.get(name) ?? JSON.parse(JSON.stringify(requests.$defs[name]), inline)
+  inlined.set(name, schema)
+  return schema
+}
+
+function fieldsOf({ properties }: JsonObject): [string, JsonObject][] {
+  return Object.entries(properties ?? {})
+}
+
+export function propertiesOf(name: keyof Requests): Map<string, JsonObject> {
+  return new Map(fieldsOf(schemaOf(name)))
+}
+
+/** Many clients write null for a field they have no value for. Where any JSON may stand, null is a value and stays. */
+function dropNulls(schema: JsonObject, value: Json | undefined): void {
+  const { items, required, additionalProperties } = schema
+  if (Array.isArray(value) && isObject(items)) for (const item of value) dropNulls(items, item)
+  if (!isObject(value)) return
+  const fields = isObject(additionalProperties)
+    ? Object.keys(value).map((key): [string, JsonObject] => [key, additionalProperties])
+    : fieldsOf(schema)
+  for (const [key, field] of fields) {
+    if (value[key] !== null) dropNulls(field, value[key])
+    else if (field.type && !(Array.isArray(required) && required.includes(key))) delete value[key]
+  }
+}
+
+/** Returns the value, or throws a Refusal that names its first mistake. */
+export function checkShape<Name extends keyof Requests>(name: Name, value: unknown): Requests[Name] {
+  const schema = schemaOf(name)
+  const json = value as Json
+  const firstFault = () => new Evaluation(json, []).firstFault(schema, json)
+  if (firstFault()) {
+    dropNulls(schema, json)
+    const fault = firstFault()
+    if (fault) throw refusalOfFault(fault, [])
+  }
+  return value as Requests[Name]
+}

@@ -1,0 +1,73 @@
+import type { ApiKey, HookRequest } from '../../protocol/operations.ts'
+import type { Page } from '../../protocol/runs.ts'
+import type { Host, Platform } from '../platform.ts'
+import { ReadLeases } from './read-lease.ts'
+import { decodeRecord, encodeRecord, readRecord } from './record.ts'
+
+export const ENTRIES_PER_PAGE = 250
+
+/** Definitions and schedules live in objects of their own, which cannot be listed, so only their ids are here. */
+export interface Shelves {
+  keys: { key: ApiKey; digest: string }
+  hooks: { name: string; hook: Omit<HookRequest, 'project'> }
+  definitions: string
+  schedules: string
+}
+
+export interface Place<Shelf extends keyof Shelves = keyof Shelves> {
+  shelf: Shelf
+  name: string
+}
+
+// Table keys are ASCII, and a name from a URL need not be.
+const rowKey = ({ shelf, name }: Place): string => `${shelf}/${encodeURIComponent(name.toWellFormed())}`
+
+/** What one project has: its keys and hooks, and the ids of its definitions and schedules. It calls no other object. */
+export class Project {
+  readonly #host: Host
+  readonly #hookLeases: ReadLeases
+
+  constructor(host: Host, platform: Platform) {
+    this.#host = host
+    this.#hookLeases = new ReadLeases(platform)
+  }
+
+  /** The caller may reuse a hook for `READ_LEASE_MS`. */
+  get(place: Place): unknown {
+    if (place.shelf === 'hooks') this.#hookLeases.grant()
+    return readRecord(this.#host.keyed.get(rowKey(place)))
+  }
+
+  async put({ entry, ...place }: Place & { entry: unknown }): Promise<void> {
+    const text = encodeRecord(entry)
+    const before = this.#host.keyed.get(rowKey(place))
+    if (before !== text) this.#host.transact(() => this.#host.keyed.put(rowKey(place), text))
+    if (before !== undefined) await this.#settle(place)
+  }
+
+  /** Whether there was one. */
+  async remove(place: Place): Promise<boolean> {
+    if (this.#host.keyed.get(rowKey(place)) === undefined) return false
+    this.#host.transact(() => this.#host.keyed.delete(rowKey(place)))
+    await this.#settle(place)
+    return true
+  }
+
+  /** By name, beginning at `name`. */
+  list(first: Place): { entries: unknown[]; page: Page } {
+    const { shelf } = first
+    // "0" is the character after "/".
+    const rows = this.#host.keyed.scan({ from: rowKey(first), to: `${shelf}0`, limit: ENTRIES_PER_PAGE + 1 })
+    const [nextKey] = rows[ENTRIES_PER_PAGE] ?? []
+    return {
+      entries: rows.slice(0, ENTRIES_PER_PAGE).map(([, text]) => decodeRecord(text)),
+      page: nextKey
+        ? { has_more: true, next_cursor: decodeURIComponent(nextKey.slice(shelf.length + 1)) }
+        : { has_more: false },
+    }
+  }
+
+  async #settle({ shelf }: Place): Promise<void> {
+    if (shelf === 'hooks') await this.#hookLeases.outlast(this.#hookLeases.lapseAt)
+  }
+}

@@ -1,0 +1,173 @@
+import { Refusal } from '../../definition/errors.ts'
+import type { Json } from '../../definition/types.ts'
+import type { ScheduleRequest, Schedule as ScheduleView } from '../../protocol/operations.ts'
+import { ticksAfter } from '../cron.ts'
+import type { Host, Platform, PlatformObject } from '../platform.ts'
+import { awaitResult } from '../services/reads.ts'
+import { startRun } from '../services/starts.ts'
+import { encodeRecord, readRecord } from './record.ts'
+
+export type ScheduleSettings = ScheduleRequest & { id: string; project: string }
+
+interface State {
+  settings: Omit<ScheduleSettings, 'input'>
+  /** The input's JSON is in numbered rows from 0, since it may not fit in one. */
+  inputRows: number
+  paused: boolean
+  /** The tick to run next. It moves on only once that tick has its run, so a crash repeats the start, never skips it. */
+  dueAt?: number
+  /** After a start that may work if tried again. */
+  retry?: { at: number; failures: number }
+  last_run_id?: string
+  last_error?: string
+}
+
+/** What became of a tick. Later ticks up to `coversUntil` are folded into it. */
+interface Outcome extends Pick<State, 'last_run_id' | 'last_error'> {
+  coversUntil: number
+}
+
+const STATE = 'state'
+const ROW_BYTES = 1_000_000
+const SHOWN_TICKS = 5
+const MAX_RETRY_DELAY_MS = 60_000
+
+/** One schedule. It calls Runs and Registries, only from its alarm, and nothing but the router calls it. */
+export class Schedule implements PlatformObject {
+  readonly #host: Host
+  readonly #platform: Platform
+
+  constructor(host: Host, platform: Platform) {
+    this.#host = host
+    this.#platform = platform
+  }
+
+  put({ input, ...settings }: ScheduleSettings): ScheduleView {
+    const before = this.#state()
+    const paused = before?.paused ?? false
+    // Deploys put their schedules again and again; that must not swallow a tick that is due.
+    const isDue = before?.dueAt !== undefined && before.dueAt <= this.#platform.now()
+    const dueAt = paused || isDue ? before?.dueAt : ticksAfter(settings, this.#platform.now(), 1)[0]
+    return this.#host.transact(() => {
+      const inputRows = this.#writeInput(input, before?.inputRows ?? 0)
+      return this.#view(this.#save({ ...before, settings, inputRows, paused, dueAt }))
+    })
+  }
+
+  /** `maxInputLength` leaves out an input whose JSON is longer. */
+  read({ maxInputLength }: { maxInputLength?: number }): ScheduleView | undefined {
+    const state = this.#state()
+    if (!state) return undefined
+    // The platform can drop an alarm, so looking at a schedule also repairs it.
+    if (this.#host.alarm() === null && state.dueAt !== undefined) this.#arm(state)
+    return this.#view(state, maxInputLength)
+  }
+
+  /** Ticks that pass during a pause are not made up for. */
+  setPaused(paused: boolean): ScheduleView | undefined {
+    const state = this.#state()
+    if (!state || state.paused === paused) return this.read({})
+    const dueAt = paused ? undefined : ticksAfter(state.settings, this.#platform.now(), 1)[0]
+    return this.#view(this.#host.transact(() => this.#save({ ...state, paused, dueAt, retry: undefined })))
+  }
+
+  /** Whether there was one. */
+  async remove(): Promise<boolean> {
+    if (!this.#state()) return false
+    await this.#host.destroy()
+    return true
+  }
+
+  async alarm(): Promise<void> {
+    const state = this.#state()
+    const tick = state?.dueAt
+    if (!state || tick === undefined) return
+    if (this.#platform.now() < tick) return this.#arm(state)
+    const outcome = await this.#run(state, tick).catch((error: unknown) => {
+      if (!(error instanceof Refusal)) this.#platform.logFault(error)
+      return undefined
+    })
+    // The schedule may have been changed, paused or deleted meanwhile.
+    const latest = this.#state()
+    if (latest) this.#host.transact(() => this.#save(this.#afterTick(latest, tick, outcome)))
+  }
+
+  #afterTick(state: State, tick: number, outcome: Outcome | undefined): State {
+    if (!outcome) {
+      const failures = (state.retry?.failures ?? 0) + 1
+      const at = this.#platform.now() + Math.min(500 * 2 ** failures, MAX_RETRY_DELAY_MS)
+      return state.dueAt === tick ? { ...state, retry: { at, failures } } : state
+    }
+    const { coversUntil, ...last } = outcome
+    const dueAt = state.dueAt === tick ? ticksAfter(state.settings, Math.max(tick, coversUntil), 1)[0] : state.dueAt
+    return { ...state, ...last, dueAt, retry: undefined }
+  }
+
+  /** Throws when trying again may help. */
+  async #run(state: State, tick: number): Promise<Outcome> {
+    const platform = this.#platform
+    const { id, project, definition_id, overlap = 'skip' } = state.settings
+    const input = this.#readInput(state)
+    if (overlap === 'skip' && (await this.#isRunning(state.last_run_id))) return { coversUntil: platform.now() }
+    try {
+      const idempotency_key = `schedule:${id}:${new Date(tick).toISOString()}`
+      const run = await startRun({ platform }, { project, definition_id, input, idempotency_key })
+      // A run made after downtime stands for every tick missed; one made before it leaves a catch-up run owed.
+      return { coversUntil: Date.parse(run.created_at), last_run_id: run.run_id, last_error: undefined }
+    } catch (error) {
+      if (!(error instanceof Refusal) || error.body.error === 'unavailable') throw error
+      return { coversUntil: platform.now(), last_error: error.message }
+    }
+  }
+
+  async #isRunning(runId: string | undefined): Promise<boolean> {
+    if (runId === undefined) return false
+    try {
+      return (await awaitResult({ platform: this.#platform }, runId, 0)).status === 'running'
+    } catch (error) {
+      if (error instanceof Refusal && error.body.error === 'not_found') return false
+      throw error
+    }
+  }
+
+  #view(state: State, maxInputLength?: number): ScheduleView {
+    const { settings, paused, last_run_id, last_error } = state
+    const ticks = paused ? [] : ticksAfter(settings, this.#platform.now(), SHOWN_TICKS)
+    const next = ticks.map((tick) => new Date(tick).toISOString())
+    return { ...settings, input: this.#readInput(state, maxInputLength), paused, next, last_run_id, last_error }
+  }
+
+  #state(): State | undefined {
+    return readRecord(this.#host.keyed.get(STATE))
+  }
+
+  #save(state: State): State {
+    this.#host.keyed.put(STATE, encodeRecord(state))
+    this.#arm(state)
+    return state
+  }
+
+  #arm({ dueAt, retry }: State): void {
+    this.#host.setAlarm(dueAt === undefined ? null : Math.max(dueAt, retry?.at ?? 0))
+  }
+
+  #writeInput(input: Json | undefined, rowsBefore: number): number {
+    for (let row = 0; row < rowsBefore; row++) this.#host.numbered.delete(row)
+    if (input === undefined) return 0
+    const bytes = new TextEncoder().encode(JSON.stringify(input))
+    const decoder = new TextDecoder()
+    const rows = Math.ceil(bytes.length / ROW_BYTES)
+    for (let row = 0; row < rows; row++) {
+      const part = bytes.subarray(row * ROW_BYTES, (row + 1) * ROW_BYTES)
+      this.#host.numbered.put(row, decoder.decode(part, { stream: true }))
+    }
+    return rows
+  }
+
+  #readInput({ inputRows }: State, maxLength = Number.POSITIVE_INFINITY): Json | undefined {
+    if (inputRows === 0) return undefined
+    const rows = this.#host.numbered.scan({ limit: inputRows })
+    const text = rows.map(([, part]) => part).join('')
+    return text.length > maxLength ? undefined : JSON.parse(text)
+  }
+}

@@ -1,0 +1,24 @@
+import { Hono } from 'hono'
+import { clip } from '../definition/json.ts'
+import { errorBodyOf, errorResponse } from './http/answers.ts'
+import { API_ROOT, fullPath } from './http/route.ts'
+import { serve } from './http/serve.ts'
+import type { Platform } from './platform.ts'
+import { ROUTES } from './routes/index.ts'
+
+const app = new Hono<{ Bindings: Platform }>({ strict: false })
+
+for (const route of ROUTES) {
+  app.on(route.method, fullPath(route), ({ req, env }) => serve(route, req.raw, req.param(), env))
+}
+
+app.notFound(({ req }) => {
+  const message = `There is no route ${req.method} ${clip(req.path, 200)}. ${API_ROOT}/openapi.json lists them.`
+  return errorResponse({ error: 'not_found', message })
+})
+
+app.onError((error, { env }) => errorResponse(errorBodyOf(env, error)))
+
+export async function handleRequest(request: Request, platform: Platform): Promise<Response> {
+  return app.fetch(request, platform)
+}

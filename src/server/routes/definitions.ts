@@ -1,0 +1,64 @@
+import { validateDocument } from '../../definition/validate.ts'
+import { jsonResponse } from '../http/answers.ts'
+import { route } from '../http/route.ts'
+import {
+  currentVersion,
+  listDefinitions,
+  publishDefinition,
+  resolveDefinition,
+  setCurrentVersion,
+} from '../services/definitions.ts'
+
+export const definitionRoutes = [
+  route({
+    name: 'publishDefinition',
+    method: 'POST',
+    path: '/definitions',
+    summary: 'Store a version of a definition, or find the one that has this body',
+    access: ['write'],
+    body: 'DefinitionRequest',
+    answer: 'PublishedDefinition',
+    handle: ({ platform, project, body }) => publishDefinition(platform, project, validateDocument(body)),
+  }),
+  route({
+    name: 'listDefinitions',
+    method: 'GET',
+    path: '/definitions',
+    summary: 'List the versions of one definition or of all; a Link header leads to any that did not fit',
+    access: ['read'],
+    query: 'DefinitionsQuery',
+    answer: 'DefinitionList',
+    async handle({ platform, project, query, request }) {
+      const { definitions, cursor } = await listDefinitions(platform, project, query)
+      if (!cursor) return definitions
+      const next = new URL(request.url)
+      next.searchParams.set('cursor', cursor)
+      return jsonResponse(definitions, 200, { link: `<${next.pathname}${next.search}>; rel="next"` })
+    },
+  }),
+  route({
+    name: 'getDefinition',
+    method: 'GET',
+    path: '/definitions/:definition_id',
+    summary: 'Read a version of a definition, by default the current one',
+    access: ['read'],
+    query: 'VersionQuery',
+    answer: 'StoredDefinition',
+    async handle({ platform, project, params: { definition_id }, query }) {
+      const current = await currentVersion(platform, project, definition_id)
+      const definition = await resolveDefinition(platform, project, definition_id, query.version ?? current)
+      return { ...definition, current: definition.version === current }
+    },
+  }),
+  route({
+    name: 'setCurrentVersion',
+    method: 'PUT',
+    path: '/definitions/:definition_id/current',
+    summary: 'Choose the version that starts take, until a new one is stored',
+    access: ['write'],
+    body: 'CurrentRequest',
+    answer: 'StoredDefinition',
+    handle: ({ platform, project, params, body }) =>
+      setCurrentVersion(platform, project, params.definition_id, body.version),
+  }),
+]

@@ -1,0 +1,31 @@
+/** The checks that a schema cannot make, for inputs that several routes take. */
+
+import { checkAt } from '../../definition/check-expressions.ts'
+import { readInstant } from '../../definition/instant.ts'
+import { checkValueSize } from '../../definition/json.ts'
+import { keyText } from '../../definition/template.ts'
+import type { Correlation, EventRequest, RunFilter, StartRequest } from '../../protocol/runs.ts'
+
+export function checkedStart(start: StartRequest, project: string): StartRequest & { project: string } {
+  if (start.input !== undefined) checkValueSize('input', start.input)
+  if (!start.correlation) return { ...start, project }
+  // A client may pass on another run's correlation whole; these two are the engine's to set.
+  const { project: _project, run_id: _runId, ...correlation }: Partial<Correlation> = start.correlation
+  return { ...start, correlation, project }
+}
+
+export function checkedEvent(event: EventRequest, project: string): EventRequest & { project: string; key: string } {
+  if (event.payload !== undefined) checkValueSize('payload', event.payload)
+  return { ...event, key: checkAt(['key'], () => keyText(event.key)), project }
+}
+
+/** Any spelling of a time that a definition takes, as UTC. */
+export function checkedTime(field: string, text: string | undefined): string | undefined {
+  return text === undefined ? undefined : new Date(checkAt([field], () => readInstant(text))).toISOString()
+}
+
+export function checkedFilter<Filter extends RunFilter>(filter: Filter, project: string): Filter & { project: string } {
+  const created_after = checkedTime('created_after', filter.created_after)
+  const created_before = checkedTime('created_before', filter.created_before)
+  return { ...filter, ...(created_after && { created_after }), ...(created_before && { created_before }), project }
+}

@@ -1,0 +1,143 @@
+import { checkValueSize } from '../../definition/json.ts'
+import { formatPlace, refusalAt } from '../../definition/place.ts'
+import type { Run } from '../../protocol/runs.ts'
+import { streamJournal } from '../http/journal-stream.ts'
+import { type Call, route } from '../http/route.ts'
+import { cancelRun, pauseRun } from '../services/controls.ts'
+import { listRuns } from '../services/lists.ts'
+import { awaitResult, getRun, readJournal, readTrace } from '../services/reads.ts'
+import { retryRun } from '../services/retries.ts'
+import { startRun } from '../services/starts.ts'
+import { checkedFilter, checkedStart } from './inputs.ts'
+
+async function afterWaiting(call: Call<never, { wait_ms?: number }>, wait: (ms: number) => Promise<Run>): Promise<Run> {
+  const run = await wait(call.query.wait_ms ?? 0)
+  if (call.query.wait_ms && call.caller.project) await call.authorizeAgain()
+  return run
+}
+
+function lastEventId({ headers }: Request): number | undefined {
+  const text = headers.get('last-event-id')
+  if (!text) return undefined
+  if (!/^(?:-1|\d{1,15})$/.test(text)) throw refusalAt(['Last-Event-ID'], 'must be the seq of a journal entry')
+  return Number(text)
+}
+
+export const runRoutes = [
+  route({
+    name: 'startRun',
+    method: 'POST',
+    path: '/runs',
+    summary: 'Start a run, and with wait_ms wait for its end',
+    access: ['execute'],
+    query: 'WaitQuery',
+    body: 'StartRequest',
+    answer: 'Run',
+    handle: (call) => afterWaiting(call, (ms) => startRun(call.caller, checkedStart(call.body, call.project), ms)),
+  }),
+  route({
+    name: 'listRuns',
+    method: 'GET',
+    path: '/runs',
+    summary: 'List runs, newest first',
+    access: ['read'],
+    query: 'RunsQuery',
+    answer: 'RunList',
+    handle: ({ caller, project, query }) => listRuns(caller, checkedFilter(query, project)),
+  }),
+  route({
+    name: 'getRun',
+    method: 'GET',
+    path: '/runs/:run_id',
+    summary: 'Read a run with its attempts, timers and waits',
+    access: ['read'],
+    query: 'RunQuery',
+    answer: 'RunDetail',
+    handle: ({ caller, params, query }) => getRun(caller, params.run_id, query),
+  }),
+  route({
+    name: 'awaitResult',
+    method: 'GET',
+    path: '/runs/:run_id/result',
+    summary: 'Read a run as soon as it ends, or when the wait is over',
+    access: ['read', 'execute'],
+    query: 'WaitQuery',
+    answer: 'Run',
+    handle: (call) => afterWaiting(call, (ms) => awaitResult(call.caller, call.params.run_id, ms)),
+  }),
+  route({
+    name: 'readJournal',
+    method: 'GET',
+    path: '/runs/:run_id/events',
+    summary: "Read a run's journal, or follow it as server-sent events",
+    access: ['read'],
+    query: 'JournalQuery',
+    answer: 'JournalPage',
+    streams: true,
+    async handle(call) {
+      const { request, caller, params } = call
+      const { after = -1, limit } = call.query
+      if (request.headers.get('accept')?.toLowerCase().includes('text/event-stream')) {
+        return streamJournal(call, params.run_id, lastEventId(request) ?? after)
+      }
+      const { events, has_more } = await readJournal(caller, params.run_id, { after, limit })
+      return { events, has_more }
+    },
+  }),
+  route({
+    name: 'readTrace',
+    method: 'GET',
+    path: '/runs/:run_id/trace',
+    summary: "Read a run's spans",
+    access: ['read'],
+    query: 'PageQuery',
+    answer: 'Trace',
+    handle: ({ caller, params, query }) => readTrace(caller, params.run_id, query),
+  }),
+  route({
+    name: 'cancelRun',
+    method: 'POST',
+    path: '/runs/:run_id/cancel',
+    summary: 'Cancel a run and every run under it',
+    access: ['execute'],
+    body: 'CancelRequest',
+    answer: 'Run',
+    handle: ({ caller, params, body }) => cancelRun(caller, params.run_id, body),
+  }),
+  route({
+    name: 'pauseRun',
+    method: 'POST',
+    path: '/runs/:run_id/pause',
+    summary: 'Stop leasing the steps of a run and of the runs under it',
+    access: ['execute'],
+    body: 'EmptyRequest',
+    answer: 'Run',
+    handle: ({ caller, params }) => pauseRun(caller, params.run_id, true),
+  }),
+  route({
+    name: 'resumeRun',
+    method: 'POST',
+    path: '/runs/:run_id/resume',
+    summary: 'Let a paused run go on',
+    access: ['execute'],
+    body: 'EmptyRequest',
+    answer: 'Run',
+    handle: ({ caller, params }) => pauseRun(caller, params.run_id, false),
+  }),
+  route({
+    name: 'retryRun',
+    method: 'POST',
+    path: '/runs/:run_id/retry',
+    summary: 'Start a new run that keeps what an ended one achieved',
+    access: ['execute'],
+    body: 'RetryRequest',
+    answer: 'Run',
+    envelope: 2,
+    handle({ caller, params, body }) {
+      for (const [stepKey, output] of Object.entries(body.outputs ?? {})) {
+        checkValueSize(formatPlace(['outputs', stepKey]), output)
+      }
+      return retryRun(caller, params.run_id, body)
+    },
+  }),
+]

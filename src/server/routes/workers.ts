@@ -1,0 +1,77 @@
+import { Refusal } from '../../definition/errors.ts'
+import { refusalAt } from '../../definition/place.ts'
+import type { DefinitionDocument, JsonObject } from '../../definition/types.ts'
+import { validateDocument } from '../../definition/validate.ts'
+import { DEFAULT_LEASE_MS, type Registration } from '../../protocol/steps.ts'
+import { relocate } from '../http/answers.ts'
+import { route } from '../http/route.ts'
+import { takeProject } from '../http/serve.ts'
+import { claimLeases, withdrawClaims } from '../services/claims.ts'
+import { publishDefinitions } from '../services/definitions.ts'
+import { report } from '../services/reports.ts'
+
+function checkedDocument(value: JsonObject, index: number, project: string): DefinitionDocument {
+  try {
+    const named = takeProject(value) ?? project
+    if (named !== project) throw refusalAt(['project'], `is "${named}", but the worker is in project "${project}"`)
+    return validateDocument(value)
+  } catch (fault) {
+    if (!(fault instanceof Refusal)) throw fault
+    const { error, message, field } = relocate(fault.body, ['definitions', index])
+    throw new Refusal(error, message, { field })
+  }
+}
+
+export const workerRoutes = [
+  route({
+    name: 'registerWorker',
+    method: 'POST',
+    path: '/workers/register',
+    summary: "Store a worker's definitions: all of them, or none if one is refused",
+    access: ['worker'],
+    body: 'RegisterRequest',
+    answer: 'Registration',
+    envelope: 3,
+    async handle({ platform, project, body }): Promise<Registration> {
+      const documents = body.definitions.map((value, index) => checkedDocument(value, index, project))
+      return {
+        worker_id: body.worker_id,
+        registered: await publishDefinitions(platform, project, documents),
+        lease_ttl_ms: DEFAULT_LEASE_MS,
+        heartbeat_ms: DEFAULT_LEASE_MS / 3,
+      }
+    },
+  }),
+  route({
+    name: 'claimSteps',
+    method: 'POST',
+    path: '/steps/claim',
+    summary: 'Lease steps that are ready, waiting up to wait_ms for the first',
+    access: ['worker'],
+    body: 'ClaimRequest',
+    answer: 'ClaimReply',
+    async handle({ caller, project, body, authorizeAgain }) {
+      const leases = await claimLeases(caller, { ...body, project })
+      if (caller.project === undefined || leases.length === 0) return { leases }
+      // A claim may wait for longer than a revoked key is allowed to go on working.
+      await authorizeAgain().catch(async (error: unknown) => {
+        await report(caller, { items: leases.map(({ lease_id }) => ({ lease_id, type: 'release' })) })
+        throw error
+      })
+      return { leases }
+    },
+  }),
+  route({
+    name: 'withdrawClaims',
+    method: 'POST',
+    path: '/steps/withdraw',
+    summary: "End a worker's open claims",
+    access: ['worker'],
+    body: 'WithdrawRequest',
+    answer: 'Done',
+    async handle({ caller, project, body }) {
+      await withdrawClaims(caller, { ...body, project })
+      return { ok: true }
+    },
+  }),
+]

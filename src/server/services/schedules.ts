@@ -1,0 +1,71 @@
+import { Refusal } from '../../definition/errors.ts'
+import { checkInput } from '../../definition/input-schema.ts'
+import type { Schedule as ScheduleView } from '../../protocol/operations.ts'
+import type { Page } from '../../protocol/runs.ts'
+import { checkTimetable } from '../cron.ts'
+import type { Schedule, ScheduleSettings } from '../objects/schedule.ts'
+import type { Platform } from '../platform.ts'
+import { stub } from '../rpc.ts'
+import { resolveDefinition } from './definitions.ts'
+import { mapInParallel } from './parallel.ts'
+import { shelfOf } from './shelves.ts'
+
+/** Keeps a full page of schedules under the size of a reply. */
+const MAX_LISTED_INPUT_LENGTH = 16_000
+
+const scheduleOf = (platform: Platform, project: string, id: string) =>
+  stub<Schedule>(platform, 'Schedule', `${project}/${id}`)
+
+const notFound = (project: string, id: string): Refusal =>
+  new Refusal('not_found', `Project "${project}" has no schedule "${id}".`)
+
+export async function putSchedule(platform: Platform, settings: ScheduleSettings): Promise<ScheduleView> {
+  const { project, id } = settings
+  checkTimetable(settings, platform.now())
+  const { input_schema } = (await resolveDefinition(platform, project, settings.definition_id)).body
+  checkInput(input_schema, settings.input)
+  // A live schedule must be in the index. It is added first in case of a crash, and again in case of a racing delete.
+  const index = shelfOf(platform, project, 'schedules')
+  await index.put(id, id)
+  const schedule = await scheduleOf(platform, project, id).put(settings)
+  await index.put(id, id)
+  return schedule
+}
+
+export async function getSchedule(platform: Platform, project: string, id: string): Promise<ScheduleView> {
+  const schedule = await scheduleOf(platform, project, id).read({})
+  if (!schedule) throw notFound(project, id)
+  return schedule
+}
+
+export async function pauseSchedule(
+  platform: Platform,
+  project: string,
+  id: string,
+  paused: boolean,
+): Promise<ScheduleView> {
+  const schedule = await scheduleOf(platform, project, id).setPaused(paused)
+  if (!schedule) throw notFound(project, id)
+  return schedule
+}
+
+export async function deleteSchedule(platform: Platform, project: string, id: string): Promise<void> {
+  const index = shelfOf(platform, project, 'schedules')
+  const existed = await scheduleOf(platform, project, id).remove()
+  await index.remove(id)
+  // A racing put may have brought it back before the index let go.
+  if (await scheduleOf(platform, project, id).read({ maxInputLength: 0 })) await index.put(id, id)
+  if (!existed) throw notFound(project, id)
+}
+
+export async function listSchedules(
+  platform: Platform,
+  project: string,
+  cursor?: string,
+): Promise<{ schedules: ScheduleView[]; page: Page }> {
+  const { entries, page } = await shelfOf(platform, project, 'schedules').list(cursor)
+  const schedules = await mapInParallel(entries, (id) =>
+    scheduleOf(platform, project, id).read({ maxInputLength: MAX_LISTED_INPUT_LENGTH }),
+  )
+  return { schedules: schedules.filter((schedule) => schedule !== undefined), page }
+}

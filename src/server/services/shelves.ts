@@ -1,0 +1,16 @@
+import type { Page } from '../../protocol/runs.ts'
+import type { Project, Shelves } from '../objects/project.ts'
+import type { Platform } from '../platform.ts'
+import { stub } from '../rpc.ts'
+
+/** One kind of thing in a project's object, typed. */
+export function shelfOf<Shelf extends keyof Shelves>(platform: Platform, project: string, shelf: Shelf) {
+  type Entry = Shelves[Shelf]
+  const object = stub<Project>(platform, 'Project', project)
+  return {
+    get: (name: string) => object.get({ shelf, name }) as Promise<Entry | undefined>,
+    put: (name: string, entry: Entry) => object.put({ shelf, name, entry }),
+    remove: (name: string) => object.remove({ shelf, name }),
+    list: (cursor = '') => object.list({ shelf, name: cursor }) as Promise<{ entries: Entry[]; page: Page }>,
+  }
+}
