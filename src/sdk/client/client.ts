@@ -1,0 +1,45 @@
+import type { SweepReport } from '../../protocol/operations.ts'
+import { type CallOptions, type ClientOptions, Connection } from './connection.ts'
+import { Definitions } from './definitions.ts'
+import { Events } from './events.ts'
+import { Hooks, Keys, Projects, Schedules } from './operations.ts'
+import { Runs } from './runs.ts'
+import { Versions } from './versions.ts'
+
+/**
+ * The engine's HTTP API. Requests are spelled in camelCase; answers are the engine's own JSON.
+ *
+ * ```ts
+ * const client = new Client({ url, key })
+ * const { output } = await client.runs.startAndWait(support, { ticket: 'Q-1' })
+ * ```
+ */
+export class Client {
+  readonly definitions: Definitions
+  readonly runs: Runs
+  readonly events: Events
+  readonly keys: Keys
+  readonly hooks: Hooks
+  readonly schedules: Schedules
+  readonly projects: Projects
+  /** What a Worker shares with its client. Not part of the public API. */
+  readonly '~internals': { connection: Connection; versions: Versions }
+
+  constructor(options: ClientOptions = {}) {
+    const connection = new Connection(options)
+    this.definitions = new Definitions(connection)
+    const versions = new Versions(this.definitions)
+    this.runs = new Runs(connection, versions)
+    this.events = new Events(connection)
+    this.keys = new Keys(connection)
+    this.hooks = new Hooks(connection)
+    this.schedules = new Schedules(connection)
+    this.projects = new Projects(connection)
+    this['~internals'] = { connection, versions }
+  }
+
+  /** Wakes overdue runs and erases those past retention now, as the deployment does from time to time. */
+  sweep(options?: CallOptions): Promise<SweepReport> {
+    return this['~internals'].connection.request('POST', '/sweep', options)
+  }
+}

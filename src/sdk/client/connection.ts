@@ -1,0 +1,202 @@
+import type { ErrorBody } from '../../definition/errors.ts'
+import { toWire } from '../casing.ts'
+import { ApiError, ConnectionError, checkWholeNumber, isTransient, messageOf } from '../errors.ts'
+import { jsonText } from '../json-text.ts'
+import { type Runtime, sleep, systemRuntime } from '../runtime.ts'
+
+export interface ClientOptions {
+  /** The engine's address, such as `https://stepward.example.workers.dev`. Default: the variable `STEPWARD_URL`. */
+  url?: string
+  /** Default: the variable `STEPWARD_KEY`. */
+  key?: string
+  /** Default: a scoped key's own project, else `default`. */
+  project?: string
+  /** How often a call that is safe to repeat is repeated after a network error or a 5xx. Default 8, over about 7 s. */
+  retries?: number
+  /** How long one request may take, beyond the time that a long poll asks for. Default 60,000. */
+  requestTimeoutMs?: number
+  /** Replaces the global `fetch`, for instance with a service binding's. */
+  fetch?: (url: string, init: RequestInit) => Promise<Response>
+  /** Replaces the clock and the source of ids, for tests. A Worker uses its client's. */
+  runtime?: Runtime
+}
+
+export interface CallOptions {
+  /** Gives up the call. What the engine has already accepted stays. */
+  signal?: AbortSignal
+}
+
+export interface PageOptions extends CallOptions {
+  /** The `page.next_cursor` of the answer before. */
+  cursor?: string
+}
+
+export interface Call extends CallOptions {
+  query?: Record<string, unknown>
+  /** An object, or JSON text that is ready. */
+  body?: object | string
+  /** How long the engine may hold the request on purpose. */
+  holdMs?: number
+  /** For a request that is not safe to repeat. */
+  once?: boolean
+  /** While this holds, an outage is waited out however long it lasts. */
+  patient?: () => boolean
+  onOutage?: (error: Error) => void
+}
+
+/** Under the minute after which many proxies cut an idle connection. */
+export const LONG_POLL_MS = 50_000
+
+const FIRST_BACKOFF_MS = 100
+const LONGEST_BACKOFF_MS = 2_000
+/** One or two failures in a row are a blip that nobody needs to hear of. */
+const FAILURES_IN_AN_OUTAGE = 3
+
+/** A route with ids in it, each kept to one path segment. */
+export function route(parts: TemplateStringsArray, ...ids: string[]): string {
+  const segments = ids.map((id) => {
+    if (typeof id === 'string' && !/^\.{0,2}$/.test(id)) return encodeURIComponent(id)
+    throw new TypeError(`${JSON.stringify(id)} is not an id`)
+  })
+  return String.raw({ raw: parts }, ...segments)
+}
+
+function setting(option: string, value: string | undefined, variable: string): string {
+  const found = value ?? globalThis.process?.env[variable]
+  if (!found) throw new TypeError(`the client has no ${option}: pass { ${option} } or set ${variable}`)
+  return found.trim()
+}
+
+async function refusalOf(response: Response): Promise<ApiError> {
+  const retryAfterMs = Number(response.headers.get('retry-after')) * 1000 || 0
+  const body = (await response.json().catch(() => undefined)) as Partial<ErrorBody> | null | undefined
+  if (typeof body?.error === 'string' && typeof body.message === 'string') {
+    return new ApiError(response.status, body as ErrorBody, retryAfterMs)
+  }
+  const message = `HTTP ${response.status} came from something other than a Stepward engine; check the url`
+  return new ApiError(response.status, { error: 'unavailable', message }, retryAfterMs)
+}
+
+/** HTTP to one engine: the key, timeouts and retries. */
+export class Connection {
+  readonly project: string | undefined
+  readonly runtime: Runtime
+  /** Whether the engine has ever answered. Until it has, silence more likely means a wrong url than an outage. */
+  reached = false
+  readonly #base: string
+  readonly #headers: Record<string, string>
+  readonly #fetch: NonNullable<ClientOptions['fetch']>
+  readonly #retries: number
+  readonly #timeoutMs: number
+
+  constructor(options: ClientOptions) {
+    const url = setting('url', options.url, 'STEPWARD_URL')
+    if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
+      throw new TypeError(`url must be an http:// or https:// address; got ${JSON.stringify(url)}`)
+    }
+    const key = setting('key', options.key, 'STEPWARD_KEY')
+    if (/[^ -~]/.test(key)) throw new TypeError('key must be printable ASCII')
+    this.#base = `${url.replace(/\/+$/, '')}/v1/api`
+    this.#headers = { authorization: `Bearer ${key}`, 'content-type': 'application/json' }
+    // Workers and browsers refuse a `fetch` that is called as a method of another object.
+    const send = options.fetch
+    this.#fetch = (address, init) => (send ?? fetch)(address, init)
+    this.#retries = checkWholeNumber('retries', options.retries ?? 8, 0)
+    this.#timeoutMs = checkWholeNumber('requestTimeoutMs', options.requestTimeoutMs ?? 60_000, 1)
+    this.project = options.project
+    this.runtime = options.runtime ?? systemRuntime
+  }
+
+  async request<Reply>(method: string, path: string, call: Call = {}): Promise<Reply> {
+    const body = typeof call.body === 'object' ? jsonText('request', call.body) : call.body
+    return this.#retrying(call, async (signal) => {
+      const response = await this.#send(path, call, { method, headers: this.#headers, body, signal })
+      return (await response.json()) as Reply
+    })
+  }
+
+  /** Reads an array that comes in pages, each with a `Link` header to the next. */
+  async collect<Item>(path: string, call: Call): Promise<Item[]> {
+    const items: Item[] = []
+    let cursor: string | undefined
+    do {
+      const query = { ...call.query, cursor }
+      const page = await this.#retrying(call, async (signal) => {
+        const response = await this.#send(path, { query }, { method: 'GET', headers: this.#headers, signal })
+        return { link: response.headers.get('link'), items: (await response.json()) as Item[] }
+      })
+      for (const item of page.items) items.push(item)
+      cursor = new URLSearchParams(page.link?.match(/\?([^>]*)>; rel="next"/)?.[1]).get('cursor') ?? undefined
+    } while (cursor)
+    return items
+  }
+
+  /** Resolves once the headers are in. The caller reads the body, and cancels it. */
+  stream(path: string, headers: Record<string, string>, call: Call): Promise<Response> {
+    return this.#retrying(call, (signal) =>
+      this.#send(path, call, { method: 'GET', headers: { ...this.#headers, ...headers }, signal }),
+    )
+  }
+
+  /** The fields as the wire spells them, with the client's project unless they name one. */
+  inProject(fields: object): Record<string, unknown> {
+    return { project: this.project, ...toWire(fields) }
+  }
+
+  /** The pause after that many failures in a row. The jitter keeps clients from coming back all at once. */
+  backoffMs(failures: number): number {
+    return Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), LONGEST_BACKOFF_MS) * (0.5 + this.runtime.random() / 2)
+  }
+
+  /** Whether a call that has failed that many times in a row has used up its retries. */
+  exhausted(failures: number): boolean {
+    return failures > this.#retries
+  }
+
+  async #send(path: string, { query }: Call, init: RequestInit): Promise<Response> {
+    const pairs = Object.entries(query ?? {}).filter(([, value]) => value !== undefined)
+    const search = pairs.length ? `?${new URLSearchParams(pairs as [string, string][])}` : ''
+    const response = await this.#fetch(this.#base + path + search, init)
+    if (!response.ok) throw await refusalOf(response)
+    this.reached = true
+    return response
+  }
+
+  async #retrying<Reply>(call: Call, attempt: (signal: AbortSignal) => Promise<Reply>): Promise<Reply> {
+    for (let failures = 1; ; failures++) {
+      call.signal?.throwIfAborted()
+      try {
+        return await this.#bounded(call, attempt)
+      } catch (thrown) {
+        call.signal?.throwIfAborted()
+        const error = thrown instanceof ApiError ? thrown : this.#unreachable(thrown)
+        const refusal = error instanceof ApiError ? error : undefined
+        // A fault that this very request provokes would never pass, so patience does not cover it.
+        const patient = refusal?.code !== 'internal_error' && call.patient?.()
+        if (call.once || !isTransient(error) || (this.exhausted(failures) && !patient)) throw error
+        if (failures === FAILURES_IN_AN_OUTAGE) call.onOutage?.(error)
+        await sleep(this.runtime, (refusal?.retryAfterMs ?? 0) + this.backoffMs(failures), call.signal)
+      }
+    }
+  }
+
+  async #bounded<Reply>(call: Call, attempt: (signal: AbortSignal) => Promise<Reply>): Promise<Reply> {
+    const controller = new AbortController()
+    const abort = (): void => controller.abort(call.signal?.reason)
+    const limitMs = this.#timeoutMs + (call.holdMs ?? 0)
+    const cancel = this.runtime.setTimer(() => controller.abort(new Error(`silent for ${limitMs} ms`)), limitMs)
+    call.signal?.addEventListener('abort', abort)
+    try {
+      return await attempt(controller.signal)
+    } finally {
+      cancel()
+      call.signal?.removeEventListener('abort', abort)
+    }
+  }
+
+  #unreachable(cause: unknown): ConnectionError {
+    // Node's fetch says only "fetch failed", and keeps the reason in `cause`.
+    const reason = messageOf(cause instanceof Error && cause.cause ? cause.cause : cause)
+    return new ConnectionError(`no answer from the engine at ${new URL(this.#base).origin}: ${reason}`, { cause })
+  }
+}

@@ -1,0 +1,43 @@
+import type { DefinitionDocument } from '../../definition/types.ts'
+import type { PublishedDefinition, StoredDefinition } from '../../protocol/runs.ts'
+import { type Workflow, withDescendants } from '../builder/blueprint.ts'
+import { type CallOptions, type Connection, route } from './connection.ts'
+
+export class Definitions {
+  readonly #connection: Connection
+
+  constructor(connection: Connection) {
+    this.#connection = connection
+  }
+
+  /**
+   * Stores a definition; for a workflow object, its child workflows first. A body that is already stored gives its
+   * existing version, a new one the next number.
+   */
+  async put(definition: DefinitionDocument | Workflow, options?: CallOptions): Promise<PublishedDefinition> {
+    if ('document' in definition) {
+      const children = withDescendants([definition]).filter((workflow) => workflow !== definition)
+      for (const child of children) await this.put(child.document(), options)
+      return this.put(definition.document(), options)
+    }
+    const body = { project: this.#connection.project, ...definition }
+    return this.#connection.request('POST', '/definitions', { ...options, body })
+  }
+
+  /** Default: the version that a start would take. */
+  get(id: string, { version, signal }: { version?: number } & CallOptions = {}): Promise<StoredDefinition> {
+    const query = { project: this.#connection.project, version }
+    return this.#connection.request('GET', route`/definitions/${id}`, { query, signal })
+  }
+
+  /** Every version of every definition, or of the one with `id`. With `current`, only those that starts take. */
+  list({ signal, ...filter }: { id?: string; current?: boolean } & CallOptions = {}): Promise<StoredDefinition[]> {
+    return this.#connection.collect('/definitions', { query: this.#connection.inProject(filter), signal })
+  }
+
+  /** Rolls back: starts that name no version take this one, until a new version is stored. */
+  setCurrent(id: string, version: number, options?: CallOptions): Promise<StoredDefinition> {
+    const query = { project: this.#connection.project }
+    return this.#connection.request('PUT', route`/definitions/${id}/current`, { ...options, query, body: { version } })
+  }
+}

@@ -1,0 +1,46 @@
+import type { EventBatchReply } from '../../protocol/operations.ts'
+import type { EventReceipt } from '../../protocol/runs.ts'
+import { toWire } from '../casing.ts'
+import type { CallOptions, Connection } from './connection.ts'
+
+export interface Signal {
+  /** The name that a `waitFor` gives. */
+  event: string
+  /** Becomes the wait's output. */
+  payload?: unknown
+  /** A repeat of the same id changes nothing. Default: a new one, which makes the client's own retries safe. */
+  eventId?: string
+}
+
+export interface KeyedEvent extends Signal {
+  /** Compared as text with each wait's rendered key. */
+  key: string | number | boolean
+  /** Give it to every open wait, not only to the one that expires soonest. */
+  broadcast?: boolean
+}
+
+export function withEventId({ runtime }: Connection, event: Signal): Signal {
+  return { ...event, eventId: event.eventId ?? runtime.uniqueId() }
+}
+
+export class Events {
+  readonly #connection: Connection
+
+  constructor(connection: Connection) {
+    this.#connection = connection
+  }
+
+  /** Ends the wait with this event and key. If none is open, the event is parked for the next. */
+  publish(event: KeyedEvent, options?: CallOptions): Promise<EventReceipt> {
+    const body = this.#connection.inProject(withEventId(this.#connection, event))
+    return this.#connection.request('POST', '/events', { ...options, body })
+  }
+
+  /** Up to 500 events in one request. Each is answered by itself, in order: with its receipt or with an error. */
+  publishBatch(events: readonly KeyedEvent[], options?: CallOptions): Promise<EventBatchReply> {
+    const body = this.#connection.inProject({
+      events: events.map((event) => toWire(withEventId(this.#connection, event))),
+    })
+    return this.#connection.request('POST', '/events/batch', { ...options, body })
+  }
+}

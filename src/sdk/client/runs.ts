@@ -1,0 +1,214 @@
+import type { Json } from '../../definition/types.ts'
+import type { StartBatchReply } from '../../protocol/operations.ts'
+import type {
+  BulkReply,
+  BulkRequest,
+  CancelRequest,
+  CorrelationInput,
+  Erasure,
+  EventReceipt,
+  JournalEvent,
+  JournalPage,
+  RetryRequest,
+  Run,
+  RunDetail,
+  RunFilter,
+  RunList,
+  Trace,
+} from '../../protocol/runs.ts'
+import type { Workflow } from '../builder/blueprint.ts'
+import { type Camel, toWire } from '../casing.ts'
+import { checkWholeNumber, RunFailedError, WaitTimeoutError } from '../errors.ts'
+import { type CallOptions, type Connection, LONG_POLL_MS, type PageOptions, route } from './connection.ts'
+import { type Signal, withEventId } from './events.ts'
+import type { Versions } from './versions.ts'
+import { type WatchOptions, watchRun } from './watch.ts'
+
+export interface StartOptions {
+  /** Who and what the run is for. Lists filter by it, and `eraseSubject` finds runs by `userId`. */
+  correlation?: Camel<CorrelationInput> | CorrelationInput
+  /** The same key gives the same run. Default: a new one, which makes the client's own retries safe. */
+  idempotencyKey?: string
+}
+
+export interface Start extends StartOptions {
+  definitionId: string
+  /** Default: the current version. */
+  version?: number
+  input?: unknown
+}
+
+export interface WaitOptions extends CallOptions {
+  /** After this long, throw a `WaitTimeoutError`; the run goes on. Default: no limit. */
+  timeoutMs?: number
+}
+
+export type SucceededRun<Output = Json> = Omit<Run, 'output' | 'status'> & { status: 'succeeded'; output: Output }
+
+type Paging = PageOptions & { limit?: number }
+
+/** The input may be left out when the workflow asks for none. */
+type InputAnd<Input, Options> = undefined extends Input
+  ? [input?: Input, options?: Options]
+  : [input: Input, options?: Options]
+
+export class Runs {
+  readonly #connection: Connection
+  readonly #versions: Versions
+
+  constructor(connection: Connection, versions: Versions) {
+    this.#connection = connection
+    this.#versions = versions
+  }
+
+  /** Starts a run of exactly this workflow, publishing it if need be. Resolves once the run is on disk. */
+  start<Input>(workflow: Workflow<Input>, ...rest: InputAnd<NoInfer<Input>, StartOptions & CallOptions>): Promise<Run>
+  /** Starts a run of a stored definition. Resolves once the run is on disk. */
+  start(start: Start, options?: CallOptions): Promise<Run>
+  async start(target: Workflow | Start, second?: unknown, third?: StartOptions & CallOptions): Promise<Run> {
+    const { body, signal } = await this.#prepare(target, second, third)
+    return this.#connection.request('POST', '/runs', { body, signal })
+  }
+
+  /** Runs exactly this workflow to its end. Throws a `RunFailedError` unless it succeeds. */
+  startAndWait<Input, Output>(
+    workflow: Workflow<Input, Output>,
+    ...rest: InputAnd<NoInfer<Input>, StartOptions & WaitOptions>
+  ): Promise<SucceededRun<Output>>
+  /** Runs a stored definition to its end. Throws a `RunFailedError` unless it succeeds. */
+  startAndWait<Output = Json>(start: Start, options?: WaitOptions): Promise<SucceededRun<Output>>
+  async startAndWait(
+    target: Workflow | Start,
+    second?: unknown,
+    third?: StartOptions & WaitOptions,
+  ): Promise<SucceededRun<unknown>> {
+    const { body, ...options } = await this.#prepare(target, second, third)
+    const run = await this.#untilEnded(['POST', '/runs', body], options)
+    if (run.status !== 'succeeded') throw new RunFailedError(run)
+    return run as SucceededRun
+  }
+
+  /** Up to 500 starts in one request. Each is answered by itself, in order: with its run or with an error. */
+  async startBatch(starts: readonly Start[], options?: CallOptions): Promise<StartBatchReply> {
+    await this.#versions.published()
+    const body = { project: this.#connection.project, runs: starts.map((start) => this.#withKey(start)) }
+    return this.#connection.request('POST', '/runs/batch', { ...options, body })
+  }
+
+  /** Resolves when the run has ended, however it ended. Outlasts an engine restart. */
+  wait(runId: string, options: WaitOptions = {}): Promise<Run> {
+    return this.#untilEnded(['GET', route`/runs/${runId}/result`], options)
+  }
+
+  /** The run with its attempts, timers and open waits. `values: false` leaves out attempts' inputs and outputs. */
+  get(runId: string, { signal, ...query }: Paging & { values?: boolean } = {}): Promise<RunDetail> {
+    return this.#connection.request('GET', route`/runs/${runId}`, { query, signal })
+  }
+
+  /** One page, newest first, at most about a second behind. Listed runs may lack input, output and state. */
+  list({ signal, ...filter }: Camel<RunFilter> & Paging = {}): Promise<RunList> {
+    return this.#connection.request('GET', '/runs', { signal, query: this.#connection.inProject(filter) })
+  }
+
+  /** One page of the run's journal. */
+  events(runId: string, { signal, ...query }: WatchOptions & { limit?: number } = {}): Promise<JournalPage> {
+    return this.#connection.request('GET', route`/runs/${runId}/events`, { query, signal })
+  }
+
+  /** The journal as it is written, each entry once, up to `run_ended`. It reconnects by itself. */
+  watch(runId: string, options: WatchOptions = {}): AsyncGenerator<JournalEvent, void> {
+    return watchRun(this.#connection, runId, options)
+  }
+
+  /** One page of the run's spans. */
+  trace(runId: string, { signal, cursor }: PageOptions = {}): Promise<Trace> {
+    return this.#connection.request('GET', route`/runs/${runId}/trace`, { query: { cursor }, signal })
+  }
+
+  /** Sends an event to this run, or to the child of it that waits for it. A run that is not there yet keeps it. */
+  signal(runId: string, signal: Signal, options?: CallOptions): Promise<EventReceipt> {
+    return this.#act(runId, 'signal', withEventId(this.#connection, signal), options)
+  }
+
+  /** Ends the run and every run under it. Compensations run first, unless `compensate` is false. */
+  cancel(runId: string, { signal, ...request }: CancelRequest & CallOptions = {}): Promise<Run> {
+    return this.#act(runId, 'cancel', request, { signal })
+  }
+
+  /** No new step begins in the run's tree until `resume`. Results and events are still recorded. */
+  pause(runId: string, options?: CallOptions): Promise<Run> {
+    return this.#act(runId, 'pause', {}, options)
+  }
+
+  resume(runId: string, options?: CallOptions): Promise<Run> {
+    return this.#act(runId, 'resume', {}, options)
+  }
+
+  /** A new run that keeps what the ended one achieved and goes on from where it failed. Asking again returns it. */
+  retry(runId: string, { signal, ...request }: Camel<RetryRequest> & CallOptions = {}): Promise<Run> {
+    return this.#act(runId, 'retry', request, { signal })
+  }
+
+  /** Cancels one page of the runs that match. Repeat with `cursor` for the next. */
+  cancelMany(request: Camel<Omit<BulkRequest, 'version' | 'force'>>, options?: CallOptions): Promise<BulkReply> {
+    // A repeat would find the next page in the place of this one, and cancel more than `limit`.
+    const call = { ...options, body: this.#connection.inProject(request), once: true }
+    return this.#connection.request('POST', '/runs/cancel', call)
+  }
+
+  /** Retries one page of the runs that match. Repeat with `cursor` for the next. */
+  retryMany(request: Camel<Omit<BulkRequest, 'compensate'>>, options?: CallOptions): Promise<BulkReply> {
+    return this.#connection.request('POST', '/runs/retry', { ...options, body: this.#connection.inProject(request) })
+  }
+
+  /** Deletes an ended run and its children for good. */
+  erase(runId: string, options?: CallOptions): Promise<Erasure> {
+    return this.#connection.request('DELETE', route`/runs/${runId}`, options)
+  }
+
+  /** Deletes every ended run with this `correlation.userId` for good, and counts those still in flight. */
+  eraseSubject(userId: string, options?: CallOptions): Promise<Erasure> {
+    const query = this.#connection.inProject({})
+    return this.#connection.request('DELETE', route`/subjects/${userId}`, { ...options, query })
+  }
+
+  #act<Reply>(runId: string, action: string, request: object, options?: CallOptions): Promise<Reply> {
+    return this.#connection.request('POST', route`/runs/${runId}/${action}`, { ...options, body: toWire(request) })
+  }
+
+  #withKey(start: Start): object {
+    return toWire({ ...start, idempotencyKey: start.idempotencyKey ?? this.#connection.runtime.uniqueId() })
+  }
+
+  /** Reads either form of a start's arguments. */
+  async #prepare(
+    target: Workflow | Start,
+    second: unknown,
+    third: StartOptions & WaitOptions = {},
+  ): Promise<{ body: object } & WaitOptions> {
+    await this.#versions.published()
+    const { project } = this.#connection
+    if (!('document' in target)) return { ...(second as WaitOptions), body: { project, ...this.#withKey(target) } }
+    const { signal, timeoutMs, ...options } = third
+    const start = { ...options, definitionId: target.id, version: await this.#versions.of(target), input: second }
+    return { signal, timeoutMs, body: { project, ...this.#withKey(start) } }
+  }
+
+  async #untilEnded(first: [method: string, path: string, body?: object], options: WaitOptions): Promise<Run> {
+    const { timeoutMs = Number.MAX_SAFE_INTEGER, signal } = options
+    const connection = this.#connection
+    const deadline = connection.runtime.now() + checkWholeNumber('timeoutMs', timeoutMs, 0)
+    const leftMs = (): number => Math.max(0, deadline - connection.runtime.now())
+    const patient = (): boolean => connection.reached && leftMs() > 0
+    for (let [method, path, body] = first; ; ) {
+      const holdMs = Math.min(LONG_POLL_MS, leftMs())
+      const query = { wait_ms: holdMs }
+      const run = await connection.request<Run>(method, path, { body, query, holdMs, signal, patient })
+      if (run.status !== 'running') return run
+      if (leftMs() === 0) throw new WaitTimeoutError(run, timeoutMs)
+      method = 'GET'
+      path = route`/runs/${run.run_id}/result`
+      body = undefined
+    }
+  }
+}

@@ -1,0 +1,101 @@
+import { clip } from '../../definition/json.ts'
+import type { Json, JsonObject } from '../../definition/types.ts'
+import type { Span, Usage } from '../../protocol/steps.ts'
+import type { ModelUsage, SpanOptions, StepSpan } from '../context.ts'
+import { messageOf } from '../errors.ts'
+import { jsonText } from '../json-text.ts'
+import type { Runtime } from '../runtime.ts'
+import { wireUsage } from './usage.ts'
+
+const MAX_VALUE_CHARS = 65_536
+const MAX_NAME_CHARS = 200
+const MAX_ERROR_CHARS = 2_000
+
+/** What a span needs from the attempt that it belongs to. */
+export interface SpanHost {
+  readonly runtime: Runtime
+  usageChanged(): void
+  trace<Result>(
+    parent: OpenSpan,
+    name: string,
+    body: (span: StepSpan) => Result | PromiseLike<Result>,
+    options?: SpanOptions,
+  ): Promise<Result>
+}
+
+/** A copy for the trace. A trace never fails a step, and never cuts a value: half a secret would escape redaction. */
+function snapshot(name: string, value: unknown): Json | undefined {
+  if (value === undefined) return undefined
+  try {
+    const text = jsonText(name, value)
+    return text.length > MAX_VALUE_CHARS ? `[left out: ${text.length} characters of JSON]` : JSON.parse(text)
+  } catch (error) {
+    return `[left out: ${messageOf(error)}]`
+  }
+}
+
+function newSpanId(runtime: Runtime): string {
+  const half = (): string => (2 ** 32 + Math.floor(runtime.random() * 2 ** 32)).toString(16).slice(1)
+  return half() + half()
+}
+
+export class OpenSpan implements StepSpan {
+  readonly spanId: string
+  readonly host: SpanHost
+  readonly #span: Omit<Span, 'kind' | 'status' | 'usage'> & { kind?: string }
+  #usage: Usage | undefined
+
+  constructor(host: SpanHost, parentId: string, name: string, options: SpanOptions = {}) {
+    this.host = host
+    this.spanId = newSpanId(host.runtime)
+    this.#span = {
+      span_id: this.spanId,
+      parent_span_id: parentId,
+      name: clip(name || 'span', MAX_NAME_CHARS),
+      kind: options.kind,
+      start_time: new Date(host.runtime.now()).toISOString(),
+    }
+    this.setInput(options.input)
+    if (options.attributes) this.setAttributes(options.attributes)
+  }
+
+  get usage(): Usage | undefined {
+    const usage = this.#usage
+    if (!usage) return undefined
+    return { ...usage, model: usage.model ?? this.#span.model, provider: usage.provider ?? this.#span.provider }
+  }
+
+  withSpan: StepSpan['withSpan'] = (name, body, options) => this.host.trace(this, name, body, options)
+
+  setModel(model: string, provider?: string): void {
+    Object.assign(this.#span, { model, provider })
+    if (this.#usage) this.host.usageChanged()
+  }
+
+  setUsage(usage: ModelUsage): void {
+    this.#usage = wireUsage(usage)
+    this.host.usageChanged()
+  }
+
+  setAttributes(attributes: JsonObject): void {
+    const merged = snapshot('attributes', { ...this.#span.attributes, ...attributes })
+    this.#span.attributes = typeof merged === 'string' ? { attributes: merged } : (merged as JsonObject)
+  }
+
+  setInput(input: unknown): void {
+    this.#span.input = snapshot('input', input)
+  }
+
+  setOutput(output: unknown): void {
+    this.#span.output = snapshot('output', output)
+  }
+
+  /** The span as it stands: still `running`, or ending now. */
+  toSpan(status: Span['status'], errorMessage?: string): Span {
+    const { usage } = this
+    const { model = usage?.model, provider = usage?.provider, kind = model ? 'model' : 'custom' } = this.#span
+    const end_time = status === 'running' ? undefined : new Date(this.host.runtime.now()).toISOString()
+    const error = errorMessage === undefined ? undefined : { message: clip(errorMessage, MAX_ERROR_CHARS) }
+    return { ...this.#span, kind, model, provider, usage, status, end_time, error }
+  }
+}
