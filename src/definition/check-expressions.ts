@@ -2,7 +2,7 @@ import { RenderError } from './errors.ts'
 import { clip, describeValue } from './json.ts'
 import { parseTemplate } from './parse-template.ts'
 import { parsePath } from './path.ts'
-import { compilePattern } from './pattern.ts'
+import { admitPattern } from './pattern.ts'
 import { type Place, refusalAt } from './place.ts'
 import type { Reads, Shape } from './shapes.ts'
 import type { Guard, Json, Operator, Template } from './types.ts'
@@ -51,21 +51,21 @@ function checkText(text: string, reads: Reads): void {
   }
 }
 
-/** Checks the meaning of a guard whose form has passed the schema. */
-export function checkGuard(guard: Guard | undefined, place: Place, reads: Reads): void {
+/** Checks the meaning of a guard whose form has passed the schema. `patterns` gathers those of the whole definition. */
+export function checkGuard(guard: Guard | undefined, place: Place, reads: Reads, patterns = new Set<string>()): void {
   if (guard === undefined) return
   if ('not' in guard) {
-    checkGuard(guard.not, [...place, 'not'], reads)
+    checkGuard(guard.not, [...place, 'not'], reads, patterns)
   } else if ('path' in guard) {
     checkPath(guard.path, [...place, 'path'], reads)
-    checkOperand(guard.op, guard.value, [...place, 'value'])
+    checkOperand(guard.op, guard.value, [...place, 'value'], patterns)
   } else {
     const [name, parts] = 'all' in guard ? ['all', guard.all] : ['any', guard.any]
-    for (const [index, part] of parts.entries()) checkGuard(part, [...place, name, index], reads)
+    for (const [index, part] of parts.entries()) checkGuard(part, [...place, name, index], reads, patterns)
   }
 }
 
-function checkOperand(op: Operator, value: Json | undefined, place: Place): void {
+function checkOperand(op: Operator, value: Json | undefined, place: Place, patterns: Set<string>): void {
   const mustBe = (type: string) => refusalAt(place, `must be ${type} for ${op}, but is ${describeValue(value)}`)
   if (op === 'exists') {
     if (value !== undefined) throw refusalAt(place, 'must be left out: exists takes no value. To negate it, use not')
@@ -75,7 +75,7 @@ function checkOperand(op: Operator, value: Json | undefined, place: Place): void
     if (!Array.isArray(value)) throw mustBe('an array')
   } else if (op === 'matches') {
     if (typeof value !== 'string') throw mustBe('a string')
-    checkAt(place, () => compilePattern(value))
+    checkAt(place, () => admitPattern(value, patterns))
   } else if (op !== 'eq' && op !== 'ne' && typeof value !== 'number' && typeof value !== 'string') {
     throw mustBe('a number or a string')
   }

@@ -19,6 +19,7 @@ import type { ContainerNode, DefinitionBody, WaitEventNode, Work, WorkflowNode }
 /** What can be read from one spot in a definition. */
 interface Sight {
   outline: Outline
+  patterns: Set<string>
   /** The top-level steps that have ended. */
   ended: Members
   /** The top-level node that the spot is in. */
@@ -36,14 +37,14 @@ const HOME_OF_ROOT = new Map([
 ])
 
 /** Checks what the schema cannot: ids, and that each path reads something that exists by then. */
-export function checkSteps({ steps, output }: DefinitionBody): void {
+export function checkSteps({ steps, output }: DefinitionBody, patterns: Set<string>): void {
   const outline = outlineOf(steps)
   const ended: Members = {}
   for (const [index, node] of steps.entries()) {
-    checkNode(node, ['steps', index], { outline, ended, current: node })
+    checkNode(node, ['steps', index], { outline, patterns, ended, current: node })
     ended[node.id] = shapeOfStep(node)
   }
-  checkTemplate(output, ['output'], readsFrom({ outline, ended }))
+  checkTemplate(output, ['output'], readsFrom({ outline, patterns, ended }))
 }
 
 export function checkEventName(name: string, place: Place): void {
@@ -69,7 +70,7 @@ function readsFrom({ outline, ended, current, own, roots }: Sight): Reads {
 function checkNode(node: WorkflowNode, place: Place, sight: Sight): void {
   const reads = readsFrom(sight)
   const readsAfter = readsFrom({ ...sight, own: node })
-  checkGuard(node.when, [...place, 'when'], reads)
+  checkGuard(node.when, [...place, 'when'], reads, sight.patterns)
   switch (node.kind) {
     case 'task':
     case 'agent':
@@ -89,7 +90,7 @@ function checkNode(node: WorkflowNode, place: Place, sight: Sight): void {
     default:
       checkContainer(node, place, sight)
   }
-  checkGuard(node.end_when, [...place, 'end_when'], readsAfter)
+  checkGuard(node.end_when, [...place, 'end_when'], readsAfter, sight.patterns)
 }
 
 function checkWork({ input, rate }: Work, place: Place, reads: Reads): void {
@@ -123,7 +124,7 @@ function checkContainer(node: ContainerNode, place: Place, sight: Sight): void {
     inside = { ...sight, roots: FOREACH_ROOTS }
   } else if (node.kind === 'loop') {
     inside = { ...sight, roots: LOOP_ROOTS, own: node.body }
-    checkGuard(node.until, [...place, 'until'], readsFrom(inside))
+    checkGuard(node.until, [...place, 'until'], readsFrom(inside), sight.patterns)
     if (node.on_max === 'fail' && !node.until) {
       throw refusalAt([...place, 'on_max'], 'is "fail", but the loop has no until and so would always fail')
     }

@@ -25,7 +25,7 @@ export function checkInput(schema: Schema | undefined, input: Json | undefined):
 }
 
 /** Refuses a schema that is malformed, or that no input could be checked against in reasonable time. */
-export function checkInputSchema(root: Schema): void {
+export function checkInputSchema(root: Schema, patterns: Set<string>): void {
   const forms = new Evaluation(root, ['input_schema'])
   const targets = survey(root, (site) => {
     const { schema } = site
@@ -33,9 +33,9 @@ export function checkInputSchema(root: Schema): void {
     if (fault) throw refusalOfFault(fault, placeOf(site))
     if (!isObject(schema)) return
     const { pattern, patternProperties } = schema
-    if (typeof pattern === 'string') checkAt([...placeOf(site), 'pattern'], () => checkPattern(pattern))
+    if (typeof pattern === 'string') checkAt([...placeOf(site), 'pattern'], () => checkPattern(pattern, patterns))
     for (const key of Object.keys(patternProperties ?? {})) {
-      checkAt([...placeOf(site), 'patternProperties'], () => checkPattern(key))
+      checkAt([...placeOf(site), 'patternProperties'], () => checkPattern(key, patterns))
     }
   })
   checkReferences(targets)

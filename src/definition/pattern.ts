@@ -3,6 +3,8 @@ import { cached } from './cached.ts'
 import { RenderError } from './errors.ts'
 import { clip, describeValue } from './json.ts'
 
+/** In one definition. All of them fit in the cache, so a run never compiles one twice. */
+const MAX_PATTERNS = 200
 const MAX_PATTERN_CHARS = 2_000
 /** A search takes at most the text's length times the program's size. */
 const MAX_PROGRAM_SIZE = 5_000
@@ -24,5 +26,13 @@ export const compilePattern = cached(
       throw refuse(`${clip(error.message, 200)}. The syntax is RE2, which has no lookaround or backreferences`)
     }
   },
-  { max: 64 },
+  { max: MAX_PATTERNS },
 )
+
+/** Compiles a pattern that is being stored, and counts it among the others of its definition. */
+export function admitPattern(source: string, admitted: Set<string>): void {
+  if (admitted.add(source).size > MAX_PATTERNS) {
+    throw new RenderError(`this is different pattern number ${admitted.size}, and the limit is ${MAX_PATTERNS}.`)
+  }
+  compilePattern(source)
+}

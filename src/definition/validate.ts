@@ -4,12 +4,9 @@ import { Refusal } from './errors.ts'
 import { checkInputSchema } from './input-schema.ts'
 import { checkNesting, isObject, jsonBytes } from './json.ts'
 import { MAX_DEFINITION_BYTES } from './limits.ts'
-import { compileSchema } from './schema.ts'
+import { checkBodyForm, checkDocumentForm } from './schema.ts'
 import { ANY, RUN, readsOf } from './shapes.ts'
-import type { DefinitionBody, DefinitionDocument } from './types.ts'
-
-const checkDocumentForm = compileSchema<DefinitionDocument>({ $ref: 'definition.schema.json' })
-const checkBodyForm = compileSchema<DefinitionBody>({ $ref: 'definition.schema.json#/$defs/body' })
+import type { DefinitionDocument } from './types.ts'
 
 /** Returns the document as it came, or throws a Refusal for its first mistake. Inside `body`, `field` starts there. */
 export function validateDocument(value: unknown): DefinitionDocument {
@@ -28,11 +25,12 @@ function checkBody(value: unknown): void {
     throw new Refusal('payload_too_large', message, { field: 'body' })
   }
   const body = checkBodyForm(value)
-  checkSteps(body)
+  const patterns = new Set<string>()
+  checkSteps(body, patterns)
   checkTemplate(body.limits?.concurrency?.key, ['limits', 'concurrency', 'key'], readsOf({ input: ANY }))
   for (const [index, { event, key }] of (body.cancel_on ?? []).entries()) {
     checkEventName(event, ['cancel_on', index, 'event'])
     checkTemplate(key, ['cancel_on', index, 'key'], readsOf({ input: ANY, run: RUN }))
   }
-  if (body.input_schema !== undefined) checkInputSchema(body.input_schema)
+  if (body.input_schema !== undefined) checkInputSchema(body.input_schema, patterns)
 }

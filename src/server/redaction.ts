@@ -15,11 +15,12 @@ const SECRET_KEY = new RegExp(`(?:${SECRET_NAME})$`, 'i')
 const ID_KEY = /(?:^|[_.-])ids?$|[a-z]I[dD]s?$/
 
 const CREDENTIAL_SHAPES = [
+  String.raw`swkey_\w{16}`,
   String.raw`sk-[\w-]{16}`,
   String.raw`(?:[rs]k_(?:live|test)|whsec)_[\w+/=]{8}[\w+/=]*`,
-  String.raw`(?:gh[oprsu]|github_pat|npm|hf|gsk)_[A-Za-z0-9]{20}`,
+  '(?:gh[oprsu]|github_pat|npm|hf|gsk)_[A-Za-z0-9]{20}',
   String.raw`(?:xox[abeprs]|xapp|glpat)-[\w-]{10}`,
-  String.raw`A[KS]IA[A-Z0-9]{16}`,
+  'A[KS]IA[A-Z0-9]{16}',
   String.raw`AIza[\w-]{30}`,
   String.raw`eyJ[\w-]+\.[\w-]+\.`,
 ]

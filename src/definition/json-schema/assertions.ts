@@ -1,7 +1,7 @@
 import { format as FORMATS } from '@cfworker/json-schema'
 import { canonicalJson, jsonBytes, jsonEqual } from '../json.ts'
 import { sizeOf } from '../schema-errors.ts'
-import type { Json } from '../types.ts'
+import type { Json, JsonObject } from '../types.ts'
 import { fitsPattern } from './patterns.ts'
 
 /** Charges for work that grows with the value or the operand. */
@@ -34,7 +34,7 @@ const ofText =
   (passes: (text: string, operand: string) => boolean): Assertion =>
   (value, operand, spend) => {
     if (typeof value !== 'string') return true
-    spend(2 + value.length / 2)
+    spend(2 + value.length / 8)
     return passes(value, operand)
   }
 
@@ -67,12 +67,12 @@ function fitsFormat(text: string, name: string): boolean {
 
 function hasNoRepeats(value: Json, isAsked: boolean, spend: Spend): boolean {
   if (!isAsked || !Array.isArray(value)) return true
-  spend(jsonBytes(value) / 2)
+  spend(jsonBytes(value) / 4)
   return new Set(value.map(canonicalJson)).size === value.length
 }
 
 /** The keywords that judge a value with no subschema, in the order they are tried. */
-export const ASSERTIONS: ReadonlyMap<string, Assertion> = new Map<string, Assertion>([
+const ASSERTIONS: [string, Assertion][] = [
   [
     'type',
     (value, type: string | string[]) =>
@@ -91,4 +91,16 @@ export const ASSERTIONS: ReadonlyMap<string, Assertion> = new Map<string, Assert
   ['format', ofText(fitsFormat)],
   ['pattern', ofText((text, pattern) => fitsPattern(pattern, text))],
   ['uniqueItems', hasNoRepeats],
-])
+]
+
+const assertionsOfSchema = new WeakMap<JsonObject, typeof ASSERTIONS>()
+
+/** The first of those keywords that the value fails. */
+export function failedKeyword(schema: JsonObject, value: Json, spend: Spend): string | undefined {
+  let present = assertionsOfSchema.get(schema)
+  if (!present) {
+    present = ASSERTIONS.filter(([keyword]) => schema[keyword] !== undefined)
+    assertionsOfSchema.set(schema, present)
+  }
+  return present.find(([keyword, passes]) => !passes(value, schema[keyword] as never, spend))?.[0]
+}

@@ -2,7 +2,7 @@ import { isObject, jsonBytes } from '../json.ts'
 import { type Place, refusalAt } from '../place.ts'
 import type { Fault } from '../schema-errors.ts'
 import type { Json, JsonObject } from '../types.ts'
-import { ASSERTIONS } from './assertions.ts'
+import { failedKeyword } from './assertions.ts'
 import type { Schema } from './keywords.ts'
 import { fitsPattern } from './patterns.ts'
 
@@ -12,8 +12,9 @@ export type Targets = ReadonlyMap<JsonObject, Schema>
 /** The members that some keyword has judged. Collected only under an `unevaluated…` keyword. */
 type Judged = Set<string | number> | undefined
 
-const BASE_STEPS = 200_000
-const STEPS_PER_BYTE = 8
+const BASE_STEPS = 1_000_000
+const STEPS_PER_BYTE = 2
+const STEPS_WORTH_REMEMBERING = 200
 const MAX_DEPTH = 600
 const NONE: Json[] = []
 
@@ -28,28 +29,32 @@ const faultOf = (keyword: string, schema: JsonObject, value: Json, key?: string)
  * patterns, compare unique items pairwise and cannot be stopped. This one has a budget in proportion to the value.
  */
 export class Evaluation {
+  private readonly whole: Json
   private readonly targets: Targets
   private readonly place: Place
-  private stepsLeft: number
+  private readonly remembered = new Map<Schema | undefined, Map<Json, Fault | undefined>>()
+  private steps = 0
+  private allowance: number | undefined
   private depth = 0
 
   /** `whole` is the value that pays for the work, and `place` is its name. */
   constructor(whole: Json, place: Place, targets: Targets = new Map()) {
+    this.whole = whole
     this.targets = targets
     this.place = place
-    this.stepsLeft = BASE_STEPS + STEPS_PER_BYTE * jsonBytes(whole)
   }
 
   firstFault(schema: Json | undefined, value: Json, outer?: Judged): Fault | undefined {
     this.spend(1)
     if (!isObject(schema)) return schema === false ? faultOf('false', {}, value) : undefined
     if (++this.depth > MAX_DEPTH) {
-      throw refusalAt(this.place, `takes input_schema more than ${MAX_DEPTH} schemas deep, which is the limit`)
+      throw refusalAt(this.place, `takes its schema more than ${MAX_DEPTH} schemas deep, which is the limit`)
     }
     const collects = outer || 'unevaluatedProperties' in schema || 'unevaluatedItems' in schema
     const judged: Judged = collects ? new Set() : undefined
+    const failed = failedKeyword(schema, value, this.spend)
     const fault =
-      this.assert(schema, value) ??
+      (failed ? faultOf(failed, schema, value) : undefined) ??
       (isObject(value) ? this.checkObject(schema, value, judged) : undefined) ??
       (Array.isArray(value) ? this.checkArray(schema, value, judged) : undefined) ??
       this.combine(schema, value, judged) ??
@@ -60,28 +65,34 @@ export class Evaluation {
   }
 
   private readonly spend = (steps: number): void => {
-    this.stepsLeft -= steps
-    if (this.stepsLeft >= 0) return
+    this.steps += steps
+    if (this.steps <= BASE_STEPS) return
+    this.allowance ??= BASE_STEPS + STEPS_PER_BYTE * jsonBytes(this.whole)
+    if (this.steps <= this.allowance) return
     const limit = `${BASE_STEPS} steps and ${STEPS_PER_BYTE} more for each byte`
     throw refusalAt(
       this.place,
-      `takes too much work to check against input_schema; the limit is ${limit}. Simplify the schema`,
+      `takes too much work to check against its schema; the limit is ${limit}. Simplify the schema`,
     )
   }
 
-  private assert(schema: JsonObject, value: Json): Fault | undefined {
-    for (const [keyword, passes] of ASSERTIONS) {
-      const operand = schema[keyword]
-      if (operand !== undefined && !passes(value, operand as never, this.spend)) return faultOf(keyword, schema, value)
+  /** Only references can reach one value by ever more routes, so remembering costly answers prevents a blow-up. */
+  private viaReference(schema: JsonObject, value: Json, judged: Judged): Fault | undefined {
+    const target = this.targets.get(schema)
+    const answers = judged ? undefined : this.remembered.get(target)
+    if (answers?.has(value)) return answers.get(value)
+    const before = this.steps
+    const fault = this.firstFault(target, value, judged)
+    if (this.steps - before > STEPS_WORTH_REMEMBERING) {
+      this.remembered.set(target, (this.remembered.get(target) ?? new Map()).set(value, fault))
     }
-    return undefined
+    return fault
   }
 
   private inMember(schema: Json, value: Json | undefined, key: string | number, judged: Judged): Fault | undefined {
     judged?.add(key)
     const fault = this.firstFault(schema, value ?? null)
-    fault?.place.unshift(key)
-    return fault
+    return fault && { ...fault, place: [key, ...fault.place] }
   }
 
   private missing(keyword: string, names: Json | undefined, schema: JsonObject, value: JsonObject): Fault | undefined {
@@ -119,7 +130,7 @@ export class Evaluation {
       return faultOf('propertyNames', schema, value, key)
     const rules: Json[] = isObject(properties) && Object.hasOwn(properties, key) ? [properties[key] ?? true] : []
     for (const [pattern, rule] of entriesAt(schema.patternProperties)) {
-      this.spend(2 + key.length / 2)
+      this.spend(2 + key.length / 8)
       if (fitsPattern(pattern, key)) rules.push(rule)
     }
     if (rules.length === 0 && additionalProperties !== undefined) {
@@ -154,7 +165,7 @@ export class Evaluation {
   }
 
   private combine(schema: JsonObject, value: Json, judged: Judged): Fault | undefined {
-    let fault = schema.$ref === undefined ? undefined : this.firstFault(this.targets.get(schema), value, judged)
+    let fault = schema.$ref === undefined ? undefined : this.viaReference(schema, value, judged)
     for (const part of listAt(schema.allOf)) fault ??= this.firstFault(part, value, judged)
     if (schema.anyOf) fault ??= this.choose('anyOf', schema, value, judged)
     if (schema.oneOf) fault ??= this.choose('oneOf', schema, value, judged)

@@ -1,6 +1,6 @@
 import { RE2JS } from 're2js'
 import { cached } from '../cached.ts'
-import { compilePattern } from '../pattern.ts'
+import { admitPattern, compilePattern } from '../pattern.ts'
 
 /** A text fits a pattern when each of its conditions gives the expected answer. */
 interface Condition {
@@ -32,8 +32,8 @@ const conditionsOf = cached((pattern): Condition[] => {
 })
 
 /** Throws a RenderError unless the pattern can be searched in linear time. */
-export function checkPattern(pattern: string): void {
-  for (const { source } of conditionsOf(pattern)) compilePattern(source)
+export function checkPattern(pattern: string, admitted: Set<string>): void {
+  for (const { source } of conditionsOf(pattern)) admitPattern(source, admitted)
 }
 
 export function fitsPattern(pattern: string, text: string): boolean {
