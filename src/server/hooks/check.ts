@@ -2,15 +2,13 @@ import { checkGuard, checkTemplate } from '../../definition/check-expressions.ts
 import { Refusal } from '../../definition/errors.ts'
 import { jsonBytes } from '../../definition/json.ts'
 import { refusalAt } from '../../definition/place.ts'
-import { compileSchema } from '../../definition/schema.ts'
+import { checkGuardForm } from '../../definition/schema.ts'
 import { ANY, readsOf } from '../../definition/shapes.ts'
-import type { Guard } from '../../definition/types.ts'
 import type { HookRequest } from '../../protocol/operations.ts'
 import { standardWebhooksKey } from './schemes.ts'
 
 const MAX_HOOK_BYTES = 64 * 1024
 
-const checkGuardForm = compileSchema<Guard>({ $ref: 'definition.schema.json#/$defs/guard' })
 const reads = readsOf({ body: ANY, headers: ANY })
 
 function checkSecret({ scheme, secret }: HookRequest['verify']): void {

@@ -28,6 +28,7 @@ interface Version {
   definition: StoredDefinition
 }
 
+const MAX_VERSION = 2 ** 31 - 1
 const HEAD = 'head'
 const digestKey = (digest: string): string => `digest/${digest}`
 
@@ -111,6 +112,9 @@ export class Registry {
   #store({ project, id, body, digest, version: named }: Publication): { version: number; created: StoredDefinition } {
     const head = this.#head()
     const version = named ?? (head?.highest ?? 0) + 1
+    if (version > MAX_VERSION) {
+      throw new Refusal('conflict', `"${id}" has version ${MAX_VERSION}, the highest there can be. Name a free one.`)
+    }
     const created_at = new Date(this.#platform.now()).toISOString()
     const definition: StoredDefinition = { project, id, version, kind: 'workflow', body, created_at }
     const sameBody = this.find({ project, id, digest }) ?? 0
