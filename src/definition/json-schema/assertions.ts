@@ -5,7 +5,7 @@ import type { Json, JsonObject } from '../types.ts'
 import { fitsPattern } from './patterns.ts'
 
 /** Charges for work that grows with the value or the operand. */
-export type Spend = (steps: number) => void
+type Spend = (steps: number) => void
 
 /** Whether a value passes one keyword. The operand's type was checked when the schema was stored. */
 type Assertion = (value: Json, operand: never, spend: Spend) => boolean
@@ -20,9 +20,19 @@ function hasType(value: Json, type: string): boolean {
   return type === (value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value)
 }
 
+function isSame(value: Json, constant: Json, spend: Spend): boolean {
+  if (typeof constant === 'object') spend((jsonBytes(constant) + sizeOf(value)) / 8)
+  return jsonEqual(constant, value)
+}
+
+const spellingsOfEnum = new WeakMap<Json[], Set<string>>()
+
 function isAmong(value: Json, choices: Json[], spend: Spend): boolean {
-  spend(choices.length * (typeof value === 'object' ? jsonBytes(value) / 8 : 1 / 64))
-  return choices.some((choice) => jsonEqual(choice, value))
+  const spellings = spellingsOfEnum.get(choices) ?? new Set(choices.map(canonicalJson))
+  spellingsOfEnum.set(choices, spellings)
+  const spelling = canonicalJson(value)
+  spend(spelling.length / 8)
+  return spellings.has(spelling)
 }
 
 const ofNumber =
@@ -78,7 +88,7 @@ const ASSERTIONS: [string, Assertion][] = [
     (value, type: string | string[]) =>
       Array.isArray(type) ? type.some((one) => hasType(value, one)) : hasType(value, type),
   ],
-  ['const', (value, choice, spend) => isAmong(value, [choice], spend)],
+  ['const', isSame],
   ['enum', isAmong],
   ['minimum', ofNumber((value, bound) => value >= bound)],
   ['maximum', ofNumber((value, bound) => value <= bound)],

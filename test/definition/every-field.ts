@@ -1,0 +1,86 @@
+const paid = { path: 'steps.payment.event', op: 'eq', value: 'paid' }
+
+/** A valid document that uses every kind and every field. */
+export const everyField = {
+  $schema: './definition.schema.json',
+  id: 'shop.order-v2',
+  version: 3,
+  kind: 'workflow',
+  project: 'shop',
+  body: {
+    input_schema: { type: 'object', properties: { id: { $ref: '#/$defs/id' } }, $defs: { id: { pattern: '^o' } } },
+    limits: { max_steps: 50, run_timeout_ms: 1, max_cost_usd: 0.5, concurrency: { max: 2, key: '${input.shop}' } },
+    cancel_on: [{ event: 'order.withdrawn', key: '${input.id}/${run.project}', compensate: false }],
+    steps: [
+      {
+        id: 'charge',
+        kind: 'task',
+        input: { user: '${run.correlation.user_id ?? "guest"}' },
+        effect: 'at_most_once',
+        step_timeout_ms: 315_360_000_000,
+        retry: { max_attempts: 3, backoff: 'fixed', initial_ms: 0, max_ms: 0 },
+        pool: 'payments',
+        rate: { key: 'bank/${input.shop}', max: 50, per_ms: 1_000 },
+        compensate: { id: 'refund', kind: 'task', input: '${steps.charge.output}' },
+        end_when: { path: 'steps.charge.output.free', op: 'exists' },
+      },
+      {
+        id: 'payment',
+        kind: 'wait_event',
+        event: ['paid', 'declined'],
+        key: '${input.id}',
+        timeout_ms: 1,
+        timeout_at: '${input.due}',
+        time_zone: 'UTC',
+        accept_parked: true,
+        accept_since: 'charge',
+        on_timeout: 'continue',
+      },
+      { id: 'rest', kind: 'sleep', ms: 0, when: { all: [paid, { any: [{ not: paid }] }] } },
+      { id: 'morning', kind: 'sleep_until', at: '${input.day}T09:00', time_zone: 'Europe/Paris' },
+      {
+        id: 'fan',
+        kind: 'parallel',
+        on_error: 'continue',
+        branches: [
+          { id: 'constructor', kind: 'agent' },
+          { id: 'audit', kind: 'subworkflow', definition: 'audit', version: 'latest', compensate: { id: 'retract' } },
+        ],
+      },
+      {
+        id: 'lines',
+        kind: 'foreach',
+        over: 'steps.fan.constructor.output.lines',
+        max_items: 100_000,
+        concurrency: 4,
+        body: {
+          id: 'reserve',
+          kind: 'task',
+          when: { path: 'item.sku', op: 'matches', value: '^A' },
+          compensate: { id: 'release', input: ['${index}', '${steps.reserve.output}'] },
+        },
+      },
+      {
+        id: 'poll',
+        kind: 'loop',
+        max_iterations: 9,
+        interval_ms: 30_000,
+        on_max: 'fail',
+        until: { path: 'steps.look.output', op: 'in', value: ['shipped'] },
+        body: {
+          id: 'look',
+          kind: 'subworkflow',
+          definition: 'look',
+          version: 2,
+          input: '${steps.look.output ?? iter.index}',
+        },
+      },
+    ],
+    output: [
+      '${steps.fan.output.audit}',
+      '${steps.lines.errors[0].class}',
+      '${steps.poll.outputs}',
+      '${steps.rest.status}',
+    ],
+  },
+}

@@ -1,0 +1,16 @@
+import { readFileSync } from 'node:fs'
+import { expect, test } from 'vitest'
+import schema from '../../schemas/definition.schema.json' with { type: 'json' }
+import { validateDocument } from '../../src/definition/validate.ts'
+
+const reference = readFileSync(new URL('../../docs/definitions.md', import.meta.url), 'utf8')
+
+test("the reference's example is a valid definition", () => {
+  const [, example] = /```json\n(.*?)```/s.exec(reference)
+  expect(validateDocument(JSON.parse(example)).id).toBe('order')
+})
+
+test('the reference names every field of the schema', () => {
+  const fields = Object.values(schema.$defs).flatMap((part) => Object.keys(part.properties ?? {}))
+  expect(fields.filter((field) => !new RegExp(`[\`."]${field}[\`.?"]|[{,] ${field}[,? ]`).test(reference))).toEqual([])
+})
