@@ -16,6 +16,3 @@ function checkWith<Checked>(validate: ValidateFunction): (value: unknown, place?
 export const checkDocumentForm = checkWith<DefinitionDocument>(validDocument)
 export const checkBodyForm = checkWith<DefinitionBody>(validBody)
 export const checkGuardForm = checkWith<Guard>(validGuard)
-
-export const compileSchema = <Checked>(_: { $ref: 'definition.schema.json#/$defs/guard' }) =>
-  checkWith<Checked>(validGuard)

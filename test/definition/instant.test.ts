@@ -38,7 +38,7 @@ test.each([
   expect(() => readInstant(value)).toThrow(reason)
 })
 
-test('agrees with Temporal around every kind of clock change', () => {
+test('agrees with Temporal around every kind of clock change', async () => {
   const zones = fc.constantFrom(
     'America/Santiago',
     'Europe/London',
@@ -56,5 +56,5 @@ test('agrees with Temporal around every kind of clock change', () => {
       expect(readInstant(local.toString(), zone)).toBe(local.toZonedDateTime(zone).epochMilliseconds)
     },
   )
-  fc.assert(property, { seed: 1, numRuns: 300 })
+  await fc.assert(property, { seed: 1, numRuns: 300 })
 })

@@ -1,4 +1,4 @@
-import { Ajv2020 } from 'ajv/dist/2020.js'
+import { Validator } from '@cfworker/json-schema'
 import * as fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { checkGuard } from '../../src/definition/check-expressions.ts'
@@ -37,8 +37,8 @@ const json = fc.letrec((tie) => ({
   ),
 })).value
 
-test('sizes, parsing and the canonical form agree with the built-in JSON', () => {
-  always(json, (value) => {
+test('sizes, parsing and the canonical form agree with the built-in JSON', async () => {
+  await always(json, (value) => {
     const text = JSON.stringify(value)
     expect(jsonBytes(value)).toBe(Buffer.byteLength(text))
     expect(JSON.stringify(parseJson(text))).toBe(`{"value":${text},"flaws":[]}`)
@@ -46,22 +46,22 @@ test('sizes, parsing and the canonical form agree with the built-in JSON', () =>
   })
 })
 
-test('a whole number is kept exactly or reported', () => {
-  always(fc.bigInt({ min: -(10n ** 20n), max: 10n ** 20n }), fc.nat(8), (whole, shift) => {
+test('a whole number is kept exactly or reported', async () => {
+  await always(fc.bigInt({ min: -(10n ** 20n), max: 10n ** 20n }), fc.nat(8), (whole, shift) => {
     const sent = String(whole / 10n ** BigInt(shift))
     const { value, flaws } = parseJson(sent)
     expect(flaws.length === 0).toBe(JSON.stringify(value) === sent)
   })
 })
 
-test('any text parses or is refused', () => {
-  always(syntax, (text) => {
+test('any text parses or is refused', async () => {
+  await always(syntax, (text) => {
     expect([undefined, 'bad_request']).toContain(refusalOf(() => parseJson(text))?.error)
   })
 })
 
-test('every place in a value has a path that reads it', () => {
-  always(
+test('every place in a value has a path that reads it', async () => {
+  await always(
     fc.array(
       fc.oneof(
         fc.nat(3),
@@ -80,14 +80,14 @@ test('every place in a value has a path that reads it', () => {
   )
 })
 
-test('data passes through a template unchanged', () => {
-  always(json, (input) => {
+test('data passes through a template unchanged', async () => {
+  await always(json, (input) => {
     expect(JSON.stringify(render({ a: '${input}' }, { input }))).toBe(JSON.stringify({ a: input }))
   })
 })
 
-test('any template renders to JSON or throws a RenderError', () => {
-  always(
+test('any template renders to JSON or throws a RenderError', async () => {
+  await always(
     fc.oneof(
       json,
       syntax.map((text) => `\${input${text}}`),
@@ -105,18 +105,22 @@ test('any template renders to JSON or throws a RenderError', () => {
   )
 })
 
-test('a guard that passes validation always has an answer', () => {
+test('a guard that passes validation always has an answer', async () => {
   const op = fc.constantFrom('eq', 'ne', 'lt', 'lte', 'gt', 'gte', 'in', 'exists', 'matches')
   const path = fc.oneof(fc.constantFrom('input', 'input.a', 'input[0]', 'input.constructor'), syntax)
   const comparison = fc.record({ path, op, value: json }, { requiredKeys: ['path', 'op'] })
-  always(fc.oneof(comparison, fc.record({ any: fc.array(comparison, { maxLength: 2 }) })), json, (guard, input) => {
-    if (refusalOf(() => checkGuard(checkGuardForm(guard), [], readsOf({ input: ANY })))) return
-    expect(holds({ not: guard }, { input })).toBe(!holds(guard, { input }))
-  })
+  await always(
+    fc.oneof(comparison, fc.record({ any: fc.array(comparison, { maxLength: 2 }) })),
+    json,
+    (guard, input) => {
+      if (refusalOf(() => checkGuard(checkGuardForm(guard), [], readsOf({ input: ANY })))) return
+      expect(holds({ not: guard }, { input })).toBe(!holds(guard, { input }))
+    },
+  )
 })
 
-test('eq means the same canonical JSON', () => {
-  always(json, json, (input, other) => {
+test('eq means the same canonical JSON', async () => {
+  await always(json, json, (input, other) => {
     for (const value of [other, JSON.parse(canonicalJson(input))]) {
       expect(holds({ path: 'input', op: 'eq', value }, { input })).toBe(canonicalJson(input) === canonicalJson(value))
     }
@@ -128,9 +132,9 @@ function slotsOf(value) {
   return Object.keys(value).flatMap((name) => [[value, name], ...slotsOf(value[name])])
 }
 
-test('a damaged definition is accepted, or refused by field in a short message', () => {
+test('a damaged definition is accepted, or refused by field in a short message', async () => {
   const damage = fc.tuple(fc.nat(10_000), fc.constantFrom('replace', 'copy', 'remove', 'add'), key, json)
-  always(fc.array(damage, { minLength: 1, maxLength: 3 }), (damages) => {
+  await always(fc.array(damage, { minLength: 1, maxLength: 3 }), (damages) => {
     const document = JSON.parse(JSON.stringify(everyField))
     for (const [position, how, name, value] of damages) {
       const slots = slotsOf(document)
@@ -148,7 +152,7 @@ test('a damaged definition is accepted, or refused by field in a short message',
   })
 })
 
-test('input_schema gives the verdicts that Ajv gives', () => {
+test('input_schema gives the verdicts of an independent validator', async () => {
   const name = fc.constantFrom('a', 'b', 'ab')
   const small = fc.nat(2)
   const value = fc.letrec((tie) => ({
@@ -175,7 +179,10 @@ test('input_schema gives the verdicts that Ajv gives', () => {
       pick('pattern', name),
       pick('uniqueItems', fc.boolean()),
       pick('required enum', fc.uniqueArray(name, { minLength: 1, maxLength: 2 })),
-      pick('not if then else items additionalProperties propertyNames', tie('schema')),
+      pick(
+        'not if then else items contains additionalProperties propertyNames unevaluatedItems unevaluatedProperties',
+        tie('schema'),
+      ),
       pick('allOf anyOf oneOf prefixItems', fc.array(tie('schema'), { minLength: 1, maxLength: 2 })),
       pick(
         'properties patternProperties dependentSchemas',
@@ -183,10 +190,10 @@ test('input_schema gives the verdicts that Ajv gives', () => {
       ),
     ),
   }))
-  const ajv = new Ajv2020({ strict: false, validateSchema: false })
-  always(schema, fc.array(value, { minLength: 10, maxLength: 10 }), (rules, inputs) => {
+  await always(schema, fc.array(value, { minLength: 10, maxLength: 10 }), (rules, inputs) => {
     checkInputSchema(rules, new Set())
-    const valid = ajv.compile(rules)
-    for (const input of inputs) expect(refusalOf(() => checkInput(rules, input)) === undefined).toBe(valid(input))
+    const reference = new Validator(structuredClone(rules), '2020-12')
+    for (const input of inputs)
+      expect(refusalOf(() => checkInput(rules, input)) === undefined).toBe(reference.validate(input).valid)
   })
 })
