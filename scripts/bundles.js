@@ -4,9 +4,18 @@ import { existsSync, readFileSync } from 'node:fs'
 import { basename, extname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
+import { precompileValidators } from '../src/definition/precompile.js'
 
 const root = fileURLToPath(new URL('..', import.meta.url))
-const common = { absWorkingDir: root, bundle: true, format: 'esm', write: false, outdir: 'dist', logLevel: 'silent' }
+const common = {
+  plugins: [precompileValidators],
+  absWorkingDir: root,
+  bundle: true,
+  format: 'esm',
+  write: false,
+  outdir: 'dist',
+  logLevel: 'silent',
+}
 
 const CONTENT_TYPES = { '.html': 'text/html', '.js': 'text/javascript', '.css': 'text/css' }
 

@@ -1,17 +1,45 @@
-import { parseArgs } from 'node:util'
-import { adminKeyFor } from '../local/data-dir.ts'
-import { startEngine } from '../local/engine.ts'
+import { Command, CommanderError } from 'commander'
+import { MANIFEST } from '../local/package.ts'
+import { addControlCommands } from './commands/control.ts'
+import { addDefinitionCommands } from './commands/definitions.ts'
+import { addDevelopCommands } from './commands/develop.ts'
+import { addEventCommands } from './commands/events.ts'
+import { addHookCommands } from './commands/hooks.ts'
+import { addKeyCommands } from './commands/keys.ts'
+import { addRunCommands } from './commands/runs.ts'
+import { addScheduleCommands } from './commands/schedules.ts'
+import { EXIT } from './failure.ts'
+import { reportError } from './report-error.ts'
+import { printableLines } from './terminal.ts'
 
-const { values } = parseArgs({
-  allowPositionals: true,
-  options: { port: { type: 'string', default: '8787' }, data: { type: 'string', default: '.stepward/data' } },
-})
-const adminKey = adminKeyFor(values.data)
-const variables = Object.fromEntries(
-  Object.entries(process.env).flatMap(([name, value]) =>
-    name.startsWith('STEPWARD_') && value ? [[name, value]] : [],
-  ),
-)
-const { url, miniflare } = await startEngine({ port: Number(values.port), dataDir: values.data, adminKey, variables })
-setInterval(async () => (await miniflare.getWorker()).scheduled(), 60_000)
-console.log(`Stepward is listening on ${url}`)
+const program = new Command('stepward')
+  .description(MANIFEST.description)
+  .version(MANIFEST.version)
+  // Otherwise the program's --version would take the one that follows `run` or `retry`.
+  .enablePositionalOptions()
+  .showHelpAfterError('Add --help to see the usage.')
+  .configureOutput({ outputError: (text, write) => write(printableLines(text)) })
+  .exitOverride()
+
+addDevelopCommands(program.commandsGroup('Develop:'))
+addDefinitionCommands(program.commandsGroup('Definitions:'))
+addRunCommands(program.commandsGroup('Runs:'))
+addEventCommands(program)
+addControlCommands(program)
+addKeyCommands(program.commandsGroup('Operations:'))
+addHookCommands(program)
+addScheduleCommands(program)
+
+// A reader such as `head` may leave before the output ends.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : EXIT.other))
+
+try {
+  await program.parseAsync()
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode && EXIT.badInput
+  else process.exitCode = reportError(error, process.argv.includes('--json'))
+}
+
+// A user's module may have left a connection or a timer open, so the process is ended once its output has drained.
+await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))))
+process.exit()

@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs'
-import { createRequire } from 'node:module'
+import { join } from 'node:path'
 import type { Miniflare, MiniflareOptions } from 'miniflare'
 import type { ObjectKind } from '../server/platform.ts'
 import { lockDataDir } from './data-dir.ts'
+import { PACKAGE_ROOT } from './package.ts'
+import { requireFor } from './tools.ts'
 
 /** The Worker's name in Miniflare, which its inspection methods ask for. */
 export const WORKER_NAME = 'stepward'
@@ -46,7 +48,7 @@ export interface Engine {
  * While it runs, Miniflare answers SIGINT and SIGTERM by stopping it and exiting the process.
  */
 export async function startEngine(options: EngineOptions): Promise<Engine> {
-  const { Miniflare } = await import('miniflare')
+  const { Miniflare }: typeof import('miniflare') = requireFor('miniflare')('miniflare')
   const settings = miniflareOptions(options)
   const unlock = await lockDataDir(options.dataDir)
   const miniflare = new Miniflare(settings)
@@ -61,7 +63,7 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
 
 function miniflareOptions(options: EngineOptions): MiniflareOptions {
   const { port = 0, dataDir, adminKey, log = console.error } = options
-  const contents = options.bundle ?? readFileSync(createRequire(import.meta.url).resolve('stepward/server'), 'utf8')
+  const contents = options.bundle ?? readFileSync(join(PACKAGE_ROOT, 'dist/server.js'), 'utf8')
   const variables = Object.entries({ ...options.variables, STEPWARD_ADMIN_KEY: adminKey })
   const config = {
     name: WORKER_NAME,

@@ -1,0 +1,41 @@
+/** Parsers for the values of options. */
+import { InvalidArgumentError, Option } from 'commander'
+import type { Json } from '../../definition/types.ts'
+import { CORRELATION_FIELDS, type CorrelationInput } from '../../protocol/runs.ts'
+import { UNITS } from '../views/format.ts'
+
+export const JSON_VALUE_HELP = 'JSON, @FILE (JSON or YAML), or @- for standard input'
+
+export function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text)
+    const upTo = max === Number.MAX_SAFE_INTEGER ? 'up' : `to ${max}`
+    throw new InvalidArgumentError(`It must be a whole number from ${min} ${upTo}.`)
+  }
+}
+
+export function commaList(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(',').map((item) => item.trim())]
+}
+
+/** `30m` or `7d` is that long ago (`direction` -1) or from now (1). The engine judges any other text as a time. */
+export function timeOrSpan(direction: 1 | -1): (text: string) => string {
+  return (text) => {
+    const [, amount, unit] = /^(\d{1,5})([a-z])$/.exec(text) ?? []
+    const unitMs = UNITS.find(([name]) => name === unit)?.[1]
+    return unitMs ? new Date(Date.now() + direction * Number(amount) * unitMs).toISOString() : text
+  }
+}
+
+export function correlationOption(): Option {
+  const option = new Option('--correlation <field=value>', 'such as user_id=42; may be repeated')
+  return option.argParser((text, earlier?: CorrelationInput): CorrelationInput => {
+    const field = CORRELATION_FIELDS.find((name) => text.startsWith(`${name}=`))
+    if (field) return { ...earlier, [field]: text.slice(field.length + 1) }
+    throw new InvalidArgumentError(`It must be FIELD=VALUE, where FIELD is one of ${CORRELATION_FIELDS.join(', ')}.`)
+  })
+}
+
+export async function jsonValue(option: string, text: string | undefined): Promise<Json | undefined> {
+  return text === undefined ? undefined : (await import('../files/data.ts')).readValueOption(option, text)
+}

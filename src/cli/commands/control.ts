@@ -1,0 +1,120 @@
+import type { Command } from 'commander'
+import { isObject } from '../../definition/json.ts'
+import type { BulkReply, Run } from '../../protocol/runs.ts'
+import type { RemoteOptions } from '../connection.ts'
+import { EXIT, InputError } from '../failure.ts'
+import { note, print } from '../terminal.ts'
+import { counted } from '../views/format.ts'
+import { printRuns, statusOf } from '../views/runs.ts'
+import { JSON_VALUE_HELP, jsonValue, wholeNumber } from './arguments.ts'
+import { type FilterOptions, filterOf, withFilterOptions } from './filter.ts'
+import { clientOf, present, remoteCommand } from './remote.ts'
+import { presentStarted, WAIT_HELP } from './runs.ts'
+
+interface BulkOptions extends RemoteOptions, FilterOptions {
+  all?: boolean
+}
+
+interface RetryOptions extends BulkOptions {
+  fromStep?: string
+  version?: number
+  force?: boolean
+  outputs?: string
+  wait?: boolean
+}
+
+function bulkCommand(program: Command, usage: string, description: string): Command {
+  return withFilterOptions(remoteCommand(program, usage, description)).option(
+    '--all',
+    'every run that the filters match',
+  )
+}
+
+export function addControlCommands(program: Command): void {
+  bulkCommand(program, 'cancel [run]', 'cancel a run and the runs under it')
+    .option('--no-compensate', 'skip compensations')
+    .action(async (runId: string | undefined, { compensate, ...options }: BulkOptions & { compensate: boolean }) => {
+      const { runs } = clientOf(options)
+      if (namesOneRun(runId, options)) present(options, await runs.cancel(runId, { compensate }), printStatus)
+      else await actOnAll(options, (cursor) => runs.cancelMany({ ...filterOf(options), compensate, cursor }))
+    })
+
+  bulkCommand(program, 'retry [run]', 'start a new run from where an ended one failed')
+    .option('--from-step <id>', 'run again from this step')
+    .option('--version <number>', 'on this version of the definition', wholeNumber(1))
+    .option('--force', 'also repeat at_most_once steps that may have run')
+    .option('--outputs <value>', `settle steps by hand, as an object by step key: ${JSON_VALUE_HELP}`)
+    .option('--wait', WAIT_HELP)
+    .action(retry)
+
+  for (const [verb, description] of [
+    ['pause', 'begin no new step in a run or the runs under it'],
+    ['resume', 'let a paused run go on'],
+  ] as const) {
+    remoteCommand(program, `${verb} <run>`, description).action(async (runId: string, options: RemoteOptions) => {
+      present(options, await clientOf(options).runs[verb](runId), printStatus)
+    })
+  }
+
+  remoteCommand(program, 'erase [run]', 'delete an ended run and the runs under it, for good')
+    .option('--user <id>', 'every ended run with this correlation.user_id')
+    .action(erase)
+}
+
+function printStatus(run: Run): void {
+  print(`${run.run_id} `, statusOf(run))
+}
+
+/** A forgotten argument or an empty shell variable must never come to mean every run. */
+function namesOneRun(runId: string | undefined, options: BulkOptions): runId is string {
+  const filters = Object.values(filterOf(options)).filter((value) => value !== undefined)
+  if (runId && !options.all && filters.length === 0) return true
+  if (runId === undefined && options.all && filters.length > 0 && filters.every(Boolean)) return false
+  throw new InputError('Name one run, or pass --all with at least one filter, such as --definition ID.')
+}
+
+async function actOnAll(options: RemoteOptions, actOnPage: (cursor?: string) => Promise<BulkReply>): Promise<void> {
+  const done: Omit<BulkReply, 'page'> = { runs: [], refused: [] }
+  let cursor: string | undefined
+  do {
+    const { runs, refused, page } = await actOnPage(cursor)
+    done.runs.push(...runs)
+    done.refused.push(...refused)
+    cursor = page.next_cursor
+    if (cursor && !options.json) note(`${counted(done.runs.length, 'run')} so far`)
+  } while (cursor)
+  present(options, done, ({ runs, refused }) => {
+    printRuns(runs)
+    for (const { run_id, message } of refused) note(`${run_id} was refused: ${message}`)
+  })
+  if (done.refused.length > 0) process.exitCode = EXIT.conflict
+}
+
+async function retry(runId: string | undefined, options: RetryOptions): Promise<void> {
+  const { fromStep, version, force } = options
+  const client = clientOf(options)
+  const outputs = await jsonValue('--outputs', options.outputs)
+  if (outputs !== undefined && !isObject(outputs)) throw new InputError('--outputs must be an object, by step key.')
+  if (namesOneRun(runId, options)) {
+    return presentStarted(client, await client.runs.retry(runId, { fromStep, version, force, outputs }), options)
+  }
+  if (fromStep !== undefined || outputs || options.wait) {
+    throw new InputError('--from-step, --outputs and --wait are for one run; they cannot go with --all.')
+  }
+  await actOnAll(options, (cursor) => client.runs.retryMany({ ...filterOf(options), version, force, cursor }))
+}
+
+async function erase(
+  runId: string | undefined,
+  { user, ...options }: RemoteOptions & { user?: string },
+): Promise<void> {
+  const target = runId ?? user
+  if (!target || (runId !== undefined && user !== undefined)) throw new InputError('Name one run, or pass --user ID.')
+  const { runs } = clientOf(options)
+  const erasure = await (runId ? runs.erase(target) : runs.eraseSubject(target))
+  present(options, erasure, ({ erased, runs_in_flight }) => {
+    print(`Erased ${counted(erased, 'run')}`)
+    if (runs_in_flight > 0) note(`Left ${counted(runs_in_flight, 'run')} in flight. Erase again once they have ended.`)
+  })
+  if (erasure.runs_in_flight > 0) process.exitCode = EXIT.conflict
+}

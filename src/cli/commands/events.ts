@@ -1,0 +1,43 @@
+import type { Command } from 'commander'
+import type { EventReceipt } from '../../protocol/runs.ts'
+import type { RemoteOptions } from '../connection.ts'
+import { print } from '../terminal.ts'
+import { instant } from '../views/format.ts'
+import { JSON_VALUE_HELP, jsonValue } from './arguments.ts'
+import { clientOf, present, remoteCommand } from './remote.ts'
+
+interface EventOptions extends RemoteOptions {
+  payload?: string
+  eventId?: string
+  broadcast?: boolean
+}
+
+function eventCommand(program: Command, usage: string, description: string): Command {
+  return remoteCommand(program, usage, description)
+    .option('--payload <value>', JSON_VALUE_HELP)
+    .option('--event-id <id>', 'a repeat with the same id changes nothing')
+}
+
+export function addEventCommands(program: Command): void {
+  eventCommand(program, 'signal <run> <event>', 'send an event to one run').action(
+    async (runId: string, event: string, { eventId, ...options }: EventOptions) => {
+      const payload = await jsonValue('--payload', options.payload)
+      present(options, await clientOf(options).runs.signal(runId, { event, payload, eventId }), printReceipt)
+    },
+  )
+
+  eventCommand(program, 'publish <event> <key>', 'send an event to whichever run waits on that key')
+    .option('--broadcast', 'give it to every open wait')
+    .action(async (event: string, key: string, { eventId, broadcast, ...options }: EventOptions) => {
+      const payload = await jsonValue('--payload', options.payload)
+      present(
+        options,
+        await clientOf(options).events.publish({ event, key, payload, eventId, broadcast }),
+        printReceipt,
+      )
+    })
+}
+
+function printReceipt({ outcome, event_id, expires_at }: EventReceipt): void {
+  print(`${outcome} ${event_id}`, expires_at ? `, kept until ${instant(expires_at)}` : '')
+}

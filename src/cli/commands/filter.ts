@@ -1,0 +1,38 @@
+import { type Command, Option } from 'commander'
+import type { CorrelationInput, RunFilter, RunStatus } from '../../protocol/runs.ts'
+import type { Camel } from '../../sdk/casing.ts'
+import { correlationOption, timeOrSpan } from './arguments.ts'
+
+const STATUSES: RunStatus[] = ['running', 'succeeded', 'failed', 'timed_out', 'cancelled']
+
+export interface FilterOptions {
+  status?: RunStatus
+  definition?: string
+  root?: string
+  since?: string
+  until?: string
+  correlation?: CorrelationInput
+}
+
+export function withFilterOptions(command: Command): Command {
+  return command
+    .optionsGroup('Filters:')
+    .addOption(new Option('--status <status>', 'runs in this status').choices(STATUSES))
+    .option('--definition <id>', 'runs of this definition')
+    .option('--root <run>', 'runs in the tree of this run')
+    .option('--since <time>', 'runs started after a time, or within a span such as 30m or 7d', timeOrSpan(-1))
+    .option('--until <time>', 'runs started before a time, or longer ago than a span', timeOrSpan(-1))
+    .addOption(correlationOption())
+    .optionsGroup('Options:')
+}
+
+export function filterOf({ status, definition, root, since, until, correlation }: FilterOptions): Camel<RunFilter> {
+  return {
+    status,
+    definitionId: definition,
+    rootRunId: root,
+    createdAfter: since,
+    createdBefore: until,
+    ...correlation,
+  }
+}

@@ -1,0 +1,94 @@
+import type { Command } from 'commander'
+import type { CorrelationInput, JournalEvent, Run } from '../../protocol/runs.ts'
+import type { Client } from '../../sdk/client/client.ts'
+import type { RemoteOptions } from '../connection.ts'
+import { EXIT } from '../failure.ts'
+import { note, print, printJson } from '../terminal.ts'
+import { describeEvent } from '../views/journal.ts'
+import { noteNextPage, printRunDetail, printRuns } from '../views/runs.ts'
+import { correlationOption, JSON_VALUE_HELP, jsonValue, wholeNumber } from './arguments.ts'
+import { type FilterOptions, filterOf, withFilterOptions } from './filter.ts'
+import { clientOf, present, remoteCommand } from './remote.ts'
+
+export const WAIT_HELP = 'show progress until the run ends, print its output, and exit 1 unless it succeeded'
+
+interface PageOptions extends RemoteOptions {
+  limit: number
+  cursor?: string
+}
+
+interface StartOptions extends RemoteOptions {
+  input?: string
+  version?: number
+  idempotencyKey?: string
+  correlation?: CorrelationInput
+  wait?: boolean
+}
+
+function withPageOptions(command: Command, items: string, limit: number): Command {
+  return command
+    .option('--limit <count>', `${items} on a page`, wholeNumber(1), limit)
+    .option('--cursor <cursor>', 'go on from an earlier page')
+}
+
+export function addRunCommands(program: Command): void {
+  remoteCommand(program, 'run <definition>', 'start a run and print its id')
+    .option('--input <value>', JSON_VALUE_HELP)
+    .option('--wait', WAIT_HELP)
+    .option('--version <number>', 'default: the current one', wholeNumber(1))
+    .option('--idempotency-key <key>', 'the same key gives the same run')
+    .addOption(correlationOption())
+    .action(async (definitionId: string, { version, idempotencyKey, correlation, ...options }: StartOptions) => {
+      const input = await jsonValue('--input', options.input)
+      const client = clientOf(options)
+      const run = await client.runs.start({ definitionId, version, input, idempotencyKey, correlation })
+      await presentStarted(client, run, options)
+    })
+
+  withPageOptions(withFilterOptions(remoteCommand(program, 'runs', 'list runs, newest first')), 'runs', 20).action(
+    async ({ limit, cursor, ...options }: FilterOptions & PageOptions) => {
+      present(options, await clientOf(options).runs.list({ ...filterOf(options), limit, cursor }), ({ runs, page }) => {
+        printRuns(runs)
+        noteNextPage(page)
+      })
+    },
+  )
+
+  withPageOptions(remoteCommand(program, 'show <run>', 'show a run and its attempts'), 'attempts', 100).action(
+    async (runId: string, { limit, cursor, ...options }: PageOptions) => {
+      present(options, await clientOf(options).runs.get(runId, { limit, cursor }), printRunDetail)
+    },
+  )
+
+  remoteCommand(program, 'watch <run>', "follow a run's journal to its end; exit 1 unless it succeeded").action(
+    async (runId: string, options: RemoteOptions) => {
+      await follow(clientOf(options), runId, options.json ? (event) => printJson(event, 0) : progressTo(print))
+    },
+  )
+}
+
+/** Progress goes to standard error, so that standard output holds only the result. */
+export async function presentStarted(
+  client: Client,
+  run: Run,
+  options: RemoteOptions & { wait?: boolean },
+): Promise<void> {
+  if (!options.wait) return present(options, run, () => print(run.run_id))
+  if (!options.json) note(run.run_id)
+  const ended = await follow(client, run.run_id, options.json ? undefined : progressTo(note))
+  present(options, ended, ({ output }) => output === undefined || printJson(output))
+}
+
+function progressTo(write: typeof print): (event: JournalEvent) => void {
+  return (event) => {
+    const line = describeEvent(event)
+    if (line) write(...line)
+  }
+}
+
+async function follow({ runs }: Client, runId: string, onEvent?: (event: JournalEvent) => void): Promise<Run> {
+  if (onEvent) for await (const event of runs.watch(runId)) onEvent(event)
+  const run = await runs.wait(runId)
+  if (run.status !== 'succeeded') process.exitCode = EXIT.runDidNotSucceed
+  return run
+}

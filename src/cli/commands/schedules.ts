@@ -1,0 +1,59 @@
+import { type Command, Option } from 'commander'
+import type { Schedule } from '../../protocol/operations.ts'
+import type { RemoteOptions } from '../connection.ts'
+import { print } from '../terminal.ts'
+import { instant, status } from '../views/format.ts'
+import { printTable } from '../views/table.ts'
+import { JSON_VALUE_HELP, jsonValue } from './arguments.ts'
+import { clientOf, present, remoteCommand } from './remote.ts'
+
+interface ScheduleOptions extends RemoteOptions {
+  definition: string
+  cron: string
+  timeZone?: string
+  input?: string
+  overlap?: Schedule['overlap']
+}
+
+export function addScheduleCommands(program: Command): void {
+  const schedules = program.command('schedules').description('start runs on a cron schedule')
+
+  remoteCommand(schedules, 'list', "list the project's schedules", true).action(async (options: RemoteOptions) => {
+    present(options, await clientOf(options).schedules.list(), (list) => printSchedules(...list.schedules))
+  })
+
+  remoteCommand(schedules, 'put <id>', 'create or replace a schedule')
+    .requiredOption('--definition <id>', 'what to start')
+    .requiredOption('--cron <expression>', 'such as "0 9 * * MON-FRI"')
+    .option('--time-zone <zone>', 'such as Europe/Berlin (default: UTC)')
+    .option('--input <value>', JSON_VALUE_HELP)
+    .addOption(new Option('--overlap <policy>', 'while the last run is still going').choices(['skip', 'allow']))
+    .action(async (id: string, { definition, cron, timeZone, overlap, ...options }: ScheduleOptions) => {
+      const input = await jsonValue('--input', options.input)
+      const schedule = { definitionId: definition, cron, timeZone, overlap, input }
+      present(options, await clientOf(options).schedules.put(id, schedule), printSchedules)
+    })
+
+  for (const verb of ['pause', 'resume'] as const) {
+    remoteCommand(schedules, `${verb} <id>`, `${verb} a schedule`).action(
+      async (id: string, options: RemoteOptions) => {
+        present(options, await clientOf(options).schedules[verb](id), printSchedules)
+      },
+    )
+  }
+
+  remoteCommand(schedules, 'delete <id>', 'delete a schedule').action(async (id: string, options: RemoteOptions) => {
+    await clientOf(options).schedules.delete(id)
+    present(options, { deleted: id }, () => print(`Deleted ${id}`))
+  })
+}
+
+function printSchedules(...schedules: Schedule[]): void {
+  printTable(schedules, {
+    SCHEDULE: (schedule) => schedule.id,
+    DEFINITION: (schedule) => schedule.definition_id,
+    CRON: ({ cron, time_zone = 'UTC' }) => `${cron} (${time_zone})`,
+    NEXT: ({ paused, next }) => (paused ? status('paused') : instant(next[0])),
+    LAST: (schedule) => schedule.last_error ?? schedule.last_run_id,
+  })
+}

@@ -1,0 +1,59 @@
+import { spawnSync } from 'node:child_process'
+import { writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { makePrivateFolder, newAdminKey } from '../local/data-dir.ts'
+import { requireFor } from '../local/tools.ts'
+import { LOCAL_FOLDER } from './connection.ts'
+import { InputError } from './failure.ts'
+import { note } from './terminal.ts'
+
+const SECRET = 'STEPWARD_ADMIN_KEY'
+const SHORTEST_KEY = 32
+
+export interface DeployOptions {
+  config?: string
+  env?: string
+  name?: string
+  dryRun?: boolean
+}
+
+/** `wrangler deploy`, and then the admin secret if the Worker has none. Until it has, the API refuses everything. */
+export function deploy(options: DeployOptions): void {
+  const script = join(dirname(requireFor('wrangler').resolve('wrangler/package.json')), 'bin/wrangler.js')
+  const target = (['config', 'env', 'name'] as const).flatMap((flag) =>
+    options[flag] === undefined ? [] : [`--${flag}=${options[flag]}`],
+  )
+  const wrangler = (args: string[], stdout: 'inherit' | 'pipe', input?: string): string => {
+    const stdio = [input === undefined ? 'inherit' : 'pipe', stdout, 'inherit'] as const
+    const result = spawnSync(process.execPath, [script, ...args, ...target], {
+      input,
+      stdio: [...stdio],
+      encoding: 'utf8',
+    })
+    if (result.status !== 0) throw new Error(`wrangler ${args.join(' ')} failed. Fix what it reports and deploy again.`)
+    return result.stdout
+  }
+
+  wrangler(options.dryRun ? ['deploy', '--dry-run'] : ['deploy'], 'inherit')
+  if (options.dryRun) return
+  // Only a list that can be read proves the secret missing. Replacing it by mistake would lock every worker out.
+  const listing = wrangler(['secret', 'list', '--format=json'], 'pipe')
+  const secrets: { name: string }[] = JSON.parse(listing.slice(listing.search(/^\[/m)))
+  if (!secrets.some(({ name }) => name === SECRET)) wrangler(['secret', 'put', SECRET], 'inherit', firstAdminKey())
+}
+
+/** A new key is saved before it is set, because Cloudflare never shows a secret again. */
+function firstAdminKey(): string {
+  const given = process.env[SECRET]
+  if (given && given.length < SHORTEST_KEY) {
+    const advice = 'Unset it to have one made, and deploy again.'
+    throw new InputError(`${SECRET} has ${given.length} characters; a deployment needs ${SHORTEST_KEY}. ${advice}`)
+  }
+  if (given) return given
+  const key = newAdminKey()
+  const path = join(LOCAL_FOLDER, `deployed-admin-key-${Date.now()}`)
+  makePrivateFolder(LOCAL_FOLDER)
+  writeFileSync(path, `${key}\n`, { mode: 0o600, flag: 'wx' })
+  note(`The new admin key is in ${path}. Move it to your secret store; it cannot be read back.`)
+  return key
+}

@@ -1,0 +1,38 @@
+import { findNodeAtLocation, type ParseError, parseTree, printParseErrorCode, visit } from 'jsonc-parser'
+import { clip } from '../../definition/json.ts'
+import { parseJson } from '../../definition/parse-json.ts'
+import type { Place } from '../../definition/place.ts'
+import type { Json } from '../../definition/types.ts'
+import { messageOf } from '../../sdk/errors.ts'
+import { InputError, type Position } from '../failure.ts'
+import { nearest, positionAt, type Sourced } from './source.ts'
+
+/** The engine's own parser reads the value. The second parser runs only to say where a mistake is. */
+export function readJson(file: string, text: string): Sourced<Json> {
+  const locate = (place: Place): Position => {
+    const tree = parseTree(text)
+    const node = tree && nearest(place, (path) => findNodeAtLocation(tree, [...path]))
+    return positionAt(file, text, (node?.parent?.type === 'property' ? node.parent : node)?.offset ?? 0)
+  }
+  const { value, flaws } = parseOrExplain(file, text)
+  if (flaws[0]) throw new InputError(flaws[0].message, locate(flaws[0].path))
+  return { value, locate }
+}
+
+function parseOrExplain(file: string, text: string): ReturnType<typeof parseJson> {
+  try {
+    return parseJson(text)
+  } catch (error) {
+    const onError = (code: ParseError['error'], offset: number, length: number): never => {
+      const complaint = printParseErrorCode(code)
+        .replace(/\B[A-Z]/g, ' $&')
+        .toLowerCase()
+      const token = text.slice(offset, offset + length)
+      const afterComma = /^[}\]]/.test(token) && text.slice(0, offset).trimEnd().endsWith(',')
+      const cause = afterComma ? `a comma comes before ${token}` : `${complaint} at ${clip(token, 20) || 'the end'}`
+      throw new InputError(`This is not valid JSON: ${cause}.`, positionAt(file, text, offset))
+    }
+    visit(text, { onError }, { disallowComments: true })
+    throw new InputError(messageOf(error), { file })
+  }
+}

@@ -1,0 +1,74 @@
+import { relative, resolve } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { createJiti } from 'jiti'
+import { isObject } from '../../definition/json.ts'
+import { follow } from '../../definition/path.ts'
+import type { Place } from '../../definition/place.ts'
+import type { DefinitionDocument, Json } from '../../definition/types.ts'
+import { type Workflow, withDescendants } from '../../sdk/builder/blueprint.ts'
+import { messageOf } from '../../sdk/errors.ts'
+import { InputError, type Position } from '../failure.ts'
+import { positionAt, readModuleText, type Sourced } from './source.ts'
+
+/** Runs a module, TypeScript too, and gathers the workflows that it exports, alone or in arrays, with their children. */
+export async function loadWorkflows(file: string): Promise<{ workflows: Workflow[]; definitions: Sourced[] }> {
+  const text = await readModuleText(file)
+  try {
+    const exported = await createJiti(resolve(file), { jsx: true }).import<object>(resolve(file))
+    const workflows = withDescendants([exported, ...Object.values(exported)].flat().filter(isWorkflow))
+    if (workflows.length === 0) {
+      throw new InputError('The module exports no workflow. Write: export const name = workflow({ id })', { file })
+    }
+    return { workflows, definitions: workflows.map((workflow) => sourced(workflow.document(), file, text)) }
+  } catch (error) {
+    throw error instanceof InputError ? error : explainThrow(error, file)
+  }
+}
+
+function isWorkflow(value: unknown): value is Workflow {
+  return isObject(value) && typeof value.document === 'function' && 'bodies' in value
+}
+
+/** A syntax error names its place in its message. For any other throw, the stack gives the line in this module. */
+function explainThrow(error: unknown, file: string): InputError {
+  const [, complaint, source, line, column] = /^ParseError: (.*?)\s*\n\s*(.+):(\d+):(\d+)/.exec(messageOf(error)) ?? []
+  if (complaint && source) {
+    return new InputError(complaint, { file: relative('.', source), line: Number(line), column: Number(column) + 1 })
+  }
+  const frames = error instanceof Error ? (error.stack ?? '').split('\n') : []
+  const frame = frames.find((text) => [resolve(file), pathToFileURL(file)].some((name) => text.includes(`${name}:`)))
+  const message = messageOf(error).replace(/\nRequire stack:.*/s, '')
+  return new InputError(message, { file, line: Number(/:(\d+):\d+\)?$/.exec(frame ?? '')?.[1]) || undefined })
+}
+
+/**
+ * A built document keeps no positions, so a place is looked up in the text: the id of each node on the way down, as a
+ * string literal, and then each field's name after it. A workflow that was written in another file gives no line.
+ */
+function sourced(document: DefinitionDocument, file: string, text: string): Sourced {
+  const locate = (place: Place): Position => {
+    let offset = -1
+    const advanceTo = (pattern: string): void => {
+      const search = new RegExp(pattern, 'g')
+      search.lastIndex = Math.max(offset, 0)
+      offset = search.exec(text)?.index ?? offset
+    }
+    for (let depth = 0; depth <= place.length; depth++) {
+      const node = follow(document as unknown as Json, place.slice(0, depth))
+      const key = place[depth - 1]
+      if (isObject(node) && typeof node.id === 'string') advanceTo(`['"\`]${anySpelling(node.id)}['"\`]\\s*[,}]`)
+      else if (offset >= 0 && typeof key === 'string' && !STRUCTURE.has(key))
+        advanceTo(`\\b${anySpelling(key)}\\s*[:(]`)
+    }
+    return offset < 0 ? { file } : positionAt(file, text, offset)
+  }
+  return { value: document, locate }
+}
+
+/** Fields that the builder writes without naming them. */
+const STRUCTURE = new Set(['body', 'steps', 'branches', 'id'])
+
+/** A pattern for the name in snake_case or camelCase. */
+function anySpelling(name: string): string {
+  return name.replace(/\W/g, '.').replace(/_([a-z])/g, (whole, letter) => `(?:${whole}|${letter.toUpperCase()})`)
+}

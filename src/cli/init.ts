@@ -1,0 +1,110 @@
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { basename, join, resolve } from 'node:path'
+import { npm } from '../../bin/modern-node.js'
+import { MANIFEST, PACKAGE_ROOT } from '../local/package.ts'
+import { InputError } from './failure.ts'
+import { readOneValue } from './files/data.ts'
+import { print } from './terminal.ts'
+
+const TEMPLATES = ['workflows.ts', 'workflows.test.ts', 'engine.js', 'tsconfig.json']
+const IGNORED = ['node_modules/', '.stepward/', '.wrangler/', '.dev.vars']
+
+const SCRIPTS = {
+  dev: 'stepward dev workflows.ts',
+  worker: 'stepward worker workflows.ts',
+  test: 'node --import jiti/register --test workflows.test.ts',
+  deploy: 'stepward deploy',
+}
+
+/** What `npm init` writes. */
+const PLACEHOLDER_TEST = /no test specified/
+
+interface ProjectManifest {
+  scripts?: Record<string, string>
+  dependencies?: Record<string, string>
+  devDependencies?: Record<string, string>
+}
+
+/** Overwrites nothing. An existing package.json and .gitignore gain only what they lack. */
+export async function init(folder: string): Promise<void> {
+  const taken = [...TEMPLATES, 'wrangler.toml'].filter((file) => existsSync(join(folder, file)))
+  if (taken.length > 0) {
+    throw new InputError(`${resolve(folder)} already has ${taken.join(', ')}. Name a new folder: stepward init FOLDER`)
+  }
+  const name = workerName(folder)
+  const manifest = await manifestFor(folder, name)
+  writeFileSync(join(folder, 'package.json'), `${JSON.stringify(manifest, null, 2)}\n`)
+  for (const file of TEMPLATES) cpSync(join(PACKAGE_ROOT, 'templates', file), join(folder, file))
+  writeFileSync(join(folder, 'wrangler.toml'), wranglerToml(name))
+  extendGitignore(join(folder, '.gitignore'))
+
+  print(`Created a project in ${resolve(folder)}. In that folder:`)
+  print()
+  print('  npm install')
+  print('  npm test')
+  print('  npx stepward dev workflows.ts')
+  print()
+  print('Then, in a second terminal:')
+  print()
+  print(`  npx stepward run order --input '{"id": "A-1", "amount": 40}' --wait`)
+}
+
+/** Cloudflare allows up to 63 lower-case letters, digits and inner dashes. */
+function workerName(folder: string): string {
+  const words = basename(resolve(folder))
+    .slice(0, 63)
+    .toLowerCase()
+    .match(/[a-z0-9]+/g)
+  return words?.join('-') ?? 'stepward'
+}
+
+async function manifestFor(folder: string, name: string): Promise<ProjectManifest> {
+  const path = join(folder, 'package.json')
+  mkdirSync(folder, { recursive: true })
+  const existing = (existsSync(path) ? await readOneValue(path) : {}) as ProjectManifest
+  const ownScripts = Object.entries(existing.scripts ?? {}).filter(([, command]) => !PLACEHOLDER_TEST.test(command))
+  const wanted = {
+    '@types/node': MANIFEST.devDependencies['@types/node'],
+    jiti: MANIFEST.dependencies.jiti,
+    wrangler: MANIFEST.devDependencies.wrangler,
+  }
+  const declared = { ...existing.dependencies, ...existing.devDependencies }
+  const missing = Object.entries(wanted).filter(([dependency]) => !declared[dependency])
+  return {
+    ...{ name, private: true, type: 'module', ...existing },
+    scripts: { ...SCRIPTS, ...Object.fromEntries(ownScripts) },
+    dependencies: { ...existing.dependencies, ...(!declared.stepward && { stepward: vendorPackage(folder) }) },
+    devDependencies: { ...existing.devDependencies, ...Object.fromEntries(missing) },
+  }
+}
+
+/** The package is on no registry, so a project that does not have it yet gets a tarball of this very copy. */
+function vendorPackage(folder: string): string {
+  const staging = mkdtempSync(join(tmpdir(), 'stepward-'))
+  const tarball = `${MANIFEST.name}-${MANIFEST.version}.tgz`
+  try {
+    for (const path of MANIFEST.files) cpSync(join(PACKAGE_ROOT, path), join(staging, path), { recursive: true })
+    // Without its scripts, or packing would try to build it again.
+    writeFileSync(join(staging, 'package.json'), JSON.stringify({ ...MANIFEST, scripts: {} }, null, 2))
+    npm(['pack'], staging)
+    cpSync(join(staging, tarball), join(folder, 'vendor', tarball))
+  } finally {
+    rmSync(staging, { recursive: true })
+  }
+  return `file:vendor/${tarball}`
+}
+
+/** The package's own file, so that the bindings are written once. An installed package needs no build. */
+function wranglerToml(name: string): string {
+  return readFileSync(join(PACKAGE_ROOT, 'wrangler.toml'), 'utf8')
+    .replace(/^name = .*/m, `name = "${name}"`)
+    .replace(/^main = .*/m, 'main = "engine.js"')
+    .replace(/^build = .*\r?\n/m, '')
+}
+
+function extendGitignore(path: string): void {
+  const text = existsSync(path) ? readFileSync(path, 'utf8') : ''
+  const missing = IGNORED.filter((pattern) => !text.split(/\r?\n/).includes(pattern))
+  writeFileSync(path, `${[text.trimEnd(), ...missing].filter(Boolean).join('\n')}\n`)
+}

@@ -1,0 +1,40 @@
+import { type Piece, styled } from '../terminal.ts'
+
+const COLOUR_OF_STATUS: Record<string, 'green' | 'red' | 'dim' | undefined> = {
+  succeeded: 'green',
+  failed: 'red',
+  timed_out: 'red',
+  cancelled: 'dim',
+  skipped: 'dim',
+}
+
+export function status(text: string): Piece {
+  return styled(COLOUR_OF_STATUS[text] ?? 'yellow', text)
+}
+
+export const UNITS = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['m', 60_000],
+  ['s', 1_000],
+] as const
+
+/** From `start` to `end`, or to now, in the largest unit that fits. */
+export function elapsed(start: string, end?: string): string {
+  const ms = Math.max(0, (end ? Date.parse(end) : Date.now()) - Date.parse(start))
+  const [unit, size] = UNITS.find(([, size]) => ms >= size) ?? ['ms', 1]
+  return `${Number((ms / size).toFixed(1))}${unit}`
+}
+
+/** An RFC 3339 time without its fraction of a second. */
+export function instant(time: string | undefined): string | undefined {
+  return time?.replace(/\.\d+/, '')
+}
+
+export function dollars(amount: number | undefined): string | undefined {
+  return amount ? `$${Number(amount.toFixed(6))}` : undefined
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`
+}

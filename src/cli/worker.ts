@@ -1,0 +1,45 @@
+import { Worker } from '../sdk/worker/worker.ts'
+import { connect, type RemoteOptions } from './connection.ts'
+import { EXIT } from './failure.ts'
+import { checkDefinition } from './files/definitions.ts'
+import { loadWorkflows } from './files/module.ts'
+import { note, print, styled } from './terminal.ts'
+
+/** npm and the terminal may each pass on the same Ctrl-C. */
+const SAME_SIGNAL_MS = 1_000
+
+interface WorkOptions extends RemoteOptions {
+  concurrency?: number
+  pools?: string[]
+  current?: boolean
+}
+
+/** Serves until a signal, and then finishes the bodies that have begun. */
+export async function work(file: string, options: WorkOptions): Promise<void> {
+  const { client, url } = connect(options)
+  const { workflows, definitions } = await loadWorkflows(file)
+  definitions.forEach(checkDefinition)
+  const onError = (error: Error): void => note(styled('yellow', 'warning: '), error.message)
+  const worker = new Worker(client, { concurrency: options.concurrency, pools: options.pools, onError })
+  const serving = worker.register(...workflows).serve()
+
+  let stoppingSince: number | undefined
+  const onSignal = (): void => {
+    if (stoppingSince === undefined) void worker.stop()
+    else if (Date.now() - stoppingSince > SAME_SIGNAL_MS) process.exit(EXIT.other)
+    stoppingSince ??= Date.now()
+    setTimeout(note, SAME_SIGNAL_MS, 'Finishing the steps that have begun. Press Ctrl-C again to abandon them.').unref()
+  }
+  process.on('SIGINT', onSignal).on('SIGTERM', onSignal)
+
+  await Promise.race([serving, worker.ready()])
+  if (stoppingSince !== undefined) return serving
+  const names: string[] = []
+  for (const workflow of workflows) {
+    const version = await client['~internals'].versions.of(workflow)
+    if (options.current) await client.definitions.setCurrent(workflow.id, version)
+    names.push(`${workflow.id} v${version}`)
+  }
+  print(`Serving ${names.join(', ')} for ${url}`)
+  await serving
+}

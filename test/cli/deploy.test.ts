@@ -1,0 +1,85 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { createServer } from 'node:http'
+import { join } from 'node:path'
+import { buffer } from 'node:stream/consumers'
+import { afterAll, expect, test } from 'vitest'
+import { unstable_readConfig } from 'wrangler'
+import { COMPATIBILITY_DATE, OBJECT_KINDS } from '../../src/local/engine.ts'
+import { OBJECT_CLASSES } from '../../src/server/objects/index.ts'
+import { ROOT } from '../support/files.ts'
+import { makeProject } from './project.ts'
+
+const { cwd, env, stepward } = await makeProject()
+
+/** As much of Cloudflare's API as wrangler calls in a deploy, on loopback. */
+const account = { script: undefined as string | undefined, namespaces: [], secrets: [], crons: [] }
+
+function answer(route: string, body: string) {
+  if (route === 'POST /storage/kv/namespaces') {
+    account.namespaces.push({ id: 'kv1', ...JSON.parse(body) })
+    return account.namespaces[0]
+  }
+  if (route === 'GET /storage/kv/namespaces') return account.namespaces
+  if (route === 'GET /workers/subdomain') return { subdomain: 'example' }
+  if (route === 'PUT /workers/scripts/shop') account.script = body
+  if (!account.script) return undefined
+  if (route.endsWith('/schedules')) account.crons = JSON.parse(body)
+  if (route === 'PUT /workers/scripts/shop/secrets') account.secrets.push(JSON.parse(body))
+  if (route === 'GET /workers/scripts/shop/secrets') return account.secrets.map(({ name, type }) => ({ name, type }))
+  return {
+    id: 'shop',
+    enabled: true,
+    deployments: [],
+    bindings: [{ type: 'kv_namespace', name: 'DEFINITIONS', namespace_id: 'kv1' }],
+    default_environment: { script: { tag: 'tag', last_deployed_from: 'wrangler' } },
+  }
+}
+
+const cloudflare = createServer(async (request, response) => {
+  const path = request.url.replace(/^\/accounts\/\w+|\?.*/g, '')
+  const result = answer(`${request.method} ${path}`, String(await buffer(request)))
+  if (process.env.DBG) console.log(request.method, path, !!result)
+  const errors = result ? [] : [{ code: 10007, message: 'no such Worker' }]
+  response.writeHead(result ? 200 : 404).end(JSON.stringify({ success: Boolean(result), errors, messages: [], result }))
+})
+await new Promise((listening) => cloudflare.listen(0, '127.0.0.1', listening))
+afterAll(() => void cloudflare.close())
+
+Object.assign(env, {
+  CLOUDFLARE_API_BASE_URL: `http://127.0.0.1:${cloudflare.address().port}`,
+  CLOUDFLARE_API_TOKEN: 'for-the-mock',
+  CLOUDFLARE_ACCOUNT_ID: 'mock',
+  XDG_CONFIG_HOME: join(cwd, '.config'),
+  WRANGLER_HIDE_BANNER: 'true',
+  WRANGLER_SEND_ERROR_REPORTS: 'false',
+})
+
+test('wrangler.toml and the local engine agree with the server', () => {
+  const config = unstable_readConfig({ config: join(ROOT, 'wrangler.toml') })
+  const kinds = Object.keys(OBJECT_CLASSES).sort()
+  expect(OBJECT_KINDS.toSorted()).toEqual(kinds)
+  expect(Object.keys(config.exports).sort()).toEqual(kinds)
+  expect(config.durable_objects.bindings).toEqual(OBJECT_KINDS.map((name) => ({ name, class_name: name })))
+  expect(config.compatibility_date).toBe(COMPATIBILITY_DATE)
+})
+
+test('init overwrites nothing', async () => {
+  expect((await stepward('init shop')).code).toBe(0)
+  expect(existsSync(join(cwd, 'shop/vendor/stepward-0.1.0.tgz'))).toBe(true)
+  expect(await stepward('init shop')).toMatchObject({ code: 2, stderr: expect.stringContaining('already has') })
+})
+
+test('the first deploy makes the namespace and the admin secret, and the second keeps them', async () => {
+  const first = await stepward('deploy --config shop/wrangler.toml')
+  expect(first.code, first.stderr).toBe(0)
+  const [saved] = readdirSync(join(cwd, '.stepward')).filter((name) => name.startsWith('deployed-admin-key'))
+  const key = readFileSync(join(cwd, '.stepward', saved), 'utf8').trim()
+  expect(account.secrets).toEqual([{ name: 'STEPWARD_ADMIN_KEY', text: key, type: 'secret_text' }])
+  expect(first.stdout + first.stderr).not.toContain(key)
+  expect(account.script).toContain('"namespace_id":"kv1"')
+  expect(account.crons).toEqual([{ cron: '* * * * *' }])
+
+  const second = await stepward('deploy --config shop/wrangler.toml')
+  expect(second.code, second.stderr).toBe(0)
+  expect([account.secrets.length, account.namespaces.length]).toEqual([1, 1])
+})

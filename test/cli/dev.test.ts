@@ -1,0 +1,69 @@
+import { readFileSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { makeProject } from './project.ts'
+
+const { cwd, write, stepward, spawn } = await makeProject()
+
+const greeting = (word) => `export const word = '${word}'`
+const flow = (step) => `import { workflow } from 'stepward'
+  import { word } from './lib/word'
+  export default workflow({ id: 'greet' }).step('${step}', () => word).output('\${steps.${step}.output}')`
+
+write('lib/word.ts', greeting('hello'))
+write('flow.ts', flow('say'))
+const dev = spawn('dev flow.ts --port 0')
+const [, url, key] = await dev.printed(/dashboard +(\S+)\/#key=(\w+)/)
+await dev.printed(/Serving greet v1/)
+
+const greet = async () => JSON.parse((await stepward('run greet --wait --json')).stdout)
+
+async function save(file, text, reaction) {
+  const before = dev.output().length
+  write(file, text)
+  await expect.poll(() => dev.output().slice(before), { timeout: 20_000 }).toMatch(reaction)
+}
+
+test('the admin key is random, private and ignored by git', () => {
+  const path = join(cwd, '.stepward/data/admin-key')
+  expect(readFileSync(path, 'utf8')).toBe(`${key}\n`)
+  expect(key).toHaveLength(64)
+  expect(statSync(path).mode & 0o077).toBe(0)
+  expect(readFileSync(join(cwd, '.stepward/data/.gitignore'), 'utf8')).toBe('*\n')
+})
+
+test('the dashboard is served under a strict policy', async () => {
+  const page = await fetch(url)
+  expect(page.headers.get('content-security-policy')).toMatch(/^default-src 'none'; script-src 'self';/)
+  expect(await page.text()).toContain('main.js')
+  expect((await fetch(url, { headers: { 'if-none-match': page.headers.get('etag') } })).status).toBe(304)
+})
+
+test('commands in the folder find the engine, and its key goes nowhere else', async () => {
+  expect(await greet()).toMatchObject({ output: 'hello' })
+  expect(await stepward(`runs --url ${url}/elsewhere`)).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('There is no key'),
+  })
+})
+
+test('a save reloads the worker, also after a mistake and back to an earlier version', async () => {
+  await save('lib/word.ts', greeting('hi'), /Serving greet v1/)
+  expect(await greet()).toMatchObject({ output: 'hi' })
+  await save('flow.ts', 'export default (', /flow\.ts:1:\d+: error[\s\S]*Save a file/)
+  await save('flow.ts', flow('shout'), /Serving greet v2/)
+  await save('flow.ts', flow('say'), /Serving greet v1/)
+  expect(await greet()).toMatchObject({ output: 'hi', definition_version: 1 })
+})
+
+test('a second engine is refused the same folder and the same port', async () => {
+  expect((await stepward('dev --port 0')).stderr).toContain('another engine is using')
+  expect((await stepward(`dev --data other --port ${new URL(url).port}`)).stderr).toContain('is in use')
+})
+
+test('Ctrl-C ends the engine and its worker, and commands then say how to start one', async () => {
+  await dev.kill('SIGINT')
+  const { code, stderr } = await stepward('runs')
+  expect(code).toBe(6)
+  expect(stderr).toContain('stepward dev')
+})

@@ -1,0 +1,89 @@
+import { cpSync, existsSync, mkdirSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
+import { delimiter, dirname, join } from 'node:path'
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
+import { CLEAN_ENV, runCommand } from '../support/command.ts'
+import { makeTempDir, ROOT, removeDir } from '../support/files.ts'
+import { spawnTree } from '../support/process-tree.ts'
+
+/** The first run on a machine downloads Miniflare. */
+const SLOW_MS = 240_000
+const MIB = 1024 * 1024
+
+const home = makeTempDir()
+const source = join(home, 'source')
+const project = join(home, 'project')
+const tarball = join(home, 'stepward.tgz')
+
+// The Node that ran `npm test`, which is the user's own, and not the one that the launcher found for Vitest.
+const usersNode = process.env.npm_node_execpath ?? process.execPath
+const env = {
+  ...Object.fromEntries(
+    Object.entries(CLEAN_ENV).filter(([name]) => !/^(npm_(package|lifecycle)_|NODE_ENV)/.test(name)),
+  ),
+  PATH: [dirname(usersNode), ...CLEAN_ENV.PATH.split(delimiter).filter((path) => !path.startsWith(ROOT))].join(
+    delimiter,
+  ),
+  npm_config_local_prefix: undefined,
+  npm_config_prefer_offline: 'true',
+  npm_config_audit: 'false',
+}
+
+async function succeed(cwd: string, command: string, ...args: string[]) {
+  const { code, stdout, stderr } = await runCommand(command, args, { cwd, env })
+  expect(code, stdout + stderr).toBe(0)
+  return stdout
+}
+
+const tool = (path: string, ...args: string[]) =>
+  succeed(project, process.execPath, join(ROOT, 'node_modules', path), ...args)
+
+beforeAll(async () => {
+  // Packing rebuilds dist/, which other tests are using, so it is done in a copy.
+  for (const name of readdirSync(ROOT).filter((entry) => !/^(\.|node_modules$|dist$|bench$)/.test(entry))) {
+    cpSync(join(ROOT, name), join(source, name), { recursive: true })
+  }
+  symlinkSync(join(ROOT, 'node_modules'), join(source, 'node_modules'))
+  const packed = (await succeed(source, 'npm', 'pack')).trim().split('\n').at(-1)
+  cpSync(join(source, packed), tarball)
+  mkdirSync(project)
+  writeFileSync(join(project, 'package.json'), '{}')
+  await succeed(project, 'npm', 'install', tarball)
+  await succeed(project, 'npx', '--no', 'stepward', 'init')
+}, SLOW_MS)
+afterAll(() => removeDir(home))
+
+test('publint and arethetypeswrong find nothing', async () => {
+  expect(await tool('.bin/publint', 'run', tarball, '--strict')).toContain('All good')
+  await tool('.bin/attw', tarball, '--profile', 'esm-only', '--no-definitely-typed')
+})
+
+test("a worker's install is small and has none of Cloudflare's tools", () => {
+  const modules = join(project, 'node_modules')
+  const files = readdirSync(modules, { recursive: true }).map((name) => statSync(join(modules, name)))
+  expect(files.reduce((bytes, file) => bytes + (file.isFile() ? file.size : 0), 0)).toBeLessThan(8 * MIB)
+  expect(['wrangler', 'miniflare', 'workerd'].filter((name) => existsSync(join(modules, name)))).toEqual([])
+})
+
+test('a new project passes its own test, and its types resolve', async () => {
+  expect(await succeed(project, 'npm', 'test')).toMatch(/pass 3/)
+  const misuse = `import * as agent from 'stepward/agent'
+    import { Client } from 'stepward'
+    import { order } from './workflows.ts'
+    // @ts-expect-error
+    new Client().runs.start(order, { id: 1 })
+    // @ts-expect-error
+    agent.absent()`
+  writeFileSync(join(project, 'misuse.ts'), misuse)
+  await tool('.bin/tsc', '--typeRoots', join(ROOT, 'node_modules/@types'), '--skipLibCheck', 'false')
+})
+
+test('npx stepward dev serves a worker and a run', { timeout: SLOW_MS }, async () => {
+  const dev = spawnTree('npx', ['--no', 'stepward', 'dev', '--port', '0'], { cwd: project, env })
+  onTestFinished(() => dev.kill())
+  await dev.printed(/is listening on/)
+  const worker = spawnTree('npm', ['run', 'worker'], { cwd: project, env })
+  onTestFinished(() => worker.kill())
+  await worker.printed(/Serving order v1/)
+  const run = ['--no', 'stepward', 'run', 'order', '--input', '{"id": "A-1", "amount": 40}', '--wait']
+  expect(JSON.parse(await succeed(project, 'npx', ...run))).toEqual({ charged: 45 })
+})
