@@ -1,7 +1,7 @@
-import { Cron } from 'croner'
+import { Cron, CronDate } from 'croner'
 import { checkAt } from '../definition/check-expressions.ts'
 import type { Refusal } from '../definition/errors.ts'
-import { zoneFormat } from '../definition/instant.ts'
+import { readInstant, zoneFormat } from '../definition/instant.ts'
 import { describeValue } from '../definition/json.ts'
 import { refusalAt } from '../definition/place.ts'
 
@@ -10,16 +10,29 @@ export interface Timetable {
   time_zone?: string
 }
 
-/** The next `count` instants after `afterMs`, or as many as there are. */
-export function ticksAfter({ cron, time_zone = 'UTC' }: Timetable, afterMs: number, count: number): number[] {
+function cronIn(timezone: string, cron: string): Cron {
   // "no-wildcard" makes `30 2,14 * * *` a fixed-time job too: it runs once when its hour is skipped or repeated.
-  const options = {
-    timezone: time_zone,
-    mode: '5-or-6-parts',
-    fixedTimeRule: 'no-wildcard',
-    sloppyRanges: true,
-  } as const
-  return new Cron(cron, options).nextRuns(count, new Date(afterMs)).map((tick) => tick.getTime())
+  return new Cron(cron, { timezone, mode: '5-or-6-parts', fixedTimeRule: 'no-wildcard', sloppyRanges: true })
+}
+
+/** The next match of the clock on the wall, moved forward by the gap if the clocks skip it. */
+function nextByWallClock(cron: string, timeZone: string, afterMs: number): number | undefined {
+  const { year, month, day, hour, minute, second } = new CronDate(new Date(afterMs), timeZone)
+  const match = cronIn('UTC', cron).nextRun(new Date(Date.UTC(year, month, day, hour, minute, second)))
+  return match ? readInstant(match.toISOString().replace('Z', ''), timeZone) : undefined
+}
+
+export function nextTick({ cron, time_zone = 'UTC' }: Timetable, afterMs: number): number | undefined {
+  const tick = cronIn(time_zone, cron).nextRun(new Date(afterMs))?.getTime()
+  if (tick === undefined) return undefined
+  // Croner leaves out a day whose skipped hour ends at midnight, as in Greenland.
+  const byWallClock = nextByWallClock(cron, time_zone, afterMs) ?? tick
+  return byWallClock > afterMs ? Math.min(tick, byWallClock) : tick
+}
+
+export function comingTicks(timetable: Timetable, afterMs: number, count: number): number[] {
+  const tick = count > 0 ? nextTick(timetable, afterMs) : undefined
+  return tick === undefined ? [] : [tick, ...comingTicks(timetable, tick, count - 1)]
 }
 
 export function checkTimetable(timetable: Timetable, nowMs: number): void {
@@ -28,11 +41,11 @@ export function checkTimetable(timetable: Timetable, nowMs: number): void {
   if (time_zone !== undefined) checkAt(['time_zone'], () => zoneFormat(time_zone))
   // Croner would read text with a colon as a single date.
   if (cron.includes(':')) throw refuse('is not a cron expression such as "30 9 * * MON-FRI"')
-  let ticks: number[]
+  let tick: number | undefined
   try {
-    ticks = ticksAfter(timetable, nowMs, 1)
+    tick = nextTick(timetable, nowMs)
   } catch (error) {
     throw refuse(`is not a cron expression: ${(error as Error).message.replace(/^CronPattern: /, '')}`)
   }
-  if (ticks.length === 0) throw refuse('names a day that never comes')
+  if (tick === undefined) throw refuse('names a day that never comes')
 }

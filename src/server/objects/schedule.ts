@@ -1,7 +1,7 @@
 import { Refusal } from '../../definition/errors.ts'
 import type { Json } from '../../definition/types.ts'
 import type { ScheduleRequest, Schedule as ScheduleView } from '../../protocol/operations.ts'
-import { ticksAfter } from '../cron.ts'
+import { comingTicks, nextTick } from '../cron.ts'
 import type { Host, Platform, PlatformObject } from '../platform.ts'
 import { awaitResult } from '../services/reads.ts'
 import { startRun } from '../services/starts.ts'
@@ -47,7 +47,7 @@ export class Schedule implements PlatformObject {
     const paused = before?.paused ?? false
     // Deploys put their schedules again and again; that must not swallow a tick that is due.
     const isDue = before?.dueAt !== undefined && before.dueAt <= this.#platform.now()
-    const dueAt = paused || isDue ? before?.dueAt : ticksAfter(settings, this.#platform.now(), 1)[0]
+    const dueAt = paused || isDue ? before?.dueAt : nextTick(settings, this.#platform.now())
     return this.#host.transact(() => {
       const inputRows = this.#writeInput(input, before?.inputRows ?? 0)
       return this.#view(this.#save({ ...before, settings, inputRows, paused, dueAt }))
@@ -67,7 +67,7 @@ export class Schedule implements PlatformObject {
   setPaused(paused: boolean): ScheduleView | undefined {
     const state = this.#state()
     if (!state || state.paused === paused) return this.read({})
-    const dueAt = paused ? undefined : ticksAfter(state.settings, this.#platform.now(), 1)[0]
+    const dueAt = paused ? undefined : nextTick(state.settings, this.#platform.now())
     return this.#view(this.#host.transact(() => this.#save({ ...state, paused, dueAt, retry: undefined })))
   }
 
@@ -99,7 +99,7 @@ export class Schedule implements PlatformObject {
       return state.dueAt === tick ? { ...state, retry: { at, failures } } : state
     }
     const { coversUntil, ...last } = outcome
-    const dueAt = state.dueAt === tick ? ticksAfter(state.settings, Math.max(tick, coversUntil), 1)[0] : state.dueAt
+    const dueAt = state.dueAt === tick ? nextTick(state.settings, Math.max(tick, coversUntil)) : state.dueAt
     return { ...state, ...last, dueAt, retry: undefined }
   }
 
@@ -132,7 +132,7 @@ export class Schedule implements PlatformObject {
 
   #view(state: State, maxInputLength?: number): ScheduleView {
     const { settings, paused, last_run_id, last_error } = state
-    const ticks = paused ? [] : ticksAfter(settings, this.#platform.now(), SHOWN_TICKS)
+    const ticks = paused ? [] : comingTicks(settings, this.#platform.now(), SHOWN_TICKS)
     const next = ticks.map((tick) => new Date(tick).toISOString())
     return { ...settings, input: this.#readInput(state, maxInputLength), paused, next, last_run_id, last_error }
   }
