@@ -1,0 +1,155 @@
+import { fingerprint } from '../definition/hash.ts'
+import { MAX_DURATION_MS } from '../definition/limits.ts'
+import type { ModelUsage, StepContext } from '../sdk/context.ts'
+import { RetryableError } from '../sdk/errors.ts'
+import type { Cancellation } from './cancellation.ts'
+import { copyJson, isPlainObject } from './copies.ts'
+import { AgentError, quote } from './errors.ts'
+import { NOTHING_SPENT, type Spending } from './models/budget.ts'
+
+/** Where a run stands between two nodes. */
+export interface Position {
+  nodeId: string
+  visit: number
+  round: number
+  state: object
+  /** The node has run, and one of its routes ends the run. */
+  finished?: true
+}
+
+export interface SavedAnswer {
+  key: string
+  text: string
+  usage?: ModelUsage
+  /** The attempt whose transport refused this answer. A crash resumes the same attempt; a retry asks again. */
+  refusedInAttempt?: number
+}
+
+interface SavedRun {
+  position: Position
+  spending: Spending
+  /** What the models have answered in the node at `position`. */
+  answers: SavedAnswer[]
+}
+
+/** A step has one checkpoint, which all the graph runs of its body share. */
+interface Ledger {
+  saved: Map<string, SavedRun>
+  /** How many runs have begun under each name, in this attempt. */
+  begun: Map<string, number>
+  underWay: string[]
+}
+
+const CHECKPOINT_FIELD = 'agent_graph_runs'
+const ledgers = new WeakMap<StepContext, Ledger>()
+
+function ledgerOf(step: StepContext): Ledger {
+  let ledger = ledgers.get(step)
+  if (!ledger) {
+    const runs: unknown = isPlainObject(step.checkpoint) ? step.checkpoint[CHECKPOINT_FIELD] : undefined
+    ledger = {
+      saved: new Map(Object.entries((runs ?? {}) as Record<string, SavedRun>)),
+      begun: new Map(),
+      underWay: [],
+    }
+    ledgers.set(step, ledger)
+  }
+  return ledger
+}
+
+/**
+ * One graph run's progress, saved in its step's checkpoint after each node and after each model call.
+ *
+ * A save carries the usage reported so far, so an answer is never stored without its charge. The next attempt replays
+ * stored answers and reports no usage for them, so none is charged twice.
+ */
+export class StepProgress {
+  readonly #step: StepContext
+  readonly #cancellation: Cancellation
+  readonly #ledger: Ledger
+  readonly #name: string
+  readonly #slot: string
+  readonly #replayable = new Map<string, SavedAnswer[]>()
+  #run: SavedRun
+
+  constructor(
+    step: StepContext,
+    cancellation: Cancellation,
+    names: { workflowId: string; resumeKey?: string },
+    start: Position,
+  ) {
+    const ledger = ledgerOf(step)
+    const name = JSON.stringify([names.workflowId, names.resumeKey])
+    // Runs are told apart by the order they begin in, which only runs that follow each other are sure to repeat.
+    if (names.resumeKey === undefined ? ledger.underWay.length > 0 : ledger.underWay.includes(name)) {
+      const message = `Another graph is running in this step. Give this run of ${quote(names.workflowId)} a resumeKey of its own.`
+      throw new AgentError('OVERLAPPING_RUN', message)
+    }
+    const ordinal = ledger.begun.get(name) ?? 0
+    this.#step = step
+    this.#cancellation = cancellation
+    this.#ledger = ledger
+    this.#name = name
+    this.#slot = `${name}${ordinal}`
+    const saved = ledger.saved.get(this.#slot) ?? {
+      position: copyPosition(start),
+      spending: NOTHING_SPENT,
+      answers: [],
+    }
+    const answers = saved.answers.filter(({ refusedInAttempt = step.attempt }) => refusedInAttempt === step.attempt)
+    this.#run = { ...saved, answers }
+    for (const answer of answers)
+      this.#replayable.set(answer.key, [...(this.#replayable.get(answer.key) ?? []), answer])
+    ledger.begun.set(name, ordinal + 1)
+    ledger.underWay.push(name)
+  }
+
+  /** A copy, so that a node that changes its state in place cannot change what a save in mid-node stores. */
+  get position(): Position {
+    return copyPosition(this.#run.position)
+  }
+
+  get spending(): Spending {
+    return this.#run.spending
+  }
+
+  keyOf(call: unknown): string {
+    return fingerprint(JSON.stringify(call))
+  }
+
+  /** An earlier attempt's answer to the same call. Each is handed out once. */
+  takeAnswer(key: string): SavedAnswer | undefined {
+    return this.#replayable.get(key)?.shift()
+  }
+
+  saveCall(spending: Spending, answer: SavedAnswer | undefined, accepted: boolean): Promise<void> {
+    const added = answer ? [accepted ? answer : { ...answer, refusedInAttempt: this.#step.attempt }] : []
+    return this.#save({ ...this.#run, spending, answers: [...this.#run.answers, ...added] })
+  }
+
+  savePosition(position: Position): Promise<void> {
+    return this.#save({ ...this.#run, position: copyPosition(position), answers: [] })
+  }
+
+  close(): void {
+    this.#ledger.underWay.splice(this.#ledger.underWay.indexOf(this.#name), 1)
+  }
+
+  #save(run: SavedRun): Promise<void> {
+    this.#run = run
+    const runs = this.#ledger.saved.set(this.#slot, run)
+    return this.#cancellation.race(() => this.#step.saveCheckpoint({ [CHECKPOINT_FIELD]: Object.fromEntries(runs) }))
+  }
+}
+
+function copyPosition(position: Position): Position {
+  return { ...position, state: copyJson(position.state, 'state') }
+}
+
+/** The AI SDK marks rate limits and outages `isRetryable`. Unless they say so in the step's terms, they fail it for good. */
+export function toStepError(error: unknown): unknown {
+  if (!(error instanceof Error && 'isRetryable' in error && error.isRetryable === true)) return error
+  const headers = 'responseHeaders' in error && isPlainObject(error.responseHeaders) ? error.responseHeaders : {}
+  const retryAfterMs = Math.min(Math.ceil(Number(headers['retry-after']) * 1_000), MAX_DURATION_MS)
+  return new RetryableError(error.message, { cause: error, ...(retryAfterMs > 0 && { retryAfterMs }) })
+}

@@ -1,0 +1,93 @@
+/** A graph broke its own rules while it ran. */
+export type ContractErrorCode = 'NO_ROUTE' | 'MISSING_VALUE' | 'INVALID_PATCH'
+
+export type AgentErrorCode =
+  | ContractErrorCode
+  | 'INVALID_WORKFLOW'
+  | 'DUPLICATE_ID'
+  | 'UNKNOWN_TARGET'
+  | 'INVALID_ARGUMENT'
+  | 'ALREADY_BOUND'
+  | 'NOT_BOUND'
+  | 'UNKNOWN_TOOL'
+  | 'UNKNOWN_MODEL'
+  | 'UNKNOWN_TRANSPORT'
+  | 'MODEL_REQUIRED'
+  | 'TOOL_INPUT'
+  | 'TOOL_OUTPUT'
+  | 'MODEL_OUTPUT'
+  | 'HANDLE_USED'
+  | 'OVERLAPPING_RUN'
+  | 'BUDGET'
+  | 'MAX_ROUNDS'
+  | 'MAX_NODE_VISITS'
+  | 'CANCELLED'
+  | 'TIMEOUT'
+  | 'PERSISTENCE_UNSUPPORTED'
+  | 'NOT_SERIALIZABLE'
+  | 'BRANCH_MISMATCH'
+  | 'CHECKPOINT_MISMATCH'
+
+/** Every error that the runtime itself raises. Your own errors pass through a run unchanged. */
+export class AgentError extends Error {
+  override readonly name: string = 'AgentError'
+  /** Stable: match on this, not on the message. */
+  readonly code: AgentErrorCode
+  /** The node that was running, or the one whose definition is wrong. */
+  nodeId: string | undefined
+
+  constructor(code: AgentErrorCode, message: string, options: ErrorOptions & { nodeId?: string } = {}) {
+    super(options.nodeId === undefined ? message : inNode(options.nodeId, message), options)
+    this.code = code
+    this.nodeId = options.nodeId
+  }
+}
+
+export class WorkflowContractError extends AgentError {
+  override readonly name = 'WorkflowContractError'
+  declare readonly code: ContractErrorCode
+}
+
+/** Helpers and ports throw without knowing which node called them, so the node is named on the way out. */
+export function blameNode(error: unknown, nodeId: string): unknown {
+  if (!(error instanceof AgentError) || error.nodeId !== undefined) return error
+  const message = inNode(nodeId, error.message)
+  error.stack = error.stack?.replace(error.message, () => message)
+  error.message = message
+  error.nodeId = nodeId
+  return error
+}
+
+function inNode(nodeId: string, message: string): string {
+  return `Node ${quote(nodeId)}: ${message}`
+}
+
+export function quote(name: unknown): string {
+  return typeof name === 'string' ? JSON.stringify(name) : String(name)
+}
+
+const NAMES_SHOWN = 20
+
+export function listNames(names: Iterable<string>): string {
+  const all = [...names]
+  if (all.length === 0) return 'none'
+  const shown = all.slice(0, NAMES_SHOWN).map(quote).join(', ')
+  return all.length > NAMES_SHOWN ? `${shown} and ${all.length - NAMES_SHOWN} more` : shown
+}
+
+/** What a value is, without showing it. */
+export function kindOf(value: unknown): string {
+  if (value === null || value === undefined) return String(value)
+  return typeof value === 'object' ? (value.constructor?.name ?? 'object') : typeof value
+}
+
+export function checkCount(field: string, value: number, least: number, most = Number.MAX_SAFE_INTEGER): number {
+  if (Number.isInteger(value) && value >= least && value <= most) return value
+  const range = most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`
+  throw new AgentError('INVALID_ARGUMENT', `${field} must be a whole number ${range}, but is ${quote(value)}.`)
+}
+
+export function checkFunction(field: string, value: unknown): void {
+  if (typeof value === 'function') return
+  throw new AgentError('INVALID_ARGUMENT', `${field} must be a function, but is ${kindOf(value)}.`)
+}

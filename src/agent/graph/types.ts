@@ -1,0 +1,103 @@
+import type { NodeContext } from '../context.ts'
+import type { ProgressReport } from '../diagnostics/records.ts'
+import type { Deliverable, Fields } from './paths.ts'
+
+/** Read as a tuple, each element is checked. As an array, a wrong one can hide behind a looser neighbour. */
+type List<Item> = readonly [] | readonly Item[]
+
+export interface RouteBase<State> {
+  /** Shown in records and graphs. A repeat inside one node becomes `id~2`. */
+  id?: string
+  /** Names the condition. `{nid}` stands for the node's id and `{rid}` for the route's final id. */
+  conditionId?: string
+  description?: string
+  /** Left out, the route always matches. */
+  when?: (state: State) => boolean
+}
+
+export interface JumpRoute<State, NodeId extends string = string> extends RouteBase<State> {
+  targetNodeId: NodeId
+  complete?: never
+  /** For the compiler only: the paths that a helper reads. */
+  '~reads'?: NoInfer<Fields<State>>
+}
+
+export interface CompleteRoute<State, Result> extends RouteBase<State> {
+  complete: (state: State) => Result
+  targetNodeId?: never
+  '~delivers'?: never
+}
+
+/** What the `route.deliver` helpers return. */
+export interface DeliverRoute<State, Source> extends RouteBase<State> {
+  complete: (state: State) => unknown
+  targetNodeId?: never
+  /** For the compiler only: the path that is delivered. */
+  '~delivers': Source
+}
+
+export type Route<State, Result = unknown, NodeId extends string = string> =
+  | JumpRoute<State, NodeId>
+  | CompleteRoute<State, Result>
+  | DeliverRoute<State, NoInfer<Deliverable<Fields<State>, Result>>>
+
+// biome-ignore lint/suspicious/noConfusingVoidType: a node that changes nothing needs no return statement
+export type Patch<State> = Partial<State> | void
+
+export interface WorkflowNode<
+  State,
+  Result = unknown,
+  App = unknown,
+  NodeId extends string = string,
+  Target extends string = NodeId,
+> {
+  id: NodeId
+  description?: string
+  /** Entering this node begins a new round. */
+  startsRound?: boolean
+  /** Returns the fields to merge into the state. */
+  run: (state: State, context: NodeContext<App>) => NoInfer<Patch<State> | PromiseLike<Patch<State>>>
+  /** Tried in order against the merged state; the first match wins. */
+  routes: List<Route<State, Result, NoInfer<Target>>>
+  /** Adds to the node's jump or completion record. Runs only in `content` mode, on a copy of the patch. */
+  report?: (update: NoInfer<Partial<State>>, context: NodeContext<App>) => ProgressReport | undefined
+}
+
+export interface WorkflowDefinition<State, Result = unknown, App = unknown, NodeId extends string = string> {
+  id: string
+  nodes: List<WorkflowNode<State, Result, App, NodeId>>
+  /** Default: the first node. */
+  entryNodeId?: NoInfer<NodeId>
+  /** Default 100. */
+  maxRounds?: number
+  /** Node executions in one run. Default 1,000. */
+  maxNodeVisits?: number
+}
+
+/** Routes to put ahead of the named nodes' own. */
+export type Wiring<State, Result, NodeId extends string> = {
+  [Source in NodeId]?: List<Route<State, Result, NodeId>>
+}
+
+export interface WorkflowAddition<State, Result, App, NodeId extends string, AddedId extends string> {
+  nodes?: List<WorkflowNode<State, Result, App, AddedId, NodeId | AddedId>>
+  routes?: NoInfer<Wiring<State, Result, NodeId | AddedId>>
+}
+
+/** The runtime's view of a route and a node, once the compiler has checked them. */
+export interface ErasedRoute extends RouteBase<object> {
+  targetNodeId?: string
+  complete?: (state: object) => unknown
+}
+
+export interface ErasedNode extends Omit<WorkflowNode<object>, 'routes'> {
+  routes: readonly ErasedRoute[]
+}
+
+export interface RegisteredNode extends Pick<ErasedNode, 'id' | 'description' | 'startsRound'> {
+  routes: readonly Omit<ErasedRoute, 'when' | 'complete'>[]
+}
+
+export interface ErasedDefinition extends Omit<WorkflowDefinition<object>, 'nodes'> {
+  nodes: readonly ErasedNode[]
+}
