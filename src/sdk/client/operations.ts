@@ -9,10 +9,14 @@ import type {
   ScheduleRequest,
 } from '../../protocol/operations.ts'
 import type { Page } from '../../protocol/runs.ts'
+import type { Condition } from '../builder/guards.ts'
 import { type Camel, toWire } from '../casing.ts'
 import { type CallOptions, type Connection, type PageOptions, route } from './connection.ts'
 
-export type HookOptions = Camel<Omit<HookRequest, 'start'>> & { start?: Camel<NonNullable<HookRequest['start']>> }
+export type HookOptions = Camel<Omit<HookRequest, 'start' | 'when'>> & {
+  when?: Condition
+  start?: Camel<NonNullable<HookRequest['start']>>
+}
 
 /** Routes whose things belong to the client's project. */
 class Resource {

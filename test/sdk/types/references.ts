@@ -13,7 +13,9 @@ const base = () =>
     .waitFor('paid', { event: 'paid', key: '${input.id}', timeoutMs: 1 })
 
 // Templates
-base().step('a', nothing, { input: { sku: '${steps.load.output.lines[0].sku}', text: 'n: ${steps.load.output.total}' } })
+base().step('a', nothing, {
+  input: { sku: '${steps.load.output.lines[0].sku}', text: 'n: ${steps.load.output.total}' },
+})
 base().step('a', nothing, { input: ['${steps.loose.output.any.thing}', '${steps.paid.output.amount}'] })
 base().step('a', nothing, { input: '${steps.load.error.message ?? "none"} ${run.correlation.user_id} ${"${"}' })
 base().step('a', nothing, { input: '${steps.loose.output["a.b"].c ?? input.tags[0] ?? 0}' })

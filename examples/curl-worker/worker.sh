@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# A worker in curl and jq. It needs STEPWARD_URL and STEPWARD_KEY.
+# It sends no heartbeats, so a step must end within its lease of 30 seconds.
+set -euo pipefail
+
+worker_id="curl-$$-$RANDOM"
+
+# Posts standard input. The key goes through a pipe, since a command line is visible to other users.
+post() {
+  curl --silent --show-error --fail-with-body --retry 10 --retry-connrefused \
+    --header @<(printf 'Authorization: Bearer %s\n' "$STEPWARD_KEY") \
+    --header 'Content-Type: application/json' \
+    --data-binary @- "${STEPWARD_URL%/}/v1/api$1"
+}
+
+jq -n --arg id "$worker_id" '{ worker_id: $id, definitions: [{
+  id: "shout",
+  body: {
+    steps: [{ id: "upcase", kind: "task", input: "${input.text}" }],
+    output: "${steps.upcase.output}"
+  }
+}] }' | post /workers/register
+printf '\nserving shout\n'
+
+while true; do
+  claim=$(jq -n --arg id "$worker_id" '{ worker_id: $id, definitions: ["shout"], max: 1, wait_ms: 30000 }')
+  lease=$(post /steps/claim <<<"$claim" | jq -c '.leases[0] // empty')
+  [ -n "$lease" ] || continue
+  route="/steps/$(jq -r .lease_id <<<"$lease")"
+
+  if result=$(jq -c '{ output: (.input | ascii_upcase) }' <<<"$lease" 2>&1); then
+    outcome=complete
+  else
+    outcome=fail
+    result=$(jq -Rs '{ error: { class: "fatal", message: . } }' <<<"$result")
+  fi
+  # A 409 means that the run has ended or another worker has the step. Either way there is nothing left to do.
+  post "$route/$outcome" <<<"$result" || true
+  echo
+done
