@@ -195,12 +195,16 @@ describe('with no engine', () => {
     await expect(scripted(hang, { requestTimeoutMs: 5, retries: 0 }).client.sweep()).rejects.toThrow('silent for 5 ms')
   })
 
-  test('a list of definitions is followed to its last page', async () => {
+  test('a list is followed to its last page', async () => {
     const link = '</v1/api/definitions?cursor=a%2Bb>; rel="next"'
     const { client } = scripted(async (url) =>
       url.endsWith('cursor=a%2Bb') ? Response.json([2]) : Response.json([1], { headers: { link } }),
     )
     expect(await client.definitions.list()).toEqual([1, 2])
+    const paged = scripted(async (url) =>
+      Response.json(url.endsWith('cursor=c') ? { hooks: [2], page: {} } : { hooks: [1], page: { next_cursor: 'c' } }),
+    )
+    expect(await paged.client.hooks.list()).toEqual({ hooks: [1, 2] })
   })
 
   test.each([

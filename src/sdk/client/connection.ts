@@ -1,4 +1,5 @@
 import type { ErrorBody } from '../../definition/errors.ts'
+import type { Page } from '../../protocol/runs.ts'
 import { toWire } from '../casing.ts'
 import { ApiError, ConnectionError, checkWholeNumber, isTransient, messageOf } from '../errors.ts'
 import { jsonText } from '../json-text.ts'
@@ -24,11 +25,6 @@ export interface ClientOptions {
 export interface CallOptions {
   /** Gives up the call. What the engine has already accepted stays. */
   signal?: AbortSignal
-}
-
-export interface PageOptions extends CallOptions {
-  /** The `page.next_cursor` of the answer before. */
-  cursor?: string
 }
 
 export interface Call extends CallOptions {
@@ -115,20 +111,21 @@ export class Connection {
     })
   }
 
-  /** Reads an array that comes in pages, each with a `Link` header to the next. */
-  async collect<Item>(path: string, call: Call): Promise<Item[]> {
-    const items: Item[] = []
-    let cursor: string | undefined
+  /** Reads a list to its end. A page is `{ <field>: [...], page }`, or with no `field` an array with a `Link` header. */
+  async collect<Item>(path: string, call: Call, field?: string): Promise<Item[]> {
+    const pages: Item[][] = []
+    let cursor: string | null | undefined
     do {
       const query = { ...call.query, cursor }
-      const page = await this.#retrying(call, async (signal) => {
+      cursor = await this.#retrying(call, async (signal) => {
         const response = await this.#send(path, { query }, { method: 'GET', headers: this.#headers, signal })
-        return { link: response.headers.get('link'), items: (await response.json()) as Item[] }
+        const body = (await response.json()) as { page: Page }
+        pages.push(field ? Reflect.get(body, field) : body)
+        if (field) return body.page.next_cursor
+        return new URLSearchParams(response.headers.get('link')?.match(/\?([^>]*)>; rel="next"/)?.[1]).get('cursor')
       })
-      for (const item of page.items) items.push(item)
-      cursor = new URLSearchParams(page.link?.match(/\?([^>]*)>; rel="next"/)?.[1]).get('cursor') ?? undefined
     } while (cursor)
-    return items
+    return pages.flat()
   }
 
   /** Resolves once the headers are in. The caller reads the body, and cancels it. */

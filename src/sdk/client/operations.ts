@@ -8,10 +8,9 @@ import type {
   Schedule,
   ScheduleRequest,
 } from '../../protocol/operations.ts'
-import type { Page } from '../../protocol/runs.ts'
 import type { Condition } from '../builder/guards.ts'
 import { type Camel, toWire } from '../casing.ts'
-import { type CallOptions, type Connection, type PageOptions, route } from './connection.ts'
+import { type CallOptions, type Connection, route } from './connection.ts'
 
 export type HookOptions = Camel<Omit<HookRequest, 'start' | 'when'>> & {
   when?: Condition
@@ -35,8 +34,12 @@ class Resource {
     return this.#connection.request(method, path, { ...options, body: this.#connection.inProject(fields) })
   }
 
-  protected ask<Reply>(method: string, path: string, { cursor, signal }: PageOptions = {}): Promise<Reply> {
-    return this.#connection.request(method, path, { signal, query: this.#connection.inProject({ cursor }) })
+  protected ask<Reply>(method: string, path: string, options?: CallOptions): Promise<Reply> {
+    return this.#connection.request(method, path, { ...options, query: this.#connection.inProject({}) })
+  }
+
+  protected every<Item>(name: string, options?: CallOptions): Promise<Item[]> {
+    return this.#connection.collect(`/${name}`, { ...options, query: this.#connection.inProject({}) }, name)
   }
 }
 
@@ -46,8 +49,8 @@ export class Keys extends Resource {
     return this.send('POST', '/keys', request, { ...options, once: true })
   }
 
-  list(options?: PageOptions): Promise<{ keys: ApiKey[]; page: Page }> {
-    return this.ask('GET', '/keys', options)
+  async list(options?: CallOptions): Promise<{ keys: ApiKey[] }> {
+    return { keys: await this.every('keys', options) }
   }
 
   /** Takes effect within 30 seconds. */
@@ -62,8 +65,8 @@ export class Hooks extends Resource {
     return this.send('PUT', route`/hooks/${name}`, hook, options)
   }
 
-  list(options?: PageOptions): Promise<{ hooks: Hook[]; page: Page }> {
-    return this.ask('GET', '/hooks', options)
+  async list(options?: CallOptions): Promise<{ hooks: Hook[] }> {
+    return { hooks: await this.every('hooks', options) }
   }
 
   async delete(name: string, options?: CallOptions): Promise<void> {
@@ -77,8 +80,8 @@ export class Schedules extends Resource {
     return this.send('PUT', route`/schedules/${id}`, schedule, options)
   }
 
-  list(options?: PageOptions): Promise<{ schedules: Schedule[]; page: Page }> {
-    return this.ask('GET', '/schedules', options)
+  async list(options?: CallOptions): Promise<{ schedules: Schedule[] }> {
+    return { schedules: await this.every('schedules', options) }
   }
 
   get(id: string, options?: CallOptions): Promise<Schedule> {

@@ -19,7 +19,7 @@ import type {
 import type { Workflow } from '../builder/blueprint.ts'
 import { type Camel, toWire } from '../casing.ts'
 import { checkWholeNumber, RunFailedError, WaitTimeoutError } from '../errors.ts'
-import { type CallOptions, type Connection, LONG_POLL_MS, type PageOptions, route } from './connection.ts'
+import { type CallOptions, type Connection, LONG_POLL_MS, route } from './connection.ts'
 import { type Signal, withEventId } from './events.ts'
 import type { Versions } from './versions.ts'
 import { type WatchOptions, watchRun } from './watch.ts'
@@ -44,6 +44,11 @@ export interface WaitOptions extends CallOptions {
 }
 
 export type SucceededRun<Output = Json> = Omit<Run, 'output' | 'status'> & { status: 'succeeded'; output: Output }
+
+interface PageOptions extends CallOptions {
+  /** The `page.next_cursor` of the answer before. */
+  cursor?: string
+}
 
 type Paging = PageOptions & { limit?: number }
 
