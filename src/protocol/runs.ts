@@ -118,7 +118,7 @@ export interface Attempt {
 export interface Timer {
   run_id: string
   step_key?: string
-  kind: 'sleep' | 'retry' | 'lease' | 'step_timeout' | 'wait_timeout' | 'interval' | 'run_timeout'
+  kind: 'sleep' | 'retry' | 'step_timeout' | 'wait_timeout' | 'interval' | 'run_timeout'
   due_at: string
 }
 
@@ -176,6 +176,7 @@ export type JournalKind =
   | 'step_failed'
   | 'step_skipped'
   | 'child_started'
+  | 'container_ended'
   | 'signal_parked'
 
 /** As SSE, `id` is `seq`, `event` is `kind` and `data` is this object. The stream closes after `run_ended`. */

@@ -102,6 +102,11 @@ export interface ClaimRequest extends LeaseTerms {
   wait_ms?: number
   run_id?: string
   definitions?: string[]
+  /**
+   * Work that arrives after a long wait ends the claim with no leases, and the worker claims again. The engine cannot
+   * tell that a waiting worker has died; this way a dead one takes no lease with it.
+   */
+  recheck?: boolean
 }
 
 /** `POST /steps/withdraw` ends a worker's open claims, which then answer with what they hold. */

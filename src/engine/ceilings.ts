@@ -1,0 +1,106 @@
+/**
+ * `max_steps` and `max_cost_usd` over a tree. Every run keeps running totals for itself and the runs under it. A run
+ * under a ceiling carries its totals up to the root before each lease, and each run on the way checks its own limits.
+ */
+import type { RunState } from './state/run-state.ts'
+import type { Child, Stop } from './state/types.ts'
+import { post, requestEnd, type Transition } from './transition.ts'
+
+/** Totals so far, not increments, so a repeated or late one changes nothing. */
+export interface Totals {
+  steps: number
+  cost: number
+  unpriced?: string
+}
+
+export interface Tally extends Totals {
+  runId: string
+  key: string
+}
+
+/** `next` goes to the next run up; `stop` means that the sender may lease nothing more. */
+export type TallyAnswer = { next?: Tally; stop?: Stop }
+
+export interface Charge {
+  costUsd: number
+  unpriced?: string
+}
+
+/** Twelve decimals keep a token's price exact and drop the dust of binary fractions. */
+export function addUsd(a: number, b: number): number {
+  return Math.round((a + b) * 1e12) / 1e12
+}
+
+/** False if the attempt would pass `max_steps`, which ends the run. */
+export function spendStep(tx: Transition): boolean {
+  if (!addSteps(tx, 1)) return false
+  if (tx.run.spec.governed) postTally(tx)
+  return true
+}
+
+export function spendUsd(tx: Transition, usd: number, unpriced: string | undefined): void {
+  if (addCost(tx, usd, unpriced)) postTally(tx)
+}
+
+/** Takes in a child's totals. True if they held anything new. */
+export function absorb(tx: Transition, child: Child, totals: Totals): boolean {
+  const steps = Math.max(child.steps, totals.steps)
+  const cost = Math.max(child.cost, totals.cost)
+  const grew = steps > child.steps
+  if (grew) addSteps(tx, steps - child.steps)
+  const costGrew = addCost(tx, addUsd(cost, -child.cost), totals.unpriced)
+  if (grew || costGrew) tx.run.children.set(child.place.key, { ...child, steps, cost })
+  return costGrew || (grew && tx.run.spec.governed === true)
+}
+
+export function postTally(tx: Transition): void {
+  if (tx.run.spec.parent) post(tx, 'tally', { type: 'tally' })
+}
+
+export function tallyOf({ spec, head }: RunState): Tally | undefined {
+  const { steps, cost, unpriced } = head
+  return spec.parent && { runId: spec.parent.runId, key: spec.parent.key, steps, cost, unpriced }
+}
+
+export function receiveTally(tx: Transition, tally: Tally): TallyAnswer {
+  const { run } = tx
+  const child = run.children.get(tally.key)
+  if (child && !run.ended) absorb(tx, child, tally)
+  const { ending } = run.head
+  return { next: run.ended ? undefined : tallyOf(run), stop: ending && (ending.abandon ? 'abandon' : 'cancel') }
+}
+
+export function governsChildren({ spec, plan }: RunState): boolean {
+  const { max_steps, max_cost_usd } = plan.body.limits ?? {}
+  return spec.governed === true || max_steps !== undefined || max_cost_usd !== undefined
+}
+
+function addSteps(tx: Transition, steps: number): boolean {
+  const { head, plan } = tx.run
+  const max = plan.body.limits?.max_steps ?? Infinity
+  const fits = head.steps + steps <= max
+  head.steps = Math.min(head.steps + steps, max)
+  if (!fits)
+    requestEnd(tx, { status: 'failed', code: 'max_steps', error: `the run needs more than max_steps (${max})` })
+  return fits
+}
+
+function addCost(tx: Transition, usd: number, unpriced: string | undefined): boolean {
+  const { head, plan } = tx.run
+  if (usd <= 0 && (unpriced === undefined || head.unpriced !== undefined)) return false
+  head.cost = addUsd(head.cost, Math.max(usd, 0))
+  head.unpriced ??= unpriced
+  const max = plan.body.limits?.max_cost_usd
+  if (max === undefined) return true
+  if (head.unpriced !== undefined) {
+    const error = `max_cost_usd is set, but the model ${head.unpriced} has no known price; send cost_usd with its usage or add it to STEPWARD_PRICES`
+    requestEnd(tx, { status: 'failed', code: 'unpriced_usage', error })
+  } else if (head.cost > max) {
+    requestEnd(tx, {
+      status: 'failed',
+      code: 'max_cost_usd',
+      error: `the run cost $${head.cost}, over max_cost_usd (${max})`,
+    })
+  }
+  return true
+}

@@ -1,0 +1,61 @@
+import { RenderError } from '../../definition/errors.ts'
+import { MAX_BATCH_BYTES } from '../../definition/limits.ts'
+import type { ForeachNode } from '../../definition/types.ts'
+import { updateStep } from '../outcomes.ts'
+import { itemsFingerprint, keptFor } from '../retry/import.ts'
+import { itemsOf } from '../scope.ts'
+import type { RunState } from '../state/run-state.ts'
+import type { Transition } from '../transition.ts'
+import { join, mayOpen, openContainer, openNext, progressOf } from './container.ts'
+
+const DEFAULT_MAX_ITEMS = 500
+
+// Items become attempts a window at a time, so that memory and each commit stay small however long the array is.
+const READY_WINDOW = 256
+const UNSENT_WINDOW = 128
+const MAX_LIVE_ATTEMPTS = 20_000
+/** Journal entries after which a transition stops opening members, and an alarm carries on. */
+export const ENTRIES_PER_TRANSITION = 4_000
+
+export function openForeach(tx: Transition, node: ForeachNode): void {
+  const items = itemsOf(tx.run, node)
+  if (!Array.isArray(items)) {
+    const found = items === undefined ? 'missing' : items === null ? 'null' : `of type ${typeof items}`
+    throw new RenderError(`over: ${node.over} must be an array, but it is ${found}`)
+  }
+  const maxItems = node.max_items ?? DEFAULT_MAX_ITEMS
+  if (items.length > maxItems) {
+    throw new RenderError(`over: ${node.over} has ${items.length} items; max_items is ${maxItems}`)
+  }
+  const before = keptFor(tx.run, node.id)?.items
+  if (before !== undefined && before !== itemsFingerprint(items)) {
+    throw new RenderError(
+      `over: ${node.over} is not the array that the kept items came from; retry this run with from_step "${node.id}"`,
+    )
+  }
+  openContainer(tx, node, items.length)
+}
+
+export function driveForeach(tx: Transition, node: ForeachNode): void {
+  const { run } = tx
+  // Children are started in bursts, so that their starts share commits.
+  if (run.outbox.size < UNSENT_WINDOW / 2) {
+    let bytes = 0
+    while (mayOpen(run, node) && hasRoom(run, node) && bytes < MAX_BATCH_BYTES) {
+      if (tx.entries.length >= ENTRIES_PER_TRANSITION) {
+        updateStep(run, node.id, { dueAt: tx.now + 1 })
+        break
+      }
+      bytes += openNext(tx, node)
+    }
+    const stalled = bytes >= MAX_BATCH_BYTES && run.attempts.size + run.outbox.size === 0
+    if (stalled) updateStep(run, node.id, { dueAt: tx.now + 1 })
+  }
+  join(tx, node)
+}
+
+function hasRoom(run: RunState, node: ForeachNode): boolean {
+  const { opened, ended } = progressOf(run, node)
+  if (opened - ended >= (node.concurrency ?? Infinity)) return false
+  return run.index.ready < READY_WINDOW && run.attempts.size < MAX_LIVE_ATTEMPTS && run.outbox.size < UNSENT_WINDOW
+}

@@ -1,0 +1,33 @@
+/** Beginning one step, whether it is a top-level node, a branch, an item or a round. */
+import { holds } from '../../definition/guard.ts'
+import type { MemberNode, WorkflowNode } from '../../definition/types.ts'
+import { failOnRenderError, finishStep } from '../outcomes.ts'
+import { keptFor } from '../retry/import.ts'
+import { scopeAt } from '../scope.ts'
+import type { Place } from '../state/types.ts'
+import type { Transition } from '../transition.ts'
+import { openChild } from './subworkflow.ts'
+import { openTask } from './task.ts'
+
+/** True if the step is over before it began: its guard is false, or a retry keeps its result. */
+export function passOver(tx: Transition, node: WorkflowNode, place: Place): boolean {
+  if (node.when && !holds(node.when, scopeAt(tx.run, place))) {
+    finishStep(tx, place, { status: 'skipped' })
+    return true
+  }
+  const kept = keptFor(tx.run, place.key)
+  if (!kept?.outcome) return false
+  const { origin, unknown, lineage } = kept
+  finishStep(tx, place, { ...kept.outcome, origin, unknown, lineage }, { kept: true })
+  return true
+}
+
+/** Returns the rendered input, if it came to that. */
+export function openMember(tx: Transition, node: MemberNode, place: Place): unknown {
+  let input: unknown
+  const kept = keptFor(tx.run, place.key)
+  failOnRenderError(tx, place, () => {
+    input = node.kind === 'subworkflow' ? openChild(tx, node, place, kept) : openTask(tx, place, kept?.origin)
+  })
+  return input
+}

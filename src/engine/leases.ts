@@ -1,0 +1,189 @@
+/** Handing attempts to workers. */
+import { jsonBytes } from '../definition/json.ts'
+import type { Json, JsonObject, Rate } from '../definition/types.ts'
+import { DEFAULT_LEASE_MS, DEFAULT_POOL, type Lease, type LeaseTerms } from '../protocol/steps.ts'
+import { isCompensation, rememberCharge } from './constructs/task.ts'
+import { expected } from './invariant.ts'
+import { formatLeaseId, LEASE_TOKEN_BYTES } from './lease-id.ts'
+import { inputAt } from './scope.ts'
+import type { ReadyGroup } from './state/attempt-index.ts'
+import type { RunState } from './state/run-state.ts'
+import type { HeldLease, LiveAttempt } from './state/types.ts'
+import { bytesOf } from './state/values.ts'
+import { type Transition, timestamp } from './transition.ts'
+import { priorOf } from './views/prior.ts'
+import { correlationOf, parentSpanOf } from './views/run.ts'
+import { advance } from './walk.ts'
+
+/** What a lease adds to its values, with room for the longest ids and correlation. */
+const LEASE_OVERHEAD_BYTES = 1_500
+
+export interface LeaseRequest {
+  terms: LeaseTerms
+  max: number
+  maxBytes: number
+  /** Grant nothing new: only what this request was granted before. */
+  repeatOnly?: boolean
+}
+
+/** What other objects have allowed, just now. */
+export interface Clearance {
+  /** The runs above have counted this many steps and are within their ceilings. */
+  steps: number
+  /** Leases left for each rate key. */
+  permits: Map<string, number>
+}
+
+export interface Grant {
+  leases: Lease[]
+  bytes: number
+  /** A further attempt was ready but did not fit in `maxBytes`. */
+  oversize: boolean
+}
+
+export const refusalKey = (workerId: string, nodeId: string): string => `${nodeId} ${workerId}`
+
+export function offerableGroups(run: RunState): ReadyGroup[] {
+  if (run.head.paused) return []
+  return [...run.index.groups.values()].filter(({ rateKey }) => rateKey === undefined || !run.holds.get(rateKey))
+}
+
+function* candidates(run: RunState, terms: LeaseTerms, now: number): Generator<LiveAttempt> {
+  const pools = terms.pools?.length ? terms.pools : [DEFAULT_POOL]
+  for (const { pool, keys } of offerableGroups(run)) {
+    if (!pools.includes(pool)) continue
+    for (const key of keys) {
+      const attempt = expected(run.attempts.get(key), `attempt ${key}`)
+      const refusedUntil = run.refusals.size > 0 && run.refusals.get(refusalKey(terms.worker_id, attempt.place.node))
+      if (!refusedUntil || refusedUntil <= now) yield attempt
+    }
+  }
+}
+
+export interface ClearanceNeeds {
+  ceilings: boolean
+  rates: Map<string, { rate: Rate; count: number }>
+}
+
+/** What must be asked of other objects before this request can be granted, if anything. */
+export function clearanceNeeds(
+  { run, now }: Transition,
+  { terms, max, repeatOnly }: LeaseRequest,
+): ClearanceNeeds | undefined {
+  if (!run.spec.governed && offerableGroups(run).every(({ rateKey }) => rateKey === undefined)) return undefined
+  if (repeatOnly || repeatedLeases(run, terms).length > 0) return undefined
+  const needs: ClearanceNeeds = { ceilings: false, rates: new Map() }
+  let wanted = 0
+  for (const { place, rateKey } of candidates(run, terms, now)) {
+    if (wanted++ === max) break
+    const { rate } = run.plan.work(place.node)
+    if (run.spec.governed && !isCompensation(run, place)) needs.ceilings = true
+    if (rate && rateKey !== undefined)
+      needs.rates.set(rateKey, { rate, count: (needs.rates.get(rateKey)?.count ?? 0) + 1 })
+  }
+  return needs.ceilings || needs.rates.size > 0 ? needs : undefined
+}
+
+export function grantLeases(
+  tx: Transition,
+  { terms, max, maxBytes, repeatOnly }: LeaseRequest,
+  clearance?: Clearance,
+): Grant {
+  const { run } = tx
+  const grant: Grant = { leases: [], bytes: 0, oversize: false }
+  let prior: { steps: JsonObject; bytes: number } | undefined
+  const add = (attempt: LiveAttempt, lease: (attempt: LiveAttempt) => HeldLease): boolean => {
+    prior ??= terms.prior === false ? { steps: {}, bytes: 0 } : priorOf(run)
+    const input = inputAt(run, attempt.place)
+    const bytes =
+      jsonBytes(input) + bytesOf(run.head.state) + bytesOf(attempt.checkpoint) + prior.bytes + LEASE_OVERHEAD_BYTES
+    grant.oversize = grant.bytes + bytes > maxBytes
+    if (grant.oversize) return false
+    grant.bytes += bytes
+    return grant.leases.push(viewLease(run, attempt, lease(attempt), input, prior.steps)) < max
+  }
+
+  const repeated = repeatedLeases(run, terms)
+  if (repeated.length > 0 || repeatOnly) {
+    repeated.every((attempt) => add(attempt, ({ lease }) => expected(lease, 'a held lease')))
+    return grant
+  }
+  // Each round of leases makes room in a foreach's window for more items.
+  for (let before = -1; grant.leases.length > before; advance(tx)) {
+    before = grant.leases.length
+    for (const attempt of candidates(run, terms, tx.now)) {
+      if (isCleared(run, attempt, clearance) && !add(attempt, () => lease(tx, attempt, terms))) return grant
+    }
+  }
+  return grant
+}
+
+function repeatedLeases(run: RunState, { request_id, worker_id }: LeaseTerms): LiveAttempt[] {
+  const repeated: LiveAttempt[] = []
+  if (request_id === undefined) return repeated
+  for (const attempt of run.index.byToken.values()) {
+    const { lease, status } = attempt
+    if (lease?.request === request_id && lease.owner === worker_id && status !== 'pending') repeated.push(attempt)
+  }
+  return repeated
+}
+
+function isCleared(run: RunState, { place, ordinal, rateKey }: LiveAttempt, clearance: Clearance | undefined): boolean {
+  if (run.spec.governed && !isCompensation(run, place) && ordinal > (clearance?.steps ?? 0)) return false
+  if (rateKey === undefined) return true
+  const permits = clearance?.permits.get(rateKey) ?? 0
+  clearance?.permits.set(rateKey, permits - 1)
+  return permits > 0
+}
+
+function lease(tx: Transition, attempt: LiveAttempt, terms: LeaseTerms): HeldLease {
+  const { key } = attempt.place
+  const lengthMs = terms.lease_ms ?? DEFAULT_LEASE_MS
+  const token = tx.randomHex(LEASE_TOKEN_BYTES)
+  const held = {
+    token,
+    commit: tx.commit,
+    owner: terms.worker_id,
+    request: terms.request_id,
+    lengthMs,
+    at: tx.now,
+    until: tx.now + lengthMs,
+  }
+  rememberCharge(tx.run, attempt)
+  tx.run.attempts.set(key, { ...attempt, status: 'leased', lease: held, startedAt: tx.now })
+  tx.entries.push({
+    kind: 'step_leased',
+    payload: { step_key: key, attempt: attempt.attempt, worker_id: terms.worker_id },
+    token,
+  })
+  return held
+}
+
+function viewLease(run: RunState, attempt: LiveAttempt, held: HeldLease, input: Json, prior: JsonObject): Lease {
+  const { spec, head, values } = run
+  const { place, checkpoint } = attempt
+  const work = run.plan.work(place.node)
+  return {
+    lease_id: formatLeaseId({ runId: spec.id, commit: held.commit, token: held.token }),
+    run_id: spec.id,
+    project: spec.project,
+    definition_id: spec.definitionId,
+    definition_version: spec.version,
+    step_key: place.key,
+    step_id: place.node,
+    kind: work.kind ?? 'task',
+    attempt: attempt.attempt,
+    effect: work.effect ?? 'at_least_once',
+    expires_at: timestamp(held.until),
+    idempotency_key: `${attempt.origin ?? spec.id}:${place.key}`,
+    input,
+    state: head.state ? values.get(head.state) : {},
+    prior,
+    correlation: correlationOf(spec),
+    trace_id: spec.traceId,
+    span_id: attempt.span,
+    parent_span_id: parentSpanOf(run, place),
+    deadline_ms: work.step_timeout_ms,
+    checkpoint: checkpoint && values.get(checkpoint),
+  }
+}

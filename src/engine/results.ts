@@ -1,0 +1,166 @@
+/** What lease holders report: `started`, heartbeats, results and hand-backs. */
+import type { ErrorBody } from '../definition/errors.ts'
+import { jsonBytes } from '../definition/json.ts'
+import { MAX_VALUE_BYTES } from '../definition/limits.ts'
+import type { AttemptStatus } from '../protocol/runs.ts'
+import type { LeaseConflict, ReportAnswer, ReportItem, StepError } from '../protocol/steps.ts'
+import { addUsd, type Charge, spendUsd } from './ceilings.ts'
+import { failAttempt, rememberCharge, succeedAttempt } from './constructs/task.ts'
+import { requeue } from './deadlines.ts'
+import { expected } from './invariant.ts'
+import { type LeaseName, parseLeaseId } from './lease-id.ts'
+import { refusalKey } from './leases.ts'
+import { hasBegunOnce } from './state/attempt-index.ts'
+import type { RunState } from './state/run-state.ts'
+import type { HeldLease, LiveAttempt } from './state/types.ts'
+import { type Ended, record, type Transition, timestamp } from './transition.ts'
+
+const UNSERVABLE_MS = 60_000
+
+/** A report item as the router passes it on: priced, redacted, and marked if its content cannot be kept. */
+export type Reported = ReportItem & { charge?: Charge; refusal?: ErrorBody }
+
+/** What the journal says of a lease that is no longer live; nothing if it was never granted. */
+export type FindLease = (lease: LeaseName) => { key: string; attempt: number; ended?: Ended } | undefined
+
+/** An answer that still lacks what is known only once the run has moved on. */
+export type Verdict =
+  | { renewed: number; reclaimed: boolean; attempt: number }
+  | { accepted: true; attemptsLeft?: number }
+  | { conflict: LeaseConflict['reason']; attempt: number; status?: AttemptStatus }
+  | { refused: ErrorBody }
+
+export const UNKNOWN_LEASE: ErrorBody = { error: 'not_found', message: 'no such lease', field: 'lease_id' }
+
+type Held = LiveAttempt & { lease: HeldLease }
+
+export function applyReported(tx: Transition, item: Reported, findLease: FindLease): Verdict {
+  const { run } = tx
+  const name = expected(parseLeaseId(item.lease_id), 'a well-formed lease id')
+  const live = run.index.byToken.get(name.token) as Held | undefined
+  if (!live) return applyLate(tx, item, name, findLease)
+  const attempt = takeTelemetry(tx, live, item)
+  switch (item.type) {
+    case 'started':
+    case 'heartbeat':
+      return renew(tx, attempt, item)
+    case 'release':
+      return handBack(tx, attempt, 'released')
+    default:
+      return applyResult(tx, attempt, item)
+  }
+}
+
+function takeTelemetry(tx: Transition, attempt: Held, item: Reported): Held {
+  if ('spans' in item && item.spans?.length) tx.spans.push(tx.run.values.put(item.spans))
+  if (!('usage' in item) || !item.usage || !item.charge) return attempt
+  const more = addUsd(item.charge.costUsd, -(attempt.lease.cost ?? 0))
+  // An overtaken heartbeat carries an older total.
+  if (more < 0) return attempt
+  spendUsd(tx, more, item.charge.unpriced)
+  const lease = { ...attempt.lease, cost: item.charge.costUsd }
+  const charged = { ...attempt, lease, usage: tx.run.values.put(item.usage), cost: addUsd(attempt.cost ?? 0, more) }
+  tx.run.attempts.set(attempt.place.key, charged)
+  return charged
+}
+
+function renew(tx: Transition, attempt: Held, item: Reported): Verdict {
+  const { run, now } = tx
+  const { place, lease } = attempt
+  const reclaimed = lease.until <= now
+  const starts = item.type === 'started' && attempt.status !== 'started'
+  const status = starts ? 'started' : attempt.status === 'pending' ? 'leased' : attempt.status
+  const saved = item.type === 'heartbeat' && !item.refusal ? item.checkpoint : undefined
+  const checkpoint = saved === undefined ? attempt.checkpoint : run.values.put(saved)
+  const until = now + lease.lengthMs
+  const losses = attempt.status === 'pending' ? undefined : attempt.losses
+  run.attempts.set(place.key, { ...attempt, status, checkpoint, losses, lease: { ...lease, until } })
+  if (starts) record(tx, 'step_started', { step_key: place.key, attempt: attempt.attempt })
+  return item.refusal ? { refused: item.refusal } : { renewed: until, reclaimed, attempt: attempt.attempt }
+}
+
+function handBack(tx: Transition, attempt: Held, reason: 'released' | 'unservable'): Verdict {
+  const { run } = tx
+  if (attempt.ran) return { conflict: 'not_started', attempt: attempt.attempt, status: attempt.status }
+  if (reason === 'unservable')
+    run.refusals.set(refusalKey(attempt.lease.owner, attempt.place.node), tx.now + UNSERVABLE_MS)
+  rememberCharge(run, attempt)
+  // Without its lease, a delayed `started` from the same worker cannot take the attempt back.
+  requeue(tx, { ...attempt, lease: undefined, startedAt: undefined, losses: undefined }, reason)
+  const { retry } = run.plan.work(attempt.place.node)
+  return { accepted: true, attemptsLeft: (retry?.max_attempts ?? 1) - attempt.attempt }
+}
+
+function applyResult(tx: Transition, attempt: Held, item: Reported & { type: 'complete' | 'fail' }): Verdict {
+  const { run } = tx
+  const unservable = item.type === 'fail' && item.error.class === 'unservable'
+  if (unservable && !hasBegunOnce(run.plan, attempt)) return handBack(tx, attempt, 'unservable')
+  if (run.plan.work(attempt.place.node).effect === 'at_most_once' && attempt.status !== 'started' && !unservable) {
+    // The body has evidently run. Take the attempt off offer for good, and leave time to post `started`.
+    const lease = { ...attempt.lease, until: Math.max(attempt.lease.until, tx.now) }
+    run.attempts.set(attempt.place.key, { ...attempt, status: 'leased', ran: true, lease })
+    return { conflict: 'not_started', attempt: attempt.attempt, status: 'leased' }
+  }
+  const refuse = (refusal: ErrorBody): Verdict => {
+    failAttempt(tx, attempt, { class: 'invalid_input', message: refusal.message }, { reported: true, refused: true })
+    return { refused: refusal }
+  }
+  if (item.refusal) return refuse(item.refusal)
+  if (item.type === 'fail') {
+    const error: StepError = unservable ? { ...item.error, class: 'fatal' } : item.error
+    return { accepted: true, attemptsLeft: failAttempt(tx, attempt, error, { reported: true }) }
+  }
+  if (item.state && Object.keys(item.state).length > 0) {
+    const state = { ...(run.head.state && run.values.get(run.head.state)), ...item.state }
+    const bytes = jsonBytes(state)
+    const message = `the merged state is ${bytes} bytes; the limit is ${MAX_VALUE_BYTES}`
+    if (bytes > MAX_VALUE_BYTES) return refuse({ error: 'payload_too_large', message, field: 'state' })
+    run.head.state = run.values.put(state)
+  }
+  succeedAttempt(tx, attempt, run.values.put(item.output ?? null))
+  return { accepted: true }
+}
+
+function applyLate(tx: Transition, item: Reported, name: LeaseName, findLease: FindLease): Verdict {
+  const { run } = tx
+  const found = findLease(name)
+  if (!found) return { refused: UNKNOWN_LEASE }
+  const { key, attempt, ended } = found
+  const status = ended?.status ?? run.attempts.get(key)?.status
+  if (ended?.token === name.token) return { conflict: 'already_applied', attempt, status }
+  if (run.ended) return { conflict: 'run_terminal', attempt, status }
+  if (item.charge) {
+    const more = addUsd(item.charge.costUsd, -(run.charges.get(name.token) ?? 0))
+    if (more > 0) run.charges.set(name.token, item.charge.costUsd)
+    spendUsd(tx, more, item.charge.unpriced)
+  }
+  if ('spans' in item && item.spans?.length) tx.spans.push(run.values.put(item.spans))
+  return { conflict: 'fenced', attempt, status }
+}
+
+const CONFLICTS: Record<LeaseConflict['reason'], string> = {
+  fenced: 'this lease is no longer the live one: its attempt has a newer lease, or has ended',
+  already_applied: "this lease's result was recorded before",
+  run_terminal: 'the run has ended',
+  not_started: 'this step is at_most_once: post started before its result',
+}
+
+export function answerOf(run: RunState, verdict: Verdict): ReportAnswer {
+  if ('refused' in verdict) return verdict.refused
+  if ('accepted' in verdict) {
+    const next = run.index.ready > 0 && !run.head.paused ? 'claim' : 'idle'
+    return { run_status: run.status, next, attempts_left: verdict.attemptsLeft }
+  }
+  if ('renewed' in verdict && !run.ended)
+    return { expires_at: timestamp(verdict.renewed), reclaimed: verdict.reclaimed }
+  const { conflict, status } =
+    'conflict' in verdict ? verdict : ({ conflict: 'run_terminal', status: 'failed' } as const)
+  return {
+    error: 'conflict',
+    reason: conflict,
+    message: CONFLICTS[conflict],
+    attempt: verdict.attempt,
+    attempt_status: status,
+    run_status: run.status,
+  }
+}

@@ -1,0 +1,109 @@
+/** Signals: events that name a run. One that the run cannot use itself may be for a run under it. */
+import { Refusal } from '../definition/errors.ts'
+import type { Json, SubworkflowNode } from '../definition/types.ts'
+import type { EventReceipt } from '../protocol/runs.ts'
+import { cancelByEvent } from './cancel-on.ts'
+import { currentWait, endWait, tellMailboxes } from './constructs/wait.ts'
+import { eventsOf, type Position } from './plan.ts'
+import type { RunState } from './state/run-state.ts'
+import type { Signal } from './state/types.ts'
+import type { Ref } from './state/values.ts'
+import { post, record, type Transition } from './transition.ts'
+
+const MAX_PARKED_SIGNALS = 1_000
+
+export interface SignalCommand {
+  id: string
+  event: string
+  payload: Json
+  /** What a search of the tree found: the run to pass it to, or nobody. */
+  route?: { runId: string; outcome: 'delivered' | 'parked' } | 'nobody'
+}
+
+/** What one run of a tree could do with a signal. */
+export interface SignalReach {
+  /** The step key of its open wait for that name. */
+  open?: string
+  later: boolean
+  /** Live children whose trees may wait for it. */
+  children: string[]
+}
+
+export type SignalAnswer = { outcome: EventReceipt['outcome'] } | { search: string[] }
+
+export function reachOf(run: RunState, event: string): SignalReach {
+  if (run.head.ending) return { later: false, children: [] }
+  const waiting = currentWait(run)
+  const children: string[] = []
+  for (const { place, runId } of run.children.values()) if (childWaitsFor(run, place.node, event)) children.push(runId)
+  const later = waitsLater(run, event) || upcoming(run).some(({ node }) => childWaitsFor(run, node.id, event))
+  return { open: waiting && eventsOf(waiting.node).includes(event) ? waiting.node.id : undefined, later, children }
+}
+
+export function receiveSignal(tx: Transition, { id, event, payload, route }: SignalCommand): SignalAnswer | Refusal {
+  const { run } = tx
+  if (run.signalIds.get(id)) return { outcome: 'duplicate' }
+  if (run.head.ending) {
+    const state = run.ended ? `has ended (${run.status})` : 'is ending'
+    return new Refusal('conflict', `run ${run.spec.id} ${state} and takes no new signal`, { run_status: run.status })
+  }
+  const { open, later, children } = reachOf(run, event)
+  const rule = run.plan.body.cancel_on?.find((candidate) => candidate.event === event)
+  const target = open || rule || route === 'nobody' ? undefined : route
+  if (!open && !rule && !route && children.length > 0) return { search: children }
+  if (!open && !rule && !target) {
+    if (!later)
+      return new Refusal('not_found', `run ${run.spec.id} will never wait for the event ${event}`, { field: 'event' })
+    if (run.signals.size >= MAX_PARKED_SIGNALS) {
+      return new Refusal('conflict', `run ${run.spec.id} already keeps ${MAX_PARKED_SIGNALS} unused signals, the limit`)
+    }
+  }
+  run.signalIds.set(id, true)
+  if (rule) {
+    cancelByEvent(tx, rule)
+    return { outcome: 'delivered' }
+  }
+  const signal = { event, payload: run.values.put(payload), at: tx.now }
+  if (!target) return { outcome: useOrPark(tx, id, signal) }
+  post(tx, `signal:${id}`, { type: 'signal', runId: target.runId, id, signal })
+  return { outcome: target.outcome }
+}
+
+export function useOrPark(tx: Transition, id: string, signal: Signal<Ref<Json>>): 'delivered' | 'parked' {
+  if (reachOf(tx.run, signal.event).open) {
+    tellMailboxes(tx, 'close')
+    endWait(tx, signal.event, signal.payload)
+    return 'delivered'
+  }
+  tx.run.signals.set(id, signal)
+  record(tx, 'signal_parked', { event: signal.event })
+  return 'parked'
+}
+
+/** A new child gets the oldest parked signal of each name that it may wait for and this run will not. */
+export function takeSignalsFor({ run }: Transition, node: SubworkflowNode): Signal<Ref<Json>>[] | undefined {
+  const taken: Signal<Ref<Json>>[] = []
+  for (const [id, signal] of run.signals.entries()) {
+    const { event } = signal
+    if (!childWaitsFor(run, node.id, event) || waitsLater(run, event) || taken.some((other) => other.event === event))
+      continue
+    run.signals.delete(id)
+    taken.push(signal)
+  }
+  return taken.length > 0 ? taken : undefined
+}
+
+function childWaitsFor({ spec }: RunState, nodeId: string, event: string): boolean {
+  return Object.hasOwn(spec.pins, nodeId) && spec.pins[nodeId]?.events.includes(event) === true
+}
+
+function waitsLater(run: RunState, event: string): boolean {
+  return upcoming(run).some(({ node }) => node.kind === 'wait_event' && eventsOf(node).includes(event))
+}
+
+/** The nodes that may yet begin. */
+function upcoming(run: RunState): Position[] {
+  const { members } = run.current ?? {}
+  const first = run.head.index + (!run.current || (members && members.opened < members.total) ? 0 : 1)
+  return [...run.plan.positions()].filter(({ top }) => top >= first)
+}

@@ -1,0 +1,22 @@
+/** Where a stored value lies. Only the store that made it can read it. */
+export interface Location {
+  row: number
+  /** A line of that row, or how many rows from it on. */
+  line?: number
+  rows?: number
+  bytes: number
+}
+
+/** A small value itself, or the place of a large one. State holds these so that it stays small. */
+export type Ref<Value> = { v: Value } | Location
+
+/** Immutable values, written with the transition that puts them. */
+export interface Values {
+  put<Value>(value: Value): Ref<Value>
+  get<Value>(ref: Ref<Value>): Value
+}
+
+export function bytesOf(ref: Ref<unknown> | undefined): number {
+  if (!ref) return 0
+  return 'v' in ref ? JSON.stringify(ref.v).length : ref.bytes
+}

@@ -1,0 +1,35 @@
+import type { JsonObject } from '../../definition/types.ts'
+import type { JournalEvent } from '../../protocol/runs.ts'
+import type { RunState } from '../state/run-state.ts'
+import { type Ended, type Entry, timestamp } from '../transition.ts'
+import { load } from './run.ts'
+
+const KINDS = {
+  succeeded: 'step_finished',
+  skipped: 'step_skipped',
+  failed: 'step_failed',
+  timed_out: 'step_failed',
+} as const
+
+export function viewEntry(run: RunState, entry: Entry, seq: number, at: number): JournalEvent {
+  const { kind, payload } =
+    'ended' in entry ? { kind: KINDS[entry.ended.status], payload: endedPayload(run, entry.ended) } : entry
+  return { run_id: run.spec.id, seq, kind, payload, at: timestamp(at) }
+}
+
+function endedPayload(run: RunState, ended: Ended): JsonObject {
+  const { place, attempt, status, event, kept, retrying } = ended
+  const fields = {
+    step_key: place.key,
+    attempt,
+    status,
+    output: load(run, ended.output),
+    error: load(run, ended.error),
+    event,
+    cost_usd: ended.cost,
+    child_run_id: ended.childRunId,
+    kept,
+    retrying,
+  }
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as JsonObject
+}

@@ -1,0 +1,252 @@
+/**
+ * Where events meet waits, for one `(project, event, key)`. An event is reserved for a wait and stays so until that
+ * wait's run says, for good, that it took it or never will. Whoever brings the news carries the event on; the alarm
+ * is the backstop.
+ */
+import type { Json } from '../../../definition/types.ts'
+import type { Delivery } from '../../../engine/events.ts'
+import { expected } from '../../../engine/invariant.ts'
+import { runOf } from '../../addresses.ts'
+import type { Host, Platform, PlatformObject } from '../../platform.ts'
+import { decodeRecord, encodeRecord, readRecord } from '../record.ts'
+import { sortable, under, walk } from '../rows.ts'
+import { Events, KEPT_MS, type StoredEvent } from './events.ts'
+
+const BACKSTOP_MS = 1_000
+const LONGEST_BACKSTOP_MS = 300_000
+const DELIVERIES_AT_ONCE = 50
+const DELIVERY_CHARS = 4_000_000
+
+export interface Waiter {
+  runId: string
+  waitId: string
+  event: string
+  /** It takes events that arrived from `from` up to, but not at, `until`. */
+  from: number
+  until: number
+  listener?: boolean
+}
+
+export interface Publication {
+  payload: Json
+  digest: string
+  idHash?: string
+  broadcast?: boolean
+}
+
+export interface Published {
+  /** Missing for a duplicate. */
+  uid?: string
+  expiresAt: number
+  deliveries: Delivery[]
+}
+
+export type Verdict = Pick<Delivery, 'runId' | 'waitId' | 'uid'> & { taken: boolean }
+
+interface Reservation {
+  wait: Waiter
+  uid: string
+}
+
+const WAITS = 'wait/'
+const LISTENERS = 'listener/'
+const HELD = 'held/'
+const PURGE_AT = 'purge'
+
+const openKey = (wait: Waiter): string =>
+  `${wait.listener ? LISTENERS : WAITS}${sortable(wait.until)}/${wait.runId}/${wait.waitId}`
+const heldKey = ({ runId, waitId }: Pick<Waiter, 'runId' | 'waitId'>): string => `${HELD}${runId}/${waitId}`
+
+export class Mailbox implements PlatformObject {
+  readonly #host: Host
+  readonly #platform: Platform
+  readonly #events: Events
+  /** Orders events that arrive within one millisecond. */
+  #arrivals = 0
+  #backstopMs = BACKSTOP_MS
+
+  constructor(host: Host, platform: Platform) {
+    this.#host = host
+    this.#platform = platform
+    this.#events = new Events(host)
+  }
+
+  publish({ payload, digest, idHash, broadcast }: Publication): Published {
+    const now = this.#platform.now()
+    const expiresAt = now + KEPT_MS
+    const waits = this.#openFor(WAITS, now, broadcast ? Infinity : 1)
+    const takers = [...waits, ...this.#openFor(LISTENERS, now, Infinity)]
+    if (idHash ? this.#events.hasSeenId(idHash, now) : takers.length === 0 && this.#events.hasTwin(digest, now)) {
+      // The sender may be repeating itself because the first delivery was cut short.
+      return { expiresAt, deliveries: this.#deliveriesOf(this.#held()) }
+    }
+    return this.#change(() => {
+      const uid = `${sortable(now)}-${String(this.#arrivals++).padStart(9, '0')}-${this.#platform.randomHex(4)}`
+      const event = this.#events.create({ uid, at: now, digest }, payload, idHash)
+      if (!this.#host.keyed.get(PURGE_AT)) this.#host.keyed.put(PURGE_AT, encodeRecord(expiresAt))
+      return { uid, expiresAt, deliveries: this.#deliveriesOf(this.#reserve(event, takers)) }
+    })
+  }
+
+  /** Takes runs' answers. Returns where the refused events go next. */
+  settle(verdicts: Verdict[]): Delivery[] {
+    return this.#change(() => this.#deliveriesOf(verdicts.flatMap((verdict) => this.#release(verdict))))
+  }
+
+  open(wait: Waiter): Delivery | undefined {
+    return this.#change(() => {
+      const delivery = this.#match(wait)
+      if (!delivery && wait.until > this.#platform.now()) this.#register(wait)
+      return delivery
+    })
+  }
+
+  /** At the wait's deadline. `closed` is a promise that no event acknowledged in time can still reach it. */
+  async expire(wait: Waiter): Promise<Delivery | 'closed' | 'undecided'> {
+    const answer = this.#change(() => {
+      const delivery = this.#match(wait)
+      if (delivery) return delivery
+      const undecided = wait.until > this.#platform.now() || this.#events.isUndecided(wait.from, wait.until)
+      if (undecided) this.#register(wait)
+      else this.#host.keyed.delete(openKey(wait))
+      return undecided ? 'undecided' : 'closed'
+    })
+    await this.#destroyIfEmpty()
+    return answer
+  }
+
+  /** The wait is over. Whatever is reserved for it, other than the event that it `took`, is free again. */
+  async close({ wait, took }: { wait: Waiter; took?: string }): Promise<undefined> {
+    this.#change(() => {
+      this.#host.keyed.delete(openKey(wait))
+      const uid = this.#reservationOf(wait)?.uid
+      const passedOn = uid === undefined ? [] : this.#release({ ...wait, uid, taken: uid === took })
+      if (passedOn.length > 0) this.#host.setAlarm(this.#platform.now())
+    })
+    await this.#destroyIfEmpty()
+  }
+
+  async alarm(): Promise<void> {
+    try {
+      const deliveries = this.#deliveriesOf(this.#held())
+      const verdicts = await carry(this.#platform, deliveries, true)
+      const stuck = verdicts.length < deliveries.length
+      this.#backstopMs = stuck ? Math.min(2 * this.#backstopMs, LONGEST_BACKSTOP_MS) : BACKSTOP_MS
+      this.#change(() => {
+        for (const verdict of verdicts) this.#release(verdict)
+        this.#purge()
+        if (!stuck && this.#holdsAny()) this.#host.setAlarm(this.#platform.now())
+      })
+      await this.#destroyIfEmpty()
+    } catch (error) {
+      this.#platform.logFault(error)
+      this.#host.setAlarm(this.#platform.now() + LONGEST_BACKSTOP_MS)
+    }
+  }
+
+  #change<Result>(work: () => Result): Result {
+    return this.#host.transact(() => {
+      const result = work()
+      const now = this.#platform.now()
+      const alarm = this.#host.alarm()
+      const backstop = now + this.#backstopMs
+      if (!this.#holdsAny()) this.#host.setAlarm(readRecord<number>(this.#host.keyed.get(PURGE_AT)) ?? null)
+      else if (alarm === null || alarm > backstop || alarm < now - LONGEST_BACKSTOP_MS) this.#host.setAlarm(backstop)
+      return result
+    })
+  }
+
+  #match(wait: Waiter): Delivery | undefined {
+    const held = this.#reservationOf(wait)
+    if (held) return this.#deliveriesOf([held])[0]
+    const event = this.#events.unpark(wait.from, wait.until, this.#platform.now())
+    return event && this.#deliveriesOf(this.#reserve(event, [wait]))[0]
+  }
+
+  #register(wait: Waiter): void {
+    if (!this.#host.keyed.get(openKey(wait))) this.#host.keyed.put(openKey(wait), encodeRecord(wait))
+  }
+
+  /** The open waits that an event which arrived `at` is in time for, the soonest to expire first. */
+  #openFor(prefix: string, at: number, most: number, accepts: (wait: Waiter) => boolean = () => true): Waiter[] {
+    const waits: Waiter[] = []
+    for (const [, text] of walk(
+      this.#host.keyed,
+      { ...under(prefix), from: prefix + sortable(at + 1) },
+      most === 1 ? 4 : 200,
+    )) {
+      const wait = decodeRecord<Waiter>(text)
+      if (accepts(wait) && waits.push(wait) === most) break
+    }
+    return waits
+  }
+
+  #reserve(event: StoredEvent, waits: Waiter[]): Reservation[] {
+    const reservations = waits.map((wait) => ({ wait, uid: event.uid }))
+    for (const reservation of reservations) {
+      this.#host.keyed.delete(openKey(reservation.wait))
+      this.#host.keyed.put(heldKey(reservation.wait), encodeRecord(reservation))
+    }
+    this.#events.save({ ...event, holders: event.holders + waits.length }, this.#platform.now())
+    return reservations
+  }
+
+  #release(verdict: Verdict): Reservation[] {
+    const held = this.#reservationOf(verdict)
+    if (held?.uid !== verdict.uid) return []
+    this.#host.keyed.delete(heldKey(verdict))
+    const event = expected(this.#events.reserved(verdict.uid), 'a reserved event')
+    event.holders--
+    if (verdict.taken) event[held.wait.listener ? 'heard' : 'taken'] = true
+    const isFree = !event.taken && event.holders === 0
+    return this.#reserve(event, isFree ? this.#openFor(WAITS, event.at, 1, ({ from }) => from <= event.at) : [])
+  }
+
+  #reservationOf(wait: Pick<Waiter, 'runId' | 'waitId'>): Reservation | undefined {
+    return readRecord(this.#host.keyed.get(heldKey(wait)))
+  }
+
+  #held(): Reservation[] {
+    return this.#host.keyed.scan({ ...under(HELD), limit: DELIVERIES_AT_ONCE }).map(([, text]) => decodeRecord(text))
+  }
+
+  #holdsAny(): boolean {
+    return this.#host.keyed.scan({ ...under(HELD), limit: 1 }).length > 0
+  }
+
+  /** As many as one reply can carry; the alarm sees to the rest. */
+  #deliveriesOf(reservations: Reservation[]): Delivery[] {
+    const deliveries: Delivery[] = []
+    let chars = 0
+    for (const { wait, uid } of reservations.slice(0, DELIVERIES_AT_ONCE)) {
+      const payload = this.#events.payloadOf(expected(this.#events.reserved(uid), 'a reserved event'))
+      deliveries.push({ runId: wait.runId, waitId: wait.waitId, event: wait.event, uid, payload })
+      if (reservations.length > 1) chars += JSON.stringify(payload).length
+      if (chars > DELIVERY_CHARS) break
+    }
+    return deliveries
+  }
+
+  #purge(): void {
+    const now = this.#platform.now()
+    if ((readRecord<number>(this.#host.keyed.get(PURGE_AT)) ?? Infinity) > now) return
+    const next = this.#events.purge(now)
+    if (next === Infinity && !this.#holdsAny()) this.#host.keyed.delete(PURGE_AT)
+    else this.#host.keyed.put(PURGE_AT, encodeRecord(Math.min(next, now + KEPT_MS)))
+  }
+
+  async #destroyIfEmpty(): Promise<void> {
+    if (this.#host.keyed.scan({ limit: 1 }).length === 0) await this.#host.destroy()
+  }
+}
+
+/** Offers each event to its run. A run that does not answer gives no verdict, and its event stays reserved. */
+export async function carry(platform: Platform, deliveries: Delivery[], relayed: boolean): Promise<Verdict[]> {
+  const answers = await Promise.allSettled(
+    deliveries.map((delivery) => runOf(platform, delivery.runId).deliver({ ...delivery, relayed })),
+  )
+  return deliveries.flatMap(({ runId, waitId, uid }, index) => {
+    const answer = answers[index]
+    return answer?.status === 'fulfilled' ? [{ runId, waitId, uid, taken: answer.value === 'taken' }] : []
+  })
+}

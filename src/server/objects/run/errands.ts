@@ -1,0 +1,196 @@
+/** Delivers one message of a run's outbox and applies the answer. Each is harmless when repeated or overtaken. */
+import { Refusal } from '../../../definition/errors.ts'
+import type { SubworkflowNode } from '../../../definition/types.ts'
+import { governsChildren, tallyOf } from '../../../engine/ceilings.ts'
+import { type ChildEnd, childEnded } from '../../../engine/constructs/subworkflow.ts'
+import { mailboxClosed } from '../../../engine/constructs/wait.ts'
+import { admit, type Steering, stopRun } from '../../../engine/controls.ts'
+import { receiveEvent } from '../../../engine/events.ts'
+import { expected } from '../../../engine/invariant.ts'
+import { readyIn } from '../../../engine/offers.ts'
+import { importPage } from '../../../engine/retry/import.ts'
+import { inputAt } from '../../../engine/scope.ts'
+import { useOrPark } from '../../../engine/signals.ts'
+import type { RunState } from '../../../engine/state/run-state.ts'
+import type { Child, Message, Posted } from '../../../engine/state/types.ts'
+import { load, summarize } from '../../../engine/views/run.ts'
+import { gateOf, mailboxOf, queueOf, runOf } from '../../addresses.ts'
+import { fileSummary } from '../../services/catalog.ts'
+import { prepareStart } from '../../services/starts.ts'
+import { admitAll } from '../gate/slots.ts'
+import type { Receipt } from './courier.ts'
+import type { RunSession } from './session.ts'
+
+type Of<Type extends Message['type']> = Extract<Posted, { type: Type }>
+
+export async function runErrand(session: RunSession, message: Posted): Promise<Receipt> {
+  const { run, platform } = session
+  switch (message.type) {
+    case 'offer':
+      return sendOffer(session, message)
+    case 'wait':
+      return tellMailbox(session, message)
+    case 'child':
+      return tellChild(session, message)
+    case 'signal':
+      return forwardSignal(session, message)
+    case 'slot':
+      return message.release ? releaseSlot(session) : acquireSlot(session)
+    case 'copy':
+      return copyResults(session, message)
+    case 'erase':
+      return (await runOf(platform, message.runId).eraseUnder()) ? 'done' : 'later'
+    case 'tally':
+      await carryTally(session)
+      return 'done'
+    case 'ended': {
+      const { runId, key } = expected(run.spec.parent, 'the parent')
+      await runOf(platform, runId).childEnded({ key, end: endOf(run) })
+      return 'done'
+    }
+    case 'summary': {
+      const { dueAt, exact } = expected(run.head.listing, 'the listing')
+      const { revision, urgent, erases } = message
+      await fileSummary(platform, run.spec.shard, { run: summarize(run), revision, dueAt, exact, urgent, erases })
+      return 'done'
+    }
+  }
+}
+
+async function sendOffer(
+  { run, platform }: RunSession,
+  { pool, seq, at, withdraw, store }: Of<'offer'>,
+): Promise<Receipt> {
+  const { id: runId, project, shard, definitionId } = run.spec
+  const queue = queueOf(platform, project, shard)
+  const name = { runId, definitionId, pool, seq, at }
+  if (withdraw) await queue.withdraw(name)
+  else if ((await queue.offer({ ...name, count: readyIn(run, pool), store })) === 'handed') return 'handed'
+  return 'done'
+}
+
+async function tellMailbox(session: RunSession, message: Of<'wait'>): Promise<Receipt> {
+  const { action, waitId, event, key, from, until, listener, took } = message
+  const { id: runId, project } = session.run.spec
+  const mailbox = mailboxOf(session.platform, project, event, key)
+  const wait = { runId, waitId, event, from, until, listener }
+  const answer = await (action === 'close' ? mailbox.close({ wait, took }) : mailbox[action](wait))
+  if (answer === 'undecided') return 'later'
+  if (answer === 'closed') session.apply((tx) => mailboxClosed(tx, waitId, event))
+  // Had the run refused the event, it would already have a `close` on its way.
+  else if (answer) session.apply((tx) => receiveEvent(tx, answer))
+  return 'done'
+}
+
+async function tellChild(session: RunSession, { key, start, revision }: Of<'child'>): Promise<Receipt> {
+  const { run, platform } = session
+  const child = run.children.get(key)
+  if (!child) return 'done'
+  const steering = { revision, paused: run.head.paused ?? false, stop: child.stop }
+  const neverRan = (end: Pick<ChildEnd, 'status' | 'error' | 'errorClass'>): void =>
+    session.apply((tx) => childEnded(tx, key, { ...end, steps: 0, cost: 0, runs: 0 }))
+  if (!start) {
+    if ((await runOf(platform, child.runId).steer(steering)) === 'unborn') neverRan({ status: 'cancelled' })
+    return 'done'
+  }
+  try {
+    await startChild(session, child, steering)
+  } catch (error) {
+    if (!(error instanceof Refusal) || !['bad_request', 'not_found'].includes(error.body.error)) throw error
+    // An earlier try may have got through with another `latest`; a stop that finds no run makes sure that none will.
+    const exists = (await runOf(platform, child.runId).steer({ ...steering, unlessBorn: true })) === 'born'
+    if (!exists) neverRan({ status: 'failed', errorClass: 'invalid_input', error: `${key}: ${error.message}` })
+  }
+  return 'done'
+}
+
+async function startChild({ run, platform }: RunSession, child: Child, steering: Steering): Promise<void> {
+  const { spec } = run
+  const { place, runId, span, retry } = child
+  const node = run.plan.position(place.node).node as SubworkflowNode
+  const prepared = await prepareStart(platform, runId, spec.project, node.definition, spec.pins[node.id]?.version)
+  await runOf(platform, runId).startChild({
+    ...prepared,
+    input: inputAt(run, place),
+    correlation: spec.correlation,
+    retry: retry && { runIds: retry.runIds, options: run.values.get(retry.options) },
+    child: {
+      parent: { runId: spec.id, key: place.key, span },
+      root: spec.root,
+      depth: spec.depth + 1,
+      traceId: spec.traceId,
+      governed: governsChildren(run) || undefined,
+      steering,
+      signals: (child.signals ?? []).map((signal) => ({ ...signal, payload: run.values.get(signal.payload) })),
+    },
+  })
+}
+
+function endOf(run: RunState): ChildEnd {
+  const { steps, cost, unpriced, descendants, output } = run.head
+  const { status, error } = expected(run.head.ending, 'the ending')
+  return {
+    status,
+    error,
+    steps,
+    cost,
+    unpriced,
+    runs: descendants + 1,
+    output: status === 'succeeded' ? load(run, output) : undefined,
+  }
+}
+
+/**
+ * Carries this run's totals to its parent, the parent's to its own, and so on. This run makes every call itself, so
+ * the chain of calls stays one deep. True if every run on the way is still going.
+ */
+export async function carryTally(session: RunSession): Promise<boolean> {
+  let stopped = false
+  for (let tally = tallyOf(session.run); tally; ) {
+    const { next, stop } = await runOf(session.platform, tally.runId).tally(tally)
+    if (stop && !stopped) session.apply((tx) => stopRun(tx, stop))
+    stopped ||= stop !== undefined
+    tally = next
+  }
+  return !stopped
+}
+
+async function forwardSignal(session: RunSession, { runId, id, signal }: Of<'signal'>): Promise<Receipt> {
+  const { run, platform } = session
+  const answer = await runOf(platform, runId).forwardedSignal({
+    id,
+    event: signal.event,
+    payload: run.values.get(signal.payload),
+  })
+  if (answer === 'unstarted' && !run.ended) return 'later'
+  // Its run ended first. A later child may yet want it.
+  if (answer === 'refused' && !run.head.ending) session.apply((tx) => useOrPark(tx, id, signal))
+  return 'done'
+}
+
+async function acquireSlot(session: RunSession): Promise<Receipt> {
+  const { spec, plan } = session.run
+  const gate = gateOf(session.platform, expected(spec.gate, 'the gate'))
+  if (await gate.acquire({ runId: spec.id, max: plan.body.limits?.concurrency?.max ?? 1 })) session.apply(admit)
+  return 'done'
+}
+
+/** The run that frees a slot also wakes the next in line, so that nothing hangs on the Gate's alarm alone. */
+async function releaseSlot({ run, platform }: RunSession): Promise<Receipt> {
+  const gate = gateOf(platform, expected(run.spec.gate, 'the gate'))
+  let next = await gate.settle({ ended: [run.spec.id], running: [] })
+  while (next.length > 0) next = await gate.settle(await admitAll(platform, next))
+  return 'done'
+}
+
+async function copyResults(session: RunSession, { cursor }: Of<'copy'>): Promise<Receipt> {
+  const { runIds, options } = expected(session.run.spec.retry, 'the run to retry')
+  for (const runId of runIds) {
+    const page = await runOf(session.platform, runId).handOver({ options: session.run.values.get(options), cursor })
+    if (page === 'unborn') continue
+    session.apply((tx) => importPage(tx, cursor, page === 'erased' ? undefined : page))
+    return 'done'
+  }
+  session.apply((tx) => importPage(tx, cursor, { steps: [] }))
+  return 'done'
+}

@@ -1,0 +1,292 @@
+/** The object that is the only authority on one run. Its methods say who may call; the engine says what happens. */
+import { Refusal } from '../../../definition/errors.ts'
+import { receiveTally, type Tally, type TallyAnswer } from '../../../engine/ceilings.ts'
+import { type ChildEnd, childEnded } from '../../../engine/constructs/subworkflow.ts'
+import { admit, type Steering, setPaused, steer, stopRun } from '../../../engine/controls.ts'
+import { beginErasure, treeHasEnded } from '../../../engine/erasure.ts'
+import { type Delivery, receiveEvent } from '../../../engine/events.ts'
+import { handOver, type RetryReview, reviewRetry } from '../../../engine/retry/export.ts'
+import type { HandoverPage } from '../../../engine/retry/import.ts'
+import {
+  reachOf,
+  receiveSignal,
+  type SignalAnswer,
+  type SignalCommand,
+  type SignalReach,
+} from '../../../engine/signals.ts'
+import { beginRun, checkRepeat, createRun, type Start } from '../../../engine/start.ts'
+import type { RetryOptions } from '../../../engine/state/types.ts'
+import { post, type Transition } from '../../../engine/transition.ts'
+import { summarize, viewRun } from '../../../engine/views/run.ts'
+import type { JournalPage, RunDetail, Run as RunView, Trace } from '../../../protocol/runs.ts'
+import { noSuchRun } from '../../addresses.ts'
+import type { Host, Platform, PlatformObject } from '../../platform.ts'
+import { PARK_MS } from '../waiting.ts'
+import { type DetailQuery, readDetail, readEntries, readTrace } from './history.ts'
+import { type Exchange, type Exchanged, exchange } from './leasing.ts'
+import { RunLog, type Tombstone } from './log.ts'
+import { journalTopic, RunSession, TOMBSTONE_MS } from './session.ts'
+
+/** A run that ends within this while its starter waits costs one Catalog row in place of four. */
+const UNLISTED_MS = 700
+const ALARM_FAULT_MS = 30_000
+
+/** `project` is set for a key that is bound to one. */
+export interface Scoped {
+  project?: string
+}
+
+export class Run implements PlatformObject {
+  readonly #host: Host
+  readonly #platform: Platform
+  #log: RunLog
+  #session: RunSession | undefined
+  #loaded = false
+
+  constructor(host: Host, platform: Platform) {
+    this.#host = host
+    this.#platform = platform
+    this.#log = new RunLog(host, platform)
+  }
+
+  // Called by the router.
+
+  async start({ start, waitMs }: { start: Start; waitMs: number }): Promise<RunView> {
+    // An erasure by subject must find the run at once, so one with a subject is listed at once.
+    const lingers = waitMs > 0 && start.correlation.user_id === undefined
+    const { session, begin } = this.#create(start)
+    const afterSettle = (tx: Transition): void => post(tx, 'summary', { type: 'summary', lingers })
+    session.apply(begin, lingers && session.log.last === 0 ? { afterSettle } : {})
+    await session.condition.until(() => session.run.ended, Math.min(waitMs, UNLISTED_MS))
+    if (!session.run.ended) await session.courier.deliverSummary(false)
+    if (!session.run.ended || !lingers) await session.catchUp()
+    return viewRun(session.run)
+  }
+
+  exchange({ project, ...request }: Scoped & Exchange): Promise<Exchanged> {
+    return exchange(this.#own({ project }), request)
+  }
+
+  detail(query: Scoped & DetailQuery): RunDetail {
+    const { log, run } = this.#read(query)
+    return readDetail(log, run, query)
+  }
+
+  summary(scoped: Scoped): RunView {
+    return summarize(this.#read(scoped).run)
+  }
+
+  async result({ waitMs, ...scoped }: Scoped & { waitMs: number }): Promise<RunView> {
+    const { run, condition } = this.#read(scoped)
+    await condition.until(() => run.ended, this.#parkMs(waitMs))
+    return viewRun(run)
+  }
+
+  async journal(
+    query: Scoped & { after: number; limit?: number; waitMs: number },
+  ): Promise<JournalPage & { ended: boolean }> {
+    const session = this.#read(query)
+    await session.condition.until(() => session.hasNews(journalTopic(query.after)), this.#parkMs(query.waitMs))
+    const { log, run } = this.#own(query)
+    return { ...readEntries(log, run, query.after, query.limit), ended: run.ended }
+  }
+
+  trace(query: Scoped & { cursor?: string }): Trace {
+    const { log, run } = this.#read(query)
+    return readTrace(log, run, query.cursor)
+  }
+
+  async cancel({ compensate, ...scoped }: Scoped & { compensate: boolean }): Promise<RunView> {
+    const session = this.#own(scoped)
+    if (!session.run.ended) await session.command((tx) => stopRun(tx, compensate ? 'cancel' : 'abandon'))
+    return viewRun(session.run)
+  }
+
+  /** With no `paused`, only sends what it owes its children. Either way it names them, for the router to go on. */
+  async pause({ paused, ...scoped }: Scoped & { paused?: boolean }): Promise<{ run: RunView; children: string[] }> {
+    const session = this.#own(scoped)
+    await session.command((tx) => paused === undefined || setPaused(tx, paused))
+    return { run: viewRun(session.run), children: [...session.run.children.values()].map(({ runId }) => runId) }
+  }
+
+  async signal({ project, ...signal }: Scoped & SignalCommand): Promise<SignalAnswer> {
+    const answer = await this.#own({ project }).command((tx) => receiveSignal(tx, signal))
+    if (answer instanceof Refusal) throw answer
+    return answer
+  }
+
+  /** A child whose start is still on its way may wait for anything that its parent says it may. */
+  reach({ event }: { event: string }): SignalReach {
+    const session = this.#find()
+    return session ? reachOf(session.run, event) : { later: !this.#log.tombstone, children: [] }
+  }
+
+  /** `relayed`: the Mailbox itself is calling. */
+  async deliver({ relayed, ...delivery }: Delivery & { relayed?: boolean }): Promise<'taken' | 'refused'> {
+    const take = (tx: Transition): 'taken' | 'refused' => receiveEvent(tx, delivery)
+    return (relayed ? this.#find()?.visit(take) : this.#find()?.command(take)) ?? 'refused'
+  }
+
+  reviewRetry({
+    options,
+    ...scoped
+  }: Scoped & { options: RetryOptions }): { run: RunView; review: RetryReview } | 'unborn' {
+    if (!this.#find() && this.#log.tombstone?.gone === 'unborn') return 'unborn'
+    const { run } = this.#own(scoped)
+    return { run: viewRun(run), review: reviewRetry(run, options) }
+  }
+
+  /** `done: false` means that it is under way and will finish by itself. */
+  async erase({ project }: Scoped): Promise<{ root: string } | { runs: number; done: boolean } | 'in_flight'> {
+    const session = this.#find()
+    if (!session || (project !== undefined && project !== session.run.spec.project)) throw noSuchRun(this.#host.name)
+    const { run, log, condition } = session
+    if (run.spec.parent) return { root: run.spec.root.id }
+    // The runs under one that has just been cancelled take a moment to follow.
+    if (run.ended) await condition.until(() => treeHasEnded(run), PARK_MS)
+    if (!treeHasEnded(run)) return 'in_flight'
+    session.apply(beginErasure)
+    await condition.until(() => log.tombstone !== undefined, 20 * PARK_MS)
+    return { runs: run.head.descendants + 1, done: log.tombstone !== undefined }
+  }
+
+  /** For the sweep. False if there is no such run. */
+  async repair(): Promise<boolean> {
+    const session = this.#find()
+    session?.apply((tx) => tx.run.outbox.get('summary') ?? post(tx, 'summary', { type: 'summary' }), { onAlarm: true })
+    await session?.wake()
+    return session !== undefined
+  }
+
+  // Called by other objects. These commit and return; what follows is sent from the alarm.
+
+  async startChild(start: Start): Promise<void> {
+    if (!this.#find() && this.#log.tombstone) return
+    const { session, begin } = this.#create(start)
+    await session.visit(begin)
+  }
+
+  /** A stop that overtakes the start leaves a tombstone, so that the run never begins. */
+  async steer({ unlessBorn, ...steering }: Steering & { unlessBorn?: boolean }): Promise<'born' | 'unborn'> {
+    const session = this.#find()
+    await session?.visit((tx) => steer(tx, steering))
+    if (session) return 'born'
+    if (!this.#log.tombstone && (steering.stop || unlessBorn)) {
+      this.#host.transact(() => this.#log.bury({ gone: 'unborn', until: this.#platform.now() + TOMBSTONE_MS }))
+    }
+    return 'unborn'
+  }
+
+  async childEnded({ key, end }: { key: string; end: ChildEnd }): Promise<void> {
+    await this.#find()?.visit((tx) => childEnded(tx, key, end))
+  }
+
+  async tally(tally: Tally): Promise<TallyAnswer> {
+    return this.#find()?.visit((tx) => receiveTally(tx, tally)) ?? { stop: 'abandon' }
+  }
+
+  async admit(): Promise<'running' | 'ended'> {
+    const session = this.#find()
+    await session?.visit(admit)
+    return session && !session.run.ended ? 'running' : 'ended'
+  }
+
+  async forwardedSignal(signal: SignalCommand): Promise<'taken' | 'refused' | 'unstarted'> {
+    const session = this.#find()
+    if (!session) return this.#log.tombstone ? 'refused' : 'unstarted'
+    return (await session.visit((tx) => receiveSignal(tx, { ...signal, route: 'nobody' }))) instanceof Refusal
+      ? 'refused'
+      : 'taken'
+  }
+
+  handOver({ options, cursor }: { options: RetryOptions; cursor: number }): HandoverPage | Tombstone['gone'] {
+    const session = this.#find()
+    if (!session) return this.#log.tombstone?.gone ?? 'unborn'
+    return handOver(session.run, options, cursor)
+  }
+
+  /** True once nothing is left. */
+  async eraseUnder(): Promise<boolean> {
+    await this.#find()?.visit(beginErasure)
+    return this.#find() === undefined
+  }
+
+  // Called by the platform.
+
+  async alarm(): Promise<void> {
+    try {
+      await this.#find()?.wake()
+      const { tombstone } = this.#log
+      if (!tombstone) return
+      if (tombstone.until > this.#platform.now()) return this.#host.setAlarm(tombstone.until)
+      this.#forget()
+      await this.#host.destroy()
+    } catch (error) {
+      // Cloudflare gives up on an alarm after six throws, so try again from storage on an alarm of our own.
+      this.#platform.logFault(error)
+      this.#forget()
+      this.#host.setAlarm(this.#platform.now() + ALARM_FAULT_MS)
+    }
+  }
+
+  hasNews(topic: string): boolean {
+    return this.#find()?.hasNews(topic) ?? true
+  }
+
+  #find(): RunSession | undefined {
+    if (this.#session?.isRetired) this.#forget()
+    if (!this.#loaded) {
+      const run = this.#log.load()
+      this.#session = run && new RunSession(run, this.#log, this.#host, this.#platform)
+      this.#loaded = true
+    }
+    return this.#log.tombstone ? undefined : this.#session
+  }
+
+  #forget(): void {
+    this.#session?.retire()
+    this.#loaded = false
+    this.#log = new RunLog(this.#host, this.#platform)
+    this.#session = undefined
+  }
+
+  /** The run, for a caller who may see it. */
+  #own({ project }: Scoped): RunSession {
+    const session = this.#find()
+    const hidden =
+      session?.run.head.erasing !== undefined || (project !== undefined && project !== session?.run.spec.project)
+    if (!session || hidden) throw noSuchRun(this.#host.name)
+    return session
+  }
+
+  #read(scoped: Scoped): RunSession {
+    const session = this.#own(scoped)
+    if (!session.run.ended) session.apply(() => {})
+    return session
+  }
+
+  /** A run that has been still for a while is not held awake. */
+  #parkMs(waitMs: number): number {
+    return Math.min(waitMs, PARK_MS, (this.#session?.run.head.updatedAt ?? 0) + PARK_MS - this.#platform.now())
+  }
+
+  #create(start: Start): { session: RunSession; begin(tx: Transition): void } {
+    const existing = this.#find()
+    if (this.#log.tombstone || (existing?.run.head.erasing !== undefined && !start.child)) {
+      throw new Refusal('conflict', `this start belongs to run ${start.id}, which was erased`, {
+        field: 'idempotency_key',
+      })
+    }
+    if (existing) {
+      checkRepeat(existing.run, start)
+      return { session: existing, begin: (tx) => start.child && steer(tx, start.child.steering) }
+    }
+    // A fresh log, so that a refused start leaves nothing behind.
+    const log = new RunLog(this.#host, this.#platform)
+    const { now, randomHex } = this.#platform
+    const run = createRun(start, { now: now(), plan: log.planOf(start, () => start.body), values: log, randomHex })
+    this.#log = log
+    this.#session = new RunSession(run, log, this.#host, this.#platform)
+    return { session: this.#session, begin: (tx) => beginRun(tx, start) }
+  }
+}

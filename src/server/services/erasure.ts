@@ -1,0 +1,51 @@
+import { Refusal } from '../../definition/errors.ts'
+import type { Erasure } from '../../protocol/runs.ts'
+import { runOf } from '../addresses.ts'
+import type { Caller } from './caller.ts'
+import { searchCatalog } from './catalog.ts'
+import { mapInParallel } from './parallel.ts'
+import { MAX_TREE_VISITS } from './tree.ts'
+
+const TREES_AT_ONCE = 200
+
+export async function eraseRun(caller: Caller, runId: string): Promise<Erasure> {
+  const answer = await runOf(caller.platform, runId).erase({ project: caller.project })
+  if (answer === 'in_flight')
+    throw new Refusal('conflict', `run ${runId}, or a run under it, has not ended; cancel it first`)
+  return 'root' in answer ? eraseRun(caller, answer.root) : { erased: answer.runs, runs_in_flight: 0 }
+}
+
+/** Like `eraseRun`, but a tree that is running, or already gone, is only counted. */
+export async function eraseIfEnded(caller: Caller, runId: string): Promise<Erasure> {
+  try {
+    return await eraseRun(caller, runId)
+  } catch (error) {
+    if (!(error instanceof Refusal) || !['conflict', 'not_found'].includes(error.body.error)) throw error
+    return { erased: 0, runs_in_flight: error.body.error === 'conflict' ? 1 : 0 }
+  }
+}
+
+export async function eraseSubject(caller: Caller, project: string, userId: string): Promise<Erasure> {
+  const total: Erasure = { erased: 0, runs_in_flight: 0 }
+  let below: string | undefined
+  let visits = 0
+  do {
+    if (visits > MAX_TREE_VISITS && total.erased > 0) {
+      throw new Refusal('unavailable', `${total.erased} runs are erased and more remain; send the request again`)
+    }
+    const found = await searchCatalog(caller.platform, {
+      project,
+      user_id: userId,
+      rootsOnly: true,
+      limit: TREES_AT_ONCE,
+      below,
+    })
+    for (const tree of await mapInParallel(found.rows, ({ run }) => eraseIfEnded(caller, run.run_id))) {
+      total.erased += tree.erased
+      total.runs_in_flight += tree.runs_in_flight
+    }
+    visits += found.rows.length
+    below = found.below
+  } while (below !== undefined)
+  return total
+}

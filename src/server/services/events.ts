@@ -1,0 +1,34 @@
+import { fingerprint } from '../../definition/hash.ts'
+import { canonicalJson } from '../../definition/json.ts'
+import { timestamp } from '../../engine/transition.ts'
+import type { EventReceipt, EventRequest } from '../../protocol/runs.ts'
+import { mailboxOf } from '../addresses.ts'
+import { carry } from '../objects/mailbox/mailbox.ts'
+import type { Caller, InProject } from './caller.ts'
+
+/** Waits that turn out to have ended, one after another. Past this the Mailbox's alarm carries on. */
+const MAX_ROUNDS = 20
+
+export async function publishEvent(
+  { platform }: Caller,
+  request: InProject<Omit<EventRequest, 'key'>> & { key: string },
+): Promise<EventReceipt> {
+  const { project, event, key, payload = null, broadcast } = request
+  const mailbox = mailboxOf(platform, project, event, key)
+  const idHash = request.event_id === undefined ? undefined : fingerprint(request.event_id)
+  const event_id = request.event_id ?? `evt_${platform.randomHex(16)}`
+  const published = await mailbox.publish({ payload, digest: fingerprint(canonicalJson(payload)), idHash, broadcast })
+  let { deliveries } = published
+  // From here on the event is safe, so a failure only leaves it to the alarm.
+  let delivered = false
+  for (let round = 0; round < MAX_ROUNDS && deliveries.length > 0; round++) {
+    const verdicts = await carry(platform, deliveries, false)
+    const refusals = verdicts.filter(({ taken }) => !taken)
+    delivered ||= refusals.length < deliveries.length
+    // A run that takes an event tells the mailbox itself.
+    deliveries = refusals.length > 0 ? await mailbox.settle(refusals).catch(() => []) : []
+  }
+  if (published.uid === undefined) return { outcome: 'duplicate', event_id }
+  if (delivered || deliveries.length > 0) return { outcome: 'delivered', event_id }
+  return { outcome: 'parked', event_id, expires_at: timestamp(published.expiresAt) }
+}

@@ -1,0 +1,33 @@
+import { Refusal } from '../../definition/errors.ts'
+import type { RunFilter, RunList } from '../../protocol/runs.ts'
+import { runOf } from '../addresses.ts'
+import type { Caller, InProject } from './caller.ts'
+import { searchCatalog } from './catalog.ts'
+import { mapInParallel } from './parallel.ts'
+
+const DEFAULT_LIMIT = 50
+const CURSOR = /^\d{15}\/run_[0-9a-f]{32}$/
+
+export async function listRuns(
+  { platform }: Caller,
+  request: InProject<RunFilter> & { limit?: number; cursor?: string },
+): Promise<RunList> {
+  const { cursor, limit = DEFAULT_LIMIT, ...filter } = request
+  const position = cursor?.replace('.', '/')
+  if (position !== undefined && !CURSOR.test(position)) {
+    throw new Refusal('bad_request', 'cursor is not one that this list gave out', { field: 'cursor' })
+  }
+  const { rows, below } = await searchCatalog(platform, { ...filter, limit, below: position })
+  // A busy run does not pay for a row each time it moves; whoever lists it asks it instead.
+  const runs = await mapInParallel(rows, async ({ run, exact }) =>
+    exact
+      ? run
+      : runOf(platform, run.run_id)
+          .summary({})
+          .catch(() => run),
+  )
+  return {
+    runs: runs.filter(({ status }) => status === (filter.status ?? status)),
+    page: { has_more: below !== undefined, next_cursor: below?.replace('/', '.') },
+  }
+}

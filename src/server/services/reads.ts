@@ -1,0 +1,62 @@
+import type { JournalPage, Run, RunDetail, Trace } from '../../protocol/runs.ts'
+import { runOf } from '../addresses.ts'
+import type { DetailQuery } from '../objects/run/history.ts'
+import { END_TOPIC, journalTopic } from '../objects/run/session.ts'
+import type { Caller } from './caller.ts'
+
+export async function getRun({ platform, project }: Caller, runId: string, query: DetailQuery): Promise<RunDetail> {
+  return runOf(platform, runId).detail({ ...query, project })
+}
+
+export async function readTrace(
+  { platform, project }: Caller,
+  runId: string,
+  query: { cursor?: string },
+): Promise<Trace> {
+  return runOf(platform, runId).trace({ ...query, project })
+}
+
+export function awaitResult(caller: Caller, runId: string, waitMs: number): Promise<Run> {
+  const ask = (leftMs: number): Promise<Run> =>
+    runOf(caller.platform, runId).result({ project: caller.project, waitMs: leftMs })
+  return follow(caller, runId, END_TOPIC, waitMs, ask, (run) => run.status !== 'running')
+}
+
+type Journal = JournalPage & { ended: boolean }
+
+export function readJournal(
+  caller: Caller,
+  runId: string,
+  query: { after: number; limit?: number; waitMs?: number },
+): Promise<Journal> {
+  const ask = (leftMs: number): Promise<Journal> =>
+    runOf(caller.platform, runId).journal({ ...query, project: caller.project, waitMs: leftMs })
+  return follow(
+    caller,
+    runId,
+    journalTopic(query.after),
+    query.waitMs ?? 0,
+    ask,
+    ({ events, ended }) => ended || events.length > 0,
+  )
+}
+
+/** The run holds the request only while it is busy. The rest of the wait is the router's, which is not billed for it. */
+async function follow<Answer>(
+  { platform, signal }: Caller,
+  runId: string,
+  topic: string,
+  waitMs: number,
+  ask: (leftMs: number) => Promise<Answer>,
+  isNews: (answer: Answer) => boolean,
+): Promise<Answer> {
+  const deadline = platform.now() + waitMs
+  for (;;) {
+    const answer = await ask(deadline - platform.now())
+    const leftMs = deadline - platform.now()
+    if (isNews(answer) || leftMs <= 0) return answer
+    const rung = await platform.listen('Run', runId, topic, leftMs, signal)
+    // A run that has not ended may still have moved, but a journal with no news is as it was.
+    if (!rung) return topic === END_TOPIC && !signal?.aborted ? ask(0) : answer
+  }
+}

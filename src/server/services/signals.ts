@@ -1,0 +1,53 @@
+import { Refusal } from '../../definition/errors.ts'
+import type { SignalCommand } from '../../engine/signals.ts'
+import type { EventReceipt, SignalRequest } from '../../protocol/runs.ts'
+import { runOf } from '../addresses.ts'
+import type { Platform } from '../platform.ts'
+import type { Caller } from './caller.ts'
+import { MAX_TREE_VISITS, walkTree } from './tree.ts'
+
+const MATCHES_LISTED = 100
+
+export async function signalRun(
+  { platform, project }: Caller,
+  runId: string,
+  request: SignalRequest,
+): Promise<EventReceipt> {
+  const { event, payload = null, event_id = `evt_${platform.randomHex(16)}` } = request
+  let route: SignalCommand['route']
+  for (;;) {
+    const answer = await runOf(platform, runId).signal({
+      project,
+      id: JSON.stringify([event, event_id]),
+      event,
+      payload,
+      route,
+    })
+    if ('outcome' in answer) return { outcome: answer.outcome, event_id }
+    route = await findWait(platform, answer.search, event)
+  }
+}
+
+/** The one run under these that waits for the event or, if none does yet, the one that may. */
+async function findWait(platform: Platform, children: string[], event: string): Promise<SignalCommand['route']> {
+  const open: { run_id: string; step_key?: string }[] = []
+  const later: { run_id: string }[] = []
+  const searched = await walkTree(children, async (run_id) => {
+    const reach = await runOf(platform, run_id).reach({ event })
+    if (reach.open) open.push({ run_id, step_key: reach.open })
+    else if (reach.later && reach.children.length === 0) later.push({ run_id })
+    return reach.children
+  })
+  if (!searched)
+    throw new Refusal(
+      'conflict',
+      `over ${MAX_TREE_VISITS} runs under this one may wait for ${event}; signal one by its id`,
+    )
+  const matches = open.length > 0 ? open : later
+  if (matches.length > 1) {
+    const listed = matches.slice(0, MATCHES_LISTED)
+    const message = `${matches.length} runs under this one wait for ${event}; signal one by its id: ${listed.map(({ run_id }) => run_id).join(', ')}`
+    throw new Refusal('conflict', message, { waits: listed })
+  }
+  return matches[0] ? { runId: matches[0].run_id, outcome: open.length > 0 ? 'delivered' : 'parked' } : 'nobody'
+}
