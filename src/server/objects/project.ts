@@ -3,6 +3,7 @@ import type { Page } from '../../protocol/runs.ts'
 import type { Host, Platform } from '../platform.ts'
 import { ReadLeases } from './read-lease.ts'
 import { decodeRecord, encodeRecord, readRecord } from './record.ts'
+import { under } from './rows.ts'
 
 export const ENTRIES_PER_PAGE = 250
 
@@ -26,6 +27,7 @@ const rowKey = ({ shelf, name }: Place): string => `${shelf}/${encodeURIComponen
 export class Project {
   readonly #host: Host
   readonly #hookLeases: ReadLeases
+  #hooksSettleAt = 0
 
   constructor(host: Host, platform: Platform) {
     this.#host = host
@@ -42,22 +44,21 @@ export class Project {
     const text = encodeRecord(entry)
     const before = this.#host.keyed.get(rowKey(place))
     if (before !== text) this.#host.transact(() => this.#host.keyed.put(rowKey(place), text))
-    if (before !== undefined) await this.#settle(place)
+    await this.#settle(place, before !== undefined)
   }
 
   /** Whether there was one. */
   async remove(place: Place): Promise<boolean> {
-    if (this.#host.keyed.get(rowKey(place)) === undefined) return false
-    this.#host.transact(() => this.#host.keyed.delete(rowKey(place)))
-    await this.#settle(place)
-    return true
+    const existed = this.#host.keyed.get(rowKey(place)) !== undefined
+    if (existed) this.#host.transact(() => this.#host.keyed.delete(rowKey(place)))
+    await this.#settle(place, existed)
+    return existed
   }
 
   /** By name, beginning at `name`. */
   list(first: Place): { entries: unknown[]; page: Page } {
     const { shelf } = first
-    // "0" is the character after "/".
-    const rows = this.#host.keyed.scan({ from: rowKey(first), to: `${shelf}0`, limit: ENTRIES_PER_PAGE + 1 })
+    const rows = this.#host.keyed.scan({ ...under(`${shelf}/`), from: rowKey(first), limit: ENTRIES_PER_PAGE + 1 })
     const [nextKey] = rows[ENTRIES_PER_PAGE] ?? []
     return {
       entries: rows.slice(0, ENTRIES_PER_PAGE).map(([, text]) => decodeRecord(text)),
@@ -67,7 +68,10 @@ export class Project {
     }
   }
 
-  async #settle({ shelf }: Place): Promise<void> {
-    if (shelf === 'hooks') await this.#hookLeases.outlast(this.#hookLeases.lapseAt)
+  /** Routers never keep a miss, so a write to an empty place waits only for a deletion that is still settling. */
+  async #settle({ shelf }: Place, existed: boolean): Promise<void> {
+    if (shelf !== 'hooks') return
+    if (existed) this.#hooksSettleAt = this.#hookLeases.lapseAt
+    await this.#hookLeases.outlast(this.#hooksSettleAt)
   }
 }

@@ -6,6 +6,7 @@ import type { Host, Platform, PlatformObject } from '../platform.ts'
 import { awaitResult } from '../services/reads.ts'
 import { startRun } from '../services/starts.ts'
 import { encodeRecord, readRecord } from './record.ts'
+import { chunksOf } from './rows.ts'
 
 export type ScheduleSettings = ScheduleRequest & { id: string; project: string }
 
@@ -28,7 +29,6 @@ interface Outcome extends Pick<State, 'last_run_id' | 'last_error'> {
 }
 
 const STATE = 'state'
-const ROW_BYTES = 1_000_000
 const SHOWN_TICKS = 5
 const MAX_RETRY_DELAY_MS = 60_000
 
@@ -153,15 +153,9 @@ export class Schedule implements PlatformObject {
 
   #writeInput(input: Json | undefined, rowsBefore: number): number {
     for (let row = 0; row < rowsBefore; row++) this.#host.numbered.delete(row)
-    if (input === undefined) return 0
-    const bytes = new TextEncoder().encode(JSON.stringify(input))
-    const decoder = new TextDecoder()
-    const rows = Math.ceil(bytes.length / ROW_BYTES)
-    for (let row = 0; row < rows; row++) {
-      const part = bytes.subarray(row * ROW_BYTES, (row + 1) * ROW_BYTES)
-      this.#host.numbered.put(row, decoder.decode(part, { stream: true }))
-    }
-    return rows
+    const chunks = input === undefined ? [] : chunksOf(JSON.stringify(input))
+    for (const [row, chunk] of chunks.entries()) this.#host.numbered.put(row, chunk)
+    return chunks.length
   }
 
   #readInput({ inputRows }: State, maxLength = Number.POSITIVE_INFINITY): Json | undefined {
