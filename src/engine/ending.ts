@@ -6,10 +6,10 @@ import { finishChild, steerChild } from './constructs/subworkflow.ts'
 import { dropAttempt, isCompensation, openTask } from './constructs/task.ts'
 import { tellMailboxes } from './constructs/wait.ts'
 import { expected } from './invariant.ts'
-import { endStep, failOnRenderError, failure, finishStep } from './outcomes.ts'
+import { endStep, failOnRenderError, failure, finishStep, INTERRUPTED } from './outcomes.ts'
 import { isContainer } from './plan.ts'
 import type { RunState } from './state/run-state.ts'
-import type { Ending, LiveAttempt, Outcome, Place } from './state/types.ts'
+import type { Ending, LiveAttempt, Place } from './state/types.ts'
 import { post, record, type Transition } from './transition.ts'
 
 export function driveEnding(tx: Transition): void {
@@ -29,7 +29,10 @@ function stopLiveWork(tx: Transition, ending: Ending): void {
   tellMailboxes(tx, 'close')
   tellCancelListeners(tx, 'close')
   if (node && !isContainer(node) && step?.dueAt !== undefined) {
-    finishStep(tx, { key: node.id, node: node.id }, interrupted(run), { span: step.span, createdAt: step.startedAt })
+    finishStep(tx, { key: node.id, node: node.id }, failure(run, INTERRUPTED), {
+      span: step.span,
+      createdAt: step.startedAt,
+    })
   }
   for (const child of run.children.values()) steerChild(tx, child, ending.abandon ? 'abandon' : 'cancel')
   run.head.paused = undefined
@@ -73,9 +76,9 @@ function finish(tx: Transition, ending: Ending): void {
   const node = run.plan.body.steps[run.head.index]
   for (const attempt of run.attempts.values()) dropAttempt(tx, attempt)
   // Their records stay until they have ended too: that is how the run knows that its whole tree has.
-  for (const child of run.children.values()) finishChild(tx, child, interrupted(run))
+  for (const child of run.children.values()) finishChild(tx, child, failure(run, INTERRUPTED))
   if (node && run.current?.status === 'running') {
-    if (isContainer(node)) closeContainer(tx, node, interrupted(run))
+    if (isContainer(node)) closeContainer(tx, node, failure(run, INTERRUPTED))
     else endStep(tx, node.id, { status: 'skipped' }, false)
   }
   run.head.phase = 'ended'
@@ -85,8 +88,4 @@ function finish(tx: Transition, ending: Ending): void {
   if (run.spec.parent) post(tx, 'ended', { type: 'ended' })
   const { status, error, code } = ending
   record(tx, 'run_ended', { status, ...(error !== undefined && { error }), ...(code && { error_code: code }) })
-}
-
-function interrupted(run: RunState): Outcome {
-  return failure(run, { class: 'cancelled', message: 'the run ended before this step did' })
 }

@@ -15,7 +15,7 @@ import { priorOf } from './views/prior.ts'
 import { correlationOf, parentSpanOf } from './views/run.ts'
 import { advance } from './walk.ts'
 
-/** What a lease adds to its values, with room for the longest ids and correlation. */
+/** What a lease adds to its values and its correlation, with room for the longest ids. */
 const LEASE_OVERHEAD_BYTES = 1_500
 
 export interface LeaseRequest {
@@ -92,11 +92,11 @@ export function grantLeases(
   const { run } = tx
   const grant: Grant = { leases: [], bytes: 0, oversize: false }
   let prior: { steps: JsonObject; bytes: number } | undefined
+  const commonBytes = bytesOf(run.head.state) + jsonBytes(run.spec.correlation) + LEASE_OVERHEAD_BYTES
   const add = (attempt: LiveAttempt, lease: (attempt: LiveAttempt) => HeldLease): boolean => {
     prior ??= terms.prior === false ? { steps: {}, bytes: 0 } : priorOf(run)
     const input = inputAt(run, attempt.place)
-    const bytes =
-      jsonBytes(input) + bytesOf(run.head.state) + bytesOf(attempt.checkpoint) + prior.bytes + LEASE_OVERHEAD_BYTES
+    const bytes = jsonBytes(input) + bytesOf(attempt.checkpoint) + prior.bytes + commonBytes
     grant.oversize = grant.bytes + bytes > maxBytes
     if (grant.oversize) return false
     grant.bytes += bytes

@@ -22,6 +22,8 @@ export function failure({ values }: RunState, error: StepError): Outcome {
   }
 }
 
+export const INTERRUPTED: StepError = { class: 'cancelled', message: 'the run ended before this step did' }
+
 /** Ends a step that is not a leased attempt: journals it and records its outcome. */
 export function finishStep(tx: Transition, place: Place, outcome: Outcome, details: Partial<Ended> = {}): void {
   const { status, output, error, event } = outcome
@@ -46,7 +48,8 @@ export function conclude(tx: Transition, place: Place, outcome: Outcome): void {
   const { node, container, undoes } = run.plan.position(place.node)
   if (undoes) {
     const { key } = expected(run.undo.at(run.undo.length - (run.head.undone ?? 0)), 'the step being undone')
-    run.undone.push({ key, node: node.id, error: outcome.error })
+    const { error } = outcome.status === 'skipped' ? failure(run, INTERRUPTED) : outcome
+    run.undone.push({ key, node: node.id, error })
     return
   }
   if (outcome.status === 'succeeded' && 'compensate' in node && node.compensate) {

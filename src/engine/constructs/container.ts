@@ -1,5 +1,5 @@
 /** What `parallel`, `foreach` and `loop` share: opening members, halting and joining. */
-import { clip, jsonBytes } from '../../definition/json.ts'
+import { clip } from '../../definition/json.ts'
 import type { ContainerNode, Json } from '../../definition/types.ts'
 import { expected } from '../invariant.ts'
 import { endStep, failure, MAX_MESSAGE_CHARS, updateStep } from '../outcomes.ts'
@@ -24,15 +24,14 @@ export function mayOpen(run: RunState, node: ContainerNode): boolean {
   return opened < total && !halted && !run.head.ending && !run.head.draining
 }
 
-/** Returns the size of the member's input, which is a measure of the work that this took. */
-export function openNext(tx: Transition, container: ContainerNode, own?: Outcome): number {
+/** Returns the member's input: `null` if it was passed over, and nothing if it could not be rendered. */
+export function openNext(tx: Transition, container: ContainerNode, own?: Outcome): Json | undefined {
   const progress = progressOf(tx.run, container)
   const index = progress.opened
   const { node, key } = memberAt(container, index)
   const place = { key, node: node.id, index, own }
   updateStep(tx.run, container.id, { members: { ...progress, opened: index + 1 } })
-  if (passOver(tx, node, place)) return 0
-  return jsonBytes((openMember(tx, node, place) ?? null) as Json)
+  return passOver(tx, node, place) ? null : openMember(tx, node, place)
 }
 
 /** Ends the container once its last member has. After a halt, that is the last one that a worker holds. */

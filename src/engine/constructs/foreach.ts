@@ -1,4 +1,5 @@
 import { RenderError } from '../../definition/errors.ts'
+import { jsonBytes } from '../../definition/json.ts'
 import { MAX_BATCH_BYTES } from '../../definition/limits.ts'
 import type { ForeachNode } from '../../definition/types.ts'
 import { updateStep } from '../outcomes.ts'
@@ -14,6 +15,8 @@ const DEFAULT_MAX_ITEMS = 500
 const READY_WINDOW = 256
 const UNSENT_WINDOW = 128
 const MAX_LIVE_ATTEMPTS = 20_000
+/** What a render that fails is taken to have cost: it may have read megabytes before it gave up. */
+const FAILED_RENDER_BYTES = 64_000
 /** Journal entries after which a transition stops opening members, and an alarm carries on. */
 export const ENTRIES_PER_TRANSITION = 4_000
 
@@ -39,17 +42,14 @@ export function openForeach(tx: Transition, node: ForeachNode): void {
 export function driveForeach(tx: Transition, node: ForeachNode): void {
   const { run } = tx
   // Children are started in bursts, so that their starts share commits.
-  if (run.outbox.size < UNSENT_WINDOW / 2) {
-    let bytes = 0
-    while (mayOpen(run, node) && hasRoom(run, node) && bytes < MAX_BATCH_BYTES) {
-      if (tx.entries.length >= ENTRIES_PER_TRANSITION) {
-        updateStep(run, node.id, { dueAt: tx.now + 1 })
-        break
-      }
-      bytes += openNext(tx, node)
+  const opens = run.outbox.size < UNSENT_WINDOW / 2 && run.current?.dueAt === undefined
+  for (let renderedBytes = 0; opens && mayOpen(run, node) && hasRoom(run, node); ) {
+    if (tx.entries.length >= ENTRIES_PER_TRANSITION || renderedBytes >= MAX_BATCH_BYTES) {
+      updateStep(run, node.id, { dueAt: tx.now + 1 })
+      break
     }
-    const stalled = bytes >= MAX_BATCH_BYTES && run.attempts.size + run.outbox.size === 0
-    if (stalled) updateStep(run, node.id, { dueAt: tx.now + 1 })
+    const input = openNext(tx, node)
+    renderedBytes += input === undefined ? FAILED_RENDER_BYTES : jsonBytes(input)
   }
   join(tx, node)
 }

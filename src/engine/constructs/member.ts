@@ -1,6 +1,6 @@
 /** Beginning one step, whether it is a top-level node, a branch, an item or a round. */
 import { holds } from '../../definition/guard.ts'
-import type { MemberNode, WorkflowNode } from '../../definition/types.ts'
+import type { Json, MemberNode, WorkflowNode } from '../../definition/types.ts'
 import { failOnRenderError, finishStep } from '../outcomes.ts'
 import { keptFor } from '../retry/import.ts'
 import { scopeAt } from '../scope.ts'
@@ -22,9 +22,9 @@ export function passOver(tx: Transition, node: WorkflowNode, place: Place): bool
   return true
 }
 
-/** Returns the rendered input, if it came to that. */
-export function openMember(tx: Transition, node: MemberNode, place: Place): unknown {
-  let input: unknown
+/** Returns the rendered input, unless rendering failed the step. */
+export function openMember(tx: Transition, node: MemberNode, place: Place): Json | undefined {
+  let input: Json | undefined
   const kept = keptFor(tx.run, place.key)
   failOnRenderError(tx, place, () => {
     input = node.kind === 'subworkflow' ? openChild(tx, node, place, kept) : openTask(tx, place, kept?.origin)

@@ -21,7 +21,7 @@ export interface ChildEnd extends Totals {
   errorClass?: ErrorClass
 }
 
-export function openChild(tx: Transition, node: SubworkflowNode, place: Place, kept: Kept | undefined): unknown {
+export function openChild(tx: Transition, node: SubworkflowNode, place: Place, kept: Kept | undefined): Json {
   const { run } = tx
   if (run.spec.depth >= MAX_CHILD_DEPTH) {
     throw new RenderError(

@@ -1,10 +1,10 @@
 /** `task`, `agent` and compensations: making attempts, and ending them. Leases are in `../leases.ts`. */
 import { clip } from '../../definition/json.ts'
 import { renderKey } from '../../definition/template.ts'
-import type { RetryPolicy } from '../../definition/types.ts'
+import type { Json, RetryPolicy } from '../../definition/types.ts'
 import type { StepError } from '../../protocol/steps.ts'
 import { spendStep } from '../ceilings.ts'
-import { conclude, failure, MAX_MESSAGE_CHARS } from '../outcomes.ts'
+import { conclude, failure, INTERRUPTED, MAX_MESSAGE_CHARS } from '../outcomes.ts'
 import { inputAt, scopeAt } from '../scope.ts'
 import { hasBegunOnce } from '../state/attempt-index.ts'
 import type { RunState } from '../state/run-state.ts'
@@ -12,7 +12,7 @@ import type { LiveAttempt, Outcome, Place } from '../state/types.ts'
 import { type Ended, newSpanId, type Transition } from '../transition.ts'
 
 /** Returns the rendered input, which is not stored: rendering here is what finds a bad template at once. */
-export function openTask(tx: Transition, place: Place, origin: string | undefined): unknown {
+export function openTask(tx: Transition, place: Place, origin: string | undefined): Json {
   const { rate } = tx.run.plan.work(place.node)
   const input = inputAt(tx.run, place)
   const rateKey = rate && renderKey(rate.key, scopeAt(tx.run, place))
@@ -50,7 +50,7 @@ export function backoffMs(policy: RetryPolicy, failedAttempt: number): number {
   const initialMs = policy.initial_ms ?? 1_000
   // Past 2^64 any wait is over every ceiling, and a larger power would overflow into NaN for a zero wait.
   const growth = policy.backoff === 'fixed' ? 1 : 2 ** Math.min(failedAttempt, 64)
-  return Math.min(initialMs * growth, policy.max_ms ?? Math.max(60_000, initialMs))
+  return Math.min(initialMs * growth, policy.max_ms ?? 60_000)
 }
 
 export function succeedAttempt(tx: Transition, attempt: LiveAttempt, output: Outcome['output']): void {
@@ -101,7 +101,7 @@ export function failAttempt(
 /** Ends an attempt that will not be waited for. */
 export function dropAttempt(tx: Transition, attempt: LiveAttempt): void {
   if (attempt.status !== 'pending') {
-    failAttempt(tx, attempt, { class: 'cancelled', message: 'the run ended before this step did' })
+    failAttempt(tx, attempt, INTERRUPTED)
     return
   }
   journalEnd(tx, attempt, { status: 'skipped' })

@@ -55,7 +55,7 @@ export class Run implements PlatformObject {
     // An erasure by subject must find the run at once, so one with a subject is listed at once.
     const lingers = waitMs > 0 && start.correlation.user_id === undefined
     const { session, begin } = this.#create(start)
-    const afterSettle = (tx: Transition): void => post(tx, 'summary', { type: 'summary', lingers })
+    const afterSettle = (tx: Transition): void => post(tx, 'summary', { type: 'summary', lingers: !tx.run.ended })
     session.apply(begin, lingers && session.log.last === 0 ? { afterSettle } : {})
     await session.condition.until(() => session.run.ended, Math.min(waitMs, UNLISTED_MS))
     if (!session.run.ended) await session.courier.deliverSummary(false)
