@@ -11,13 +11,14 @@ export class Cancellation {
   readonly #parent: Cancellation | undefined
   #deadline: { atMs: number; expire(): void } | undefined
   #error: AgentError | undefined
+  #released = false
 
   constructor(subject: string, signals: (AbortSignal | undefined)[], parent?: Cancellation) {
     this.#parent = parent
     if (parent) {
       const follow = (error: AgentError) => this.cancel(error)
       parent.#waiters.add(follow)
-      this.#releases.push(() => parent.#waiters.delete(follow))
+      this.#releases.push(() => parent.#leave(follow))
     }
     for (const signal of signals) {
       if (!signal) continue
@@ -72,12 +73,20 @@ export class Cancellation {
       this.check()
       return value
     } finally {
-      this.#waiters.delete(waiter)
+      this.#leave(waiter)
     }
   }
 
+  /** Lets go of the signals and the timer, but not before calls that nobody awaited have ended under them. */
   release(): void {
-    for (const release of this.#releases) release()
+    this.#released = true
+    if (this.#waiters.size > 0) return
+    for (const release of this.#releases.splice(0)) release()
     this.#deadline = undefined
+  }
+
+  #leave(waiter: (error: AgentError) => void): void {
+    this.#waiters.delete(waiter)
+    if (this.#released) this.release()
   }
 }

@@ -1,3 +1,4 @@
+import { isObject } from '../definition/json.ts'
 import type { StepContext } from '../sdk/context.ts'
 import type { AgentCachePort } from './caches/external.ts'
 import { type CacheOptions, MemoryCache } from './caches/memory.ts'
@@ -16,7 +17,6 @@ import { AgentError, checkCount, checkFunction, kindOf, quote } from './errors.t
 import { BARE_STEP_ID } from './graph/registration.ts'
 import { Topology } from './graph/topology.ts'
 import { type ErasedAddition, Graph, graphOf, type Workflow } from './graph/workflow.ts'
-import { isRecord } from './graph-run.ts'
 import { launch } from './launch.ts'
 import { ModelSet } from './models/installed.ts'
 import type { ModelConfig, ModelRuntime } from './models/types.ts'
@@ -103,7 +103,7 @@ export class AgentCoreEngine<State = object, Result = unknown, App = unknown, No
   async run(input: unknown, options: RunOptions = {}): Promise<unknown> {
     const isBare = typeof input === 'function'
     const state = isBare ? {} : (input ?? {})
-    if (!isRecord(state)) {
+    if (!isObject(state)) {
       throw new AgentError(
         'INVALID_ARGUMENT',
         `A run's input is its first state and must be an object, but is ${kindOf(input)}.`,

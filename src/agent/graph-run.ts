@@ -1,3 +1,4 @@
+import { isObject } from '../definition/json.ts'
 import type { StepSpan, Tracer } from '../sdk/context.ts'
 import { type AgentCachePort, agentCacheView } from './caches/external.ts'
 import type { MemoryCache } from './caches/memory.ts'
@@ -34,10 +35,6 @@ export interface RunSettings extends RunnerSettings {
 interface Departure {
   position: Position
   result?: unknown
-}
-
-export function isRecord(value: unknown): value is object {
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
 /** The loop: runs a node, merges its patch, follows the first route that matches. */
@@ -97,7 +94,7 @@ export class GraphRun {
       const { id: routeId, conditionId, targetNodeId } = route
       const position: Position =
         targetNodeId === undefined ? { ...from, state, finished: true } : this.#advance(from, targetNodeId, state)
-      const result = route.complete && (await route.complete(state))
+      const result = route.complete && (await cancellation.race(() => route.complete?.(state)))
       const content = recorder.allowsContent
         ? { update: snapshot(update), ...this.#runHook(node, update, context) }
         : undefined
@@ -180,7 +177,7 @@ export class GraphRun {
 }
 
 function checkPatch(patch: unknown = {}): object {
-  if (isRecord(patch)) return patch
+  if (isObject(patch)) return patch
   const message = `run returned ${kindOf(patch)}. Return an object of the fields to change, or nothing.`
   throw new WorkflowContractError('INVALID_PATCH', message)
 }

@@ -1,3 +1,4 @@
+import { getEventListeners } from 'node:events'
 import { AgentCoreEngine, defineWorkflow, route, WorkflowContractError } from 'stepward/agent'
 import { describe, expect, test } from 'vitest'
 import { inNode, last, never, through, thrownBy, workflowOf } from './support.ts'
@@ -98,6 +99,12 @@ describe('cancellation', () => {
   test('runs nothing under a signal that has already aborted', async () => {
     const running = inNode({}, () => expect.unreachable(), { signal: AbortSignal.abort() })
     await expect(running).rejects.toMatchObject({ code: 'CANCELLED' })
+  })
+
+  test("leaves no listener on the app's signal", async () => {
+    const { signal } = new AbortController()
+    await inNode({ tools: { invoke() {} } }, ({ tools }) => tools.invoke({ toolId: 'any', signal }), { signal })
+    expect(getEventListeners(signal, 'abort')).toEqual([])
   })
 
   test('ends at the deadline, also in a cycle that never yields', async () => {

@@ -150,6 +150,14 @@ describe.each([
     expect([await codeOf(running), await codeOf(call), seen.aborted]).toEqual(['TIMEOUT', 'TIMEOUT', true])
   })
 
+  test("a call that outlives its run still ends with the run's signal", async () => {
+    const controller = new AbortController()
+    const leaveRunning = (context) => ({ code: codeOf(context.tools.invoke({ toolId: 'work' })) })
+    const { code } = await inNode({ tools: runtime(never) }, leaveRunning, { signal: controller.signal })
+    controller.abort()
+    expect(await code).toBe('CANCELLED')
+  })
+
   test('a call whose signal has already aborted is not made', async () => {
     const tools = runtime(() => expect.unreachable())
     expect(
