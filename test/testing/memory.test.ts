@@ -22,7 +22,7 @@ async function open(onAlarm = async () => {}) {
   return { world, probe, lives, object: world.object('Run', 'a'), ...(lives[0] ?? expect.unreachable()) }
 }
 
-test('rows scan as a sorted list would, across pages', () => {
+test('rows scan as a sorted list would, across pages', async () => {
   const key = fc.nat(3_000)
   const range = fc.record(
     {
@@ -46,7 +46,7 @@ test('rows scan as a sorted list would, across pages', () => {
     if (reverse) keys.reverse()
     expect(rows.scan(wanted).map(([n]) => n)).toEqual(keys.slice(skip, skip + limit))
   })
-  fc.assert(property, { seed: 1 })
+  await fc.assert(property, { seed: 1 })
 })
 
 test('a transaction that throws leaves rows and alarm as they were', async () => {

@@ -56,12 +56,18 @@ export class Instance implements Writer {
         try {
           this.#target ??= new this.#objectClass(this.#host(), this.#platform())
           resolve(await handle(this.#target))
+        } catch (error) {
+          reject(error)
+          // As on Cloudflare, where the shell resets an object whose memory may be ahead of its storage.
+          if (!this.#alive) return
+          this.#world.platform.logFault(error)
+          this.#object.restart()
         } finally {
           this.#requests.splice(this.#requests.indexOf(request), 1)
           this.#lastBusyMs = this.#world.clock.now()
         }
       }
-      run().catch(reject)
+      void run()
     })
   }
 

@@ -102,7 +102,6 @@ export class MemoryObject {
   #retryAfter(error: unknown, failures: number): StoredAlarm | undefined {
     const atMs = this.#world.clock.now() + FIRST_ALARM_RETRY_MS * 2 ** failures
     if (error instanceof ObjectReset) return { atMs, failures }
-    this.#world.platform.logFault(error)
     return failures < ALARM_RETRIES ? { atMs, failures: failures + 1 } : undefined
   }
 

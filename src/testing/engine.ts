@@ -1,0 +1,165 @@
+import type { WorkflowNode } from '../definition/types.ts'
+import type { Attempt } from '../protocol/runs.ts'
+import { DEFAULT_POOL } from '../protocol/steps.ts'
+import { type Workflow, withDescendants } from '../sdk/builder/blueprint.ts'
+import { Client } from '../sdk/client/client.ts'
+import type { WaitOptions } from '../sdk/client/runs.ts'
+import type { StepBody, StepContext } from '../sdk/context.ts'
+import { checkWholeNumber } from '../sdk/errors.ts'
+import { type Runtime, sleep } from '../sdk/runtime.ts'
+import { Worker, type WorkerOptions } from '../sdk/worker/worker.ts'
+import { OBJECT_CLASSES } from '../server/objects/index.ts'
+import { Conductor } from './conductor.ts'
+import { Exchange } from './exchange.ts'
+import { MemoryWorld, SeededRandom } from './memory/index.ts'
+import { StandIns, withoutLostResults } from './stand-ins.ts'
+
+export interface TestEngineOptions {
+  /** What its worker serves, with the workflow objects that these name as subworkflows. */
+  workflows: Workflow[]
+  /** Where the clock starts. Default: 2027-01-01T00:00:00Z. */
+  now?: Date | string | number
+  /** By default the worker serves every pool that the workflows name. */
+  worker?: WorkerOptions
+  /** The deployment's variables, such as `STEPWARD_PRICES`. */
+  variables?: Record<string, string>
+}
+
+const ADMIN_KEY = 'the-admin-key-of-the-stepward-test-engine'
+/** A request in this process cannot get lost, so its timeout is put out of reach. */
+const UNREACHABLE_MS = 2 ** 50
+
+/**
+ * The real engine and a real worker in this process, on a virtual clock. Time moves only while you await the engine,
+ * and then it jumps to whatever happens next.
+ *
+ * ```ts
+ * const engine = await createTestEngine({ workflows: [support] })
+ * engine.replace(support, 'draft', () => 'a canned reply')
+ * const { output } = await engine.client.runs.startAndWait(support, { ticket: 'Q-1' })
+ * ```
+ */
+export function createTestEngine(options: TestEngineOptions): Promise<TestEngine> {
+  return new TestEngine(options).serve()
+}
+
+export class TestEngine {
+  /** The SDK's own client, with the admin key. */
+  readonly client: Client
+  readonly #world: MemoryWorld
+  readonly #conductor: Conductor
+  readonly #standIns: StandIns
+  readonly #runtime: Runtime
+  readonly #worker: Worker
+
+  constructor({ workflows, now = '2027-01-01T00:00:00Z', worker, variables }: TestEngineOptions) {
+    const startMs = new Date(now).getTime()
+    if (!(startMs > 0)) throw new RangeError(`now must be a time after 1970; got ${now}`)
+    const world = new MemoryWorld({
+      classes: OBJECT_CLASSES,
+      startMs,
+      variables: { ...variables, STEPWARD_ADMIN_KEY: ADMIN_KEY },
+    })
+    const conductor = new Conductor(world)
+    const random = new SeededRandom(2)
+    this.#world = world
+    this.#conductor = conductor
+    this.#standIns = new StandIns(conductor)
+    this.#runtime = {
+      now: () => world.clock.now(),
+      setTimer: (fire, ms) => (ms < UNREACHABLE_MS ? conductor.setTimer(ms, fire) : () => {}),
+      random: () => random.fraction(),
+      uniqueId: () => random.hex(16),
+    }
+    this.client = new Client({
+      url: 'http://stepward.test',
+      key: ADMIN_KEY,
+      runtime: this.#runtime,
+      requestTimeoutMs: UNREACHABLE_MS,
+      fetch: (url, init) => {
+        const body = url.endsWith('/steps/report') ? withoutLostResults(String(init.body)) : init.body
+        return new Exchange(url, { ...init, body }, world.platform, conductor).send()
+      },
+    })
+    this.client.runs.wait = this.#keepingTimeout(this.client.runs.wait)
+    this.client.runs.startAndWait = this.#keepingTimeout(this.client.runs.startAndWait)
+    const served = withDescendants(workflows).map((workflow) => this.#standIns.wrap(workflow))
+    const pools = new Set([
+      DEFAULT_POOL,
+      ...served.flatMap((workflow) => workflow.document().body.steps.flatMap(poolsOf)),
+    ])
+    this.#worker = new Worker(this.client, { pools: [...pools], ...worker }).register(...served)
+  }
+
+  /** Publishes the workflows and starts the worker. `createTestEngine` does this. */
+  async serve(): Promise<this> {
+    await Promise.race([this.#worker.serve(), this.#worker.ready()])
+    return this
+  }
+
+  now(): Date {
+    return new Date(this.#world.clock.now())
+  }
+
+  /** Moves the clock, and resolves when all that falls due has happened. With no argument, it only catches up. */
+  advance(ms = 0): Promise<void> {
+    return this.#conductor.advance(checkWholeNumber('ms', ms, 0))
+  }
+
+  /** From now on, runs `body` in place of the step's own, in every run of that workflow. */
+  replace<Input = never>(workflow: Workflow, stepId: string, body: StepBody<Input>): void {
+    for (const standIn of this.#standIns.find(workflow, stepId)) standIn.body = body as StepBody
+  }
+
+  /** The next `times` that the step runs, its worker is lost after the body and before the result is reported. */
+  loseLease(workflow: Workflow, stepId: string, times = 1): void {
+    for (const standIn of this.#standIns.find(workflow, stepId)) {
+      standIn.leasesToLose += checkWholeNumber('times', times, 1)
+    }
+  }
+
+  /** For a body: takes that much virtual time. Rejects if `ctx.signal` aborts first. */
+  async sleep(ctx: StepContext, ms: number): Promise<void> {
+    checkWholeNumber('ms', ms, 0)
+    this.#conductor.setWorking(ctx, false)
+    await sleep(this.#runtime, ms, ctx.signal)
+    this.#conductor.setWorking(ctx, true)
+  }
+
+  /** A run's attempts, or one step's: ended ones in the order they ended, then live ones. */
+  async attempts(runId: string, stepKey?: string): Promise<Attempt[]> {
+    const attempts: Attempt[] = []
+    let cursor: string | undefined
+    do {
+      const detail = await this.client.runs.get(runId, { cursor })
+      attempts.push(...detail.attempts)
+      cursor = detail.page.next_cursor
+    } while (cursor)
+    return attempts.filter((attempt) => stepKey === undefined || attempt.step_key === stepKey)
+  }
+
+  /** Aborts the bodies that are still running. An idle test engine holds nothing open, so this is optional. */
+  async stop(): Promise<void> {
+    const stopped = this.#worker.stop({ graceMs: 0 })
+    this.#conductor.wake()
+    await stopped
+    this.#conductor.stop()
+  }
+
+  /** The client meets a `timeoutMs` by polling, so the clock must be told not to jump over it. */
+  #keepingTimeout<Wait extends (...args: never[]) => Promise<unknown>>(wait: Wait): Wait {
+    const keeping = (...args: Parameters<Wait>): Promise<unknown> => {
+      const { timeoutMs } = (args.at(-1) ?? {}) as WaitOptions
+      const cancel = typeof timeoutMs === 'number' ? this.#runtime.setTimer(() => {}, timeoutMs) : undefined
+      return wait.apply(this.client.runs, args).finally(cancel)
+    }
+    return keeping as Wait
+  }
+}
+
+function poolsOf(node: WorkflowNode): string[] {
+  if ('branches' in node) return node.branches.flatMap(poolsOf)
+  if ('body' in node) return poolsOf(node.body)
+  const pools = ['pool' in node && node.pool, 'compensate' in node && node.compensate?.pool]
+  return pools.filter((pool) => typeof pool === 'string')
+}
