@@ -28,7 +28,7 @@ function answer(route: string, body: string) {
   if (route === 'GET /workers/scripts/shop/secrets') return account.secrets.map(({ name, type }) => ({ name, type }))
   return {
     id: 'shop',
-    enabled: true,
+    subdomain: { enabled: true },
     deployments: [],
     bindings: [{ type: 'kv_namespace', name: 'DEFINITIONS', namespace_id: 'kv1' }],
     default_environment: { script: { tag: 'tag', last_deployed_from: 'wrangler' } },
@@ -38,7 +38,6 @@ function answer(route: string, body: string) {
 const cloudflare = createServer(async (request, response) => {
   const path = request.url.replace(/^\/accounts\/\w+|\?.*/g, '')
   const result = answer(`${request.method} ${path}`, String(await buffer(request)))
-  if (process.env.DBG) console.log(request.method, path, !!result)
   const errors = result ? [] : [{ code: 10007, message: 'no such Worker' }]
   response.writeHead(result ? 200 : 404).end(JSON.stringify({ success: Boolean(result), errors, messages: [], result }))
 })

@@ -10,7 +10,7 @@ import { nearest, positionAt, type Sourced } from './source.ts'
 /** The engine's own parser reads the value. The second parser runs only to say where a mistake is. */
 export function readJson(file: string, text: string): Sourced<Json> {
   const locate = (place: Place): Position => {
-    const tree = parseTree(text)
+    const tree = unlessTooDeep(() => parseTree(text))
     const node = tree && nearest(place, (path) => findNodeAtLocation(tree, [...path]))
     return positionAt(file, text, (node?.parent?.type === 'property' ? node.parent : node)?.offset ?? 0)
   }
@@ -32,7 +32,17 @@ function parseOrExplain(file: string, text: string): ReturnType<typeof parseJson
       const cause = afterComma ? `a comma comes before ${token}` : `${complaint} at ${clip(token, 20) || 'the end'}`
       throw new InputError(`This is not valid JSON: ${cause}.`, positionAt(file, text, offset))
     }
-    visit(text, { onError }, { disallowComments: true })
+    unlessTooDeep(() => visit(text, { onError }, { disallowComments: true }))
     throw new InputError(messageOf(error), { file })
+  }
+}
+
+/** The second parser recurses, so nesting far past the limit overflows it. That mistake goes without a position. */
+function unlessTooDeep<Result>(parse: () => Result): Result | undefined {
+  try {
+    return parse()
+  } catch (error) {
+    if (error instanceof RangeError) return undefined
+    throw error
   }
 }
