@@ -156,6 +156,7 @@ test.each([
   { line: 'runs --limit many', code: 2, says: 'whole number' },
   { line: 'run echo --input {n:1}', code: 2, says: '--input:1:2: error: This is not valid JSON' },
   { line: 'run echo --input 9007199254740993', code: 2, says: 'Send it as a string' },
+  { line: ['show', ''], code: 2, says: 'An argument is empty' },
   { line: 'cancel --all', code: 2, says: 'at least one filter' },
   { line: 'cancel --all --correlation user_id=', code: 2, says: 'at least one filter' },
   { line: 'worker nap1.json', code: 2, says: 'use stepward push' },

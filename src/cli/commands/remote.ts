@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander'
 import type { Client } from '../../sdk/client/client.ts'
 import { connect, type RemoteOptions } from '../connection.ts'
+import { InputError } from '../failure.ts'
 import { printJson } from '../terminal.ts'
 
 /** Enough to ride out a reset, and few enough that a stopped engine is reported at once. */
@@ -24,6 +25,9 @@ export function remoteCommand(parent: Command, usage: string, description: strin
     .addOption(projectOption())
     .option('--json', 'print JSON, for scripts')
     .optionsGroup('Options:')
+    .hook('preAction', (command) => {
+      if (command.args.includes('')) throw new InputError('An argument is empty. Is a shell variable not set?')
+    })
 }
 
 export function clientOf(options: RemoteOptions): Client {

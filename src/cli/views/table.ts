@@ -2,7 +2,7 @@ import { clip } from '../../definition/json.ts'
 import { note, type Piece, print, printable, styled, textOf } from '../terminal.ts'
 
 const GAP = 2
-const NARROWEST_LAST_COLUMN = 24
+const NARROWEST_LAST_COLUMN = 12
 
 /** Aligned columns. On a terminal the last one, which holds the free text, is cut to fit. */
 export function printColumns(rows: Piece[][]): void {
