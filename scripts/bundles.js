@@ -57,22 +57,21 @@ export async function bundleServer(entry = 'src/cloudflare/index.ts') {
 
 /** The entries share chunks, so that an error class is the same class in all of them. */
 export async function bundleLibrary() {
-  const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
-  const entries = {
-    index: 'src/sdk/index.ts',
-    agent: 'src/agent/index.ts',
-    testing: 'src/testing/index.ts',
-    cli: 'src/cli/main.ts',
-  }
+  const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
   const { outputFiles } = await build({
     ...common,
-    entryPoints: Object.fromEntries(Object.entries(entries).filter(([, path]) => existsSync(join(root, path)))),
+    entryPoints: {
+      index: 'src/sdk/index.ts',
+      agent: 'src/agent/index.ts',
+      testing: 'src/testing/index.ts',
+      cli: 'src/cli/main.ts',
+    },
     splitting: true,
     chunkNames: 'chunks/[name]-[hash]',
     platform: 'neutral',
     mainFields: ['module', 'main'],
     target: 'node20',
-    external: ['node:*', ...Object.keys({ ...dependencies, ...peerDependencies })],
+    external: ['node:*', ...Object.keys(dependencies)],
   })
   return outputFiles
 }
