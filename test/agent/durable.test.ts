@@ -64,6 +64,16 @@ describe('a retry', () => {
     expect(run.cost_usd).toBeCloseTo(3 * CALL_USD, 9)
   })
 
+  test('does not see what the failed attempt changed in place', async () => {
+    const fail = failingOnce()
+    const node = last('only', async (context, state) => {
+      state.tries = (state.tries ?? 0) + 1
+      await ask(context)
+      return fail() ?? state.tries
+    })
+    expect((await finish(engineOf([node], { model: { provider: answering('ok') } }).asStep())).output).toBe(1)
+  })
+
   test('keeps the total over several models', async () => {
     const models = { a: { provider: answering('a') }, b: { provider: answering('b') } }
     const fail = failingOnce()
