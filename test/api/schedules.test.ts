@@ -1,0 +1,140 @@
+import { describe, expect, test } from 'vitest'
+import { echo, memoryEngine, task } from './fixtures.ts'
+
+const MINUTE = 60_000
+const HOUR = 60 * MINUTE
+
+async function scheduled(settings, start = '2027-01-01T00:00:30Z') {
+  const engine = memoryEngine(start)
+  const { api, world } = engine
+  await api.post('/definitions', echo('quick'))
+  await api.post('/definitions', task('slow'))
+  const schedule = await api.put('/schedules/s', { definition_id: 'quick', cron: '* * * * *', ...settings })
+  /** When each run began, to the minute, oldest first. */
+  const startTimes = async () => {
+    await world.clock.advance(2_000)
+    return (await api.get('/runs?limit=1000')).runs.map(({ created_at }) => created_at.slice(5, 16)).reverse()
+  }
+  return { ...engine, clock: world.clock, object: world.object('Schedule', 'default/s'), schedule, startTimes }
+}
+
+test('starts one run for each tick, with its input', async () => {
+  const { api, clock, schedule, startTimes } = await scheduled({ cron: '*/20 * * * *', input: { report: 'daily' } })
+  expect(schedule.next.slice(0, 2)).toEqual(['2027-01-01T00:20:00.000Z', '2027-01-01T00:40:00.000Z'])
+  await clock.advance(HOUR)
+  expect(await startTimes()).toEqual(['01-01T00:20', '01-01T00:40', '01-01T01:00'])
+  const { last_run_id } = await api.get('/schedules/s')
+  expect((await api.get(`/runs/${last_run_id}/result`)).output).toEqual({ report: 'daily' })
+})
+
+test.each([
+  ['skipped', '30 2 * * *', 'America/New_York', '2027-03-13', ['03-13T07:30', '03-14T07:00', '03-15T06:30']],
+  ['repeated', '30 1 * * *', 'America/New_York', '2027-11-06', ['11-06T05:30', '11-07T05:30', '11-08T06:30']],
+  ['skipped', '30 2 * * *', 'Europe/Berlin', '2027-03-27', ['03-27T01:30', '03-28T01:00', '03-29T00:30']],
+  ['repeated', '30 2 * * *', 'Europe/Berlin', '2027-10-30', ['10-30T00:30', '10-31T00:30', '11-01T01:30']],
+  ['skipped', '0 0 * * *', 'America/Santiago', '2027-09-04', ['09-04T04:00', '09-05T04:00', '09-06T03:00']],
+  ['skipped', '30 23 * * *', 'America/Nuuk', '2027-03-27', ['03-27T01:30', '03-28T01:30', '03-29T00:30']],
+])('a daily job runs once when its time is %s: %s in %s', async (_, cron, time_zone, day, expected) => {
+  const { clock, startTimes } = await scheduled({ cron, time_zone }, `${day}T00:00:00Z`)
+  await clock.advance(71 * HOUR)
+  expect(await startTimes()).toEqual(expected)
+})
+
+describe('through faults', () => {
+  test('downtime is followed by one catch-up run', async () => {
+    const { clock, startTimes } = await scheduled({ cron: '0 * * * *' })
+    clock.skipTo(Date.parse('2027-01-01T05:30:00Z'))
+    await clock.advance(HOUR)
+    expect(await startTimes()).toEqual(['01-01T05:30', '01-01T06:00'])
+  })
+
+  test.each([
+    ['its start is lost', async () => {}],
+    ['the reply to its start is lost', (deliver) => deliver()],
+    ['the schedule crashes after its start', (deliver, object) => deliver().then(() => object.restart())],
+  ])('a tick gets exactly one run when %s', async (_, fault) => {
+    const { world, clock, object, startTimes } = await scheduled({ overlap: 'allow' })
+    let struck = false
+    world.faults.carry = async (call, deliver) => {
+      if (call.to.kind !== 'Run' || struck) return deliver()
+      struck = true
+      await fault(deliver, object)
+      throw new Error('connection lost')
+    }
+    await clock.advance(2 * MINUTE)
+    expect([struck, await startTimes()]).toEqual([true, ['01-01T00:01', '01-01T00:02']])
+  })
+
+  test('putting it again just as a tick falls due does not swallow the tick', async () => {
+    const { api, clock, startTimes } = await scheduled({})
+    clock.skipTo(Date.parse('2027-01-01T00:01:00.005Z'))
+    await api.put('/schedules/s', { definition_id: 'quick', cron: '* * * * *' })
+    expect(await startTimes()).toEqual(['01-01T00:01'])
+  })
+
+  test('a refused start is shown, and later ticks go on', async () => {
+    const { api, clock, startTimes } = await scheduled({ input: 1 })
+    await api.post('/definitions', { id: 'quick', body: { steps: [], input_schema: { type: 'object' } } })
+    await clock.advance(MINUTE)
+    expect((await api.get('/schedules/s')).last_error).toContain('input must be an object')
+    await api.put('/definitions/quick/current', { version: 1 })
+    await clock.advance(MINUTE)
+    expect(await startTimes()).toEqual(['01-01T00:02'])
+    expect(await api.get('/schedules/s')).not.toHaveProperty('last_error')
+  })
+})
+
+test.each([
+  [undefined, ['01-01T00:01', '01-01T00:04']],
+  ['allow', ['01-01T00:01', '01-01T00:02', '01-01T00:03', '01-01T00:04']],
+])('overlap %s, while the last run goes on', async (overlap, expected) => {
+  const { api, clock, startTimes } = await scheduled({ definition_id: 'slow', overlap })
+  await clock.advance(3 * MINUTE)
+  await api.post(`/runs/${(await api.get('/schedules/s')).last_run_id}/cancel`)
+  await clock.advance(MINUTE)
+  expect(await startTimes()).toEqual(expected)
+})
+
+test('a pause outlasts a put, holds no alarm, and its ticks are not made up for', async () => {
+  const { api, clock, object, startTimes } = await scheduled({})
+  expect(await api.post('/schedules/s/pause')).toMatchObject({ paused: true, next: [] })
+  await api.put('/schedules/s', { definition_id: 'quick', cron: '* * * * *' })
+  expect(object.alarmMs).toBeUndefined()
+  await clock.advance(10 * MINUTE)
+  await api.post('/schedules/s/resume')
+  await clock.advance(MINUTE)
+  expect(await startTimes()).toEqual(['01-01T00:11'])
+})
+
+test('a deleted schedule leaves nothing and starts nothing', async () => {
+  const { api, clock, object, startTimes } = await scheduled({ input: 'text' })
+  expect((await api.get('/schedules')).schedules).toMatchObject([{ id: 's', input: 'text' }])
+  await api.delete('/schedules/s')
+  await clock.advance(HOUR)
+  expect([(await api.get('/schedules')).schedules, await startTimes()]).toEqual([[], []])
+  expect([object.disk.keyed.all(), object.disk.numbered.all(), object.alarmMs]).toEqual([[], [], undefined])
+})
+
+test('an input of 4 MiB reaches the run whole, and stays out of the list', async () => {
+  const input = `a${'😀\ufeff'.repeat(599_000)}`
+  const { api, clock } = await scheduled({ input })
+  await clock.advance(MINUTE)
+  const [listed] = (await api.get('/schedules')).schedules
+  expect(listed).not.toHaveProperty('input')
+  expect((await api.get(`/runs/${listed.last_run_id}/result`)).input === input).toBe(true)
+})
+
+test.each([
+  [{ cron: 'every day' }, 400, 'cron'],
+  [{ cron: '61 * * * *' }, 400, 'cron'],
+  [{ cron: '0 0 30 2 *' }, 400, 'cron'],
+  [{ cron: '2030-01-01T00:00:00' }, 400, 'cron'],
+  [{ time_zone: 'Mars/Olympus' }, 400, 'time_zone'],
+  [{ overlap: 'queue' }, 400, 'overlap'],
+  [{ definition_id: 'missing' }, 404, undefined],
+])('%j is refused, and the schedule stays as it was', async (settings, status, field) => {
+  const { api, schedule } = await scheduled({})
+  const answer = await api.request('PUT', '/schedules/s', { definition_id: 'quick', cron: '@daily', ...settings })
+  expect([answer.status, answer.body.field]).toEqual([status, field])
+  expect(await api.get('/schedules/s')).toEqual(schedule)
+})
