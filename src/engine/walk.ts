@@ -50,6 +50,8 @@ function stepForward(tx: Transition): boolean {
     failRun(tx, step)
     return false
   }
+  // Draining gives up members and retries, so only a single step's own success can take the run toward succeeding.
+  if (run.head.draining && (step.members || step.status !== 'succeeded')) return false
   run.head.index++
   if (node.end_when && holds(node.end_when, scopeAfter(run, run.head.index))) skipRest(tx)
   return true
