@@ -1,5 +1,6 @@
 /** An ended tree erases itself from the leaves up; a run wipes its own rows last. */
 import { expected } from './invariant.ts'
+import { OVERDUE_MS } from './listing.ts'
 import type { RunState } from './state/run-state.ts'
 import { post, type Transition } from './transition.ts'
 
@@ -11,6 +12,14 @@ export function treeHasEnded(run: RunState): boolean {
 
 export function beginErasure({ run }: Transition): void {
   run.head.erasing ??= 0
+}
+
+/** Makes the sweep look in on an erasure that nobody waits for any more, in case its alarm is lost. */
+export function listAsUnfinished(tx: Transition): void {
+  const { head, childIds } = tx.run
+  if ((head.erasing ?? 0) > childIds.length) return
+  head.listing = { dueAt: tx.now + OVERDUE_MS, ended: true, exact: true }
+  post(tx, 'summary', { type: 'summary', urgent: true })
 }
 
 export function driveErasure(tx: Transition): void {

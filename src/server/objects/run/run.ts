@@ -3,7 +3,7 @@ import { Refusal } from '../../../definition/errors.ts'
 import { receiveTally, type Tally, type TallyAnswer } from '../../../engine/ceilings.ts'
 import { type ChildEnd, childEnded } from '../../../engine/constructs/subworkflow.ts'
 import { admit, type Steering, setPaused, steer, stopRun } from '../../../engine/controls.ts'
-import { beginErasure, treeHasEnded } from '../../../engine/erasure.ts'
+import { beginErasure, listAsUnfinished, treeHasEnded } from '../../../engine/erasure.ts'
 import { type Delivery, receiveEvent } from '../../../engine/events.ts'
 import { handOver, type RetryReview, reviewRetry } from '../../../engine/retry/export.ts'
 import type { HandoverPage } from '../../../engine/retry/import.ts'
@@ -110,9 +110,15 @@ export class Run implements PlatformObject {
   }
 
   async signal({ project, ...signal }: Scoped & SignalCommand): Promise<SignalAnswer> {
-    const answer = await this.#own({ project }).command((tx) => receiveSignal(tx, signal))
+    const session = this.#own({ project })
+    const answer = await session.command((tx) => receiveSignal(tx, signal))
     if (answer instanceof Refusal) throw answer
-    return answer
+    // Until the child has it, the child's wait could still time out.
+    if (session.run.outbox.get(`signal:${signal.id}`)) {
+      throw new Refusal('unavailable', 'the signal is stored but has not yet reached the child run; send it again')
+    }
+    const cameBack = 'outcome' in answer && answer.outcome === 'delivered' && session.run.signals.get(signal.id)
+    return cameBack ? { outcome: 'parked' } : answer
   }
 
   /** A child whose start is still on its way may wait for anything that its parent says it may. */
@@ -147,6 +153,10 @@ export class Run implements PlatformObject {
     if (!treeHasEnded(run)) return 'in_flight'
     session.apply(beginErasure)
     await condition.until(() => log.tombstone !== undefined, 20 * PARK_MS)
+    if (!log.tombstone) {
+      session.apply(listAsUnfinished)
+      await session.courier.deliverSummary(false)
+    }
     return { runs: run.head.descendants + 1, done: log.tombstone !== undefined }
   }
 
