@@ -26,6 +26,7 @@ export function deploy(options: DeployOptions): void {
   const wrangler = (args: string[], stdout: 'inherit' | 'pipe', input?: string): string => {
     const stdio = [input === undefined ? 'inherit' : 'pipe', stdout, 'inherit'] as const
     const result = spawnSync(process.execPath, [script, ...args, ...target], {
+      env: { WRANGLER_SEND_METRICS: 'false', ...process.env },
       input,
       stdio: [...stdio],
       encoding: 'utf8',
