@@ -9,6 +9,8 @@ import { requireFor } from './tools.ts'
 /** The Worker's name in Miniflare, which its inspection methods ask for. */
 export const WORKER_NAME = 'stepward'
 
+const LOOPBACK = '127.0.0.1'
+
 export const COMPATIBILITY_DATE = '2026-12-01'
 
 export const OBJECT_KINDS = [
@@ -54,7 +56,7 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
   const miniflare = new Miniflare(settings)
   const stop = (): Promise<void> => miniflare.dispose().finally(unlock)
   try {
-    return { url: (await miniflare.ready).origin, miniflare, stop }
+    return { url: (await miniflare.unsafeGetDirectURL(WORKER_NAME)).origin, miniflare, stop }
   } catch (error) {
     await stop().catch(() => {}) // It repeats the error that is thrown below.
     throw error
@@ -79,13 +81,14 @@ function miniflareOptions(options: EngineOptions): MiniflareOptions {
     ]),
   }
   return {
-    host: '127.0.0.1',
-    port,
+    host: LOOPBACK,
+    port: 0,
     cf: false,
     enableDevRegistry: false,
     logRequests: false,
     resourcePersistencePath: dataDir,
     handleStructuredLogs: ({ message }) => log(message),
-    workers: [{ config }],
+    // Miniflare's own port leads through a proxy Worker, which triples the time of a small request and gzips large ones.
+    workers: [{ config, dev: { unsafeDirectSockets: [{ host: LOOPBACK, port }] } }],
   }
 }
