@@ -1,8 +1,10 @@
 /** `stepward/server`: the Worker and its Durable Object classes. */
+import { STATUS_OF_ERROR } from '../definition/errors.ts'
 import { OBJECT_CLASSES } from '../server/objects/index.ts'
 import { handleRequest } from '../server/router.ts'
 import { sweep } from '../server/services/sweep.ts'
 import { serveDashboard } from './dashboard.ts'
+import { discardBody } from './discard-body.ts'
 import { createPlatform, type Env } from './platform.ts'
 import { type ObjectClass, Shell } from './shell.ts'
 
@@ -10,7 +12,9 @@ export type { Env }
 
 export default {
   async fetch(request: Request, env: Env, context: ExecutionContext): Promise<Response> {
-    return serveDashboard(request) ?? handleRequest(request, createPlatform(env, context))
+    const response = serveDashboard(request) ?? (await handleRequest(request, createPlatform(env, context)))
+    if (response.status === STATUS_OF_ERROR.payload_too_large) await discardBody(request)
+    return response
   },
 
   async scheduled(_controller: ScheduledController, env: Env, context: ExecutionContext): Promise<void> {
