@@ -1,0 +1,56 @@
+import { Miniflare, type MiniflareOptions } from 'miniflare'
+import { bundleServer } from '../../scripts/bundles.js'
+import { COMPATIBILITY_DATE, WORKER_NAME } from '../../src/local/engine.ts'
+import { Inspector } from './inspector.ts'
+import type { Scope } from './scope.ts'
+
+type Config = NonNullable<MiniflareOptions['workers'][number]['config']>
+
+export interface WorkerdOptions extends Pick<Config, 'env' | 'exports'> {
+  /** From the project's root. */
+  entry: string
+  /** The Durable Object classes, each bound under its own name. */
+  objects?: readonly string[]
+  /** Off by default, since an inspector slows the runtime. */
+  inspect?: boolean
+}
+
+export interface Workerd {
+  url: string
+  /** Only when asked for. */
+  inspector?: Inspector
+  evict(className: string, name: string): Promise<void>
+}
+
+/** Starts every Worker of the benchmark, so that all have the same runtime settings. Storage is on disk, with fsync. */
+export async function startWorkerd(scope: Scope, options: WorkerdOptions): Promise<Workerd> {
+  const { entry, objects = [], inspect } = options
+  const env = { ...options.env }
+  const exports = { ...options.exports }
+  for (const name of objects) {
+    env[name] = { type: 'durable-object', worker: WORKER_NAME, exportName: name }
+    exports[name] = { type: 'durable-object', storage: 'sqlite' }
+  }
+  const modules = { 'main.js': { type: 'esm', contents: await bundleServer(entry) } } as const
+  const manifest = { mainModule: 'main.js', modules }
+  const miniflare = new Miniflare({
+    host: '127.0.0.1',
+    port: 0,
+    inspectorPort: inspect ? 0 : undefined,
+    cf: false,
+    enableDevRegistry: false,
+    logRequests: false,
+    resourcePersistencePath: scope.folder(),
+    handleStructuredLogs: ({ message }) => console.error(message),
+    workers: [{ config: { name: WORKER_NAME, compatibilityDate: COMPATIBILITY_DATE, manifest, exports, env } }],
+  })
+  scope.defer(() => miniflare.dispose())
+  return {
+    url: (await miniflare.ready).origin,
+    inspector: inspect
+      ? await Inspector.connect(scope, new URL(`/core:user:${WORKER_NAME}`, await miniflare.getInspectorURL()))
+      : undefined,
+    evict: (className, name) =>
+      miniflare.unsafeEvictDurableObject(WORKER_NAME, className, { name, webSockets: 'hibernate' }),
+  }
+}

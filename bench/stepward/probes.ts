@@ -1,0 +1,111 @@
+/** What is measured on Stepward alone. Each probe has an engine of its own, and says what it must reach. */
+import assert from 'node:assert/strict'
+import { figure } from '../harness/markdown.ts'
+import { profiled } from '../harness/profile.ts'
+import { type Scope, scoped } from '../harness/scope.ts'
+import { median, medianOf, range, time } from '../harness/timing.ts'
+import type { Plan } from '../plan.ts'
+import { systemOf } from '../systems/stepward.ts'
+import { atMost, type Target } from '../targets.ts'
+import { runChain, timeFanOut } from '../workloads.ts'
+import { type Deployment, deploy } from './deployment.ts'
+import { SLEEPER_WAITS } from './workflows.ts'
+
+type Probe = (scope: Scope, plan: Plan) => Promise<Target[]>
+
+const DELAY_MS = 25
+
+async function timeRun({ run }: Deployment, definitionId: string, input: number, output: number): Promise<number> {
+  return time(async () => assert.equal(await run(definitionId, input), output))
+}
+
+function scaling(name: string, fullSize: number, timeOne: (on: Deployment, size: number) => Promise<number>): Probe {
+  return async (scope, { scale, rounds, profile }) => {
+    const size = fullSize * scale
+    const title = `${name} of ${figure(size)}`
+    const timed = await deploy(scope, { inspect: profile })
+    await timeOne(timed, size / 10)
+    const small = (await medianOf(rounds, () => timeOne(timed, size / 10))) / (size / 10)
+    const large = (await profiled(timed.inspector, name, () => timeOne(timed, size))) / size
+    const heapMb = await scoped(async (inner) => {
+      const watched = await deploy(inner, { inspect: true })
+      assert(watched.inspector)
+      return watched.inspector.peakHeapMb(() => timeOne(watched, size))
+    })
+    const detail = `${figure(large)} ms against ${figure(small)} ms`
+    return [
+      atMost(`${title}: time for a step, over that at a tenth of the size`, large / small, 1.5, detail),
+      atMost(`${title}: peak heap, MB`, heapMb, 64),
+    ]
+  }
+}
+
+const roundTrips: Probe = async (scope, { rounds }) => {
+  const distant = await deploy(scope, { delayMs: DELAY_MS })
+  const targets = []
+  for (const [effect, id, most] of [
+    ['at_least_once', 'chain', 1],
+    ['at_most_once', 'once', 2],
+  ] as const) {
+    const timeChain = (steps: number): Promise<number> => timeRun(distant, `${id}-${steps}`, 0, steps)
+    await timeChain(1)
+    // The difference leaves out what a run costs once.
+    const stepMs = await medianOf(rounds, async () => ((await timeChain(10)) - (await timeChain(1))) / 9)
+    const detail = `${figure(stepMs)} ms a step, with ${DELAY_MS} ms added each way`
+    targets.push(atMost(`round trips for an ${effect} step`, Math.round(stepMs / (2 * DELAY_MS)), most, detail))
+  }
+  return targets
+}
+
+const fairness: Probe = async (scope) => {
+  // With few slots the foreach lasts many seconds, so the small run cannot pass by outwaiting it.
+  const deployment = await deploy(scope, { concurrency: 16 })
+  const { runs } = deployment.client
+  const { run_id } = await runs.start({ definitionId: 'slow-fan-out', input: range(10_000) })
+  const waits = []
+  for (const seed of range(5)) waits.push(await time(() => runChain(systemOf(deployment), 1, seed)))
+  const slowest = Math.max(...waits)
+  assert(slowest > 1_000 || (await runs.get(run_id, { limit: 1 })).run.status === 'running', 'the foreach ended early')
+  return [atMost('a 1-step run behind a foreach of 10,000: slowest of 5, ms', slowest, 1_000)]
+}
+
+const eviction: Probe = async (scope, { scale, profile }) => {
+  const { client, evict, inspector } = await deploy(scope, { inspect: profile })
+
+  async function sleeper(rounds: number): Promise<{ id: string; rounds: number; entries: number; wakes: number[] }> {
+    const { run_id: id } = await client.runs.start({ definitionId: 'sleeper', input: rounds })
+    let entries = 0
+    for await (const { kind } of client.runs.watch(id)) {
+      entries++
+      if (kind === 'run_waiting') break
+    }
+    return { id, rounds, entries, wakes: [] }
+  }
+
+  const entriesPerRound = (await sleeper(2)).entries - (await sleeper(1)).entries
+  const short = await sleeper(Math.ceil(100 / entriesPerRound))
+  const long = await sleeper(Math.ceil((10_000 * scale) / entriesPerRound))
+  await profiled(inspector, 'eviction', async () => {
+    for (const _ of range(SLEEPER_WAITS)) {
+      for (const { id, wakes } of [short, long]) {
+        await evict('Run', id)
+        wakes.push(await time(() => client.runs.signal(id, { event: 'go' })))
+      }
+    }
+  })
+  for (const { id, rounds } of [short, long]) assert.equal((await client.runs.wait(id)).output, rounds)
+  const [shortMs, longMs] = [median(short.wakes), median(long.wakes)]
+  const name = `waking an evicted run: time with ${figure(10_000 * scale)} journal entries, over that with 100`
+  const detail = `${figure(longMs)} ms with ${figure(long.entries)}, ${figure(shortMs)} ms with ${short.entries}`
+  return [atMost(name, longMs / shortMs, 2, detail)]
+}
+
+export const PROBES = {
+  foreach: scaling('foreach', 100_000, (on, size) => timeFanOut(systemOf(on), size)),
+  loop: scaling('loop', 10_000, (on, size) => timeRun(on, 'loop', size, size)),
+  'round-trips': roundTrips,
+  fairness,
+  eviction,
+}
+
+export type ProbeName = keyof typeof PROBES

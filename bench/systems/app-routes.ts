@@ -1,0 +1,13 @@
+/** Each is `POST /<name>`, with JSON both ways. */
+export interface AppRoutes {
+  chain(request: { steps: number; seed: number }): Promise<unknown>
+  fanOut(request: { width: number }): Promise<unknown>
+  startWaiter(): Promise<string>
+  result(request: { id: string }): Promise<unknown>
+  send(request: { id: string; payload: number }): Promise<unknown>
+}
+
+/** The JSON that answers a request to `path`. */
+export async function answer(routes: AppRoutes, path: string, request: unknown): Promise<string> {
+  return JSON.stringify((await routes[path.slice(1) as keyof AppRoutes](request as never)) ?? null)
+}

@@ -1,0 +1,116 @@
+/** The real Worker and objects, wrapped to count what Cloudflare bills. Locally they all share this module's memory. */
+import * as server from '../../src/cloudflare/index.ts'
+import { type Parcel, unpack } from '../../src/cloudflare/parcel.ts'
+import { METER_PATH, type Reading, type Unit } from './reading.ts'
+
+/** Longer than the engine's backstops and shorter than a lease. */
+const SOON_MS = 5_000
+
+const totals: Reading['totals'] = {}
+const alarms = new Map<string, number>()
+let openEvents = 0
+
+function count(unit: Unit, source: string, amount = 1): void {
+  totals[`${unit} ${source}`] = (totals[`${unit} ${source}`] ?? 0) + amount
+}
+
+function meterStorage({ id, storage }: DurableObjectState, kind: string): void {
+  let committing = false
+  // Writes with no `await` between them are one commit.
+  const wrote = (what: string, rows = 1): void => {
+    count('rowsWritten', `${kind} ${what}`, rows)
+    if (committing) return
+    committing = true
+    count('commits', kind)
+    queueMicrotask(() => {
+      committing = false
+    })
+  }
+  const { sql, setAlarm, deleteAlarm, deleteAll } = storage
+  const { exec } = sql
+  sql.exec = ((query: string, ...values: unknown[]) => {
+    const cursor = exec.call(sql, query, ...values)
+    if (cursor.rowsWritten > 0) wrote(query.slice(0, query.indexOf(' ')).toLowerCase(), cursor.rowsWritten)
+    queueMicrotask(() => count('rowsRead', kind, cursor.rowsRead))
+    return cursor
+  }) as typeof exec
+  storage.setAlarm = (at) => {
+    wrote('setAlarm')
+    alarms.set(String(id), Number(at))
+    return setAlarm.call(storage, at)
+  }
+  for (const [name, original] of Object.entries({ deleteAlarm, deleteAll })) {
+    Reflect.set(storage, name, () => {
+      wrote(name)
+      alarms.delete(String(id))
+      return original.call(storage)
+    })
+  }
+}
+
+type ShellClass = new (
+  state: DurableObjectState,
+  env: server.Env,
+) => {
+  call(message: Parcel): Promise<Parcel>
+  fetch(request: Request): Promise<Response>
+  alarm(): Promise<void>
+}
+
+function metered(kind: string, Real: ShellClass): ShellClass {
+  return class extends Real {
+    readonly #id: string
+    #open = 0
+    #awakeSince = 0
+
+    constructor(state: DurableObjectState, env: server.Env) {
+      meterStorage(state, kind)
+      super(state, env)
+      this.#id = String(state.id)
+    }
+
+    override call(message: Parcel): Promise<Parcel> {
+      return this.#event(JSON.parse(unpack(message)).method, () => super.call(message))
+    }
+
+    override fetch(request: Request): Promise<Response> {
+      return this.#event('listen', () => super.fetch(request))
+    }
+
+    override alarm(): Promise<void> {
+      alarms.delete(this.#id)
+      return this.#event('alarm', () => super.alarm())
+    }
+
+    #event<Result>(name: string, handle: () => Promise<Result>): Promise<Result> {
+      count('objectRequests', `${kind} ${name}`)
+      openEvents++
+      if (this.#open++ === 0) this.#awakeSince = Date.now()
+      return handle().finally(() => {
+        openEvents--
+        if (--this.#open === 0) count('awakeMs', kind, Date.now() - this.#awakeSince)
+      })
+    }
+  }
+}
+
+export const Run = metered('Run', server.Run)
+export const Queue = metered('Queue', server.Queue)
+export const Mailbox = metered('Mailbox', server.Mailbox)
+export const Catalog = metered('Catalog', server.Catalog)
+export const Registry = metered('Registry', server.Registry)
+export const Gate = metered('Gate', server.Gate)
+export const Project = metered('Project', server.Project)
+export const Schedule = metered('Schedule', server.Schedule)
+
+export default {
+  async fetch(request: Request, env: server.Env, context: ExecutionContext): Promise<Response> {
+    const { pathname } = new URL(request.url)
+    if (pathname === METER_PATH) {
+      const quiet = openEvents === 0 && alarms.values().every((at) => at > Date.now() + SOON_MS)
+      return Response.json({ totals, quiet } satisfies Reading)
+    }
+    count('workerRequests', `Worker ${pathname.split('/').findLast((part) => /^[a-z]+$/.test(part))}`)
+    return server.default.fetch(request, env, context)
+  },
+}
