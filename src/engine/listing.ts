@@ -25,7 +25,8 @@ export function updateListing(tx: Transition, onAlarm: boolean): void {
     listing?.ended !== run.ended || (listing.exact && tx.entries.length + Number(run.hasChanges) > 0 && !run.ended)
   if (!sooner && !later && !stale) return
   const unsent = run.outbox.get('summary')
-  const urgent = sooner || (unsent?.type === 'summary' && unsent.urgent)
+  // The sweep never looks in on a run that promised nothing, so its end cannot be left to an alarm.
+  const urgent = sooner || (run.ended && promised === Infinity) || (unsent?.type === 'summary' && unsent.urgent)
   run.head.listing = { dueAt, ended: run.ended, exact: run.ended || (onAlarm && later) }
   // An ended run is about to finish telling its parent and mailboxes, and then one summary will do for both.
   post(tx, 'summary', { type: 'summary', urgent, lingers: run.ended && dueAt !== null && !urgent })
