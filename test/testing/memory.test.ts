@@ -31,7 +31,7 @@ test('rows scan as a sorted list would, across pages', async () => {
       limit: fc.nat(2_000),
       skip: fc.nat(5),
       reverse: fc.boolean(),
-      containing: fc.constant(['1']),
+      containing: fc.constant<string[]>(['1']),
     },
     { requiredKeys: ['limit'] },
   )

@@ -1,0 +1,115 @@
+import type { WaitEventNode } from '../../../src/definition/types.ts'
+import type { Attempt } from '../../../src/protocol/runs.ts'
+import { entriesOf, type History, lineageOf, ms, type RunRecord } from '../history.ts'
+import type { Message } from '../ledger.ts'
+import { ensure } from '../violation.ts'
+import { keyOf } from './outcomes.ts'
+
+/** With no fault, a run and a mailbox have heard from each other within this long. */
+const HOP_MS = 500
+
+interface EndedWait {
+  record: RunRecord
+  node: WaitEventNode
+  attempt: Attempt
+  openedMs: number
+  deadlineMs: number
+  /** Events that arrived earlier than this are not for it. */
+  sinceMs: number
+  /** The id of the message that it took. */
+  took?: string
+}
+
+function waitsOf(record: RunRecord): EndedWait[] {
+  const { at = 0 } = (record.run.input ?? {}) as { at?: number }
+  return record.body.steps.flatMap((node) => {
+    const attempt = record.attempts.find(({ step_key }) => step_key === node.id)
+    if (node.kind !== 'wait_event' || !attempt || attempt.kept || attempt.status === 'skipped') return []
+    const openedMs = ms(attempt.created_at)
+    const deadlineMs = Math.min(openedMs + node.timeout_ms, node.timeout_at ? at : Number.POSITIVE_INFINITY)
+    const index = record.body.steps.findIndex(({ id }) => id === node.accept_since)
+    const reached = entriesOf(record, 'run_cursor').find(({ payload }) => Number(payload.index) >= index)
+    const sinceMs = node.accept_parked === false ? openedMs : index < 0 ? 0 : ms(reached?.at)
+    const took = (attempt.output as { id?: string } | undefined)?.id
+    return [{ record, node, attempt, openedMs, deadlineMs, sinceMs, took }]
+  })
+}
+
+/** Signals go to root runs, and a retry takes over those that are parked. */
+const addressOf = (records: History['records'], { runId, key }: Message) => (runId ? lineageOf(records, runId) : key)
+const addressesOf = (records: History['records'], { record }: EndedWait) => [
+  keyOf(record),
+  lineageOf(records, record.run.root_run_id),
+]
+
+const listensFor = ({ node }: EndedWait, { event }: Message): boolean => [node.event].flat().includes(event)
+
+export function checkEvents(history: History): void {
+  const { records, ledger } = history
+  const waits = [...records.values()].flatMap(waitsOf)
+  const messages = new Map(ledger.messages.map((message) => [message.id, message]))
+  for (const wait of waits) {
+    const { attempt } = wait
+    if (attempt.status === 'timed_out') ensure(ms(attempt.ended_at) >= wait.deadlineMs, 'no timer fires early', attempt)
+    if (attempt.status !== 'succeeded') continue
+    const message = messages.get(wait.took ?? '')
+    const addressed =
+      message && listensFor(wait, message) && addressesOf(records, wait).includes(addressOf(records, message))
+    ensure(addressed, 'a wait takes only an event addressed to it', { attempt, message })
+    // In a retry, `accept_since` may name a step that began in the run before.
+    const inherits = wait.record.run.retry_of && wait.node.accept_parked !== false
+    const fresh = inherits || (message.acknowledged?.atMs ?? wait.sinceMs) >= wait.sinceMs
+    ensure(fresh, 'a wait takes no event from before it would accept one', { attempt, message, since: wait.sinceMs })
+  }
+  const waitsByKey = new Map<unknown, EndedWait[]>()
+  for (const wait of waits) {
+    for (const key of addressesOf(records, wait)) {
+      waitsByKey.set(key, [...(waitsByKey.get(key) ?? []), wait])
+    }
+  }
+  for (const message of ledger.messages) {
+    const addressed = waitsByKey.get(addressOf(records, message))?.filter((wait) => listensFor(wait, message)) ?? []
+    checkMessage(history, message, addressed)
+  }
+}
+
+function checkMessage({ records, troubledFromMs }: History, message: Message, waits: EndedWait[]): void {
+  const takers = waits.filter(({ took }) => took === message.id)
+  const evidence = { message, takers: takers.map(({ attempt }) => attempt) }
+  ensure(takers.length <= 1 || message.broadcast, 'an event is consumed at most once', evidence)
+  const { acknowledged } = message
+  if (!acknowledged) return
+  const cancels = (): boolean =>
+    [...records.values()].some(({ body }) => body.cancel_on?.some(({ event }) => event === message.event))
+  // Two signals that race for a child's wait are both answered as delivered, and the child keeps the second.
+  const relayed = message.runId && waits.some(({ record }) => record.run.depth > 0)
+  // When a wait's run does not answer, its event is reported as delivered, and is parked if the run then refuses it.
+  const vouched =
+    acknowledged.outcome === 'delivered' && (message.runId ? !relayed : acknowledged.atMs < troubledFromMs)
+  ensure(!vouched || takers.length > 0 || cancels(), 'a delivered event was taken', evidence)
+
+  for (const wait of waits.filter(({ attempt }) => attempt.status === 'timed_out')) {
+    const inTime = message.sentMs > wait.sinceMs && acknowledged.atMs < wait.deadlineMs
+    const wasOpen = message.sentMs > wait.openedMs
+    const { run_id, root_run_id } = wait.record.run
+    // A signal that comes early may go to a child that might have used it.
+    const childless = !wait.record.attempts.some(({ child_run_id }) => child_run_id)
+    const reaches = [undefined, childless && run_id, wasOpen && root_run_id].includes(message.runId)
+    const spokenFor = takers.some(({ openedMs }) => openedMs <= ms(wait.attempt.ended_at))
+    const knownOpen = message.sentMs > wait.openedMs + HOP_MS && message.sentMs < troubledFromMs
+    const owed = inTime && reaches && (!spokenFor || (message.broadcast && knownOpen))
+    ensure(!owed, 'a wait never times out when an event came in time', { ...evidence, wait: wait.attempt })
+  }
+}
+
+/** Faults can hold up a `cancel_on` event until the run is over, so this is promised only without them. */
+export function checkCancelOn({ ledger, troubledFromMs }: History, record: RunRecord): void {
+  const { run, body } = record
+  if (run.status !== 'succeeded' || ms(run.ended_at) >= troubledFromMs) return
+  for (const message of ledger.messages) {
+    const matches = message.key === keyOf(record) && body.cancel_on?.some(({ event }) => event === message.event)
+    const during =
+      message.sentMs > ms(run.created_at) + HOP_MS && Number(message.acknowledged?.atMs) + HOP_MS < ms(run.ended_at)
+    ensure(!matches || !during, 'a cancel_on event cancels the run', { message, run })
+  }
+}

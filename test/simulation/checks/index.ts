@@ -1,0 +1,34 @@
+import type { History } from '../history.ts'
+import type { Execution } from '../ledger.ts'
+import { checkCancelOn, checkEvents } from './events.ts'
+import { checkJournal, checkSightings, checkSleeps } from './journal.ts'
+import { checkCeilings, checkForeachConcurrency, checkRates, checkRunConcurrency } from './limits.ts'
+import { checkOutcome } from './outcomes.ts'
+import { checkCompensation, checkRetry, checkUnforcedRetries } from './recovery.ts'
+import { checkAtMostOnce, checkIdempotencyKeys, checkSteps } from './steps.ts'
+
+/** Throws a `Violation` at the first broken promise. It reads only what the API shows, so the crash test uses it too. */
+export function checkHistory(history: History): void {
+  const executionsOf = new Map<string, Execution[]>()
+  for (const execution of history.ledger.executions) {
+    executionsOf.set(execution.lease.run_id, [...(executionsOf.get(execution.lease.run_id) ?? []), execution])
+  }
+  checkSightings(history)
+  for (const [runId, record] of history.records) {
+    checkAtMostOnce(record, executionsOf.get(runId) ?? [])
+    checkOutcome(history, record)
+    checkJournal(record)
+    checkSteps(record, executionsOf.get(runId) ?? [])
+    checkSleeps(record)
+    checkForeachConcurrency(record)
+    checkCeilings(history, record)
+    checkCancelOn(history, record)
+    checkCompensation(history, record)
+    checkRetry(history, record)
+  }
+  checkIdempotencyKeys(history)
+  checkUnforcedRetries(history)
+  checkEvents(history)
+  checkRunConcurrency(history)
+  checkRates(history)
+}

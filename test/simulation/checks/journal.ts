@@ -1,0 +1,90 @@
+import { isDeepStrictEqual } from 'node:util'
+import { jsonEqual } from '../../../src/definition/json.ts'
+import type { Run } from '../../../src/protocol/runs.ts'
+import { attemptsAt, entriesOf, type History, ms, nodeAt, type RunRecord } from '../history.ts'
+import { ensure } from '../violation.ts'
+
+export function checkJournal(record: RunRecord): void {
+  const { journal, run } = record
+  const whole = journal.every(({ seq, at }, index) => seq === index && at >= (journal[index - 1]?.at ?? ''))
+  ensure(whole, 'the journal has no gaps', journal)
+  const framed = journal[0]?.kind === 'run_started' && entriesOf(record, 'run_ended')[0] === journal.at(-1)
+  ensure(framed, 'the journal runs from run_started to one run_ended', { run, journal })
+
+  const finished = new Set<unknown>()
+  let paused = false
+  for (const entry of journal) {
+    const { kind, payload } = entry
+    if (kind === 'run_paused' || kind === 'run_unpaused') paused = kind === 'run_paused'
+    if (kind === 'run_compensating') paused = false
+    ensure(kind !== 'step_leased' || !paused, 'a paused run grants no lease', entry)
+    if (kind !== 'step_leased' && kind !== 'step_finished') continue
+    ensure(!finished.has(payload.step_key), 'a step that succeeded never runs again', entry)
+    if (kind === 'step_finished') finished.add(payload.step_key)
+  }
+  for (const attempt of record.attempts.filter(({ status }) => status === 'succeeded')) {
+    const [entry] = entriesOf(record, 'step_finished', attempt)
+    const agrees = entry && jsonEqual(entry.payload.output ?? null, attempt.output ?? null)
+    ensure(agrees, 'the journal and the attempts agree', { attempt, entry })
+  }
+}
+
+export function checkSleeps(record: RunRecord): void {
+  const { at } = (record.run.input ?? {}) as { at?: number }
+  for (const attempt of record.attempts.filter(({ kept, status }) => !kept && status === 'succeeded')) {
+    const node = nodeAt(record.body, attempt.step_key)
+    if (!node || !('kind' in node)) continue
+    const dueMs = node.kind === 'sleep' ? ms(attempt.created_at) + node.ms : node.kind === 'sleep_until' ? at : 0
+    ensure(ms(attempt.ended_at) >= Number(dueMs), 'no timer fires early', attempt)
+  }
+  for (const node of record.body.steps) {
+    if (node.kind !== 'loop' || node.interval_ms === undefined) continue
+    const round = (index: number) =>
+      attemptsAt(record, `${node.id}[${index}]/${node.body.id}`).filter(({ kept }) => !kept)
+    for (let index = 1; index < node.max_iterations; index++) {
+      const [before, after] = [round(index - 1).at(-1), round(index)[0]]
+      const rested =
+        !before ||
+        !after ||
+        after.status === 'skipped' ||
+        ms(after.created_at) - ms(before.ended_at) >= node.interval_ms
+      ensure(rested, 'no timer fires early', { before, after })
+    }
+  }
+}
+
+const fixedPart = ({ run_id, definition_version, created_at, trace_id }: Run) => ({
+  run_id,
+  definition_version,
+  created_at,
+  trace_id,
+})
+
+export function checkSightings({ ledger, records }: History): void {
+  for (const seen of ledger.sightings) {
+    const run = records.get(seen.run_id)?.run
+    ensure(run && isDeepStrictEqual(fixedPart(seen), fixedPart(run)), 'an acknowledged start is kept', { seen, run })
+    const same = seen.status === 'running' || isDeepStrictEqual(seen, run)
+    ensure(same, 'an ended run never changes', { seen, run })
+  }
+  for (const seen of ledger.entries) {
+    const entry = records.get(seen.run_id)?.journal[seen.seq]
+    ensure(isDeepStrictEqual(seen, entry), 'a journal entry never changes', { seen, entry })
+  }
+  const starts = [...records.values()].flatMap(({ run }) =>
+    run.depth > 0 || run.retry_of ? [] : [run.idempotency_key],
+  )
+  ensure(new Set(starts).size === starts.length, 'one idempotency key starts one run', starts)
+  for (const { runId, answer } of ledger.cancels) {
+    const run = records.get(runId)?.run
+    ensure(answer?.status !== 'running' || run?.status !== 'succeeded', 'an acknowledged cancel is kept', run)
+  }
+  for (const pause of ledger.pauses) {
+    const leases = records
+      .get(pause.runId)
+      ?.journal.filter(({ kind }) => kind === 'step_leased' || kind === 'run_compensating')
+    const first = leases?.find(({ at }) => ms(at) > pause.acknowledgedMs && ms(at) < pause.resumeSentMs)
+    const compensating = leases?.some(({ kind, at }) => kind === 'run_compensating' && ms(at) <= ms(first?.at))
+    ensure(!first || compensating, 'an acknowledged pause is kept', { pause, first })
+  }
+}

@@ -1,0 +1,71 @@
+import { under } from '../../../src/server/objects/rows.ts'
+import { listRuns } from '../../../src/server/services/lists.ts'
+import { sweep } from '../../../src/server/services/sweep.ts'
+import type { MemoryObject } from '../../../src/testing/memory/index.ts'
+import { CANCEL_EVENT } from '../generator.ts'
+import type { History } from '../history.ts'
+import { PROJECT, type Stage } from '../stage.ts'
+
+import { ensure } from '../violation.ts'
+
+const rowsOf = ({ disk }: MemoryObject): [string | number, string][] => [...disk.numbered.all(), ...disk.keyed.all()]
+
+const describe = (object: MemoryObject) => ({
+  object: `${object.kind} ${object.name}`,
+  alarmMs: object.alarmMs,
+  rows: rowsOf(object).slice(-5),
+})
+
+/** A few minutes after the last run has ended. Only what is kept for 30 days may still have an alarm. */
+export function checkAtRest({ world, ledger }: Stage): void {
+  const erased = ledger.erasures.filter(({ done }) => done)
+  for (const object of world.objects()) {
+    const isTombstone = object.kind === 'Run' && object.disk.numbered.get(0) !== undefined
+    const remembers = object.kind === 'Mailbox' || isTombstone
+    if (object.awake) ensure(false, 'nothing stays awake', describe(object))
+    if (object.alarmMs !== undefined && !remembers) ensure(false, 'no alarm is left', describe(object))
+    if (object.kind === 'Queue' && object.disk.keyed.size > 0) ensure(false, 'no offer is left', describe(object))
+    for (const { tag } of erased) {
+      if (rowsOf(object).some(([, row]) => row.includes(tag)))
+        ensure(false, 'an erasure leaves nothing', { tag, ...describe(object) })
+    }
+  }
+}
+
+/** An acknowledged event that no wait took, and that could cancel no run, is still in its mailbox. */
+export function checkParkedEvents({ world }: Stage, { records, ledger }: History): void {
+  const taken = [...records.values()].flatMap(({ attempts }) =>
+    attempts.map(({ output }) => (output as { id?: string })?.id),
+  )
+  const parked = world.objects('Mailbox').flatMap(({ disk }) => disk.keyed.scan({ ...under('parked/'), limit: 100 }))
+  for (const message of ledger.messages.filter(({ runId, event }) => !runId && event !== CANCEL_EVENT)) {
+    const copies = parked.filter(([, row]) => row.includes(`"${message.id}"`)).length
+    const expected = taken.includes(message.id) ? 0 : 1
+    ensure(copies === expected, 'an acknowledged event is either taken or still parked', { message, parked })
+  }
+}
+
+/** After everything that is kept for a time has expired. */
+export async function checkLongAfter({ world, weather, ledger }: Stage, { records }: History): Promise<void> {
+  for (const object of world.objects()) {
+    if (object.alarmMs !== undefined) ensure(false, 'no alarm is left', describe(object))
+    const passing = ['Mailbox', 'Gate', 'Schedule'].includes(object.kind) && !weather.lostAlarms.has(object)
+    // An `open` that lands after its `close` (a copy, or one from before a reset) leaves a row that takes no event.
+    const strays = (['message_repeated', 'reset_at_commit', 'reset_in_call'] as const).some((fault) =>
+      weather.struck.has(fault),
+    )
+    if (passing && rowsOf(object).some(([key]) => !(strays && /^(wait|listener)\//.test(String(key)))))
+      ensure(false, 'no wait, event or slot is left', describe(object))
+  }
+  const caller = { platform: world.platform }
+  const { runs } = await listRuns(caller, { project: PROJECT, limit: 1_000 })
+  const kept = [...records.values()]
+    .map(({ run }) => run)
+    .filter(({ correlation }) => !ledger.erasures.some(({ tag }) => tag === correlation.user_id))
+  const [listed, expected] = [runs, kept].map((list) => list.map(({ run_id, status }) => `${run_id} ${status}`).sort())
+  ensure(String(listed) === String(expected), 'the list holds each run, as it ended', { listed, expected })
+  // A run that is evicted between its last summary and its last commit may be looked in on once.
+  await sweep(world.platform)
+  const report = await sweep(world.platform)
+  ensure(report.woken === 0, 'the sweep leaves ended runs alone', report)
+}

@@ -1,0 +1,101 @@
+import { jsonEqual } from '../../../src/definition/json.ts'
+import type { Work } from '../../../src/definition/types.ts'
+import type { Attempt } from '../../../src/protocol/runs.ts'
+import { DEFAULT_POOL } from '../../../src/protocol/steps.ts'
+import { attemptsAt, entriesOf, type History, lineageOf, ms, type RunRecord, workAt } from '../history.ts'
+import type { Execution } from '../ledger.ts'
+import { ensure } from '../violation.ts'
+
+const MAX_LOSSES = 10
+
+function isRecorded({ result }: Execution, attempt: Attempt): boolean {
+  if (result?.type === 'complete') return attempt.status === 'succeeded' && jsonEqual(attempt.output, result.output)
+  return result !== undefined && attempt.status === 'failed' && attempt.error?.message === result.error.message
+}
+
+/** Holds each task's attempts against what its workers did. */
+export function checkSteps(record: RunRecord, executions: Execution[]): void {
+  for (const execution of executions) {
+    const { lease } = execution
+    const attempt = attemptsAt(record, lease.step_key).find(({ attempt }) => attempt === lease.attempt)
+    const evidence = { execution, attempt }
+    const sameInput = attempt?.status === 'skipped' || jsonEqual(attempt?.input, lease.input)
+    ensure(attempt && sameInput, 'a lease is for a recorded attempt', evidence)
+    ensure(!execution.accepted || isRecorded(execution, attempt), 'an acknowledged result is kept', evidence)
+    const pool = workAt(record.body, lease.step_key)?.pool ?? DEFAULT_POOL
+    ensure(execution.pools.includes(pool), 'a step goes only to its pool', evidence)
+  }
+  for (const stepKey of new Set(record.attempts.map(({ step_key }) => step_key))) {
+    const work = workAt(record.body, stepKey)
+    const attempts = attemptsAt(record, stepKey).filter(({ status, kept }) => status !== 'skipped' && !kept)
+    const own = executions.filter(({ lease }) => lease.step_key === stepKey)
+    if (work) checkAttempts(record, work, attempts, own)
+  }
+}
+
+function checkAttempts(record: RunRecord, work: Work, attempts: Attempt[], executions: Execution[]): void {
+  const { max_attempts = 1, backoff = 'exponential', initial_ms = 1_000, max_ms = 60_000 } = work.retry ?? {}
+  ensure(attempts.length <= max_attempts, 'the retry budget is never passed', attempts)
+  for (const [index, attempt] of attempts.entries()) {
+    ensure(attempt.attempt === index && attempt.ended_at, 'attempts are numbered from 0, and all end', attempts)
+    const reported = executions.some((execution) => execution.lease.attempt === index && isRecorded(execution, attempt))
+    if (!reported) checkUnreportedEnd(record, work, attempt)
+    const next = attempts[index + 1]
+    const retryable = attempt.error?.class === 'retryable'
+    if (!next) {
+      const owed = retryable && reported && attempts.length < max_attempts && record.run.status === 'succeeded'
+      ensure(!owed, 'a retryable failure is retried while the budget lasts', attempts)
+      continue
+    }
+    ensure(retryable, 'only a retryable failure is retried', attempts)
+    const backoffMs = Math.min(max_ms, initial_ms * (backoff === 'fixed' ? 1 : 2 ** index))
+    const dueMs = ms(attempt.ended_at) + Math.max(backoffMs, attempt.error?.retry_after_ms ?? 0)
+    const [leased] = entriesOf(record, 'step_leased', next)
+    ensure(!leased || ms(leased.at) >= dueMs, 'no timer fires early', { attempt, leased })
+  }
+}
+
+/** An attempt that no worker's result ended needs another cause. */
+function checkUnreportedEnd(record: RunRecord, work: Work, attempt: Attempt): void {
+  ensure(attempt.status !== 'succeeded', 'a success is one that a worker reported', attempt)
+  const leases = entriesOf(record, 'step_leased', attempt)
+  const heldMs = ms(attempt.ended_at) - ms(leases.at(-1)?.at)
+  const explained =
+    (attempt.error?.class === 'cancelled' && record.run.status !== 'succeeded') ||
+    heldMs >= Number(work.step_timeout_ms) ||
+    (work.effect === 'at_most_once' && entriesOf(record, 'step_started', attempt).length > 0) ||
+    leases.length >= MAX_LOSSES
+  ensure(explained, 'an attempt fails only for a reason', { attempt, leases })
+}
+
+/** `executions` are those of one run, in the order they were received. */
+export function checkAtMostOnce(record: RunRecord, executions: Execution[]): void {
+  const latest = new Map<string, Execution>()
+  const begun = executions.filter(({ beganMs }) => beganMs !== undefined)
+  for (const execution of begun.sort((a, b) => Number(a.beganMs) - Number(b.beganMs))) {
+    const { step_key, attempt } = execution.lease
+    if (workAt(record.body, step_key)?.effect !== 'at_most_once') continue
+    const before = latest.get(step_key)
+    const invited = before?.result?.type === 'fail' && before.result.error.class === 'retryable'
+    const allowed = !before || (invited && before.lease.attempt < attempt)
+    ensure(allowed, 'an at_most_once body begins again only after it reported retryable', { before, execution })
+    latest.set(step_key, execution)
+  }
+}
+
+export function checkIdempotencyKeys({ ledger, records }: History): void {
+  const keyOfStep = new Map<string, string>()
+  const ownerOfKey = new Map<string, string>()
+  for (const { lease } of ledger.executions) {
+    const step = `${lease.run_id} ${lease.step_key}`
+    ensure(
+      (keyOfStep.get(step) ?? lease.idempotency_key) === lease.idempotency_key,
+      'a step has one idempotency key',
+      lease,
+    )
+    keyOfStep.set(step, lease.idempotency_key)
+    const owner = `${lineageOf(records, lease.run_id)} ${lease.step_key}`
+    ensure((ownerOfKey.get(lease.idempotency_key) ?? owner) === owner, 'no two steps share an idempotency key', lease)
+    ownerOfKey.set(lease.idempotency_key, owner)
+  }
+}

@@ -1,0 +1,135 @@
+import type { JsonObject } from '../../src/definition/types.ts'
+import type { RetryRequest, Run } from '../../src/protocol/runs.ts'
+import { cancelRun, pauseRun } from '../../src/server/services/controls.ts'
+import { eraseRun, eraseSubject } from '../../src/server/services/erasure.ts'
+
+import { awaitResult } from '../../src/server/services/reads.ts'
+import { retryRun } from '../../src/server/services/retries.ts'
+
+import { startRun } from '../../src/server/services/starts.ts'
+import { KEYS, sendAtRandom, watchAndAnswer } from './messages.ts'
+import { dawdle, PROJECT, type Stage } from './stage.ts'
+
+export function drawInput({ dice, world, features }: Stage, tag: string): JsonObject {
+  // A long array reaches snapshots, sealed pages and a foreach's window.
+  const long = features.has('foreach') && !features.has('subworkflow') && dice.chance(0.005)
+  const items = dice.list(0, long ? 400 : 4, () => dice.between(0, 9))
+  return { tag, n: dice.between(0, 9), items, key: dice.pick(KEYS), at: world.clock.now() + dice.duration(90_000) }
+}
+
+/** Starts one run, meddles with it, waits for its end, and may then retry and erase it. */
+export class Customer {
+  readonly #stage: Stage
+  readonly #tag: string
+  /** Once its erasure has been asked for, a run may be gone. */
+  readonly #refusals: string[] = []
+
+  constructor(stage: Stage, tag: string) {
+    this.#stage = stage
+    this.#tag = tag
+  }
+
+  async act(definitionId: string, stepIds: string[]): Promise<void> {
+    const stage = this.#stage
+    const { dice, features, network } = stage
+    await dawdle(stage, 20_000)
+    const request = {
+      project: PROJECT,
+      definition_id: definitionId,
+      input: drawInput(stage, this.#tag),
+      correlation: { user_id: this.#tag },
+      idempotency_key: `start-${dice.hex(4)}`,
+    }
+    const waitMs = dice.pick([0, 0, 2_000])
+    const started = await network.insist((caller) => startRun(caller, request, waitMs))
+    const erases = features.has('erasure') && dice.chance(0.7)
+    if (erases && dice.chance(0.4)) return void (await Promise.all([this.#follow(started), this.#erase()]))
+    let run = await this.#follow(started)
+    for (let round = 0; run && round < 2 && features.has('retry'); round++) {
+      const retry = await this.#retry(run, stepIds)
+      run = retry && (await this.#follow(retry))
+    }
+    if (erases) await this.#erase(started.run_id)
+  }
+
+  async #follow(started: Run): Promise<Run | undefined> {
+    const { dice, features, network, ledger } = this.#stage
+    const runId = started.run_id
+    const meddling = Promise.all([
+      features.has('cancel') && dice.chance(0.6) && this.#cancel(runId),
+      features.has('pause') && dice.chance(0.8) && this.#pause(runId),
+      ...(features.has('signals') ? dice.list(0, 3, () => sendAtRandom(this.#stage, runId)) : []),
+      dice.chance(0.6) && watchAndAnswer(this.#stage, runId),
+    ])
+    this.#stage.spawn(meddling)
+    let run: Run | undefined = started
+    while (run?.status === 'running') {
+      ledger.sightings.push(run)
+      run = await network.insistUnless(this.#refusals, (caller) => awaitResult(caller, runId, 600_000))
+    }
+    if (run) ledger.sightings.push(run)
+    await meddling
+    return run
+  }
+
+  async #cancel(runId: string): Promise<void> {
+    const { dice, network, ledger } = this.#stage
+    await dawdle(this.#stage, 30_000)
+    const cancel: (typeof ledger.cancels)[number] = { runId, compensate: dice.chance(0.7) }
+    ledger.cancels.push(cancel)
+    const request = { compensate: cancel.compensate }
+    cancel.answer = await network.insistUnless(this.#refusals, (caller) => cancelRun(caller, runId, request))
+    if (cancel.answer) ledger.sightings.push(cancel.answer)
+  }
+
+  async #pause(runId: string): Promise<void> {
+    const { network, ledger, world } = this.#stage
+    const set = (paused: boolean) =>
+      network.insistUnless(['conflict', 'not_found'], (caller) => pauseRun(caller, runId, paused))
+    await dawdle(this.#stage, 10_000)
+    const paused = await set(true)
+    const acknowledgedMs = world.clock.now()
+    await dawdle(this.#stage, 30_000)
+    if (paused) ledger.pauses.push({ runId, acknowledgedMs, resumeSentMs: world.clock.now() })
+    await set(false)
+    // A stray copy of the pause may land after the resume, and nothing could tell it from a new one.
+    await world.clock.sleep(60_000)
+    await set(false)
+  }
+
+  /** Asks twice at once, as two operators might. */
+  async #retry(run: Run, stepIds: string[]): Promise<Run | undefined> {
+    const { dice, network, ledger } = this.#stage
+    if (run.status === 'succeeded' && dice.chance(0.7)) return undefined
+    const restarts = run.status === 'succeeded' || dice.chance(0.15)
+    const request: RetryRequest = { force: dice.chance(0.6), ...(restarts && { from_step: dice.pick(stepIds) }) }
+    const ask = async (): Promise<Run | undefined> => {
+      const entry: (typeof ledger.retries)[number] = { of: run.run_id, request }
+      ledger.retries.push(entry)
+      const retry = await network.insistUnless(['conflict', 'bad_request'], (caller) =>
+        retryRun(caller, run.run_id, request),
+      )
+      entry.runId = retry?.run_id
+      return retry
+    }
+    await dawdle(this.#stage, 5_000)
+    const [first, second] = await Promise.all([ask(), ask()])
+    return first ?? second
+  }
+
+  /** Keeps asking until nothing of the subject is in flight. */
+  async #erase(runId?: string): Promise<void> {
+    const { dice, network, ledger, world } = this.#stage
+    const erasure = { tag: this.#tag, done: false }
+    await dawdle(this.#stage, 10_000)
+    ledger.erasures.push(erasure)
+    this.#refusals.push('not_found')
+    if (runId && dice.chance(0.5))
+      await network.insistUnless(['conflict', 'not_found'], (caller) => eraseRun(caller, runId))
+    for (let waitMs = 1_000; !erasure.done; waitMs *= 2) {
+      const answer = await network.insist((caller) => eraseSubject(caller, PROJECT, this.#tag))
+      erasure.done = answer.runs_in_flight === 0
+      await world.clock.sleep(erasure.done ? 0 : waitMs)
+    }
+  }
+}

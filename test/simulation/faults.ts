@@ -1,0 +1,97 @@
+import type { Call, Faults, MemoryObject, MemoryWorld } from '../../src/testing/memory/index.ts'
+import type { Dice } from './dice.ts'
+
+const MAX_RATES = {
+  message_lost: 0.08,
+  reply_lost: 0.08,
+  message_delayed: 0.3,
+  message_repeated: 0.08,
+  reset_at_commit: 0.06,
+  reset_in_call: 0.04,
+  eviction: 0.5,
+  alarm_late: 0.3,
+  alarm_twice: 0.2,
+  alarm_dropped: 0.1,
+  document_lag: 1,
+  router_crash: 0.05,
+  answer_lost: 0.1,
+  worker_dies: 0.15,
+  worker_stalls: 0.15,
+  worker_repeats: 0.2,
+  worker_declines: 0.1,
+}
+
+export type Fault = keyof typeof MAX_RATES
+
+export const FAULTS = Object.keys(MAX_RATES) as Fault[]
+
+export class InjectedFault extends Error {}
+
+/** Decides when things go wrong. Each seed has its own mix of faults, until `calm` is called. */
+export class Weather {
+  readonly struck = new Map<Fault, number>()
+  firstStrikeMs = Number.POSITIVE_INFINITY
+  readonly lostAlarms = new Set<MemoryObject>()
+  readonly #rates = new Map<Fault, number>()
+  readonly #dice: Dice
+  readonly #world: MemoryWorld
+  /** The usual time that a message takes. At zero, most things happen in the same millisecond. */
+  readonly #latencyMs: number
+
+  constructor(dice: Dice, world: MemoryWorld) {
+    this.#dice = dice
+    this.#world = world
+    this.#latencyMs = dice.pick([0, 3, 40])
+    const share = dice.pick([0.15, 0.4, 0.8])
+    for (const [fault, rate] of Object.entries(MAX_RATES)) {
+      if (dice.chance(share)) this.#rates.set(fault as Fault, rate * dice.fraction())
+    }
+  }
+
+  calm(): void {
+    this.#rates.clear()
+  }
+
+  strikes(fault: Fault): boolean {
+    const strikes = this.#dice.chance(this.#rates.get(fault) ?? 0)
+    if (!strikes) return false
+    this.struck.set(fault, (this.struck.get(fault) ?? 0) + 1)
+    this.firstStrikeMs = Math.min(this.firstStrikeMs, this.#world.clock.now())
+    return true
+  }
+
+  /** The time of one trip over the network. */
+  travel(): Promise<void> | undefined {
+    if (this.strikes('message_delayed')) return this.#world.clock.sleep(this.#dice.duration(20_000))
+    return this.#latencyMs > 0 ? this.#world.clock.sleep(this.#dice.between(0, this.#latencyMs)) : undefined
+  }
+
+  readonly faults: Required<Faults> = {
+    carry: (call, deliver) => this.#carry(call, deliver),
+    commit: () => (this.strikes('reset_at_commit') ? this.#dice.pick(['reset_before', 'reset_after']) : undefined),
+    documentLagMs: () => (this.strikes('document_lag') ? this.#dice.duration(90_000) : 0),
+    alarm: (object, fire) => {
+      const { clock } = this.#world
+      if (this.strikes('alarm_twice')) clock.after(this.#dice.duration(5_000), () => void object.runAlarm())
+      if (this.strikes('alarm_late')) clock.after(this.#dice.duration(60_000), fire)
+      else if (this.strikes('alarm_dropped')) {
+        this.lostAlarms.add(object)
+        object.dropAlarm()
+      } else fire()
+    },
+  }
+
+  async #carry({ to }: Call, deliver: () => Promise<string>): Promise<string> {
+    const { clock } = this.#world
+    // The copy may land long after its sender has heard of a failure and moved on.
+    if (this.strikes('message_repeated')) clock.after(this.#dice.duration(30_000), () => void deliver().catch(() => {}))
+    await this.travel()
+    if (this.strikes('message_lost')) throw new InjectedFault('the message was lost')
+    if (this.strikes('eviction')) to.evict()
+    if (this.strikes('reset_in_call')) clock.after(this.#dice.duration(2_000) - 1, () => to.restart())
+    const reply = await deliver()
+    await this.travel()
+    if (this.strikes('reply_lost')) throw new InjectedFault('the reply was lost')
+    return reply
+  }
+}

@@ -1,0 +1,45 @@
+import type { EventReceipt, JournalEvent, RetryRequest, Run } from '../../src/protocol/runs.ts'
+import type { Lease, ReportItem } from '../../src/protocol/steps.ts'
+
+export type Result = Extract<ReportItem, { type: 'complete' | 'fail' }>
+
+/** One lease, as the worker that received it saw it. */
+export interface Execution {
+  lease: Pick<Lease, 'run_id' | 'step_key' | 'attempt' | 'idempotency_key' | 'input'>
+  pools: string[]
+  /** When the body began, if it did. */
+  beganMs?: number
+  /** The most that it told the engine it had spent. */
+  costUsd: number
+  /** What it sent, or tried to. */
+  result?: Result
+  /** The engine answered that the result was stored. */
+  accepted: boolean
+}
+
+/** An event, or a signal when it has `runId`. Its payload holds its id. */
+export interface Message {
+  id: string
+  event: string
+  key?: string
+  runId?: string
+  broadcast?: boolean
+  sentMs: number
+  acknowledged?: { atMs: number; outcome: EventReceipt['outcome'] }
+}
+
+/** What clients and workers did and were told. The checks hold the engine's records against it. */
+export class Ledger {
+  readonly executions: Execution[] = []
+  readonly messages: Message[] = []
+  /** Every `Run` that an answer held. */
+  readonly sightings: Run[] = []
+  /** Every journal entry that an answer held. */
+  readonly entries: JournalEvent[] = []
+  readonly cancels: { runId: string; compensate: boolean; answer?: Run }[] = []
+  readonly pauses: { runId: string; acknowledgedMs: number; resumeSentMs: number }[] = []
+  readonly retries: { of: string; request: RetryRequest; runId?: string }[] = []
+  /** Subjects whose erasure was asked for; `done` once it was answered with no run in flight. */
+  readonly erasures: { tag: string; done: boolean }[] = []
+  schedule: { putMs: number; deleteSentMs: number; overlap: 'skip' | 'allow' } | undefined
+}

@@ -1,0 +1,40 @@
+import { parseArgs } from 'node:util'
+import { Coverage } from './coverage.ts'
+import { wholeNumber } from './options.ts'
+import { simulate } from './simulate.ts'
+
+const { values } = parseArgs({
+  options: {
+    from: { type: 'string', default: '0' },
+    count: { type: 'string', default: '100000' },
+    /** Prints the definitions, every call with its reply, and the journals. */
+    trace: { type: 'boolean', default: false },
+    /** Goes on after a failure, and shows the first seed for each broken promise. */
+    'keep-going': { type: 'boolean', default: false },
+  },
+})
+
+const [from, count] = [wholeNumber(values, 'from'), wholeNumber(values, 'count')]
+const coverage = new Coverage()
+const failures = new Map<string, number[]>()
+const startedMs = performance.now()
+let done = 0
+
+while (done < count && (failures.size === 0 || values['keep-going'])) {
+  const seed = from + done++
+  try {
+    coverage.add(await simulate(seed, values.trace ? console.log : undefined))
+  } catch (error) {
+    const [promise = ''] = String(error).split('\n')
+    if (!failures.has(promise)) console.error(`Seed ${seed}: ${error instanceof Error ? error.stack : error}\n`)
+    failures.set(promise, [...(failures.get(promise) ?? []), seed])
+  }
+  if (done % 5_000 === 0) console.log(`${done} seeds`)
+}
+
+console.log(coverage.describe())
+console.log(`${done} seeds in ${((performance.now() - startedMs) / 1_000).toFixed(1)} s`)
+for (const [promise, seeds] of failures) {
+  console.error(`${seeds.length} failed: ${promise}\n  npm run simulate -- --from ${seeds[0]} --count 1 --trace`)
+  process.exitCode = 1
+}

@@ -1,0 +1,75 @@
+import { Refusal } from '../../src/definition/errors.ts'
+import type { Platform } from '../../src/server/platform.ts'
+import type { Caller } from '../../src/server/services/caller.ts'
+import type { MemoryWorld } from '../../src/testing/memory/index.ts'
+import type { Dice } from './dice.ts'
+import { InjectedFault, type Weather } from './faults.ts'
+
+export type Service<Answer> = (caller: Caller) => Promise<Answer>
+
+const isTransient = (error: unknown): boolean =>
+  error instanceof InjectedFault || (error instanceof Refusal && error.body.error === 'unavailable')
+
+/** The way from clients and workers to the router. */
+export class Network {
+  readonly #world: MemoryWorld
+  readonly #weather: Weather
+  readonly #dice: Dice
+
+  constructor(world: MemoryWorld, weather: Weather, dice: Dice) {
+    this.#world = world
+    this.#weather = weather
+    this.#dice = dice
+  }
+
+  /** One try. `undefined` means that the caller cannot tell whether it took effect. */
+  async attempt<Answer>(service: Service<Answer>): Promise<{ answer: Answer } | undefined> {
+    try {
+      await this.#weather.travel()
+      const answer = await this.#route(service)
+      await this.#weather.travel()
+      return this.#weather.strikes('answer_lost') ? undefined : { answer }
+    } catch (error) {
+      if (!isTransient(error)) throw error
+      return undefined
+    }
+  }
+
+  /** Repeats the request until it is answered. */
+  async insist<Answer>(service: Service<Answer>): Promise<Answer> {
+    for (;;) {
+      const reply = await this.attempt(service)
+      if (reply) return reply.answer
+      await this.backOff()
+    }
+  }
+
+  /** As `insist`, with a refusal of the expected kinds as `undefined`. */
+  async insistUnless<Answer>(expected: string[], service: Service<Answer>): Promise<Answer | undefined> {
+    try {
+      return await this.insist(service)
+    } catch (error) {
+      if (error instanceof Refusal && expected.includes(error.body.error)) return undefined
+      throw error
+    }
+  }
+
+  backOff(): Promise<void> {
+    return this.#world.clock.sleep(20 + this.#dice.duration(3_000))
+  }
+
+  /** Runs the service in a router that may die before any of its calls, background ones included. */
+  #route<Answer>(service: Service<Answer>): Promise<Answer> {
+    return new Promise((resolve, reject) => {
+      const { platform } = this.#world
+      let crashed = false
+      const send: Platform['send'] = (kind, name, message) => {
+        crashed ||= this.#weather.strikes('router_crash')
+        if (!crashed) return platform.send(kind, name, message)
+        reject(new InjectedFault('the router crashed'))
+        return new Promise(() => {})
+      }
+      service({ platform: { ...platform, send } }).then(resolve, reject)
+    })
+  }
+}

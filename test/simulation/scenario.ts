@@ -1,0 +1,80 @@
+import type { DefinitionBody } from '../../src/definition/types.ts'
+import { validateDocument } from '../../src/definition/validate.ts'
+import { publishDefinition } from '../../src/server/services/definitions.ts'
+import { deleteSchedule, putSchedule } from '../../src/server/services/schedules.ts'
+import { Customer, drawInput } from './clients.ts'
+import { BodyWriter } from './generator.ts'
+import { sendAtRandom } from './messages.ts'
+import { dawdle, PROJECT, type Stage } from './stage.ts'
+import type { Trace } from './trace.ts'
+
+/** The definitions of one seed, and the people who use them. */
+export class Scenario {
+  readonly #bodies = new Map<string, DefinitionBody>()
+  readonly #stage: Stage
+
+  readonly #trace: Trace | undefined
+
+  constructor(stage: Stage, trace?: Trace) {
+    this.#trace = trace
+    this.#stage = stage
+  }
+
+  /** Resolves once every client has had its last answer. */
+  async play(): Promise<void> {
+    const stage = this.#stage
+    const { dice, features } = stage
+    const ids = features.has('subworkflow')
+      ? dice.pick([
+          ['leaf', 'root'],
+          ['leaf', 'middle', 'root'],
+        ])
+      : ['root']
+    for (const [index, id] of ids.entries()) await this.#publish(id, ids.slice(0, index))
+    const stepIds = this.#bodies.get('root')?.steps.map(({ id }) => id) ?? []
+    const listens = features.has('wait_event') || features.has('cancel_on')
+    await Promise.all([
+      ...dice.list(1, features.has('concurrency') || listens ? 3 : 2, (index) =>
+        new Customer(stage, `customer-${index}`).act('root', stepIds),
+      ),
+      ...dice.list(0, listens ? 3 : 0, () => sendAtRandom(stage)),
+      features.has('republish') && ids.length > 1 && dawdle(stage, 20_000).then(() => this.#publish('leaf', [])),
+      features.has('reshard') && this.#reshard(),
+      features.has('schedule') && dice.chance(0.5) && this.#schedule(ids[0] ?? 'root'),
+    ])
+  }
+
+  async #publish(id: string, children: string[]): Promise<void> {
+    const { dice, features, network } = this.#stage
+    const body = new BodyWriter(dice, features, children).write(id === 'root' ? 4 : 2)
+    const document = validateDocument({ id, body })
+    this.#bodies.set(id, body)
+    this.#trace?.(JSON.stringify(document))
+    await network.insist(({ platform }) => publishDefinition(platform, PROJECT, document))
+  }
+
+  async #reshard(): Promise<void> {
+    const { dice, world } = this.#stage
+    await dawdle(this.#stage, 20_000)
+    world.deploy({ STEPWARD_SHARDS: String(Number(world.platform.variables.STEPWARD_SHARDS) + dice.between(1, 2)) })
+  }
+
+  async #schedule(definitionId: string): Promise<void> {
+    const { dice, network, ledger, world } = this.#stage
+    const overlap = dice.pick(['skip', 'allow'])
+    const input = drawInput(this.#stage, 'scheduled')
+    const settings = {
+      id: 'minutely',
+      project: PROJECT,
+      definition_id: definitionId,
+      cron: '* * * * *',
+      input,
+      overlap,
+    }
+    await network.insist(({ platform }) => putSchedule(platform, settings))
+    const putMs = world.clock.now()
+    await world.clock.sleep(dice.between(60_000, 200_000))
+    ledger.schedule = { putMs, deleteSentMs: world.clock.now(), overlap }
+    await network.insistUnless(['not_found'], ({ platform }) => deleteSchedule(platform, PROJECT, settings.id))
+  }
+}

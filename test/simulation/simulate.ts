@@ -1,0 +1,130 @@
+import { Refusal } from '../../src/definition/errors.ts'
+import { DAY_MS } from '../../src/definition/limits.ts'
+import { DEFAULT_POOL } from '../../src/protocol/steps.ts'
+import { OBJECT_CLASSES } from '../../src/server/objects/index.ts'
+import { sweep } from '../../src/server/services/sweep.ts'
+import { drainPromises, MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
+import { checkHistory } from './checks/index.ts'
+import { checkAtRest, checkLongAfter, checkParkedEvents } from './checks/leftovers.ts'
+import { checkSchedule } from './checks/schedule.ts'
+import { Dice } from './dice.ts'
+import { type Fault, InjectedFault, Weather } from './faults.ts'
+import { drawFeatures, POOL } from './generator.ts'
+import type { History } from './history.ts'
+import { Ledger } from './ledger.ts'
+import { Network } from './network.ts'
+import { Scenario } from './scenario.ts'
+import type { Stage } from './stage.ts'
+import { RunStorage } from './storage.ts'
+import { type Trace, traceCalls } from './trace.ts'
+import { ensure, Violation } from './violation.ts'
+import { SimulatedWorker } from './worker.ts'
+
+/** Cloudflare allows 16. A chain that grows without bound passes this first, even in a short run. */
+const MAX_CALL_DEPTH = 6
+const MAX_REQUESTS = 100_000
+const MINUTE_MS = 60_000
+const TIME_TO_END_MS = 180 * MINUTE_MS
+
+export interface Simulation {
+  history: History
+  struck: Map<Fault, number>
+}
+
+/** Plays one seed: a storm of faults, then calm until every run has ended, then the checks. Throws if one fails. */
+export async function simulate(seed: number, trace?: Trace): Promise<Simulation> {
+  const failures: unknown[] = []
+  const stage = setStage(seed, (error) => failures.push(error))
+  const { world } = stage
+  if (trace) traceCalls(world, trace)
+  const storage = new RunStorage(stage)
+  const stopWatching = storage.watchCommits()
+  let simulation: Simulation | undefined
+  stage.spawn(
+    perform(stage, storage, trace).then((history) => {
+      simulation = { history, struck: stage.weather.struck }
+    }),
+  )
+  do {
+    await drainPromises()
+    failures.push(...world.logged.splice(0).filter((error) => !isInjected(error)))
+  } while (!simulation && failures.length === 0 && world.clock.fireNext())
+  stopWatching()
+  if (failures.length > 0) throw failures[0]
+  ensure(simulation, 'every request is answered')
+  return simulation
+}
+
+const isInjected = (error: unknown): boolean =>
+  error instanceof InjectedFault ||
+  error instanceof ObjectReset ||
+  (error instanceof Refusal && error.body.error === 'unavailable')
+
+function setStage(seed: number, fail: (error: unknown) => void): Stage {
+  const dice = new Dice(seed)
+  const variables = { STEPWARD_SHARDS: dice.pick(['1', '1', '2']) }
+  const world = new MemoryWorld({ classes: OBJECT_CLASSES, seed: ~seed, variables })
+  const weather = new Weather(dice, world)
+  Object.assign(world.faults, weather.faults)
+  world.faults.carry = (call, deliver) => {
+    const { depth, from, to, message } = call
+    if (depth <= MAX_CALL_DEPTH && world.counts.requests < MAX_REQUESTS) return weather.faults.carry(call, deliver)
+    const check = depth > MAX_CALL_DEPTH ? 'call depth stays bounded' : 'nothing spins'
+    fail(new Violation(check, { depth, from: from?.kind, to: to.kind, message }))
+    return new Promise(() => {})
+  }
+  const network = new Network(world, weather, dice)
+  const spawn = (actor: Promise<unknown>): void => void actor.catch(fail)
+  return { world, dice, weather, network, features: drawFeatures(dice), ledger: new Ledger(), spawn }
+}
+
+async function perform(stage: Stage, storage: RunStorage, trace?: Trace): Promise<History> {
+  const { world, dice, weather, features, ledger } = stage
+  const { clock } = world
+  const pools = features.has('pools')
+    ? [[DEFAULT_POOL], dice.chance(0.5) ? [POOL] : [POOL, DEFAULT_POOL]]
+    : dice.list(1, 2, () => [DEFAULT_POOL])
+  const workers = pools.map((names, index) => new SimulatedWorker(stage, `worker-${index}`, names))
+  for (const worker of workers) stage.spawn(worker.serve())
+  const calmMs = clock.now() + dice.between(2_000, 120_000)
+  clock.after(calmMs - clock.now(), () => weather.calm())
+  let played = false
+  stage.spawn(
+    new Scenario(stage, trace).play().then(() => {
+      played = true
+    }),
+  )
+
+  // Stray copies of messages land for up to a minute after the calm, and one of them may start a run.
+  while (!played || clock.now() < calmMs + MINUTE_MS || storage.unsettled().length > 0) {
+    if (clock.now() > calmMs + TIME_TO_END_MS) {
+      ensure(
+        false,
+        'every run ends',
+        storage.unsettled().map(({ spec, head, outbox }) => ({ id: spec.id, head, outbox: [...outbox.values()] })),
+      )
+    }
+    await passMinutes(stage, 1)
+  }
+  await passMinutes(stage, 1)
+  for (const worker of workers) worker.stop()
+  await passMinutes(stage, 15)
+  const history = { records: await storage.records(), ledger, troubledFromMs: weather.firstStrikeMs }
+  for (const { journal } of history.records.values()) for (const entry of journal) trace?.(JSON.stringify(entry))
+  checkHistory(history)
+  const scheduleStalled = [...weather.lostAlarms].some(({ kind }) => kind === 'Schedule')
+  checkSchedule(history, scheduleStalled ? Number.POSITIVE_INFINITY : calmMs + MINUTE_MS)
+  checkAtRest(stage)
+  checkParkedEvents(stage, history)
+  await clock.sleep(90 * DAY_MS)
+  await checkLongAfter(stage, history)
+  return history
+}
+
+/** The sweep runs only in seeds that lost an alarm. In the others it would hide an alarm that was never set. */
+async function passMinutes({ world, weather, network }: Stage, minutes: number): Promise<void> {
+  for (let left = minutes; left > 0; left--) {
+    await world.clock.sleep(MINUTE_MS)
+    if (weather.lostAlarms.size > 0) await network.attempt(({ platform }) => sweep(platform))
+  }
+}

@@ -1,0 +1,24 @@
+import type { MemoryWorld } from '../../src/testing/memory/index.ts'
+import type { Dice } from './dice.ts'
+import type { Weather } from './faults.ts'
+import type { Feature } from './generator.ts'
+import type { Ledger } from './ledger.ts'
+import type { Network } from './network.ts'
+
+export const PROJECT = 'default'
+
+/** What the actors of one seed share. */
+export interface Stage {
+  world: MemoryWorld
+  dice: Dice
+  features: Set<Feature>
+  weather: Weather
+  network: Network
+  ledger: Ledger
+  /** Lets an actor go on by itself. A throw fails the seed. */
+  spawn(actor: Promise<unknown>): void
+}
+
+/** A random pause of up to `maxMs`. */
+export const dawdle = ({ world, dice }: Stage, maxMs: number): Promise<void> =>
+  world.clock.sleep(dice.chance(0.3) ? dice.between(0, maxMs) : dice.duration(maxMs) - 1)

@@ -1,0 +1,86 @@
+import { treeHasEnded } from '../../src/engine/erasure.ts'
+import type { RunState } from '../../src/engine/state/run-state.ts'
+import { OBJECT_CLASSES } from '../../src/server/objects/index.ts'
+import { RunLog } from '../../src/server/objects/run/log.ts'
+import type { Host } from '../../src/server/platform.ts'
+import { getRun, readJournal } from '../../src/server/services/reads.ts'
+import { type MemoryObject, MemoryWorld } from '../../src/testing/memory/index.ts'
+import { checkReplay } from './checks/replay.ts'
+import { type History, readRecord } from './history.ts'
+import type { Stage } from './stage.ts'
+
+const REPLAYED_SHARE = 0.1
+
+/** Looks at runs' rows behind the engine's back, so that looking moves nothing. */
+export class RunStorage {
+  readonly #stage: Stage
+  /** Holds a copy of each run: an erased one as it was just before. */
+  readonly #copies: MemoryWorld
+  readonly #settled = new Set<MemoryObject>()
+
+  constructor(stage: Stage) {
+    this.#stage = stage
+    this.#copies = new MemoryWorld({ classes: OBJECT_CLASSES })
+  }
+
+  /** The run as a fresh instance would load it. */
+  load({ disk }: MemoryObject): RunState | undefined {
+    const host = { numbered: disk.numbered } as unknown as Host
+    return new RunLog(host, this.#copies.platform).load()
+  }
+
+  /** The runs that have not ended, or wait for a child to. */
+  unsettled(): RunState[] {
+    return this.#stage.world.objects('Run').flatMap((object) => {
+      const run = this.#settled.has(object) ? undefined : this.load(object)
+      if (run && treeHasEnded(run)) this.#settled.add(object)
+      return run && !treeHasEnded(run) ? [run] : []
+    })
+  }
+
+  /** Sees every commit of every run, until the function that it returns is called. */
+  watchCommits(): () => void {
+    const { world, dice, spawn } = this.#stage
+    const { append } = RunLog.prototype
+    const storage = this
+    RunLog.prototype.append = function (tx) {
+      const object = world.object('Run', tx.run.spec.id)
+      if (tx.run.head.erasing !== undefined) storage.#copy(object)
+      append.call(this, tx)
+      if (!dice.chance(REPLAYED_SHARE)) return
+      // Thrown into the engine, a violation would pass for a fault of the platform.
+      spawn((async () => checkReplay(tx.run, storage.load(object)))())
+    }
+    return () => {
+      RunLog.prototype.append = append
+    }
+  }
+
+  /** Every run that there ever was, as the API shows it. */
+  async records(): Promise<History['records']> {
+    const { world } = this.#stage
+    const caller = { platform: this.#copies.platform }
+    const records: History['records'] = new Map()
+    for (const object of world.objects('Run')) this.#copy(object)
+    this.#copies.clock.skipTo(world.clock.now())
+    for (const copy of this.#copies.objects('Run')) {
+      const body = this.load(copy)?.plan.body
+      if (!body) continue
+      const detail = (cursor?: string) => getRun(caller, copy.name, { cursor })
+      records.set(
+        copy.name,
+        await readRecord(
+          () => body,
+          detail,
+          (after) => readJournal(caller, copy.name, { after }),
+        ),
+      )
+    }
+    return records
+  }
+
+  #copy({ name, disk }: MemoryObject): void {
+    const rows = this.#copies.object('Run', name).disk.numbered
+    if (rows.size === 0) for (const [key, value] of disk.numbered.all()) rows.set(key, value)
+  }
+}

@@ -1,0 +1,162 @@
+import type { Lease, LeaseTerms, ReportAnswer, ReportItem } from '../../src/protocol/steps.ts'
+import { claimLeases } from '../../src/server/services/claims.ts'
+import { report } from '../../src/server/services/reports.ts'
+import type { Execution, Result } from './ledger.ts'
+import { PROJECT, type Stage } from './stage.ts'
+import { ensure } from './violation.ts'
+
+const POLL_MS = 60_000
+
+type Held = Execution & { lease: Lease }
+
+interface Unsent {
+  item: ReportItem
+  runId: string
+  answered(answer: ReportAnswer): void
+}
+
+/** A worker that keeps to the protocol, but may die, stall past its lease, decline a step or report twice. */
+export class SimulatedWorker {
+  readonly #stage: Stage
+  readonly #terms: LeaseTerms & { pools: string[]; lease_ms: number }
+  readonly #failureRate: number
+  readonly #seen = new Set<string>()
+  #unsent: Unsent[] = []
+  #reporting = false
+  #stopped = false
+
+  constructor(stage: Stage, id: string, pools: string[]) {
+    const { dice } = stage
+    this.#stage = stage
+    this.#terms = { worker_id: id, pools, lease_ms: dice.pick([1_000, 5_000, 30_000]), prior: dice.chance(0.3) }
+    this.#failureRate = dice.pick([0, 0.1, 0.35])
+  }
+
+  async serve(): Promise<void> {
+    const { dice, network } = this.#stage
+    while (!this.#stopped) {
+      const request = {
+        ...this.#terms,
+        project: PROJECT,
+        request_id: dice.hex(8),
+        max: dice.between(1, 4),
+        wait_ms: POLL_MS,
+      }
+      const leases = await network.insist((caller) => claimLeases(caller, request))
+      ensure(leases.length <= request.max, 'a claim gets no more leases than it asked for', { request, leases })
+      this.#take(leases)
+    }
+  }
+
+  stop(): void {
+    this.#stopped = true
+  }
+
+  #take(leases: Lease[]): void {
+    for (const lease of leases) {
+      if (this.#seen.has(lease.lease_id)) continue
+      this.#seen.add(lease.lease_id)
+      const execution = { lease, pools: this.#terms.pools, costUsd: 0, accepted: false }
+      this.#stage.ledger.executions.push(execution)
+      this.#stage.spawn(this.#execute(execution))
+    }
+  }
+
+  async #execute(execution: Held): Promise<void> {
+    const { dice, weather, world } = this.#stage
+    const { lease } = execution
+    const { lease_id } = lease
+    if (await this.#falters()) return
+    if (weather.strikes('worker_declines')) {
+      const error = { class: 'unservable', message: 'not here' } as const
+      await this.#send(lease, dice.chance(0.5) ? { lease_id, type: 'release' } : { lease_id, type: 'fail', error })
+      return
+    }
+    if (lease.effect === 'at_most_once' && 'error' in (await this.#send(lease, { lease_id, type: 'started' }))) return
+    execution.beganMs = world.clock.now()
+    for (let beats = dice.pick([0, 0, 0, 1, 3]); beats > 0; beats--) {
+      await world.clock.sleep(this.#terms.lease_ms / 3)
+      const usage = this.#spend(execution)
+      if ('error' in (await this.#send(lease, { lease_id, type: 'heartbeat', usage, checkpoint: { beats } }))) return
+    }
+    await world.clock.sleep(dice.duration(300) - 1)
+    if (await this.#falters()) return
+    const result = this.#decide(execution)
+    execution.result = result
+    await this.#deliver(execution, result)
+    if (!weather.strikes('worker_repeats')) return
+    await world.clock.sleep(dice.duration(40_000))
+    await this.#deliver(execution, result)
+  }
+
+  /** Says whether the worker died. It may instead come back after its lease has run out. */
+  async #falters(): Promise<boolean> {
+    const { dice, weather, world } = this.#stage
+    if (weather.strikes('worker_stalls')) await world.clock.sleep(dice.between(0, 3 * this.#terms.lease_ms))
+    return weather.strikes('worker_dies')
+  }
+
+  /** In quarters of a dollar, which add up exactly. */
+  #spend(execution: Held): { cost_usd: number } {
+    execution.costUsd += this.#stage.dice.between(0, 4) / 4
+    return { cost_usd: execution.costUsd }
+  }
+
+  /** No two results are alike, so each can be traced to its execution. */
+  #decide(execution: Held): Result {
+    const { dice } = this.#stage
+    const { lease_id, correlation, step_id } = execution.lease
+    const usage = this.#spend(execution)
+    const mark = dice.hex(4)
+    if (dice.chance(this.#failureRate)) {
+      const wait = dice.maybe(0.3, () => ({ retry_after_ms: dice.duration(10_000) }))
+      const error = { class: dice.pick(['retryable', 'retryable', 'fatal']), message: `failure ${mark}`, ...wait }
+      return { lease_id, type: 'fail', error, usage }
+    }
+    const items = dice.list(0, 3, () => dice.between(0, 9))
+    const bulk = dice.maybe(0.02, () => ({ bulk: mark.repeat(dice.between(200, 10_000)) }))
+    const output = { tag: correlation.user_id ?? null, n: dice.between(0, 9), items, mark, ...bulk }
+    return { lease_id, type: 'complete', output, usage, ...dice.maybe(0.3, () => ({ state: { [step_id]: mark } })) }
+  }
+
+  async #deliver(execution: Held, result: Result): Promise<void> {
+    const answer = await this.#send(execution.lease, result)
+    const stored = !('error' in answer) || ('reason' in answer && answer.reason === 'already_applied')
+    const erased = 'error' in answer && answer.error === 'not_found'
+    ensure(stored || erased || !execution.accepted, 'a repeated result is answered as applied', { execution, answer })
+    execution.accepted ||= stored
+  }
+
+  #send(lease: Lease, item: ReportItem): Promise<ReportAnswer> {
+    return new Promise((answered) => {
+      this.#unsent.push({ item, runId: lease.run_id, answered })
+      if (!this.#reporting) this.#stage.spawn(this.#flush())
+    })
+  }
+
+  /** One report is in flight at a time, and carries whatever came up during the last. */
+  async #flush(): Promise<void> {
+    const { dice, network } = this.#stage
+    this.#reporting = true
+    while (this.#unsent.length > 0) {
+      const batch = this.#unsent
+      this.#unsent = []
+      const take = Object.fromEntries(batch.map(({ runId }) => [runId, dice.between(0, 2)]))
+      const request = { ...this.#terms, request_id: dice.hex(8), items: batch.map(({ item }) => item), take }
+      const { answers, leases } = await network.insist((caller) => report(caller, structuredClone(request)))
+      this.#take(leases)
+      const again = batch.filter((unsent, index) => {
+        const answer = answers[index]
+        ensure(answer, 'a report has an answer for each item', { request, answers })
+        const error = 'error' in answer ? answer.error : undefined
+        if (error === 'unavailable') return true
+        ensure([undefined, 'conflict', 'not_found'].includes(error), 'a sound report is understood', { unsent, answer })
+        unsent.answered(answer)
+        return false
+      })
+      this.#unsent.unshift(...again)
+      if (again.length > 0) await network.backOff()
+    }
+    this.#reporting = false
+  }
+}

@@ -1,0 +1,40 @@
+import { execFileSync } from 'node:child_process'
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { brotliCompressSync, brotliDecompressSync } from 'node:zlib'
+import type { Json } from '../../src/definition/types.ts'
+
+export const FIXTURES = join(import.meta.dirname, 'fixtures')
+
+/** A run that was stopped midway. */
+export interface StoppedRun {
+  runId: string
+  /** What to post, in order, for it to go on. An answer that has another `run_id` is the run to follow. */
+  nudges: [path: string, body: Json][]
+  /** Part of the run once it has ended. */
+  ends: object
+  /** When something that it needs expires. From then on it only has to end. */
+  perishesAt?: string
+}
+
+/** Stored with the data, so that an old fixture does not depend on today's script. */
+export interface Manifest {
+  runs: Record<string, StoppedRun>
+  /** Part of what each of these paths answers, for the scoped key. */
+  reads: Record<string, object>
+  scopedKey: string
+}
+
+export function pack(dataDir: string, manifest: Manifest, file: string): void {
+  writeFileSync(join(dataDir, 'manifest.json'), JSON.stringify(manifest))
+  const options = ['--owner=0', '--group=0', '--exclude=*-shm', '--exclude=engine.lock*']
+  writeFileSync(
+    file,
+    brotliCompressSync(execFileSync('tar', ['-cf', '-', ...options, '.'], { cwd: dataDir, maxBuffer: 2 ** 28 })),
+  )
+}
+
+export function unpack(file: string, dataDir: string): Manifest {
+  execFileSync('tar', ['-xmf', '-'], { cwd: dataDir, input: brotliDecompressSync(readFileSync(file)) })
+  return JSON.parse(readFileSync(join(dataDir, 'manifest.json'), 'utf8'))
+}
