@@ -10,11 +10,12 @@ import { useEngine } from './harness.ts'
 const connect = useEngine()
 
 test.each([
-  ['sdk.md', 'ts'],
-  ['workers.md', 'ts'],
-  ['workers.md', 'sh'],
+  ['README.md', 'ts'],
+  ['docs/sdk.md', 'ts'],
+  ['docs/workers.md', 'ts'],
+  ['docs/workers.md', 'sh'],
 ])('the samples of %s in %s print what their comments say', async (page, language) => {
-  const blocks = readFileSync(join(ROOT, 'docs', page), 'utf8').matchAll(/```(\w+)\n(.*?)```/gs)
+  const blocks = readFileSync(join(ROOT, page), 'utf8').matchAll(/```(\w+)\n(.*?)```/gs)
   const source = [...blocks].flatMap(([, name, code]) => (name === language ? code : [])).join('\n')
   const promised = source.match(language === 'ts' ? /(?<=console\.log\(.*\) \/\/ ).*/g : /(?<= # ).*/g)
   if (language === 'ts') expect(compileSample(source)).toBe('')

@@ -8,6 +8,8 @@ const MAX_CLAIM = 100
 /** A full worker looks at the queue again once both have passed, so that a big run cannot starve a small one. */
 const TURN_MS = 150
 const TURN_RESULTS = 4
+/** An empty answer that comes later than this is the engine checking that the worker is alive, or the poll's end. */
+const EARLY_MS = 400
 /** A withdrawal can overtake the claim that it is meant for, so it is repeated. */
 const WITHDRAWALS = 8
 const WITHDRAWAL_GAP_MS = 250
@@ -87,13 +89,19 @@ export class Claimer {
     const max = Math.min(this.#slots.free, MAX_CLAIM)
     try {
       const { leases } = await connection.request<{ leases: Lease[] }>('POST', '/steps/claim', {
-        body: JSON.stringify({ ...this.#terms, request_id: runtime.uniqueId(), max, wait_ms: LONG_POLL_MS }),
+        body: JSON.stringify({
+          ...this.#terms,
+          request_id: runtime.uniqueId(),
+          max,
+          wait_ms: LONG_POLL_MS,
+          recheck: true,
+        }),
         holdMs: LONG_POLL_MS,
         signal,
         patient: () => true,
         onOutage: (error) => this.#host.notify(error),
       })
-      this.#fruitless = leases.length > 0 || runtime.now() - sentAt > 1_000 ? 0 : this.#fruitless + 1
+      this.#fruitless = leases.length > 0 || runtime.now() - sentAt > EARLY_MS ? 0 : this.#fruitless + 1
       if (this.#fruitless < 2) return leases
     } catch (error) {
       if (signal.aborted) return []
