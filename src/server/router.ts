@@ -1,6 +1,7 @@
 import { Hono } from 'hono'
 import { clip } from '../definition/json.ts'
 import { errorBodyOf, errorResponse } from './http/answers.ts'
+import { discardBody } from './http/body.ts'
 import { API_ROOT, fullPath } from './http/route.ts'
 import { serve } from './http/serve.ts'
 import type { Platform } from './platform.ts'
@@ -20,5 +21,7 @@ app.notFound(({ req }) => {
 app.onError((error, { env }) => errorResponse(errorBodyOf(env, error)))
 
 export async function handleRequest(request: Request, platform: Platform): Promise<Response> {
-  return app.fetch(request, platform)
+  const response = await app.fetch(request, platform)
+  if (!request.bodyUsed || response.status === 413) await discardBody(request, platform)
+  return response
 }

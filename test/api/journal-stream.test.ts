@@ -40,7 +40,7 @@ test('an unknown run and a bad Last-Event-ID are refused before the stream opens
   expect(body.field).toBe('Last-Event-ID')
 })
 
-test('a quiet stream sends comments, and closes once its key is revoked', async () => {
+test('a quiet stream sends comments without waking its run, and closes once its key is revoked', async () => {
   const { api, world } = memoryEngine()
   await api.post('/definitions', waiting('order'))
   const { run_id } = await api.post('/runs', { definition_id: 'order', input: { order: 1 } })
@@ -51,7 +51,14 @@ test('a quiet stream sends comments, and closes once its key is revoked', async 
     world.platform,
   )
   const text = response.text()
-  await world.clock.advance(50_000)
+  await world.clock.advance(5_000)
+  const called = new Set()
+  world.faults.carry = ({ to }, deliver) => {
+    called.add(to.kind)
+    return deliver()
+  }
+  await world.clock.advance(45_000)
+  expect(called).not.toContain('Run')
   await api.delete(`/keys/${key_id}`)
   await world.clock.advance(30_000)
   expect(await text).toMatch(/\n\n(: keep-alive\n\n){3}: \{"error":"unauthorized".*\n\n$/)

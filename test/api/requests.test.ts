@@ -158,6 +158,14 @@ describe('limits', () => {
     expect(await statusOfUnfinished('/runs', {}, ' '.repeat(16 * MIB + 1))).toBe(413)
   })
 
+  test('a refusal reaches a sender that is still sending, and leaves its connection usable', async () => {
+    const statuses = []
+    for (let round = 0; round < 10; round++) {
+      statuses.push((await postRaw('/runs', ' '.repeat(300_000), { authorization: 'Bearer wrong' })).status)
+    }
+    expect(statuses).toEqual(Array(10).fill(401))
+  })
+
   test('a result too large to read fails its step, which does not run again', async () => {
     const { lease_id, run_id } = await leaseOne(api, 'job')
     expect(await statusOfUnfinished(`/steps/${lease_id}/complete`, { 'content-length': 20 * MIB }, '{')).toBe(413)

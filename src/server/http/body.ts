@@ -1,4 +1,7 @@
 import { Refusal } from '../../definition/errors.ts'
+import type { Platform } from '../platform.ts'
+
+const DISCARD_MS = 500
 
 function tooLarge(size: string, maxBytes: number): Refusal {
   const limit = `${maxBytes} (${maxBytes / 2 ** 20} MiB)`
@@ -11,7 +14,10 @@ async function readCounting(request: Request, maxBytes: number): Promise<Uint8Ar
   let size = 0
   for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) {
     size += chunk.value.length
-    if (size > maxBytes) throw tooLarge(`at least ${size}`, maxBytes)
+    if (size > maxBytes) {
+      reader?.releaseLock()
+      throw tooLarge(`at least ${size}`, maxBytes)
+    }
     chunks.push(chunk.value)
   }
   const bytes = new Uint8Array(size)
@@ -33,6 +39,22 @@ export async function readBytes(request: Request, maxBytes: number): Promise<Uin
   } catch (error) {
     throw error instanceof Refusal ? error : new Refusal('bad_request', 'The body was cut off before its end.')
   }
+}
+
+/**
+ * An answer sent over an unread body breaks the connection, and the sender sees that instead of the answer.
+ * So what is left is read and thrown away, for a moment only.
+ */
+export async function discardBody({ body }: Request, platform: Platform): Promise<void> {
+  if (!body || body.locked) return
+  const reader = body.getReader()
+  const cancelTimer = platform.setTimer(DISCARD_MS, () => reader.cancel().catch(() => {}))
+  try {
+    while (!(await reader.read()).done);
+  } catch {
+    // The sender has gone, or the time is up.
+  }
+  cancelTimer()
 }
 
 const utf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: false })

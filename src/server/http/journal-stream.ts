@@ -5,6 +5,12 @@ import type { Call } from './route.ts'
 
 /** Under the idle timeout of common proxies. A write is also the only way to learn that a client has gone. */
 const KEEP_ALIVE_MS = 15_000
+/** One read outlasts many keep-alives, so that a quiet stream leaves its run asleep. */
+const READ_WAIT_MS = 600_000
+
+type Entries = JournalPage & { ended: boolean }
+
+const NO_NEWS: Entries = { events: [], has_more: false, ended: false }
 
 const frame = (event: JournalEvent): string =>
   `id: ${event.seq}\nevent: ${event.kind}\ndata: ${JSON.stringify(event)}\n\n`
@@ -16,8 +22,19 @@ export async function streamJournal(call: Call, runId: string, firstAfter: numbe
   const caller = { ...call.caller, signal: gone.signal }
   const encoder = new TextEncoder()
   let after = firstAfter
+  let reading: Promise<Entries> | undefined
 
-  const send = (stream: ReadableStreamDefaultController, page: JournalPage & { ended: boolean }): void => {
+  const nextPage = async (): Promise<Entries> => {
+    const read = reading ?? readJournal(caller, runId, { after, waitMs: READ_WAIT_MS })
+    const page = await new Promise<Entries>((resolve, reject) => {
+      const cancelTimer = call.platform.setTimer(KEEP_ALIVE_MS, () => resolve(NO_NEWS))
+      read.then(resolve, reject).finally(cancelTimer)
+    })
+    reading = page === NO_NEWS ? read : undefined
+    return page
+  }
+
+  const send = (stream: ReadableStreamDefaultController, page: Entries): void => {
     stream.enqueue(encoder.encode(page.events.map(frame).join('') || ': keep-alive\n\n'))
     after = page.events.at(-1)?.seq ?? after
     if (page.ended && !page.has_more) stream.close()
@@ -29,7 +46,7 @@ export async function streamJournal(call: Call, runId: string, firstAfter: numbe
     start: (stream) => send(stream, firstPage),
     async pull(stream) {
       try {
-        const page = await readJournal(caller, runId, { after, waitMs: KEEP_ALIVE_MS })
+        const page = await nextPage()
         await call.authorizeAgain()
         if (!gone.signal.aborted) send(stream, page)
       } catch (error) {
@@ -37,6 +54,7 @@ export async function streamJournal(call: Call, runId: string, firstAfter: numbe
         // A client resumes from its last id, and then gets this as a proper answer if it still holds.
         stream.enqueue(encoder.encode(`: ${JSON.stringify(errorBodyOf(call.platform, error))}\n\n`))
         stream.close()
+        gone.abort()
       }
     },
     cancel: () => gone.abort(),

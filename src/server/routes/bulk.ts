@@ -42,7 +42,7 @@ function answerEach<Answer>(
   return mapInParallel(items, answer, laneOf)
 }
 
-function mailboxOf(event: unknown): string {
+function laneOfEvent(event: unknown): string {
   const part = (value: unknown): string => (typeof value === 'object' ? '' : String(value))
   return isObject(event) ? `${part(event.event)}/${part(event.key)}` : ''
 }
@@ -107,7 +107,7 @@ export const bulkRoutes = [
         const project = chooseProject(call.caller.project, [event.project], call.project)
         return publishEvent(call.caller, checkedEvent(event, project))
       }
-      return { events: await answerEach(call, ['events', call.body.events], publish, mailboxOf) }
+      return { events: await answerEach(call, ['events', call.body.events], publish, laneOfEvent) }
     },
   }),
   route({
