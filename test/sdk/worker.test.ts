@@ -47,6 +47,39 @@ test('a fan-out fills every slot and no more, and its results share reports', as
   expect(reports().length).toBeLessThan(100)
 })
 
+test('a lease that arrives after follow-ons have filled the slots is handed back', async () => {
+  const { client, project, reports } = connect()
+  const blocked = vi.fn((ctx) => aborted(ctx.signal))
+  const filling = chain(1, () => 1).parallel('both', (branches) => branches.step('a', blocked).step('b', blocked))
+  const late = workflow({ id: 'late' }).step('only', () => 1)
+  await serve(client, [filling, late], { concurrency: 2 })
+  await client.runs.start(filling)
+  await eventually(() => expect(blocked).toHaveBeenCalledTimes(2))
+  const { run_id } = await client.runs.start(late)
+  await eventually(() => expect(reports().at(-1).items).toMatchObject([{ type: 'release' }]))
+
+  await serve(connect({ project }).client, late, { id: 'other' })
+  await client.runs.wait(run_id, { timeoutMs: 15_000 })
+  expect((await client.runs.get(run_id)).attempts).toMatchObject([{ attempt: 0, lease_owner: 'other' }])
+})
+
+test('a report that hangs holds up no other run', async () => {
+  const [sent, released] = [Promise.withResolvers(), Promise.withResolvers()]
+  const { client } = connect({
+    async fetch(url, init) {
+      if (init.body?.includes('"output":"slow"')) await (sent.resolve() ?? released.promise)
+      return fetch(url, init)
+    },
+  })
+  const echo = chain(3, (_ctx, input) => input)
+  await serve(client, echo)
+  const slow = client.runs.startAndWait(echo, 'slow')
+  await sent.promise
+  expect((await client.runs.startAndWait(echo, 'quick', { timeoutMs: 15_000 })).status).toBe('succeeded')
+  released.resolve()
+  await slow
+})
+
 test('a small run gets a turn while a big one has every slot', async () => {
   const { client } = connect()
   const big = fanOut(() => setTimeout(10))
@@ -203,6 +236,17 @@ test('stop finishes the running body, begins no other, and leaves no timer', asy
     chain(2, () => 'second'),
   )
   expect((await client.runs.wait(run_id, { timeoutMs: 15_000 })).status).toBe('succeeded')
+})
+
+test('stop with a grace period aborts a body that goes on, and does not wait for it', async () => {
+  const { client } = connect()
+  const began = Promise.withResolvers()
+  const deaf = chain(1, (ctx) => new Promise(() => began.resolve(ctx.signal)))
+  const worker = await serve(client, deaf)
+  await client.runs.start(deaf)
+  const signal = await began.promise
+  await worker.stop({ graceMs: 10 })
+  expect(signal.reason.message).toContain('10 ms of grace')
 })
 
 test('an at_most_once step that is started as the worker stops is handed back unrun', async () => {

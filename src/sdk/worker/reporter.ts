@@ -19,6 +19,11 @@ const MAX_IN_FLIGHT = 4
 const MAX_BATCH_CHARS = Math.floor(MAX_BATCH_BYTES / 3) - 100_000
 /** While a report is in flight, the next waits this long for company. */
 const LINGER_MS = 1
+/**
+ * A few results wait for a report of their own run that is this many times larger. The run would make them wait anyway,
+ * and sent apart they would stay apart, at a commit for each handful.
+ */
+const STRAGGLER_RATIO = 4
 /** Bodies that began together end within a few microtasks of each other. */
 const QUIET_MICROTASKS = 8
 
@@ -29,6 +34,12 @@ interface Entry {
   /** Set once a report that held it was refused whole, so that one bad item cannot sink the others. */
   alone: boolean
   settle(answer: ReportAnswer): void
+}
+
+function countByRun(entries: Entry[]): Map<string, number> {
+  const counts = new Map<string, number>()
+  for (const { result } of entries) if (result) counts.set(result.runId, (counts.get(result.runId) ?? 0) + 1)
+  return counts
 }
 
 export interface ReporterHost {
@@ -47,7 +58,8 @@ export class Reporter {
   readonly #host: ReporterHost
   readonly #leasesInFlight = new Set<string>()
   #queue: Entry[] = []
-  #inFlight = 0
+  /** For each report in flight, how many results of each run it carries. */
+  readonly #inFlight = new Set<Map<string, number>>()
   #gathering = false
   #cancelLinger: (() => void) | undefined
 
@@ -61,8 +73,8 @@ export class Reporter {
   send(lease: Lease, { type, members }: Message, settle: Entry['settle'], result?: Reported): void {
     const text = `{"lease_id":${JSON.stringify(lease.lease_id)},"type":"${type}"${members}}`
     this.#queue.push({ leaseId: lease.lease_id, text, result, alone: false, settle })
-    if (this.#inFlight === 0) void this.#gather()
-    else if (!this.#gathering && this.#inFlight < MAX_IN_FLIGHT) {
+    if (this.#inFlight.size === 0) void this.#gather()
+    else if (!this.#gathering && this.#inFlight.size < MAX_IN_FLIGHT) {
       this.#cancelLinger ??= this.#connection.runtime.setTimer(() => this.#flush(), LINGER_MS)
     }
   }
@@ -83,7 +95,7 @@ export class Reporter {
   #flush(): void {
     this.#cancelLinger?.()
     this.#cancelLinger = undefined
-    while (this.#inFlight < MAX_IN_FLIGHT) {
+    while (this.#inFlight.size < MAX_IN_FLIGHT) {
       const batch = this.#nextBatch()
       if (batch.length === 0) return
       void this.#deliver(batch)
@@ -95,8 +107,9 @@ export class Reporter {
     const rest: Entry[] = []
     let chars = 0
     let full = false
+    const stragglers = this.#runsWithStragglers()
     for (const entry of this.#queue) {
-      const ready = !this.#leasesInFlight.has(entry.leaseId)
+      const ready = !this.#leasesInFlight.has(entry.leaseId) && !stragglers.has(entry.result?.runId)
       if (ready) full ||= batch.length > 0 && (entry.alone || chars + entry.text.length > MAX_BATCH_CHARS)
       if (full || !ready) {
         rest.push(entry)
@@ -110,6 +123,14 @@ export class Reporter {
     return batch
   }
 
+  #runsWithStragglers(): Set<string | undefined> {
+    const runs = new Set<string | undefined>()
+    for (const [runId, queued] of countByRun(this.#queue)) {
+      for (const carried of this.#inFlight) if ((carried.get(runId) ?? 0) > queued * STRAGGLER_RATIO) runs.add(runId)
+    }
+    return runs
+  }
+
   /** Every repeat has the same `request_id`, so leases that were granted in a lost reply come again. */
   async #deliver(batch: Entry[]): Promise<void> {
     const connection = this.#connection
@@ -117,9 +138,10 @@ export class Reporter {
     let open = batch
     for (let failures = 1; open.length > 0; failures++) {
       const take = this.#host.offer(open.flatMap(({ result }) => result ?? []))
-      this.#inFlight++
+      const carried = countByRun(open)
+      this.#inFlight.add(carried)
       const reply = await this.#post(open, requestId, take).catch((error: Error) => this.#refused(open, error))
-      this.#inFlight--
+      this.#inFlight.delete(carried)
       this.#host.withdraw(take)
       open = this.#settle(open, reply.answers, this.#host.stopping && connection.exhausted(failures))
       this.#host.admit(reply.leases)
