@@ -146,9 +146,14 @@ export interface StepProgress {
 export interface Page {
   has_more: boolean
   next_cursor?: string
+  /**
+   * On a page of attempts or spans that reaches the last one to have ended. As a later `cursor`, it gives those that
+   * have ended since, and then the live ones.
+   */
+  resume_cursor?: string
 }
 
-/** `GET /runs/:id?cursor=&limit=&values=`. With `values=false`, attempts leave out `input` and `output`. */
+/** `GET /runs/:id?cursor=&limit=&step_key=&values=`. `values=false` leaves out every `input`, `output` and `state`. */
 export interface RunDetail {
   run: Run
   /** Ended attempts in the order they ended, then live ones. */
@@ -156,6 +161,8 @@ export interface RunDetail {
   timers: Timer[]
   waits: Wait[]
   steps: StepProgress[]
+  /** The journal's last entry when this was read: watch `after` it for what happens next. */
+  seq: number
   /** Of `attempts`. */
   page: Page
 }

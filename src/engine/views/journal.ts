@@ -11,19 +11,19 @@ const KINDS = {
   timed_out: 'step_failed',
 } as const
 
-export function viewEntry(run: RunState, entry: Entry, seq: number, at: number): JournalEvent {
+export function viewEntry(run: RunState, entry: Entry, seq: number, at: number, withValues = true): JournalEvent {
   const { kind, payload } =
-    'ended' in entry ? { kind: KINDS[entry.ended.status], payload: endedPayload(run, entry.ended) } : entry
+    'ended' in entry ? { kind: KINDS[entry.ended.status], payload: endedPayload(run, entry.ended, withValues) } : entry
   return { run_id: run.spec.id, seq, kind, payload, at: timestamp(at) }
 }
 
-function endedPayload(run: RunState, ended: Ended): JsonObject {
+function endedPayload(run: RunState, ended: Ended, withValues: boolean): JsonObject {
   const { place, attempt, status, event, kept, retrying } = ended
   const fields = {
     step_key: place.key,
     attempt,
     status,
-    output: load(run, ended.output),
+    output: withValues ? load(run, ended.output) : undefined,
     error: load(run, ended.error),
     event,
     cost_usd: ended.cost,

@@ -61,11 +61,13 @@ export function summarize(run: RunState): Run {
   }
 }
 
-export function viewRun(run: RunState): Run {
+export function viewRun(run: RunState, withValues = true): Run {
   const view = summarize(run)
-  view.input = load(run, run.spec.input)
-  view.output = run.status === 'succeeded' ? load(run, run.head.output) : undefined
-  view.state = load(run, run.head.state)
+  if (withValues) {
+    view.input = load(run, run.spec.input)
+    view.output = run.status === 'succeeded' ? load(run, run.head.output) : undefined
+    view.state = load(run, run.head.state)
+  }
   if (run.undone.length > 0) view.compensations = compensationsOf(run)
   return view
 }

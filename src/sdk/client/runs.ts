@@ -105,9 +105,9 @@ export class Runs {
     return this.#untilEnded(['GET', route`/runs/${runId}/result`], options)
   }
 
-  /** The run with its attempts, timers and open waits. `values: false` leaves out attempts' inputs and outputs. */
-  get(runId: string, { signal, ...query }: Paging & { values?: boolean } = {}): Promise<RunDetail> {
-    return this.#connection.request('GET', route`/runs/${runId}`, { query, signal })
+  /** The run with its attempts, timers and open waits. `values: false` leaves out inputs, outputs and state. */
+  get(runId: string, { signal, ...query }: Paging & { values?: boolean; stepKey?: string } = {}): Promise<RunDetail> {
+    return this.#connection.request('GET', route`/runs/${runId}`, { query: toWire(query), signal })
   }
 
   /** One page, newest first, at most about a second behind. Listed runs may lack input, output and state. */

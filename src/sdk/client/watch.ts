@@ -6,6 +6,8 @@ import { type CallOptions, type Connection, route } from './connection.ts'
 export interface WatchOptions extends CallOptions {
   /** The `seq` of the last entry that you have seen. Default -1: from the beginning. */
   after?: number
+  /** `false` leaves out the steps' outputs. */
+  values?: boolean
 }
 
 /** A broken connection ends the entries just as a closed one does. */
@@ -37,10 +39,10 @@ async function* entriesOf(response: Response, signal?: AbortSignal): AsyncGenera
 export async function* watchRun(
   connection: Connection,
   runId: string,
-  { after = -1, signal }: WatchOptions,
+  { after = -1, values, signal }: WatchOptions,
 ): AsyncGenerator<JournalEvent, void> {
   const path = route`/runs/${runId}`
-  const call = { signal, patient: () => connection.reached }
+  const call = { signal, query: { values }, patient: () => connection.reached }
   let hadEnded = false
   for (let emptyStreams = 0; ; ) {
     const headers = { accept: 'text/event-stream', ...(after >= 0 && { 'last-event-id': String(after) }) }

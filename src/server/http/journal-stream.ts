@@ -16,7 +16,12 @@ const frame = (event: JournalEvent): string =>
   `id: ${event.seq}\nevent: ${event.kind}\ndata: ${JSON.stringify(event)}\n\n`
 
 /** Server-sent events, read as fast as the client takes them. The stream closes once the run has ended. */
-export async function streamJournal(call: Call, runId: string, firstAfter: number): Promise<Response> {
+export async function streamJournal(
+  call: Call,
+  runId: string,
+  firstAfter: number,
+  values?: boolean,
+): Promise<Response> {
   const gone = new AbortController()
   call.request.signal.addEventListener('abort', () => gone.abort())
   const caller = { ...call.caller, signal: gone.signal }
@@ -25,7 +30,7 @@ export async function streamJournal(call: Call, runId: string, firstAfter: numbe
   let reading: Promise<Entries> | undefined
 
   const nextPage = async (): Promise<Entries> => {
-    const read = reading ?? readJournal(caller, runId, { after, waitMs: READ_WAIT_MS })
+    const read = reading ?? readJournal(caller, runId, { after, values, waitMs: READ_WAIT_MS })
     const page = await new Promise<Entries>((resolve, reject) => {
       const cancelTimer = call.platform.setTimer(KEEP_ALIVE_MS, () => resolve(NO_NEWS))
       read.then(resolve, reject).finally(cancelTimer)
@@ -41,7 +46,7 @@ export async function streamJournal(call: Call, runId: string, firstAfter: numbe
   }
 
   // Read before the headers go, so that an unknown run is still a 404.
-  const firstPage = await readJournal(caller, runId, { after })
+  const firstPage = await readJournal(caller, runId, { after, values })
   const events = new ReadableStream({
     start: (stream) => send(stream, firstPage),
     async pull(stream) {

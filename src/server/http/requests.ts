@@ -33,8 +33,8 @@ export interface Requests {
   DefinitionsQuery: { id?: string; current?: boolean; cursor?: string }
   VersionQuery: { version?: number }
   RunsQuery: RunFilter & PageQuery
-  RunQuery: PageQuery & { values?: boolean }
-  JournalQuery: { after?: number; limit?: number }
+  RunQuery: PageQuery & { values?: boolean; step_key?: string }
+  JournalQuery: { after?: number; limit?: number; values?: boolean }
   EmptyRequest: { project?: string }
   DefinitionRequest: JsonObject
   CurrentRequest: { version: number }

@@ -76,11 +76,11 @@ export const runRoutes = [
     streams: true,
     async handle(call) {
       const { request, caller, params } = call
-      const { after = -1, limit } = call.query
+      const { after = -1, limit, values } = call.query
       if (request.headers.get('accept')?.toLowerCase().includes('text/event-stream')) {
-        return streamJournal(call, params.run_id, lastEventId(request) ?? after)
+        return streamJournal(call, params.run_id, lastEventId(request) ?? after, values)
       }
-      const { events, has_more } = await readJournal(caller, params.run_id, { after, limit })
+      const { events, has_more } = await readJournal(caller, params.run_id, { after, limit, values })
       return { events, has_more }
     },
   }),

@@ -1,6 +1,6 @@
 import type { JournalPage, Run, RunDetail, Trace } from '../../protocol/runs.ts'
 import { runOf } from '../addresses.ts'
-import type { DetailQuery } from '../objects/run/history.ts'
+import type { DetailQuery, JournalQuery } from '../objects/run/history.ts'
 import { END_TOPIC, journalTopic } from '../objects/run/session.ts'
 import type { Caller } from './caller.ts'
 
@@ -27,7 +27,7 @@ type Journal = JournalPage & { ended: boolean }
 export function readJournal(
   caller: Caller,
   runId: string,
-  query: { after: number; limit?: number; waitMs?: number },
+  query: JournalQuery & { waitMs?: number },
 ): Promise<Journal> {
   const ask = (leftMs: number): Promise<Journal> =>
     runOf(caller.platform, runId).journal({ ...query, project: caller.project, waitMs: leftMs })

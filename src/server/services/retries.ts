@@ -1,6 +1,6 @@
 import { Refusal } from '../../definition/errors.ts'
-import { fingerprint } from '../../definition/hash.ts'
 import type { RetryReview } from '../../engine/retry/export.ts'
+import { retryIdOf } from '../../protocol/retry-id.ts'
 import type { RetryRequest, Run } from '../../protocol/runs.ts'
 import { noSuchRun, runOf } from '../addresses.ts'
 import type { Platform } from '../platform.ts'
@@ -10,14 +10,13 @@ import { MAX_TREE_VISITS, walkTree } from './tree.ts'
 
 const KEYS_LISTED = 20
 
-/** A run's retry has an id made from its own, which is what makes it the only one. */
 export async function retryRun(
   { platform, project }: Caller,
   runId: string,
   { version, ...options }: RetryRequest,
 ): Promise<Run> {
   const source = runOf(platform, runId)
-  const id = `run_${fingerprint('retry', runId)}`
+  const id = retryIdOf(runId)
   const existing = await runOf(platform, id)
     .result({ project, waitMs: 0 })
     .catch((error: unknown) => {

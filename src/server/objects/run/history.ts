@@ -25,22 +25,32 @@ export interface DetailQuery {
   cursor?: string
   limit?: number
   values?: boolean
+  step_key?: string
+}
+
+export interface JournalQuery {
+  after: number
+  limit?: number
+  values?: boolean
 }
 
 export function readDetail(
   log: RunLog,
   run: RunState,
-  { cursor, limit = DEFAULT_PAGE_ITEMS, values = true }: DetailQuery,
+  { cursor, limit = DEFAULT_PAGE_ITEMS, values = true, step_key }: DetailQuery,
 ): RunDetail {
-  const rest = { run: viewRun(run), timers: viewTimers(run), waits: viewWaits(run), steps: viewSteps(run) }
+  const rest = { run: viewRun(run, values), timers: viewTimers(run), waits: viewWaits(run), steps: viewSteps(run) }
   const { items, page } = readPage(log, {
     cursor,
     limit,
     bytes: PAGE_BYTES - jsonBytes(rest),
-    sources: (commit) => (commit ? endedIn(commit) : [...liveActivities(run)]),
+    sources: (commit) =>
+      (commit ? endedIn(commit) : [...liveActivities(run)]).filter(
+        ({ place }) => place.key === (step_key ?? place.key),
+      ),
     view: (activity) => viewAttempt(run, activity, values),
   })
-  return { ...rest, attempts: items, page }
+  return { ...rest, seq: log.nextSeq - 1, attempts: items, page }
 }
 
 export function readTrace(log: RunLog, run: RunState, cursor: string | undefined): Trace {
@@ -61,7 +71,11 @@ export function readTrace(log: RunLog, run: RunState, cursor: string | undefined
   return { spans: [...new Map([...outer, ...items].map((span) => [span.span_id, span])).values()], page }
 }
 
-export function readEntries(log: RunLog, run: RunState, after: number, limit = DEFAULT_PAGE_ITEMS): JournalPage {
+export function readEntries(
+  log: RunLog,
+  run: RunState,
+  { after, limit = DEFAULT_PAGE_ITEMS, values }: JournalQuery,
+): JournalPage {
   const events: JournalEvent[] = []
   let bytes = 0
   const first = after + 1 < log.nextSeq ? log.commitOf(after + 1) : Infinity
@@ -70,7 +84,7 @@ export function readEntries(log: RunLog, run: RunState, after: number, limit = D
     for (const [index, entry] of entries.entries()) {
       if (seq + index <= after) continue
       if (events.length === limit) return { events, has_more: true }
-      const event = viewEntry(run, entry, seq + index, at)
+      const event = viewEntry(run, entry, seq + index, at, values)
       bytes += jsonBytes(event) + 1
       if (bytes > PAGE_BYTES && events.length > 0) return { events, has_more: true }
       events.push(event)
@@ -123,6 +137,7 @@ function readPage<Source, Item>(log: RunLog, request: PageRequest<Source, Item>)
   const [, firstCommit, firstItem, inLive] = /^([1-9]\d{0,14})\.(\d{1,9})(\.live)?$/.exec(request.cursor ?? '1.0') ?? []
   if (!firstCommit) throw new Refusal('bad_request', 'cursor is not one that this run gave out', { field: 'cursor' })
   const items: Item[] = []
+  const resume_cursor = `${log.last + 1}.0`
   let bytes = 0
   // If the run has moved since, the live items have too: show what ended, then all that is live now.
   let skip = Boolean(inLive) === Number(firstCommit) > log.last ? Number(firstItem) : 0
@@ -130,7 +145,7 @@ function readPage<Source, Item>(log: RunLog, request: PageRequest<Source, Item>)
     const live = number > log.last
     const more = (index: number) => ({
       items,
-      page: { has_more: true, next_cursor: `${number}.${index}${live ? '.live' : ''}` },
+      page: { has_more: true, next_cursor: `${number}.${index}${live ? '.live' : ''}`, ...(live && { resume_cursor }) },
     })
     if (number - Number(firstCommit) >= COMMITS_PER_PAGE) return more(0)
     for (const [index, source] of request.sources(live ? undefined : log.read(number)).entries()) {
@@ -142,5 +157,5 @@ function readPage<Source, Item>(log: RunLog, request: PageRequest<Source, Item>)
       items.push(item)
     }
   }
-  return { items, page: { has_more: false } }
+  return { items, page: { has_more: false, resume_cursor } }
 }

@@ -22,7 +22,7 @@ import type { JournalPage, RunDetail, Run as RunView, Trace } from '../../../pro
 import { noSuchRun } from '../../addresses.ts'
 import type { Host, Platform, PlatformObject } from '../../platform.ts'
 import { PARK_MS } from '../waiting.ts'
-import { type DetailQuery, readDetail, readEntries, readTrace } from './history.ts'
+import { type DetailQuery, type JournalQuery, readDetail, readEntries, readTrace } from './history.ts'
 import { type Exchange, type Exchanged, exchange } from './leasing.ts'
 import { RunLog, type Tombstone } from './log.ts'
 import { journalTopic, RunSession, TOMBSTONE_MS } from './session.ts'
@@ -82,13 +82,11 @@ export class Run implements PlatformObject {
     return viewRun(run)
   }
 
-  async journal(
-    query: Scoped & { after: number; limit?: number; waitMs: number },
-  ): Promise<JournalPage & { ended: boolean }> {
+  async journal(query: Scoped & JournalQuery & { waitMs: number }): Promise<JournalPage & { ended: boolean }> {
     const session = this.#read(query)
     await session.condition.until(() => session.hasNews(journalTopic(query.after)), this.#parkMs(query.waitMs))
     const { log, run } = this.#own(query)
-    return { ...readEntries(log, run, query.after, query.limit), ended: run.ended }
+    return { ...readEntries(log, run, query), ended: run.ended }
   }
 
   trace(query: Scoped & { cursor?: string }): Trace {
