@@ -32,8 +32,16 @@ export class Plan {
     }
   }
 
-  find(id: string): Position | undefined {
-    return this.#positions.get(id)
+  /** The node that a step key names, if this definition could have made that key. */
+  findByKey(key: string): Position | undefined {
+    const [, topId = '', index, memberId] = /^([^[/]+)(?:\[(\d+)\])?(?:\/(.+))?$/.exec(key) ?? []
+    const top = this.#positions.get(topId)
+    if (!top || top.container || top.undoes) return undefined
+    if (key === topId) return top
+    if (!isContainer(top.node)) return undefined
+    const at = top.node.kind === 'parallel' ? top.node.branches.findIndex(({ id }) => id === memberId) : Number(index)
+    const member = at >= 0 ? memberAt(top.node, at) : undefined
+    return member?.key === key ? this.position(member.node.id) : undefined
   }
 
   position(id: string): Position {

@@ -1,5 +1,6 @@
 /** Signals: events that name a run. One that the run cannot use itself may be for a run under it. */
 import { Refusal } from '../definition/errors.ts'
+import { MAX_BATCH_BYTES } from '../definition/limits.ts'
 import type { Json, SubworkflowNode } from '../definition/types.ts'
 import type { EventReceipt } from '../protocol/runs.ts'
 import { cancelByEvent } from './cancel-on.ts'
@@ -7,7 +8,7 @@ import { currentWait, endWait, tellMailboxes } from './constructs/wait.ts'
 import { eventsOf, type Position } from './plan.ts'
 import type { RunState } from './state/run-state.ts'
 import type { Signal } from './state/types.ts'
-import type { Ref } from './state/values.ts'
+import { bytesOf, type Ref } from './state/values.ts'
 import { post, record, type Transition } from './transition.ts'
 
 const MAX_PARKED_SIGNALS = 1_000
@@ -16,6 +17,7 @@ export interface SignalCommand {
   id: string
   event: string
   payload: Json
+  lent?: boolean
   /** What a search of the tree found: the run to pass it to, or nobody. */
   route?: { runId: string; outcome: 'delivered' | 'parked' } | 'nobody'
 }
@@ -40,7 +42,10 @@ export function reachOf(run: RunState, event: string): SignalReach {
   return { open: waiting && eventsOf(waiting.node).includes(event) ? waiting.node.id : undefined, later, children }
 }
 
-export function receiveSignal(tx: Transition, { id, event, payload, route }: SignalCommand): SignalAnswer | Refusal {
+export function receiveSignal(
+  tx: Transition,
+  { id, event, payload, route, lent }: SignalCommand,
+): SignalAnswer | Refusal {
   const { run } = tx
   if (run.signalIds.get(id)) return { outcome: 'duplicate' }
   if (run.head.ending) {
@@ -63,7 +68,7 @@ export function receiveSignal(tx: Transition, { id, event, payload, route }: Sig
     cancelByEvent(tx, rule)
     return { outcome: 'delivered' }
   }
-  const signal = { event, payload: run.values.put(payload), at: tx.now }
+  const signal = { event, payload: run.values.put(payload), at: tx.now, lent }
   if (!target) return { outcome: useOrPark(tx, id, signal) }
   post(tx, `signal:${id}`, { type: 'signal', runId: target.runId, id, signal })
   return { outcome: target.outcome }
@@ -80,17 +85,31 @@ export function useOrPark(tx: Transition, id: string, signal: Signal<Ref<Json>>)
   return 'parked'
 }
 
-/** A new child gets the oldest parked signal of each name that it may wait for and this run will not. */
+/** A new child gets the oldest parked signal of each name that it may wait for. */
 export function takeSignalsFor({ run }: Transition, node: SubworkflowNode): Signal<Ref<Json>>[] | undefined {
   const taken: Signal<Ref<Json>>[] = []
   for (const [id, signal] of run.signals.entries()) {
     const { event } = signal
-    if (!childWaitsFor(run, node.id, event) || waitsLater(run, event) || taken.some((other) => other.event === event))
-      continue
+    if (!childWaitsFor(run, node.id, event) || taken.some((other) => other.event === event)) continue
     run.signals.delete(id)
     taken.push(signal)
   }
   return taken.length > 0 ? taken : undefined
+}
+
+/** A cancelled run keeps them for its retry: its parent is most likely past using them. */
+export function isGivenBack(run: RunState, signal: Signal<unknown>): boolean {
+  return signal.lent === true && run.status !== 'cancelled'
+}
+
+/** As many as fit beside an output in one message. */
+export function unusedSignals(run: RunState): Signal[] {
+  let bytes = 0
+  return [...run.signals.values()].flatMap((signal) => {
+    if (!isGivenBack(run, signal)) return []
+    bytes += bytesOf(signal.payload)
+    return bytes > MAX_BATCH_BYTES ? [] : [{ ...signal, payload: run.values.get(signal.payload) }]
+  })
 }
 
 function childWaitsFor({ spec }: RunState, nodeId: string, event: string): boolean {

@@ -64,7 +64,7 @@ export function beginRun(tx: Transition, { child }: Start): void {
   tellCancelListeners(tx, 'open')
   if (child) steer(tx, child.steering)
   for (const [index, signal] of (child?.signals ?? []).entries()) {
-    signals.set(`inherited:${index}`, { ...signal, payload: values.put(signal.payload) })
+    signals.set(`inherited:${index}`, { ...signal, payload: values.put(signal.payload), lent: true })
   }
   if (spec.retry) post(tx, 'copy', { type: 'copy', cursor: 0 })
   else takeTurn(tx)

@@ -9,7 +9,7 @@ import { absorb, postTally, type Totals } from '../ceilings.ts'
 import { failure, finishStep } from '../outcomes.ts'
 import { inputAt } from '../scope.ts'
 import { takeSignalsFor } from '../signals.ts'
-import type { Child, Kept, Outcome, Place, Stop } from '../state/types.ts'
+import type { Child, Kept, Outcome, Place, Signal, Stop } from '../state/types.ts'
 import { newSpanId, post, record, type Transition } from '../transition.ts'
 
 export interface ChildEnd extends Totals {
@@ -19,6 +19,7 @@ export interface ChildEnd extends Totals {
   output?: Json
   error?: string
   errorClass?: ErrorClass
+  signals?: Signal[]
 }
 
 export function openChild(tx: Transition, node: SubworkflowNode, place: Place, kept: Kept | undefined): Json {
@@ -69,6 +70,9 @@ export function childEnded(tx: Transition, key: string, end: ChildEnd): void {
   if (!run.ended) {
     if (absorb(tx, child, end)) postTally(tx)
     finishChild(tx, child, outcomeOf(tx, child, end))
+    for (const [index, { event, payload, at }] of (end.signals ?? []).entries()) {
+      run.signals.set(`${key}:${index}`, { event, payload: run.values.put(payload), at, lent: run.spec.depth > 0 })
+    }
   }
   run.children.delete(key)
   run.outbox.delete(`child:${key}`)

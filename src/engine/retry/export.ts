@@ -1,17 +1,18 @@
-/** The ended run's side of a retry: which results are kept, and what would be unsafe to run again. */
+/** The ended run's side of a retry: what would be unsafe to run again, and the results that it hands over. */
 import { Refusal } from '../../definition/errors.ts'
 import { jsonBytes } from '../../definition/json.ts'
 import { MAX_VALUE_BYTES } from '../../definition/limits.ts'
-import type { Json, JsonObject } from '../../definition/types.ts'
+import type { ContainerNode, JsonObject } from '../../definition/types.ts'
 import { treeHasEnded } from '../erasure.ts'
-import { isContainer, memberAt, type Position } from '../plan.ts'
 import { itemsOf } from '../scope.ts'
+import { isGivenBack } from '../signals.ts'
 import type { RunState } from '../state/run-state.ts'
-import type { Kept, Outcome, RetryOptions, RetrySource } from '../state/types.ts'
-import type { Ref } from '../state/values.ts'
-import { type Handed, type HandoverPage, itemsFingerprint } from './import.ts'
+import type { RetryOptions, RetrySource } from '../state/types.ts'
+import { load } from '../views/run.ts'
+import { type Fate, fates, type Past } from './fates.ts'
+import { type Handed, type HandoverPage, itemsFingerprint, keptFor, natureOf, type Parcel } from './import.ts'
 
-const STEPS_PER_PAGE = 5_000
+const PARCELS_PER_PAGE = 5_000
 
 export interface RetryReview {
   /** `at_most_once` steps that would run again although they succeeded, or may have. */
@@ -20,16 +21,6 @@ export interface RetryReview {
   strays: string[]
   children: (RetrySource & { key: string })[]
 }
-
-/** One step that began, in this run or in one that it retried. */
-interface Past extends Omit<Kept, 'outcome'> {
-  position: Position
-  outcome: Pick<Outcome, 'status' | 'output' | 'error' | 'event'>
-  /** It failed, and the run went on all the same. */
-  tolerated: boolean
-}
-
-type Fate = 'keep' | 'settle' | 'resume' | 'redo'
 
 export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
   const { id } = run.spec
@@ -53,125 +44,56 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
 }
 
 export function handOver(run: RunState, options: RetryOptions, cursor: number): HandoverPage {
-  const page: HandoverPage = { steps: [] }
+  const page: Parcel[] = []
   let position = 0
   let bytes = 0
-  for (const add of parcels(run, options)) {
+  for (const pack of parcels(run, options)) {
     if (position++ < cursor) continue
-    bytes += jsonBytes(add(page) as Json)
-    if (bytes >= MAX_VALUE_BYTES || page.steps.length >= STEPS_PER_PAGE) return { ...page, next: position }
+    const parcel = pack()
+    page.push(parcel)
+    bytes += jsonBytes(parcel)
+    if (bytes >= MAX_VALUE_BYTES || page.length >= PARCELS_PER_PAGE) return { parcels: page, next: position }
   }
-  return page
+  return { parcels: page }
 }
 
-/** Everything to hand over, in a fixed order. Each parcel loads its values only when it is added to a page. */
-function* parcels(run: RunState, options: RetryOptions): Generator<(page: HandoverPage) => unknown> {
-  const load = <Value>(ref: Ref<Value> | undefined): Value | undefined => ref && run.values.get(ref)
-  const step = (handed: () => Handed) => (page: HandoverPage) => page.steps[page.steps.push(handed()) - 1]
+/** Everything to hand over, in a fixed order. A parcel's values are loaded only when it is packed. */
+function* parcels(run: RunState, options: RetryOptions): Generator<() => Parcel> {
   const restart = options.from_step === undefined ? undefined : run.steps.get(options.from_step)
-  yield (page) => Object.assign(page, { state: load(restart ? restart.stateBefore : run.head.state) }).state ?? null
+  const state = restart ? restart.stateBefore : run.head.state
+  if (state) yield () => ({ state: run.values.get(state) })
   for (const signal of run.signals.values()) {
-    yield (page) =>
-      Object.assign(page, { signals: [...(page.signals ?? []), { ...signal, payload: load(signal.payload) ?? null }] })
-        .signals
+    if (!isGivenBack(run, signal)) yield () => ({ signal: { ...signal, payload: run.values.get(signal.payload) } })
   }
-  const containers = new Set<string>()
+  const containers = new Set<ContainerNode>()
   for (const [past, fate] of fates(run, options)) {
     if (fate === 'redo') continue
     const { container } = past.position
-    if (container && !containers.has(container.id) && fate !== 'resume') {
-      containers.add(container.id)
-      yield step(() => handContainer(run, container.id))
+    if (container && !containers.has(container) && fate !== 'resume') {
+      containers.add(container)
+      yield () => ({ step: handContainer(run, container) })
     }
-    const { key, origin = run.spec.id, lineage, unknown, startedAt, outcome } = past
-    yield step(() => {
-      if (fate === 'resume') return { key, origin, lineage, unknown, outputs: lineage && outputsUnder(options, key) }
-      if (fate === 'settle') return { key, origin, outcome: { status: 'succeeded', output: options.outputs?.[key] } }
-      const { status, event } = outcome
-      return {
-        key,
-        origin,
-        lineage,
-        unknown,
-        startedAt,
-        outcome: { status, event, output: load(outcome.output), error: load(outcome.error) },
-      }
-    })
+    yield () => ({ step: handStep(run, past, fate, options) })
   }
 }
 
-function handContainer(run: RunState, id: string): Handed {
-  const { node } = run.plan.position(id)
-  const step = run.steps.get(id)
-  const inherited = [...run.kept].find(({ key }) => key === id)
-  if (inherited && !step?.members) return { key: id, startedAt: inherited.startedAt, items: inherited.items }
+function handStep(run: RunState, past: Past, fate: Fate, options: RetryOptions): Handed {
+  const { key, origin = run.spec.id, lineage, unknown, startedAt } = past
+  const { status, event, output, error } = past.outcome
+  const step = { key, nature: natureOf(past.position.node), origin }
+  if (fate === 'settle') return { ...step, outcome: { status: 'succeeded', output: options.outputs?.[key] } }
+  if (fate === 'resume') return { ...step, lineage, unknown, outputs: lineage && outputsUnder(options, key) }
+  const outcome = { status, event, output: load(run, output), error: load(run, error) }
+  return { ...step, lineage, unknown, startedAt, outcome }
+}
+
+function handContainer(run: RunState, node: ContainerNode): Handed {
+  const container = { key: node.id, nature: natureOf(node) }
+  const step = run.steps.get(node.id)
+  const inherited = keptFor(run, node.id)
+  if (!step?.members) return { ...container, startedAt: inherited?.startedAt, items: inherited?.items }
   const items = node.kind === 'foreach' ? itemsOf(run, node) : undefined
-  return { key: id, startedAt: step?.startedAt, items: Array.isArray(items) ? itemsFingerprint(items) : undefined }
-}
-
-function* fates(run: RunState, options: RetryOptions): Generator<[Past, Fate]> {
-  const from = options.redo ? 0 : restartIndex(run, options.from_step)
-  const undone = new Set([...run.undone].filter(({ error }) => !error).map(({ key }) => key))
-  for (const past of history(run)) {
-    const succeeded = past.outcome.status === 'succeeded'
-    const stands = past.position.top < from && !undone.has(past.key)
-    if (options.outputs && Object.hasOwn(options.outputs, past.key)) yield [past, 'settle']
-    else if (stands && (succeeded || past.tolerated)) yield [past, 'keep']
-    // A step that did not succeed keeps its key, so that a provider that did act on it can tell.
-    else yield [past, succeeded || (options.redo && past.lineage) ? 'redo' : 'resume']
-  }
-}
-
-function restartIndex({ plan }: RunState, fromStep: string | undefined): number {
-  if (fromStep === undefined) return Infinity
-  const index = plan.body.steps.findIndex(({ id }) => id === fromStep)
-  if (index >= 0) return index
-  throw new Refusal('bad_request', `from_step: the definition has no top-level step ${fromStep}`, {
-    field: 'from_step',
-  })
-}
-
-function* history(run: RunState): Generator<Past> {
-  const inherited = new Map([...run.kept].map((kept) => [kept.key, kept]))
-  function* own(
-    key: string,
-    nodeId: string,
-    outcome: Outcome,
-    tolerated: boolean,
-    startedAt?: number,
-  ): Generator<Past> {
-    const { origin, unknown, lineage, status } = outcome
-    // Skipped, or failed before it could take up what it inherited: the earlier history still stands.
-    if (status !== 'succeeded' && !origin && !lineage && inherited.has(key)) return
-    if (status === 'skipped' && tolerated) return
-    inherited.delete(key)
-    yield { key, position: run.plan.position(nodeId), outcome, origin, unknown, lineage, tolerated, startedAt }
-  }
-  for (const [top, node] of run.plan.body.steps.entries()) {
-    const step = run.steps.get(node.id)
-    const passed = top < run.head.index
-    if (!step || step.status === 'running') continue
-    if (!isContainer(node)) {
-      yield* own(node.id, node.id, { ...step, status: step.status }, passed, step.startedAt)
-      continue
-    }
-    for (const member of run.members(node.id)) {
-      const { key, node: body } = memberAt(node, member.index)
-      const laterRoundsRan = node.kind === 'loop' && member.index < (step.members?.opened ?? 0) - 1
-      yield* own(key, body.id, member, passed || laterRoundsRan)
-    }
-  }
-  for (const { outcome, ...kept } of inherited.values()) {
-    const position = positionOfKey(run, kept.key)
-    if (position && !isContainer(position.node)) {
-      yield { ...kept, position, outcome: outcome ?? { status: 'failed' }, tolerated: outcome !== undefined }
-    }
-  }
-}
-
-function positionOfKey({ plan }: RunState, key: string): Position | undefined {
-  const position = plan.find(key.slice(key.lastIndexOf('/') + 1).replace(/\[\d+\]$/, ''))
-  return position?.node.kind === 'foreach' && key.endsWith(']') ? plan.find(position.node.body.id) : position
+  return { ...container, startedAt: step.startedAt, items: Array.isArray(items) ? itemsFingerprint(items) : undefined }
 }
 
 function outputsUnder({ outputs = {} }: RetryOptions, key: string): JsonObject | undefined {

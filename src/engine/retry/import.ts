@@ -2,24 +2,34 @@
 import { fingerprint } from '../../definition/hash.ts'
 import type { Json, JsonObject } from '../../definition/types.ts'
 import type { StepError } from '../../protocol/steps.ts'
+import type { Position } from '../plan.ts'
 import { takeTurn } from '../start.ts'
 import type { RunState } from '../state/run-state.ts'
 import type { Kept, Signal } from '../state/types.ts'
+import type { Ref } from '../state/values.ts'
 import { post, requestEnd, type Transition } from '../transition.ts'
 
 export type Handed = Kept<Json, StepError>
+export type Parcel = { step: Handed } | { state: JsonObject } | { signal: Signal }
 
 export interface HandoverPage {
-  steps: Handed[]
-  state?: JsonObject
-  signals?: Signal[]
+  parcels: Parcel[]
   next?: number
 }
 
-export function keptFor(run: RunState, key: string): Kept | undefined {
-  if (!run.spec.retry) return undefined
+/** Another version of the definition may use the same key for a different sort of step, which then keeps nothing. */
+export function natureOf(node: Position['node']): string {
+  if (node.kind === 'subworkflow') return `subworkflow ${node.definition}`
+  return node.kind === undefined || node.kind === 'agent' ? 'task' : node.kind
+}
+
+export function inheritance(run: RunState): ReadonlyMap<string, Kept> {
   run.memo.kept ??= new Map([...run.kept].map((kept) => [kept.key, kept]))
-  return run.memo.kept.get(key)
+  return run.memo.kept
+}
+
+export function keptFor(run: RunState, key: string): Kept | undefined {
+  return run.spec.retry && inheritance(run).get(key)
 }
 
 /** One item at a time, since a container's `outputs` may be far larger than memory. */
@@ -30,7 +40,6 @@ export function itemsFingerprint(items: Json[]): string {
 /** `page` is missing if the old run was erased first. */
 export function importPage(tx: Transition, cursor: number, page: HandoverPage | undefined): void {
   const { run } = tx
-  const { values } = run
   const asked = run.outbox.get('copy')
   if (asked?.type !== 'copy' || asked.cursor !== cursor) return
   run.outbox.delete('copy')
@@ -38,15 +47,20 @@ export function importPage(tx: Transition, cursor: number, page: HandoverPage | 
     run.head.copyFailed = true
     requestEnd(tx, { status: 'failed', code: 'invalid_input', error: 'the run that this one retries was erased' })
   }
-  const put = <Value>(value: Value | undefined) => (value === undefined ? undefined : values.put(value))
-  for (const { outcome, outputs, ...rest } of page?.steps ?? []) {
-    const stored = outcome && { ...outcome, output: put(outcome.output), error: put(outcome.error) }
-    run.kept.push({ ...rest, outcome: stored, outputs: put(outputs) })
-  }
-  if (page?.state) run.head.state = values.put(page.state)
-  for (const [index, signal] of (page?.signals ?? []).entries()) {
-    run.signals.set(`kept:${cursor}:${index}`, { ...signal, payload: values.put(signal.payload) })
+  for (const [index, parcel] of (page?.parcels ?? []).entries()) {
+    if ('step' in parcel) keep(run, parcel.step)
+    else if ('state' in parcel) run.head.state = run.values.put(parcel.state)
+    else run.signals.set(`kept:${cursor + index}`, { ...parcel.signal, payload: run.values.put(parcel.signal.payload) })
   }
   if (page?.next === undefined) takeTurn(tx)
   else post(tx, 'copy', { type: 'copy', cursor: page.next })
+}
+
+function keep(run: RunState, { outcome, outputs, ...rest }: Handed): void {
+  const position = run.plan.findByKey(rest.key)
+  if (!position || natureOf(position.node) !== rest.nature) return
+  const put = <Value>(value: Value | undefined): Ref<Value> | undefined =>
+    value === undefined ? undefined : run.values.put(value)
+  const stored = outcome && { ...outcome, output: put(outcome.output), error: put(outcome.error) }
+  run.kept.push({ ...rest, outcome: stored, outputs: put(outputs) })
 }

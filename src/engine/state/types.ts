@@ -203,6 +203,8 @@ export interface Signal<Payload = Json> {
   event: string
   payload: Payload
   at: number
+  /** It was sent to a run above this one, which gets it back if this one ends without using it. */
+  lent?: boolean
 }
 
 export interface Child {
@@ -229,6 +231,8 @@ export interface Undone {
 /** What a retry takes over for one step key. With no `outcome`, the step runs again. */
 export interface Kept<Output = Ref<Json>, Error = Outcome['error']> {
   key: string
+  /** The sort of step that it was. */
+  nature: string
   outcome?: { status: StepStatus; output?: Output; error?: Error; event?: string }
   origin?: string
   unknown?: boolean

@@ -16,10 +16,11 @@ export async function readTrace(
   return runOf(platform, runId).trace({ ...query, project })
 }
 
-export function awaitResult(caller: Caller, runId: string, waitMs: number): Promise<Run> {
+/** `known` is the run as the caller has just seen it. */
+export function awaitResult(caller: Caller, runId: string, waitMs: number, known?: Run): Promise<Run> {
   const ask = (leftMs: number): Promise<Run> =>
     runOf(caller.platform, runId).result({ project: caller.project, waitMs: leftMs })
-  return follow(caller, runId, END_TOPIC, waitMs, ask, (run) => run.status !== 'running')
+  return follow(caller, runId, END_TOPIC, waitMs, ask, (run) => run.status !== 'running', known)
 }
 
 type Journal = JournalPage & { ended: boolean }
@@ -49,10 +50,10 @@ async function follow<Answer>(
   waitMs: number,
   ask: (leftMs: number) => Promise<Answer>,
   isNews: (answer: Answer) => boolean,
+  known?: Answer,
 ): Promise<Answer> {
   const deadline = platform.now() + waitMs
-  for (;;) {
-    const answer = await ask(deadline - platform.now())
+  for (let answer = known ?? (await ask(waitMs)); ; answer = await ask(deadline - platform.now())) {
     const leftMs = deadline - platform.now()
     if (isNews(answer) || leftMs <= 0) return answer
     const rung = await platform.listen('Run', runId, topic, leftMs, signal)

@@ -21,7 +21,7 @@ export async function startRun(caller: Caller, request: InProject<StartRequest>,
   const run = await runOf(platform, id).start({ start, waitMs })
   const leftMs = deadline - platform.now()
   // The run has started, so a wait that fails must not look like a start that did.
-  return run.status === 'running' && leftMs > 0 ? awaitResult(caller, id, leftMs).catch(() => run) : run
+  return run.status === 'running' && leftMs > 0 ? awaitResult(caller, id, leftMs, run).catch(() => run) : run
 }
 
 type Prepared = Pick<Start, 'id' | 'project' | 'definitionId' | 'version' | 'body' | 'pins' | 'shard'>

@@ -3,14 +3,14 @@ import { Refusal } from '../../../definition/errors.ts'
 import type { SubworkflowNode } from '../../../definition/types.ts'
 import { governsChildren, tallyOf } from '../../../engine/ceilings.ts'
 import { type ChildEnd, childEnded } from '../../../engine/constructs/subworkflow.ts'
-import { mailboxClosed } from '../../../engine/constructs/wait.ts'
+import { currentWait, mailboxClosed } from '../../../engine/constructs/wait.ts'
 import { admit, type Steering, stopRun } from '../../../engine/controls.ts'
-import { receiveEvent } from '../../../engine/events.ts'
+import { type Delivery, receiveEvent } from '../../../engine/events.ts'
 import { expected } from '../../../engine/invariant.ts'
 import { readyIn } from '../../../engine/offers.ts'
 import { importPage } from '../../../engine/retry/import.ts'
 import { inputAt } from '../../../engine/scope.ts'
-import { useOrPark } from '../../../engine/signals.ts'
+import { unusedSignals, useOrPark } from '../../../engine/signals.ts'
 import type { RunState } from '../../../engine/state/run-state.ts'
 import type { Child, Message, Posted } from '../../../engine/state/types.ts'
 import { load, summarize } from '../../../engine/views/run.ts'
@@ -72,13 +72,20 @@ async function sendOffer(
 async function tellMailbox(session: RunSession, message: Of<'wait'>): Promise<Receipt> {
   const { action, waitId, event, key, from, until, listener, took } = message
   const { id: runId, project } = session.run.spec
-  const mailbox = mailboxOf(session.platform, project, event, key)
+  const mailbox = (name: string) => mailboxOf(session.platform, project, name, key)
   const wait = { runId, waitId, event, from, until, listener }
-  const answer = await (action === 'close' ? mailbox.close({ wait, took }) : mailbox[action](wait))
+  const answer = await (action === 'close' ? mailbox(event).close({ wait, took }) : mailbox(event)[action](wait))
   if (answer === 'undecided') return 'later'
   if (answer === 'closed') session.apply((tx) => mailboxClosed(tx, waitId, event))
-  // Had the run refused the event, it would already have a `close` on its way.
-  else if (answer) session.apply((tx) => receiveEvent(tx, answer))
+  else if (answer) {
+    // A wait for several events takes the one that came first, whichever mailbox answers first.
+    const waiting = currentWait(session.run)
+    const others = waiting?.node.id === waitId ? waiting.wait.events.filter((name) => name !== event) : []
+    const rivals = await Promise.all(others.map((name) => mailbox(name).open({ ...wait, event: name })))
+    const first = rivals.reduce<Delivery>((oldest, rival) => (rival && rival.uid < oldest.uid ? rival : oldest), answer)
+    // If the run refuses it, a `close` is already on its way.
+    session.apply((tx) => receiveEvent(tx, first))
+  }
   return 'done'
 }
 
@@ -136,6 +143,7 @@ function endOf(run: RunState): ChildEnd {
     cost,
     unpriced,
     runs: descendants + 1,
+    signals: unusedSignals(run),
     output: status === 'succeeded' ? load(run, output) : undefined,
   }
 }
@@ -191,6 +199,6 @@ async function copyResults(session: RunSession, { cursor }: Of<'copy'>): Promise
     session.apply((tx) => importPage(tx, cursor, page === 'erased' ? undefined : page))
     return 'done'
   }
-  session.apply((tx) => importPage(tx, cursor, { steps: [] }))
+  session.apply((tx) => importPage(tx, cursor, { parcels: [] }))
   return 'done'
 }

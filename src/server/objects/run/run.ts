@@ -56,8 +56,9 @@ export class Run implements PlatformObject {
     const lingers = waitMs > 0 && start.correlation.user_id === undefined
     const { session, begin } = this.#create(start)
     const afterSettle = (tx: Transition): void => post(tx, 'summary', { type: 'summary', lingers: !tx.run.ended })
-    session.apply(begin, lingers && session.log.last === 0 ? { afterSettle } : {})
+    session.apply(begin, lingers && !session.hasBegun ? { afterSettle, tentative: true } : {})
     await session.condition.until(() => session.run.ended, Math.min(waitMs, UNLISTED_MS))
+    if (session.log.last === 0) session.apply(() => {})
     if (!session.run.ended) await session.courier.deliverSummary(false)
     if (!session.run.ended || !lingers) await session.catchUp()
     return viewRun(session.run)
@@ -202,7 +203,8 @@ export class Run implements PlatformObject {
   async forwardedSignal(signal: SignalCommand): Promise<'taken' | 'refused' | 'unstarted'> {
     const session = this.#find()
     if (!session) return this.#log.tombstone ? 'refused' : 'unstarted'
-    return (await session.visit((tx) => receiveSignal(tx, { ...signal, route: 'nobody' }))) instanceof Refusal
+    return (await session.visit((tx) => receiveSignal(tx, { ...signal, route: 'nobody', lent: true }))) instanceof
+      Refusal
       ? 'refused'
       : 'taken'
   }

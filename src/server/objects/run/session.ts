@@ -5,7 +5,7 @@ import { fireDeadlines, nextDeadline } from '../../../engine/deadlines.ts'
 import { settle } from '../../../engine/settle.ts'
 import type { RunState } from '../../../engine/state/run-state.ts'
 import type { Posted } from '../../../engine/state/types.ts'
-import type { Transition } from '../../../engine/transition.ts'
+import type { Entry, Transition } from '../../../engine/transition.ts'
 import type { Host, Platform } from '../../platform.ts'
 import { Condition, PARK_MS } from '../waiting.ts'
 import { Courier } from './courier.ts'
@@ -27,6 +27,11 @@ export interface Manner {
   onAlarm?: boolean
   /** The caller will send the outbox itself, shortly. */
   quiet?: boolean
+  /**
+   * A new run that nobody has been told of need not be stored yet. If all that it does is offer a step, its start
+   * shares a commit with its first lease; a crash before then fails the start, which the caller repeats.
+   */
+  tentative?: boolean
   /** Has the last word on what is committed. */
   afterSettle?(tx: Transition): void
 }
@@ -41,6 +46,8 @@ export class RunSession {
   /** The alarm's handler sets the next one when it is done; if it is cut short, the platform runs it again. */
   #inAlarm = false
   #retired = false
+  /** The journal so far, while the start is tentative. */
+  #unstored: Entry[] | undefined
 
   constructor(run: RunState, log: RunLog, host: Host, platform: Platform) {
     this.run = run
@@ -70,6 +77,10 @@ export class RunSession {
     this.#retired = true
   }
 
+  get hasBegun(): boolean {
+    return this.log.last > 0 || this.#unstored !== undefined
+  }
+
   get isRetired(): boolean {
     return this.#retired
   }
@@ -80,15 +91,20 @@ export class RunSession {
       run,
       now: platform.now(),
       commit: log.last + 1,
-      entries: [],
+      entries: this.#unstored ?? [],
       spans: [],
       randomHex: platform.randomHex,
     }
-    if (log.last > 0) fireDeadlines(tx)
+    if (this.hasBegun) fireDeadlines(tx)
     const result = command(tx)
     if (log.tombstone) return result
     settle(tx, log.storedBytes, manner.onAlarm ?? false)
     manner.afterSettle?.(tx)
+    this.#unstored = manner.tentative && log.last === 0 && onlyOffers(run) ? tx.entries : undefined
+    if (this.#unstored) {
+      this.courier.pump()
+      return result
+    }
     // The alarm also stores what has been delivered, which would otherwise be sent again after the next wake.
     const commits = log.isBehind(tx) || (manner.onAlarm && !run.ended && run.outbox.hasChanges)
     if (commits) {
@@ -154,7 +170,7 @@ export class RunSession {
     if (delivered?.type === 'summary' && delivered.erases) {
       this.#host.transact(() => this.log.bury({ gone: 'erased', until: this.platform.now() + TOMBSTONE_MS }))
     }
-    this.apply(() => {}, { guest: !mayPump })
+    this.apply(() => {}, { guest: !mayPump, tentative: !delivered })
     this.condition.changed()
   }
 
@@ -175,4 +191,9 @@ export class RunSession {
   #ringListeners(): void {
     for (const listener of this.#host.listeners()) if (this.hasNews(listener.topic)) listener.ring()
   }
+}
+
+function onlyOffers({ outbox, offers }: RunState): boolean {
+  const summary = outbox.get('summary')
+  return offers.size > 0 && summary?.type === 'summary' && summary.lingers === true && outbox.size === offers.size + 1
 }
