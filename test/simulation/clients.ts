@@ -33,16 +33,17 @@ export class Customer {
     const stage = this.#stage
     const { dice, features, network } = stage
     await dawdle(stage, 20_000)
+    const erases = features.has('erasure') && dice.chance(0.7)
     const request = {
       project: PROJECT,
       definition_id: definitionId,
       input: drawInput(stage, this.#tag),
-      correlation: { user_id: this.#tag },
+      // A run with no subject whose starter waits is listed late, which is a path of its own.
+      correlation: erases || dice.chance(0.3) ? { user_id: this.#tag } : {},
       idempotency_key: `start-${dice.hex(4)}`,
     }
     const waitMs = dice.pick([0, 0, 2_000])
     const started = await network.insist((caller) => startRun(caller, request, waitMs))
-    const erases = features.has('erasure') && dice.chance(0.7)
     if (erases && dice.chance(0.4)) return void (await Promise.all([this.#follow(started), this.#erase()]))
     let run = await this.#follow(started)
     for (let round = 0; run && round < 2 && features.has('retry'); round++) {

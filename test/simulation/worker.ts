@@ -41,6 +41,7 @@ export class SimulatedWorker {
         request_id: dice.hex(8),
         max: dice.between(1, 4),
         wait_ms: POLL_MS,
+        recheck: dice.chance(0.5),
       }
       const leases = await network.insist((caller) => claimLeases(caller, request))
       ensure(leases.length <= request.max, 'a claim gets no more leases than it asked for', { request, leases })
