@@ -21,12 +21,12 @@ export class Gate implements PlatformObject {
     this.#rate = new RateWindow(host.keyed)
   }
 
-  /** False if the run has to wait; it is then admitted when its turn comes. */
-  acquire({ runId, max }: { runId: string; max: number }): boolean {
+  /** A run that has to wait is admitted when its turn comes. `unchecked` are holders that may have ended. */
+  acquire({ runId, max }: { runId: string; max: number }): { granted: boolean; unchecked: string[] } {
     return this.#host.transact(() => {
       const granted = this.#slots.acquire(runId, max)
       this.#armBackstop()
-      return granted
+      return { granted, unchecked: granted ? [] : this.#slots.unchecked() }
     })
   }
 

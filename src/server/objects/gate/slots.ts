@@ -66,8 +66,12 @@ export class Slots {
     return this.#ids(UNTOLD, ADMITTED_AT_ONCE)
   }
 
+  unchecked(): string[] {
+    return this.#ids(UNCHECKED, ADMITTED_AT_ONCE)
+  }
+
   unconfirmed(): string[] {
-    return [...this.untold(), ...this.#ids(UNCHECKED, ADMITTED_AT_ONCE)]
+    return [...this.untold(), ...this.unchecked()]
   }
 
   #promote(tally: Tally): void {

@@ -15,6 +15,7 @@ import type { RunState } from '../../../engine/state/run-state.ts'
 import type { Child, Message, Posted } from '../../../engine/state/types.ts'
 import { load, summarize } from '../../../engine/views/run.ts'
 import { gateOf, mailboxOf, queueOf, runOf } from '../../addresses.ts'
+import type { Platform } from '../../platform.ts'
 import { fileSummary } from '../../services/catalog.ts'
 import { prepareStart } from '../../services/starts.ts'
 import { admitAll } from '../gate/slots.ts'
@@ -179,16 +180,21 @@ async function forwardSignal(session: RunSession, { runId, id, signal }: Of<'sig
 async function acquireSlot(session: RunSession): Promise<Receipt> {
   const { spec, plan } = session.run
   const gate = gateOf(session.platform, expected(spec.gate, 'the gate'))
-  if (await gate.acquire({ runId: spec.id, max: plan.body.limits?.concurrency?.max ?? 1 })) session.apply(admit)
+  const { granted, unchecked } = await gate.acquire({ runId: spec.id, max: plan.body.limits?.concurrency?.max ?? 1 })
+  if (granted) session.apply(admit)
+  await admitInTurn(session.platform, gate, unchecked)
   return 'done'
 }
 
-/** The run that frees a slot also wakes the next in line, so that nothing hangs on the Gate's alarm alone. */
 async function releaseSlot({ run, platform }: RunSession): Promise<Receipt> {
   const gate = gateOf(platform, expected(run.spec.gate, 'the gate'))
-  let next = await gate.settle({ ended: [run.spec.id], running: [] })
-  while (next.length > 0) next = await gate.settle(await admitAll(platform, next))
+  await admitInTurn(platform, gate, await gate.settle({ ended: [run.spec.id], running: [] }))
   return 'done'
+}
+
+/** A run that frees a slot, or is refused one, also moves the line, so that nothing hangs on the Gate's alarm alone. */
+async function admitInTurn(platform: Platform, gate: ReturnType<typeof gateOf>, runIds: string[]): Promise<void> {
+  for (let next = runIds; next.length > 0; ) next = await gate.settle(await admitAll(platform, next))
 }
 
 async function copyResults(session: RunSession, { cursor }: Of<'copy'>): Promise<Receipt> {
