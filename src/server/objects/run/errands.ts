@@ -157,7 +157,8 @@ export async function carryTally(session: RunSession): Promise<boolean> {
   let stopped = false
   for (let tally = tallyOf(session.run); tally; ) {
     const { next, stop } = await runOf(session.platform, tally.runId).tally(tally)
-    if (stop && !stopped) session.apply((tx) => stopRun(tx, stop))
+    // A stop from further up must come through the parent, which would otherwise go on as if this run had failed.
+    if (stop && tally.runId === session.run.spec.parent?.runId) session.apply((tx) => stopRun(tx, stop))
     stopped ||= stop !== undefined
     tally = next
   }
