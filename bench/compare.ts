@@ -1,13 +1,9 @@
-import { setTimeout as pause } from 'node:timers/promises'
 import { profiled } from './harness/profile.ts'
 import { type Scope, scoped } from './harness/scope.ts'
 import { range } from './harness/timing.ts'
-import type { Plan } from './plan.ts'
+import type { Plan, Sitting } from './plan.ts'
 import type { System } from './systems/system.ts'
-import { WORKLOADS, type WorkloadName, warmUp } from './workloads.ts'
-
-/** Lets one system finish what it put off before the next is timed. */
-const BETWEEN_MS = 150
+import { WORKLOADS, type WorkloadName } from './workloads.ts'
 
 /** Each module is a `Starter`, loaded only when asked for, since the peers have dependencies of their own. */
 export const SYSTEMS = {
@@ -25,35 +21,45 @@ export type SystemName = keyof typeof SYSTEMS
 export type Comparison = Partial<Record<SystemName, Partial<Record<WorkloadName, number[]>>>>
 
 interface Starter {
+  /** Settings that trade one workload against another. Each is tried, and the better figure counts. */
+  TUNINGS?: object[]
   start(scope: Scope, options: { inspect: boolean }): Promise<System>
 }
 
-/** Starts every system, then runs each workload on each in turn, with a different one going first in each round. */
-export function compare(plan: Plan): Promise<Comparison> {
-  return scoped(async (scope) => {
-    const comparison: Comparison = {}
-    const entrants = []
-    for (const name of plan.workloads.length > 0 ? plan.systems : []) {
-      console.error(`Warming up ${name}`)
-      const { start }: Starter = await import(SYSTEMS[name].module)
-      const system = await start(scope, { inspect: plan.profile })
-      await warmUp(system, plan.warmUpRuns)
-      const figures: Comparison[SystemName] = {}
-      comparison[name] = figures
-      entrants.push({ name, system, figures })
-    }
-    for (const workload of plan.workloads) {
-      for (const round of range(plan.rounds)) {
-        const first = round % entrants.length
-        for (const { name, system, figures } of [...entrants.slice(first), ...entrants.slice(0, first)]) {
-          await pause(BETWEEN_MS)
-          const { heading, measure } = WORKLOADS[workload]
-          const value = await profiled(system.inspector, workload, () => measure(system, plan))
-          figures[workload] = [...(figures[workload] ?? []), value]
-          console.error(`${name}: ${heading} ${value.toFixed(1)}`)
+/**
+ * Starts a system afresh and stops it after its workloads. Ten seconds after a run, workerd evicts its object, which
+ * costs about as much as making it; an engine that was kept would charge that to whatever ran next.
+ */
+async function sit(name: SystemName, { warmUp, workloads }: Sitting, plan: Plan): Promise<Map<WorkloadName, number>> {
+  const { start, TUNINGS = [{}] }: Starter = await import(SYSTEMS[name].module)
+  const figures = new Map<WorkloadName, number>()
+  for (const tuning of TUNINGS) {
+    await scoped(async (scope) => {
+      const system = await start(scope, { ...tuning, inspect: plan.profile })
+      await WORKLOADS[warmUp].measure(system, plan.measureMs)
+      for (const workload of workloads) {
+        const { heading, better, measure } = WORKLOADS[workload]
+        const value = await profiled(system.inspector, workload, () => measure(system, plan.measureMs))
+        figures.set(workload, better(value, figures.get(workload) ?? value))
+        console.error(`${name}: ${heading} ${value.toFixed(1)}`)
+      }
+    })
+  }
+  return figures
+}
+
+/** The systems take turns at each workload, and a different one goes first in each round. */
+export async function compare(plan: Plan): Promise<Comparison> {
+  const comparison: Comparison = {}
+  for (const sitting of plan.sittings) {
+    for (const round of range(plan.rounds)) {
+      const first = round % plan.systems.length
+      for (const name of [...plan.systems.slice(first), ...plan.systems.slice(0, first)]) {
+        for (const [workload, value] of await sit(name, sitting, plan)) {
+          comparison[name] = { ...comparison[name], [workload]: [...(comparison[name]?.[workload] ?? []), value] }
         }
       }
     }
-    return comparison
-  })
+  }
+  return comparison
 }

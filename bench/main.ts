@@ -1,5 +1,6 @@
 import { compare } from './compare.ts'
 import { scoped } from './harness/scope.ts'
+import { preparePeers } from './peers/prepare.ts'
 import { readPlan } from './plan.ts'
 import { MACHINE, type Report, toMarkdown } from './report.ts'
 import { measureCosts } from './stepward/cost.ts'
@@ -7,6 +8,7 @@ import { PROBES } from './stepward/probes.ts'
 import { comparedTargets } from './targets.ts'
 
 const plan = readPlan()
+await preparePeers(plan.systems)
 
 const comparison = await compare(plan)
 if (plan.cost) console.error('Counting what is billed')

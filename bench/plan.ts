@@ -1,28 +1,48 @@
 import { Command, Option } from 'commander'
 import { SYSTEMS, type SystemName } from './compare.ts'
+import { PEERS } from './peers/prepare.ts'
 import { PROBES, type ProbeName } from './stepward/probes.ts'
-import { type Effort, WORKLOADS, type WorkloadName } from './workloads.ts'
+import { WORKLOADS, type WorkloadName } from './workloads.ts'
 
-export const PEERS: SystemName[] = ['restate', 'dbos', 'temporal']
+/** One start of a system. */
+export interface Sitting {
+  warmUp: WorkloadName
+  workloads: WorkloadName[]
+}
+
+interface Effort {
+  rounds: number
+  sittings: Sitting[]
+  /** How long each workload, and the warm-up, begins new runs. */
+  measureMs: number
+  /** What the largest inputs are multiplied by. */
+  scale: number
+}
 
 export interface Plan extends Effort {
   systems: SystemName[]
-  workloads: WorkloadName[]
   probes: ProbeName[]
   cost: boolean
-  rounds: number
-  warmUpRuns: number
-  /** What the largest inputs are multiplied by. */
-  scale: number
   quick: boolean
   json: boolean
   profile: boolean
 }
 
-const FULL = { rounds: 3, loadMs: 4_000, samples: 100, warmUpRuns: 320, scale: 1 }
-const QUICK = { rounds: 1, loadMs: 700, samples: 15, warmUpRuns: 64, scale: 0.1 }
-
 const namesOf = <Name extends string>(record: Record<Name, unknown>): Name[] => Object.keys(record) as Name[]
+
+const FULL: Effort = {
+  rounds: 3,
+  sittings: namesOf(WORKLOADS).map((name) => ({ warmUp: name, workloads: [name] })),
+  measureMs: 2_500,
+  scale: 1,
+}
+
+const QUICK: Effort = {
+  rounds: 1,
+  sittings: [{ warmUp: 'short', workloads: ['latency-1', 'latency-10', 'wake', 'fan-out', 'short', 'chain'] }],
+  measureMs: 300,
+  scale: 0.1,
+}
 
 export function readPlan(): Plan {
   const systems = namesOf(SYSTEMS)
@@ -45,10 +65,13 @@ export function readPlan(): Plan {
   const chosen = named.length > 0 ? named : systems.filter((name) => peers || !PEERS.includes(name))
   const wanted = (name: string): boolean => only.includes(name) || !measures.some((other) => only.includes(other))
   const own = (name: string): boolean => chosen.includes('stepward') && wanted(name)
+  const effort = quick ? QUICK : FULL
   return {
-    ...(quick ? QUICK : FULL),
+    ...effort,
     systems: chosen,
-    workloads: namesOf(WORKLOADS).filter(wanted),
+    sittings: effort.sittings
+      .map((sitting) => ({ ...sitting, workloads: sitting.workloads.filter(wanted) }))
+      .filter(({ workloads }) => workloads.length > 0),
     probes: namesOf(PROBES).filter(own),
     cost: own('cost'),
     quick,

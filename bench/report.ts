@@ -19,7 +19,7 @@ export interface Report {
 export const MACHINE = `${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`
 
 function speedTable(comparison: Comparison): string {
-  const workloads = Object.keys(Object.values(comparison)[0] ?? {}) as WorkloadName[]
+  const workloads = (Object.keys(WORKLOADS) as WorkloadName[]).filter((name) => Object.values(comparison)[0]?.[name])
   const cell = (rounds: number[] = []): string =>
     figure(median(rounds)) +
     (rounds.length > 1 ? ` (${figure(Math.min(...rounds))}–${figure(Math.max(...rounds))})` : '')

@@ -1,9 +1,9 @@
-import { once } from 'node:events'
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net'
+import { connect, createServer, type Socket } from 'node:net'
+import { listen } from './ports.ts'
 import type { Scope } from './scope.ts'
 
 /** A loopback proxy to `url` that holds every byte for `delayMs` in each direction. Resolves to its own URL. */
-export async function behindDelay(scope: Scope, url: string, delayMs: number): Promise<string> {
+export function behindDelay(scope: Scope, url: string, delayMs: number): Promise<string> {
   const relay = (from: Socket, to: Socket): void => {
     from.setNoDelay()
     from.on('data', (chunk) => setTimeout(() => to.write(chunk), delayMs))
@@ -15,7 +15,6 @@ export async function behindDelay(scope: Scope, url: string, delayMs: number): P
     relay(near, far)
     relay(far, near)
   })
-  await once(server.listen(0, '127.0.0.1'), 'listening')
   scope.defer(() => server.close())
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`
+  return listen(server)
 }

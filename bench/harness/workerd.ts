@@ -17,6 +17,8 @@ export interface WorkerdOptions extends Pick<Config, 'env' | 'exports'> {
 
 export interface Workerd {
   url: string
+  /** From the launch of the runtime until it listens, with the Worker's modules evaluated. */
+  launchMs: number
   /** Only when asked for. */
   inspector?: Inspector
   evict(className: string, name: string): Promise<void>
@@ -33,6 +35,7 @@ export async function startWorkerd(scope: Scope, options: WorkerdOptions): Promi
   }
   const modules = { 'main.js': { type: 'esm', contents: await bundleServer(entry) } } as const
   const manifest = { mainModule: 'main.js', modules }
+  const launchedAt = performance.now()
   const miniflare = new Miniflare({
     host: '127.0.0.1',
     port: 0,
@@ -42,11 +45,18 @@ export async function startWorkerd(scope: Scope, options: WorkerdOptions): Promi
     logRequests: false,
     resourcePersistencePath: scope.folder(),
     handleStructuredLogs: ({ message }) => console.error(message),
-    workers: [{ config: { name: WORKER_NAME, compatibilityDate: COMPATIBILITY_DATE, manifest, exports, env } }],
+    workers: [
+      {
+        config: { name: WORKER_NAME, compatibilityDate: COMPATIBILITY_DATE, manifest, exports, env },
+        // As in `stepward dev`: Miniflare's own port would add a proxy Worker to every request.
+        dev: { unsafeDirectSockets: [{ host: '127.0.0.1', port: 0 }] },
+      },
+    ],
   })
   scope.defer(() => miniflare.dispose())
   return {
-    url: (await miniflare.ready).origin,
+    url: (await miniflare.unsafeGetDirectURL(WORKER_NAME)).origin,
+    launchMs: performance.now() - launchedAt,
     inspector: inspect
       ? await Inspector.connect(scope, new URL(`/core:user:${WORKER_NAME}`, await miniflare.getInspectorURL()))
       : undefined,

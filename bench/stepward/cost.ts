@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict'
 import { scoped } from '../harness/scope.ts'
 import { inFlight } from '../harness/timing.ts'
 import { systemOf } from '../systems/stepward.ts'
@@ -38,13 +39,26 @@ function price(perStep: Cost['perStep']): Cost['dollars'] {
   return { counted, duration, cpu, total: counted + duration + cpu }
 }
 
+interface Load {
+  steps: number
+  lanes: number
+  runs: number
+  run(index: number): Promise<unknown>
+}
+
+async function costOf(url: string, { steps, lanes, runs, run }: Load): Promise<Cost> {
+  const perRun = await meter(url, () => inFlight(lanes, (begun) => begun < runs, run), runs)
+  const perStep = byUnit(difference({}, perRun, steps))
+  return { stepsPerRun: steps, perStep, perRun, dollars: price(perStep) }
+}
+
 /** Runs the workloads on a metered engine. */
 export function measureCosts(quick: boolean): Promise<Costs> {
   return scoped(async (scope) => {
     const deployment = await deploy(scope, { metered: true })
     const system = systemOf(deployment)
     const waves = quick ? 1 : 5
-    const chains = (steps: number, lanes: number, runs: number) => ({
+    const chains = (steps: number, lanes: number, runs: number): Load => ({
       steps,
       lanes,
       runs,
@@ -61,11 +75,12 @@ export function measureCosts(quick: boolean): Promise<Costs> {
     // The first run also makes the shared objects' tables.
     await runChain(system, 1, 0)
     const costs: Costs = {}
-    for (const [name, { steps, lanes, runs, run }] of Object.entries(loads)) {
-      const perRun = await meter(deployment.url, () => inFlight(lanes, (begun) => begun < runs, run), runs)
-      const perStep = byUnit(difference({}, perRun, steps))
-      costs[name] = { stepsPerRun: steps, perStep, perRun, dollars: price(perStep) }
-    }
+    for (const [name, load] of Object.entries(loads)) costs[name] = await costOf(deployment.url, load)
+    const { runs } = deployment.client
+    const ended = (await runs.list({ definitionId: `chain-${SHORT_STEPS}`, limit: IN_FLIGHT })).runs
+    const erase = async (index: number): Promise<void> =>
+      assert.equal((await runs.erase(ended[index]?.run_id ?? '')).erased, 1)
+    costs.erasure = await costOf(deployment.url, { steps: 1, lanes: IN_FLIGHT, runs: ended.length, run: erase })
     return costs
   })
 }

@@ -7,7 +7,7 @@ import { startWorkerd, type Workerd } from '../harness/workerd.ts'
 export const KEY = 'the-admin-key-of-the-stepward-benchmark'
 
 export interface EngineOptions {
-  /** Count what is billed. That costs time, so a metered engine is never timed. */
+  /** Count what is billed. That costs time, so no target is timed on a metered engine. */
   metered?: boolean
   inspect?: boolean
 }

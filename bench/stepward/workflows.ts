@@ -8,7 +8,12 @@ export const HOUR_MS = 3_600_000
 export const addOne: StepBody<number, number> = (_ctx, value) => value + 1
 
 /** Each step is fed by the one before. */
-export function chain(id: string, steps: number, body = addOne, options: WorkOptions = {}): WorkflowBuilder {
+export function chain(
+  id: string,
+  steps: number,
+  body: StepBody<never> = addOne,
+  options: WorkOptions = {},
+): WorkflowBuilder {
   let builder: WorkflowBuilder = workflow({ id })
   let input = '${input}'
   for (const index of range(steps)) {
@@ -24,8 +29,8 @@ export function fanOut(id: string, body = addOne): Workflow {
     .output('${steps.all.outputs}')
 }
 
-/** Goes round as often as its input says, and then waits for that many events in turn. */
-function loop(id: string, waits: number): Workflow {
+/** Goes round as often as its input says, and then waits for `waits` events in turn. */
+export function loop(id: string, waits = 0): WorkflowBuilder {
   let builder: WorkflowBuilder = workflow({ id }).loop(
     'rounds',
     { maxIterations: 100_000, until: when('steps.round.output.last', 'eq', true) },
@@ -44,7 +49,7 @@ function loop(id: string, waits: number): Workflow {
   for (const index of range(waits)) {
     builder = builder.waitFor(`w${index}`, { event: 'go', key: '${run.run_id}', timeoutMs: HOUR_MS })
   }
-  return builder.output('${steps.rounds.output.count}')
+  return builder
 }
 
 export const WORKFLOWS: Workflow[] = [
@@ -52,8 +57,8 @@ export const WORKFLOWS: Workflow[] = [
   ...[1, 10].map((steps) => chain(`once-${steps}`, steps, addOne, { effect: 'at_most_once' })),
   fanOut('fan-out'),
   fanOut('slow-fan-out', (_ctx, item) => pause(10, item + 1)),
-  loop('loop', 0),
-  loop('sleeper', SLEEPER_WAITS),
+  loop('loop').output('${steps.rounds.output.count}'),
+  loop('sleeper', SLEEPER_WAITS).output('${steps.rounds.output.count}'),
   workflow({ id: 'waiter' })
     .waitFor('wait', { event: 'go', key: '${run.run_id}', timeoutMs: HOUR_MS })
     .output('${steps.wait.output}'),

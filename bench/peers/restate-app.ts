@@ -1,0 +1,42 @@
+import { createServer } from 'node:http2'
+import {
+  type Context,
+  createEndpointHandler,
+  RestatePromise,
+  service,
+  type WorkflowContext,
+  type WorkflowSharedContext,
+  workflow,
+} from '@restatedev/restate-sdk'
+import { listen } from '../harness/ports.ts'
+import { range } from '../harness/timing.ts'
+
+const addOne = (ctx: Context, value: number): RestatePromise<number> => ctx.run(() => value + 1)
+
+// A service's handler is as durable as a workflow's, and cheaper.
+const bench = service({
+  name: 'bench',
+  handlers: {
+    async chain(ctx: Context, { steps, seed }: { steps: number; seed: number }) {
+      let value = seed
+      for (const _ of range(steps)) value = await addOne(ctx, value)
+      return value
+    },
+    fanOut: async (ctx: Context, { width }: { width: number }) =>
+      RestatePromise.all(range(width).map((item) => addOne(ctx, item))),
+  },
+})
+
+const waiter = workflow({
+  name: 'waiter',
+  handlers: {
+    run: async (ctx: WorkflowContext) => ctx.promise<number>('go'),
+    async go(ctx: WorkflowSharedContext, payload: number) {
+      await ctx.promise<number>('go').resolve(payload)
+      return true
+    },
+  },
+})
+
+const handler = createEndpointHandler({ services: [bench, waiter], logger: () => {} })
+console.log('ready', await listen(createServer(handler)))

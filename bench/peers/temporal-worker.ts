@@ -1,0 +1,19 @@
+import { join } from 'node:path'
+import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker'
+
+const SLOTS = 100
+const POLLERS = 16
+
+Runtime.install({ logger: new DefaultLogger('WARN') })
+const worker = await Worker.create({
+  connection: await NativeConnection.connect({ address: process.argv[2] }),
+  taskQueue: 'bench',
+  workflowsPath: join(import.meta.dirname, 'temporal-workflows.ts'),
+  activities: { addOne: async (value: number) => value + 1 },
+  maxConcurrentActivityTaskExecutions: SLOTS,
+  maxConcurrentWorkflowTaskExecutions: SLOTS,
+  maxConcurrentActivityTaskPolls: POLLERS,
+  maxConcurrentWorkflowTaskPolls: POLLERS,
+})
+console.log('ready')
+await worker.run()

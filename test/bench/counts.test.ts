@@ -1,0 +1,72 @@
+// What a step is billed, counted on workerd over every object. The meter is read only when the engine has gone quiet,
+// so the counts are the same however slow the machine is.
+import { Worker } from 'stepward'
+import { describe, expect, test } from 'vitest'
+import { Scope } from '../../bench/harness/scope.ts'
+import { range } from '../../bench/harness/timing.ts'
+import { KEY, startEngine } from '../../bench/stepward/deployment.ts'
+import { byUnit, difference, meter, readMeter, type Totals } from '../../bench/stepward/meter.ts'
+import { chain, fanOut } from '../../bench/stepward/workflows.ts'
+import { apiAt } from '../support/http.ts'
+
+/** Neither a heartbeat nor an expiry falls within a test. */
+const LEASE_MS = 180_000
+
+function billed(totals: Totals) {
+  const { rowsWritten, commits, objectRequests, workerRequests } = byUnit(totals)
+  return { rowsWritten, commits, objectRequests, workerRequests }
+}
+
+const each = (count: number) => ({ rowsWritten: count, commits: count, objectRequests: count, workerRequests: count })
+
+const metered = test.extend('engine', async ({ task: _ }, { onCleanup }) => {
+  const scope = new Scope()
+  onCleanup(() => scope.close())
+  const engine = await startEngine(scope, { metered: true })
+  return { ...engine, api: apiAt(engine.url, KEY) }
+})
+
+describe.concurrent('counts', () => {
+  metered.for([
+    { effect: 'at_least_once', count: 1 },
+    { effect: 'at_most_once', count: 2 },
+  ] as const)('an $effect step through the SDK is $count of each', async ({ effect, count }, { engine }) => {
+    const readings: Totals[] = []
+    const steps = chain('steps', 7, async (_ctx, value) => readings.push(await readMeter(engine.url)) && value + 1, {
+      effect,
+    })
+    const { run_id } = await engine.client.runs.start(steps, 0)
+    await readMeter(engine.url)
+    const worker = new Worker(engine.client, { concurrency: 2, leaseMs: LEASE_MS }).register(steps)
+    void worker.serve()
+    await expect.poll(() => readings.length, { timeout: 50_000 }).toBe(7)
+    expect((await engine.client.runs.wait(run_id)).output).toBe(7)
+    await worker.stop()
+
+    const added = range(5).map((step) => billed(difference(readings[step + 1], readings[step + 2])))
+    expect(added).toEqual(Array(5).fill(each(count)))
+  })
+
+  metered(
+    'a report of 100 results, with the next 100 leases, is 1 of each',
+    async ({ engine: { url, api, client } }) => {
+      const terms = { worker_id: 'w', lease_ms: LEASE_MS, prior: false }
+      const { run_id } = await client.runs.start(fanOut('wide'), range(600))
+      await readMeter(url)
+      let { leases } = await api.post('/steps/claim', { ...terms, max: 100 })
+      const reports = []
+      while (leases.length > 0) {
+        const items = leases.map(({ lease_id, input }) => ({ lease_id, type: 'complete', output: input + 1 }))
+        const report = async () => {
+          leases = (await api.post('/steps/report', { ...terms, items, take: { [run_id]: 100 } })).leases
+        }
+        // The last two also withdraw the run's offer and end the run.
+        if (reports.length < 4) reports.push(billed(await meter(url, report)))
+        else await report()
+      }
+
+      expect(reports).toEqual(Array(4).fill(each(1)))
+      expect((await client.runs.wait(run_id)).output).toEqual(range(601).slice(1))
+    },
+  )
+})
