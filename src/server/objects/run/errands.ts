@@ -154,12 +154,18 @@ function endOf(run: RunState): ChildEnd {
  * the chain of calls stays one deep. True if every run on the way is still going.
  */
 export async function carryTally(session: RunSession): Promise<boolean> {
+  const passed: string[] = []
   let stopped = false
   for (let tally = tallyOf(session.run); tally; ) {
     const { next, stop } = await runOf(session.platform, tally.runId).tally(tally)
-    // A stop from further up must come through the parent, which would otherwise go on as if this run had failed.
-    if (stop && tally.runId === session.run.spec.parent?.runId) session.apply((tx) => stopRun(tx, stop))
-    stopped ||= stop !== undefined
+    if (stop && !stopped) {
+      // From the top down, or a run in between would take its child's end for an ordinary failure and walk on.
+      for (const runId of passed.toReversed())
+        await runOf(session.platform, runId).steer({ revision: 0, paused: false, stop })
+      session.apply((tx) => stopRun(tx, stop))
+      stopped = true
+    }
+    passed.push(tally.runId)
     tally = next
   }
   return !stopped
