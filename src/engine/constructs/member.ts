@@ -2,7 +2,6 @@
 import { holds } from '../../definition/guard.ts'
 import type { Json, MemberNode, WorkflowNode } from '../../definition/types.ts'
 import { failOnRenderError, finishStep } from '../outcomes.ts'
-import { isContainer } from '../plan.ts'
 import { keptFor } from '../retry/import.ts'
 import { scopeAt } from '../scope.ts'
 import type { Place } from '../state/types.ts'
@@ -17,8 +16,7 @@ export function passOver(tx: Transition, node: WorkflowNode, place: Place): bool
     return true
   }
   const kept = keptFor(tx.run, place.key)
-  // A newer version may give a step's id to a container, whose result is made of its members'.
-  if (!kept?.outcome || isContainer(node)) return false
+  if (!kept?.outcome) return false
   const { origin, unknown, lineage } = kept
   finishStep(tx, place, { ...kept.outcome, origin, unknown, lineage }, { kept: true })
   return true
