@@ -101,6 +101,11 @@ export class Mailbox implements PlatformObject {
     })
   }
 
+  /** Reserves a parked event as `open` does, but registers nothing: it may land after the wait's `close`. */
+  peek(wait: Waiter): Delivery | undefined {
+    return this.#change(() => this.#match(wait))
+  }
+
   /** At the wait's deadline. `closed` is a promise that no event acknowledged in time can still reach it. */
   async expire(wait: Waiter): Promise<Delivery | 'closed' | 'undecided'> {
     const answer = this.#change(() => {

@@ -82,7 +82,7 @@ async function tellMailbox(session: RunSession, message: Of<'wait'>): Promise<Re
     // A wait for several events takes the one that came first, whichever mailbox answers first.
     const waiting = currentWait(session.run)
     const others = waiting?.node.id === waitId ? waiting.wait.events.filter((name) => name !== event) : []
-    const rivals = await Promise.all(others.map((name) => mailbox(name).open({ ...wait, event: name })))
+    const rivals = await Promise.all(others.map((name) => mailbox(name).peek({ ...wait, event: name })))
     const first = rivals.reduce<Delivery>((oldest, rival) => (rival && rival.uid < oldest.uid ? rival : oldest), answer)
     // If the run refuses it, a `close` is already on its way.
     session.apply((tx) => receiveEvent(tx, first))
