@@ -1,4 +1,5 @@
 /** An index of runs, since objects cannot be listed: for lists, erasure by subject, retention and the repair sweep. */
+import { fingerprint } from '../../definition/hash.ts'
 import { DAY_MS } from '../../definition/limits.ts'
 import { CORRELATION_FIELDS, type Run, type RunFilter } from '../../protocol/runs.ts'
 import { type Host, type Platform, sleep } from '../platform.ts'
@@ -44,7 +45,15 @@ export interface Found {
 /** In milliseconds, by project. */
 export type Retention = [project: string, retentionMs: number][]
 
+/** When the sweep should make sure that a schedule still has its alarm. */
+export interface ScheduleCheck {
+  project: string
+  id: string
+  at: number
+}
+
 export interface Errands {
+  schedules: ScheduleCheck[]
   overdue: { runId: string; rowKey: string }[]
   expired: string[]
   /** Set if more runs are overdue. */
@@ -58,12 +67,16 @@ const DUE = 'due/'
 const ERASED = 'erased/'
 const FORGET = 'forget/'
 const RETENTION = 'retention/'
+const SCHEDULES = 'schedule/'
 const SEALED_AT = 'sealed'
 const FILTERS = ['status', 'definition_id', 'root_run_id'] as const
 
 const runsOf = (project: string): string => `${RUNS}${project}/`
 const rowKeyOf = (run: Run): string => `${runsOf(run.project)}${sortable(Date.parse(run.created_at))}/${run.run_id}`
 const dueKeyOf = ({ dueAt, run }: Filed): string => `${DUE}${sortable(dueAt ?? 0)}/${run.run_id}`
+
+const checkKeyOf = ({ project, id, at }: ScheduleCheck): string =>
+  `${SCHEDULES}${sortable(at)}/${fingerprint(project, id)}`
 
 export class Catalog {
   readonly #host: Host
@@ -125,14 +138,24 @@ export class Catalog {
     const retention = request.retention ?? this.retention()
     const due = keyed.scan({ from: request.overdueAfter ?? DUE, to: DUE + sortable(now + 1), limit: ERRANDS_AT_ONCE })
     const last = due[ERRANDS_AT_ONCE - 1]?.[0]
+    const checks = keyed.scan({ from: SCHEDULES, to: SCHEDULES + sortable(now + 1), limit: ERRANDS_AT_ONCE })
     this.#forgetTombstones(now)
     return {
+      schedules: checks.map(([, text]) => decodeRecord(text)),
       overdue: due.map(([key, text]) => ({ runId: key.slice(key.lastIndexOf('/') + 1), rowKey: decodeRecord(text) })),
       overdueAfter: last && after(last),
       expired: this.#expired(new Map(retention), request.defaultRetentionMs, now),
       retention,
       sealed: this.#sealedAt !== undefined,
     }
+  }
+
+  /** Checks for the same time share a row, so a schedule that is put again and again still ends up with one. */
+  planChecks({ done = [], next }: { done?: ScheduleCheck[]; next: ScheduleCheck[] }): void {
+    this.#host.transact(() => {
+      for (const check of done) this.#host.keyed.delete(checkKeyOf(check))
+      for (const check of next) this.#host.keyed.put(checkKeyOf(check), encodeRecord(check))
+    })
   }
 
   /** For a row whose run no longer exists. */

@@ -1,8 +1,11 @@
 import { Refusal } from '../../definition/errors.ts'
 import { checkInput } from '../../definition/input-schema.ts'
+import { OVERDUE_MS } from '../../engine/listing.ts'
 import type { Schedule as ScheduleView } from '../../protocol/operations.ts'
 import type { Page } from '../../protocol/runs.ts'
+import { catalogOf } from '../addresses.ts'
 import { checkTimetable } from '../cron.ts'
+import type { ScheduleCheck } from '../objects/catalog.ts'
 import type { Schedule, ScheduleSettings } from '../objects/schedule.ts'
 import type { Platform } from '../platform.ts'
 import { stub } from '../rpc.ts'
@@ -29,7 +32,27 @@ export async function putSchedule(platform: Platform, settings: ScheduleSettings
   await index.put(id, id)
   const schedule = await scheduleOf(platform, project, id).put(settings)
   await index.put(id, id)
+  await catalogOf(platform, 0, 0).planChecks({ next: nextCheck(schedule) })
   return schedule
+}
+
+function nextCheck({ project, id, next }: ScheduleView): ScheduleCheck[] {
+  return next.slice(0, 1).map((tick) => ({ project, id, at: Date.parse(tick) + OVERDUE_MS }))
+}
+
+/** For the sweep. Reading a schedule sets its alarm again if that was lost. One that does not answer stays due. */
+export async function checkSchedules(platform: Platform, due: ScheduleCheck[]): Promise<void> {
+  if (due.length === 0) return
+  const plan: Record<'done' | 'next', ScheduleCheck[]> = { done: [], next: [] }
+  await mapInParallel(due, (check) =>
+    scheduleOf(platform, check.project, check.id)
+      .read({ maxInputLength: 0 })
+      .then((schedule) => {
+        plan.done.push(check)
+        if (schedule) plan.next.push(...nextCheck(schedule))
+      }, platform.logFault),
+  )
+  await catalogOf(platform, 0, 0).planChecks(plan)
 }
 
 export async function getSchedule(platform: Platform, project: string, id: string): Promise<ScheduleView> {
@@ -46,6 +69,7 @@ export async function pauseSchedule(
 ): Promise<ScheduleView> {
   const schedule = await scheduleOf(platform, project, id).setPaused(paused)
   if (!schedule) throw notFound(project, id)
+  if (!paused) await catalogOf(platform, 0, 0).planChecks({ next: nextCheck(schedule) })
   return schedule
 }
 

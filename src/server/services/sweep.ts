@@ -1,4 +1,4 @@
-/** Wakes runs whose alarm was lost, and erases those past their retention. When idle it reads each volume once. */
+/** Wakes runs and schedules whose alarm was lost, and erases runs past retention. Idle, it reads each volume once. */
 import { Refusal } from '../../definition/errors.ts'
 import { DAY_MS } from '../../definition/limits.ts'
 import type { ProjectSettings, SweepReport } from '../../protocol/operations.ts'
@@ -7,6 +7,7 @@ import type { Errands, Retention } from '../objects/catalog.ts'
 import type { Platform } from '../platform.ts'
 import { eraseIfEnded } from './erasure.ts'
 import { mapInParallel } from './parallel.ts'
+import { checkSchedules } from './schedules.ts'
 import { MAX_TREE_VISITS } from './tree.ts'
 
 export async function sweep(platform: Platform): Promise<SweepReport> {
@@ -27,6 +28,7 @@ export async function sweep(platform: Platform): Promise<SweepReport> {
         if (exists) report.woken++
         else if (exists === false) await catalog.drop({ rowKey })
       })
+      await checkSchedules(platform, errands.schedules)
       await mapInParallel(errands.expired, (runId) =>
         eraseIfEnded({ platform }, runId).then(({ erased }) => {
           report.erased += erased
