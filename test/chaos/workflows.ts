@@ -26,7 +26,7 @@ export function generateDefinitions(seed: number): Map<string, DefinitionBody> {
   const children = ['child_a', 'child_b']
   return new Map([
     ...children.map((id) => [id, write([], 2)] as const),
-    ...Array.from({ length: ROOTS }, (_, n) => [`root_${n}`, write(n % 3 === 0 ? children : [], 4)] as const),
+    ...Array.from({ length: ROOTS }, (_, n) => [`root_${n}`, write(n % 2 === 0 ? children : [], 6)] as const),
   ])
 }
 

@@ -114,7 +114,7 @@ async function perform(stage: Stage, storage: RunStorage, trace?: Trace): Promis
   checkHistory(history)
   const scheduleStalled = [...weather.lostAlarms].some(({ kind }) => kind === 'Schedule')
   checkSchedule(history, scheduleStalled ? Number.POSITIVE_INFINITY : calmMs + MINUTE_MS)
-  checkAtRest(stage)
+  checkAtRest(stage, storage)
   checkParkedEvents(stage, history)
   await clock.sleep(90 * DAY_MS)
   await checkLongAfter(stage, history)

@@ -56,9 +56,12 @@ export function checkEvents(history: History): void {
     const addressed =
       message && listensFor(wait, message) && addressesOf(records, wait).includes(addressOf(records, message))
     ensure(addressed, 'a wait takes only an event addressed to it', { attempt, message })
-    // In a retry, `accept_since` may name a step that began in the run before.
-    const inherits = wait.record.run.retry_of && wait.node.accept_parked !== false
-    const fresh = inherits || (message.acknowledged?.atMs ?? wait.sinceMs) >= wait.sinceMs
+    // `accept_since` may name a step that began before its entry was stored: in the run that this one retries, or while
+    // the start waited to share a commit with its first lease.
+    const { run, journal } = wait.record
+    const earliestMs = run.retry_of ? 0 : wait.sinceMs === ms(journal[0]?.at) ? ms(run.created_at) : wait.sinceMs
+    const fromMs = wait.node.accept_parked === false ? wait.openedMs : earliestMs
+    const fresh = (message.acknowledged?.atMs ?? fromMs) >= fromMs
     ensure(fresh, 'a wait takes no event from before it would accept one', { attempt, message, since: wait.sinceMs })
   }
   const waitsByKey = new Map<unknown, EndedWait[]>()

@@ -1,3 +1,4 @@
+import type { RunState } from '../../../src/engine/state/run-state.ts'
 import { under } from '../../../src/server/objects/rows.ts'
 import { listRuns } from '../../../src/server/services/lists.ts'
 import { sweep } from '../../../src/server/services/sweep.ts'
@@ -6,6 +7,7 @@ import { CANCEL_EVENT } from '../generator.ts'
 import type { History } from '../history.ts'
 import { PROJECT, type Stage } from '../stage.ts'
 
+import type { RunStorage } from '../storage.ts'
 import { ensure } from '../violation.ts'
 
 const rowsOf = ({ disk }: MemoryObject): [string | number, string][] => [...disk.numbered.all(), ...disk.keyed.all()]
@@ -16,8 +18,10 @@ const describe = (object: MemoryObject) => ({
   rows: rowsOf(object).slice(-5),
 })
 
+const isUnlisted = (run: RunState | undefined): boolean => (run?.head.erasing ?? 0) > (run?.childIds.length ?? 0)
+
 /** A few minutes after the last run has ended. Only what is kept for 30 days may still have an alarm. */
-export function checkAtRest({ world, ledger }: Stage): void {
+export function checkAtRest({ world, ledger, weather }: Stage, storage: RunStorage): void {
   const erased = ledger.erasures.filter(({ done }) => done)
   for (const object of world.objects()) {
     const isTombstone = object.kind === 'Run' && object.disk.numbered.get(0) !== undefined
@@ -25,6 +29,8 @@ export function checkAtRest({ world, ledger }: Stage): void {
     if (object.awake) ensure(false, 'nothing stays awake', describe(object))
     if (object.alarmMs !== undefined && !remembers) ensure(false, 'no alarm is left', describe(object))
     if (object.kind === 'Queue' && object.disk.keyed.size > 0) ensure(false, 'no offer is left', describe(object))
+    // Once the Catalog has let go of a run, only the run's own alarm can make good a reset before its last commit.
+    if (object.kind === 'Run' && weather.lostAlarms.has(object) && isUnlisted(storage.load(object))) continue
     for (const { tag } of erased) {
       if (rowsOf(object).some(([, row]) => row.includes(tag)))
         ensure(false, 'an erasure leaves nothing', { tag, ...describe(object) })
