@@ -1,4 +1,5 @@
 /** The same actions through each interface that users call. Every answer is the API's own JSON. */
+import { randomUUID } from 'node:crypto'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Client, DefinitionDocument, Erasure, EventReceipt, Run, RunDetail, RunList } from 'stepward'
@@ -61,7 +62,8 @@ export function httpDriver(url: string): Driver {
     },
     list: ({ userId, status }) =>
       api.get(`/runs?${new URLSearchParams({ ...(userId && { user_id: userId }), ...(status && { status }) })}`),
-    publish: (key, broadcast) => api.post('/events', { event: 'go', key, payload: PAYLOAD, broadcast }),
+    publish: (key, broadcast) =>
+      api.post('/events', { event: 'go', event_id: randomUUID(), key, payload: PAYLOAD, broadcast }),
     cancel: (runId) => api.post(`/runs/${runId}/cancel`, {}),
     erase: (runId) => api.delete(`/runs/${runId}`),
     eraseSubject: (userId) => api.delete(`/subjects/${userId}`),
@@ -96,7 +98,12 @@ export function commandDriver(url: string, folder: string): Driver {
     show: (runId) => json(['show', runId]),
     watch: async (runId) => (await stepward(['watch', runId, '--json'], { url })).trim().split('\n').length,
     list: ({ userId, status }) =>
-      json(['runs', ...(userId ? [`--correlation=user_id=${userId}`] : []), ...(status ? [`--status=${status}`] : [])]),
+      json([
+        'runs',
+        '--limit=50',
+        ...(userId ? [`--correlation=user_id=${userId}`] : []),
+        ...(status ? [`--status=${status}`] : []),
+      ]),
     publish: (key, broadcast) =>
       json(['publish', 'go', key, `--payload=${PAYLOAD}`, ...(broadcast ? ['--broadcast'] : [])]),
     cancel: (runId) => json(['cancel', runId]),
