@@ -1,0 +1,93 @@
+import type { ComponentChildren } from 'preact'
+import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { parseJson, refusalOfFlaw } from '../../definition/parse-json.ts'
+import type { Json } from '../../definition/types.ts'
+import { messageOf } from '../../sdk/errors.ts'
+import { Icon, type IconName } from './icon.tsx'
+import { Problem } from './notices.tsx'
+
+interface DialogProps {
+  title: string
+  confirm: string
+  danger?: boolean
+  /** The dialog closes when this resolves, unless with `'stay'`. What it throws is shown in the dialog. */
+  onSubmit(form: FormData): Promise<unknown>
+  onClose(): void
+  children: ComponentChildren
+}
+
+export function Dialog({ title, confirm, danger, onSubmit, onClose, children }: DialogProps) {
+  const dialog = useRef<HTMLDialogElement>(null)
+  const titleId = useId()
+  const [busy, setBusy] = useState(false)
+  const [error, setError] = useState<string>()
+  useLayoutEffect(() => dialog.current?.showModal(), [])
+
+  async function submit(event: SubmitEvent & { currentTarget: HTMLFormElement }): Promise<void> {
+    event.preventDefault()
+    if (busy) return
+    setBusy(true)
+    setError(undefined)
+    try {
+      if ((await onSubmit(new FormData(event.currentTarget))) !== 'stay') dialog.current?.close()
+    } catch (thrown) {
+      setError(messageOf(thrown))
+    }
+    setBusy(false)
+  }
+
+  return (
+    <dialog ref={dialog} class="card" aria-labelledby={titleId} onClose={onClose}>
+      <form class="stack" onSubmit={submit}>
+        <h2 id={titleId}>{title}</h2>
+        {children}
+        <Problem message={error} />
+        <footer>
+          <button type="button" class="button" onClick={() => dialog.current?.close()}>
+            Close
+          </button>
+          <button type="submit" class={`button ${danger ? 'danger' : 'primary'}`} aria-disabled={busy}>
+            {confirm}
+          </button>
+        </footer>
+      </form>
+    </dialog>
+  )
+}
+
+interface OpenerProps {
+  label: string
+  icon?: IconName
+  primary?: boolean
+  children(close: () => void): ComponentChildren
+}
+
+/** A button, and the dialog that it opens. */
+export function Opener({ label, icon, primary, children }: OpenerProps) {
+  const [open, setOpen] = useState(false)
+  return (
+    <>
+      <button type="button" class={primary ? 'button primary' : 'button'} onClick={() => setOpen(true)}>
+        {icon && <Icon name={icon} />}
+        {label}
+      </button>
+      {open && children(() => setOpen(false))}
+    </>
+  )
+}
+
+export function JsonField({ name, label }: { name: string; label: string }) {
+  return (
+    <label class="field">
+      {label}
+      <textarea name={name} rows={4} spellcheck={false} placeholder="JSON, or leave it empty for null" />
+    </label>
+  )
+}
+
+/** As strict as the engine: a number that parsing would round is refused before it can be sent changed. */
+export function readJsonField(form: FormData, name: string): Json {
+  const { value, flaws } = parseJson(String(form.get(name)).trim() || 'null')
+  if (flaws[0]) throw refusalOfFlaw(flaws[0])
+  return value
+}

@@ -1,0 +1,48 @@
+import type { Run } from '../../protocol/runs.ts'
+import { words } from '../format.ts'
+import { Icon } from './icon.tsx'
+
+/** Each state has a shape as well as a colour. */
+const TONES = {
+  succeeded: 'succeeded',
+  failed: 'failed',
+  timed_out: 'failed',
+  cancelled: 'cancelled',
+  skipped: 'skipped',
+  running: 'running',
+  compensating: 'running',
+  waiting: 'waiting',
+  queued: 'waiting',
+  retrying: 'waiting',
+  paused: 'paused',
+  active: 'succeeded',
+  not_reached: 'idle',
+} as const
+
+export type State = keyof typeof TONES
+
+export const toneOf = (state: State): string => `tone-${TONES[state]}`
+
+export function stateOfRun({ status, paused, ending_as, waiting_on }: Run): State {
+  if (status !== 'running') return status
+  if (paused) return 'paused'
+  if (ending_as) return 'compensating'
+  return waiting_on && waiting_on.reason !== 'child' ? 'waiting' : 'running'
+}
+
+export function StateIcon({ state }: { state: State }) {
+  return (
+    <span class={`state ${toneOf(state)}`} role="img" aria-label={words(state)} title={words(state)}>
+      <Icon name={TONES[state]} />
+    </span>
+  )
+}
+
+export function Badge({ state }: { state: State }) {
+  return (
+    <span class={`badge ${toneOf(state)}`}>
+      <Icon name={TONES[state]} />
+      {words(state)}
+    </span>
+  )
+}

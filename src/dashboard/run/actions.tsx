@@ -1,0 +1,68 @@
+import { eventsOf, type Plan } from '../../engine/plan.ts'
+import type { Run } from '../../protocol/runs.ts'
+import { href } from '../navigation.ts'
+import { Dialog, Opener } from '../parts/dialog.tsx'
+import { Icon } from '../parts/icon.tsx'
+import { announceOutcome } from '../parts/notices.tsx'
+import { useClient } from '../session.ts'
+import type { Snapshot } from './history.ts'
+import { RetryDialog } from './retry-dialog.tsx'
+import { SignalDialog } from './signal-dialog.tsx'
+
+function CancelDialog({ run, onClose }: { run: Run; onClose(): void }) {
+  const client = useClient()
+  const cancel = (form: FormData) => client.runs.cancel(run.run_id, { compensate: !form.has('abandon') })
+  return (
+    <Dialog title="Cancel this run?" confirm="Cancel run" danger onSubmit={cancel} onClose={onClose}>
+      <p>It ends, and so does every run under it. Steps that have a compensation are undone first.</p>
+      <label class="check">
+        <input type="checkbox" name="abandon" /> Skip the compensations
+      </label>
+    </Dialog>
+  )
+}
+
+function LiveActions({ snapshot: { run, waits }, plan }: { snapshot: Snapshot; plan: Plan }) {
+  const { runs } = useClient()
+  const { run_id, paused } = run
+  const ahead = plan.body.steps
+    .slice(run.cursor.index)
+    .flatMap((node) => (node.kind === 'wait_event' ? eventsOf(node) : []))
+  const hasChildren = [...plan.positions()].some(({ node }) => node.kind === 'subworkflow')
+  const toggle = (): void => announceOutcome(runs[paused ? 'resume' : 'pause'](run_id), paused ? 'Resumed.' : 'Paused.')
+  return (
+    <>
+      {!run.ending_as && (ahead.length > 0 || hasChildren) && (
+        <Opener label="Send event" icon="wait_event" primary={waits.length > 0}>
+          {(close) => <SignalDialog runId={run_id} waits={waits} suggestions={[...new Set(ahead)]} onClose={close} />}
+        </Opener>
+      )}
+      <button type="button" class="button" onClick={toggle}>
+        <Icon name={paused ? 'play' : 'pause'} />
+        {paused ? 'Resume' : 'Pause'}
+      </button>
+      <Opener label="Cancel" icon="cancelled">
+        {(close) => <CancelDialog run={run} onClose={close} />}
+      </Opener>
+    </>
+  )
+}
+
+export function Actions({ snapshot, plan, retry }: { snapshot: Snapshot; plan: Plan; retry: Run | undefined }) {
+  const { run } = snapshot
+  if (run.status === 'running') return <LiveActions snapshot={snapshot} plan={plan} />
+  if (run.parent_run_id) return null
+  if (retry) {
+    return (
+      <a class="button" href={href('runs', retry.run_id)}>
+        Open its retry
+      </a>
+    )
+  }
+  const reached = plan.body.steps.slice(0, run.cursor.index + 1).map(({ id }) => id)
+  return (
+    <Opener label="Retry" icon="loop" primary={run.status !== 'succeeded'}>
+      {(close) => <RetryDialog run={run} reached={reached} onClose={close} />}
+    </Opener>
+  )
+}

@@ -1,0 +1,70 @@
+import type { Attempt, RunDetail } from '../../protocol/runs.ts'
+import type { Span } from '../../protocol/steps.ts'
+import type { Client } from '../../sdk/client/client.ts'
+
+/** Small enough that the first page is on screen at once, and that a large backlog is not read whole on every change. */
+const PAGE_ITEMS = 1_000
+/** A run may hold millions of attempts, which a browser tab cannot. */
+const MOST_ITEMS = 150_000
+
+/** A run without its values, as far as it has been read. */
+export interface Snapshot extends Omit<RunDetail, 'page'> {
+  spans: Span[]
+  /** `partial`: some attempts are left out, of a long history or of a long backlog. */
+  extent: 'loading' | 'whole' | 'partial'
+}
+
+/** Reads each ended attempt and span once, however often the run changes. */
+export class History {
+  readonly #client: Client
+  readonly #runId: string
+  readonly #ended = new Map<string, Attempt>()
+  readonly #spans = new Map<string, Span>()
+  #attemptCursor: string | undefined
+  #spanCursor: string | undefined
+  #caughtUp = false
+
+  constructor(client: Client, runId: string) {
+    this.#client = client
+    this.#runId = runId
+  }
+
+  /** The first call also shows its first page, without waiting for the rest. */
+  async catchUp(signal: AbortSignal, show: (snapshot: Snapshot) => void): Promise<Snapshot> {
+    for (;;) {
+      const isFirst = this.#attemptCursor === undefined
+      const query = { cursor: this.#attemptCursor, limit: PAGE_ITEMS, values: false, signal }
+      const detail = await this.#client.runs.get(this.#runId, query)
+      const { page, attempts } = detail
+      const hasRoom = this.#ended.size < MOST_ITEMS
+      if (hasRoom) {
+        for (const attempt of attempts) if (attempt.ended_at) this.#ended.set(attempt.span_id, attempt)
+        this.#attemptCursor = page.resume_cursor ?? page.next_cursor
+      }
+      if (isFirst && !this.#caughtUp) show(this.#snapshot(detail, 'loading'))
+      // A page that ended attempts have nearly filled has no room for the live ones, so those get one of their own.
+      const hasLive = page.resume_cursor && (!page.has_more || !attempts[PAGE_ITEMS / 2]?.ended_at)
+      if (hasRoom && !hasLive) continue
+      await this.#readSpans(signal)
+      this.#caughtUp = true
+      const snapshot = this.#snapshot(detail, hasRoom && !page.has_more ? 'whole' : 'partial')
+      show(snapshot)
+      return snapshot
+    }
+  }
+
+  async #readSpans(signal: AbortSignal): Promise<void> {
+    while (this.#spans.size < MOST_ITEMS) {
+      const { spans, page } = await this.#client.runs.trace(this.#runId, { cursor: this.#spanCursor, signal })
+      for (const span of spans) if (!this.#ended.has(span.span_id)) this.#spans.set(span.span_id, span)
+      this.#spanCursor = page.resume_cursor ?? page.next_cursor
+      if (page.resume_cursor) return
+    }
+  }
+
+  #snapshot(detail: RunDetail, extent: Snapshot['extent']): Snapshot {
+    const attempts = [...this.#ended.values(), ...detail.attempts.filter(({ ended_at }) => !ended_at)]
+    for (const { span_id } of attempts) this.#spans.delete(span_id)
+    return { ...detail, attempts, spans: [...this.#spans.values()], extent }
+  }
+}

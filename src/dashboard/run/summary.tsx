@@ -1,0 +1,57 @@
+import type { Run } from '../../protocol/runs.ts'
+import { useNow } from '../attention.ts'
+import { count, counted, dollars, elapsed, tokensOf, words } from '../format.ts'
+import { href } from '../navigation.ts'
+import { StateIcon, stateOfRun, toneOf } from '../parts/status.tsx'
+import { Ago, Facts, RunLink, sentenceOf } from '../parts/text.tsx'
+import type { Snapshot } from './history.ts'
+
+function sentenceOnWork({ run, attempts }: Snapshot): string {
+  const held = attempts.filter(({ status }) => status === 'leased' || status === 'started')
+  const work =
+    held.length > 1
+      ? `Workers are running ${counted(held.length, 'step')}.`
+      : `A worker is running ${held[0]?.step_key ?? 'a step'}.`
+  return run.waiting_on ? sentenceOf(run.waiting_on) : work
+}
+
+/** One sentence: why the run is not moving, what it is doing, or why it ended. */
+export function Situation({ snapshot }: { snapshot: Snapshot }) {
+  const { run } = snapshot
+  const { waiting_on, ending_as, status } = run
+  if (status !== 'running' && !run.error) return null
+  return (
+    <p class={`notice situation ${toneOf(stateOfRun(run))}`}>
+      <StateIcon state={stateOfRun(run)} />
+      <span>
+        {ending_as && `Undoing its steps before it ends as ${words(ending_as)}. `}
+        {run.error && run.cursor.step_key && <b>Stopped at {run.cursor.step_key}: </b>}
+        {run.error ?? sentenceOnWork(snapshot)} {waiting_on?.run_id && <RunLink runId={waiting_on.run_id} />}
+      </span>
+      {waiting_on?.until && <Ago time={waiting_on.until} />}
+    </p>
+  )
+}
+
+function Elapsed({ run }: { run: Run }) {
+  return <>{elapsed(run.created_at, run.ended_at, useNow(!run.ended_at))}</>
+}
+
+export function Figures({ snapshot: { run, attempts }, retry }: { snapshot: Snapshot; retry: Run | undefined }) {
+  const tokens = attempts.reduce((sum, { usage }) => sum + tokensOf(usage), 0)
+  const hasTree = run.depth > 0 || attempts.some(({ child_run_id }) => child_run_id)
+  const cost = dollars(run.cost_usd)
+  const facts = {
+    Started: <Ago time={run.created_at} />,
+    Duration: <Elapsed run={run} />,
+    Deadline: run.deadline_at && !run.ended_at && <Ago time={run.deadline_at} />,
+    Steps: `${count(run.steps_used)}${run.max_steps ? ` of ${count(run.max_steps)}` : ''}`,
+    [hasTree ? 'Own tokens' : 'Tokens']: tokens > 0 && count(tokens),
+    Cost: run.max_cost_usd ? `${cost || '$0'} of ${dollars(run.max_cost_usd)}` : cost,
+    Parent: run.parent_run_id && <RunLink runId={run.parent_run_id} />,
+    Tree: hasTree && <a href={href('runs', undefined, { root_run_id: run.root_run_id })}>All its runs</a>,
+    'Retry of': run.retry_of && <RunLink runId={run.retry_of} />,
+    'Retried as': retry && <RunLink runId={retry.run_id} />,
+  }
+  return <Facts facts={facts} layout="strip" />
+}

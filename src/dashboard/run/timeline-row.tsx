@@ -1,0 +1,75 @@
+import { compact, count, dollars, duration } from '../format.ts'
+import { Icon } from '../parts/icon.tsx'
+import { StateIcon, toneOf } from '../parts/status.tsx'
+import type { Row } from './rows.ts'
+import type { Scale } from './scale.ts'
+
+export const ROW_PX = 32
+const INDENT_PX = 16
+const DEEPEST_INDENT = 8
+
+/** A row as the timeline shows it. `open` is absent for one that cannot be unfolded. */
+export interface Line {
+  row: Row
+  depth: number
+  open?: boolean
+}
+
+export function stretch(scale: Scale, from: number, to: number): { left: string; width: string } {
+  const left = scale.place(from)
+  return { left: `${left * 100}%`, width: `${(scale.place(to) - left) * 100}%` }
+}
+
+interface TimelineRowProps {
+  line: Line
+  index: number
+  selected: boolean
+  scale: Scale
+  now: number
+  onSelect(): void
+  onToggle(): void
+}
+
+export function TimelineRow({ line, index, selected, scale, now, onSelect, onToggle }: TimelineRowProps) {
+  const { row, depth, open } = line
+  const { attempt, createdAt, startedAt, endedAt = now } = row
+  const members = row.progress?.members
+  return (
+    // biome-ignore lint/a11y/useFocusableInteractive lint/a11y/useKeyWithClickEvents: the tree holds the focus and reads the keys
+    <div
+      id={`row-${row.id}`}
+      class={`line ${toneOf(row.state)}`}
+      role="treeitem"
+      aria-level={depth + 1}
+      aria-selected={selected}
+      aria-expanded={open}
+      style={{ top: `${index * ROW_PX}px`, height: `${ROW_PX}px` }}
+      onClick={onSelect}
+    >
+      <span class="label" style={{ paddingLeft: `${Math.min(depth, DEEPEST_INDENT) * INDENT_PX}px` }}>
+        <span class="twist" aria-hidden="true" onClick={open === undefined ? undefined : onToggle}>
+          {open !== undefined && <Icon name="chevron" />}
+        </span>
+        <StateIcon state={row.state} />
+        <span class="text" title={row.label}>
+          {row.label}
+        </span>
+        {attempt && attempt.attempt > 0 && <span class="tag">try {attempt.attempt + 1}</span>}
+        {attempt?.kept && <span class="tag">kept</span>}
+        {row.icon === 'undo' && <span class="tag">undo</span>}
+        {members && <span class="tag">{count(members.ended)}</span>}
+      </span>
+      <span class="track">
+        {(startedAt ?? endedAt) > createdAt && (
+          <i class="queue" style={stretch(scale, createdAt, startedAt ?? endedAt)} />
+        )}
+        {startedAt !== undefined && (
+          <i class={row.span ? 'span' : members ? 'group' : 'work'} style={stretch(scale, startedAt, endedAt)} />
+        )}
+      </span>
+      <span class="number">{row.state !== 'skipped' && duration(endedAt - (startedAt ?? createdAt))}</span>
+      <span class="number usage">{row.tokens > 0 && compact(row.tokens)}</span>
+      <span class="number usage">{dollars(row.cost)}</span>
+    </div>
+  )
+}
