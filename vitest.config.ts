@@ -4,6 +4,13 @@ import { defineConfig } from 'vitest/config'
 
 const source = (path: string): string => fileURLToPath(new URL(`./src/${path}/index.ts`, import.meta.url))
 
+/** The tests directly in a folder, on the Worker that its wrangler.toml describes. */
+const inWorkersRuntime = (name: string, folder: string) => ({
+  extends: true as const,
+  plugins: [cloudflareTest({ wrangler: { configPath: `${folder}/wrangler.toml` } })],
+  test: { name, include: [`${folder}/*.test.ts`] },
+})
+
 // Miniflare would otherwise fetch a sample `request.cf` from Cloudflare.
 process.env.CLOUDFLARE_CF_FETCH_ENABLED = 'false'
 
@@ -26,11 +33,8 @@ export default defineConfig({
         extends: true,
         test: { name: 'node', include: ['test/**/*.test.ts'], exclude: ['test/workers/**'] },
       },
-      {
-        extends: true,
-        plugins: [cloudflareTest({ wrangler: { configPath: 'test/workers/wrangler.toml' } })],
-        test: { name: 'workers', include: ['test/workers/**/*.test.ts'] },
-      },
+      inWorkersRuntime('workers', 'test/workers'),
+      inWorkersRuntime('objects', 'test/workers/objects'),
     ],
   },
 })

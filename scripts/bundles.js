@@ -1,6 +1,6 @@
 // How the sources become the files in dist/. Plain JavaScript, so that it runs on Node 20.
 import { createHash } from 'node:crypto'
-import { existsSync, readFileSync } from 'node:fs'
+import { readFileSync } from 'node:fs'
 import { basename, extname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
@@ -21,7 +21,6 @@ const CONTENT_TYPES = { '.html': 'text/html', '.js': 'text/javascript', '.css': 
 
 /** The dashboard's files by URL path, as src/cloudflare/dashboard.ts serves them. */
 async function bundleDashboard() {
-  if (!existsSync(join(root, 'src/dashboard/index.html'))) return {}
   const { outputFiles } = await build({
     ...common,
     entryPoints: ['src/dashboard/main.tsx', 'src/dashboard/styles.css'],
