@@ -54,7 +54,7 @@ function ProjectSwitcher({ section, query: { project } }: Route) {
 }
 
 function Contained({ children }: { children: ComponentChildren }) {
-  const [error] = useErrorBoundary(reportError)
+  const [error] = useErrorBoundary((thrown) => reportError(thrown))
   return error ? <Problem message={`This page could not be drawn: ${messageOf(error)}`} /> : children
 }
 

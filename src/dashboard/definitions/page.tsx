@@ -62,7 +62,7 @@ function Versions({ versions, shown, query, reload }: VersionsProps) {
   const { id, version, body } = shown
   const plan = useMemo(() => new Plan(body), [body])
   const [nodeId, setNodeId] = useState<string>()
-  const node = nodeId === undefined ? undefined : plan.find(nodeId)?.node
+  const node = [...plan.positions()].find((each) => each.node.id === nodeId)?.node
   const others = versions.filter((other) => other !== shown)
   const base =
     others.find((other) => String(other.version) === query.base) ??

@@ -207,7 +207,7 @@ export function StepPanel({ plan, nodeId, row, onClose }: StepPanelProps) {
       {!span && (
         <details open={!attempt}>
           <summary>As defined</summary>
-          <JsonView label="Step" value={plan.find(nodeId)?.node} />
+          <JsonView label="Step" value={plan.position(nodeId).node} />
         </details>
       )}
     </Panel>

@@ -1,6 +1,6 @@
 /** A run's attempts and spans, arranged under the nodes of its definition. */
 import type { WorkflowNode } from '../../definition/types.ts'
-import { isContainer, membersOf, type Plan, type Position } from '../../engine/plan.ts'
+import { isContainer, membersOf, type Plan } from '../../engine/plan.ts'
 import type { Attempt, StepProgress } from '../../protocol/runs.ts'
 import type { Span } from '../../protocol/steps.ts'
 import { tokensOf } from '../format.ts'
@@ -53,22 +53,17 @@ function stateOfAttempt({ status, error, kind, attempt, child_run_id }: Attempt)
   return attempt > 0 ? 'retrying' : 'queued'
 }
 
-/** A step key ends in its node's id, but for an item of a foreach, which is `<foreach>[3]`. */
-function positionOf(plan: Plan, stepKey: string): Position | undefined {
-  const [id = '', index] = stepKey.split('/').at(-1)?.split('[') ?? []
-  const named = plan.find(id)
-  return index && named?.node.kind === 'foreach' ? plan.find(named.node.body.id) : named
-}
-
 function attemptRow(plan: Plan, attempt: Attempt): Row {
-  const position = positionOf(plan, attempt.step_key)
+  const key = attempt.step_key
+  // A compensation's key is no step's, and ends in its own id.
+  const { node, undoes } = plan.findByKey(key) ?? plan.position(key.slice(key.lastIndexOf('/') + 1))
   const createdAt = Date.parse(attempt.created_at)
   return {
     id: attempt.span_id,
-    label: attempt.step_key,
-    icon: position?.undoes ? 'undo' : (position?.node.kind ?? 'task'),
+    label: key,
+    icon: undoes ? 'undo' : (node.kind ?? 'task'),
     state: stateOfAttempt(attempt),
-    nodeId: position?.node.id ?? attempt.step_key,
+    nodeId: node.id,
     createdAt,
     startedAt: attempt.kind === 'wait' ? createdAt : msOf(attempt.started_at),
     endedAt: msOf(attempt.ended_at),
