@@ -19,7 +19,9 @@ export function updateListing(tx: Transition, onAlarm: boolean): void {
   const next = hasErrands(run) ? now : nextDeadline(run)
   const dueAt = next === Infinity ? null : next + OVERDUE_MS
   const promised = listing?.dueAt ?? Infinity
-  const sooner = !listing || promised > next + 2 * OVERDUE_MS
+  // `started` doubles the time until a lease counts as lost. With long leases, following that would cost rows at every step.
+  const leewayMs = 2 * OVERDUE_MS + (run.index.held > 0 ? next - now : 0)
+  const sooner = !listing || promised > next + leewayMs
   const later = (onAlarm || run.ended) && promised < next + LEAST_MARGIN_MS
   const stale =
     listing?.ended !== run.ended || (listing.exact && tx.entries.length + Number(run.hasChanges) > 0 && !run.ended)
