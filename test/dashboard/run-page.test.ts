@@ -204,12 +204,16 @@ describe.skipIf(!CHROMIUM)('the run page', () => {
     expect(JSON.parse(await value(page, 'Output').innerText())).toEqual({ doubled: 19_998 })
   })
 
-  test('draws 1,000 nodes', async () => {
-    await stage.client.definitions.put(manyNodes)
-    const { run_id } = await stage.client.runs.startAndWait({ definitionId: manyNodes.id })
+  test('draws 1,000 nodes, with the current one in view', async () => {
+    const steps = manyNodes.body.steps.with(700, { id: 'long_nap', kind: 'sleep', ms: 3_600_000 })
+    await stage.client.definitions.put({ id: manyNodes.id, body: { steps } })
+    const { run_id } = await stage.client.runs.start({ definitionId: manyNodes.id })
     const page = await stage.open(`runs/${run_id}`)
-    await isLoaded(page)
-    expect(await page.locator('.node.tone-succeeded').count()).toBe(1_000)
+    await page.locator('[data-node="long_nap"].tone-waiting').waitFor()
+    expect(await page.locator('.node.tone-succeeded').count()).toBe(700)
+    expect(await page.locator('.node.tone-idle').count()).toBe(299)
+    const { x } = await node(page, 'long_nap').boundingBox()
+    expect(x > 0 && x < 1_200).toBe(true)
   })
 
   test('shows the start of a 4 MiB value, and downloads all of it', async () => {

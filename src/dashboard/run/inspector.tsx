@@ -117,7 +117,10 @@ export function RunPanel({ run }: { run: Run }) {
     const value = run.correlation[field]
     return [words(field), value && <a href={href('runs', undefined, { [field]: value })}>{value}</a>]
   })
-  const ids = { 'idempotency key': run.idempotency_key, 'trace id': run.trace_id }
+  const ids = {
+    'idempotency key': run.idempotency_key && <code>{run.idempotency_key}</code>,
+    'trace id': <code>{run.trace_id}</code>,
+  }
   return (
     <Panel title="Run">
       <Compensations run={run} />
@@ -173,7 +176,7 @@ function factsOf({ attempt, span, progress, cost, startedAt, endedAt, state }: R
     members: members && `${count(members.ended)} of ${count(members.total)} ended, ${count(members.failed)} failed`,
     started: startedAt && localTime(startedAt),
     ended: endedAt && localTime(endedAt),
-    worker: attempt?.lease_owner,
+    worker: attempt?.lease_owner && <code>{attempt.lease_owner}</code>,
     model: span?.model,
     tokens: describeUsage((attempt ?? span)?.usage),
     cost: dollars(cost),

@@ -31,6 +31,13 @@ function search({ byId }: Rows, text: string, onlyFailures: boolean): Line[] {
   return [...byId.values()].filter(matches).map((row) => ({ row, depth: 0 }))
 }
 
+/** A row just out of view slides in. One far away goes near the top, as the list's end may be below the window. */
+function reveal(box: HTMLElement, index: number): void {
+  const top = index * ROW_PX
+  const nearest = Math.min(top, Math.max(box.scrollTop, top + ROW_PX - box.clientHeight))
+  box.scrollTop = Math.abs(nearest - box.scrollTop) > 2 * ROW_PX ? top - 2 * ROW_PX : nearest
+}
+
 function Axis({ scale, start }: { scale: Scale; start: number }) {
   return (
     <div class="line axis" aria-hidden="true">
@@ -84,9 +91,7 @@ export function Timeline({ snapshot: { run, attempts, extent }, rows, selected, 
   useLayoutEffect(() => {
     const holder = !isListed && selected && rows.roots.find(({ children }) => children.includes(selected))
     if (holder) setOpen(holder.id, true)
-    const box = tree.current
-    if (box && isListed)
-      box.scrollTop = Math.min(at * ROW_PX, Math.max(box.scrollTop, (at + 1) * ROW_PX - box.clientHeight))
+    if (tree.current && isListed) reveal(tree.current, at)
   }, [selected?.id, isListed])
 
   function onKeyDown(event: KeyboardEvent): void {
