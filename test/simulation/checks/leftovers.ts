@@ -1,4 +1,5 @@
 import type { RunState } from '../../../src/engine/state/run-state.ts'
+import type { Run } from '../../../src/protocol/runs.ts'
 import { under } from '../../../src/server/objects/rows.ts'
 import { listRuns } from '../../../src/server/services/lists.ts'
 import { sweep } from '../../../src/server/services/sweep.ts'
@@ -39,15 +40,23 @@ export function checkAtRest({ world, ledger, weather }: Stage, storage: RunStora
 }
 
 /** An acknowledged event that no wait took, and that could cancel no run, is still in its mailbox. */
-export function checkParkedEvents({ world }: Stage, { records, ledger }: History): void {
+export function checkParkedEvents({ world, weather }: Stage, { records, ledger }: History): void {
   const taken = [...records.values()].flatMap(({ attempts }) =>
     attempts.map(({ output }) => (output as { id?: string })?.id),
   )
-  const parked = world.objects('Mailbox').flatMap(({ disk }) => disk.keyed.scan({ ...under('parked/'), limit: 100 }))
+  const rowsUnder = (prefix: string) =>
+    world.objects('Mailbox').flatMap(({ disk }) => disk.keyed.scan({ ...under(prefix), limit: 1_000 }))
+  const parked = rowsUnder('parked/')
+  // After a lost alarm an event can stay reserved for a wait that has ended, until the mailbox is next used.
+  const reserved = [...weather.lostAlarms].some(({ kind }) => kind === 'Mailbox') ? rowsUnder('reserved/') : []
   for (const message of ledger.messages.filter(({ runId, event }) => !runId && event !== CANCEL_EVENT)) {
     const copies = parked.filter(([, row]) => row.includes(`"${message.id}"`)).length
     const expected = taken.includes(message.id) ? 0 : 1
-    ensure(copies === expected, 'an acknowledged event is either taken or still parked', { message, parked })
+    const isReserved = copies === 0 && reserved.some(([, row]) => row.includes(`"${message.id}"`))
+    ensure(copies === expected || isReserved, 'an acknowledged event is either taken or still parked', {
+      message,
+      parked,
+    })
   }
 }
 
@@ -68,7 +77,15 @@ export async function checkLongAfter({ world, weather, ledger }: Stage, { record
   const kept = [...records.values()]
     .map(({ run }) => run)
     .filter(({ correlation }) => !ledger.erasures.some(({ tag }) => tag === correlation.user_id))
-  const [listed, expected] = [runs, kept].map((list) => list.map(({ run_id, status }) => `${run_id} ${status}`).sort())
+  // A run with no subject that ends while its starter waits is filed afterwards, which only its alarm guarantees.
+  const isOwed = (run: Run): boolean =>
+    runs.some(({ run_id }) => run_id === run.run_id) ||
+    run.depth > 0 ||
+    'user_id' in run.correlation ||
+    !weather.lostAlarms.has(world.object('Run', run.run_id))
+  const [listed, expected] = [runs, kept.filter(isOwed)].map((list) =>
+    list.map(({ run_id, status }) => `${run_id} ${status}`).sort(),
+  )
   ensure(String(listed) === String(expected), 'the list holds each run, as it ended', { listed, expected })
   // A run that is evicted between its last summary and its last commit may be looked in on once.
   await sweep(world.platform)
