@@ -15,7 +15,7 @@ import type { Sheet } from './sheet.ts'
 import { kitSite, type Site, START_BATCH, startAll, workerdSite } from './sites.ts'
 
 const FEW = 100
-const SAMPLES = 5
+const SAMPLES = 9
 /** Long enough for workerd to evict the runs that were just made, so that the stall falls outside the timings. */
 const EVICTION_MS = 15_000
 
@@ -39,7 +39,13 @@ function listChecks(driver: Driver): Check[] {
 }
 
 /** Takes every check with a few runs queued, and again with `many`. */
-async function grow(site: Site, checks: Check[], many: number, sheet: Sheet): Promise<void> {
+async function grow(
+  site: Site,
+  checks: Check[],
+  many: number,
+  sheet: Sheet,
+  settle: (size: number) => Promise<unknown> = site.settle,
+): Promise<void> {
   await site.client.definitions.put(chain('queued', SHORT_STEPS))
   const times = new Map<Check, number[]>()
   let started = 0
@@ -51,9 +57,10 @@ async function grow(site: Site, checks: Check[], many: number, sheet: Sheet): Pr
     }))
     const ms = await time(() => startAll(site.client, starts.slice(started)))
     if (size === many)
-      sheet.facts[`backlog: starts a second, ${site.drivers[0]?.name}`] = ((size - started) * 1_000) / ms
+      sheet.facts[`backlog: starts a second, ${'url' in site ? 'workerd' : 'test kit'}`] =
+        ((size - started) * 1_000) / ms
     started = size
-    await site.settle()
+    await settle(size)
     for (const check of checks) times.set(check, [...(times.get(check) ?? []), await medianOf(SAMPLES, check.sample)])
   }
   for (const [{ title, through }, ms] of times)
@@ -61,7 +68,7 @@ async function grow(site: Site, checks: Check[], many: number, sheet: Sheet): Pr
 }
 
 /** `claimed` gathers the inputs of the runs that it takes. Their leases outlast the benchmark, so the drain skips them. */
-function claimChecks(url: string, claimed: Set<number>): Check[] {
+function claimChecks(url: string, claimed: Set<number>): [own: Check, beside: Check] {
   const api = apiAt(url, KEY)
   const check = (title: string, definition: string, found: number): Check => ({
     title,
@@ -106,16 +113,17 @@ export async function measureBacklog(many: number, sheet: Sheet): Promise<void> 
     const site = await workerdSite(scope, true)
     const claimed = new Set<number>()
     const claims = claimChecks(site.url, claimed)
-    const idleCounts: number[] = []
-    const settle = async (): Promise<void> => {
-      await readMeter(site.url)
-      idleCounts.push(byUnit(await meter(site.url, () => pause(EVICTION_MS))).objectRequests)
-    }
-    await grow({ ...site, settle }, [...site.drivers.flatMap(listChecks), ...claims], many, sheet)
-    for (const [index, size] of [FEW, many].entries()) {
-      const name = `backlog: object requests in ${EVICTION_MS / 1_000} idle seconds, with ${figure(size)} queued`
-      sheet.facts[name] = idleCounts[index] ?? Number.NaN
-    }
+    await grow(site, [...site.drivers.flatMap(listChecks), ...claims], many, sheet, async (size) => {
+      const queued = `with ${figure(size)} queued`
+      const idle = byUnit(await meter(site.url, () => pause(EVICTION_MS)))
+      sheet.facts[`backlog: object requests in ${EVICTION_MS / 1_000} idle seconds, ${queued}`] = idle.objectRequests
+      // The first claim loads the Queue; the second is what each one costs.
+      await claims[0].sample()
+      const claim = byUnit(await meter(site.url, claims[0].sample))
+      for (const unit of ['rowsRead', 'rowsWritten', 'objectRequests'] as const) {
+        sheet.facts[`backlog: ${unit} for a claim, ${queued}`] = claim[unit]
+      }
+    })
     await drain(site, many - claimed.size, sheet)
   })
   await scoped(async (scope) => {
