@@ -5,6 +5,7 @@ import type { Scope } from './scope.ts'
 
 const PROFILE_INTERVAL_US = 250
 const HEAP_INTERVAL_MS = 20
+const COLLECTION_INTERVAL_MS = 100
 
 /** The V8 inspector of a Worker's isolate, which locally also holds all of its objects. */
 export class Inspector {
@@ -34,12 +35,15 @@ export class Inspector {
     return [await work(), (await this.#ask<Profiler.StopReturnType>('Profiler.stop')).profile]
   }
 
-  /** The most that the heap held during `work`, garbage included. */
-  async peakHeapMb(work: () => Promise<unknown>): Promise<number> {
-    const ended = work().then(() => true)
+  /** The most that the heap held during `work`. Garbage counts, unless it is collected before each sample. */
+  async peakHeapMb(work: () => Promise<unknown>, collect: boolean): Promise<number> {
+    const ended = work().then(() => 'ended')
     let peak = 0
-    do peak = Math.max(peak, (await this.#ask<{ usedSize: number }>('Runtime.getHeapUsage')).usedSize)
-    while (!(await Promise.race([ended, pause(HEAP_INTERVAL_MS)])))
+    // An idle isolate never answers the call to collect.
+    while ((await Promise.race([ended, collect ? this.#ask('HeapProfiler.collectGarbage') : null])) !== 'ended') {
+      peak = Math.max(peak, (await this.#ask<{ usedSize: number }>('Runtime.getHeapUsage')).usedSize)
+      await pause(collect ? COLLECTION_INTERVAL_MS : HEAP_INTERVAL_MS)
+    }
     return peak / 1e6
   }
 

@@ -14,6 +14,7 @@ import { SLEEPER_WAITS } from './workflows.ts'
 type Probe = (scope: Scope, plan: Plan) => Promise<Target[]>
 
 const DELAY_MS = 25
+const MOST_HEAP_MB = 64
 
 async function timeRun({ run }: Deployment, definitionId: string, input: number, output: number): Promise<number> {
   return time(async () => assert.equal(await run(definitionId, input), output))
@@ -27,15 +28,19 @@ function scaling(name: string, fullSize: number, timeOne: (on: Deployment, size:
     await timeOne(timed, size / 10)
     const small = (await medianOf(rounds, () => timeOne(timed, size / 10))) / (size / 10)
     const large = (await profiled(timed.inspector, name, () => timeOne(timed, size))) / size
-    const heapMb = await scoped(async (inner) => {
-      const watched = await deploy(inner, { inspect: true })
-      assert(watched.inspector)
-      return watched.inspector.peakHeapMb(() => timeOne(watched, size))
-    })
+    const peakHeapMb = (collect: boolean): Promise<number> =>
+      scoped(async (inner) => {
+        const watched = await deploy(inner, { inspect: true })
+        assert(watched.inspector)
+        return watched.inspector.peakHeapMb(() => timeOne(watched, size), collect)
+      })
+    const heapMb = await peakHeapMb(false)
+    // The local runtime has no memory limit, so it collects late. A miss needs to say how much of it was in use.
+    const inUse = heapMb > MOST_HEAP_MB ? `${figure(await peakHeapMb(true))} without garbage` : undefined
     const detail = `${figure(large)} ms against ${figure(small)} ms`
     return [
       atMost(`${title}: time for a step, over that at a tenth of the size`, large / small, 1.5, detail),
-      atMost(`${title}: peak heap, MB`, heapMb, 64),
+      atMost(`${title}: peak heap, MB`, heapMb, MOST_HEAP_MB, inUse),
     ]
   }
 }
