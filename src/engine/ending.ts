@@ -66,7 +66,8 @@ function compensate(tx: Transition): boolean {
     const { id } = expected((node as MemberNode).compensate, `the compensation of ${node.id}`)
     const place = { key: container ? `${step.key}/${id}` : id, node: id, index: step.index, own: step.own }
     run.head.undone = undone + 1
-    failOnRenderError(tx, place, () => openTask(tx, place, undefined))
+    // Undoing the same success has the same idempotency key in every retry that keeps it.
+    failOnRenderError(tx, place, () => openTask(tx, place, step.own.origin))
   }
   return true
 }

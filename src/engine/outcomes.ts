@@ -49,7 +49,7 @@ export function conclude(tx: Transition, place: Place, outcome: Outcome): void {
   if (undoes) {
     const { key } = expected(run.undo.at(run.undo.length - (run.head.undone ?? 0)), 'the step being undone')
     const { error } = outcome.status === 'skipped' ? failure(run, INTERRUPTED) : outcome
-    run.undone.push({ key, node: node.id, error })
+    run.undone.push({ key, node: node.id, by: place.key, error, unknown: outcome.unknown })
     return
   }
   if (outcome.status === 'succeeded' && 'compensate' in node && node.compensate) {
@@ -57,7 +57,7 @@ export function conclude(tx: Transition, place: Place, outcome: Outcome): void {
       key: place.key,
       node: node.id,
       index: place.index,
-      own: { status: 'succeeded', output: outcome.output },
+      own: { status: 'succeeded', output: outcome.output, origin: outcome.origin },
     })
   }
   if (container) concludeMember(run, container, node as MemberNode, place, outcome)

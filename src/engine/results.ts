@@ -3,7 +3,7 @@ import type { ErrorBody } from '../definition/errors.ts'
 import { jsonBytes } from '../definition/json.ts'
 import { MAX_VALUE_BYTES } from '../definition/limits.ts'
 import type { AttemptStatus } from '../protocol/runs.ts'
-import type { LeaseConflict, ReportAnswer, ReportItem, StepError } from '../protocol/steps.ts'
+import type { LeaseConflict, ReportAnswer, ReportItem, Span, StepError } from '../protocol/steps.ts'
 import { addUsd, type Charge, spendUsd } from './ceilings.ts'
 import { failAttempt, rememberCharge, succeedAttempt } from './constructs/task.ts'
 import { requeue } from './deadlines.ts'
@@ -52,7 +52,7 @@ export function applyReported(tx: Transition, item: Reported, findLease: FindLea
 }
 
 function takeTelemetry(tx: Transition, attempt: Held, item: Reported): Held {
-  if ('spans' in item && item.spans?.length) tx.spans.push(tx.run.values.put(item.spans))
+  keepSpans(tx, item, attempt.span)
   if (!('usage' in item) || !item.usage || !item.charge) return attempt
   const more = addUsd(item.charge.costUsd, -(attempt.lease.cost ?? 0))
   // An overtaken heartbeat carries an older total.
@@ -62,6 +62,12 @@ function takeTelemetry(tx: Transition, attempt: Held, item: Reported): Held {
   const charged = { ...attempt, lease, usage: tx.run.values.put(item.usage), cost: addUsd(attempt.cost ?? 0, more) }
   tx.run.attempts.set(attempt.place.key, charged)
   return charged
+}
+
+function keepSpans(tx: Transition, item: Reported, attemptSpan: string | undefined): void {
+  if (!('spans' in item) || !item.spans?.length) return
+  const spans = item.spans.map((span): Span => ({ ...span, parent_span_id: span.parent_span_id || attemptSpan }))
+  tx.spans.push(tx.run.values.put(spans))
 }
 
 function renew(tx: Transition, attempt: Held, item: Reported): Verdict {
@@ -134,7 +140,7 @@ function applyLate(tx: Transition, item: Reported, name: LeaseName, findLease: F
     if (more > 0) run.charges.set(name.token, item.charge.costUsd)
     spendUsd(tx, more, item.charge.unpriced)
   }
-  if ('spans' in item && item.spans?.length) tx.spans.push(run.values.put(item.spans))
+  keepSpans(tx, item, (ended ?? run.attempts.get(key))?.span)
   return { conflict: 'fenced', attempt, status }
 }
 

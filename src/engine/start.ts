@@ -21,6 +21,8 @@ export interface Start extends Pick<Spec, Given> {
   /** The caller asked for this very version, not for the current one. */
   versionNamed?: boolean
   retry?: RetrySource
+  /** When the first of a line of retries began: a retry may take the parked events that it could have. */
+  firstCreatedAt?: number
   child?: Pick<Spec, 'parent' | 'root' | 'depth' | 'traceId' | 'governed'> & { steering: Steering; signals: Signal[] }
 }
 
@@ -43,7 +45,7 @@ export function createRun(start: Start, { now, plan, values, randomHex }: Birth)
     createdAt: now,
     traceId: child?.traceId ?? randomHex(16),
     span: randomHex(8),
-    root: child?.root ?? { id, createdAt: now },
+    root: child?.root ?? { id, createdAt: start.firstCreatedAt ?? now },
     depth: child?.depth ?? 0,
     parent: child?.parent,
     governed: child?.governed,

@@ -4,7 +4,8 @@ import type { Json, MemberNode, WorkflowNode } from '../../definition/types.ts'
 import { failOnRenderError, finishStep } from '../outcomes.ts'
 import { keptFor } from '../retry/import.ts'
 import { scopeAt } from '../scope.ts'
-import type { Place } from '../state/types.ts'
+import type { RunState } from '../state/run-state.ts'
+import type { Kept, Place } from '../state/types.ts'
 import type { Transition } from '../transition.ts'
 import { openChild } from './subworkflow.ts'
 import { openTask } from './task.ts'
@@ -16,10 +17,17 @@ export function passOver(tx: Transition, node: WorkflowNode, place: Place): bool
     return true
   }
   const kept = keptFor(tx.run, place.key)
-  if (!kept?.outcome) return false
+  if (!kept?.outcome || answersOlderStep(tx.run, node, kept)) return false
   const { origin, unknown, lineage } = kept
   finishStep(tx, place, { ...kept.outcome, origin, unknown, lineage }, { kept: true })
   return true
+}
+
+/** A received event does not carry over if the step that it answered has run again. One settled by hand does. */
+function answersOlderStep(run: RunState, node: WorkflowNode, kept: Kept): boolean {
+  if (node.kind !== 'wait_event' || node.accept_since === undefined || kept.startedAt === undefined) return false
+  const since = run.steps.get(node.accept_since)
+  return since?.status !== 'skipped' && keptFor(run, node.accept_since)?.startedAt === undefined
 }
 
 /** Returns the rendered input, unless rendering failed the step. */

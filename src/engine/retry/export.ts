@@ -9,7 +9,7 @@ import { isGivenBack } from '../signals.ts'
 import type { RunState } from '../state/run-state.ts'
 import type { RetryOptions, RetrySource } from '../state/types.ts'
 import { load } from '../views/run.ts'
-import { type Fate, fates, type Past } from './fates.ts'
+import { type Fate, fates, isSettled, type Past } from './fates.ts'
 import { type Handed, type HandoverPage, itemsFingerprint, keptFor, natureOf, type Parcel } from './import.ts'
 
 const PARCELS_PER_PAGE = 5_000
@@ -19,6 +19,7 @@ export interface RetryReview {
   unsafe: { key: string; succeeded: boolean }[]
   /** Keys of `outputs` that name no step that began. */
   strays: string[]
+  firstCreatedAt: number
   children: (RetrySource & { key: string })[]
 }
 
@@ -26,7 +27,7 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
   const { id } = run.spec
   if (!treeHasEnded(run)) throw new Refusal('conflict', `run ${id}, or a run under it, has not ended`)
   if (run.head.copyFailed) throw new Refusal('conflict', `run ${id} retried a run that was erased; start a new one`)
-  const review: RetryReview = { unsafe: [], strays: [], children: [] }
+  const review: RetryReview = { unsafe: [], strays: [], children: [], firstCreatedAt: run.spec.root.createdAt }
   const unused = new Set(Object.keys(options.outputs ?? {}))
   for (const [{ key, position, outcome, unknown, lineage }, fate] of fates(run, options)) {
     unused.delete(key)
@@ -38,6 +39,10 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
     const outputs = fate === 'resume' ? outputsUnder(options, key) : undefined
     for (const inner of Object.keys(outputs ?? {})) unused.delete(`${key}/${inner}`)
     review.children.push({ key, runIds: lineage, options: { outputs, redo: fate === 'redo' } })
+  }
+  for (const { by, unknown } of run.undone) {
+    unused.delete(by)
+    if (unknown && !isSettled(options, by)) review.unsafe.push({ key: by, succeeded: false })
   }
   review.strays = [...unused]
   return review

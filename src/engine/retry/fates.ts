@@ -4,7 +4,7 @@ import { expected } from '../invariant.ts'
 import { isContainer, memberAt, type Position } from '../plan.ts'
 import type { RunState } from '../state/run-state.ts'
 import type { Kept, Outcome, RetryOptions } from '../state/types.ts'
-import { inheritance } from './import.ts'
+import { inheritance, keptFor } from './import.ts'
 
 export interface Past extends Pick<Kept, 'key' | 'origin' | 'unknown' | 'lineage' | 'startedAt'> {
   position: Position
@@ -18,14 +18,20 @@ export type Fate = 'keep' | 'settle' | 'resume' | 'redo'
 
 export function* fates(run: RunState, options: RetryOptions): Generator<[Past, Fate]> {
   const from = options.redo ? 0 : restartIndex(run, options.from_step)
-  const undone = new Set([...run.undone].filter(({ error }) => !error).map(({ key }) => key))
+  const undone = new Set(
+    [...run.undone].filter(({ error, by }) => !error || isSettled(options, by)).map(({ key }) => key),
+  )
   for (const past of history(run)) {
     const succeeded = past.outcome.status === 'succeeded'
     const stands = past.position.top < from && !undone.has(past.key)
-    if (options.outputs && Object.hasOwn(options.outputs, past.key)) yield [past, 'settle']
+    if (isSettled(options, past.key)) yield [past, 'settle']
     else if (stands && (succeeded || past.passed)) yield [past, 'keep']
     else yield [past, succeeded || (options.redo && past.lineage) ? 'redo' : 'resume']
   }
+}
+
+export function isSettled({ outputs }: RetryOptions, key: string): boolean {
+  return outputs !== undefined && Object.hasOwn(outputs, key)
 }
 
 function restartIndex({ plan }: RunState, fromStep: string | undefined): number {
@@ -37,7 +43,7 @@ function restartIndex({ plan }: RunState, fromStep: string | undefined): number 
 }
 
 function* history(run: RunState): Generator<Past> {
-  const inherited = new Map(inheritance(run))
+  const inherited = new Set(inheritance(run).keys())
   for (const past of ownHistory(run)) {
     const { key, origin, lineage, outcome } = past
     // Skipped, or failed before it could take up what it inherited: the earlier history still stands.
@@ -46,7 +52,8 @@ function* history(run: RunState): Generator<Past> {
     inherited.delete(key)
     yield past
   }
-  for (const { outcome, key, origin, unknown, lineage, startedAt } of inherited.values()) {
+  for (const key of inherited) {
+    const { outcome, origin, unknown, lineage, startedAt } = expected(keptFor(run, key), `what ${key} inherited`)
     const position = expected(run.plan.findByKey(key), `the node of ${key}`)
     if (isContainer(position.node)) continue
     yield {

@@ -23,13 +23,15 @@ export function natureOf(node: Position['node']): string {
   return node.kind === undefined || node.kind === 'agent' ? 'task' : node.kind
 }
 
-export function inheritance(run: RunState): ReadonlyMap<string, Kept> {
-  run.memo.kept ??= new Map([...run.kept].map((kept) => [kept.key, kept]))
+/** Where each step key stands among the kept steps. Only this stays in memory, not the steps themselves. */
+export function inheritance(run: RunState): ReadonlyMap<string, number> {
+  run.memo.kept ??= new Map(Array.from(run.kept, ({ key }, position) => [key, position]))
   return run.memo.kept
 }
 
 export function keptFor(run: RunState, key: string): Kept | undefined {
-  return run.spec.retry && inheritance(run).get(key)
+  const position = run.spec.retry && inheritance(run).get(key)
+  return position === undefined ? undefined : run.kept.at(position)
 }
 
 /** One item at a time, since a container's `outputs` may be far larger than memory. */

@@ -72,7 +72,7 @@ export class RunState {
   readonly memo: {
     items?: { node: string; items: Json[] }
     members?: Map<string, MemberOutcome[]>
-    kept?: Map<string, Kept>
+    kept?: Map<string, number>
   } = {}
 
   constructor(spec: Spec, head: Head, plan: Plan, values: Values) {

@@ -222,10 +222,11 @@ export interface Child {
 /** A step that succeeded and has a compensation. */
 export type Undo = Required<Pick<Place, 'key' | 'node' | 'own'>> & Pick<Place, 'index'>
 
-export interface Undone {
+export interface Undone extends Pick<Outcome, 'error' | 'unknown'> {
+  /** The step, the id of its compensation, and that one's step key. */
   key: string
   node: string
-  error?: Outcome['error']
+  by: string
 }
 
 /** What a retry takes over for one step key. With no `outcome`, the step runs again. */

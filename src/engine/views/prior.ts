@@ -1,26 +1,33 @@
 import { jsonBytes } from '../../definition/json.ts'
-import type { JsonObject } from '../../definition/types.ts'
-import { scopeAfter } from '../scope.ts'
+import type { JsonObject, WorkflowNode } from '../../definition/types.ts'
+import { membersByIndex, scopeAfter } from '../scope.ts'
 import type { RunState } from '../state/run-state.ts'
+import type { Step } from '../state/types.ts'
 import { bytesOf } from '../state/values.ts'
 
 const MAX_PRIOR_OUTPUT_BYTES = 1024 * 1024
 
 /** The ended steps, for workers that read them from the lease. */
 export function priorOf(run: RunState): { steps: JsonObject; bytes: number } {
-  const ended = run.plan.body.steps.slice(0, run.head.index).flatMap(({ id }) => {
+  const ended = run.plan.body.steps.slice(0, run.head.index)
+  const outputBytes = ended.reduce((sum, { id }) => {
     const step = run.steps.get(id)
-    return step ? [{ id, step }] : []
-  })
-  const outputBytes = ended.reduce((sum, { step }) => sum + bytesOf(step.output) + (step.members?.bytes ?? 0), 0)
-  const steps =
+    return sum + bytesOf(step?.output) + (step?.members?.bytes ?? 0)
+  }, 0)
+  const steps: JsonObject =
     outputBytes <= MAX_PRIOR_OUTPUT_BYTES
-      ? (JSON.parse(JSON.stringify(scopeAfter(run, run.head.index).steps)) as JsonObject)
-      : Object.fromEntries(
-          ended.map(({ id, step: { status, error } }) => [
-            id,
-            { status, ...(error && { error: run.values.get(error) }) },
-          ]),
-        )
+      ? JSON.parse(JSON.stringify(scopeAfter(run, run.head.index).steps))
+      : Object.fromEntries(ended.map((node) => [node.id, withoutOutputs(run, node)]))
   return { steps, bytes: jsonBytes(steps) }
+}
+
+function withoutOutputs(run: RunState, node: WorkflowNode): JsonObject {
+  const brief = ({ status = 'skipped', error }: Partial<Step> = {}): JsonObject => ({
+    status,
+    ...(error && { error: run.values.get(error) }),
+  })
+  const step = run.steps.get(node.id)
+  if (node.kind !== 'parallel' || !step?.members) return brief(step)
+  const members = membersByIndex(run, node.id)
+  return { ...brief(step), ...Object.fromEntries(node.branches.map(({ id }, index) => [id, brief(members[index])])) }
 }

@@ -2,6 +2,7 @@ import type { JournalPage, Run, RunDetail, Trace } from '../../protocol/runs.ts'
 import { runOf } from '../addresses.ts'
 import type { DetailQuery, JournalQuery } from '../objects/run/history.ts'
 import { END_TOPIC, journalTopic } from '../objects/run/session.ts'
+import { priceUsage } from '../pricing.ts'
 import type { Caller } from './caller.ts'
 
 export async function getRun({ platform, project }: Caller, runId: string, query: DetailQuery): Promise<RunDetail> {
@@ -13,7 +14,14 @@ export async function readTrace(
   runId: string,
   query: { cursor?: string },
 ): Promise<Trace> {
-  return runOf(platform, runId).trace({ ...query, project })
+  const trace = await runOf(platform, runId).trace({ ...query, project })
+  // A lease is charged as a whole; its spans are priced only to be shown.
+  for (const span of trace.spans) {
+    if (!span.usage || span.cost_usd !== undefined) continue
+    const { costUsd, unpriced } = await priceUsage(platform, span.usage)
+    if (unpriced === undefined) span.cost_usd = costUsd
+  }
+  return trace
 }
 
 /** `known` is the run as the caller has just seen it. */

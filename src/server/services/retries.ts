@@ -33,7 +33,13 @@ export async function retryRun(
   await checkTree(platform, review, options.force ?? false)
   const { project: _, run_id: __, ...correlation } = run.correlation
   const prepared = await prepareStart(platform, id, run.project, run.definition_id, version ?? run.definition_version)
-  const start = { ...prepared, input: run.input, correlation, retry: { runIds: [runId], options } }
+  const start = {
+    ...prepared,
+    input: run.input,
+    correlation,
+    retry: { runIds: [runId], options },
+    firstCreatedAt: review.firstCreatedAt,
+  }
   return runOf(platform, id).start({ start, waitMs: 0 })
 }
 

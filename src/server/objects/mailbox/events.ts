@@ -64,15 +64,14 @@ export class Events {
     return false
   }
 
-  /** Takes the oldest event that arrived in this time out of the parked ones. */
-  unpark(from: number, until: number, now: number): StoredEvent | undefined {
-    const [row] = this.#host.keyed.scan({
-      from: PARKED + sortable(Math.max(from, now - KEPT_MS + 1)),
-      to: PARKED + sortable(until),
-      limit: 1,
-    })
-    if (row) this.#host.keyed.delete(row[0])
-    return readRecord(row?.[1])
+  /** The oldest parked event that arrived in this time. */
+  parked(from: number, until: number, now: number): StoredEvent | undefined {
+    const range = { from: PARKED + sortable(Math.max(from, now - KEPT_MS + 1)), to: PARKED + sortable(until), limit: 1 }
+    return readRecord(this.#host.keyed.scan(range)[0]?.[1])
+  }
+
+  unpark({ uid }: StoredEvent): void {
+    this.#host.keyed.delete(PARKED + uid)
   }
 
   /** Stores the event where it now belongs, or forgets it if it has been used. */

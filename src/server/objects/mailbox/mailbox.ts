@@ -164,8 +164,14 @@ export class Mailbox implements PlatformObject {
   #match(wait: Waiter): Delivery | undefined {
     const held = this.#reservationOf(wait)
     if (held) return this.#deliveriesOf([held])[0]
-    const event = this.#events.unpark(wait.from, wait.until, this.#platform.now())
-    return event && this.#deliveriesOf(this.#reserve(event, [wait]))[0]
+    const parked = this.#events.parked(wait.from, wait.until, this.#platform.now())
+    if (!parked) return undefined
+    if (!wait.listener) this.#events.unpark(parked)
+    // A `cancel_on` needs only the news, so it gets a copy that counts as used, and the event stays for the others.
+    const event = wait.listener
+      ? { ...parked, uid: `${parked.uid}-${heldKey(wait)}`, digest: '', payload: { value: null }, taken: true }
+      : parked
+    return this.#deliveriesOf(this.#reserve(event, [wait]))[0]
   }
 
   #register(wait: Waiter): void {

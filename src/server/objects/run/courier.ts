@@ -52,6 +52,10 @@ export class Courier {
     return this.isBusy || this.#flights.has('summary')
   }
 
+  get hasUnsent(): boolean {
+    return this.#guests === 0 && this.nextAt(false) <= this.#platform.now()
+  }
+
   /** Sends what is due. */
   pump(): void {
     // Cloudflare charges a call to the newest open request, so calling out now would deepen the guest's chain.

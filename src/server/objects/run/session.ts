@@ -147,7 +147,9 @@ export class RunSession {
         this.apply(() => {}, { onAlarm: true })
         if (pass === 2 || !this.courier.isSending) break
         const limitMs = Math.min(PARK_MS, nextDeadline(this.run) - this.platform.now())
-        await this.condition.until(() => !this.courier.isSending, limitMs)
+        await this.condition.until(() => !this.courier.isSending || this.courier.hasUnsent, limitMs)
+        // What a guest has left goes out from a fresh alarm, whose calls are not charged to that guest.
+        if (this.courier.hasUnsent) break
       }
     } finally {
       this.#inAlarm = false
