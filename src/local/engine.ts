@@ -11,6 +11,9 @@ export const WORKER_NAME = 'stepward'
 
 const LOOPBACK = '127.0.0.1'
 
+/** What workerd says when an alarm is moved just as it fires. It then runs it at the new time, so this is no fault. */
+const ALARM_MOVED_NOTICE = 'SQLite alarm handler canceled with requestScheduledAlarm'
+
 export const COMPATIBILITY_DATE = '2026-12-01'
 
 export const OBJECT_KINDS = [
@@ -87,7 +90,9 @@ function miniflareOptions(options: EngineOptions): MiniflareOptions {
     enableDevRegistry: false,
     logRequests: false,
     resourcePersistencePath: dataDir,
-    handleStructuredLogs: ({ message }) => log(message),
+    handleStructuredLogs: ({ message }) => {
+      if (!message.includes(ALARM_MOVED_NOTICE)) log(message)
+    },
     // Miniflare's own port leads through a proxy Worker, which triples the time of a small request and gzips large ones.
     workers: [{ config, dev: { unsafeDirectSockets: [{ host: LOOPBACK, port }] } }],
   }
