@@ -207,3 +207,13 @@ describe('ending a tree', () => {
     },
   )
 })
+
+test('a foreach of children honours its concurrency, and a wide one is cancelled whole', async () => {
+  const engine = newEngine()
+  await engine.define('inner', [task('a')])
+  const id = await engine.launch([foreach('f', child('c', 'inner'), { concurrency: 300 })], range(500))
+  expect(await engine.tree(id)).toHaveLength(301)
+  await engine.control(id, 'cancel')
+  await engine.advance(SECOND)
+  expect([await engine.list('status=running'), await engine.claim()]).toEqual([[], []])
+})

@@ -228,3 +228,19 @@ describe('pools', () => {
     expect(keysOf(await engine.claim({ pools })).sort()).toEqual(keys)
   })
 })
+
+test('an object that cannot be reached is a 503 with Retry-After', async () => {
+  const engine = newEngine()
+  engine.intercept('Queue.take', lost)
+  const response = await engine.fetch('POST', '/steps/claim', { worker_id: 'w' })
+  expect([response.status, Number(response.headers.get('retry-after')) > 0]).toEqual([503, true])
+})
+
+test('a big run does not starve a small one that came after it', async () => {
+  const engine = newEngine()
+  await engine.launch([foreach('f', task('a'))], range(500))
+  const small = await engine.launch([task('a')])
+  expect(
+    (await inTurn(range(3), () => engine.advance(1).then(() => engine.lease()))).map(({ run_id }) => run_id),
+  ).toContain(small)
+})

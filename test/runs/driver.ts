@@ -92,3 +92,6 @@ export const failing =
   (...stepKeys) =>
   ({ step_key, input }) =>
     stepKeys.includes(step_key) ? { error: { class: 'fatal', message: 'boom' } } : { output: input }
+
+export const idempotencyKeys = (leases) =>
+  Object.fromEntries(leases.map((lease) => [lease.step_key, lease.idempotency_key]))

@@ -70,6 +70,18 @@ export function newEngine(variables = {}, classes = {}) {
     restart() {
       for (const object of world.objects()) object.restart()
     },
+    /** Retries a run, lets the retry copy what it keeps, and gives its id. */
+    async retry(id, options = {}) {
+      const { run_id } = await driver.control(id, 'retry', options)
+      await clock.advance(1_000)
+      return run_id
+    },
+    /** The requests, rows and commits that `act` costs. */
+    async costOf(act) {
+      const before = { ...world.counts }
+      await act()
+      return Object.fromEntries(Object.entries(world.counts).map(([name, count]) => [name, count - before[name]]))
+    },
     statuses: async (ids) => (await inTurn(ids, driver.run)).map(({ status }) => status),
     /** The runs of a tree, the root first. */
     async tree(rootId) {

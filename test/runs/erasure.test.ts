@@ -160,3 +160,14 @@ describe('retention', () => {
     expect(engine.holders(MARKER)).toEqual([])
   })
 })
+
+test.each([
+  { name: 'cancelled it', definition: { steps: [task('a')], cancel_on: [{ event: 'go', key: 'k' }] }, fields: {} },
+  { name: 'was broadcast to it', definition: [wait('w')], fields: { broadcast: true } },
+])('an event that $name goes with the run', async ({ definition, fields }) => {
+  const engine = newEngine()
+  const id = await engine.launch(definition)
+  await engine.publish({ payload: MARKER, ...fields })
+  await engine.delete(`/runs/${id}`)
+  expect(engine.holders(MARKER)).toEqual([])
+})

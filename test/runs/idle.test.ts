@@ -8,12 +8,6 @@ const awake = ({ world }) =>
     .filter((object) => object.awake)
     .map(({ kind }) => kind)
 
-async function spent({ world }, act) {
-  const before = { ...world.counts }
-  await act()
-  return Object.fromEntries(Object.entries(world.counts).map(([name, count]) => [name, count - before[name]]))
-}
-
 describe.each(['1', '4'])('on %s shards', (STEPWARD_SHARDS) => {
   test('idle workers, result waits, streams and 1,000 sleeping runs keep nothing awake and write nothing', async () => {
     const engine = newEngine({ STEPWARD_SHARDS })
@@ -29,7 +23,7 @@ describe.each(['1', '4'])('on %s shards', (STEPWARD_SHARDS) => {
       ...range(3).map((n) => engine.watch(engine.open.claim({ worker_id: `w${n}`, wait_ms: MINUTE }))),
       engine.watch(engine.open.get(`/runs/${run_id}/result?wait_ms=60000`)),
     ]
-    const cost = await spent(engine, async () => {
+    const cost = await engine.costOf(async () => {
       for (const _ of range(3)) {
         poll()
         for (const stepMs of [1, 2 * SECOND, 13 * SECOND, 45 * SECOND]) {
@@ -90,7 +84,7 @@ describe.each(['1', '4'])('on %s shards', (STEPWARD_SHARDS) => {
       await engine.launch(steps)
     }
     await engine.advance(2 * DAY)
-    const cost = await spent(engine, async () => expect(await engine.post('/sweep')).toEqual({ woken: 0, erased: 0 }))
+    const cost = await engine.costOf(async () => expect(await engine.post('/sweep')).toEqual({ woken: 0, erased: 0 }))
     expect(cost).toMatchObject({ requests: Number(STEPWARD_SHARDS), rowsWritten: 0 })
   })
 })
@@ -151,4 +145,27 @@ describe('the sweep repairs a run whose alarm was lost', () => {
     await engine.advance(3 * HOUR)
     expect((await engine.post('/sweep')).woken).toBe(0)
   })
+})
+
+test.each([
+  { name: 'paused', definition: [task('a')], hold: (engine, id) => engine.control(id, 'pause') },
+  { name: 'behind a concurrency limit', definition: { steps: [task('a')], limits: { concurrency: { max: 1 } } } },
+  {
+    name: 'behind a rate',
+    definition: [task('a', { rate: { key: 'k', max: 1, per_ms: 90 * DAY } })],
+    hold: (engine) => engine.serve(),
+  },
+  {
+    name: 'waiting for a child under a ceiling',
+    definition: { steps: [child('c', 'inner')], limits: { max_steps: 5 } },
+  },
+  { name: 'listening for a cancel', definition: { steps: [task('a')], cancel_on: [{ event: 'go', key: 'k' }] } },
+])('runs that are $name cost nothing from one day to the next', async ({ definition, hold }) => {
+  const engine = newEngine()
+  await engine.define('inner', [task('a')])
+  await engine.define('flow', definition)
+  for (const id of await inTurn(range(5), () => engine.start('flow'))) await hold?.(engine, id)
+  await engine.advance(HOUR)
+  expect(await engine.costOf(() => engine.advance(DAY))).toMatchObject({ requests: 0, rowsWritten: 0 })
+  expect((await engine.post('/sweep')).woken).toBe(0)
 })

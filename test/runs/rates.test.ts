@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { foreach, range, SECOND, task } from '../engine/nodes.ts'
+import { foreach, HOUR, MINUTE, range, SECOND, task, tries } from '../engine/nodes.ts'
 import { inTurn, newEngine } from './engine.ts'
 
 const done = ({ lease_id }) => ({ lease_id, type: 'complete' })
@@ -55,4 +55,27 @@ test('a busy key does not hold up the items of another behind it', async () => {
       .sort()
       .join(''),
   ).toBe('xxxxxy')
+})
+
+test('300 small runs behind one rate keep to it, at a few calls each', async () => {
+  const engine = newEngine()
+  await engine.define('call', [task('a', { rate: { key: 'api', max: 20, per_ms: SECOND } })])
+  await engine.post('/runs/batch', { runs: range(300).map(() => ({ definition_id: 'call' })) })
+  const { requests } = engine.world.counts
+  const times = await leaseTimes(engine, 300, false)
+  expect(Math.min(...times.slice(20).map((time, index) => time - times[index]))).toBeGreaterThanOrEqual(SECOND)
+  expect(times.at(-1) - times[0]).toBeLessThan(20 * SECOND)
+  expect((engine.world.counts.requests - requests) / 300).toBeLessThan(20)
+})
+
+test('a retry and a lease after a lost one count toward the rate', async () => {
+  const engine = newEngine()
+  await engine.launch([task('a', { rate: { key: 'api', max: 1, per_ms: HOUR }, ...tries(2, { initial_ms: 0 }) })])
+  await engine.fail(await engine.lease(), 'retryable')
+  for (const _ of range(2)) {
+    await engine.advance(MINUTE)
+    expect(await engine.claim()).toEqual([])
+    await engine.advance(HOUR)
+    expect((await engine.lease()).attempt).toBe(1)
+  }
 })

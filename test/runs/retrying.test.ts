@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest'
+import { expect, test } from 'vitest'
 import {
   CONTINUE,
   child,
@@ -6,9 +6,7 @@ import {
   foreach,
   HOUR,
   keysOf,
-  LEASE_MS,
   loop,
-  ONCE,
   parallel,
   range,
   SECOND,
@@ -16,18 +14,10 @@ import {
   task,
   wait,
 } from '../engine/nodes.ts'
-import { failing, refusal } from './driver.ts'
+import { failing, idempotencyKeys, refusal } from './driver.ts'
 import { inTurn, newEngine } from './engine.ts'
 
 const ABC = [task('a'), task('b'), task('c')]
-const idempotencyKeys = (leases) => Object.fromEntries(leases.map((lease) => [lease.step_key, lease.idempotency_key]))
-
-async function retry(engine, id, options = {}) {
-  const { run_id } = await engine.control(id, 'retry', options)
-  await engine.advance(SECOND)
-  return run_id
-}
-
 test('a retry keeps what succeeded, pays for none of it again, and leaves the old run as it was', async () => {
   const engine = newEngine()
   const steps = [task('a'), wait('w'), sleep('s', HOUR), task('b'), task('c')]
@@ -38,7 +28,7 @@ test('a retry keeps what succeeded, pays for none of it again, and leaves the ol
   await engine.advance(HOUR)
   const [failed] = await engine.serve(failing('b'))
   const before = [await engine.detail(old), await engine.journal(old)]
-  const id = await retry(engine, old)
+  const id = await engine.retry(old)
   const served = await engine.serve()
   expect(served).toMatchObject([
     { step_key: 'b', attempt: 0, state: { n: 1 }, idempotency_key: failed.idempotency_key },
@@ -59,10 +49,10 @@ test('a run has one retry, even when asked at once; the retry has its own, with 
   const keys = idempotencyKeys(await engine.serve(failing('b')))
   const racing = range(5).map(() => engine.watch(engine.open.control(old, 'retry')))
   await engine.advance(SECOND)
-  const second = await retry(engine, old)
+  const second = await engine.retry(old)
   expect(new Set(racing.map(({ answer }) => answer.run_id))).toEqual(new Set([second]))
   expect(keysOf(await engine.serve(failing('b')))).toEqual(['b'])
-  await retry(engine, second)
+  await engine.retry(second)
   expect(await engine.serve()).toMatchObject([{ step_key: 'b', idempotency_key: keys.b }, { step_key: 'c' }])
 })
 
@@ -76,7 +66,7 @@ test.each([
   await engine.define('inner', { steps: ABC, output: '${steps.a.output}' })
   const old = await engine.launch({ steps: [node], output: '${steps.n.output}' }, range(3))
   const keys = idempotencyKeys(await engine.serve(failing(fails)))
-  const id = await retry(engine, old)
+  const id = await engine.retry(old)
   const served = await engine.serve()
   expect(keysOf(served)).toEqual(again)
   expect(served[0].idempotency_key).toBe(keys[fails])
@@ -88,7 +78,7 @@ test('a retry of a long foreach runs only the item that failed', async () => {
   const steps = [foreach('f', task('a'), { max_items: 3_000 })]
   const old = await engine.launch({ steps, output: '${steps.f.outputs}' }, range(3_000))
   await engine.serve(failing('f[2999]'))
-  const id = await retry(engine, old)
+  const id = await engine.retry(old)
   expect(keysOf(await engine.serve())).toEqual(['f[2999]'])
   expect((await engine.run(id)).output).toEqual(range(3_000))
 })
@@ -97,7 +87,7 @@ test('a failure that the run had moved past stays as it ended', async () => {
   const engine = newEngine()
   const old = await engine.launch({ steps: [task('a', CONTINUE), task('b')], output: '${steps.a.status}' })
   await engine.serve(failing('a', 'b'))
-  const id = await retry(engine, old)
+  const id = await engine.retry(old)
   expect(keysOf(await engine.serve())).toEqual(['b'])
   expect((await engine.run(id)).output).toBe('failed')
 })
@@ -106,9 +96,9 @@ test('from_step runs that step and the rest again, with the state as it was then
   const engine = newEngine()
   const old = await engine.launch(ABC)
   await engine.serve(({ step_key }) => ({ state: { last: step_key } }))
-  expect((await refusal(retry(engine, old))).http).toBe(409)
-  expect(await refusal(retry(engine, old, { from_step: 'typo' }))).toMatchObject({ http: 400, field: 'from_step' })
-  await retry(engine, old, { from_step: 'b' })
+  expect((await refusal(engine.retry(old))).http).toBe(409)
+  expect(await refusal(engine.retry(old, { from_step: 'typo' }))).toMatchObject({ http: 400, field: 'from_step' })
+  await engine.retry(old, { from_step: 'b' })
   expect(await engine.serve()).toMatchObject([{ step_key: 'b', state: { last: 'a' } }, { step_key: 'c' }])
 })
 
@@ -120,7 +110,7 @@ test.each([
   const old = await engine.launch(ABC)
   await engine.serve(failing('b'))
   await engine.define('flow_1', [task('a'), task('fix'), task('c')])
-  await retry(engine, old, { version })
+  await engine.retry(old, { version })
   expect(keysOf(await engine.serve())).toEqual(served)
 })
 
@@ -128,93 +118,18 @@ test('a run that has not ended, and a child, cannot be retried', async () => {
   const engine = newEngine()
   await engine.define('inner', ABC)
   const id = await engine.launch([child('c', 'inner')])
-  expect((await refusal(retry(engine, id))).http).toBe(409)
+  expect((await refusal(engine.retry(id))).http).toBe(409)
   const [{ run_id }] = await engine.serve(failing('a'))
-  expect(await refusal(retry(engine, run_id))).toMatchObject({ http: 409, message: expect.stringContaining(id) })
+  expect(await refusal(engine.retry(run_id))).toMatchObject({ http: 409, message: expect.stringContaining(id) })
 })
 
 test('a timed-out run gets a fresh deadline, and its wait opens again', async () => {
   const engine = newEngine()
   const old = await engine.launch({ steps: [wait('w', { timeout_ms: 9 * DAY })], limits: { run_timeout_ms: DAY } })
   await engine.advance(2 * DAY)
-  const id = await retry(engine, old)
+  const id = await engine.retry(old)
   await engine.publish()
   expect(await engine.statuses([old, id])).toEqual(['timed_out', 'succeeded'])
-})
-
-test('a compensated step runs again, with a new key', async () => {
-  const engine = newEngine()
-  const old = await engine.launch([task('a'), task('b', { compensate: { id: 'undo' } }), task('c')])
-  const keys = idempotencyKeys(await engine.serve(failing('c')))
-  await retry(engine, old)
-  const again = idempotencyKeys(await engine.serve())
-  expect(again).toEqual({ b: expect.not.stringContaining(keys.b), c: keys.c })
-})
-
-test('a step that was compensated inside a child runs again too', async () => {
-  const engine = newEngine()
-  await engine.define('inner', [task('a', { compensate: { id: 'undo' } }), task('b')])
-  const old = await engine.launch([child('c', 'inner')])
-  const keys = idempotencyKeys(await engine.serve(failing('b')))
-  await retry(engine, old)
-  expect(idempotencyKeys(await engine.serve())).toEqual({ a: expect.not.stringContaining(keys.a), b: keys.b })
-})
-
-describe.each([
-  {
-    place: 'the run',
-    steps: [task('pay', ONCE), task('after', { input: '${steps.pay.output}' })],
-    key: 'pay',
-    top: 'pay',
-  },
-  {
-    place: 'a child',
-    steps: [child('c', 'inner'), task('after', { input: '${steps.c.output}' })],
-    key: 'c/pay',
-    top: 'c',
-  },
-])('an at_most_once step in $place', ({ steps, key, top }) => {
-  async function started() {
-    const engine = newEngine()
-    await engine.define('inner', { steps: [task('pay', ONCE)], output: '${steps.pay.output}' })
-    const old = await engine.launch(steps)
-    const lease = await engine.lease()
-    await engine.send(lease, 'started')
-    return { engine, old, lease }
-  }
-
-  test.each([
-    { name: 'was lost', end: ({ engine }) => engine.advance(3 * LEASE_MS) },
-    { name: 'was cancelled midway', end: ({ engine, old }) => engine.control(old, 'cancel') },
-    {
-      name: 'succeeded',
-      from_step: top,
-      end: ({ engine, lease }) => engine.complete(lease).then(() => engine.serve()),
-    },
-  ])('that $name runs again only by force', async ({ end, from_step }) => {
-    const { engine, old, lease } = await started()
-    await end({ engine, old, lease })
-    const answer = await refusal(retry(engine, old, { from_step }))
-    expect(answer).toMatchObject({ http: 409, message: expect.stringMatching(/pay.*force|force.*pay/) })
-    expect(await engine.claim()).toEqual([])
-    await retry(engine, old, { from_step, force: true })
-    expect(keysOf(await engine.serve())).toEqual(['pay', 'after'])
-  })
-
-  test('that reported its own failure needs no force', async () => {
-    const { engine, old, lease } = await started()
-    await engine.fail(lease)
-    await retry(engine, old)
-    expect(keysOf(await engine.serve())).toEqual(['pay', 'after'])
-  })
-
-  test('can be settled by hand', async () => {
-    const { engine, old } = await started()
-    await engine.advance(3 * LEASE_MS)
-    expect((await refusal(retry(engine, old, { outputs: { typo: 1, [key]: 1 } }))).http).toBe(400)
-    await retry(engine, old, { outputs: { [key]: 'paid' } })
-    expect(await engine.serve()).toMatchObject([{ step_key: 'after', input: 'paid' }])
-  })
 })
 
 test('runs are cancelled and retried in bulk, by the filters of a list', async () => {

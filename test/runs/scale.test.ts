@@ -137,3 +137,40 @@ test('a full Catalog volume is sealed; lists, updates, the sweep and erasure spa
   expect((await engine.delete('/subjects/u')).erased).toBe(24)
   expect(await engine.list()).toEqual([])
 })
+
+test('the cost of an event or a wait does not grow with the events parked on its key', async () => {
+  const engine = newEngine()
+  await engine.define('flow', [wait('w')])
+  const reads = await inTurn([1, 6], async (batches) => {
+    for (const _ of range(batches)) {
+      await engine.post('/events/batch', {
+        events: range(500).map(() => ({ event: 'go', key: 'k', event_id: crypto.randomUUID() })),
+      })
+    }
+    const { rowsRead } = engine.world.counts
+    await engine.publish()
+    await engine.start('flow')
+    return engine.world.counts.rowsRead - rowsRead
+  })
+  expect(Math.max(...reads)).toBeLessThan(30)
+})
+
+test('a definition of 1,000 nodes stores as much for its last steps as for its first', async () => {
+  const engine = newEngine()
+  const id = await engine.launch(
+    range(1_000).map((n) => task(`s${n}`)),
+    'x',
+  )
+  const { numbered } = engine.world.object('Run', id).disk
+  let lease = await engine.lease({ prior: false })
+  const halves = await inTurn(range(2), async () => {
+    const { bytes } = numbered
+    for (const _ of range(500)) {
+      const items = [{ lease_id: lease.lease_id, type: 'complete', output: 'x' }]
+      lease = (await engine.report(items, { take: { [id]: 1 }, prior: false })).leases[0]
+    }
+    return numbered.bytes - bytes
+  })
+  expect((await engine.run(id)).status).toBe('succeeded')
+  expect(halves[1]).toBeLessThan(1.5 * halves[0])
+})

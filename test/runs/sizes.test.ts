@@ -1,6 +1,18 @@
 import { expect, test } from 'vitest'
-import { CONTINUE, child, foreach, MIB, range, SECOND, task, textOfBytes, tries, wait } from '../engine/nodes.ts'
-import { refusal } from './driver.ts'
+import {
+  CONTINUE,
+  child,
+  foreach,
+  MIB,
+  parallel,
+  range,
+  SECOND,
+  task,
+  textOfBytes,
+  tries,
+  wait,
+} from '../engine/nodes.ts'
+import { failing, refusal } from './driver.ts'
 import { inTurn, newEngine } from './engine.ts'
 
 const LIMIT = 4 * MIB
@@ -154,4 +166,14 @@ test('values keep a NUL, a lone surrogate and awkward keys exactly', async () =>
   await engine.serve()
   engine.restart()
   expect(JSON.stringify((await engine.run(id)).output) === json).toBe(true)
+})
+
+test('past 1 MiB of outputs, prior keeps the status of every step and branch', async () => {
+  const engine = newEngine()
+  await engine.launch([parallel('p', [task('x'), task('y', CONTINUE)]), task('b')])
+  const served = await engine.serve((lease) =>
+    lease.step_id === 'x' ? { output: 'x'.repeat(MIB) } : failing('p/y')(lease),
+  )
+  expect(served.at(-1).prior.p).toMatchObject({ status: 'failed', x: { status: 'succeeded' }, y: { status: 'failed' } })
+  expect(served.at(-1).prior.p.x).not.toHaveProperty('output')
 })

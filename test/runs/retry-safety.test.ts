@@ -1,0 +1,165 @@
+import { describe, expect, test } from 'vitest'
+import { child, DAY, keysOf, LEASE_MS, MINUTE, ONCE, task, wait } from '../engine/nodes.ts'
+import { failing, idempotencyKeys, refusal } from './driver.ts'
+import { lost, newEngine } from './engine.ts'
+
+test('a compensated step runs again, with a new key', async () => {
+  const engine = newEngine()
+  const old = await engine.launch([task('a'), task('b', { compensate: { id: 'undo' } }), task('c')])
+  const keys = idempotencyKeys(await engine.serve(failing('c')))
+  await engine.retry(old)
+  const again = idempotencyKeys(await engine.serve())
+  expect(again).toEqual({ b: expect.not.stringContaining(keys.b), c: keys.c })
+})
+
+test('a step that was compensated inside a child runs again too', async () => {
+  const engine = newEngine()
+  await engine.define('inner', [task('a', { compensate: { id: 'undo' } }), task('b')])
+  const old = await engine.launch([child('c', 'inner')])
+  const keys = idempotencyKeys(await engine.serve(failing('b')))
+  await engine.retry(old)
+  expect(idempotencyKeys(await engine.serve())).toEqual({ a: expect.not.stringContaining(keys.a), b: keys.b })
+})
+
+describe.each([
+  {
+    place: 'the run',
+    steps: [task('pay', ONCE), task('after', { input: '${steps.pay.output}' })],
+    key: 'pay',
+    top: 'pay',
+  },
+  {
+    place: 'a child',
+    steps: [child('c', 'inner'), task('after', { input: '${steps.c.output}' })],
+    key: 'c/pay',
+    top: 'c',
+  },
+])('an at_most_once step in $place', ({ steps, key, top }) => {
+  async function started() {
+    const engine = newEngine()
+    await engine.define('inner', { steps: [task('pay', ONCE)], output: '${steps.pay.output}' })
+    const old = await engine.launch(steps)
+    const lease = await engine.lease()
+    await engine.send(lease, 'started')
+    return { engine, old, lease }
+  }
+
+  test.each([
+    { name: 'was lost', end: ({ engine }) => engine.advance(3 * LEASE_MS) },
+    { name: 'was cancelled midway', end: ({ engine, old }) => engine.control(old, 'cancel') },
+    {
+      name: 'succeeded',
+      from_step: top,
+      end: ({ engine, lease }) => engine.complete(lease).then(() => engine.serve()),
+    },
+  ])('that $name runs again only by force', async ({ end, from_step }) => {
+    const { engine, old, lease } = await started()
+    await end({ engine, old, lease })
+    const answer = await refusal(engine.retry(old, { from_step }))
+    expect(answer).toMatchObject({ http: 409, message: expect.stringMatching(/pay.*force|force.*pay/) })
+    expect(await engine.claim()).toEqual([])
+    await engine.retry(old, { from_step, force: true })
+    expect(keysOf(await engine.serve())).toEqual(['pay', 'after'])
+  })
+
+  test('that reported its own failure needs no force', async () => {
+    const { engine, old, lease } = await started()
+    await engine.fail(lease)
+    await engine.retry(old)
+    expect(keysOf(await engine.serve())).toEqual(['pay', 'after'])
+  })
+
+  test('can be settled by hand', async () => {
+    const { engine, old } = await started()
+    await engine.advance(3 * LEASE_MS)
+    expect((await refusal(engine.retry(old, { outputs: { typo: 1, [key]: 1 } }))).http).toBe(400)
+    await engine.retry(old, { outputs: { [key]: 'paid' } })
+    expect(await engine.serve()).toMatchObject([{ step_key: 'after', input: 'paid' }])
+  })
+})
+
+test('a kept step is undone if the retry fails in its turn', async () => {
+  const engine = newEngine()
+  const old = await engine.launch([task('a', { compensate: { id: 'undo', input: '${steps.a.output}' } }), task('b')])
+  await engine.complete(await engine.lease(), 'A')
+  await engine.control(old, 'cancel', { compensate: false })
+  await engine.retry(old)
+  expect(await engine.serve(failing('b'))).toMatchObject([{ step_key: 'b' }, { step_key: 'undo', input: 'A' }])
+})
+
+test('a compensation that runs again in a retry has a new key, as its step has', async () => {
+  const engine = newEngine()
+  const old = await engine.launch([task('a', { compensate: { id: 'undo' } }), task('b')])
+  const first = idempotencyKeys(await engine.serve(failing('b')))
+  await engine.retry(old)
+  expect(idempotencyKeys(await engine.serve(failing('b'))).undo).not.toBe(first.undo)
+})
+
+test('a compensation that failed keeps its key in a retry, since its step was kept', async () => {
+  const engine = newEngine()
+  const old = await engine.launch([task('a', { compensate: { id: 'undo' } }), task('b')])
+  const first = idempotencyKeys(await engine.serve(failing('b', 'undo')))
+  await engine.retry(old)
+  expect(idempotencyKeys(await engine.serve(failing('b')))).toEqual({ b: first.b, undo: first.undo })
+})
+
+test('an at_most_once compensation whose outcome is unknown is not run again by a retry', async () => {
+  const engine = newEngine()
+  const old = await engine.launch([task('a', { compensate: { id: 'refund', ...ONCE } }), task('b')])
+  await engine.complete(await engine.lease())
+  await engine.fail(await engine.lease())
+  await engine.send(await engine.lease(), 'started')
+  await engine.advance(3 * LEASE_MS)
+  expect(await refusal(engine.retry(old))).toMatchObject({ http: 409, message: expect.stringContaining('refund') })
+})
+
+test('an event that was parked for the old run is there for a retry days later', async () => {
+  const engine = newEngine()
+  const old = await engine.launch({ steps: [task('a'), wait('w')], output: '${steps.w.output}' })
+  await engine.publish({ payload: 'paid' })
+  await engine.serve(failing('a'))
+  await engine.advance(3 * DAY)
+  const id = await engine.retry(old)
+  await engine.serve()
+  expect((await engine.run(id)).output).toBe('paid')
+})
+
+test('a signal that the old run had not used is there for a retry days later', async () => {
+  const engine = newEngine()
+  const old = await engine.launch({ steps: [task('a'), wait('w')], output: '${steps.w.output}' })
+  await engine.signal(old, { payload: 'paid' })
+  await engine.serve(failing('a'))
+  await engine.advance(3 * DAY)
+  const id = await engine.retry(old)
+  await engine.serve()
+  expect((await engine.run(id)).output).toBe('paid')
+})
+
+test('an approval that came before a step was run again does not count for its new result', async () => {
+  const engine = newEngine()
+  const old = await engine.launch([
+    task('draft', { compensate: { id: 'undo' } }),
+    wait('w', { accept_since: 'draft' }),
+    task('send'),
+  ])
+  await engine.serve()
+  await engine.publish()
+  await engine.serve(failing('send'))
+  await engine.advance(MINUTE)
+  await engine.retry(old)
+  expect(keysOf(await engine.serve())).toEqual(['draft'])
+})
+
+test('a retry that is cancelled at once can itself be retried, and nothing runs twice', async () => {
+  const engine = newEngine()
+  await engine.define('inner', [task('a'), task('b')])
+  const old = await engine.launch([task('first'), child('c', 'inner')])
+  await engine.serve(failing('b'))
+  const mend = engine.intercept('Run.handOver', lost)
+  const second = (await engine.control(old, 'retry')).run_id
+  await engine.control(second, 'cancel')
+  mend()
+  await engine.advance(MINUTE)
+  await engine.retry(second)
+  expect(keysOf(await engine.serve())).toEqual(['b'])
+})
