@@ -99,6 +99,7 @@ test('a claim, a wait for a result and a stream stay open while their objects hi
   ]
   const answered = []
   for (const [index, call] of calls.entries()) call.then(() => answered.push(index))
+  expect((await driver.get(`/runs/${id}/result?wait_ms=1500`)).status).toBe('running')
 
   // An eviction waits for an object's open requests, so it ends only once the router has taken the waiting over.
   const hibernate = (kind, name) =>
