@@ -25,6 +25,11 @@ export interface Depot {
   afterAnswer(delivered: Posted | undefined, mayPump: boolean): void
 }
 
+/** A slot has one message in flight, but a newer summary need not wait for one that the Catalog is holding. */
+function laneOf(slot: string, message: Posted): string {
+  return message.type === 'summary' ? `summary:${message.revision}` : slot
+}
+
 export class Courier {
   readonly #run: RunState
   readonly #platform: Platform
@@ -42,14 +47,14 @@ export class Courier {
     this.#depot = depot
   }
 
-  /** The Queue keeps an offer waiting for a claim, so nobody waits for those. */
+  /** Offers wait for a claim and summaries for company, so a reply waits for neither. */
   get isBusy(): boolean {
-    for (const slot of this.#flights.keys()) if (slot !== 'summary' && !slot.startsWith('offer:')) return true
+    for (const slot of this.#flights.keys()) if (!/^(summary|offer):/.test(slot)) return true
     return false
   }
 
   get isSending(): boolean {
-    return this.isBusy || this.#flights.has('summary')
+    return [...this.#flights.keys()].some((slot) => !slot.startsWith('offer:'))
   }
 
   get hasUnsent(): boolean {
@@ -63,7 +68,7 @@ export class Courier {
     const now = this.#platform.now()
     for (const [slot, message] of this.#run.outbox.entries()) {
       if (this.#flights.size >= MAX_IN_FLIGHT) return
-      if (!this.#flights.has(slot) && this.#dueAt(slot, message) <= now)
+      if (!this.#flights.has(laneOf(slot, message)) && this.#dueAt(slot, message) <= now)
         this.#platform.background(this.#fly(slot, message, true))
     }
   }
@@ -75,7 +80,7 @@ export class Courier {
     let next = Infinity
     for (const [slot, message] of this.#run.outbox.entries()) {
       const dueAt = this.#dueAt(slot, message)
-      const goesOut = this.#flights.has(slot) || (dueAt <= now && willPump && this.#guests === 0)
+      const goesOut = this.#flights.has(laneOf(slot, message)) || (dueAt <= now && willPump && this.#guests === 0)
       next = Math.min(next, goesOut ? now + BACKSTOP_MS : Math.max(dueAt, now))
       if (next <= now || (goesOut && this.#run.outbox.size > 4 * MAX_IN_FLIGHT)) break
     }
@@ -89,7 +94,7 @@ export class Courier {
     if (asGuest) this.#guests++
     for (let tries = 0; tries < 4 && this.#listed < wanted; tries++) {
       const message = this.#run.outbox.get('summary')
-      if (message) await (this.#flights.get('summary') ?? this.#fly('summary', message, !asGuest))
+      if (message) await (this.#flights.get(laneOf('summary', message)) ?? this.#fly('summary', message, !asGuest))
     }
     if (asGuest) this.#guests--
     if (this.#listed < wanted) throw new Refusal('unavailable', 'the run catalog did not answer; try again shortly')
@@ -132,7 +137,7 @@ export class Courier {
       .send(message)
       .catch(failed)
       .then((receipt) => {
-        this.#flights.delete(slot)
+        this.#flights.delete(laneOf(slot, message))
         const delivered = receipt === 'done' && this.acknowledge(slot, message)
         if (receipt === 'handed') this.#postpone(slot, message, BACKSTOP_MS, 0)
         if (receipt === 'later') {
@@ -141,7 +146,7 @@ export class Courier {
         }
         this.#depot.afterAnswer(delivered ? message : undefined, mayPump)
       })
-    this.#flights.set(slot, flight)
+    this.#flights.set(laneOf(slot, message), flight)
     return flight
   }
 }
