@@ -27,6 +27,15 @@ test('twenty workers that publish one new definition at once get one version', a
   expect(registered.filter(({ assigned }) => assigned)).toHaveLength(1)
 })
 
+test('a project in the body of a DELETE spares the default project', async () => {
+  await api.post('/definitions?project=other', echo('echo'))
+  const start = (project) => api.post('/runs', { project, definition_id: 'echo', correlation: { user_id: 'twin' } })
+  const runs = [await start('default'), await start('other')]
+  expect((await api.request('DELETE', '/subjects/twin', { project: 'other' })).body.erased).toBe(1)
+  const answers = await Promise.all(runs.map(({ run_id }) => api.request('GET', `/runs/${run_id}`)))
+  expect(answers.map(({ status }) => status)).toEqual([200, 404])
+})
+
 describe('ordinary input', () => {
   const input = { 名前: 'Zoë 😀', lines: 'a\r\nb' }
   const text = JSON.stringify({ definition_id: 'echo', input }, null, 2)

@@ -10,20 +10,24 @@ import { readQuery } from './query.ts'
 import type { Call, Route } from './route.ts'
 import { checkShape } from './shape.ts'
 
+/** A DELETE needs no body, but a `project` in one must count, or the default project's data would be deleted. */
+const bodyNameOf = ({ body, method }: Route): Route['body'] => body ?? (method === 'DELETE' ? 'EmptyRequest' : undefined)
+
 /** The body is JSON whatever its content type says, since `curl -d` says it is a form. An empty one is `{}`. */
 async function readBody(
   route: Route,
   request: Request,
   call: Pick<Call, 'caller' | 'params'>,
 ): Promise<{ body: unknown; flaws: Flaw[] }> {
-  if (!route.body) return { body: {}, flaws: [] }
+  const name = bodyNameOf(route)
+  if (!name) return { body: {}, flaws: [] }
   const bytes = await readBytes(request, MAX_BATCH_BYTES).catch(async (error: unknown) => {
     if (error instanceof Refusal && error.body.error === 'payload_too_large') await route.onOversize?.(call, error.body)
     throw error
   })
   const { value, flaws } = parseJson(decodeText(bytes).trimEnd() || '{}', route.envelope ?? 1)
   if (flaws[0] && !route.takesFlaws) throw refusalOfFlaw(flaws[0])
-  return { body: checkShape(route.body, value), flaws }
+  return { body: checkShape(name, value), flaws }
 }
 
 /** Takes `project` out, so that what is left can be passed on as it is. */
