@@ -72,6 +72,23 @@ describe('ordinary input', () => {
     expect(await resultOf(run_id)).toMatchObject({ status: 'succeeded', cost_usd: 0.5 })
   })
 
+  test('null for a body, and for a field that only another route has', async () => {
+    const { lease_id } = await leaseOne(api, 'job')
+    expect((await postRaw(`/steps/${lease_id}/started`, 'null')).status).toBe(200)
+    const { run_id } = await api.post('/runs', { definition_id: 'order', input: { order: 'signalled' } })
+    await api.post(`/runs/${run_id}/signal`, { event: 'paid', key: null, payload: 1 })
+    expect((await resultOf(run_id)).output).toBe(1)
+  })
+
+  test('a definition with a null version and kind, and one sent on as it was read', async () => {
+    const document = { ...task('nulls'), version: null, kind: null }
+    expect(await api.post('/definitions', document)).toEqual({ id: 'nulls', version: 1, assigned: true })
+    const { registered } = await api.post('/workers/register', { worker_id: 'w', definitions: [document] })
+    expect(registered).toEqual([{ id: 'nulls', version: 1, assigned: false }])
+    await api.post('/definitions', { ...(await api.get('/definitions/nulls')), project: 'copy' })
+    expect((await api.get('/definitions/nulls?project=copy')).body).toEqual(document.body)
+  })
+
   test('an event key that is a number or not ASCII', async () => {
     for (const [order, key] of [
       ['123', 123],

@@ -11,9 +11,10 @@ import type { Call, Route } from './route.ts'
 import { checkShape } from './shape.ts'
 
 /** A DELETE needs no body, but a `project` in one must count, or the default project's data would be deleted. */
-const bodyNameOf = ({ body, method }: Route): Route['body'] => body ?? (method === 'DELETE' ? 'EmptyRequest' : undefined)
+const bodyNameOf = ({ body, method }: Route): Route['body'] =>
+  body ?? (method === 'DELETE' ? 'EmptyRequest' : undefined)
 
-/** The body is JSON whatever its content type says, since `curl -d` says it is a form. An empty one is `{}`. */
+/** The body is JSON whatever its content type says, since `curl -d` says it is a form. An empty or null one is `{}`. */
 async function readBody(
   route: Route,
   request: Request,
@@ -27,7 +28,7 @@ async function readBody(
   })
   const { value, flaws } = parseJson(decodeText(bytes).trimEnd() || '{}', route.envelope ?? 1)
   if (flaws[0] && !route.takesFlaws) throw refusalOfFlaw(flaws[0])
-  return { body: checkShape(name, value), flaws }
+  return { body: checkShape(name, value ?? {}), flaws }
 }
 
 /** Takes `project` out, so that what is left can be passed on as it is. */

@@ -37,6 +37,10 @@ function dropNulls(schema: JsonObject, value: Json | undefined): void {
   const { items, required, additionalProperties } = schema
   if (Array.isArray(value) && isObject(items)) for (const item of value) dropNulls(items, item)
   if (!isObject(value)) return
+  if (additionalProperties === false) {
+    const known = new Map(fieldsOf(schema))
+    for (const key of Object.keys(value)) if (value[key] === null && !known.has(key)) delete value[key]
+  }
   const fields = isObject(additionalProperties)
     ? Object.keys(value).map((key): [string, JsonObject] => [key, additionalProperties])
     : fieldsOf(schema)

@@ -1,4 +1,3 @@
-import { validateDocument } from '../../definition/validate.ts'
 import { jsonResponse } from '../http/answers.ts'
 import { route } from '../http/route.ts'
 import {
@@ -8,6 +7,7 @@ import {
   resolveDefinition,
   setCurrentVersion,
 } from '../services/definitions.ts'
+import { checkedDocument } from './inputs.ts'
 
 export const definitionRoutes = [
   route({
@@ -18,7 +18,7 @@ export const definitionRoutes = [
     access: ['write'],
     body: 'DefinitionRequest',
     answer: 'PublishedDefinition',
-    handle: ({ platform, project, body }) => publishDefinition(platform, project, validateDocument(body)),
+    handle: ({ platform, project, body }) => publishDefinition(platform, project, checkedDocument(body)),
   }),
   route({
     name: 'listDefinitions',

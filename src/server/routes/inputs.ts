@@ -4,7 +4,15 @@ import { checkAt } from '../../definition/check-expressions.ts'
 import { readInstant } from '../../definition/instant.ts'
 import { checkValueSize } from '../../definition/json.ts'
 import { keyText } from '../../definition/template.ts'
+import type { DefinitionDocument, JsonObject } from '../../definition/types.ts'
+import { validateDocument } from '../../definition/validate.ts'
 import type { Correlation, EventRequest, RunFilter, StartRequest } from '../../protocol/runs.ts'
+
+/** A definition that was read from an engine may be sent on whole. Nulls inside `body` stay: it is stored as sent. */
+export function checkedDocument({ created_at: _at, current: _current, ...fields }: JsonObject): DefinitionDocument {
+  const given = Object.entries(fields).filter(([, value]) => value !== null)
+  return validateDocument(Object.fromEntries(given))
+}
 
 export function checkedStart(start: StartRequest, project: string): StartRequest & { project: string } {
   if (start.input !== undefined) checkValueSize('input', start.input)

@@ -1,7 +1,6 @@
 import { Refusal } from '../../definition/errors.ts'
 import { refusalAt } from '../../definition/place.ts'
 import type { DefinitionDocument, JsonObject } from '../../definition/types.ts'
-import { validateDocument } from '../../definition/validate.ts'
 import { DEFAULT_LEASE_MS, type Registration } from '../../protocol/steps.ts'
 import { relocate } from '../http/answers.ts'
 import { route } from '../http/route.ts'
@@ -9,12 +8,13 @@ import { takeProject } from '../http/serve.ts'
 import { claimLeases, withdrawClaims } from '../services/claims.ts'
 import { publishDefinitions } from '../services/definitions.ts'
 import { report } from '../services/reports.ts'
+import { checkedDocument } from './inputs.ts'
 
-function checkedDocument(value: JsonObject, index: number, project: string): DefinitionDocument {
+function registeredDocument(value: JsonObject, index: number, project: string): DefinitionDocument {
   try {
     const named = takeProject(value) ?? project
     if (named !== project) throw refusalAt(['project'], `is "${named}", but the worker is in project "${project}"`)
-    return validateDocument(value)
+    return checkedDocument(value)
   } catch (fault) {
     if (!(fault instanceof Refusal)) throw fault
     const { error, message, field } = relocate(fault.body, ['definitions', index])
@@ -33,7 +33,7 @@ export const workerRoutes = [
     answer: 'Registration',
     envelope: 3,
     async handle({ platform, project, body }): Promise<Registration> {
-      const documents = body.definitions.map((value, index) => checkedDocument(value, index, project))
+      const documents = body.definitions.map((value, index) => registeredDocument(value, index, project))
       return {
         worker_id: body.worker_id,
         registered: await publishDefinitions(platform, project, documents),
