@@ -128,6 +128,8 @@ describe('bad input', () => {
       'required',
     ],
     ['POST /runs/cancel', { limit: 10, user_id: '' }, undefined, 'at least one filter'],
+    ['POST /runs/cancel?definition_id=echo', {}, 'definition_id', 'belongs in the JSON body'],
+    ['POST /runs', { ...start, wait_ms: 5 }, 'wait_ms', 'belongs in the query string'],
     ['POST /runs/retry', {}, undefined, 'at least one filter'],
     ['GET /runs?limit=ten', undefined, 'limit', 'whole number'],
     ['GET /runs?staus=failed', undefined, 'staus', 'status'],

@@ -1,6 +1,6 @@
 import { refusalAt } from '../../definition/place.ts'
 import type { Requests } from './requests.ts'
-import { checkShape, propertiesOf } from './shape.ts'
+import { checkPlacement, checkShape, propertiesOf } from './shape.ts'
 
 /** Text that is not of the declared type stays text, for the schema to refuse by name. */
 function typed(text: string, type: unknown): string | number | boolean {
@@ -10,7 +10,7 @@ function typed(text: string, type: unknown): string | number | boolean {
 }
 
 /** An empty parameter counts as absent. */
-export function readQuery<Name extends keyof Requests>(name: Name, url: string): Requests[Name] {
+export function readQuery<Name extends keyof Requests>(name: Name, url: string, body?: keyof Requests): Requests[Name] {
   if (!url.includes('?')) return {} as Requests[Name]
   const properties = propertiesOf(name)
   const query = new Map<string, unknown>()
@@ -20,5 +20,7 @@ export function readQuery<Name extends keyof Requests>(name: Name, url: string):
     if ((query.get(key) ?? value) !== value) throw refusalAt([key], 'is given twice, with different values')
     query.set(key, value)
   }
-  return checkShape(name, Object.fromEntries(query))
+  const fields = Object.fromEntries(query)
+  checkPlacement(fields, name, body, 'the JSON body, not the query string')
+  return checkShape(name, fields)
 }

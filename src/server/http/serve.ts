@@ -8,7 +8,7 @@ import { authorize, chooseProject } from './auth.ts'
 import { decodeText, readBytes } from './body.ts'
 import { readQuery } from './query.ts'
 import type { Call, Route } from './route.ts'
-import { checkShape } from './shape.ts'
+import { checkPlacement, checkShape } from './shape.ts'
 
 /** A DELETE needs no body, but a `project` in one must count, or the default project's data would be deleted. */
 const bodyNameOf = ({ body, method }: Route): Route['body'] =>
@@ -28,6 +28,7 @@ async function readBody(
   })
   const { value, flaws } = parseJson(decodeText(bytes).trimEnd() || '{}', route.envelope ?? 1)
   if (flaws[0] && !route.takesFlaws) throw refusalOfFlaw(flaws[0])
+  checkPlacement(value, name, route.query, 'the query string, not the body')
   return { body: checkShape(name, value ?? {}), flaws }
 }
 
@@ -50,7 +51,7 @@ export async function serve(
   const caller = { platform, project: await authorizeAgain(), signal: request.signal }
   const params = checkShape('PathParameters', pathParameters)
   // An open route's query is its own business: a webhook's sender may add anything to the URL.
-  const query = route.access === 'open' ? {} : readQuery(route.query ?? 'ProjectQuery', request.url)
+  const query = route.access === 'open' ? {} : readQuery(route.query ?? 'ProjectQuery', request.url, route.body)
   const { body, flaws } = await readBody(route, request, { caller, params })
   const project = chooseProject(caller.project, [params.project, takeProject(body), takeProject(query)])
   const call = { request, platform, caller, project, params, query, body, flaws, authorizeAgain }

@@ -5,6 +5,7 @@
 import requests from '../../../schemas/requests.schema.json' with { type: 'json' }
 import { isObject } from '../../definition/json.ts'
 import { Evaluation } from '../../definition/json-schema/evaluate.ts'
+import { refusalAt } from '../../definition/place.ts'
 import { refusalOfFault } from '../../definition/schema-errors.ts'
 import type { Json, JsonObject } from '../../definition/types.ts'
 import type { Requests } from './requests.ts'
@@ -30,6 +31,19 @@ function fieldsOf({ properties }: JsonObject): [string, JsonObject][] {
 
 export function propertiesOf(name: keyof Requests): Map<string, JsonObject> {
   return new Map(fieldsOf(schemaOf(name)))
+}
+
+/** Refuses a field that the route takes in its `other` part, and says where it goes. */
+export function checkPlacement(
+  value: unknown,
+  own: keyof Requests,
+  other: keyof Requests | undefined,
+  home: string,
+): void {
+  if (!other || !isObject(value)) return
+  for (const [key] of fieldsOf(schemaOf(other))) {
+    if ((value[key] ?? null) !== null && !propertiesOf(own).has(key)) throw refusalAt([key], `belongs in ${home}`)
+  }
 }
 
 /** Many clients write null for a field they have no value for. Where any JSON may stand, null is a value and stays. */
