@@ -89,6 +89,17 @@ describe('ordinary input', () => {
     expect((await api.get('/definitions/nulls?project=copy')).body).toEqual(document.body)
   })
 
+  test("other words for a span's status", async () => {
+    const { lease_id, run_id, span_id } = await leaseOne(api, 'job')
+    const common = { parent_span_id: span_id, kind: 'call', start_time: new Date().toISOString() }
+    const words = ['ok', 'unset', 'succeeded', 'failed']
+    const spans = words.map((status, index) => ({ ...common, span_id: `${index}`.repeat(16), name: status, status }))
+    await api.post(`/steps/${lease_id}/complete`, { spans })
+    const stored = (await api.get(`/runs/${run_id}/trace`)).spans.filter(({ kind }) => kind === 'call')
+    const statuses = Object.fromEntries(stored.map(({ name, status }) => [name, status]))
+    expect(statuses).toEqual({ ok: 'ok', unset: 'ok', succeeded: 'ok', failed: 'error' })
+  })
+
   test('an event key that is a number or not ASCII', async () => {
     for (const [order, key] of [
       ['123', 123],

@@ -1,6 +1,6 @@
 import type { ErrorBody } from '../../definition/errors.ts'
 import { type Flaw, refusalOfFlaw } from '../../definition/parse-json.ts'
-import type { ReportAnswer, ReportItem, ReportReply } from '../../protocol/steps.ts'
+import type { ReportAnswer, ReportItem, ReportReply, Span } from '../../protocol/steps.ts'
 import { errorBodyOf, errorResponse, relocate } from '../http/answers.ts'
 import { flawsByItem } from '../http/items.ts'
 import type { Requests } from '../http/requests.ts'
@@ -19,6 +19,23 @@ const BODY_OF_TYPE = {
   fail: 'FailRequest',
 } as const
 
+/** Workers in other languages have other words for how a span ended, and a word must not cost a step its result. */
+const SPAN_STATUS_OF_WORD: Record<string, Span['status']> = {
+  unset: 'ok',
+  succeeded: 'ok',
+  failed: 'error',
+  timed_out: 'error',
+  cancelled: 'error',
+}
+
+function withSpanStatuses(body: { spans?: Span[] }): object {
+  if (!body.spans) return body
+  return {
+    ...body,
+    spans: body.spans.map((span) => ({ ...span, status: SPAN_STATUS_OF_WORD[span.status] ?? span.status })),
+  }
+}
+
 /** A result that cannot be kept still ends its attempt, or the body would run again only to be refused again. */
 function refusedItem(head: Head, refusal: ErrorBody): Item {
   if (head.type !== 'fail') return { ...head, type: head.type, refusal }
@@ -27,7 +44,7 @@ function refusedItem(head: Head, refusal: ErrorBody): Item {
 
 /** `depth` is how far down the request's body the item's fields lie. */
 function toItem(head: Head, body: object, flaws: Flaw[], depth: number): Item {
-  if (!flaws[0]) return { ...body, ...head } as Item
+  if (!flaws[0]) return { ...withSpanStatuses(body), ...head } as Item
   // What the body spent is charged all the same.
   const usage = 'usage' in body && !flaws.some(({ path }) => path[depth] === 'usage') ? body.usage : undefined
   return { ...refusedItem(head, refusalOfFlaw(flaws[0]).body), usage } as Item
