@@ -217,3 +217,13 @@ test('a foreach of children honours its concurrency, and a wide one is cancelled
   await engine.advance(SECOND)
   expect([await engine.list('status=running'), await engine.claim()]).toEqual([[], []])
 })
+
+test("a child's start and end wait on no timer", async () => {
+  const engine = newEngine()
+  await engine.define('leaf', ECHO)
+  await engine.define('middle', [child('c', 'leaf')])
+  const id = await engine.launch([loop('l', child('c', 'middle'), { max_iterations: 10 })])
+  expect(await engine.serve()).toHaveLength(10)
+  const { created_at, ended_at } = await engine.run(id)
+  expect(ended_at).toBe(created_at)
+})
