@@ -1,4 +1,5 @@
 /** Handing attempts to workers. */
+
 import { jsonBytes } from '../definition/json.ts'
 import type { Json, JsonObject, Rate } from '../definition/types.ts'
 import { DEFAULT_LEASE_MS, DEFAULT_POOL, type Lease, type LeaseTerms } from '../protocol/steps.ts'
@@ -6,11 +7,12 @@ import { isCompensation, rememberCharge } from './constructs/task.ts'
 import { expected } from './invariant.ts'
 import { formatLeaseId, LEASE_TOKEN_BYTES } from './lease-id.ts'
 import { inputAt } from './scope.ts'
+import { readState } from './shared-state.ts'
 import type { ReadyGroup } from './state/attempt-index.ts'
 import type { RunState } from './state/run-state.ts'
 import type { HeldLease, LiveAttempt } from './state/types.ts'
 import { bytesOf } from './state/values.ts'
-import { type Transition, timestamp } from './transition.ts'
+import { isSpent, type Transition, timestamp } from './transition.ts'
 import { priorOf } from './views/prior.ts'
 import { correlationOf, parentSpanOf } from './views/run.ts'
 import { advance } from './walk.ts'
@@ -92,7 +94,7 @@ export function grantLeases(
   const { run } = tx
   const grant: Grant = { leases: [], bytes: 0, oversize: false }
   let prior: { steps: JsonObject; bytes: number } | undefined
-  const commonBytes = bytesOf(run.head.state) + jsonBytes(run.spec.correlation) + LEASE_OVERHEAD_BYTES
+  const commonBytes = (run.head.state?.bytes ?? 0) + jsonBytes(run.spec.correlation) + LEASE_OVERHEAD_BYTES
   const add = (attempt: LiveAttempt, lease: (attempt: LiveAttempt) => HeldLease): boolean => {
     prior ??= terms.prior === false ? { steps: {}, bytes: 0 } : priorOf(run)
     const input = inputAt(run, attempt.place)
@@ -100,7 +102,7 @@ export function grantLeases(
     grant.oversize = grant.bytes + bytes > maxBytes
     if (grant.oversize) return false
     grant.bytes += bytes
-    return grant.leases.push(viewLease(run, attempt, lease(attempt), input, prior.steps)) < max
+    return grant.leases.push(viewLease(run, attempt, lease(attempt), input, prior.steps)) < max && !isSpent(tx)
   }
 
   const repeated = repeatedLeases(run, terms)
@@ -177,7 +179,7 @@ function viewLease(run: RunState, attempt: LiveAttempt, held: HeldLease, input: 
     expires_at: timestamp(held.until),
     idempotency_key: `${attempt.origin ?? spec.id}:${place.key}`,
     input,
-    state: head.state ? values.get(head.state) : {},
+    state: readState(values, head.state),
     prior,
     correlation: correlationOf(spec),
     trace_id: spec.traceId,

@@ -1,4 +1,5 @@
 /** What lease holders report: `started`, heartbeats, results and hand-backs. */
+
 import type { ErrorBody } from '../definition/errors.ts'
 import { jsonBytes } from '../definition/json.ts'
 import { MAX_VALUE_BYTES } from '../definition/limits.ts'
@@ -10,6 +11,7 @@ import { requeue } from './deadlines.ts'
 import { expected } from './invariant.ts'
 import { type LeaseName, parseLeaseId } from './lease-id.ts'
 import { refusalKey } from './leases.ts'
+import { mergeState, readState } from './shared-state.ts'
 import { hasBegunOnce } from './state/attempt-index.ts'
 import type { RunState } from './state/run-state.ts'
 import type { HeldLease, LiveAttempt } from './state/types.ts'
@@ -30,7 +32,7 @@ export type Verdict =
   | { conflict: LeaseConflict['reason']; attempt: number; status?: AttemptStatus }
   | { refused: ErrorBody }
 
-export const UNKNOWN_LEASE: ErrorBody = { error: 'not_found', message: 'no such lease', field: 'lease_id' }
+export const UNKNOWN_LEASE: ErrorBody = { error: 'not_found', message: 'There is no such lease.', field: 'lease_id' }
 
 type Held = LiveAttempt & { lease: HeldLease }
 
@@ -117,11 +119,10 @@ function applyResult(tx: Transition, attempt: Held, item: Reported & { type: 'co
     return { accepted: true, attemptsLeft: failAttempt(tx, attempt, error, { reported: true }) }
   }
   if (item.state && Object.keys(item.state).length > 0) {
-    const state = { ...(run.head.state && run.values.get(run.head.state)), ...item.state }
-    const bytes = jsonBytes(state)
+    const bytes = jsonBytes({ ...readState(run.values, run.head.state), ...item.state })
     const message = `the merged state is ${bytes} bytes; the limit is ${MAX_VALUE_BYTES}`
     if (bytes > MAX_VALUE_BYTES) return refuse({ error: 'payload_too_large', message, field: 'state' })
-    run.head.state = run.values.put(state)
+    run.head.state = mergeState(run.values, run.head.state, item.state, bytes)
   }
   succeedAttempt(tx, attempt, run.values.put(item.output ?? null))
   return { accepted: true }
@@ -145,10 +146,10 @@ function applyLate(tx: Transition, item: Reported, name: LeaseName, findLease: F
 }
 
 const CONFLICTS: Record<LeaseConflict['reason'], string> = {
-  fenced: 'this lease is no longer the live one: its attempt has a newer lease, or has ended',
-  already_applied: "this lease's result was recorded before",
-  run_terminal: 'the run has ended',
-  not_started: 'this step is at_most_once: post started before its result',
+  fenced: 'This lease is no longer the live one: its attempt has a newer lease, or has ended.',
+  already_applied: "This lease's result was recorded before.",
+  run_terminal: 'The run has ended.',
+  not_started: 'This step is at_most_once: post started before its result.',
 }
 
 export function answerOf(run: RunState, verdict: Verdict): ReportAnswer {

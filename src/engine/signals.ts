@@ -50,7 +50,7 @@ export function receiveSignal(
   if (run.signalIds.get(id)) return { outcome: 'duplicate' }
   if (run.head.ending) {
     const state = run.ended ? `has ended (${run.status})` : 'is ending'
-    return new Refusal('conflict', `run ${run.spec.id} ${state} and takes no new signal`, { run_status: run.status })
+    return new Refusal('conflict', `Run ${run.spec.id} ${state} and takes no new signal.`, { run_status: run.status })
   }
   const { open, later, children } = reachOf(run, event)
   const rule = run.plan.body.cancel_on?.find((candidate) => candidate.event === event)
@@ -58,9 +58,12 @@ export function receiveSignal(
   if (!open && !rule && !route && children.length > 0) return { search: children }
   if (!open && !rule && !target) {
     if (!later)
-      return new Refusal('not_found', `run ${run.spec.id} will never wait for the event ${event}`, { field: 'event' })
+      return new Refusal('not_found', `Run ${run.spec.id} will never wait for the event ${event}.`, { field: 'event' })
     if (run.signals.size >= MAX_PARKED_SIGNALS) {
-      return new Refusal('conflict', `run ${run.spec.id} already keeps ${MAX_PARKED_SIGNALS} unused signals, the limit`)
+      return new Refusal(
+        'conflict',
+        `Run ${run.spec.id} already keeps ${MAX_PARKED_SIGNALS} unused signals, the limit.`,
+      )
     }
   }
   run.signalIds.set(id, true)

@@ -88,7 +88,7 @@ export function checkRepeat({ spec, values }: RunState, start: Start): void {
     (start.versionNamed && start.version !== spec.version && 'version') ||
     (![start.input, inputOf(start)].some((input) => canonicalJson(input ?? null) === canonicalJson(stored)) && 'input')
   if (!differs) return
-  const message = `this idempotency_key started run ${spec.id} with another ${differs}`
+  const message = `This idempotency_key started run ${spec.id} with another ${differs}.`
   throw new Refusal('conflict', message, { field: 'idempotency_key', run_id: spec.id })
 }
 

@@ -31,9 +31,19 @@ export interface Transition {
   readonly now: number
   /** The number that this commit will get. */
   readonly commit: number
+  /** `values.parsedBytes` as it began. */
+  readonly parsedBefore: number
   readonly entries: Entry[]
   readonly spans: Ref<Span[]>[]
   randomHex(bytes: number): string
+}
+
+const MAX_ENTRIES = 4_000
+export const MAX_PARSED_BYTES = 64 * 1024 * 1024
+
+/** It has done as much as one request should. What is left goes on from an alarm or the next request. */
+export function isSpent({ run, entries, parsedBefore }: Transition): boolean {
+  return entries.length >= MAX_ENTRIES || run.values.parsedBytes - parsedBefore > MAX_PARSED_BYTES
 }
 
 export function record(tx: Transition, kind: JournalKind, payload: JsonObject = {}): void {

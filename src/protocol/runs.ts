@@ -220,6 +220,7 @@ export interface RunFilter extends CorrelationInput {
   project?: string
   status?: RunStatus
   definition_id?: string
+  run_id?: string
   root_run_id?: string
   created_after?: string
   created_before?: string

@@ -1,6 +1,8 @@
 /** Which object holds what. */
+
 import { Refusal } from '../definition/errors.ts'
 import { fingerprint } from '../definition/hash.ts'
+import { describeValue } from '../definition/json.ts'
 import type { Catalog } from './objects/catalog.ts'
 import type { Gate } from './objects/gate/gate.ts'
 import type { Mailbox } from './objects/mailbox/mailbox.ts'
@@ -13,7 +15,12 @@ const RUN_ID = /^run_[0-9a-f]{32}$/
 const MAX_SHARDS = 256
 
 export function noSuchRun(runId: string): Refusal {
-  return new Refusal('not_found', RUN_ID.test(runId) ? `there is no run ${runId}` : 'that is not a run id')
+  return new Refusal(
+    'not_found',
+    RUN_ID.test(runId)
+      ? `There is no run ${runId}.`
+      : `${describeValue(runId)} is not a run id, which is run_ and 32 hex digits.`,
+  )
 }
 
 export function runOf(platform: Platform, runId: string): Stub<Run> {
@@ -25,7 +32,7 @@ export function runOf(platform: Platform, runId: string): Stub<Run> {
 export function shardCount({ variables }: Platform): number {
   const count = Number(variables.STEPWARD_SHARDS || 1)
   if (Number.isInteger(count) && count >= 1 && count <= MAX_SHARDS) return count
-  throw new Refusal('internal_error', `STEPWARD_SHARDS must be a whole number from 1 to ${MAX_SHARDS}`)
+  throw new Refusal('internal_error', `STEPWARD_SHARDS must be a whole number from 1 to ${MAX_SHARDS}.`)
 }
 
 export function allShards(platform: Platform): number[] {

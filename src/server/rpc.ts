@@ -26,7 +26,7 @@ export function stub<Target>(platform: Platform, kind: ObjectKind, name: string)
     const message = JSON.stringify({ format: MESSAGE_FORMAT, method, argument } satisfies Call)
     const text = await platform.send(kind, name, message).catch((error: unknown) => {
       platform.logFault(error)
-      throw new Refusal('unavailable', `a ${kind} object is restarting or overloaded; try again shortly`)
+      throw new Refusal('unavailable', `A ${kind} object is restarting or overloaded; try again shortly.`)
     })
     const reply: Reply = JSON.parse(text)
     if (!('refusal' in reply)) return reply.value
@@ -42,7 +42,7 @@ export async function dispatch(target: object, message: string): Promise<string>
   try {
     const handler: unknown = Reflect.get(target, method)
     if (format > MESSAGE_FORMAT || typeof handler !== 'function') {
-      throw new Refusal('unavailable', 'the engine is being upgraded; try again shortly')
+      throw new Refusal('unavailable', 'The engine is being upgraded; try again shortly.')
     }
     return JSON.stringify({ value: await handler.call(target, argument) } satisfies Reply)
   } catch (error) {

@@ -12,7 +12,7 @@ import { bodyOf } from './nodes.ts'
 
 export const START_MS = Date.UTC(2027, 0)
 
-const values = { put: (value) => ({ v: JSON.parse(JSON.stringify(value)) }), get: (ref) => ref.v }
+const values = { parsedBytes: 0, put: (value) => ({ v: JSON.parse(JSON.stringify(value)) }), get: (ref) => ref.v }
 
 /** One run in the pure core, with no storage and no other object. Time moves only by `tick`. */
 export function begin(definition, input = undefined) {
@@ -25,7 +25,7 @@ export function begin(definition, input = undefined) {
   const run = createRun({ ...start, body, input }, { now, plan: new Plan(body), values, randomHex })
 
   function apply(command, storedBytes = 0) {
-    const tx = { run, now, commit: ++commit, entries: [], spans: [], randomHex }
+    const tx = { run, now, commit: ++commit, parsedBefore: 0, entries: [], spans: [], randomHex }
     if (commit > 1) fireDeadlines(tx)
     const result = command(tx)
     advance(tx)

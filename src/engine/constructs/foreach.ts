@@ -6,7 +6,7 @@ import { updateStep } from '../outcomes.ts'
 import { itemsFingerprint, keptFor } from '../retry/import.ts'
 import { itemsOf } from '../scope.ts'
 import type { RunState } from '../state/run-state.ts'
-import type { Transition } from '../transition.ts'
+import { isSpent, type Transition } from '../transition.ts'
 import { join, mayOpen, openContainer, openNext, progressOf } from './container.ts'
 
 const DEFAULT_MAX_ITEMS = 500
@@ -14,11 +14,10 @@ const DEFAULT_MAX_ITEMS = 500
 // Items become attempts a window at a time, so that memory and each commit stay small however long the array is.
 const READY_WINDOW = 256
 const UNSENT_WINDOW = 128
-const MAX_LIVE_ATTEMPTS = 20_000
+/** An end has to stop them all in one commit. */
+const MAX_LIVE_MEMBERS = 10_000
 /** What a render that fails is taken to have cost: it may have read megabytes before it gave up. */
 const FAILED_RENDER_BYTES = 64_000
-/** Journal entries after which a transition stops opening members, and an alarm carries on. */
-export const ENTRIES_PER_TRANSITION = 4_000
 
 export function openForeach(tx: Transition, node: ForeachNode): void {
   const items = itemsOf(tx.run, node)
@@ -44,7 +43,7 @@ export function driveForeach(tx: Transition, node: ForeachNode): void {
   // Children are started in bursts, so that their starts share commits.
   const opens = run.outbox.size < UNSENT_WINDOW / 2 && run.current?.dueAt === undefined
   for (let renderedBytes = 0; opens && mayOpen(run, node) && hasRoom(run, node); ) {
-    if (tx.entries.length >= ENTRIES_PER_TRANSITION || renderedBytes >= MAX_BATCH_BYTES) {
+    if (isSpent(tx) || renderedBytes >= MAX_BATCH_BYTES) {
       updateStep(run, node.id, { dueAt: tx.now + 1 })
       break
     }
@@ -56,6 +55,6 @@ export function driveForeach(tx: Transition, node: ForeachNode): void {
 
 function hasRoom(run: RunState, node: ForeachNode): boolean {
   const { opened, ended } = progressOf(run, node)
-  if (opened - ended >= (node.concurrency ?? Infinity)) return false
-  return run.index.ready < READY_WINDOW && run.attempts.size < MAX_LIVE_ATTEMPTS && run.outbox.size < UNSENT_WINDOW
+  if (opened - ended >= Math.min(node.concurrency ?? Infinity, MAX_LIVE_MEMBERS)) return false
+  return run.index.ready < READY_WINDOW && run.outbox.size < UNSENT_WINDOW
 }

@@ -6,13 +6,12 @@ import { keptFor } from '../retry/import.ts'
 import { scopeAt } from '../scope.ts'
 import type { RunState } from '../state/run-state.ts'
 import type { Outcome } from '../state/types.ts'
-import { record, type Transition, timestamp } from '../transition.ts'
+import { isSpent, record, type Transition, timestamp } from '../transition.ts'
 import { closeContainer, join, mayOpen, openNext, progressOf } from './container.ts'
-import { ENTRIES_PER_TRANSITION } from './foreach.ts'
 
 export function driveLoop(tx: Transition, node: LoopNode): void {
   while (isReadyForRound(tx, node)) {
-    if (tx.entries.length >= ENTRIES_PER_TRANSITION) updateStep(tx.run, node.id, { dueAt: tx.now + 1 })
+    if (isSpent(tx)) updateStep(tx.run, node.id, { dueAt: tx.now + 1 })
     else openNext(tx, node, latestRound(tx.run, node))
   }
   if (progressOf(tx.run, node).halted) join(tx, node)

@@ -1,6 +1,8 @@
 /** The parent's side of a child run. */
+
 import { RenderError } from '../../definition/errors.ts'
 import { fingerprint } from '../../definition/hash.ts'
+import { jsonBytes } from '../../definition/json.ts'
 import { MAX_CHILD_DEPTH } from '../../definition/limits.ts'
 import type { Json, JsonObject, SubworkflowNode } from '../../definition/types.ts'
 import type { RunStatus } from '../../protocol/runs.ts'
@@ -39,6 +41,7 @@ export function openChild(tx: Transition, node: SubworkflowNode, place: Place, k
     runId,
     span: newSpanId(tx),
     createdAt: tx.now,
+    inputBytes: jsonBytes(input),
     steps: 0,
     cost: 0,
     retry,

@@ -1,10 +1,12 @@
 /** The ended run's side of a retry: what would be unsafe to run again, and the results that it hands over. */
+
 import { Refusal } from '../../definition/errors.ts'
 import { jsonBytes } from '../../definition/json.ts'
 import { MAX_VALUE_BYTES } from '../../definition/limits.ts'
 import type { ContainerNode, JsonObject } from '../../definition/types.ts'
 import { treeHasEnded } from '../erasure.ts'
 import { itemsOf } from '../scope.ts'
+import { readState } from '../shared-state.ts'
 import { isGivenBack } from '../signals.ts'
 import type { RunState } from '../state/run-state.ts'
 import type { RetryOptions, RetrySource } from '../state/types.ts'
@@ -25,8 +27,9 @@ export interface RetryReview {
 
 export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
   const { id } = run.spec
-  if (!treeHasEnded(run)) throw new Refusal('conflict', `run ${id}, or a run under it, has not ended`)
-  if (run.head.copyFailed) throw new Refusal('conflict', `run ${id} retried a run that was erased; start a new one`)
+  if (!treeHasEnded(run))
+    throw new Refusal('conflict', `Run ${id}, or a run under it, has not ended; wait for it or cancel it.`)
+  if (run.head.copyFailed) throw new Refusal('conflict', `Run ${id} retried a run that was erased; start a new one.`)
   const review: RetryReview = { unsafe: [], strays: [], children: [], firstCreatedAt: run.spec.root.createdAt }
   const unused = new Set(Object.keys(options.outputs ?? {}))
   for (const [{ key, position, outcome, unknown, lineage }, fate] of fates(run, options)) {
@@ -66,7 +69,7 @@ export function handOver(run: RunState, options: RetryOptions, cursor: number): 
 function* parcels(run: RunState, options: RetryOptions): Generator<() => Parcel> {
   const restart = options.from_step === undefined ? undefined : run.steps.get(options.from_step)
   const state = restart ? restart.stateBefore : run.head.state
-  if (state) yield () => ({ state: run.values.get(state) })
+  if (state) yield () => ({ state: readState(run.values, state) })
   for (const signal of run.signals.values()) {
     if (!isGivenBack(run, signal)) yield () => ({ signal: { ...signal, payload: run.values.get(signal.payload) } })
   }

@@ -38,7 +38,7 @@ function restartIndex({ plan }: RunState, fromStep: string | undefined): number 
   if (fromStep === undefined) return Infinity
   const index = plan.body.steps.findIndex(({ id }) => id === fromStep)
   if (index >= 0) return index
-  const message = `from_step: the definition has no top-level step ${fromStep}`
+  const message = `from_step: the definition has no top-level step ${fromStep}.`
   throw new Refusal('bad_request', message, { field: 'from_step' })
 }
 

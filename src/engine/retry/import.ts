@@ -1,8 +1,11 @@
 /** The new run's side of a retry: it copies what the old run hands over, then walks its definition from the top. */
+
 import { fingerprint } from '../../definition/hash.ts'
+import { jsonBytes } from '../../definition/json.ts'
 import type { Json, JsonObject } from '../../definition/types.ts'
 import type { StepError } from '../../protocol/steps.ts'
 import type { Position } from '../plan.ts'
+import { mergeState } from '../shared-state.ts'
 import { takeTurn } from '../start.ts'
 import type { RunState } from '../state/run-state.ts'
 import type { Kept, Signal } from '../state/types.ts'
@@ -51,7 +54,8 @@ export function importPage(tx: Transition, cursor: number, page: HandoverPage | 
   }
   for (const [index, parcel] of (page?.parcels ?? []).entries()) {
     if ('step' in parcel) keep(run, parcel.step)
-    else if ('state' in parcel) run.head.state = run.values.put(parcel.state)
+    else if ('state' in parcel)
+      run.head.state = mergeState(run.values, undefined, parcel.state, jsonBytes(parcel.state))
     else run.signals.set(`kept:${cursor + index}`, { ...parcel.signal, payload: run.values.put(parcel.signal.payload) })
   }
   if (page?.next === undefined) takeTurn(tx)

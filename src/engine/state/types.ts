@@ -65,6 +65,14 @@ export interface Listing {
   ended: boolean
 }
 
+export interface SharedState {
+  whole: Ref<JsonObject>
+  since?: Ref<JsonObject>
+  /** Bytes stored for `since`, in all, after `whole` was. */
+  spent: number
+  bytes: number
+}
+
 /** The few fields that most transitions change. Every commit stores it whole. */
 export interface Head {
   phase: 'copying' | 'queued' | 'walking' | 'compensating' | 'ended'
@@ -78,7 +86,7 @@ export interface Head {
   /** Numbers messages and offers. */
   revision: number
   listing?: Listing
-  state?: Ref<JsonObject>
+  state?: SharedState
   output?: Ref<Json>
   ending?: Ending
   endedAt?: number
@@ -154,7 +162,7 @@ export interface Step extends Omit<Outcome, 'status'> {
   endedAt?: number
   /** Of a sleep, a wait or a container. */
   span?: string
-  stateBefore?: Ref<JsonObject>
+  stateBefore?: SharedState
   /** The end of a sleep, a wait or the pause between two rounds. */
   dueAt?: number
   wait?: OpenWait
@@ -212,6 +220,7 @@ export interface Child {
   runId: string
   span: string
   createdAt: number
+  inputBytes: number
   steps: number
   cost: number
   retry?: RetrySource<Ref<RetryOptions>>

@@ -12,6 +12,8 @@ export type Ref<Value> = { v: Value } | Location
 
 /** Immutable values, written with the transition that puts them. */
 export interface Values {
+  /** How much `get` has had to parse so far, which is where a transition's time goes. */
+  readonly parsedBytes: number
   put<Value>(value: Value): Ref<Value>
   get<Value>(ref: Ref<Value>): Value
 }

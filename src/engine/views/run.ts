@@ -1,5 +1,6 @@
 import type { CompensationOutcome, Correlation, Run } from '../../protocol/runs.ts'
 import { runDeadline } from '../deadlines.ts'
+import { readState } from '../shared-state.ts'
 import type { RunState } from '../state/run-state.ts'
 import type { Place, Spec } from '../state/types.ts'
 import type { Ref } from '../state/values.ts'
@@ -66,7 +67,7 @@ export function viewRun(run: RunState, withValues = true): Run {
   if (withValues) {
     view.input = load(run, run.spec.input)
     view.output = run.status === 'succeeded' ? load(run, run.head.output) : undefined
-    view.state = load(run, run.head.state)
+    view.state = run.head.state && readState(run.values, run.head.state)
   }
   if (run.undone.length > 0) view.compensations = compensationsOf(run)
   return view

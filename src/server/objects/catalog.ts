@@ -69,7 +69,7 @@ const FORGET = 'forget/'
 const RETENTION = 'retention/'
 const SCHEDULES = 'schedule/'
 const SEALED_AT = 'sealed'
-const FILTERS = ['status', 'definition_id', 'root_run_id'] as const
+const FILTERS = ['status', 'definition_id', 'run_id', 'root_run_id'] as const
 
 const runsOf = (project: string): string => `${RUNS}${project}/`
 const rowKeyOf = (run: Run): string => `${runsOf(run.project)}${sortable(Date.parse(run.created_at))}/${run.run_id}`

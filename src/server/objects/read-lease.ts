@@ -39,17 +39,27 @@ export class ReadLeases {
  */
 export function leasedReads<Value>(lifetimeMs: number, maxEntries: number) {
   const cacheOf = perIsolate(() => new LRUCache<string, { value: Value; lapseAt: number }>({ max: maxEntries }))
+  type OpenRead = { reading: Promise<Value | undefined>; lapseAt: number }
+  // The items of one batch share a read. Requests cannot: a promise belongs to the one that made it.
+  const openReads = new WeakMap<Platform, Map<string, OpenRead>>()
   return {
     async get(platform: Platform, key: string, read: () => Promise<Value | undefined>): Promise<Value | undefined> {
       const askedAt = platform.now()
       const held = cacheOf(platform).get(key)
       if (held && askedAt < held.lapseAt) return held.value
-      const value = await read()
+      const open = openReads.get(platform) ?? new Map<string, OpenRead>()
+      const shared = open.get(key)
+      const known = shared && askedAt < shared.lapseAt ? await shared.reading : undefined
+      if (known !== undefined) return known
+      const reading = read()
+      openReads.set(platform, open.set(key, { reading, lapseAt: askedAt + lifetimeMs }))
+      const value = await reading.finally(() => open.delete(key))
       if (value !== undefined) cacheOf(platform).set(key, { value, lapseAt: askedAt + lifetimeMs })
       return value
     },
     forget(platform: Platform, key: string): void {
       cacheOf(platform).delete(key)
+      openReads.get(platform)?.delete(key)
     },
   }
 }

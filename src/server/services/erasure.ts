@@ -11,7 +11,7 @@ const TREES_AT_ONCE = 200
 export async function eraseRun(caller: Caller, runId: string): Promise<Erasure> {
   const answer = await runOf(caller.platform, runId).erase({ project: caller.project })
   if (answer === 'in_flight')
-    throw new Refusal('conflict', `run ${runId}, or a run under it, has not ended; cancel it first`)
+    throw new Refusal('conflict', `Run ${runId}, or a run under it, has not ended; cancel it first.`)
   return 'root' in answer ? eraseRun(caller, answer.root) : { erased: answer.runs, runs_in_flight: 0 }
 }
 
@@ -31,7 +31,7 @@ export async function eraseSubject(caller: Caller, project: string, userId: stri
   let visits = 0
   do {
     if (visits > MAX_TREE_VISITS && total.erased > 0) {
-      throw new Refusal('unavailable', `${total.erased} runs are erased and more remain; send the request again`)
+      throw new Refusal('unavailable', `${total.erased} runs are erased and more remain; send the request again.`)
     }
     const found = await searchCatalog(caller.platform, {
       project,

@@ -16,7 +16,6 @@ export async function publishEvent(
   const { project, event, key, payload = null, broadcast } = request
   const mailbox = mailboxOf(platform, project, event, key)
   const idHash = request.event_id === undefined ? undefined : fingerprint(request.event_id)
-  const event_id = request.event_id ?? `evt_${platform.randomHex(16)}`
   const published = await mailbox.publish({ payload, digest: fingerprint(canonicalJson(payload)), idHash, broadcast })
   let { deliveries } = published
   // From here on the event is safe, so a failure only leaves it to the alarm.
@@ -28,7 +27,8 @@ export async function publishEvent(
     // A run that takes an event tells the mailbox itself.
     deliveries = refusals.length > 0 ? await mailbox.settle(refusals).catch(() => []) : []
   }
-  if (published.uid === undefined) return { outcome: 'duplicate', event_id }
+  const event_id = request.event_id ?? `evt_${fingerprint(published.uid)}`
+  if (published.duplicate) return { outcome: 'duplicate', event_id }
   if (delivered || deliveries.length > 0) return { outcome: 'delivered', event_id }
   return { outcome: 'parked', event_id, expires_at: timestamp(published.expiresAt) }
 }

@@ -15,7 +15,7 @@ export async function listRuns(
   const { cursor, limit = DEFAULT_LIMIT, ...filter } = request
   const position = cursor?.replace('.', '/')
   if (position !== undefined && !CURSOR.test(position)) {
-    throw new Refusal('bad_request', 'cursor is not one that this list gave out', { field: 'cursor' })
+    throw new Refusal('bad_request', 'cursor is not one that this list gave out.', { field: 'cursor' })
   }
   const { rows, below } = await searchCatalog(platform, { ...filter, limit, below: position })
   // A busy run does not pay for a row each time it moves; whoever lists it asks it instead.

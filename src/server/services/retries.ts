@@ -26,9 +26,9 @@ export async function retryRun(
   const reviewed = await source.reviewRetry({ project, options })
   if (reviewed === 'unborn') throw noSuchRun(runId)
   const { run, review } = reviewed
-  if (run.parent_run_id) throw new Refusal('conflict', `run ${runId} is a child; retry its root, ${run.root_run_id}`)
+  if (run.parent_run_id) throw new Refusal('conflict', `Run ${runId} is a child; retry its root, ${run.root_run_id}.`)
   if (run.status === 'succeeded' && options.from_step === undefined) {
-    throw new Refusal('conflict', `run ${runId} succeeded; name the step to run again from, with from_step`)
+    throw new Refusal('conflict', `Run ${runId} succeeded; name the step to run again from, with from_step.`)
   }
   await checkTree(platform, review, options.force ?? false)
   const { project: _, run_id: __, ...correlation } = run.correlation
@@ -59,7 +59,7 @@ async function checkTree(platform: Platform, root: RetryReview, force: boolean):
     return []
   })
   if (strays[0] !== undefined) {
-    throw new Refusal('bad_request', `outputs: no step with the key ${JSON.stringify(strays[0])} began in this run`, {
+    throw new Refusal('bad_request', `outputs: no step with the key ${JSON.stringify(strays[0])} began in this run.`, {
       field: 'outputs',
     })
   }
@@ -67,13 +67,13 @@ async function checkTree(platform: Platform, root: RetryReview, force: boolean):
   if (!checked)
     throw new Refusal(
       'conflict',
-      `over ${MAX_TREE_VISITS} child runs would have to be checked for at_most_once steps; pass force: true`,
+      `Over ${MAX_TREE_VISITS} child runs would have to be checked for at_most_once steps; pass force: true.`,
     )
   if (unsafe.length === 0) return
   const listed = unsafe.slice(0, KEYS_LISTED)
   const steps = listed
     .map(({ key, succeeded }) => `${key} (${succeeded ? 'it succeeded' : 'its outcome is unknown'})`)
     .join(', ')
-  const message = `a retry would run at_most_once steps again: ${steps}. Settle them with outputs, or pass force: true`
+  const message = `A retry would run at_most_once steps again: ${steps}. Settle them with outputs, or pass force: true.`
   throw new Refusal('conflict', message, { step_keys: listed.map(({ key }) => key) })
 }

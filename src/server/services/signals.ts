@@ -41,12 +41,12 @@ async function findWait(platform: Platform, children: string[], event: string): 
   if (!searched)
     throw new Refusal(
       'conflict',
-      `over ${MAX_TREE_VISITS} runs under this one may wait for ${event}; signal one by its id`,
+      `Over ${MAX_TREE_VISITS} runs under this one may wait for ${event}; signal one by its id.`,
     )
   const matches = open.length > 0 ? open : later
   if (matches.length > 1) {
     const listed = matches.slice(0, MATCHES_LISTED)
-    const message = `${matches.length} runs under this one wait for ${event}; signal one by its id: ${listed.map(({ run_id }) => run_id).join(', ')}`
+    const message = `${matches.length} runs under this one wait for ${event}; signal one by its id: ${listed.map(({ run_id }) => run_id).join(', ')}.`
     throw new Refusal('conflict', message, { waits: listed })
   }
   return matches[0] ? { runId: matches[0].run_id, outcome: open.length > 0 ? 'delivered' : 'parked' } : 'nobody'

@@ -53,7 +53,7 @@ async function pinOf(platform: Platform, project: string, node: SubworkflowNode)
     const wanted = node.version === undefined ? '' : `version ${node.version} of `
     throw new Refusal(
       'not_found',
-      `step ${node.id} needs ${wanted}the definition "${node.definition}", which project "${project}" lacks`,
+      `Step ${node.id} needs ${wanted}the definition "${node.definition}", which project "${project}" lacks.`,
     )
   }
   const events = new Set<string>()

@@ -61,5 +61,5 @@ function deploymentRetentionMs({ variables }: Platform): number | undefined {
   const text = variables.STEPWARD_RETENTION_DAYS?.trim()
   if (!text) return undefined
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text) * DAY_MS
-  throw new Refusal('internal_error', 'STEPWARD_RETENTION_DAYS must be a number above 0')
+  throw new Refusal('internal_error', 'STEPWARD_RETENTION_DAYS must be a number above 0.')
 }

@@ -40,9 +40,13 @@ export class Events {
     return (readRecord<number>(this.#host.keyed.get(`${SEEN}id/${idHash}`)) ?? 0) > now
   }
 
-  hasTwin(digest: string, now: number): boolean {
+  /** The uid of an identical event that still counts. */
+  twinOf(digest: string, now: number): string | undefined {
     const prefix = `${SEEN}digest/${digest}/`
-    return this.#host.keyed.scan({ ...under(prefix), from: prefix + sortable(now + 1), limit: 1 }).length > 0
+    return this.#host.keyed
+      .scan({ ...under(prefix), from: prefix + sortable(now + 1), limit: 1 })[0]?.[0]
+      .split('/')
+      .at(-1)
   }
 
   create(arrival: Pick<StoredEvent, 'uid' | 'at' | 'digest'>, payload: Json, idHash: string | undefined): StoredEvent {

@@ -35,8 +35,9 @@ export interface Publication {
 }
 
 export interface Published {
-  /** Missing for a duplicate. */
-  uid?: string
+  /** For a duplicate with no id, that of the event which it repeats. */
+  uid: string
+  duplicate?: boolean
   expiresAt: number
   deliveries: Delivery[]
 }
@@ -76,9 +77,10 @@ export class Mailbox implements PlatformObject {
     const expiresAt = now + KEPT_MS
     const waits = this.#openFor(WAITS, now, broadcast ? Infinity : 1)
     const takers = [...waits, ...this.#openFor(LISTENERS, now, Infinity)]
-    if (idHash ? this.#events.hasSeenId(idHash, now) : takers.length === 0 && this.#events.hasTwin(digest, now)) {
+    const twin = idHash || takers.length > 0 ? undefined : this.#events.twinOf(digest, now)
+    if (twin || (idHash && this.#events.hasSeenId(idHash, now))) {
       // The sender may be repeating itself because the first delivery was cut short.
-      return { expiresAt, deliveries: this.#deliveriesOf(this.#held()) }
+      return { uid: twin ?? '', duplicate: true, expiresAt, deliveries: this.#deliveriesOf(this.#held()) }
     }
     return this.#change(() => {
       const uid = `${sortable(now)}-${String(this.#arrivals++).padStart(9, '0')}-${this.#platform.randomHex(4)}`

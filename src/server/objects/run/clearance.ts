@@ -25,7 +25,9 @@ export interface Cleared {
 export async function askClearance(session: RunSession, needs: ClearanceNeeds): Promise<Cleared> {
   const { run, platform } = session
   const steps = needs.ceilings ? await countSteps(session) : 0
-  const slackMs = slackOf.get(session) ?? LEAST_SLACK_MS
+  // A slow rate meets a cold Gate and a run that has forgotten what it learnt, and can spare the time.
+  const shortestMs = Math.min(...[...needs.rates.values()].map(({ rate }) => rate.per_ms))
+  const slackMs = Math.min(Math.max(slackOf.get(session) ?? 0, shortestMs / 10, LEAST_SLACK_MS), MOST_SLACK_MS)
   const askedAt = platform.now()
   const permits = new Map<string, number>()
   const waits = new Map<string, number>()
@@ -33,13 +35,13 @@ export async function askClearance(session: RunSession, needs: ClearanceNeeds): 
     [...needs.rates].map(async ([key, { rate, count }]) => {
       const gate = gateOf(platform, fingerprint('rate', run.spec.project, key))
       const { granted, waitMs } = await gate.permit({ count, max: rate.max, perMs: rate.per_ms, slackMs })
-      permits.set(key, granted)
+      if (granted > 0) permits.set(key, granted)
       if (waitMs) waits.set(key, waitMs)
     }),
   )
   const at = (now: number): Clearance => {
     if (now - askedAt <= slackMs) return { steps, permits }
-    slackOf.set(session, Math.min(2 * (now - askedAt), MOST_SLACK_MS))
+    slackOf.set(session, 2 * (now - askedAt))
     return { steps, permits: new Map() }
   }
   return { at, waits }

@@ -7,6 +7,8 @@ import type { Platform } from '../../platform.ts'
 /** A message with no answer by then is sent again from the alarm. */
 export const BACKSTOP_MS = 3_000
 const MAX_IN_FLIGHT = 32
+/** Children's inputs, which are held in memory more than once while they travel. */
+const MAX_BYTES_IN_FLIGHT = 6_000_000
 const FIRST_RETRY_MS = 25
 const LONGEST_RETRY_MS = 300_000
 
@@ -40,6 +42,7 @@ export class Courier {
   #guests = 0
   /** The newest summary that the Catalog has taken. */
   #listed = 0
+  #bytesInFlight = 0
 
   constructor(run: RunState, platform: Platform, depot: Depot) {
     this.#run = run
@@ -67,7 +70,7 @@ export class Courier {
     if (this.#guests > 0) return
     const now = this.#platform.now()
     for (const [slot, message] of this.#run.outbox.entries()) {
-      if (this.#flights.size >= MAX_IN_FLIGHT) return
+      if (this.#isFull) return
       if (!this.#flights.has(laneOf(slot, message)) && this.#dueAt(slot, message) <= now)
         this.#platform.background(this.#fly(slot, message, true))
     }
@@ -76,7 +79,7 @@ export class Courier {
   /** When the alarm must look at the outbox. `willPump`: the caller is about to send what is due. */
   nextAt(willPump: boolean): number {
     const now = this.#platform.now()
-    if (this.#flights.size >= MAX_IN_FLIGHT) return now + BACKSTOP_MS
+    if (this.#isFull) return now + BACKSTOP_MS
     let next = Infinity
     for (const [slot, message] of this.#run.outbox.entries()) {
       const dueAt = this.#dueAt(slot, message)
@@ -97,7 +100,7 @@ export class Courier {
       if (message) await (this.#flights.get(laneOf('summary', message)) ?? this.#fly('summary', message, !asGuest))
     }
     if (asGuest) this.#guests--
-    if (this.#listed < wanted) throw new Refusal('unavailable', 'the run catalog did not answer; try again shortly')
+    if (this.#listed < wanted) throw new Refusal('unavailable', 'The run catalog did not answer; try again shortly.')
   }
 
   /** Forgets a message that reached its reader some other way. */
@@ -108,6 +111,10 @@ export class Courier {
     this.#run.outbox.delete(slot)
     this.#tracking.delete(slot)
     return true
+  }
+
+  get #isFull(): boolean {
+    return this.#flights.size >= MAX_IN_FLIGHT || this.#bytesInFlight >= MAX_BYTES_IN_FLIGHT
   }
 
   #dueAt(slot: string, message: Posted): number {
@@ -133,11 +140,14 @@ export class Courier {
       if (!(error instanceof Refusal)) this.#platform.logFault(error)
       return 'later'
     }
+    const bytes = (message.type === 'child' && message.start && this.#run.children.get(message.key)?.inputBytes) || 0
+    this.#bytesInFlight += bytes
     const flight = this.#depot
       .send(message)
       .catch(failed)
       .then((receipt) => {
         this.#flights.delete(laneOf(slot, message))
+        this.#bytesInFlight -= bytes
         const delivered = receipt === 'done' && this.acknowledge(slot, message)
         if (receipt === 'handed') this.#postpone(slot, message, BACKSTOP_MS, 0)
         if (receipt === 'later') {

@@ -4,7 +4,7 @@ import { jsonBytes } from '../../../definition/json.ts'
 import { MAX_BATCH_BYTES } from '../../../definition/limits.ts'
 import type { FindLease } from '../../../engine/results.ts'
 import type { RunState } from '../../../engine/state/run-state.ts'
-import type { Entry, Transition } from '../../../engine/transition.ts'
+import { type Entry, MAX_PARSED_BYTES, type Transition } from '../../../engine/transition.ts'
 import { type Activity, liveActivities, viewAttempt } from '../../../engine/views/attempts.ts'
 import { viewSteps, viewTimers, viewWaits } from '../../../engine/views/detail.ts'
 import { viewEntry } from '../../../engine/views/journal.ts'
@@ -135,8 +135,9 @@ interface PageRequest<Source, Item> {
 /** A cursor is `<commit>.<item>`, or `<commit>.<item>.live` once the commits before that one have all been read. */
 function readPage<Source, Item>(log: RunLog, request: PageRequest<Source, Item>): { items: Item[]; page: Page } {
   const [, firstCommit, firstItem, inLive] = /^([1-9]\d{0,14})\.(\d{1,9})(\.live)?$/.exec(request.cursor ?? '1.0') ?? []
-  if (!firstCommit) throw new Refusal('bad_request', 'cursor is not one that this run gave out', { field: 'cursor' })
+  if (!firstCommit) throw new Refusal('bad_request', 'cursor is not one that this run gave out.', { field: 'cursor' })
   const items: Item[] = []
+  const parsedLimit = log.parsedBytes + MAX_PARSED_BYTES
   const resume_cursor = `${log.last + 1}.0`
   let bytes = 0
   // If the run has moved since, the live items have too: show what ended, then all that is live now.
@@ -150,7 +151,7 @@ function readPage<Source, Item>(log: RunLog, request: PageRequest<Source, Item>)
     if (number - Number(firstCommit) >= COMMITS_PER_PAGE) return more(0)
     for (const [index, source] of request.sources(live ? undefined : log.read(number)).entries()) {
       if (index < skip) continue
-      if (items.length >= request.limit) return more(index)
+      if (items.length >= request.limit || (items.length > 0 && log.parsedBytes > parsedLimit)) return more(index)
       const item = request.view(source)
       bytes += jsonBytes(item) + 1
       if (bytes > request.bytes && items.length > 0) return more(index)

@@ -29,7 +29,10 @@ export async function exchange(session: RunSession, { items = [], want, ticket }
   let grant = NO_GRANT
   let remaining = 0
   const finish = (tx: Transition, cleared?: Cleared): void => {
-    if (want) grant = grantLeases(tx, want, cleared?.at(tx.now))
+    const clearance = cleared?.at(tx.now)
+    // A claim that raced this one may have been told to wait, but these permits are good.
+    for (const key of clearance?.permits.keys() ?? []) tx.run.holds.delete(key)
+    if (want) grant = grantLeases(tx, want, clearance)
     for (const [key, waitMs] of tx.run.ended ? [] : (cleared?.waits ?? [])) tx.run.holds.set(key, tx.now + waitMs)
     advance(tx)
     if (ticket) remaining = redeem(tx, ticket, grant.leases.length)
@@ -50,6 +53,10 @@ export async function exchange(session: RunSession, { items = [], want, ticket }
     session.apply((tx) => finish(tx, cleared))
   } else session.courier.pump()
   const commit = session.run.ended ? undefined : session.log.last
-  await session.catchUp()
+  await session.catchUp().catch((error: unknown) => {
+    if (grant.leases.length === 0) throw error
+    // Leases that never reached their worker would count as lost. The offer stays, so the next claim tries the Catalog again.
+    remaining = Math.max(remaining, 1)
+  })
   return { ...grant, remaining, commit, answers: verdicts.map((verdict) => answerOf(session.run, verdict)) }
 }

@@ -49,7 +49,7 @@ export interface Tombstone {
 }
 
 // Shared by all the runs of an isolate, because so is its memory.
-const parsedValues = perIsolate(() => new LRUCache<string, { value: unknown }>({ maxSize: 10 * MIB }))
+const parsedValues = perIsolate(() => new LRUCache<string, { value: unknown }>({ maxSize: 13 * MIB }))
 const splitRows = perIsolate(() => new LRUCache<string, string[]>({ maxSize: 3 * MIB }))
 const plans = perIsolate(() => new LRUCache<string, Plan>({ maxSize: 4 * MIB }))
 /** Keeps each instance's cache entries apart: one that was reset may have cached what it never stored. */
@@ -60,6 +60,7 @@ export class RunLog implements Values {
   last = 0
   nextSeq = 0
   storedBytes = 0
+  parsedBytes = 0
   tombstone: Tombstone | undefined
   readonly #host: Host
   readonly #platform: Platform
@@ -135,6 +136,7 @@ export class RunLog implements Values {
     const key = `${this.#instance}:${ref.row}:${ref.line}`
     const cached = parsedValues(this.#platform).get(key)
     if (cached) return cached.value as Value
+    this.parsedBytes += ref.bytes
     const value: Value = JSON.parse(this.#text(ref))
     parsedValues(this.#platform).set(key, { value }, { size: ref.bytes + 200 })
     return value

@@ -59,8 +59,13 @@ export class Run implements PlatformObject {
     session.apply(begin, lingers && !session.hasBegun ? { afterSettle, tentative: true } : {})
     await session.condition.until(() => session.run.ended, Math.min(waitMs, UNLISTED_MS))
     if (session.log.last === 0) session.apply(() => {})
-    if (!session.run.ended) await session.courier.deliverSummary(false)
-    if (!session.run.ended || !lingers) await session.catchUp()
+    try {
+      if (!session.run.ended) await session.courier.deliverSummary(false)
+      if (!session.run.ended || !lingers) await session.catchUp()
+    } catch (error) {
+      // The run exists and will keep trying the Catalog. A caller with no key who tried again would start a second.
+      if (start.idempotencyKey !== undefined || start.retry) throw error
+    }
     return viewRun(session.run)
   }
 
@@ -114,7 +119,7 @@ export class Run implements PlatformObject {
     if (answer instanceof Refusal) throw answer
     // Until the child has it, the child's wait could still time out.
     if (session.run.outbox.get(`signal:${signal.id}`)) {
-      throw new Refusal('unavailable', 'the signal is stored but has not yet reached the child run; send it again')
+      throw new Refusal('unavailable', 'The signal is stored but has not yet reached the child run; send it again.')
     }
     const cameBack = 'outcome' in answer && answer.outcome === 'delivered' && session.run.signals.get(signal.id)
     return cameBack ? { outcome: 'parked' } : answer
@@ -283,7 +288,7 @@ export class Run implements PlatformObject {
   #create(start: Start): { session: RunSession; begin(tx: Transition): void } {
     const existing = this.#find()
     if (this.#log.tombstone || (existing?.run.head.erasing !== undefined && !start.child)) {
-      throw new Refusal('conflict', `this start belongs to run ${start.id}, which was erased`, {
+      throw new Refusal('conflict', `This start belongs to run ${start.id}, which was erased.`, {
         field: 'idempotency_key',
       })
     }

@@ -63,7 +63,7 @@ export class RunSession {
 
   /** One transition: deadlines, the command, all that follows, and one commit if anything changed. */
   apply<Result>(command: (tx: Transition) => Result, manner: Manner = {}): Result {
-    if (this.#retired) throw new Refusal('unavailable', 'the run is restarting; try again shortly')
+    if (this.#retired) throw new Refusal('unavailable', 'The run is restarting; try again shortly.')
     try {
       return this.#transition(command, manner)
     } catch (error) {
@@ -91,6 +91,7 @@ export class RunSession {
       run,
       now: platform.now(),
       commit: log.last + 1,
+      parsedBefore: log.parsedBytes,
       entries: this.#unstored ?? [],
       spans: [],
       randomHex: platform.randomHex,
