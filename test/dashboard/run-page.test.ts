@@ -39,7 +39,7 @@ describe.skipIf(!CHROMIUM)('the run page', () => {
     const { page } = await openWaitingClaim('C-1')
     await nodeHasState(page, 'approval', 'waiting')
     await nodeHasState(page, 'pay', 'not reached')
-    await page.getByRole('treeitem', { name: /write_verdict.*7\.1K/ }).waitFor()
+    await page.getByRole('treeitem', { name: /write_verdict.*7\.1K.*\$0\.0321/ }).waitFor()
     expect(await page.getByRole('treeitem', { name: 'assess' }).innerText()).toMatch(/12\.1K\s+\$0\.0501/)
     await page.getByRole('treeitem', { name: 'failed checks/fraud' }).click()
     await page.getByText('retryable: the scoring service answered 503').waitFor()

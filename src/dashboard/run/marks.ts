@@ -4,8 +4,11 @@ import type { Mark } from '../graph/node.tsx'
 import { leadingRow, type Row, type Rows } from './rows.ts'
 
 function noteOn({ state, attempt, label, startedAt, endedAt }: Row, rows: Row[]): string {
-  const steps = new Set(rows.map((row) => row.label)).size
-  if (label.includes('[')) return counted(steps, label.endsWith(']') ? 'item' : 'round')
+  if (label.includes('[')) {
+    // Items are opened a few at a time, so their number is known only at the end.
+    if (endedAt === undefined) return words(state)
+    return counted(new Set(rows.map((row) => row.label)).size, label.endsWith(']') ? 'item' : 'round')
+  }
   if (attempt?.kept) return 'kept'
   const attempts = rows.length > 1 && counted(rows.length, 'attempt')
   if (state === 'succeeded') return attempts || duration((endedAt ?? 0) - (startedAt ?? endedAt ?? 0))
