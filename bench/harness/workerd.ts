@@ -24,6 +24,8 @@ export interface Workerd {
   evict(className: string, name: string): Promise<void>
 }
 
+const bundles = new Map<string, string>()
+
 /** Starts every Worker of the benchmark, so that all have the same runtime settings. Storage is on disk, with fsync. */
 export async function startWorkerd(scope: Scope, options: WorkerdOptions): Promise<Workerd> {
   const { entry, objects = [], inspect } = options
@@ -33,7 +35,9 @@ export async function startWorkerd(scope: Scope, options: WorkerdOptions): Promi
     env[name] = { type: 'durable-object', worker: WORKER_NAME, exportName: name }
     exports[name] = { type: 'durable-object', storage: 'sqlite' }
   }
-  const modules = { 'main.js': { type: 'esm', contents: await bundleServer(entry) } } as const
+  const contents = bundles.get(entry) ?? (await bundleServer(entry))
+  bundles.set(entry, contents)
+  const modules = { 'main.js': { type: 'esm', contents } } as const
   const manifest = { mainModule: 'main.js', modules }
   const launchedAt = performance.now()
   const miniflare = new Miniflare({

@@ -65,12 +65,12 @@ export function measureCosts(quick: boolean): Promise<Costs> {
       run: (seed: number) => runChain(system, steps, seed),
     })
     const loads = {
-      short: chains(SHORT_STEPS, IN_FLIGHT, 2 * IN_FLIGHT * waves),
+      short: chains(SHORT_STEPS, IN_FLIGHT, IN_FLIGHT * waves),
       chain: chains(CHAIN_STEPS, IN_FLIGHT, IN_FLIGHT * waves),
       'fan-out': { steps: FAN_OUT, lanes: 1, runs: waves, run: () => timeFanOut(system, FAN_OUT) },
-      'latency-1': chains(1, 1, 10 * waves),
-      'latency-10': chains(10, 1, 10 * waves),
-      wake: { steps: 1, lanes: 1, runs: 3 * waves, run: (payload: number) => timeWake(system, payload) },
+      'latency-1': chains(1, 1, 4 * waves),
+      'latency-10': chains(10, 1, 4 * waves),
+      wake: { steps: 1, lanes: 1, runs: 2 * waves, run: (payload: number) => timeWake(system, payload) },
     }
     // The first run also makes the shared objects' tables.
     await runChain(system, 1, 0)
