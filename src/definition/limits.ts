@@ -15,3 +15,5 @@ export const MAX_CHILD_DEPTH = 16
 export const MAX_DURATION_MS = 3_650 * DAY_MS
 /** An event key, a rate key or a concurrency key, once rendered. */
 export const MAX_KEY_BYTES = 1_024
+/** How long an erased run's id is remembered, so that a late message cannot bring it back. */
+export const TOMBSTONE_MS = 30 * DAY_MS

@@ -16,5 +16,6 @@ export function settle(tx: Transition, storedBytes: number, onAlarm: boolean): v
   updateOffers(tx)
   driveErasure(tx)
   updateListing(tx, onAlarm)
+  run.forget()
   if (tx.entries.length > 0) run.head.updatedAt = tx.now
 }

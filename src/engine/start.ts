@@ -49,7 +49,7 @@ export function createRun(start: Start, { now, plan, values, randomHex }: Birth)
     depth: child?.depth ?? 0,
     parent: child?.parent,
     governed: child?.governed,
-    retry: retry && { runIds: retry.runIds, options: values.put(retry.options) },
+    retry: retry && { runId: retry.runId, options: values.put(retry.options) },
   }
   const head = { phase: 'copying', index: 0, updatedAt: now, steps: 0, cost: 0, descendants: 0, revision: 0 } as const
   const run = new RunState(spec, { ...head }, plan, values)

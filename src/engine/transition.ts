@@ -51,8 +51,8 @@ export function record(tx: Transition, kind: JournalKind, payload: JsonObject = 
 }
 
 /** Puts a message in the outbox, in place of any earlier one in that slot. */
-export function post({ run }: Transition, slot: string, message: Message): void {
-  run.outbox.set(slot, { ...message, revision: ++run.head.revision })
+export function post({ run, now }: Transition, slot: string, message: Message): void {
+  run.outbox.set(slot, { ...message, revision: ++run.head.revision, postedAt: now })
 }
 
 /** The first reason to end stands. The walker acts on it before the transition is over. */

@@ -50,3 +50,10 @@ test('a run that ends while its starter waits is in the list within a second or 
   await engine.advance(1_500)
   expect(await engine.list()).toMatchObject([{ status: 'succeeded' }])
 })
+
+test('run_id is a filter like the other correlation fields', async () => {
+  const engine = newEngine()
+  const id = await engine.launch([task('a')])
+  await engine.launch([task('a')])
+  expect(await engine.list(`run_id=${id}`)).toMatchObject([{ run_id: id }])
+})

@@ -102,3 +102,9 @@ describe('duplicates', () => {
     expect(await refusal(newEngine().publish({ key }))).toMatchObject({ http: 400, field: 'key' })
   })
 })
+
+test('a duplicate with no id is answered with the id of the event that it repeats', async () => {
+  const engine = newEngine()
+  const { event_id } = await engine.publish()
+  expect(await engine.publish()).toEqual({ outcome: 'duplicate', event_id })
+})

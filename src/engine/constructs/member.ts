@@ -18,8 +18,13 @@ export function passOver(tx: Transition, node: WorkflowNode, place: Place): bool
   }
   const kept = keptFor(tx.run, place.key)
   if (!kept?.outcome || answersOlderStep(tx.run, node, kept)) return false
-  const { origin, unknown, lineage } = kept
-  finishStep(tx, place, { ...kept.outcome, origin, unknown, lineage }, { kept: true })
+  const { origin, unknown, child } = kept
+  finishStep(
+    tx,
+    place,
+    { ...kept.outcome, origin, unknown, lineage: child === undefined ? undefined : [child] },
+    { kept: true },
+  )
   return true
 }
 

@@ -34,7 +34,7 @@ export function openChild(tx: Transition, node: SubworkflowNode, place: Place, k
   const input = inputAt(run, place)
   const runId = `run_${fingerprint('child', run.spec.id, place.key)}`
   const outputs = kept?.outputs && (run.values.get(kept.outputs) as JsonObject)
-  const retry = kept?.lineage && { runIds: kept.lineage, options: run.values.put({ outputs }) }
+  const retry = kept?.child === undefined ? undefined : { runId: kept.child, options: run.values.put({ outputs }) }
   const signals = takeSignalsFor(tx, node)
   run.children.set(place.key, {
     place,
@@ -70,9 +70,10 @@ export function childEnded(tx: Transition, key: string, end: ChildEnd): void {
   const child = run.children.get(key)
   if (!child) return
   run.head.descendants += end.runs
+  if (run.ended && end.runs === 0) run.unborn.set(child.runId, true)
   if (!run.ended) {
     if (absorb(tx, child, end)) postTally(tx)
-    finishChild(tx, child, outcomeOf(tx, child, end))
+    finishChild(tx, child, outcomeOf(tx, child, end), end.runs > 0)
     for (const [index, { event, payload, at }] of (end.signals ?? []).entries()) {
       run.signals.set(`${key}:${index}`, { event, payload: run.values.put(payload), at, lent: run.spec.depth > 0 })
     }
@@ -81,9 +82,9 @@ export function childEnded(tx: Transition, key: string, end: ChildEnd): void {
   run.outbox.delete(`child:${key}`)
 }
 
-export function finishChild(tx: Transition, child: Child, outcome: Outcome): void {
+export function finishChild(tx: Transition, child: Child, outcome: Outcome, born = true): void {
   const { place, runId, span, createdAt } = child
-  const lineage = [runId, ...(child.retry?.runIds ?? [])]
+  const lineage = [...(born ? [runId] : []), ...(child.retry ? [child.retry.runId] : [])]
   const cost = tx.run.children.get(place.key)?.cost || undefined
   finishStep(tx, place, { ...outcome, lineage }, { span, createdAt, childRunId: runId, cost })
 }

@@ -32,16 +32,16 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
   if (run.head.copyFailed) throw new Refusal('conflict', `Run ${id} retried a run that was erased; start a new one.`)
   const review: RetryReview = { unsafe: [], strays: [], children: [], firstCreatedAt: run.spec.root.createdAt }
   const unused = new Set(Object.keys(options.outputs ?? {}))
-  for (const [{ key, position, outcome, unknown, lineage }, fate] of fates(run, options)) {
+  for (const [{ key, position, outcome, unknown, child }, fate] of fates(run, options)) {
     unused.delete(key)
     if (fate === 'keep' || fate === 'settle') continue
     const succeeded = outcome.status === 'succeeded'
     const once = 'effect' in position.node && position.node.effect === 'at_most_once'
     if (once && (unknown || succeeded)) review.unsafe.push({ key, succeeded })
-    if (!lineage) continue
+    if (!child) continue
     const outputs = fate === 'resume' ? outputsUnder(options, key) : undefined
     for (const inner of Object.keys(outputs ?? {})) unused.delete(`${key}/${inner}`)
-    review.children.push({ key, runIds: lineage, options: { outputs, redo: fate === 'redo' } })
+    review.children.push({ key, runId: child, options: { outputs, redo: fate === 'redo' } })
   }
   for (const { by, unknown } of run.undone) {
     unused.delete(by)
@@ -86,13 +86,13 @@ function* parcels(run: RunState, options: RetryOptions): Generator<() => Parcel>
 }
 
 function handStep(run: RunState, past: Past, fate: Fate, options: RetryOptions): Handed {
-  const { key, origin = run.spec.id, lineage, unknown, startedAt } = past
+  const { key, origin = run.spec.id, child, unknown, startedAt } = past
   const { status, event, output, error } = past.outcome
   const step = { key, nature: natureOf(past.position.node), origin }
   if (fate === 'settle') return { ...step, outcome: { status: 'succeeded', output: options.outputs?.[key] } }
-  if (fate === 'resume') return { ...step, lineage, unknown, outputs: lineage && outputsUnder(options, key) }
+  if (fate === 'resume') return { ...step, child, unknown, outputs: outputsUnder(options, key) }
   const outcome = { status, event, output: load(run, output), error: load(run, error) }
-  return { ...step, lineage, unknown, startedAt, outcome }
+  return { ...step, child, unknown, startedAt, outcome }
 }
 
 function handContainer(run: RunState, node: ContainerNode): Handed {

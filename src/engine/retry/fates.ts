@@ -6,7 +6,7 @@ import type { RunState } from '../state/run-state.ts'
 import type { Kept, Outcome, RetryOptions } from '../state/types.ts'
 import { inheritance, keptFor } from './import.ts'
 
-export interface Past extends Pick<Kept, 'key' | 'origin' | 'unknown' | 'lineage' | 'startedAt'> {
+export interface Past extends Pick<Kept, 'key' | 'origin' | 'unknown' | 'child' | 'startedAt'> {
   position: Position
   outcome: Pick<Outcome, 'status' | 'output' | 'error' | 'event'>
   /** The run went on past it, so later steps may have acted on its failure. */
@@ -26,7 +26,7 @@ export function* fates(run: RunState, options: RetryOptions): Generator<[Past, F
     const stands = past.position.top < from && !undone.has(past.key)
     if (isSettled(options, past.key)) yield [past, 'settle']
     else if (stands && (succeeded || past.passed)) yield [past, 'keep']
-    else yield [past, succeeded || (options.redo && past.lineage) ? 'redo' : 'resume']
+    else yield [past, succeeded || (options.redo && past.child) ? 'redo' : 'resume']
   }
 }
 
@@ -45,15 +45,15 @@ function restartIndex({ plan }: RunState, fromStep: string | undefined): number 
 function* history(run: RunState): Generator<Past> {
   const inherited = new Set(inheritance(run).keys())
   for (const past of ownHistory(run)) {
-    const { key, origin, lineage, outcome } = past
+    const { key, origin, child, outcome } = past
     // Skipped, or failed before it could take up what it inherited: the earlier history still stands.
-    if (outcome.status !== 'succeeded' && !origin && !lineage && inherited.has(key)) continue
+    if (outcome.status !== 'succeeded' && !origin && !child && inherited.has(key)) continue
     if (outcome.status === 'skipped' && past.passed) continue
     inherited.delete(key)
     yield past
   }
   for (const key of inherited) {
-    const { outcome, origin, unknown, lineage, startedAt } = expected(keptFor(run, key), `what ${key} inherited`)
+    const { outcome, origin, unknown, child, startedAt } = expected(keptFor(run, key), `what ${key} inherited`)
     const position = expected(run.plan.findByKey(key), `the node of ${key}`)
     if (isContainer(position.node)) continue
     yield {
@@ -61,7 +61,7 @@ function* history(run: RunState): Generator<Past> {
       position,
       origin,
       unknown,
-      lineage,
+      child,
       startedAt,
       outcome: outcome ?? { status: 'failed' },
       passed: !!outcome,
@@ -71,8 +71,9 @@ function* history(run: RunState): Generator<Past> {
 
 function* ownHistory(run: RunState): Generator<Past> {
   const past = (key: string, nodeId: string, outcome: Outcome, passed: boolean): Past => {
-    const { origin, unknown, lineage } = outcome
-    return { key, position: run.plan.position(nodeId), outcome, origin, unknown, lineage, passed }
+    const { origin, unknown } = outcome
+    const child = outcome.lineage?.find((runId) => !run.unborn.get(runId))
+    return { key, position: run.plan.position(nodeId), outcome, origin, unknown, child, passed }
   }
   for (const [top, node] of run.plan.body.steps.entries()) {
     const step = run.steps.get(node.id)

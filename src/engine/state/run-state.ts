@@ -24,6 +24,7 @@ const TABLES = [
   'steps',
   'attempts',
   'children',
+  'unborn',
   'trails',
   'offers',
   'holds',
@@ -49,6 +50,8 @@ export class RunState {
   /** By step key, as are `children`. */
   readonly attempts = new Records<LiveAttempt>((before, after) => this.index.update(before, after))
   readonly children = new Records<Child>()
+  /** Children that the run's end stopped before they began, by run id. */
+  readonly unborn = new Records<true>()
   readonly trails = new Records<unknown>()
   /** By pool. */
   readonly offers = new Records<Offer>()
@@ -109,6 +112,14 @@ export class RunState {
   /** A container's ended members, in the order they ended. */
   members(containerId: string): Trail<MemberOutcome> {
     return new Trail(this.trails, this.values, `:${containerId}`)
+  }
+
+  /** A parsed array is large, and the isolate's cache will have it again if there is room. */
+  forget(): void {
+    this.memo.items = undefined
+    if (!this.ended) return
+    this.memo.members = undefined
+    this.memo.kept = undefined
   }
 
   flush(whole: boolean): Patch {

@@ -15,9 +15,9 @@ export interface RetryOptions extends Omit<RetryRequest, 'version'> {
   redo?: boolean
 }
 
-/** The runs to take results from, newest first; the first that ever started counts. */
+/** The run to take results from. */
 export interface RetrySource<Options = RetryOptions> {
-  runIds: string[]
+  runId: string
   options: Options
 }
 
@@ -113,7 +113,7 @@ export interface Outcome {
   origin?: string
   /** An `at_most_once` body began, and nobody knows what it did. */
   unknown?: boolean
-  /** A subworkflow's run, then the runs that it retries. */
+  /** A subworkflow's run, then the one that it retries, which counts if the first turns out never to have begun. */
   lineage?: string[]
 }
 
@@ -246,7 +246,8 @@ export interface Kept<Output = Ref<Json>, Error = Outcome['error']> {
   outcome?: { status: StepStatus; output?: Output; error?: Error; event?: string }
   origin?: string
   unknown?: boolean
-  lineage?: string[]
+  /** A subworkflow's run. */
+  child?: string
   /** Hand-settled steps inside a subworkflow. */
   outputs?: Output
   startedAt?: number
@@ -286,4 +287,4 @@ export type Message =
   /** Until an `urgent` one arrives, the sweep would not find this run in time. One that `lingers` may soon be replaced. */
   | { type: 'summary'; urgent?: boolean; lingers?: boolean; erases?: boolean }
 
-export type Posted = Message & { revision: number }
+export type Posted = Message & { revision: number; postedAt: number }

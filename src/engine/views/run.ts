@@ -57,7 +57,7 @@ export function summarize(run: RunState): Run {
     parent_step_key: spec.parent?.key,
     ended_at: optionalTime(head.endedAt),
     paused: head.paused,
-    retry_of: spec.retry?.runIds[0],
+    retry_of: spec.retry?.runId,
     ending_as: run.ended ? undefined : head.ending?.status,
   }
 }

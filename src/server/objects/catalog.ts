@@ -1,6 +1,6 @@
 /** An index of runs, since objects cannot be listed: for lists, erasure by subject, retention and the repair sweep. */
 import { fingerprint } from '../../definition/hash.ts'
-import { DAY_MS } from '../../definition/limits.ts'
+import { TOMBSTONE_MS } from '../../definition/limits.ts'
 import { CORRELATION_FIELDS, type Run, type RunFilter } from '../../protocol/runs.ts'
 import { type Host, type Platform, sleep } from '../platform.ts'
 import { decodeRecord, encodeRecord, readRecord } from './record.ts'
@@ -12,7 +12,6 @@ export const SEAL_BYTES = 8_000_000_000
 const GROUP_MS = 40
 const ROWS_EXAMINED = 100_000
 const ERRANDS_AT_ONCE = 200
-const TOMBSTONE_MS = 30 * DAY_MS
 
 export interface Filed {
   run: Run

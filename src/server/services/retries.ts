@@ -2,7 +2,7 @@ import { Refusal } from '../../definition/errors.ts'
 import type { RetryReview } from '../../engine/retry/export.ts'
 import { retryIdOf } from '../../protocol/retry-id.ts'
 import type { RetryRequest, Run } from '../../protocol/runs.ts'
-import { noSuchRun, runOf } from '../addresses.ts'
+import { runOf } from '../addresses.ts'
 import type { Platform } from '../platform.ts'
 import type { Caller } from './caller.ts'
 import { prepareStart } from './starts.ts'
@@ -23,9 +23,7 @@ export async function retryRun(
       if (!(error instanceof Refusal) || error.body.error !== 'not_found') throw error
     })
   if (existing) return existing
-  const reviewed = await source.reviewRetry({ project, options })
-  if (reviewed === 'unborn') throw noSuchRun(runId)
-  const { run, review } = reviewed
+  const { run, review } = await source.reviewRetry({ project, options })
   if (run.parent_run_id) throw new Refusal('conflict', `Run ${runId} is a child; retry its root, ${run.root_run_id}.`)
   if (run.status === 'succeeded' && options.from_step === undefined) {
     throw new Refusal('conflict', `Run ${runId} succeeded; name the step to run again from, with from_step.`)
@@ -37,7 +35,7 @@ export async function retryRun(
     ...prepared,
     input: run.input,
     correlation,
-    retry: { runIds: [runId], options },
+    retry: { runId, options },
     firstCreatedAt: review.firstCreatedAt,
   }
   return runOf(platform, id).start({ start, waitMs: 0 })
@@ -47,16 +45,11 @@ async function checkTree(platform: Platform, root: RetryReview, force: boolean):
   const unsafe = [...root.unsafe]
   const strays = [...root.strays]
   const children = force ? root.children.filter(({ options }) => options.outputs) : root.children
-  const checked = await walkTree(children, async ({ key, runIds, options }) => {
-    for (const runId of runIds) {
-      const reviewed = await runOf(platform, runId).reviewRetry({ options })
-      if (reviewed === 'unborn') continue
-      const { review } = reviewed
-      for (const step of review.unsafe) unsafe.push({ ...step, key: `${key}/${step.key}` })
-      for (const stray of review.strays) strays.push(`${key}/${stray}`)
-      return review.children.map((child) => ({ ...child, key: `${key}/${child.key}` }))
-    }
-    return []
+  const checked = await walkTree(children, async ({ key, runId, options }) => {
+    const { review } = await runOf(platform, runId).reviewRetry({ options })
+    for (const step of review.unsafe) unsafe.push({ ...step, key: `${key}/${step.key}` })
+    for (const stray of review.strays) strays.push(`${key}/${stray}`)
+    return review.children.map((child) => ({ ...child, key: `${key}/${child.key}` }))
   })
   if (strays[0] !== undefined) {
     throw new Refusal('bad_request', `outputs: no step with the key ${JSON.stringify(strays[0])} began in this run.`, {

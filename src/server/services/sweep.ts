@@ -10,38 +10,57 @@ import { mapInParallel } from './parallel.ts'
 import { checkSchedules } from './schedules.ts'
 import { MAX_TREE_VISITS } from './tree.ts'
 
+interface Round {
+  platform: Platform
+  report: SweepReport
+  /** Calls to runs that one shard may take. */
+  budget: number
+  policy: { defaultRetentionMs?: number; retention?: Retention }
+}
+
 export async function sweep(platform: Platform): Promise<SweepReport> {
-  const report: SweepReport = { woken: 0, erased: 0 }
-  const defaultRetentionMs = deploymentRetentionMs(platform)
-  let retention: Retention | undefined
-  let visits = 0
+  const shards = allShards(platform)
+  const policy = { defaultRetentionMs: deploymentRetentionMs(platform) }
+  const round: Round = { platform, report: { woken: 0, erased: 0 }, budget: MAX_TREE_VISITS / shards.length, policy }
+  const failures: unknown[] = []
+  for (const shard of shards) {
+    await sweepShard(round, shard).catch((error: unknown) => failures.push(error))
+    // The first shard has the projects' own settings. Without them, erasing by the deployment's could take too much.
+    if (!round.policy.retention) round.policy = { retention: [] }
+  }
+  if (failures.length > 0) throw failures[0]
+  return round.report
+}
+
+async function sweepShard({ platform, report, budget, policy }: Round, shard: number): Promise<void> {
   // One run's trouble must not keep the rest waiting; the next sweep tries it again.
   const tolerate = (error: unknown): void => platform.logFault(error)
-  for (const shard of allShards(platform)) {
-    for (let volume = 0, overdueAfter: string | undefined; ; ) {
-      const catalog = catalogOf(platform, shard, volume)
-      const errands: Errands = await catalog.errands({ defaultRetentionMs, retention, overdueAfter })
-      const erasedBefore = report.erased
-      retention = errands.retention
-      await mapInParallel(errands.overdue, async ({ runId, rowKey }) => {
-        const exists = await runOf(platform, runId).repair().catch(tolerate)
-        if (exists) report.woken++
-        else if (exists === false) await catalog.drop({ rowKey })
-      })
-      await checkSchedules(platform, errands.schedules)
-      await mapInParallel(errands.expired, (runId) =>
-        eraseIfEnded({ platform }, runId).then(({ erased }) => {
-          report.erased += erased
-        }, tolerate),
-      )
-      visits += errands.overdue.length + errands.expired.length
-      overdueAfter = visits < MAX_TREE_VISITS ? errands.overdueAfter : undefined
-      if (overdueAfter || (report.erased > erasedBefore && visits < MAX_TREE_VISITS)) continue
-      if (!errands.sealed) break
-      volume++
-    }
+  let left = Math.ceil(budget)
+  for (let volume = 0, overdueAfter: string | undefined; ; ) {
+    const catalog = catalogOf(platform, shard, volume)
+    const errands: Errands = await catalog.errands({ ...policy, overdueAfter })
+    const overdue = errands.overdue.slice(0, left)
+    const expired = errands.expired.slice(0, left - overdue.length)
+    const erasedBefore = report.erased
+    policy.retention = errands.retention
+    left -= overdue.length + expired.length
+    await mapInParallel(overdue, async ({ runId, rowKey }) => {
+      const exists = await runOf(platform, runId).repair().catch(tolerate)
+      if (exists) report.woken++
+      else if (exists === false) await catalog.drop({ rowKey })
+    })
+    await checkSchedules(platform, errands.schedules)
+    await mapInParallel(expired, (runId) =>
+      eraseIfEnded({ platform }, runId).then(({ erased }) => {
+        report.erased += erased
+      }, tolerate),
+    )
+    overdueAfter = errands.overdueAfter
+    if (left === 0) return
+    if (overdueAfter || report.erased > erasedBefore) continue
+    if (!errands.sealed) return
+    volume++
   }
-  return report
 }
 
 export async function getRetention(platform: Platform, project: string): Promise<ProjectSettings> {

@@ -10,10 +10,10 @@ import { runOf } from '../../addresses.ts'
 import type { Host, Platform, PlatformObject } from '../../platform.ts'
 import { decodeRecord, encodeRecord, readRecord } from '../record.ts'
 import { sortable, under, walk } from '../rows.ts'
+import { LONGEST_RETRY_MS, retryDelayMs } from '../waiting.ts'
 import { Events, KEPT_MS, type StoredEvent } from './events.ts'
 
 const BACKSTOP_MS = 1_000
-const LONGEST_BACKSTOP_MS = 300_000
 const DELIVERIES_AT_ONCE = 50
 const DELIVERY_CHARS = 4_000_000
 
@@ -47,6 +47,7 @@ export type Verdict = Pick<Delivery, 'runId' | 'waitId' | 'uid'> & { taken: bool
 interface Reservation {
   wait: Waiter
   uid: string
+  at: number
 }
 
 const WAITS = 'wait/'
@@ -64,7 +65,6 @@ export class Mailbox implements PlatformObject {
   readonly #events: Events
   /** Orders events that arrive within one millisecond. */
   #arrivals = 0
-  #backstopMs = BACKSTOP_MS
 
   constructor(host: Host, platform: Platform) {
     this.#host = host
@@ -135,19 +135,21 @@ export class Mailbox implements PlatformObject {
 
   async alarm(): Promise<void> {
     try {
-      const deliveries = this.#deliveriesOf(this.#held())
+      const held = this.#held()
+      const deliveries = this.#deliveriesOf(held)
       const verdicts = await carry(this.#platform, deliveries, true)
       const stuck = verdicts.length < deliveries.length
-      this.#backstopMs = stuck ? Math.min(2 * this.#backstopMs, LONGEST_BACKSTOP_MS) : BACKSTOP_MS
       this.#change(() => {
         for (const verdict of verdicts) this.#release(verdict)
         this.#purge()
-        if (!stuck && this.#holdsAny()) this.#host.setAlarm(this.#platform.now())
       })
+      const now = this.#platform.now()
+      const stuckForMs = now - Math.max(...held.map(({ at }) => at))
+      if (this.#holdsAny()) this.#host.setAlarm(stuck ? now + retryDelayMs(stuckForMs) : now)
       await this.#destroyIfEmpty()
     } catch (error) {
       this.#platform.logFault(error)
-      this.#host.setAlarm(this.#platform.now() + LONGEST_BACKSTOP_MS)
+      this.#host.setAlarm(this.#platform.now() + LONGEST_RETRY_MS)
     }
   }
 
@@ -156,9 +158,9 @@ export class Mailbox implements PlatformObject {
       const result = work()
       const now = this.#platform.now()
       const alarm = this.#host.alarm()
-      const backstop = now + this.#backstopMs
+      const backstop = now + BACKSTOP_MS
       if (!this.#holdsAny()) this.#host.setAlarm(readRecord<number>(this.#host.keyed.get(PURGE_AT)) ?? null)
-      else if (alarm === null || alarm > backstop || alarm < now - LONGEST_BACKSTOP_MS) this.#host.setAlarm(backstop)
+      else if (alarm === null || alarm > backstop || alarm < now - LONGEST_RETRY_MS) this.#host.setAlarm(backstop)
       return result
     })
   }
@@ -195,7 +197,7 @@ export class Mailbox implements PlatformObject {
   }
 
   #reserve(event: StoredEvent, waits: Waiter[]): Reservation[] {
-    const reservations = waits.map((wait) => ({ wait, uid: event.uid }))
+    const reservations = waits.map((wait) => ({ wait, uid: event.uid, at: this.#platform.now() }))
     for (const reservation of reservations) {
       this.#host.keyed.delete(openKey(reservation.wait))
       this.#host.keyed.put(heldKey(reservation.wait), encodeRecord(reservation))

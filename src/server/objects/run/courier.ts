@@ -3,14 +3,13 @@ import { Refusal } from '../../../definition/errors.ts'
 import type { RunState } from '../../../engine/state/run-state.ts'
 import type { Posted } from '../../../engine/state/types.ts'
 import type { Platform } from '../../platform.ts'
+import { retryDelayMs } from '../waiting.ts'
 
 /** A message with no answer by then is sent again from the alarm. */
 export const BACKSTOP_MS = 3_000
 const MAX_IN_FLIGHT = 32
 /** Children's inputs, which are held in memory more than once while they travel. */
 const MAX_BYTES_IN_FLIGHT = 6_000_000
-const FIRST_RETRY_MS = 25
-const LONGEST_RETRY_MS = 300_000
 
 /** `handed`: a claim took the offer, which stays in the outbox until the lease follows. `later`: ask again soon. */
 export type Receipt = 'done' | 'handed' | 'later'
@@ -18,7 +17,6 @@ export type Receipt = 'done' | 'handed' | 'later'
 interface Tracking {
   revision: number
   notBefore: number
-  failures: number
 }
 
 export interface Depot {
@@ -123,15 +121,15 @@ export class Courier {
     const tracking = this.#tracking.get(slot)
     if (tracking?.revision === message.revision) return tracking.notBefore
     if (message.type !== 'summary' || !message.lingers) return 0
-    return this.#postpone(slot, message, BACKSTOP_MS, 0)
+    return this.#postpone(slot, message, BACKSTOP_MS)
   }
 
-  #postpone(slot: string, { revision }: Posted, delayMs: number, failures: number): number {
+  #postpone(slot: string, { revision }: Posted, delayMs: number): number {
     const notBefore = this.#platform.now() + delayMs
     if (this.#tracking.size > 2 * this.#run.outbox.size + 16) {
       for (const known of this.#tracking.keys()) if (!this.#run.outbox.get(known)) this.#tracking.delete(known)
     }
-    this.#tracking.set(slot, { revision, notBefore, failures })
+    this.#tracking.set(slot, { revision, notBefore })
     return notBefore
   }
 
@@ -149,11 +147,8 @@ export class Courier {
         this.#flights.delete(laneOf(slot, message))
         this.#bytesInFlight -= bytes
         const delivered = receipt === 'done' && this.acknowledge(slot, message)
-        if (receipt === 'handed') this.#postpone(slot, message, BACKSTOP_MS, 0)
-        if (receipt === 'later') {
-          const failures = this.#tracking.get(slot)?.failures ?? 0
-          this.#postpone(slot, message, Math.min(FIRST_RETRY_MS * 2 ** failures, LONGEST_RETRY_MS), failures + 1)
-        }
+        if (receipt === 'handed') this.#postpone(slot, message, BACKSTOP_MS)
+        if (receipt === 'later') this.#postpone(slot, message, retryDelayMs(this.#platform.now() - message.postedAt))
         this.#depot.afterAnswer(delivered ? message : undefined, mayPump)
       })
     this.#flights.set(laneOf(slot, message), flight)

@@ -121,7 +121,7 @@ async function startChild({ run, platform }: RunSession, child: Child, steering:
     ...prepared,
     input: inputAt(run, place),
     correlation: spec.correlation,
-    retry: retry && { runIds: retry.runIds, options: run.values.get(retry.options) },
+    retry: retry && { runId: retry.runId, options: run.values.get(retry.options) },
     child: {
       parent: { runId: spec.id, key: place.key, span },
       root: spec.root,
@@ -205,13 +205,8 @@ async function admitInTurn(platform: Platform, gate: ReturnType<typeof gateOf>, 
 }
 
 async function copyResults(session: RunSession, { cursor }: Of<'copy'>): Promise<Receipt> {
-  const { runIds, options } = expected(session.run.spec.retry, 'the run to retry')
-  for (const runId of runIds) {
-    const page = await runOf(session.platform, runId).handOver({ options: session.run.values.get(options), cursor })
-    if (page === 'unborn') continue
-    session.apply((tx) => importPage(tx, cursor, page === 'erased' ? undefined : page))
-    return 'done'
-  }
-  session.apply((tx) => importPage(tx, cursor, { parcels: [] }))
+  const { runId, options } = expected(session.run.spec.retry, 'the run to retry')
+  const page = await runOf(session.platform, runId).handOver({ options: session.run.values.get(options), cursor })
+  session.apply((tx) => importPage(tx, cursor, page))
   return 'done'
 }

@@ -7,6 +7,7 @@
  */
 import { LRUCache } from 'lru-cache'
 import { utf8Bytes } from '../../../definition/json.ts'
+import { TOMBSTONE_MS } from '../../../definition/limits.ts'
 import type { DefinitionBody } from '../../../definition/types.ts'
 import { expected } from '../../../engine/invariant.ts'
 import { Plan } from '../../../engine/plan.ts'
@@ -42,9 +43,8 @@ export interface Commit {
   storedBytes: number
 }
 
-export interface Tombstone {
-  /** `unborn`: a cancel came before the start. */
-  gone: 'erased' | 'unborn'
+/** All that is left of a run that was erased, or cancelled before its start arrived. */
+interface Tombstone {
   until: number
 }
 
@@ -191,10 +191,13 @@ export class RunLog implements Values {
     return low
   }
 
-  bury(tombstone: Tombstone): void {
-    this.#host.clear()
-    this.#host.numbered.put(0, encodeRecord(tombstone))
-    this.#host.setAlarm(tombstone.until)
+  bury(): void {
+    const tombstone = { until: this.#platform.now() + TOMBSTONE_MS }
+    this.#host.transact(() => {
+      this.#host.clear()
+      this.#host.numbered.put(0, encodeRecord(tombstone))
+      this.#host.setAlarm(tombstone.until)
+    })
     this.tombstone = tombstone
   }
 

@@ -24,8 +24,8 @@ import type { Host, Platform, PlatformObject } from '../../platform.ts'
 import { PARK_MS } from '../waiting.ts'
 import { type DetailQuery, type JournalQuery, readDetail, readEntries, readTrace } from './history.ts'
 import { type Exchange, type Exchanged, exchange } from './leasing.ts'
-import { RunLog, type Tombstone } from './log.ts'
-import { journalTopic, RunSession, TOMBSTONE_MS } from './session.ts'
+import { RunLog } from './log.ts'
+import { journalTopic, RunSession } from './session.ts'
 
 /** A run that ends within this while its starter waits costs one Catalog row in place of four. */
 const UNLISTED_MS = 700
@@ -75,7 +75,9 @@ export class Run implements PlatformObject {
 
   detail(query: Scoped & DetailQuery): RunDetail {
     const { log, run } = this.#read(query)
-    return readDetail(log, run, query)
+    const detail = readDetail(log, run, query)
+    run.forget()
+    return detail
   }
 
   summary(scoped: Scoped): RunView {
@@ -137,11 +139,7 @@ export class Run implements PlatformObject {
     return (relayed ? this.#find()?.visit(take) : this.#find()?.command(take)) ?? 'refused'
   }
 
-  reviewRetry({
-    options,
-    ...scoped
-  }: Scoped & { options: RetryOptions }): { run: RunView; review: RetryReview } | 'unborn' {
-    if (!this.#find() && this.#log.tombstone?.gone === 'unborn') return 'unborn'
+  reviewRetry({ options, ...scoped }: Scoped & { options: RetryOptions }): { run: RunView; review: RetryReview } {
     const { run } = this.#own(scoped)
     return { run: viewRun(run), review: reviewRetry(run, options) }
   }
@@ -186,7 +184,7 @@ export class Run implements PlatformObject {
     await session?.visit((tx) => steer(tx, steering))
     if (session) return 'born'
     if (!this.#log.tombstone && (steering.stop || unlessBorn)) {
-      this.#host.transact(() => this.#log.bury({ gone: 'unborn', until: this.#platform.now() + TOMBSTONE_MS }))
+      this.#log.bury()
     }
     return 'unborn'
   }
@@ -214,10 +212,11 @@ export class Run implements PlatformObject {
       : 'taken'
   }
 
-  handOver({ options, cursor }: { options: RetryOptions; cursor: number }): HandoverPage | Tombstone['gone'] {
-    const session = this.#find()
-    if (!session) return this.#log.tombstone?.gone ?? 'unborn'
-    return handOver(session.run, options, cursor)
+  handOver({ options, cursor }: { options: RetryOptions; cursor: number }): HandoverPage | undefined {
+    const run = this.#find()?.run
+    const page = run && handOver(run, options, cursor)
+    run?.forget()
+    return page
   }
 
   /** True once nothing is left. */

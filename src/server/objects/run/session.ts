@@ -1,6 +1,5 @@
 /** A run that is in memory: applies commands to it, commits them, and keeps its alarm and its outbox going. */
 import { Refusal } from '../../../definition/errors.ts'
-import { DAY_MS } from '../../../definition/limits.ts'
 import { fireDeadlines, nextDeadline } from '../../../engine/deadlines.ts'
 import { settle } from '../../../engine/settle.ts'
 import type { RunState } from '../../../engine/state/run-state.ts'
@@ -12,7 +11,6 @@ import { Courier } from './courier.ts'
 import { runErrand } from './errands.ts'
 import type { RunLog } from './log.ts'
 
-export const TOMBSTONE_MS = 30 * DAY_MS
 /** An alarm this late is taken as lost. */
 const LOST_ALARM_MS = 60_000
 
@@ -171,7 +169,7 @@ export class RunSession {
   #afterAnswer(delivered: Posted | undefined, mayPump: boolean): void {
     if (this.#retired) return
     if (delivered?.type === 'summary' && delivered.erases) {
-      this.#host.transact(() => this.log.bury({ gone: 'erased', until: this.platform.now() + TOMBSTONE_MS }))
+      this.log.bury()
     }
     this.apply(() => {}, { guest: !mayPump, tentative: !delivered })
     this.condition.changed()
