@@ -29,7 +29,7 @@ export function updateListing(tx: Transition, onAlarm: boolean): void {
   const unsent = run.outbox.get('summary')
   // The sweep never looks in on a run that promised nothing, so its end cannot be left to an alarm.
   const urgent = sooner || (run.ended && promised === Infinity) || (unsent?.type === 'summary' && unsent.urgent)
-  run.head.listing = { dueAt, ended: run.ended, exact: run.ended || (onAlarm && later) }
+  run.head.listing = { dueAt, ended: run.ended, exact: run.ended || (onAlarm && later && run.index.held === 0) }
   // An ended run is about to finish telling its parent and mailboxes, and then one summary will do for both.
   post(tx, 'summary', { type: 'summary', urgent, lingers: run.ended && dueAt !== null && !urgent })
 }

@@ -6,7 +6,7 @@ import { Scope } from '../../bench/harness/scope.ts'
 import { range } from '../../bench/harness/timing.ts'
 import { KEY, startEngine } from '../../bench/stepward/deployment.ts'
 import { byUnit, difference, meter, readMeter, type Totals } from '../../bench/stepward/meter.ts'
-import { chain, fanOut } from '../../bench/stepward/workflows.ts'
+import { chain, fanOut, HOUR_MS } from '../../bench/stepward/workflows.ts'
 import { apiAt } from '../support/http.ts'
 
 /** Neither a heartbeat nor an expiry falls within a test. */
@@ -28,24 +28,29 @@ const metered = test.extend('engine', async ({ task: _ }, { onCleanup }) => {
 
 describe.concurrent('counts', () => {
   metered.for([
-    { effect: 'at_least_once', count: 1 },
-    { effect: 'at_most_once', count: 2 },
-  ] as const)('an $effect step through the SDK is $count of each', async ({ effect, count }, { engine }) => {
-    const readings: Totals[] = []
-    const steps = chain('steps', 7, async (_ctx, value) => readings.push(await readMeter(engine.url)) && value + 1, {
-      effect,
-    })
-    const { run_id } = await engine.client.runs.start(steps, 0)
-    await readMeter(engine.url)
-    const worker = new Worker(engine.client, { concurrency: 2, leaseMs: LEASE_MS }).register(steps)
-    void worker.serve()
-    await expect.poll(() => readings.length, { timeout: 50_000 }).toBe(7)
-    expect((await engine.client.runs.wait(run_id)).output).toBe(7)
-    await worker.stop()
+    { effect: 'at_least_once', leaseMs: LEASE_MS, count: 1 },
+    { effect: 'at_most_once', leaseMs: LEASE_MS, count: 2 },
+    // Its deadline swings between the short one for `started` and the lease's own, which must not be listed anew.
+    { effect: 'at_most_once', leaseMs: HOUR_MS, count: 2 },
+  ] as const)(
+    'an $effect step leased for $leaseMs ms is $count of each',
+    async ({ effect, leaseMs, count }, { engine }) => {
+      const readings: Totals[] = []
+      const steps = chain('steps', 7, async (_ctx, value) => readings.push(await readMeter(engine.url)) && value + 1, {
+        effect,
+      })
+      const { run_id } = await engine.client.runs.start(steps, 0)
+      await readMeter(engine.url)
+      const worker = new Worker(engine.client, { concurrency: 2, leaseMs }).register(steps)
+      void worker.serve()
+      await expect.poll(() => readings.length, { timeout: 50_000 }).toBe(7)
+      expect((await engine.client.runs.wait(run_id)).output).toBe(7)
+      await worker.stop()
 
-    const added = range(5).map((step) => billed(difference(readings[step + 1], readings[step + 2])))
-    expect(added).toEqual(Array(5).fill(each(count)))
-  })
+      const added = range(5).map((step) => billed(difference(readings[step + 1], readings[step + 2])))
+      expect(added).toEqual(Array(5).fill(each(count)))
+    },
+  )
 
   metered(
     'a report of 100 results, with the next 100 leases, is 1 of each',
