@@ -12,6 +12,7 @@ const connect = useEngine()
 test.each([
   ['README.md', 'ts'],
   ['docs/sdk.md', 'ts'],
+  ['docs/testing.md', 'ts'],
   ['docs/workers.md', 'ts'],
   ['docs/workers.md', 'sh'],
 ])('the samples of %s in %s print what their comments say', async (page, language) => {

@@ -33,7 +33,10 @@ const FEATURES = [
   'reshard',
 ] as const
 
-export type Feature = (typeof FEATURES)[number]
+export type Feature = (typeof FEATURES)[number] | 'crowd'
+
+/** Many runs that wait on the same keys and keep being pulled away, so that events pass from one wait to the next. */
+export const CROWD = new Set<Feature>(['crowd', 'wait_event', 'cancel', 'signals'])
 
 /** A seed uses a few features heavily. That meets more of their pairings than using all of them a little. */
 export function drawFeatures(dice: Dice): Set<Feature> {
@@ -96,6 +99,7 @@ export class BodyWriter {
   #node(): Def.WorkflowNode {
     const dice = this.#dice
     const kinds = ['wait_event', 'wait_event', 'sleep', 'parallel', 'foreach', 'loop'] as const
+    if (this.#features.has('crowd')) return this.#wait(`s${this.#ids++}`)
     const kind = dice.pick(['member', 'member', ...kinds.filter((feature) => this.#features.has(feature))])
     if (kind === 'member') return this.#member([])
     const id = `s${this.#ids++}`

@@ -33,8 +33,9 @@ export class Scenario {
     for (const [index, id] of ids.entries()) await this.#publish(id, ids.slice(0, index))
     const stepIds = this.#bodies.get('root')?.steps.map(({ id }) => id) ?? []
     const listens = features.has('wait_event') || features.has('cancel_on')
+    const mostCustomers = features.has('crowd') ? 6 : features.has('concurrency') || listens ? 3 : 2
     await Promise.all([
-      ...dice.list(1, features.has('concurrency') || listens ? 3 : 2, (index) =>
+      ...dice.list(features.has('crowd') ? 3 : 1, mostCustomers, (index) =>
         new Customer(stage, `customer-${index}`).act('root', stepIds),
       ),
       ...dice.list(0, listens ? 3 : 0, () => sendAtRandom(stage)),

@@ -9,7 +9,7 @@ import { checkAtRest, checkLongAfter, checkParkedEvents } from './checks/leftove
 import { checkSchedule } from './checks/schedule.ts'
 import { Dice } from './dice.ts'
 import { type Fault, InjectedFault, Weather } from './faults.ts'
-import { drawFeatures, POOL } from './generator.ts'
+import { CROWD, drawFeatures, POOL } from './generator.ts'
 import type { History } from './history.ts'
 import { Ledger } from './ledger.ts'
 import { Network } from './network.ts'
@@ -74,8 +74,9 @@ function setStage(seed: number, fail: (error: unknown) => void): Stage {
     return new Promise(() => {})
   }
   const network = new Network(world, weather, dice)
+  const features = seed % 8 === 7 ? CROWD : drawFeatures(dice)
   const spawn = (actor: Promise<unknown>): void => void actor.catch(fail)
-  return { world, dice, weather, network, features: drawFeatures(dice), ledger: new Ledger(), spawn }
+  return { world, dice, weather, network, features, ledger: new Ledger(), spawn }
 }
 
 async function perform(stage: Stage, storage: RunStorage, trace?: Trace): Promise<History> {

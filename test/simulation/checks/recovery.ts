@@ -57,6 +57,8 @@ export function checkRetry({ records, ledger }: History, record: RunRecord): voi
   if (!before || retries.some(({ request }) => request.from_step !== undefined)) return
   // A child that succeeded runs again only if its step was undone, and then it starts afresh.
   if (!isResumed(records, before)) return
+  // Another version may give a step's id to something else.
+  if (before.run.definition_version !== record.run.definition_version) return
   const undone = new Set(
     before.run.compensations?.filter(({ status }) => status === 'succeeded').map(({ step_key }) => step_key),
   )
