@@ -30,12 +30,12 @@ export function checkRunConcurrency({ records }: History): void {
     const began = attempts
       .filter(({ kept, status }) => !kept && status !== 'skipped')
       .map(({ created_at }) => ms(created_at))
-    if (!limit || began.length === 0) continue
+    if (!limit) continue
     const name = `${run.definition_id} ${limit.key ? keyOf(record) : ''}`
     const group = groups.get(name) ?? { max: limit.max, spans: [] }
     // A definition's versions share its slots.
     group.max = Math.max(group.max, limit.max)
-    group.spans.push([Math.min(...began), ms(run.ended_at)])
+    if (began.length > 0) group.spans.push([Math.min(...began), ms(run.ended_at)])
     groups.set(name, group)
   }
   for (const [name, { max, spans }] of groups) {
