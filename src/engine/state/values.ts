@@ -14,7 +14,8 @@ export type Ref<Value> = { v: Value } | Location
 export interface Values {
   /** How much `get` has had to parse so far, which is where a transition's time goes. */
   readonly parsedBytes: number
-  put<Value>(value: Value): Ref<Value>
+  /** `apart`: it will be read back with many like it, so it should not share a row with much else. */
+  put<Value>(value: Value, apart?: boolean): Ref<Value>
   get<Value>(ref: Ref<Value>): Value
 }
 

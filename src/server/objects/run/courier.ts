@@ -35,7 +35,7 @@ export class Courier {
   readonly #platform: Platform
   readonly #depot: Depot
   readonly #tracking = new Map<string, Tracking>()
-  readonly #flights = new Map<string, Promise<void>>()
+  readonly #flights = new Map<string, { message: Posted; answered: Promise<void> }>()
   /** Calls from other objects that are still open. */
   #guests = 0
   /** The newest summary that the Catalog has taken. */
@@ -48,14 +48,16 @@ export class Courier {
     this.#depot = depot
   }
 
-  /** Offers wait for a claim and summaries for company, so a reply waits for neither. */
+  /** Something that a caller may rely on next is on its way. Offers, summaries and the closing of waits are not. */
   get isBusy(): boolean {
-    for (const slot of this.#flights.keys()) if (!/^(summary|offer):/.test(slot)) return true
-    return false
+    return this.#anyFlight(
+      (message) => !['offer', 'summary'].includes(message.type) && !('action' in message && message.action === 'close'),
+    )
   }
 
+  /** An offer may wait a long time for a claim, so it does not count. */
   get isSending(): boolean {
-    return [...this.#flights.keys()].some((slot) => !slot.startsWith('offer:'))
+    return this.#anyFlight(({ type }) => type !== 'offer')
   }
 
   get hasUnsent(): boolean {
@@ -95,7 +97,8 @@ export class Courier {
     if (asGuest) this.#guests++
     for (let tries = 0; tries < 4 && this.#listed < wanted; tries++) {
       const message = this.#run.outbox.get('summary')
-      if (message) await (this.#flights.get(laneOf('summary', message)) ?? this.#fly('summary', message, !asGuest))
+      if (message)
+        await (this.#flights.get(laneOf('summary', message))?.answered ?? this.#fly('summary', message, !asGuest))
     }
     if (asGuest) this.#guests--
     if (this.#listed < wanted) throw new Refusal('unavailable', 'The run catalog did not answer; try again shortly.')
@@ -109,6 +112,10 @@ export class Courier {
     this.#run.outbox.delete(slot)
     this.#tracking.delete(slot)
     return true
+  }
+
+  #anyFlight(matches: (message: Posted) => boolean): boolean {
+    return [...this.#flights.values()].some(({ message }) => matches(message))
   }
 
   get #isFull(): boolean {
@@ -151,7 +158,7 @@ export class Courier {
         if (receipt === 'later') this.#postpone(slot, message, retryDelayMs(this.#platform.now() - message.postedAt))
         this.#depot.afterAnswer(delivered ? message : undefined, mayPump)
       })
-    this.#flights.set(laneOf(slot, message), flight)
+    this.#flights.set(laneOf(slot, message), { message, answered: flight })
     return flight
   }
 }

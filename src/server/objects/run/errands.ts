@@ -15,12 +15,15 @@ import type { RunState } from '../../../engine/state/run-state.ts'
 import type { Child, Message, Posted } from '../../../engine/state/types.ts'
 import { load, summarize } from '../../../engine/views/run.ts'
 import { gateOf, mailboxOf, queueOf, runOf } from '../../addresses.ts'
-import type { Platform } from '../../platform.ts'
+import { type Platform, sleep } from '../../platform.ts'
 import { fileSummary } from '../../services/catalog.ts'
 import { prepareStart } from '../../services/starts.ts'
 import { admitAll } from '../gate/slots.ts'
 import type { Receipt } from './courier.ts'
 import type { RunSession } from './session.ts'
+
+/** Closing a wait only tidies up, so the replies to whatever ended it go first. */
+const CLOSE_DELAY_MS = 5
 
 type Of<Type extends Message['type']> = Extract<Posted, { type: Type }>
 
@@ -75,6 +78,7 @@ async function tellMailbox(session: RunSession, message: Of<'wait'>): Promise<Re
   const { id: runId, project } = session.run.spec
   const mailbox = (name: string) => mailboxOf(session.platform, project, name, key)
   const wait = { runId, waitId, event, from, until, listener }
+  if (action === 'close') await sleep(session.platform, CLOSE_DELAY_MS)
   const answer = await (action === 'close' ? mailbox(event).close({ wait, took }) : mailbox(event)[action](wait))
   if (answer === 'undecided') return 'later'
   if (answer === 'closed') session.apply((tx) => mailboxClosed(tx, waitId, event))
