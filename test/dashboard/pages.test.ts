@@ -122,7 +122,7 @@ describe.skipIf(!CHROMIUM)('the dashboard', () => {
   })
 
   test.each([
-    ['runs/run_00000000000000000000000000000000', 'there is no run'],
+    ['runs/run_00000000000000000000000000000000', 'There is no run'],
     ['runs/%', 'not a run id'],
     ['runs?status=done', 'status'],
   ])('#/%s says what is wrong', async (path, message) => {

@@ -38,7 +38,7 @@ export class Trail<Item> {
       items.push(this.#records.get(`${this.#name}#${position}`))
       this.#records.delete(`${this.#name}#${position}`)
     }
-    this.#records.set(`${this.#name}@${page}`, this.#values.put(items, items.length === PAGE_ITEMS))
+    this.#records.set(`${this.#name}@${page}`, this.#values.put(items))
   }
 
   at(position: number): Item | undefined {

@@ -14,8 +14,7 @@ export type Ref<Value> = { v: Value } | Location
 export interface Values {
   /** How much `get` has had to parse so far, which is where a transition's time goes. */
   readonly parsedBytes: number
-  /** `apart`: it will be read back with many like it, so it should not share a row with much else. */
-  put<Value>(value: Value, apart?: boolean): Ref<Value>
+  put<Value>(value: Value): Ref<Value>
   get<Value>(ref: Ref<Value>): Value
 }
 

@@ -119,10 +119,10 @@ export class RunLog implements Values {
     return plan
   }
 
-  put<Value>(value: Value, apart = false): Ref<Value> {
+  put<Value>(value: Value): Ref<Value> {
     const text = JSON.stringify(value)
     if (text.length <= INLINE_CHARS) return { v: value }
-    const fits = !apart && text.length <= LINE_CHARS && this.#linesChars + text.length <= ALL_LINES_CHARS
+    const fits = text.length <= LINE_CHARS && this.#linesChars + text.length <= ALL_LINES_CHARS
     const location = fits
       ? { row: this.last + 1, line: this.#lines.push(text), bytes: utf8Bytes(text) }
       : this.#spill(text)
