@@ -87,7 +87,7 @@ export function checkValueSize(field: string, value: unknown): void {
 }
 
 /** Whether arrays and objects go more than `levels` deep. `[[]]` has two levels. */
-export function nestsDeeperThan(value: unknown, levels: number): boolean {
+function nestsDeeperThan(value: unknown, levels: number): boolean {
   if (typeof value !== 'object' || value === null) return false
   if (levels === 0) return true
   const members = Array.isArray(value) ? value : Object.values(value)

@@ -10,7 +10,6 @@ export const MAX_DEFINITION_BYTES = MIB
 export const MAX_RUN_BYTES = 1024 * MIB
 export const MAX_NODES = 1_000
 export const MAX_NESTING = 100
-export const MAX_MEMBERS = 100_000
 export const MAX_CHILD_DEPTH = 16
 export const MAX_DURATION_MS = 3_650 * DAY_MS
 /** An event key, a rate key or a concurrency key, once rendered. */

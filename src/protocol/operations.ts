@@ -2,8 +2,6 @@ import type { ErrorBody } from '../definition/errors.ts'
 import type { Guard, Json, Template } from '../definition/types.ts'
 import type { EventReceipt, EventRequest, Run, StartRequest } from './runs.ts'
 
-export const MAX_BATCH_ITEMS = 500
-
 /** `POST /runs/batch`. Each item is answered by itself, in order. */
 export interface StartBatch {
   project?: string

@@ -3,7 +3,7 @@
 import { Refusal } from '../definition/errors.ts'
 import { fingerprint } from '../definition/hash.ts'
 import { describeValue } from '../definition/json.ts'
-import type { Catalog } from './objects/catalog.ts'
+import type { Catalog } from './objects/catalog/catalog.ts'
 import type { Gate } from './objects/gate/gate.ts'
 import type { Mailbox } from './objects/mailbox/mailbox.ts'
 import type { Queue } from './objects/queue/queue.ts'
@@ -29,7 +29,7 @@ export function runOf(platform: Platform, runId: string): Stub<Run> {
 }
 
 /** A run stays on the shard that it began on, and readers visit all, so the count can be raised at any time. */
-export function shardCount({ variables }: Platform): number {
+function shardCount({ variables }: Platform): number {
   const count = Number(variables.STEPWARD_SHARDS || 1)
   if (Number.isInteger(count) && count >= 1 && count <= MAX_SHARDS) return count
   throw new Refusal('internal_error', `STEPWARD_SHARDS must be a whole number from 1 to ${MAX_SHARDS}.`)

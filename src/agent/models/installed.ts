@@ -3,7 +3,7 @@ import { InstalledTransport } from './transport.ts'
 import type { ModelConfig, ModelProvider, ModelRuntime, ModelSettings } from './types.ts'
 
 /** The id of a model that was given without one. */
-export const DEFAULT_MODEL_ID = 'default'
+const DEFAULT_MODEL_ID = 'default'
 const DEFAULT_MAX_CALLS = 25
 
 /** A model's settings as they were when it was installed. Methods are bound, so they still see their live object. */

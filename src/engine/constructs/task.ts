@@ -41,7 +41,7 @@ export function isCompensation(run: RunState, place: Place): boolean {
 }
 
 /** The run or the container is winding down, so this step gets no further lease. */
-export function isWithdrawn(run: RunState, place: Place): boolean {
+function isWithdrawn(run: RunState, place: Place): boolean {
   if (isCompensation(run, place)) return false
   return Boolean(run.head.ending || run.head.draining || run.current?.members?.halted)
 }

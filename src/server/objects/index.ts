@@ -1,5 +1,5 @@
 import type { Host, ObjectKind, Platform } from '../platform.ts'
-import { Catalog } from './catalog.ts'
+import { Catalog } from './catalog/catalog.ts'
 import { Gate } from './gate/gate.ts'
 import { Mailbox } from './mailbox/mailbox.ts'
 import { Project } from './project.ts'

@@ -5,7 +5,7 @@ import { ReadLeases } from './read-lease.ts'
 import { decodeRecord, encodeRecord, readRecord } from './record.ts'
 import { under } from './rows.ts'
 
-export const ENTRIES_PER_PAGE = 250
+const ENTRIES_PER_PAGE = 250
 
 /** Definitions and schedules live in objects of their own, which cannot be listed, so only their ids are here. */
 export interface Shelves {

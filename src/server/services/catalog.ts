@@ -1,6 +1,7 @@
 /** The Catalog as one whole, over its shards and their volumes. */
 import { allShards, catalogOf } from '../addresses.ts'
-import type { Found, Query, Summary } from '../objects/catalog.ts'
+import type { Found, Query } from '../objects/catalog/search.ts'
+import type { Summary } from '../objects/catalog/summaries.ts'
 import { type Platform, perIsolate } from '../platform.ts'
 
 /** When each volume was sealed, as far as this isolate has heard. A seal never moves. */

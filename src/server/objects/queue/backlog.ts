@@ -55,7 +55,7 @@ export function covers(
   return pools.includes(pool) && (definitions?.includes(definitionId) ?? true)
 }
 
-export function visibleAt(entry: Entry, workerId: string): number {
+function visibleAt(entry: Entry, workerId: string): number {
   return Math.max(entry.hiddenUntil, entry.shunned?.get(workerId)?.until ?? 0)
 }
 

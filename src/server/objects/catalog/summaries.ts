@@ -1,0 +1,78 @@
+/** A row for each run, by project and age, with an index by due time for the runs that have not ended. */
+import { TOMBSTONE_MS } from '../../../definition/limits.ts'
+import type { Run } from '../../../protocol/runs.ts'
+import type { Table } from '../../platform.ts'
+import { decodeRecord, encodeRecord, readRecord } from '../record.ts'
+import { after, sortable } from '../rows.ts'
+
+export const RUNS = 'run/'
+const DUE = 'due/'
+const ERASED = 'erased/'
+const FORGET = 'forget/'
+const FORGOTTEN_AT_ONCE = 10_000
+
+export interface Filed {
+  run: Run
+  revision: number
+  dueAt: number | null
+  exact: boolean
+}
+
+export interface Summary extends Filed {
+  urgent?: boolean
+  erases?: boolean
+}
+
+export interface Overdue {
+  overdue: { runId: string; rowKey: string }[]
+  /** Set if more runs are overdue. */
+  overdueAfter?: string
+}
+
+export const runsOf = (project: string): string => `${RUNS}${project}/`
+const rowKeyOf = (run: Run): string => `${runsOf(run.project)}${sortable(Date.parse(run.created_at))}/${run.run_id}`
+const dueKeyOf = ({ dueAt, run }: Filed): string => `${DUE}${sortable(dueAt ?? 0)}/${run.run_id}`
+
+export function storeSummary(
+  table: Table<string>,
+  { run, revision, dueAt, exact, erases }: Summary,
+  now: number,
+): void {
+  const rowKey = rowKeyOf(run)
+  if (erases) {
+    removeSummary(table, rowKey)
+    table.put(ERASED + run.run_id, encodeRecord(Date.parse(run.created_at)))
+    table.put(`${FORGET}${sortable(now + TOMBSTONE_MS)}/${run.run_id}`, encodeRecord(run.run_id))
+    return
+  }
+  const before = readRecord<Filed>(table.get(rowKey))
+  const wasErased = (): boolean => readRecord<number>(table.get(ERASED + run.run_id)) === Date.parse(run.created_at)
+  if (before ? before.revision >= revision : wasErased()) return
+  const filed = { run, revision, dueAt, exact }
+  table.put(rowKey, encodeRecord(filed))
+  if ((before?.dueAt ?? null) === dueAt) return
+  if (before && before.dueAt !== null) table.delete(dueKeyOf(before))
+  if (dueAt !== null) table.put(dueKeyOf(filed), encodeRecord(rowKey))
+}
+
+export function removeSummary(table: Table<string>, rowKey: string): void {
+  const filed = readRecord<Filed>(table.get(rowKey))
+  if (filed) table.delete(dueKeyOf(filed))
+  table.delete(rowKey)
+}
+
+export function overdueRuns(table: Table<string>, now: number, from: string | undefined, limit: number): Overdue {
+  const rows = table.scan({ from: from ?? DUE, to: DUE + sortable(now + 1), limit })
+  const last = rows[limit - 1]?.[0]
+  return {
+    overdue: rows.map(([key, text]) => ({ runId: key.slice(key.lastIndexOf('/') + 1), rowKey: decodeRecord(text) })),
+    overdueAfter: last && after(last),
+  }
+}
+
+export function forgetTombstones(table: Table<string>, now: number): void {
+  for (const [key, text] of table.scan({ from: FORGET, to: FORGET + sortable(now), limit: FORGOTTEN_AT_ONCE })) {
+    table.delete(key)
+    table.delete(ERASED + decodeRecord<string>(text))
+  }
+}
