@@ -37,7 +37,8 @@ export function reachOf(run: RunState, event: string): SignalReach {
   if (run.head.ending) return { later: false, children: [] }
   const waiting = currentWait(run)
   const children: string[] = []
-  for (const { place, runId } of run.children.values()) if (childWaitsFor(run, place.node, event)) children.push(runId)
+  for (const { place, runId } of run.children.values())
+    if (childWaitsFor(run, place.node, event) || run.spec.pins[place.node]?.floats) children.push(runId)
   const later = waitsLater(run, event) || upcoming(run).some(({ node }) => childWaitsFor(run, node.id, event))
   return { open: waiting && eventsOf(waiting.node).includes(event) ? waiting.node.id : undefined, later, children }
 }

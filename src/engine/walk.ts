@@ -14,7 +14,7 @@ import { driveEnding } from './ending.ts'
 import { expected } from './invariant.ts'
 import { failOnRenderError, finishStep, updateStep } from './outcomes.ts'
 import { isContainer } from './plan.ts'
-import { keptFor } from './retry/import.ts'
+import { stillKept } from './retry/import.ts'
 import { scopeAfter } from './scope.ts'
 import type { Step } from './state/types.ts'
 import { record, requestEnd, type Transition } from './transition.ts'
@@ -57,11 +57,11 @@ function stepForward(tx: Transition): boolean {
   return true
 }
 
-function begin(tx: Transition, { id }: WorkflowNode): void {
+function begin(tx: Transition, node: WorkflowNode): void {
   const { run } = tx
-  run.steps.set(id, {
+  run.steps.set(node.id, {
     status: 'running',
-    startedAt: keptFor(run, id)?.startedAt ?? tx.now,
+    startedAt: stillKept(run, node, node.id)?.startedAt ?? tx.now,
     stateBefore: run.head.state,
   })
 }

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest'
+import { gateOf } from '../../src/server/addresses.ts'
 import { child, MINUTE, parallel, range, task } from '../engine/nodes.ts'
 import { failing, refusal } from './driver.ts'
 import { doubled, inTurn, lost, newEngine, once, replyLost } from './engine.ts'
@@ -97,4 +98,17 @@ test('cost nothing where they are not used', async () => {
   await engine.launch([task('a')])
   await engine.serve()
   expect(engine.world.objects('Gate')).toEqual([])
+})
+
+test('old word that a run is running does not confirm a slot that a late request took after its end', async () => {
+  const engine = newEngine()
+  const gate = gateOf(engine.world.platform, 'slots')
+  const runId = `run_${'0'.repeat(32)}`
+  await gate.acquire({ runId, max: 1 })
+  const { unchecked } = await gate.acquire({ runId: `run_${'1'.repeat(32)}`, max: 1 })
+  await gate.settle({ running: [], ended: [runId, `run_${'1'.repeat(32)}`] })
+  await gate.acquire({ runId, max: 1 })
+  await gate.settle({ running: unchecked, ended: [] })
+  await engine.advance(60_000)
+  expect(engine.holders(runId)).toEqual([])
 })

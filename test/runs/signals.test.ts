@@ -131,3 +131,13 @@ describe('down a tree', () => {
     expect((await engine.run(id)).output).toBe('kept')
   })
 })
+
+test('a signal finds a wait that a later version of a child has added', async () => {
+  const engine = newEngine()
+  await engine.define('leaf', [])
+  const id = await engine.launch([sleep('s', MINUTE), child('c', 'leaf', { version: 'latest' })])
+  await engine.define('leaf', [wait('w')])
+  await engine.advance(2 * MINUTE)
+  expect((await engine.signal(id)).outcome).toBe('delivered')
+  expect((await engine.run(id)).status).toBe('succeeded')
+})

@@ -30,7 +30,7 @@ test(`every promise holds for the first ${SEEDS} seeds, which reach every node, 
   expect(MUST_BE_REACHED.filter((situation) => !coverage.counts.has(situation))).toEqual([])
 })
 
-test.each([1_236, 1_993, 10_985, 16_129])('seed %i, which once found a bug, passes', async (seed) => {
+test.each([1_236, 1_993, 3_405, 10_985, 16_129, 36_136])('seed %i, which once found a bug, passes', async (seed) => {
   await expect(simulate(seed)).resolves.toHaveProperty('history')
 })
 

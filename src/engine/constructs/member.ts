@@ -2,10 +2,9 @@
 import { holds } from '../../definition/guard.ts'
 import type { Json, MemberNode, WorkflowNode } from '../../definition/types.ts'
 import { failOnRenderError, finishStep } from '../outcomes.ts'
-import { keptFor } from '../retry/import.ts'
+import { keptFor, stillKept } from '../retry/import.ts'
 import { scopeAt } from '../scope.ts'
-import type { RunState } from '../state/run-state.ts'
-import type { Kept, Place } from '../state/types.ts'
+import type { Place } from '../state/types.ts'
 import type { Transition } from '../transition.ts'
 import { openChild } from './subworkflow.ts'
 import { openTask } from './task.ts'
@@ -16,8 +15,8 @@ export function passOver(tx: Transition, node: WorkflowNode, place: Place): bool
     finishStep(tx, place, { status: 'skipped' })
     return true
   }
-  const kept = keptFor(tx.run, place.key)
-  if (!kept?.outcome || answersOlderStep(tx.run, node, kept)) return false
+  const kept = stillKept(tx.run, node, place.key)
+  if (!kept?.outcome) return false
   const { origin, unknown, child } = kept
   finishStep(
     tx,
@@ -26,13 +25,6 @@ export function passOver(tx: Transition, node: WorkflowNode, place: Place): bool
     { kept: true },
   )
   return true
-}
-
-/** A received event does not carry over if the step that it answered has run again. One settled by hand does. */
-function answersOlderStep(run: RunState, node: WorkflowNode, kept: Kept): boolean {
-  if (node.kind !== 'wait_event' || node.accept_since === undefined || kept.startedAt === undefined) return false
-  const since = run.steps.get(node.accept_since)
-  return since?.status !== 'skipped' && keptFor(run, node.accept_since)?.startedAt === undefined
 }
 
 /** Returns the rendered input, unless rendering failed the step. */

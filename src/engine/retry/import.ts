@@ -2,7 +2,7 @@
 
 import { fingerprint } from '../../definition/hash.ts'
 import { jsonBytes } from '../../definition/json.ts'
-import type { Json, JsonObject } from '../../definition/types.ts'
+import type { Json, JsonObject, WorkflowNode } from '../../definition/types.ts'
 import type { StepError } from '../../protocol/steps.ts'
 import type { Position } from '../plan.ts'
 import { mergeState } from '../shared-state.ts'
@@ -35,6 +35,15 @@ export function inheritance(run: RunState): ReadonlyMap<string, number> {
 export function keptFor(run: RunState, key: string): Kept | undefined {
   const position = run.spec.retry && inheritance(run).get(key)
   return position === undefined ? undefined : run.kept.at(position)
+}
+
+/** A received event does not carry over if the step that it answered has run again. One settled by hand does. */
+export function stillKept(run: RunState, node: WorkflowNode, key: string): Kept | undefined {
+  const kept = keptFor(run, key)
+  if (node.kind !== 'wait_event' || node.accept_since === undefined || kept?.startedAt === undefined) return kept
+  const since = run.steps.get(node.accept_since)
+  const ranAgain = since?.status !== 'skipped' && since?.startedAt !== keptFor(run, node.accept_since)?.startedAt
+  return ranAgain ? undefined : kept
 }
 
 /** One item at a time, since a container's `outputs` may be far larger than memory. */

@@ -8,6 +8,8 @@ import type { Ref } from './values.ts'
 export interface Pin {
   version?: number
   events: string[]
+  /** Some version in its tree is chosen later, and may wait for other events. */
+  floats?: boolean
 }
 
 export interface RetryOptions extends Omit<RetryRequest, 'version'> {

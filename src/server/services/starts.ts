@@ -57,15 +57,17 @@ async function pinOf(platform: Platform, project: string, node: SubworkflowNode)
     )
   }
   const events = new Set<string>()
+  let floats = node.version === 'latest'
   const tree = new Map(child ? [[`${child.id}@${child.version}`, child]] : [])
   for (const { body } of tree.values()) {
     for (const step of body.steps) if (step.kind === 'wait_event') for (const event of eventsOf(step)) events.add(event)
     for (const inner of subworkflowsOf(body)) {
+      floats ||= typeof inner.version !== 'number'
       const found = await findChild(platform, project, inner)
       if (found) tree.set(`${found.id}@${found.version}`, found)
     }
   }
-  return { version: node.version === 'latest' ? undefined : child?.version, events: [...events] }
+  return { version: node.version === 'latest' ? undefined : child?.version, events: [...events], floats }
 }
 
 async function findChild(

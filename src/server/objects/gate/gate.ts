@@ -1,7 +1,7 @@
 /** A limit that runs share: the slots of one concurrency key, or the permits of one rate key. */
 import type { Host, Platform, PlatformObject } from '../../platform.ts'
 import { type PermitRequest, type Permits, RateWindow } from './rate.ts'
-import { admitAll, type RunFates, Slots } from './slots.ts'
+import { admitAll, type Grant, type RunFates, Slots } from './slots.ts'
 
 const BACKSTOP_MS = 3_000
 const LONGEST_BACKSTOP_MS = 300_000
@@ -17,12 +17,12 @@ export class Gate implements PlatformObject {
   constructor(host: Host, platform: Platform) {
     this.#host = host
     this.#platform = platform
-    this.#slots = new Slots(host.keyed)
+    this.#slots = new Slots(host.keyed, platform)
     this.#rate = new RateWindow(host.keyed)
   }
 
   /** A run that has to wait is admitted when its turn comes. `unchecked` are holders that may have ended. */
-  acquire({ runId, max }: { runId: string; max: number }): { granted: boolean; unchecked: string[] } {
+  acquire({ runId, max }: { runId: string; max: number }): { granted: boolean; unchecked: Grant[] } {
     return this.#host.transact(() => {
       const granted = this.#slots.acquire(runId, max)
       this.#armBackstop()
@@ -31,7 +31,7 @@ export class Gate implements PlatformObject {
   }
 
   /** Returns runs that now hold a slot and have not been told. */
-  async settle(fates: RunFates): Promise<string[]> {
+  async settle(fates: RunFates): Promise<Grant[]> {
     const untold = this.#host.transact(() => {
       this.#slots.settle(fates)
       this.#armBackstop()

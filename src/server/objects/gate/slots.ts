@@ -6,8 +6,15 @@ import { sortable, under } from '../rows.ts'
 
 const ADMITTED_AT_ONCE = 32
 
+/** One giving of a slot. A late request can give one to the same run again after it has ended. */
+export interface Grant {
+  runId: string
+  token: string
+}
+
 export interface RunFates {
-  running: string[]
+  /** Seen running after that grant, so its release is still to come. */
+  running: Grant[]
   ended: string[]
 }
 
@@ -30,16 +37,18 @@ const UNCHECKED = 'unchecked/'
 
 export class Slots {
   readonly #table: Table<string>
+  readonly #platform: Platform
 
-  constructor(table: Table<string>) {
+  constructor(table: Table<string>, platform: Platform) {
     this.#table = table
+    this.#platform = platform
   }
 
   acquire(runId: string, max: number): boolean {
     const standing = readRecord<Standing>(this.#table.get(RUNS + runId))
     if (standing) return standing.ticket === undefined
     const tally = { ...this.#tally(), max }
-    const granted = tally.held < max && this.#ids(LINE, 1).length === 0
+    const granted = tally.held < max && this.#first(LINE, 1).length === 0
     if (granted) this.#grant(tally, runId, UNCHECKED)
     else {
       const ticket = tally.arrivals++
@@ -52,7 +61,12 @@ export class Slots {
 
   settle({ running, ended }: RunFates): void {
     const tally = this.#tally()
-    for (const runId of [...running, ...ended]) for (const list of [UNTOLD, UNCHECKED]) this.#table.delete(list + runId)
+    for (const list of [UNTOLD, UNCHECKED]) {
+      const confirmed = running.filter(
+        ({ runId, token }) => readRecord<Grant>(this.#table.get(list + runId))?.token === token,
+      )
+      for (const runId of [...confirmed.map((grant) => grant.runId), ...ended]) this.#table.delete(list + runId)
+    }
     for (const runId of ended) {
       const standing = readRecord<Standing>(this.#table.get(RUNS + runId))
       this.#table.delete(RUNS + runId)
@@ -62,15 +76,15 @@ export class Slots {
     this.#promote(tally)
   }
 
-  untold(): string[] {
-    return this.#ids(UNTOLD, ADMITTED_AT_ONCE)
+  untold(): Grant[] {
+    return this.#first(UNTOLD, ADMITTED_AT_ONCE)
   }
 
-  unchecked(): string[] {
-    return this.#ids(UNCHECKED, ADMITTED_AT_ONCE)
+  unchecked(): Grant[] {
+    return this.#first(UNCHECKED, ADMITTED_AT_ONCE)
   }
 
-  unconfirmed(): string[] {
+  unconfirmed(): Grant[] {
     return [...this.untold(), ...this.unchecked()]
   }
 
@@ -86,10 +100,10 @@ export class Slots {
   #grant(tally: Tally, runId: string, list: string): void {
     tally.held++
     this.#table.put(RUNS + runId, encodeRecord({}))
-    this.#table.put(list + runId, encodeRecord(runId))
+    this.#table.put(list + runId, encodeRecord({ runId, token: this.#platform.randomHex(6) } satisfies Grant))
   }
 
-  #ids(prefix: string, limit: number): string[] {
+  #first<Item>(prefix: string, limit: number): Item[] {
     return this.#table.scan({ ...under(prefix), limit }).map(([, text]) => decodeRecord(text))
   }
 
@@ -99,8 +113,13 @@ export class Slots {
 }
 
 /** Tells runs that they hold a slot, and learns which have ended. */
-export async function admitAll(platform: Platform, runIds: string[]): Promise<RunFates> {
+export async function admitAll(platform: Platform, grants: Grant[]): Promise<RunFates> {
   const fates: RunFates = { running: [], ended: [] }
-  await Promise.all(runIds.map(async (runId) => fates[await runOf(platform, runId).admit()].push(runId)))
+  await Promise.all(
+    grants.map(async (grant) => {
+      if ((await runOf(platform, grant.runId).admit()) === 'running') fates.running.push(grant)
+      else fates.ended.push(grant.runId)
+    }),
+  )
   return fates
 }

@@ -18,7 +18,7 @@ import { gateOf, mailboxOf, queueOf, runOf } from '../../addresses.ts'
 import { type Platform, sleep } from '../../platform.ts'
 import { fileSummary } from '../../services/catalog.ts'
 import { prepareStart } from '../../services/starts.ts'
-import { admitAll } from '../gate/slots.ts'
+import { admitAll, type Grant } from '../gate/slots.ts'
 import type { Receipt } from './courier.ts'
 import type { RunSession } from './session.ts'
 
@@ -204,8 +204,8 @@ async function releaseSlot({ run, platform }: RunSession): Promise<Receipt> {
 }
 
 /** A run that frees a slot, or is refused one, also moves the line, so that nothing hangs on the Gate's alarm alone. */
-async function admitInTurn(platform: Platform, gate: ReturnType<typeof gateOf>, runIds: string[]): Promise<void> {
-  for (let next = runIds; next.length > 0; ) next = await gate.settle(await admitAll(platform, next))
+async function admitInTurn(platform: Platform, gate: ReturnType<typeof gateOf>, grants: Grant[]): Promise<void> {
+  for (let next = grants; next.length > 0; ) next = await gate.settle(await admitAll(platform, next))
 }
 
 async function copyResults(session: RunSession, { cursor }: Of<'copy'>): Promise<Receipt> {
