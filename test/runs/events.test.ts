@@ -155,3 +155,11 @@ test('an event sent as soon as a step is acknowledged finds the next wait open',
   await engine.advance(SECOND)
   expect(receipt.answer.outcome).toBe('delivered')
 })
+
+test('a broadcast to more waits than one reply carries reaches them all with no timer', async () => {
+  const engine = newEngine()
+  await engine.define('flow', [wait('w')])
+  const ids = await inTurn(range(120), () => engine.start('flow'))
+  await engine.publish({ broadcast: true })
+  expect(new Set(await engine.statuses(ids))).toEqual(new Set(['succeeded']))
+})

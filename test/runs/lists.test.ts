@@ -57,3 +57,13 @@ test('run_id is a filter like the other correlation fields', async () => {
   await engine.launch([task('a')])
   expect(await engine.list(`run_id=${id}`)).toMatchObject([{ run_id: id }])
 })
+
+test("a user's runs are found, and paged, without reading anyone else's", async () => {
+  const engine = newEngine()
+  await engine.define('flow', [])
+  const start = (user_id) => engine.start('flow', null, { correlation: { user_id } })
+  const mine = await inTurn(range(5), () => start('me'))
+  await inTurn(range(300), (index) => start(`other-${index}`))
+  expect((await engine.list('user_id=me&limit=2')).map(({ run_id }) => run_id).sort()).toEqual(mine.sort())
+  expect((await engine.costOf(() => engine.list('user_id=me'))).rowsRead).toBeLessThan(20)
+})

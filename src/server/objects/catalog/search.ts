@@ -1,11 +1,12 @@
-/** Filtered lists. An index for each filter would be paid for by every run, so a search reads rows in order instead. */
+/** Filtered lists. An index for each filter would be paid for by every run, so only `user_id` has one, for erasure's sake. */
 import { CORRELATION_FIELDS, type Run, type RunFilter } from '../../../protocol/runs.ts'
 import type { Table } from '../../platform.ts'
-import { decodeRecord } from '../record.ts'
+import { decodeRecord, readRecord } from '../record.ts'
 import { sortable } from '../rows.ts'
-import { type Filed, runsOf } from './summaries.ts'
+import { type Filed, runsOf, runsOfUser } from './summaries.ts'
 
 const ROWS_EXAMINED = 100_000
+const USER_ROWS_EXAMINED = 5_000
 const FILTERS = ['status', 'definition_id', 'run_id', 'root_run_id'] as const
 
 export interface Query extends RunFilter {
@@ -24,21 +25,31 @@ export interface Found {
 }
 
 export function findRuns(table: Table<string>, query: Query): Found {
-  const prefix = runsOf(query.project)
+  const { project, user_id, limit } = query
+  const prefix = user_id === undefined ? runsOf(project) : runsOfUser(project, user_id)
   const bounds = [query.below, query.created_before && sortable(Date.parse(query.created_before)), '~']
   const to = prefix + bounds.filter(Boolean).sort()[0]
-  const oldest = prefix + (query.created_after ? sortable(Date.parse(query.created_after) + 1) : '')
+  const from = prefix + (query.created_after ? sortable(Date.parse(query.created_after) + 1) : '')
   const { containing, matches } = sieveOf(query)
-  const bound = { from: oldest, to, reverse: true, skip: ROWS_EXAMINED, limit: 1 }
-  const edge = containing.length > 0 ? table.scan(bound)[0]?.[0] : undefined
-  const rows = table.scan({ from: edge ?? oldest, to, reverse: true, containing, limit: query.limit })
-  return {
-    rows: rows.flatMap(([key, text]) => {
-      const { run, exact } = decodeRecord<Filed>(text)
-      return matches(run) ? [{ run, exact, position: key.slice(prefix.length) }] : []
-    }),
-    reached: (rows[query.limit - 1]?.[0] ?? edge)?.slice(prefix.length),
+  const rows: Found['rows'] = []
+  const collect = (key: string, text: string | undefined): void => {
+    const filed = readRecord<Filed>(text)
+    if (filed && matches(filed.run))
+      rows.push({ run: filed.run, exact: filed.exact, position: key.slice(prefix.length) })
   }
+  if (user_id !== undefined) {
+    const index = table.scan({ from, to, reverse: true, limit: USER_ROWS_EXAMINED })
+    for (const [key, rowKey] of index) {
+      collect(key, table.get(decodeRecord(rowKey)))
+      if (rows.length === limit) return { rows, reached: key.slice(prefix.length) }
+    }
+    return { rows, reached: index[USER_ROWS_EXAMINED - 1]?.[0].slice(prefix.length) }
+  }
+  const bound = { from, to, reverse: true, skip: ROWS_EXAMINED, limit: 1 }
+  const edge = containing.length > 0 ? table.scan(bound)[0]?.[0] : undefined
+  const sifted = table.scan({ from: edge ?? from, to, reverse: true, containing, limit })
+  for (const [key, text] of sifted) collect(key, text)
+  return { rows, reached: (sifted[limit - 1]?.[0] ?? edge)?.slice(prefix.length) }
 }
 
 /** SQLite sifts rows by their text, which is quick; `matches` then makes sure. */

@@ -1,4 +1,5 @@
-/** A row for each run, by project and age, with an index by due time for the runs that have not ended. */
+/** A row for each run, by project and age. Runs that have not ended are indexed by due time, and those with a user by it. */
+import { fingerprint } from '../../../definition/hash.ts'
 import { TOMBSTONE_MS } from '../../../definition/limits.ts'
 import type { Run } from '../../../protocol/runs.ts'
 import type { Table } from '../../platform.ts'
@@ -30,7 +31,11 @@ export interface Overdue {
 }
 
 export const runsOf = (project: string): string => `${RUNS}${project}/`
-const rowKeyOf = (run: Run): string => `${runsOf(run.project)}${sortable(Date.parse(run.created_at))}/${run.run_id}`
+export const runsOfUser = (project: string, userId: string): string => `user/${fingerprint(project, userId)}/`
+const positionOf = (run: Run): string => `${sortable(Date.parse(run.created_at))}/${run.run_id}`
+const rowKeyOf = (run: Run): string => runsOf(run.project) + positionOf(run)
+const userKeyOf = (run: Run): string | undefined =>
+  run.correlation.user_id === undefined ? undefined : runsOfUser(run.project, run.correlation.user_id) + positionOf(run)
 const dueKeyOf = ({ dueAt, run }: Filed): string => `${DUE}${sortable(dueAt ?? 0)}/${run.run_id}`
 
 export function storeSummary(
@@ -50,6 +55,8 @@ export function storeSummary(
   if (before ? before.revision >= revision : wasErased()) return
   const filed = { run, revision, dueAt, exact }
   table.put(rowKey, encodeRecord(filed))
+  const userKey = before ? undefined : userKeyOf(run)
+  if (userKey) table.put(userKey, encodeRecord(rowKey))
   if ((before?.dueAt ?? null) === dueAt) return
   if (before && before.dueAt !== null) table.delete(dueKeyOf(before))
   if (dueAt !== null) table.put(dueKeyOf(filed), encodeRecord(rowKey))
@@ -57,8 +64,8 @@ export function storeSummary(
 
 export function removeSummary(table: Table<string>, rowKey: string): void {
   const filed = readRecord<Filed>(table.get(rowKey))
-  if (filed) table.delete(dueKeyOf(filed))
-  table.delete(rowKey)
+  if (!filed) return
+  for (const key of [rowKey, dueKeyOf(filed), userKeyOf(filed.run)]) if (key) table.delete(key)
 }
 
 export function overdueRuns(table: Table<string>, now: number, from: string | undefined, limit: number): Overdue {

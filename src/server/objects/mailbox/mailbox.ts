@@ -86,7 +86,9 @@ export class Mailbox implements PlatformObject {
       const uid = `${sortable(now)}-${String(this.#arrivals++).padStart(9, '0')}-${this.#platform.randomHex(4)}`
       const event = this.#events.create({ uid, at: now, digest }, payload, idHash)
       if (!this.#host.keyed.get(PURGE_AT)) this.#host.keyed.put(PURGE_AT, encodeRecord(expiresAt))
-      return { uid, expiresAt, deliveries: this.#deliveriesOf(this.#reserve(event, takers)) }
+      const deliveries = this.#deliveriesOf(this.#reserve(event, takers))
+      if (deliveries.length < takers.length) this.#host.setAlarm(now)
+      return { uid, expiresAt, deliveries }
     })
   }
 
