@@ -32,6 +32,10 @@ export class Refusal extends Error {
   }
 }
 
+export function isRefusal(error: unknown, ...codes: ErrorCode[]): error is Refusal {
+  return error instanceof Refusal && codes.includes(error.body.error)
+}
+
 /** A template, key or time that this run's data cannot satisfy. It fails the step as `invalid_input`. */
 export class RenderError extends Error {
   override readonly name = 'RenderError'

@@ -1,5 +1,5 @@
 import { checkAt } from '../../definition/check-expressions.ts'
-import { Refusal } from '../../definition/errors.ts'
+import { isRefusal } from '../../definition/errors.ts'
 import { holds } from '../../definition/guard.ts'
 import { MAX_BATCH_BYTES } from '../../definition/limits.ts'
 import { readPath } from '../../definition/path.ts'
@@ -57,7 +57,7 @@ async function startFor(
     return { outcome: 'started', run_id: (await startRun(caller, checkedStart(start, caller.project))).run_id }
   } catch (error) {
     // A redelivery need not be the same bytes (Stripe's `pending_webhooks` changes), but it is the same delivery.
-    if (error instanceof Refusal && error.body.error === 'conflict') return { outcome: 'duplicate' }
+    if (isRefusal(error, 'conflict')) return { outcome: 'duplicate' }
     throw error
   }
 }

@@ -1,4 +1,4 @@
-import { Refusal } from '../../definition/errors.ts'
+import { isRefusal } from '../../definition/errors.ts'
 import { isObject } from '../../definition/json.ts'
 import { MAX_BATCH_BYTES } from '../../definition/limits.ts'
 import { type Flaw, parseJson, refusalOfFlaw } from '../../definition/parse-json.ts'
@@ -23,7 +23,7 @@ async function readBody(
   const name = bodyNameOf(route)
   if (!name) return { body: {}, flaws: [] }
   const bytes = await readBytes(request, MAX_BATCH_BYTES).catch(async (error: unknown) => {
-    if (error instanceof Refusal && error.body.error === 'payload_too_large') await route.onOversize?.(call, error.body)
+    if (isRefusal(error, 'payload_too_large')) await route.onOversize?.(call, error.body)
     throw error
   })
   const { value, flaws } = parseJson(decodeText(bytes).trimEnd() || '{}', route.envelope ?? 1)

@@ -1,4 +1,4 @@
-import { Refusal } from '../../definition/errors.ts'
+import { isRefusal, Refusal } from '../../definition/errors.ts'
 import type { Json } from '../../definition/types.ts'
 import type { ScheduleRequest, Schedule as ScheduleView } from '../../protocol/operations.ts'
 import { comingTicks, nextTick } from '../cron.ts'
@@ -125,7 +125,7 @@ export class Schedule implements PlatformObject {
     try {
       return (await awaitResult({ platform: this.#platform }, runId, 0)).status === 'running'
     } catch (error) {
-      if (error instanceof Refusal && error.body.error === 'not_found') return false
+      if (isRefusal(error, 'not_found')) return false
       throw error
     }
   }

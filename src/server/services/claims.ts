@@ -1,5 +1,5 @@
 /** A claim asks a Queue which runs have work, then asks those runs for leases. */
-import { Refusal } from '../../definition/errors.ts'
+import { isRefusal } from '../../definition/errors.ts'
 import { fingerprint } from '../../definition/hash.ts'
 import { MAX_BATCH_BYTES } from '../../definition/limits.ts'
 import {
@@ -118,7 +118,7 @@ async function redeem(
         want: { terms, max: share, maxBytes, repeatOnly: shard === undefined },
         ticket: shard === undefined ? undefined : { pool: name.pool, seq: name.seq },
       })
-      .catch((error: unknown) => (error instanceof Refusal && error.body.error === 'not_found' ? GONE : undefined))
+      .catch((error: unknown) => (isRefusal(error, 'not_found') ? GONE : undefined))
   const answers = await Promise.all(tickets.map((ticket) => ask(ticket, MAX_BATCH_BYTES / tickets.length)))
   let room = answers.reduce((left, answer) => left - (answer?.bytes ?? 0), MAX_BATCH_BYTES)
   // An equal share was too small for some leases. Those get what is left, in turn, while it lasts.

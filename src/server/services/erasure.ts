@@ -1,4 +1,4 @@
-import { Refusal } from '../../definition/errors.ts'
+import { isRefusal, Refusal } from '../../definition/errors.ts'
 import type { Erasure } from '../../protocol/runs.ts'
 import { runOf } from '../addresses.ts'
 import type { Caller } from './caller.ts'
@@ -20,7 +20,7 @@ export async function eraseIfEnded(caller: Caller, runId: string): Promise<Erasu
   try {
     return await eraseRun(caller, runId)
   } catch (error) {
-    if (!(error instanceof Refusal) || !['conflict', 'not_found'].includes(error.body.error)) throw error
+    if (!isRefusal(error, 'conflict', 'not_found')) throw error
     return { erased: 0, runs_in_flight: error.body.error === 'conflict' ? 1 : 0 }
   }
 }

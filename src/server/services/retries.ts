@@ -1,4 +1,4 @@
-import { Refusal } from '../../definition/errors.ts'
+import { isRefusal, Refusal } from '../../definition/errors.ts'
 import type { RetryReview } from '../../engine/retry/export.ts'
 import { retryIdOf } from '../../protocol/retry-id.ts'
 import type { RetryRequest, Run } from '../../protocol/runs.ts'
@@ -20,7 +20,7 @@ export async function retryRun(
   const existing = await runOf(platform, id)
     .result({ project, waitMs: 0 })
     .catch((error: unknown) => {
-      if (!(error instanceof Refusal) || error.body.error !== 'not_found') throw error
+      if (!isRefusal(error, 'not_found')) throw error
     })
   if (existing) return existing
   const { run, review } = await source.reviewRetry({ project, options })

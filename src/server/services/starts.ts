@@ -1,4 +1,4 @@
-import { Refusal } from '../../definition/errors.ts'
+import { isRefusal, Refusal } from '../../definition/errors.ts'
 import { fingerprint } from '../../definition/hash.ts'
 import type { DefinitionBody, SubworkflowNode } from '../../definition/types.ts'
 import { eventsOf, isContainer, membersOf } from '../../engine/plan.ts'
@@ -83,7 +83,7 @@ async function findChild(
       node.version === 'latest' ? undefined : node.version,
     )
   } catch (error) {
-    if (error instanceof Refusal && error.body.error === 'not_found') return undefined
+    if (isRefusal(error, 'not_found')) return undefined
     throw error
   }
 }

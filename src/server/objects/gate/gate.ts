@@ -1,10 +1,10 @@
 /** A limit that runs share: the slots of one concurrency key, or the permits of one rate key. */
 import type { Host, Platform, PlatformObject } from '../../platform.ts'
+import { LONGEST_RETRY_MS } from '../waiting.ts'
 import { type PermitRequest, type Permits, RateWindow } from './rate.ts'
 import { admitAll, type Grant, type RunFates, Slots } from './slots.ts'
 
 const BACKSTOP_MS = 3_000
-const LONGEST_BACKSTOP_MS = 300_000
 const IDLE_RATE_MS = 60_000
 
 export class Gate implements PlatformObject {
@@ -55,7 +55,7 @@ export class Gate implements PlatformObject {
       fates = await admitAll(this.#platform, this.#slots.unconfirmed())
       this.#backstopMs = BACKSTOP_MS
     } catch {
-      this.#backstopMs = Math.min(2 * this.#backstopMs, LONGEST_BACKSTOP_MS)
+      this.#backstopMs = Math.min(2 * this.#backstopMs, LONGEST_RETRY_MS)
     }
     const windowEnd = this.#rate.expire(this.#platform.now())
     if (windowEnd < Infinity) this.#host.setAlarm(windowEnd + IDLE_RATE_MS)
@@ -65,7 +65,7 @@ export class Gate implements PlatformObject {
   #armBackstop(): void {
     const now = this.#platform.now()
     const alarm = this.#host.alarm()
-    const isSet = alarm !== null && alarm > now - LONGEST_BACKSTOP_MS
+    const isSet = alarm !== null && alarm > now - LONGEST_RETRY_MS
     if (!isSet && this.#slots.unconfirmed().length > 0) this.#host.setAlarm(now + this.#backstopMs)
   }
 }

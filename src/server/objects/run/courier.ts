@@ -6,7 +6,7 @@ import type { Platform } from '../../platform.ts'
 import { retryDelayMs } from '../waiting.ts'
 
 /** A message with no answer by then is sent again from the alarm. */
-export const BACKSTOP_MS = 3_000
+const BACKSTOP_MS = 3_000
 const MAX_IN_FLIGHT = 32
 /** Children's inputs, which are held in memory more than once while they travel. */
 const MAX_BYTES_IN_FLIGHT = 6_000_000

@@ -1,5 +1,5 @@
 /** Delivers one message of a run's outbox and applies the answer. Each is harmless when repeated or overtaken. */
-import { Refusal } from '../../../definition/errors.ts'
+import { isRefusal } from '../../../definition/errors.ts'
 import type { SubworkflowNode } from '../../../definition/types.ts'
 import { governsChildren, tallyOf } from '../../../engine/ceilings.ts'
 import { type ChildEnd, childEnded } from '../../../engine/constructs/subworkflow.ts'
@@ -108,7 +108,7 @@ async function tellChild(session: RunSession, { key, start, revision }: Of<'chil
   try {
     await startChild(session, child, steering)
   } catch (error) {
-    if (!(error instanceof Refusal) || !['bad_request', 'not_found'].includes(error.body.error)) throw error
+    if (!isRefusal(error, 'bad_request', 'not_found')) throw error
     // An earlier try may have got through with another `latest`; a stop that finds no run makes sure that none will.
     const exists = (await runOf(platform, child.runId).steer({ ...steering, unlessBorn: true })) === 'born'
     if (!exists) neverRan({ status: 'failed', errorClass: 'invalid_input', error: `${key}: ${error.message}` })

@@ -144,8 +144,8 @@ export class Run implements PlatformObject {
     return { run: viewRun(run), review: reviewRetry(run, options) }
   }
 
-  /** `done: false` means that it is under way and will finish by itself. */
-  async erase({ project }: Scoped): Promise<{ root: string } | { runs: number; done: boolean } | 'in_flight'> {
+  /** An erasure that outlasts this request finishes by itself. */
+  async erase({ project }: Scoped): Promise<{ root: string } | { runs: number } | 'in_flight'> {
     const session = this.#find()
     if (!session || (project !== undefined && project !== session.run.spec.project)) throw noSuchRun(this.#host.name)
     const { run, log, condition } = session
@@ -159,7 +159,7 @@ export class Run implements PlatformObject {
       session.apply(listAsUnfinished)
       await session.courier.deliverSummary(false)
     }
-    return { runs: run.head.descendants + 1, done: log.tombstone !== undefined }
+    return { runs: run.head.descendants + 1 }
   }
 
   /** For the sweep. False if there is no such run. */
@@ -206,10 +206,8 @@ export class Run implements PlatformObject {
   async forwardedSignal(signal: SignalCommand): Promise<'taken' | 'refused' | 'unstarted'> {
     const session = this.#find()
     if (!session) return this.#log.tombstone ? 'refused' : 'unstarted'
-    return (await session.visit((tx) => receiveSignal(tx, { ...signal, route: 'nobody', lent: true }))) instanceof
-      Refusal
-      ? 'refused'
-      : 'taken'
+    const answer = await session.visit((tx) => receiveSignal(tx, { ...signal, route: 'nobody', lent: true }))
+    return answer instanceof Refusal ? 'refused' : 'taken'
   }
 
   handOver({ options, cursor }: { options: RetryOptions; cursor: number }): HandoverPage | undefined {

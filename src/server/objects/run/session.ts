@@ -126,8 +126,8 @@ export class RunSession {
   }
 
   /** For other objects. */
-  async visit<Result>(command: (tx: Transition) => Result, manner?: Manner): Promise<Result> {
-    const result = this.apply(command, { ...manner, guest: true })
+  async visit<Result>(command: (tx: Transition) => Result): Promise<Result> {
+    const result = this.apply(command, { guest: true })
     if (this.#owesUrgentSummary()) await this.courier.deliverSummary(true)
     return result
   }
