@@ -14,14 +14,17 @@ const MAX_CHAIN = 100
 
 const knownTargets = new WeakMap<JsonObject, Targets>()
 
-/** Refuses an input that fails its schema, and names the field. The schema has passed `checkInputSchema`. */
-export function checkInput(schema: Schema | undefined, input: Json | undefined): void {
-  if (schema === undefined) return
-  const value = input ?? null
+/**
+ * Gives the input as the run gets it, or refuses it and names the field. No input counts as `{}`. The schema has passed
+ * `checkInputSchema`.
+ */
+export function checkInput(schema: Schema | undefined, value: Json = {}): Json {
+  if (schema === undefined) return value
   const targets = isObject(schema) ? (knownTargets.get(schema) ?? survey(schema)) : undefined
   if (isObject(schema) && targets) knownTargets.set(schema, targets)
   const fault = new Evaluation(value, ['input'], targets).firstFault(schema, value)
   if (fault) throw refusalOfFault(fault, ['input'])
+  return value
 }
 
 /** Refuses a schema that is malformed, or that no input could be checked against in reasonable time. */

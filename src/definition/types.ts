@@ -19,6 +19,7 @@ export interface RetryPolicy {
   backoff?: 'fixed' | 'exponential'
   initial_ms?: number
   max_ms?: number
+  any_throw?: boolean
 }
 
 /** At most `max` leases in any `per_ms`, across every run of the project whose `key` renders the same. */
@@ -45,11 +46,14 @@ export interface Work {
   retry?: RetryPolicy
   pool?: string
   rate?: Rate
+  accepts_older_input?: boolean
+  prior?: boolean
 }
 
 /** Undoes a step that succeeded. Its templates also read that step, as `steps.<its id>`. */
 export interface Compensation extends Work {
   kind?: 'task'
+  when_unknown?: boolean
 }
 
 export interface TaskNode extends NodeBase, Work {

@@ -24,14 +24,20 @@ export interface EventBatchReply {
 
 export type KeyScope = 'read' | 'write' | 'execute' | 'worker' | 'admin'
 
-export interface KeyRequest {
+/** What a key is limited to. A list that is left out allows all. */
+export interface KeyLimits {
+  definitions?: string[]
+  pools?: string[]
+}
+
+export interface KeyRequest extends KeyLimits {
   project?: string
   scopes: KeyScope[]
   expires_at?: string
 }
 
 /** `GET /keys` answers `{ keys }`. */
-export interface ApiKey {
+export interface ApiKey extends KeyLimits {
   key_id: string
   project: string
   scopes: KeyScope[]
@@ -47,11 +53,12 @@ export type HookScheme = 'standard_webhooks' | 'stripe' | 'github' | 'slack' | '
 
 export interface HookRequest {
   project?: string
-  verify: { scheme: HookScheme; secret: string }
+  verify: { scheme: HookScheme; secret: string; previous_secret?: string }
   when?: Guard
   event?: string
   key?: string
   event_id?: string
+  user_id?: string
   start?: { definition_id: string; input?: Template; correlation?: Record<string, string> }
 }
 
@@ -59,7 +66,10 @@ export interface HookRequest {
 export interface Hook extends Omit<HookRequest, 'verify'> {
   name: string
   project: string
-  verify: { scheme: HookScheme }
+  /** `rotating`: it also holds a previous secret. */
+  verify: { scheme: HookScheme; rotating?: boolean }
+  /** The latest signed deliveries that the hook could not use, newest first. */
+  unusable?: { at: string; delivery_id?: string; message: string }[]
   /** Where the sender posts. */
   path: string
 }

@@ -40,6 +40,8 @@ export interface WaitingOn {
   event?: string | string[]
   key?: string
   pool?: string
+  /** The version that the worker must be able to serve. */
+  version?: number
   run_id?: string
 }
 
@@ -48,7 +50,10 @@ export interface CompensationOutcome {
   step_key: string
   /** The id of the task that undid it. */
   compensation: string
-  status: 'succeeded' | 'failed'
+  /** `in_doubt`: the step timed out or lost its worker, so it may have had its effect, and it was not undone. */
+  status: 'succeeded' | 'failed' | 'in_doubt'
+  /** Set for a step of a run under this one, whose `step_key` then begins with the child's. */
+  run_id?: string
   error?: StepError
 }
 
@@ -64,6 +69,12 @@ export interface Run {
   /** With the runs under this one, as is `cost_usd`. */
   steps_used: number
   cost_usd: number
+  /** What the runs that this one retries have spent under the same `max_cost_usd`. */
+  earlier_cost_usd?: number
+  /** A model whose usage has no price, and so is missing from `cost_usd`. */
+  unpriced_model?: string
+  /** The tick of the schedule that started it. */
+  scheduled_for?: string
   root_run_id: string
   depth: number
   created_at: string
@@ -141,6 +152,8 @@ export interface StepProgress {
   error?: StepError
   /** Containers only. A loop's `total` is its `max_iterations`. */
   members?: { total: number; ended: number; failed: number }
+  /** A loop reached `max_iterations` and its `until` never held. */
+  exhausted?: boolean
 }
 
 export interface Page {
@@ -240,12 +253,19 @@ export interface RetryRequest {
   from_step?: string
   version?: number
   force?: boolean
+  /** Keep the events that the run took, although a compensation ran. */
+  keep_events?: boolean
+  /** A new ceiling, counted from this retry on. */
+  max_cost_usd?: number
   /** By step key; a step of a child run is `<the child's step key>/<its own>`. */
   outputs?: JsonObject
 }
 
 /** `POST /runs/cancel` and `POST /runs/retry` act on one page of the filter's runs; repeat with `cursor`. */
-export interface BulkRequest extends RunFilter, CancelRequest, Pick<RetryRequest, 'version' | 'force'> {
+export interface BulkRequest
+  extends RunFilter,
+    CancelRequest,
+    Pick<RetryRequest, 'version' | 'force' | 'keep_events' | 'max_cost_usd'> {
   limit?: number
   cursor?: string
 }
@@ -273,6 +293,8 @@ export interface EventRequest extends SignalRequest {
   project?: string
   key: string | number | boolean
   broadcast?: boolean
+  /** Erasing this subject erases the event too. */
+  user_id?: string
 }
 
 export interface EventReceipt {
@@ -296,4 +318,15 @@ export interface PublishedDefinition {
   id: string
   version: number
   assigned: boolean
+  stranded?: StrandedRuns[]
+}
+
+/** Live runs of one version that the published code cannot serve. */
+export interface StrandedRuns {
+  version: number
+  step_ids: string[]
+  run_ids: string[]
+  has_more: boolean
+  /** The cause and the fix. */
+  message: string
 }

@@ -27,6 +27,8 @@ export type Usage = {
   output_details?: Record<string, number>
   /** A price that the worker already knows. The engine takes it as it is. */
   cost_usd?: number
+  /** How many calls of about the same size this entry sums. Default: 1. */
+  calls?: number
 }
 
 export type Span = {
@@ -71,6 +73,10 @@ export interface Lease {
   parent_span_id: string
   deadline_ms?: number
   checkpoint?: Json
+  /** Which of the worker's `versions` serves this step, when that is not `definition_version`. */
+  code_version?: number
+  /** The step's `retry.any_throw`. */
+  retry_any_throw?: boolean
 }
 
 export interface RegisterRequest {
@@ -94,6 +100,8 @@ export interface LeaseTerms {
   lease_ms?: number
   prior?: boolean
   pools?: string[]
+  /** By definition id, the versions whose code the worker has. A definition left out is served in any version. */
+  versions?: Record<string, number[]>
 }
 
 export interface ClaimRequest extends LeaseTerms {

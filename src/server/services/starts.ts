@@ -11,7 +11,11 @@ import type { Caller, InProject } from './caller.ts'
 import { resolveDefinition } from './definitions.ts'
 import { awaitResult } from './reads.ts'
 
-export async function startRun(caller: Caller, request: InProject<StartRequest>, waitMs = 0): Promise<Run> {
+export async function startRun(
+  caller: Caller,
+  request: InProject<StartRequest> & { scheduled_for?: string },
+  waitMs = 0,
+): Promise<Run> {
   const { platform } = caller
   const { project, definition_id, version, input, correlation = {}, idempotency_key: idempotencyKey } = request
   const id = `run_${idempotencyKey === undefined ? platform.randomHex(16) : fingerprint('start', project, idempotencyKey)}`
