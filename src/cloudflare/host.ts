@@ -70,11 +70,6 @@ export class SqliteHost implements Host {
     this.#storedAlarm = null
   }
 
-  clear(): void {
-    this.#schema.drop('numbered')
-    this.#schema.drop('keyed')
-  }
-
   destroy(): Promise<void> {
     const deleted = this.#state.storage.deleteAll()
     this.#schema.forget()

@@ -27,12 +27,6 @@ export class Schema {
     this.#known().add(table)
   }
 
-  drop(table: TableName): void {
-    if (!this.has(table)) return
-    this.#sql.exec(`DROP TABLE ${table}`)
-    this.#known().delete(table)
-  }
-
   forget(): void {
     this.#tables = undefined
   }

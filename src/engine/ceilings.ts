@@ -70,9 +70,17 @@ export function receiveTally(tx: Transition, tally: Tally): TallyAnswer {
   return { next: run.ended ? undefined : tallyOf(run), stop: ending && (ending.abandon ? 'abandon' : 'cancel') }
 }
 
-export function governsChildren({ spec, plan }: RunState): boolean {
-  const { max_steps, max_cost_usd } = plan.body.limits ?? {}
-  return spec.governed === true || max_steps !== undefined || max_cost_usd !== undefined
+export function costCeiling({ head, plan }: RunState): number | undefined {
+  return head.maxCost ?? plan.body.limits?.max_cost_usd
+}
+
+/** What counts toward the ceiling: this run and those that it retries. */
+export function costSoFar({ head }: RunState): number {
+  return addUsd(head.earlierCost ?? 0, head.cost)
+}
+
+export function governsChildren(run: RunState): boolean {
+  return run.spec.governed === true || run.plan.body.limits?.max_steps !== undefined || costCeiling(run) !== undefined
 }
 
 function addSteps(tx: Transition, steps: number): boolean {
@@ -86,20 +94,20 @@ function addSteps(tx: Transition, steps: number): boolean {
 }
 
 function addCost(tx: Transition, usd: number, unpriced: string | undefined): boolean {
-  const { head, plan } = tx.run
+  const { head } = tx.run
   if (usd <= 0 && (unpriced === undefined || head.unpriced !== undefined)) return false
   head.cost = addUsd(head.cost, Math.max(usd, 0))
   head.unpriced ??= unpriced
-  const max = plan.body.limits?.max_cost_usd
+  const max = costCeiling(tx.run)
   if (max === undefined) return true
   if (head.unpriced !== undefined) {
-    const error = `max_cost_usd is set, but the model ${head.unpriced} has no known price; send cost_usd with its usage or add it to STEPWARD_PRICES`
+    const error = `max_cost_usd is set, but a call of the model ${head.unpriced} has no token counts or no known price; send counts or cost_usd with its usage, or add it to STEPWARD_PRICES`
     requestEnd(tx, { status: 'failed', code: 'unpriced_usage', error })
-  } else if (head.cost > max) {
+  } else if (costSoFar(tx.run) > max) {
     requestEnd(tx, {
       status: 'failed',
       code: 'max_cost_usd',
-      error: `the run cost $${head.cost}, over max_cost_usd (${max})`,
+      error: `the run${head.earlierCost ? ' and those that it retries' : ''} cost $${costSoFar(tx.run)}, over max_cost_usd (${max})`,
     })
   }
   return true

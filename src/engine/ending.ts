@@ -53,7 +53,9 @@ function canBeUndone(run: RunState, place: Place): boolean {
 function compensate(tx: Transition): boolean {
   const { run } = tx
   if (run.head.phase !== 'compensating') {
-    const childMayNeedIt = [...run.children.values()].some((child) => canBeUndone(run, child.place))
+    const childMayNeedIt = [...run.children.values()].some(
+      ({ place }) => canBeUndone(run, place) || run.spec.pins[place.node]?.compensates,
+    )
     if (run.undo.length === 0 && run.attempts.size === 0 && !childMayNeedIt) return false
     run.head.phase = 'compensating'
     record(tx, 'run_compensating', { ending_as: run.head.ending?.status ?? null })
@@ -63,11 +65,15 @@ function compensate(tx: Transition): boolean {
     if (undone === run.undo.length) return false
     const step = expected(run.undo.at(run.undo.length - 1 - undone), 'the next step to undo')
     const { node, container } = run.plan.position(step.node)
-    const { id } = expected((node as MemberNode).compensate, `the compensation of ${node.id}`)
+    const { id, when_unknown } = expected((node as MemberNode).compensate, `the compensation of ${node.id}`)
     const place = { key: container ? `${step.key}/${id}` : id, node: id, index: step.index, own: step.own }
     run.head.undone = undone + 1
+    if (step.own.inDoubt && !when_unknown) {
+      run.undone.push({ key: step.key, node: id, by: place.key, inDoubt: true })
+      continue
+    }
     // Undoing the same success has the same idempotency key in every retry that keeps it.
-    failOnRenderError(tx, place, () => openTask(tx, place, step.own.origin))
+    failOnRenderError(tx, place, () => openTask(tx, place, { origin: step.own.origin }))
   }
   return true
 }

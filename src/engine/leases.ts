@@ -3,17 +3,18 @@
 import { jsonBytes } from '../definition/json.ts'
 import type { Json, JsonObject, Rate } from '../definition/types.ts'
 import { DEFAULT_LEASE_MS, DEFAULT_POOL, type Lease, type LeaseTerms } from '../protocol/steps.ts'
+import type { ServedBy } from './code-versions.ts'
 import { isCompensation, rememberCharge } from './constructs/task.ts'
 import { expected } from './invariant.ts'
 import { formatLeaseId, LEASE_TOKEN_BYTES } from './lease-id.ts'
 import { inputAt } from './scope.ts'
 import { readState } from './shared-state.ts'
-import type { ReadyGroup } from './state/attempt-index.ts'
+import { mayHaveBegun, type ReadyGroup } from './state/attempt-index.ts'
 import type { RunState } from './state/run-state.ts'
 import type { HeldLease, LiveAttempt } from './state/types.ts'
 import { bytesOf } from './state/values.ts'
 import { isSpent, type Transition, timestamp } from './transition.ts'
-import { priorOf } from './views/prior.ts'
+import { priorOf, priorStatuses } from './views/prior.ts'
 import { correlationOf, parentSpanOf } from './views/run.ts'
 import { advance } from './walk.ts'
 
@@ -26,6 +27,8 @@ export interface LeaseRequest {
   maxBytes: number
   /** Grant nothing new: only what this request was granted before. */
   repeatOnly?: boolean
+  /** Set when the worker lacks the code of the run's own version: the only steps that it may have. */
+  servedBy?: ServedBy
 }
 
 /** What other objects have allowed, just now. */
@@ -50,12 +53,13 @@ export function offerableGroups(run: RunState): ReadyGroup[] {
   return [...run.index.groups.values()].filter(({ rateKey }) => rateKey === undefined || !run.holds.get(rateKey))
 }
 
-function* candidates(run: RunState, terms: LeaseTerms, now: number): Generator<LiveAttempt> {
+function* candidates(run: RunState, { terms, servedBy }: LeaseRequest, now: number): Generator<LiveAttempt> {
   const pools = terms.pools?.length ? terms.pools : [DEFAULT_POOL]
   for (const { pool, keys } of offerableGroups(run)) {
     if (!pools.includes(pool)) continue
     for (const key of keys) {
       const attempt = expected(run.attempts.get(key), `attempt ${key}`)
+      if (servedBy && !servedBy.has(attempt.place.node)) continue
       const refusedUntil = run.refusals.size > 0 && run.refusals.get(refusalKey(terms.worker_id, attempt.place.node))
       if (!refusedUntil || refusedUntil <= now) yield attempt
     }
@@ -68,15 +72,13 @@ export interface ClearanceNeeds {
 }
 
 /** What must be asked of other objects before this request can be granted, if anything. */
-export function clearanceNeeds(
-  { run, now }: Transition,
-  { terms, max, repeatOnly }: LeaseRequest,
-): ClearanceNeeds | undefined {
+export function clearanceNeeds({ run, now }: Transition, request: LeaseRequest): ClearanceNeeds | undefined {
+  const { terms, max, repeatOnly } = request
   if (!run.spec.governed && offerableGroups(run).every(({ rateKey }) => rateKey === undefined)) return undefined
   if (repeatOnly || repeatedLeases(run, terms).length > 0) return undefined
   const needs: ClearanceNeeds = { ceilings: false, rates: new Map() }
   let wanted = 0
-  for (const { place, rateKey } of candidates(run, terms, now)) {
+  for (const { place, rateKey } of candidates(run, request, now)) {
     if (wanted++ === max) break
     const { rate } = run.plan.work(place.node)
     if (run.spec.governed && !isCompensation(run, place)) needs.ceilings = true
@@ -86,17 +88,18 @@ export function clearanceNeeds(
   return needs.ceilings || needs.rates.size > 0 ? needs : undefined
 }
 
-export function grantLeases(
-  tx: Transition,
-  { terms, max, maxBytes, repeatOnly }: LeaseRequest,
-  clearance?: Clearance,
-): Grant {
+export function grantLeases(tx: Transition, request: LeaseRequest, clearance?: Clearance): Grant {
+  const { terms, max, maxBytes, repeatOnly } = request
   const { run } = tx
   const grant: Grant = { leases: [], bytes: 0, oversize: false }
-  let prior: { steps: JsonObject; bytes: number } | undefined
+  const priors = new Map<boolean, { steps: JsonObject; bytes: number }>()
   const commonBytes = (run.head.state?.bytes ?? 0) + jsonBytes(run.spec.correlation) + LEASE_OVERHEAD_BYTES
   const add = (attempt: LiveAttempt, lease: (attempt: LiveAttempt) => HeldLease): boolean => {
-    prior ??= terms.prior === false ? { steps: {}, bytes: 0 } : priorOf(run)
+    const work = run.plan.work(attempt.place.node)
+    const whole = work.prior ?? (work.pool ?? DEFAULT_POOL) === DEFAULT_POOL
+    const prior =
+      priors.get(whole) ?? (terms.prior === false ? { steps: {}, bytes: 0 } : (whole ? priorOf : priorStatuses)(run))
+    priors.set(whole, prior)
     const input = inputAt(run, attempt.place)
     const bytes = jsonBytes(input) + bytesOf(attempt.checkpoint) + prior.bytes + commonBytes
     grant.oversize = grant.bytes + bytes > maxBytes
@@ -113,8 +116,8 @@ export function grantLeases(
   // Each round of leases makes room in a foreach's window for more items.
   for (let before = -1; grant.leases.length > before; advance(tx)) {
     before = grant.leases.length
-    for (const attempt of candidates(run, terms, tx.now)) {
-      if (isCleared(run, attempt, clearance) && !add(attempt, () => lease(tx, attempt, terms))) return grant
+    for (const attempt of candidates(run, request, tx.now)) {
+      if (isCleared(run, attempt, clearance) && !add(attempt, () => lease(tx, attempt, request))) return grant
     }
   }
   return grant
@@ -138,7 +141,7 @@ function isCleared(run: RunState, { place, ordinal, rateKey }: LiveAttempt, clea
   return permits > 0
 }
 
-function lease(tx: Transition, attempt: LiveAttempt, terms: LeaseTerms): HeldLease {
+function lease(tx: Transition, attempt: LiveAttempt, { terms, servedBy }: LeaseRequest): HeldLease {
   const { key } = attempt.place
   const lengthMs = terms.lease_ms ?? DEFAULT_LEASE_MS
   const token = tx.randomHex(LEASE_TOKEN_BYTES)
@@ -150,9 +153,11 @@ function lease(tx: Transition, attempt: LiveAttempt, terms: LeaseTerms): HeldLea
     lengthMs,
     at: tx.now,
     until: tx.now + lengthMs,
+    codeVersion: servedBy?.get(attempt.place.node),
   }
   rememberCharge(tx.run, attempt)
-  tx.run.attempts.set(key, { ...attempt, status: 'leased', lease: held, startedAt: tx.now })
+  const inDoubt = attempt.inDoubt || mayHaveBegun(tx.run.plan, attempt) || undefined
+  tx.run.attempts.set(key, { ...attempt, status: 'leased', lease: held, startedAt: tx.now, inDoubt })
   tx.entries.push({
     kind: 'step_leased',
     payload: { step_key: key, attempt: attempt.attempt, worker_id: terms.worker_id },
@@ -187,5 +192,7 @@ function viewLease(run: RunState, attempt: LiveAttempt, held: HeldLease, input: 
     parent_span_id: parentSpanOf(run, place),
     deadline_ms: work.step_timeout_ms,
     checkpoint: checkpoint && values.get(checkpoint),
+    code_version: held.codeVersion,
+    retry_any_throw: work.retry?.any_throw,
   }
 }

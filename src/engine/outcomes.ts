@@ -18,7 +18,11 @@ export function updateStep(run: RunState, id: string, changes: Partial<Step>): v
 export function failure({ values }: RunState, error: StepError): Outcome {
   return {
     status: 'failed',
-    error: values.put({ class: error.class, message: clip(error.message, MAX_MESSAGE_CHARS) }),
+    error: values.put({
+      class: error.class,
+      message: clip(error.message, MAX_MESSAGE_CHARS),
+      ...(error.details !== undefined && { details: error.details }),
+    }),
   }
 }
 
@@ -52,12 +56,13 @@ export function conclude(tx: Transition, place: Place, outcome: Outcome): void {
     run.undone.push({ key, node: node.id, by: place.key, error, unknown: outcome.unknown })
     return
   }
-  if (outcome.status === 'succeeded' && 'compensate' in node && node.compensate) {
+  const { status, output, origin, inDoubt } = outcome
+  if ((status === 'succeeded' || inDoubt) && 'compensate' in node && node.compensate) {
     run.undo.push({
       key: place.key,
       node: node.id,
       index: place.index,
-      own: { status: 'succeeded', output: outcome.output, origin: outcome.origin },
+      own: { status, output, origin, inDoubt },
     })
   }
   if (container) concludeMember(run, container, node as MemberNode, place, outcome)

@@ -44,6 +44,10 @@ export class Plan {
     return member?.key === key ? this.position(member.node.id) : undefined
   }
 
+  find(id: string): Position | undefined {
+    return this.#positions.get(id)
+  }
+
   position(id: string): Position {
     return expected(this.#positions.get(id), `node ${id}`)
   }

@@ -4,7 +4,14 @@ import type { ErrorBody } from '../definition/errors.ts'
 import { jsonBytes } from '../definition/json.ts'
 import { MAX_VALUE_BYTES } from '../definition/limits.ts'
 import type { AttemptStatus } from '../protocol/runs.ts'
-import type { LeaseConflict, ReportAnswer, ReportItem, Span, StepError } from '../protocol/steps.ts'
+import {
+  DEFAULT_POOL,
+  type LeaseConflict,
+  type ReportAnswer,
+  type ReportItem,
+  type Span,
+  type StepError,
+} from '../protocol/steps.ts'
 import { addUsd, type Charge, spendUsd } from './ceilings.ts'
 import { failAttempt, rememberCharge, succeedAttempt } from './constructs/task.ts'
 import { requeue } from './deadlines.ts'
@@ -36,11 +43,13 @@ export const UNKNOWN_LEASE: ErrorBody = { error: 'not_found', message: 'There is
 
 type Held = LiveAttempt & { lease: HeldLease }
 
-export function applyReported(tx: Transition, item: Reported, findLease: FindLease): Verdict {
+/** `pools` is set for a key that may touch only their leases. */
+export function applyReported(tx: Transition, item: Reported, findLease: FindLease, pools?: string[]): Verdict {
   const { run } = tx
   const name = expected(parseLeaseId(item.lease_id), 'a well-formed lease id')
   const live = run.index.byToken.get(name.token) as Held | undefined
   if (!live) return applyLate(tx, item, name, findLease)
+  if (pools && !pools.includes(run.plan.work(live.place.node).pool ?? DEFAULT_POOL)) return { refused: UNKNOWN_LEASE }
   const attempt = takeTelemetry(tx, live, item)
   switch (item.type) {
     case 'started':

@@ -2,6 +2,7 @@
 import { readPath } from '../definition/path.ts'
 import { render } from '../definition/template.ts'
 import type { ContainerNode, ForeachNode, Json, JsonObject, Scope, Template } from '../definition/types.ts'
+import type { StepError } from '../protocol/steps.ts'
 import { isContainer } from './plan.ts'
 import type { RunState } from './state/run-state.ts'
 import type { MemberOutcome, Outcome, Place, Step } from './state/types.ts'
@@ -31,6 +32,7 @@ export function scopeAfter(run: RunState, visible: number, own?: { id: string; o
         definition_id: spec.definitionId,
         definition_version: spec.version,
         correlation: { ...spec.correlation, project: spec.project, run_id: spec.id },
+        ...(spec.scheduledFor && { scheduled_for: spec.scheduledFor }),
       }
     },
   }
@@ -79,6 +81,7 @@ function viewStep(run: RunState, id: string, step: Step): JsonObject {
   const { node } = run.plan.position(id)
   if (!isContainer(node) || !step.members) return viewOutcome(run, step)
   const fields = { ...outcomeFields(run, step), ...containerFields(run, node) }
+  if (node.kind === 'loop') fields.exhausted = () => step.exhausted ?? false
   return lazyFields(fields)
 }
 
@@ -91,7 +94,7 @@ type Fields = Record<string, () => Json>
 function outcomeFields({ values }: RunState, { status, output, error, event }: Omit<Step, 'startedAt'>): Fields {
   const fields: Fields = { status: () => status }
   if (output) fields.output = () => values.get(output)
-  if (error) fields.error = () => values.get(error)
+  if (error) fields.error = () => viewError(values.get(error))
   if (event !== undefined) fields.event = () => event
   return fields
 }
@@ -113,10 +116,19 @@ function containerFields(run: RunState, node: ContainerNode): Fields {
     const failed = members().filter((member) => member?.error !== undefined)
     return lazyArray(failed.length, (position) => {
       const member = failed[position]
-      return member?.error ? { index: member.index, ...run.values.get(member.error) } : null
+      return member?.error ? viewError(run.values.get(member.error), { index: member.index }) : null
     })
   }
   return { outputs, errors, output: node.kind === 'loop' ? () => outputAt(members().length - 1) : outputs }
+}
+
+/** `details` often holds a stack, so only a path that names it reads it: it does not travel with the whole error. */
+function viewError(
+  { details, ...error }: Pick<StepError, 'class' | 'message' | 'details'>,
+  more?: JsonObject,
+): JsonObject {
+  const view = { ...more, ...error }
+  return details === undefined ? view : Object.defineProperty(view, 'details', { value: details })
 }
 
 function lazyFields(fields: Fields): JsonObject {

@@ -1,10 +1,10 @@
 /** Signals: events that name a run. One that the run cannot use itself may be for a run under it. */
 import { Refusal } from '../definition/errors.ts'
-import { MAX_BATCH_BYTES } from '../definition/limits.ts'
+import { DAY_MS, MAX_BATCH_BYTES } from '../definition/limits.ts'
 import type { Json, SubworkflowNode } from '../definition/types.ts'
 import type { EventReceipt } from '../protocol/runs.ts'
 import { cancelByEvent } from './cancel-on.ts'
-import { currentWait, endWait, tellMailboxes } from './constructs/wait.ts'
+import { currentWait, endWait, keyOfWait, tellMailboxes } from './constructs/wait.ts'
 import { eventsOf, type Position } from './plan.ts'
 import type { RunState } from './state/run-state.ts'
 import type { Signal } from './state/types.ts'
@@ -18,6 +18,8 @@ export interface SignalCommand {
   event: string
   payload: Json
   lent?: boolean
+  /** Of its content, if the sender gave no id. */
+  digest?: string
   /** What a search of the tree found: the run to pass it to, or nobody. */
   route?: { runId: string; outcome: 'delivered' | 'parked' } | 'nobody'
 }
@@ -31,7 +33,8 @@ export interface SignalReach {
   children: string[]
 }
 
-export type SignalAnswer = { outcome: EventReceipt['outcome'] } | { search: string[] }
+/** `id` is that of the unanswered signal which this one repeats. */
+export type SignalAnswer = { outcome: EventReceipt['outcome']; id?: string } | { search: string[] }
 
 export function reachOf(run: RunState, event: string): SignalReach {
   if (run.head.ending) return { later: false, children: [] }
@@ -45,10 +48,12 @@ export function reachOf(run: RunState, event: string): SignalReach {
 
 export function receiveSignal(
   tx: Transition,
-  { id, event, payload, route, lent }: SignalCommand,
+  { id, event, payload, route, lent, digest }: SignalCommand,
 ): SignalAnswer | Refusal {
   const { run } = tx
   if (run.signalIds.get(id)) return { outcome: 'duplicate' }
+  const first = digest === undefined ? undefined : run.unanswered.get(digest)
+  if (first && tx.now - first.at < DAY_MS) return { outcome: 'duplicate', id: first.id }
   if (run.head.ending) {
     const state = run.ended ? `has ended (${run.status})` : 'is ending'
     return new Refusal('conflict', `Run ${run.spec.id} ${state} and takes no new signal.`, { run_status: run.status })
@@ -68,6 +73,7 @@ export function receiveSignal(
     }
   }
   run.signalIds.set(id, true)
+  if (digest !== undefined) run.unanswered.set(digest, { id, at: tx.now })
   if (rule) {
     cancelByEvent(tx, rule)
     return { outcome: 'delivered' }
@@ -87,6 +93,17 @@ export function useOrPark(tx: Transition, id: string, signal: Signal<Ref<Json>>)
   tx.run.signals.set(id, signal)
   record(tx, 'signal_parked', { event: signal.event })
   return 'parked'
+}
+
+/** Whether this run, or a child that it has yet to start, may still wait for that name and key. */
+export function mayWaitFor(run: RunState, event: string, key: string): boolean {
+  if (run.head.ending) return false
+  const waiting = currentWait(run)
+  if (waiting?.wait.key === key && eventsOf(waiting.node).includes(event)) return true
+  return upcoming(run).some(({ node }) => {
+    if (node.kind !== 'wait_event') return childWaitsFor(run, node.id, event)
+    return eventsOf(node).includes(event) && (node.key.includes('steps') || keyOfWait(run, node) === key)
+  })
 }
 
 /** A new child gets the oldest parked signal of each name that it may wait for. */

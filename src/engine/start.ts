@@ -1,4 +1,4 @@
-import { Refusal, RenderError } from '../definition/errors.ts'
+import { isRefusal, Refusal, RenderError } from '../definition/errors.ts'
 import { fingerprint } from '../definition/hash.ts'
 import { checkInput } from '../definition/input-schema.ts'
 import { canonicalJson } from '../definition/json.ts'
@@ -13,7 +13,8 @@ import type { RetrySource, Signal, Spec } from './state/types.ts'
 import type { Values } from './state/values.ts'
 import { post, record, type Transition } from './transition.ts'
 
-type Given = 'id' | 'project' | 'definitionId' | 'version' | 'correlation' | 'idempotencyKey' | 'pins' | 'shard'
+type Given =
+  'id' | 'project' | 'definitionId' | 'version' | 'correlation' | 'idempotencyKey' | 'scheduledFor' | 'pins' | 'shard'
 
 export interface Start extends Pick<Spec, Given> {
   body: DefinitionBody
@@ -35,13 +36,25 @@ interface Birth {
 
 /** Throws a `Refusal` for an input that the definition cannot take. */
 export function createRun(start: Start, { now, plan, values, randomHex }: Birth): RunState {
-  const { id, project, definitionId, version, correlation, idempotencyKey, pins, shard, body, child, retry } = start
-  const input = inputOf(start)
-  if (body.input_schema !== undefined) checkInput(body.input_schema, input ?? null)
+  const {
+    id,
+    project,
+    definitionId,
+    version,
+    correlation,
+    idempotencyKey,
+    scheduledFor,
+    pins,
+    shard,
+    body,
+    child,
+    retry,
+  } = start
+  const input = checkInput(body.input_schema, start.input)
   const spec: Spec = {
-    ...{ id, project, definitionId, version, correlation, idempotencyKey, pins, shard },
+    ...{ id, project, definitionId, version, correlation, idempotencyKey, scheduledFor, pins, shard },
     body: values.put(body),
-    input: input === undefined ? undefined : values.put(input),
+    input: values.put(input),
     createdAt: now,
     traceId: child?.traceId ?? randomHex(16),
     span: randomHex(8),
@@ -52,7 +65,7 @@ export function createRun(start: Start, { now, plan, values, randomHex }: Birth)
     retry: retry && { runId: retry.runId, options: values.put(retry.options) },
   }
   const head = { phase: 'copying', index: 0, updatedAt: now, steps: 0, cost: 0, descendants: 0, revision: 0 } as const
-  const run = new RunState(spec, { ...head }, plan, values)
+  const run = new RunState(spec, { ...head, maxCost: retry?.options.max_cost_usd }, plan, values)
   const { concurrency } = body.limits ?? {}
   if (concurrency)
     spec.gate = fingerprint('slots', project, definitionId, keyAtStart(run, 'limits.concurrency', concurrency.key))
@@ -80,21 +93,28 @@ export function takeTurn(tx: Transition): void {
 }
 
 /** A start that finds its run already there must be asking for the same thing. */
-export function checkRepeat({ spec, values }: RunState, start: Start): void {
+export function checkRepeat(run: RunState, start: Start): void {
+  const { spec } = run
   if (start.child || start.retry) return
-  const stored = spec.input ? values.get(spec.input) : null
   const differs =
     (start.definitionId !== spec.definitionId && 'definition') ||
     (start.versionNamed && start.version !== spec.version && 'version') ||
-    (![start.input, inputOf(start)].some((input) => canonicalJson(input ?? null) === canonicalJson(stored)) && 'input')
+    (!isSameInput(run, start.input) && 'input')
   if (!differs) return
   const message = `This idempotency_key started run ${spec.id} with another ${differs}.`
   throw new Refusal('conflict', message, { field: 'idempotency_key', run_id: spec.id })
 }
 
-/** With a schema, no input is an empty one, so that the refusal can name the fields that are required. */
-function inputOf({ input, body }: Start): Json | undefined {
-  return input === undefined && body.input_schema !== undefined ? {} : input
+/** The stored input has the defaults of the run's own version, so the repeat is given those too. */
+function isSameInput({ spec, values, plan }: RunState, input: Json | undefined): boolean {
+  const stored = canonicalJson(spec.input ? values.get(spec.input) : null)
+  if (canonicalJson(input ?? null) === stored) return true
+  try {
+    return canonicalJson(checkInput(plan.body.input_schema, input)) === stored
+  } catch (error) {
+    if (isRefusal(error, 'bad_request', 'payload_too_large')) return false
+    throw error
+  }
 }
 
 function keyAtStart(run: RunState, place: string, template: string | undefined): string {

@@ -53,7 +53,9 @@ function stepForward(tx: Transition): boolean {
   // Draining gives up members and retries, so only a single step's own success can take the run toward succeeding.
   if (run.head.draining && (step.members || step.status !== 'succeeded')) return false
   run.head.index++
-  if (node.end_when && holds(node.end_when, scopeAfter(run, run.head.index))) skipRest(tx)
+  failRunOnRenderError(tx, `${node.id}.end_when`, () => {
+    if (node.end_when && holds(node.end_when, scopeAfter(run, run.head.index))) skipRest(tx)
+  })
   return true
 }
 
@@ -121,11 +123,17 @@ function failRun(tx: Transition, step: Step): void {
 function succeed(tx: Transition): void {
   const { run } = tx
   const { output, steps } = run.plan.body
-  try {
+  failRunOnRenderError(tx, 'output', () => {
     if (output !== undefined) run.head.output = run.values.put(render(output, scopeAfter(run, steps.length)))
     requestEnd(tx, { status: 'succeeded' })
+  })
+}
+
+function failRunOnRenderError(tx: Transition, field: string, work: () => void): void {
+  try {
+    work()
   } catch (error) {
     if (!(error instanceof RenderError)) throw error
-    requestEnd(tx, { status: 'failed', code: 'invalid_input', error: `output: ${error.message}` })
+    requestEnd(tx, { status: 'failed', code: 'invalid_input', error: `${field}: ${error.message}` })
   }
 }

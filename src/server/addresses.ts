@@ -51,8 +51,14 @@ export function queueOf(platform: Platform, project: string, shard: number): Stu
 }
 
 /** Named by a hash, so that a key leaves no trace of itself. */
+export const mailboxName = (project: string, event: string, key: string): string => fingerprint(project, event, key)
+
 export function mailboxOf(platform: Platform, project: string, event: string, key: string): Stub<Mailbox> {
-  return stub(platform, 'Mailbox', fingerprint(project, event, key))
+  return mailboxNamed(platform, mailboxName(project, event, key))
+}
+
+export function mailboxNamed(platform: Platform, name: string): Stub<Mailbox> {
+  return stub(platform, 'Mailbox', name)
 }
 
 /** Each shard is a chain of volumes: a full one is sealed, and later runs go to the next. */

@@ -45,9 +45,7 @@ export interface Host {
   /** `null` when none is set, and inside the alarm handler until it is set again. */
   alarm(): number | null
   setAlarm(atMs: number | null): void
-  /** Drops both tables, within the current transaction. */
-  clear(): void
-  /** Gives up the object's storage and alarm. Not inside a transaction. */
+  /** Gives up the object's storage and alarm. Not inside a transaction. It may be written again at once. */
   destroy(): Promise<void>
   sizeBytes(): number
   /** Newest first. */

@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { DatabaseSync } from 'node:sqlite'
 import { expect, onTestFinished, test } from 'vitest'
@@ -6,6 +6,13 @@ import { driverOver, refusal } from '../runs/driver.ts'
 import { MARKER, runMarkedTree } from '../runs/marked-tree.ts'
 import { startTestEngine } from '../support/engine.ts'
 import { makeTempDir, removeDir } from '../support/files.ts'
+
+/** The files with `text` anywhere in their bytes, which a deleted row still is. */
+function filesHolding(dataDir, text) {
+  return readdirSync(dataDir, { recursive: true }).filter(
+    (file) => /\.sqlite(-wal)?$/.test(file) && readFileSync(join(dataDir, file)).includes(text),
+  )
+}
 
 /** The database files with `text` in any column of any table, the runtime's own tables included. */
 function databasesHolding(dataDir, text) {
@@ -38,5 +45,7 @@ test('after an erasure no table of any object holds anything of the tree', async
     expect(await driver.delete(`/subjects/${MARKER}`)).toEqual({ erased: 3, runs_in_flight: 0 })
     expect((await refusal(driver.run(id))).http).toBe(404)
   })
+  // The Catalog's file is shared by all runs, so it is never written anew.
+  expect(filesHolding(dataDir, MARKER).filter((file) => !file.includes('Catalog'))).toEqual([])
   expect(databasesHolding(dataDir, MARKER)).toEqual([])
 })

@@ -56,7 +56,9 @@ test.each([
 ])('$errorClass with $fields leaves the run $status', ({ errorClass, fields, status }) => {
   const core = begin([task('a', fields)])
   expect(core.fail(core.lease(), errorClass).run_status).toBe(status)
-  expect(core.view().error).toBe(status === 'failed' ? 'boom' : undefined)
+  const why =
+    errorClass === 'fatal' && fields.retry ? expect.stringMatching(/^boom \(not retried: the error is fatal/) : 'boom'
+  expect(core.view().error).toEqual(status === 'failed' ? why : undefined)
 })
 
 test('unservable hands the same attempt to another worker, and not back to the same one for a minute', () => {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { DAY, MINUTE, range, SECOND, sleep, task, wait } from '../engine/nodes.ts'
+import { DAY, HOUR, MINUTE, range, SECOND, sleep, task, wait } from '../engine/nodes.ts'
 import { refusal } from './driver.ts'
 import { inTurn, lost, newEngine } from './engine.ts'
 
@@ -9,7 +9,7 @@ const outputs = async (engine, ids) => (await inTurn(ids, engine.run)).map(({ ou
 describe('parking', () => {
   test('events sent before their waits are taken oldest first, once each', async () => {
     const engine = newEngine()
-    const expires_at = new Date(engine.now() + 30 * DAY).toISOString()
+    const expires_at = new Date(engine.now() + DAY).toISOString()
     expect(await engine.publish({ payload: 1 })).toMatchObject({ outcome: 'parked', expires_at })
     await engine.publish({ payload: 2 })
     const ids = await inTurn(range(3), () => engine.launch(waiting()))
@@ -41,7 +41,8 @@ describe('parking', () => {
     { name: 'a run begun just under a day later', beginsMs: DAY - SECOND, sleepsMs: 0, output: 1 },
     { name: 'a run begun just over a day later', beginsMs: DAY + SECOND, sleepsMs: 0 },
     { name: 'a wait opened within 30 days', beginsMs: 0, sleepsMs: 30 * DAY - SECOND, output: 1 },
-    { name: 'a wait opened after 30 days', beginsMs: 0, sleepsMs: 30 * DAY + SECOND },
+    { name: 'a wait opened after 30 days', beginsMs: 0, sleepsMs: 30 * DAY + SECOND, output: 1 },
+    { name: 'a wait opened after a year', beginsMs: DAY - SECOND, sleepsMs: 365 * DAY, output: 1 },
   ])('a parked event gives $output to $name', async ({ beginsMs, sleepsMs, output }) => {
     const engine = newEngine()
     await engine.publish({ payload: 1 })
@@ -67,6 +68,91 @@ describe('parking', () => {
     const [{ disk, alarmMs }] = engine.world.objects('Mailbox')
     expect([disk.keyed.size, disk.numbered.size, alarmMs]).toEqual([0, 0, undefined])
   })
+})
+
+describe('how long an event is kept', () => {
+  test('it goes once the trees that could take it have ended', async () => {
+    const engine = newEngine()
+    await engine.launch([sleep('s', 45 * DAY)])
+    await engine.publish({ payload: 'PARKED' })
+    await engine.advance(2 * DAY)
+    await engine.launch([sleep('later', 365 * DAY)])
+    await engine.advance(40 * DAY)
+    expect(engine.holders('PARKED')).toEqual(['Mailbox'])
+    await engine.advance(20 * DAY)
+    expect(engine.holders('PARKED')).toEqual([])
+  })
+
+  test('it stays while the Catalog is down', async () => {
+    const engine = newEngine()
+    const id = await engine.launch(waiting({}, sleep('s', 31 * DAY)))
+    await engine.publish({ payload: 1 })
+    engine.intercept('Catalog.oldestLive', lost)
+    await engine.advance(31 * DAY + SECOND)
+    expect((await engine.run(id)).output).toBe(1)
+  })
+
+  test('an event with no id is not dropped for a twin that is too old for the next run', async () => {
+    const engine = newEngine()
+    await engine.publish({ payload: 1 })
+    await engine.advance(3 * DAY)
+    expect((await engine.publish({ payload: 1 })).outcome).toBe('parked')
+    const ids = await inTurn(range(2), () => engine.launch(waiting()))
+    await engine.advance(SECOND)
+    expect(await outputs(engine, ids)).toEqual([1, undefined])
+  })
+})
+
+describe('a double click', () => {
+  const click = (engine, event_id, payload = 'yes') => engine.publish({ event_id, payload })
+  const laterRunGets = async (engine) => {
+    await engine.advance(20 * HOUR)
+    const id = await engine.launch(waiting())
+    await engine.advance(SECOND)
+    return (await engine.run(id)).output
+  }
+
+  test.each([
+    { name: 'the same payload at once', afterMs: SECOND, payload: 'yes', promisedMs: 0 },
+    { name: 'the same payload after five minutes', afterMs: 5 * MINUTE + SECOND, payload: 'yes', promisedMs: DAY },
+    { name: 'another payload', afterMs: SECOND, payload: 'no', promisedMs: DAY },
+  ])('$name is for runs that begin within $promisedMs ms', async ({ afterMs, payload, promisedMs }) => {
+    const engine = newEngine()
+    await engine.launch(waiting())
+    await click(engine, 'a')
+    await engine.advance(afterMs)
+    const expires_at = new Date(engine.now() + promisedMs).toISOString()
+    expect(await click(engine, 'b', payload)).toMatchObject({ outcome: 'parked', expires_at })
+    expect(await laterRunGets(engine)).toBe(promisedMs > 0 ? payload : undefined)
+  })
+
+  test('before the wait opens approves only the run that takes the first', async () => {
+    const engine = newEngine()
+    const id = await engine.launch(waiting({}, sleep('s', HOUR)))
+    await click(engine, 'a')
+    await engine.advance(SECOND)
+    expect((await click(engine, 'b')).expires_at).toBe(new Date(engine.now()).toISOString())
+    await engine.advance(HOUR)
+    expect([(await engine.run(id)).output, await laterRunGets(engine)]).toEqual(['yes', undefined])
+  })
+
+  test('is kept for a tree that had begun', async () => {
+    const engine = newEngine()
+    const id = await engine.launch(waiting({}, wait('first'), sleep('s', DAY)))
+    await inTurn(['a', 'b'], (event_id) => click(engine, event_id))
+    await engine.advance(DAY + SECOND)
+    expect((await engine.run(id)).output).toBe('yes')
+  })
+})
+
+test('an event whose run did not answer is not called delivered', async () => {
+  const engine = newEngine()
+  const id = await engine.launch(waiting())
+  const mend = engine.intercept('Run.deliver', lost)
+  expect((await engine.publish({ payload: 1 })).outcome).toBe('parked')
+  mend()
+  await engine.advance(MINUTE)
+  expect((await engine.run(id)).output).toBe(1)
 })
 
 describe('duplicates', () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { child, foreach, MINUTE, parallel, SECOND, sleep, task, wait } from '../engine/nodes.ts'
 import { refusal } from './driver.ts'
-import { lost, newEngine } from './engine.ts'
+import { lost, newEngine, once, replyLost } from './engine.ts'
 
 const WAITING = { steps: [wait('w')], output: '${steps.w.output}' }
 const calling = (definition, ...before) => ({ steps: [...before, child('c', definition)], output: '${steps.c.output}' })
@@ -123,7 +123,7 @@ describe('down a tree', () => {
 
   test("a signal is not lost to a child that skips its wait, when the parent's own wait comes next", async () => {
     const engine = newEngine()
-    await engine.define('leaf', [task('a'), wait('w', { when: { path: 'input', op: 'exists' } })])
+    await engine.define('leaf', [task('a'), wait('w', { when: { path: 'input.flag', op: 'exists' } })])
     const id = await engine.launch({ ...WAITING, steps: [child('c', 'leaf'), wait('w')] })
     expect((await engine.signal(id, { payload: 'kept' })).outcome).toBe('parked')
     await engine.serve()
@@ -140,4 +140,26 @@ test('a signal finds a wait that a later version of a child has added', async ()
   await engine.advance(2 * MINUTE)
   expect((await engine.signal(id)).outcome).toBe('delivered')
   expect((await engine.run(id)).status).toBe('succeeded')
+})
+
+describe('with no id', () => {
+  const twoWaits = [wait('a'), wait('b')]
+
+  test('a signal that was answered 503 counts once when it is repeated', async () => {
+    const engine = newEngine()
+    const id = await engine.launch(twoWaits)
+    engine.intercept('Run.signal', once(replyLost))
+    expect((await refusal(engine.signal(id, { payload: 1 }))).http).toBe(503)
+    expect((await engine.signal(id, { payload: 1 })).outcome).toBe('duplicate')
+    expect((await engine.run(id)).waiting_on.step_key).toBe('b')
+  })
+
+  test('two that were both answered count twice, also across a restart', async () => {
+    const engine = newEngine()
+    const id = await engine.launch(twoWaits)
+    await engine.signal(id, { payload: 1 })
+    engine.restart()
+    expect((await engine.signal(id, { payload: 1 })).outcome).toBe('delivered')
+    expect((await engine.run(id)).status).toBe('succeeded')
+  })
 })

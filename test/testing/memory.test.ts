@@ -53,7 +53,7 @@ test('a transaction that throws leaves rows and alarm as they were', async () =>
   const { host, world } = await open()
   host.keyed.put('kept', '1')
   const failing = () => {
-    host.clear()
+    host.keyed.delete('kept')
     host.numbered.put(1, 'x')
     host.setAlarm(world.clock.now() + 5)
     throw new Error('no')

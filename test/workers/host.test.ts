@@ -21,12 +21,11 @@ function rollBack(host, work) {
   expect(() => host.transact(failing)).toThrow('undo')
 }
 
-test('reading, deleting and clearing an empty object creates nothing', () =>
+test('reading and deleting in an empty object creates nothing', () =>
   withHost(async (host, storage) => {
     expect([host.keyed.get('a'), host.numbered.scan({ limit: 5 }), host.alarm()]).toEqual([undefined, [], null])
     host.transact(() => {
       host.keyed.delete('a')
-      host.clear()
       host.setAlarm(null)
     })
     expect(storage.sql.exec('SELECT name FROM sqlite_master').toArray()).toEqual([])
@@ -88,18 +87,32 @@ test('a rollback undoes a new table and a new alarm', () =>
     expect([host.keyed.get('a'), await storage.getAlarm()]).toEqual(['kept', LATER])
   }))
 
-test('an inner rollback undoes a clear and leaves the outer transaction standing', () =>
+test('an inner rollback undoes a deletion and leaves the outer transaction standing', () =>
   withHost(async (host, storage) => {
     host.transact(() => {
       host.keyed.put('a', 'kept')
       host.setAlarm(LATER)
       rollBack(host, () => {
-        host.clear()
+        host.keyed.delete('a')
         host.setAlarm(null)
         expect(host.keyed.get('a')).toBeUndefined()
       })
     })
     expect([host.keyed.get('a'), host.alarm(), await storage.getAlarm()]).toEqual(['kept', LATER, LATER])
+  }))
+
+test('rows and an alarm that are written right after a destroy are kept', () =>
+  withHost(async (host, storage) => {
+    host.keyed.put('old', '1')
+    host.setAlarm(LATER - 1)
+    const destroyed = host.destroy()
+    host.transact(() => {
+      host.keyed.put('new', '2')
+      host.setAlarm(LATER)
+    })
+    await destroyed
+    await storage.sync()
+    expect([host.keyed.scan({ limit: 5 }), await storage.getAlarm()]).toEqual([[['new', '2']], LATER])
   }))
 
 test('the alarm is written only when a transaction ends with it changed', () =>

@@ -1,3 +1,4 @@
+import { RenderError } from '../../definition/errors.ts'
 import { holds } from '../../definition/guard.ts'
 import type { LoopNode } from '../../definition/types.ts'
 import { failure, updateStep } from '../outcomes.ts'
@@ -34,10 +35,18 @@ function checkRound(tx: Transition, node: LoopNode): 'over' | 'again' {
   const { run } = tx
   const progress = progressOf(run, node)
   const place = { key: node.id, node: node.body.id, index: progress.ended - 1, own: latestRound(run, node) }
-  const satisfied = node.until !== undefined && holds(node.until, scopeAt(run, place))
+  let satisfied: boolean
+  try {
+    satisfied = node.until !== undefined && holds(node.until, scopeAt(run, place))
+  } catch (error) {
+    if (!(error instanceof RenderError)) throw error
+    closeContainer(tx, node, failure(run, { class: 'invalid_input', message: `until: ${error.message}` }))
+    return 'over'
+  }
   if (satisfied || progress.ended === progress.total) {
     const message = `${node.id} reached max_iterations (${progress.total}) and its until never held`
     const fails = !satisfied && node.on_max === 'fail'
+    if (node.until && !satisfied) updateStep(run, node.id, { exhausted: true })
     closeContainer(tx, node, fails ? failure(run, { class: 'fatal', message }) : undefined)
     return 'over'
   }

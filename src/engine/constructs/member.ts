@@ -11,17 +11,19 @@ import { openTask } from './task.ts'
 
 /** True if the step is over before it began: its guard is false, or a retry keeps its result. */
 export function passOver(tx: Transition, node: WorkflowNode, place: Place): boolean {
-  if (node.when && !holds(node.when, scopeAt(tx.run, place))) {
-    finishStep(tx, place, { status: 'skipped' })
-    return true
-  }
+  let guardHolds = !node.when
+  failOnRenderError(tx, place, () => {
+    guardHolds = !node.when || holds(node.when, scopeAt(tx.run, place))
+    if (!guardHolds) finishStep(tx, place, { status: 'skipped' })
+  })
+  if (!guardHolds) return true
   const kept = stillKept(tx.run, node, place.key)
   if (!kept?.outcome) return false
-  const { origin, unknown, child } = kept
+  const { origin, unknown, inDoubt, child } = kept
   finishStep(
     tx,
     place,
-    { ...kept.outcome, origin, unknown, lineage: child === undefined ? undefined : [child] },
+    { ...kept.outcome, origin, unknown, inDoubt, lineage: child === undefined ? undefined : [child] },
     { kept: true },
   )
   return true
@@ -32,7 +34,7 @@ export function openMember(tx: Transition, node: MemberNode, place: Place): Json
   let input: Json | undefined
   const kept = keptFor(tx.run, place.key)
   failOnRenderError(tx, place, () => {
-    input = node.kind === 'subworkflow' ? openChild(tx, node, place, kept) : openTask(tx, place, kept?.origin)
+    input = node.kind === 'subworkflow' ? openChild(tx, node, place, kept) : openTask(tx, place, kept)
   })
   return input
 }

@@ -11,7 +11,7 @@ import { absorb, postTally, type Totals } from '../ceilings.ts'
 import { failure, finishStep } from '../outcomes.ts'
 import { inputAt } from '../scope.ts'
 import { takeSignalsFor } from '../signals.ts'
-import type { Child, Kept, Outcome, Place, Signal, Stop } from '../state/types.ts'
+import type { Child, Kept, LeftByChild, Outcome, Place, Signal, Stop } from '../state/types.ts'
 import { newSpanId, post, record, type Transition } from '../transition.ts'
 
 export interface ChildEnd extends Totals {
@@ -22,6 +22,7 @@ export interface ChildEnd extends Totals {
   error?: string
   errorClass?: ErrorClass
   signals?: Signal[]
+  notUndone?: LeftByChild[]
 }
 
 export function openChild(tx: Transition, node: SubworkflowNode, place: Place, kept: Kept | undefined): Json {
@@ -34,7 +35,10 @@ export function openChild(tx: Transition, node: SubworkflowNode, place: Place, k
   const input = inputAt(run, place)
   const runId = `run_${fingerprint('child', run.spec.id, place.key)}`
   const outputs = kept?.outputs && (run.values.get(kept.outputs) as JsonObject)
-  const retry = kept?.child === undefined ? undefined : { runId: kept.child, options: run.values.put({ outputs }) }
+  const own = run.spec.retry && run.values.get(run.spec.retry.options)
+  const recount = own?.recount || own?.max_cost_usd !== undefined || undefined
+  const retry =
+    kept?.child === undefined ? undefined : { runId: kept.child, options: run.values.put({ outputs, recount }) }
   const signals = takeSignalsFor(tx, node)
   run.children.set(place.key, {
     place,
@@ -71,6 +75,7 @@ export function childEnded(tx: Transition, key: string, end: ChildEnd): void {
   if (!child) return
   run.head.descendants += end.runs
   if (run.ended && end.runs === 0) run.unborn.set(child.runId, true)
+  for (const left of end.notUndone ?? []) run.leftByChildren.push({ ...left, step_key: `${key}/${left.step_key}` })
   if (!run.ended) {
     if (absorb(tx, child, end)) postTally(tx)
     finishChild(tx, child, outcomeOf(tx, child, end), end.runs > 0)
@@ -92,5 +97,6 @@ export function finishChild(tx: Transition, child: Child, outcome: Outcome, born
 function outcomeOf({ run }: Transition, child: Child, end: ChildEnd): Outcome {
   if (end.status === 'succeeded') return { status: 'succeeded', output: run.values.put(end.output ?? null) }
   const errorClass = end.errorClass ?? (end.status === 'cancelled' ? 'cancelled' : 'fatal')
-  return failure(run, { class: errorClass, message: end.error ?? `the child run ${child.runId} was cancelled` })
+  const message = end.error ?? `the child run ${child.runId} was cancelled`
+  return { ...failure(run, { class: errorClass, message }), inDoubt: end.status === 'timed_out' || undefined }
 }

@@ -6,21 +6,29 @@ import type { StepError } from '../../protocol/steps.ts'
 import { spendStep } from '../ceilings.ts'
 import { conclude, failure, INTERRUPTED, MAX_MESSAGE_CHARS } from '../outcomes.ts'
 import { inputAt, scopeAt } from '../scope.ts'
-import { hasBegunOnce } from '../state/attempt-index.ts'
+import { hasBegunOnce, mayHaveBegun } from '../state/attempt-index.ts'
 import type { RunState } from '../state/run-state.ts'
-import type { LiveAttempt, Outcome, Place } from '../state/types.ts'
+import type { Kept, LiveAttempt, Outcome, Place } from '../state/types.ts'
 import { type Ended, newSpanId, type Transition } from '../transition.ts'
 
 /** Returns the rendered input, which is not stored: rendering here is what finds a bad template at once. */
-export function openTask(tx: Transition, place: Place, origin: string | undefined): Json {
+export function openTask(
+  tx: Transition,
+  place: Place,
+  earlier: Pick<Kept, 'origin' | 'checkpoint' | 'inDoubt'> = {},
+): Json {
   const { rate } = tx.run.plan.work(place.node)
   const input = inputAt(tx.run, place)
   const rateKey = rate && renderKey(rate.key, scopeAt(tx.run, place))
-  makeAttempt(tx, { place, attempt: 0, origin, rateKey })
+  const { origin, checkpoint, inDoubt } = earlier
+  makeAttempt(tx, { place, attempt: 0, origin, rateKey, checkpoint, inDoubt })
   return input
 }
 
-type NextAttempt = Pick<LiveAttempt, 'place' | 'attempt' | 'origin' | 'rateKey' | 'notBefore' | 'checkpoint'>
+type NextAttempt = Pick<
+  LiveAttempt,
+  'place' | 'attempt' | 'origin' | 'rateKey' | 'notBefore' | 'checkpoint' | 'inDoubt'
+>
 
 function makeAttempt(tx: Transition, next: NextAttempt): boolean {
   const { run } = tx
@@ -70,18 +78,22 @@ export interface FailureDetails {
 export function failAttempt(
   tx: Transition,
   attempt: LiveAttempt,
-  error: StepError,
+  reportedError: StepError,
   details: FailureDetails = {},
 ): number {
   const { run } = tx
-  const { place, origin } = attempt
+  const { place, origin, rateKey, checkpoint } = attempt
   const work = run.plan.work(place.node)
   const policy = work.retry ?? {}
   const unknown = details.refused
     ? work.effect === 'at_most_once'
     : !details.reported && hasBegunOnce(run.plan, attempt)
+  const inDoubt =
+    attempt.inDoubt || details.refused || (!details.reported && mayHaveBegun(run.plan, attempt)) || undefined
+  const unused = (policy.max_attempts ?? 1) - attempt.attempt - 1
+  const error = details.reported && unused > 0 ? explainNoRetry(reportedError) : reportedError
   const mayRetry = error.class === 'retryable' && !unknown && !isWithdrawn(run, place)
-  const left = mayRetry ? (policy.max_attempts ?? 1) - attempt.attempt - 1 : 0
+  const left = mayRetry ? unused : 0
   journalEnd(tx, attempt, {
     status: details.status ?? 'failed',
     error: run.values.put({ ...error, message: clip(error.message, MAX_MESSAGE_CHARS) }),
@@ -90,12 +102,20 @@ export function failAttempt(
   })
   if (left > 0) {
     const waitMs = Math.max(backoffMs(policy, attempt.attempt), error.retry_after_ms ?? 0)
-    const { rateKey, checkpoint } = attempt
     const notBefore = waitMs > 0 ? tx.now + waitMs : undefined
-    if (makeAttempt(tx, { place, attempt: attempt.attempt + 1, origin, rateKey, checkpoint, notBefore })) return left
+    if (makeAttempt(tx, { place, attempt: attempt.attempt + 1, origin, rateKey, checkpoint, notBefore, inDoubt }))
+      return left
   }
-  conclude(tx, place, { ...failure(run, error), origin, unknown: unknown || undefined })
+  conclude(tx, place, { ...failure(run, error), origin, unknown: unknown || undefined, inDoubt, checkpoint })
   return 0
+}
+
+/** Someone who allowed several attempts and got one needs to hear why. */
+function explainNoRetry(error: StepError): StepError {
+  if (error.class !== 'fatal') return error
+  const why =
+    ' (not retried: the error is fatal, and only a retryable one is; throw RetryableError or set retry.any_throw)'
+  return { ...error, message: clip(error.message, MAX_MESSAGE_CHARS - why.length - 1) + why }
 }
 
 /** Ends an attempt that will not be waited for. */
@@ -105,7 +125,9 @@ export function dropAttempt(tx: Transition, attempt: LiveAttempt): void {
     return
   }
   journalEnd(tx, attempt, { status: 'skipped' })
-  conclude(tx, attempt.place, { status: 'skipped', origin: attempt.origin })
+  const { place, origin, checkpoint } = attempt
+  const inDoubt = attempt.inDoubt || mayHaveBegun(tx.run.plan, attempt) || undefined
+  conclude(tx, place, { status: 'skipped', origin, inDoubt, checkpoint })
 }
 
 /** A lease that is being replaced or ended may still report usage, so remember what it has paid. */

@@ -1,3 +1,4 @@
+import { RenderError } from '../../definition/errors.ts'
 import { readInstant } from '../../definition/instant.ts'
 import { DAY_MS } from '../../definition/limits.ts'
 import { renderKey, renderStrict } from '../../definition/template.ts'
@@ -21,6 +22,16 @@ export function currentWait(run: RunState): CurrentWait | undefined {
   const node = run.plan.body.steps[run.head.index]
   const step = run.current
   return node?.kind === 'wait_event' && step?.wait ? { node, step, wait: step.wait } : undefined
+}
+
+/** The key that a wait has or would have, as far as the run has come. */
+export function keyOfWait(run: RunState, node: WaitEventNode): string | undefined {
+  try {
+    return renderKey(node.key, scopeAt(run, { key: node.id, node: node.id }))
+  } catch (error) {
+    if (error instanceof RenderError) return undefined
+    throw error
+  }
 }
 
 export function openWait(tx: Transition, node: WaitEventNode, place: Place): void {

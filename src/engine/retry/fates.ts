@@ -6,7 +6,8 @@ import type { RunState } from '../state/run-state.ts'
 import type { Kept, Outcome, RetryOptions } from '../state/types.ts'
 import { inheritance, keptFor } from './import.ts'
 
-export interface Past extends Pick<Kept, 'key' | 'origin' | 'unknown' | 'child' | 'startedAt'> {
+export interface Past
+  extends Pick<Kept, 'key' | 'origin' | 'unknown' | 'inDoubt' | 'checkpoint' | 'child' | 'startedAt'> {
   position: Position
   outcome: Pick<Outcome, 'status' | 'output' | 'error' | 'event'>
   /** The run went on past it, so later steps may have acted on its failure. */
@@ -19,14 +20,17 @@ export type Fate = 'keep' | 'settle' | 'resume' | 'redo'
 export function* fates(run: RunState, options: RetryOptions): Generator<[Past, Fate]> {
   const from = options.redo ? 0 : restartIndex(run, options.from_step)
   const undone = new Set(
-    [...run.undone].filter(({ error, by }) => !error || isSettled(options, by)).map(({ key }) => key),
+    [...run.undone]
+      .filter(({ error, inDoubt, by }) => !(error || inDoubt) || isSettled(options, by))
+      .map(({ key }) => key),
   )
   for (const past of history(run)) {
     const succeeded = past.outcome.status === 'succeeded'
-    const stands = past.position.top < from && !undone.has(past.key)
+    const wasUndone = undone.has(past.key)
+    const stands = past.position.top < from && (succeeded ? !wasUndone : past.passed)
     if (isSettled(options, past.key)) yield [past, 'settle']
-    else if (stands && (succeeded || past.passed)) yield [past, 'keep']
-    else yield [past, succeeded || (options.redo && past.child) ? 'redo' : 'resume']
+    else if (stands) yield [wasUndone ? { ...past, inDoubt: undefined } : past, 'keep']
+    else yield [past, succeeded || wasUndone || (options.redo && past.child) ? 'redo' : 'resume']
   }
 }
 
@@ -53,7 +57,10 @@ function* history(run: RunState): Generator<Past> {
     yield past
   }
   for (const key of inherited) {
-    const { outcome, origin, unknown, child, startedAt } = expected(keptFor(run, key), `what ${key} inherited`)
+    const { outcome, origin, unknown, inDoubt, checkpoint, child, startedAt } = expected(
+      keptFor(run, key),
+      `what ${key} inherited`,
+    )
     const position = expected(run.plan.findByKey(key), `the node of ${key}`)
     if (isContainer(position.node)) continue
     yield {
@@ -61,6 +68,8 @@ function* history(run: RunState): Generator<Past> {
       position,
       origin,
       unknown,
+      inDoubt,
+      checkpoint,
       child,
       startedAt,
       outcome: outcome ?? { status: 'failed' },
@@ -71,9 +80,9 @@ function* history(run: RunState): Generator<Past> {
 
 function* ownHistory(run: RunState): Generator<Past> {
   const past = (key: string, nodeId: string, outcome: Outcome, passed: boolean): Past => {
-    const { origin, unknown } = outcome
+    const { origin, unknown, inDoubt, checkpoint } = outcome
     const child = outcome.lineage?.find((runId) => !run.unborn.get(runId))
-    return { key, position: run.plan.position(nodeId), outcome, origin, unknown, child, passed }
+    return { key, position: run.plan.position(nodeId), outcome, origin, unknown, inDoubt, checkpoint, child, passed }
   }
   for (const [top, node] of run.plan.body.steps.entries()) {
     const step = run.steps.get(node.id)

@@ -18,6 +18,8 @@ export type Parcel = { step: Handed } | { state: JsonObject } | { signal: Signal
 export interface HandoverPage {
   parcels: Parcel[]
   next?: number
+  /** On the last page, unless the retry named a new ceiling. */
+  cost?: { spentUsd: number; maxUsd?: number }
 }
 
 /** Another version of the definition may use the same key for a different sort of step, which then keeps nothing. */
@@ -67,15 +69,19 @@ export function importPage(tx: Transition, cursor: number, page: HandoverPage | 
       run.head.state = mergeState(run.values, undefined, parcel.state, jsonBytes(parcel.state))
     else run.signals.set(`kept:${cursor + index}`, { ...parcel.signal, payload: run.values.put(parcel.signal.payload) })
   }
+  if (page?.cost) {
+    run.head.earlierCost = page.cost.spentUsd || undefined
+    run.head.maxCost = page.cost.maxUsd
+  }
   if (page?.next === undefined) takeTurn(tx)
   else post(tx, 'copy', { type: 'copy', cursor: page.next })
 }
 
-function keep(run: RunState, { outcome, outputs, ...rest }: Handed): void {
+function keep(run: RunState, { outcome, outputs, checkpoint, ...rest }: Handed): void {
   const position = run.plan.findByKey(rest.key)
   if (!position || natureOf(position.node) !== rest.nature) return
   const put = <Value>(value: Value | undefined): Ref<Value> | undefined =>
     value === undefined ? undefined : run.values.put(value)
   const stored = outcome && { ...outcome, output: put(outcome.output), error: put(outcome.error) }
-  run.kept.push({ ...rest, outcome: stored, outputs: put(outputs) })
+  run.kept.push({ ...rest, outcome: stored, outputs: put(outputs), checkpoint: put(checkpoint) })
 }

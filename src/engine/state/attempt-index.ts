@@ -55,6 +55,12 @@ export function hasBegunOnce(plan: Plan, attempt: LiveAttempt): boolean {
   return begun && plan.work(attempt.place.node).effect === 'at_most_once'
 }
 
+/** Whether the body may have begun under the attempt's latest lease. */
+export function mayHaveBegun(plan: Plan, attempt: LiveAttempt): boolean {
+  if (!attempt.lease) return false
+  return plan.work(attempt.place.node).effect !== 'at_most_once' || hasBegunOnce(plan, attempt)
+}
+
 export function timeoutOf(plan: Plan, { place, lease }: LiveAttempt): number {
   return (lease?.at ?? Infinity) + (plan.work(place.node).step_timeout_ms ?? Infinity)
 }

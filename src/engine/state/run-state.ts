@@ -8,6 +8,7 @@ import type {
   Child,
   Head,
   Kept,
+  LeftByChild,
   LiveAttempt,
   MemberOutcome,
   Offer,
@@ -32,6 +33,7 @@ const TABLES = [
   'charges',
   'signals',
   'signalIds',
+  'unanswered',
   'outbox',
 ] as const
 
@@ -64,10 +66,13 @@ export class RunState {
   /** Parked, oldest first. */
   readonly signals = new Records<Signal<Ref<Json>>>()
   readonly signalIds = new Records<true>()
+  /** By a digest of their content: signals with no id whose sender may not have been answered. */
+  readonly unanswered = new Records<{ id: string; at: number }>()
   readonly outbox = new Records<Posted>()
 
   readonly undo: Trail<Undo>
   readonly undone: Trail<Undone>
+  readonly leftByChildren: Trail<LeftByChild>
   readonly childIds: Trail<string>
   readonly kept: Trail<Kept>
 
@@ -86,6 +91,7 @@ export class RunState {
     this.index = new AttemptIndex(plan)
     this.undo = new Trail(this.trails, values, 'undo')
     this.undone = new Trail(this.trails, values, 'undone')
+    this.leftByChildren = new Trail(this.trails, values, 'left')
     this.childIds = new Trail(this.trails, values, 'children')
     this.kept = new Trail(this.trails, values, 'kept')
   }

@@ -1,6 +1,13 @@
 /** The records that make up a run. They are stored as they stand here: a change of shape needs a new format number. */
 import type { DefinitionBody, Json, JsonObject } from '../../definition/types.ts'
-import type { CorrelationInput, RetryRequest, RunErrorCode, RunStatus, StepStatus } from '../../protocol/runs.ts'
+import type {
+  CompensationOutcome,
+  CorrelationInput,
+  RetryRequest,
+  RunErrorCode,
+  RunStatus,
+  StepStatus,
+} from '../../protocol/runs.ts'
 import type { StepError, Usage } from '../../protocol/steps.ts'
 import type { Ref } from './values.ts'
 
@@ -10,11 +17,15 @@ export interface Pin {
   events: string[]
   /** Some version in its tree is chosen later, and may wait for other events. */
   floats?: boolean
+  /** Some step in its tree has a compensation. */
+  compensates?: boolean
 }
 
 export interface RetryOptions extends Omit<RetryRequest, 'version'> {
   /** Nothing is kept: the run is under a step that runs again. */
   redo?: boolean
+  /** The retry of the root named a new `max_cost_usd`, so what was spent before no longer counts. */
+  recount?: boolean
 }
 
 /** The run to take results from. */
@@ -33,6 +44,7 @@ export interface Spec {
   input?: Ref<Json>
   correlation: CorrelationInput
   idempotencyKey?: string
+  scheduledFor?: string
   pins: Record<string, Pin>
   createdAt: number
   traceId: string
@@ -85,6 +97,10 @@ export interface Head {
   cost: number
   descendants: number
   unpriced?: string
+  /** What the runs that this one retries have spent under the same ceiling. */
+  earlierCost?: number
+  /** A ceiling that a retry named in place of the definition's. */
+  maxCost?: number
   /** Numbers messages and offers. */
   revision: number
   listing?: Listing
@@ -104,17 +120,28 @@ export interface Head {
   undone?: number
   /** Children told to erase themselves so far. */
   erasing?: number
+  /** Events that were parked on the run's keys in this period are erased with it. */
+  erasesEvents?: Period
+}
+
+export interface Period {
+  from: number
+  until: number
 }
 
 export interface Outcome {
   status: StepStatus
   output?: Ref<Json>
-  error?: Ref<Pick<StepError, 'class' | 'message'>>
+  error?: Ref<Pick<StepError, 'class' | 'message' | 'details'>>
   event?: string
   /** The run whose id is in this step's idempotency key, when it is not this one. */
   origin?: string
   /** An `at_most_once` body began, and nobody knows what it did. */
   unknown?: boolean
+  /** It did not succeed, but a body of it may have had its effect unseen. */
+  inDoubt?: boolean
+  /** What the last attempt had saved, if it did not succeed. */
+  checkpoint?: Ref<Json>
   /** A subworkflow's run, then the one that it retries, which counts if the first turns out never to have begun. */
   lineage?: string[]
 }
@@ -172,6 +199,8 @@ export interface Step extends Omit<Outcome, 'status'> {
   tookEvent?: string
   members?: Progress
   stopsRun?: boolean
+  /** A loop reached `max_iterations` and its `until` never held. */
+  exhausted?: boolean
 }
 
 export interface HeldLease {
@@ -185,6 +214,8 @@ export interface HeldLease {
   until: number
   /** What this lease has been charged. */
   cost?: number
+  /** The version of the worker's code, if it is not the run's. */
+  codeVersion?: number
 }
 
 export interface LiveAttempt {
@@ -204,6 +235,8 @@ export interface LiveAttempt {
   losses?: number
   /** It reported a result without `started`, so its body has run. */
   ran?: boolean
+  /** An earlier body of this step began and never reported. */
+  inDoubt?: boolean
   checkpoint?: Ref<Json>
   usage?: Ref<Usage | Usage[]>
   cost?: number
@@ -230,7 +263,7 @@ export interface Child {
   stop?: Stop
 }
 
-/** A step that succeeded and has a compensation. */
+/** A step that has a compensation, and that succeeded or is in doubt. */
 export type Undo = Required<Pick<Place, 'key' | 'node' | 'own'>> & Pick<Place, 'index'>
 
 export interface Undone extends Pick<Outcome, 'error' | 'unknown'> {
@@ -238,7 +271,12 @@ export interface Undone extends Pick<Outcome, 'error' | 'unknown'> {
   key: string
   node: string
   by: string
+  /** The step is in doubt, and its compensation was not run. */
+  inDoubt?: boolean
 }
+
+/** What a run under this one did not undo. */
+export type LeftByChild = CompensationOutcome & { run_id: string }
 
 /** What a retry takes over for one step key. With no `outcome`, the step runs again. */
 export interface Kept<Output = Ref<Json>, Error = Outcome['error']> {
@@ -248,6 +286,8 @@ export interface Kept<Output = Ref<Json>, Error = Outcome['error']> {
   outcome?: { status: StepStatus; output?: Output; error?: Error; event?: string }
   origin?: string
   unknown?: boolean
+  inDoubt?: boolean
+  checkpoint?: Output
   /** A subworkflow's run. */
   child?: string
   /** Hand-settled steps inside a subworkflow. */
@@ -282,6 +322,8 @@ export type Message =
   | { type: 'child'; key: string; start: boolean }
   | { type: 'signal'; runId: string; id: string; signal: Signal<Ref<Json>> }
   | { type: 'erase'; runId: string }
+  /** `below` is how far the search for another run that may want the events has come. */
+  | { type: 'erase_events'; event: string; key: string; below?: string }
   | { type: 'slot'; release: boolean }
   | { type: 'copy'; cursor: number }
   | { type: 'tally' }

@@ -5,7 +5,7 @@ import { eventsOf } from '../plan.ts'
 import { timeoutOf } from '../state/attempt-index.ts'
 import type { RunState } from '../state/run-state.ts'
 import { timestamp } from '../transition.ts'
-import { load, optionalTime } from './run.ts'
+import { briefError, optionalTime } from './run.ts'
 
 const TIMERS_SHOWN = 1_000
 
@@ -47,14 +47,15 @@ export function viewSteps(run: RunState): StepProgress[] {
       status,
       started_at: timestamp(startedAt),
       ended_at: optionalTime(endedAt),
-      error: load(run, step.error),
+      error: briefError(run, step.error),
       members: members && { total: members.total, ended: members.ended, failed: members.failed },
+      exhausted: step.exhausted,
     }
     if (node.kind !== 'parallel' || !members) return [progress]
     const ended = new Map([...run.members(node.id)].map((member) => [member.index, member]))
     const branches = node.branches.slice(0, members.opened).map(({ id }, index): StepProgress => {
       const branch = ended.get(index)
-      return { id, status: branch?.status ?? 'running', error: load(run, branch?.error) }
+      return { id, status: branch?.status ?? 'running', error: briefError(run, branch?.error) }
     })
     return [progress, ...branches]
   })

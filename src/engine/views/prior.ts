@@ -4,6 +4,7 @@ import { membersByIndex, scopeAfter } from '../scope.ts'
 import type { RunState } from '../state/run-state.ts'
 import type { Step } from '../state/types.ts'
 import { bytesOf } from '../state/values.ts'
+import { briefError } from './run.ts'
 
 const MAX_PRIOR_OUTPUT_BYTES = 1024 * 1024
 
@@ -21,10 +22,17 @@ export function priorOf(run: RunState): { steps: JsonObject; bytes: number } {
   return { steps, bytes: jsonBytes(steps) }
 }
 
+/** For a worker of a named pool, which may be another team's or vendor's. */
+export function priorStatuses(run: RunState): { steps: JsonObject; bytes: number } {
+  const ended = run.plan.body.steps.slice(0, run.head.index)
+  const steps = Object.fromEntries(ended.map(({ id }) => [id, { status: run.steps.get(id)?.status ?? 'skipped' }]))
+  return { steps, bytes: jsonBytes(steps) }
+}
+
 function withoutOutputs(run: RunState, node: WorkflowNode): JsonObject {
   const brief = ({ status = 'skipped', error }: Partial<Step> = {}): JsonObject => ({
     status,
-    ...(error && { error: run.values.get(error) }),
+    ...(error && { error: { ...briefError(run, error) } }),
   })
   const step = run.steps.get(node.id)
   if (node.kind !== 'parallel' || !step?.members) return brief(step)

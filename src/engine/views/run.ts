@@ -1,8 +1,10 @@
 import type { CompensationOutcome, Correlation, Run } from '../../protocol/runs.ts'
+import type { StepError } from '../../protocol/steps.ts'
+import { costCeiling } from '../ceilings.ts'
 import { runDeadline } from '../deadlines.ts'
 import { readState } from '../shared-state.ts'
 import type { RunState } from '../state/run-state.ts'
-import type { Place, Spec } from '../state/types.ts'
+import type { LeftByChild, Outcome, Place, Spec } from '../state/types.ts'
 import type { Ref } from '../state/values.ts'
 import { timestamp } from '../transition.ts'
 import { waitingOn } from './waiting-on.ts'
@@ -26,6 +28,12 @@ export function load<Value>({ values }: RunState, ref: Ref<Value> | undefined): 
   return ref && values.get(ref)
 }
 
+/** Without its details, which may be large and are in the attempt. */
+export function briefError(run: RunState, ref: Outcome['error']): StepError | undefined {
+  const error = load(run, ref)
+  return error && { class: error.class, message: error.message }
+}
+
 /** The run as lists show it: without its input, output, state and compensations. */
 export function summarize(run: RunState): Run {
   const { spec, head, plan } = run
@@ -42,6 +50,9 @@ export function summarize(run: RunState): Run {
     trace_id: spec.traceId,
     steps_used: head.steps,
     cost_usd: head.cost,
+    earlier_cost_usd: head.earlierCost,
+    unpriced_model: head.unpriced,
+    scheduled_for: spec.scheduledFor,
     root_run_id: spec.root.id,
     depth: spec.depth,
     created_at: timestamp(spec.createdAt),
@@ -50,7 +61,7 @@ export function summarize(run: RunState): Run {
     error_code: ending?.code,
     waiting_on: waitingOn(run),
     max_steps: plan.body.limits?.max_steps,
-    max_cost_usd: plan.body.limits?.max_cost_usd,
+    max_cost_usd: costCeiling(run),
     deadline_at: optionalTime(runDeadline(run)),
     idempotency_key: spec.idempotencyKey,
     parent_run_id: spec.parent?.runId,
@@ -69,17 +80,29 @@ export function viewRun(run: RunState, withValues = true): Run {
     view.output = run.status === 'succeeded' ? load(run, run.head.output) : undefined
     view.state = run.head.state && readState(run.values, run.head.state)
   }
-  if (run.undone.length > 0) view.compensations = compensationsOf(run)
+  if (run.undone.length + run.leftByChildren.length > 0) view.compensations = compensationsOf(run)
   return view
 }
 
+/** What the parent must show as well: the steps of this tree that are in doubt, or whose compensation failed. */
+export function notUndone(run: RunState): LeftByChild[] {
+  return compensationsOf(run).flatMap((outcome) =>
+    outcome.status === 'succeeded' ? [] : [{ run_id: run.spec.id, ...outcome }],
+  )
+}
+
 function compensationsOf(run: RunState): CompensationOutcome[] {
-  const all = [...run.undone]
-  if (all.length > COMPENSATIONS_SHOWN) all.sort((a, b) => Number(!a.error) - Number(!b.error))
-  return all.slice(0, COMPENSATIONS_SHOWN).map(({ key, node, error }) => ({
-    step_key: key,
-    compensation: node,
-    status: error ? 'failed' : 'succeeded',
-    error: load(run, error),
-  }))
+  const own = [...run.undone]
+  const left = [...run.leftByChildren].slice(0, COMPENSATIONS_SHOWN)
+  const room = COMPENSATIONS_SHOWN - left.length
+  if (own.length > room) own.sort((a, b) => Number(!a.error && !a.inDoubt) - Number(!b.error && !b.inDoubt))
+  const outcomes = own.slice(0, room).map(
+    ({ key, node, error, inDoubt }): CompensationOutcome => ({
+      step_key: key,
+      compensation: node,
+      status: inDoubt ? 'in_doubt' : error ? 'failed' : 'succeeded',
+      error: briefError(run, error),
+    }),
+  )
+  return [...left, ...outcomes]
 }

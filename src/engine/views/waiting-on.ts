@@ -27,7 +27,9 @@ function waitingOnAttempt(run: RunState): WaitingOn | undefined {
     const { pool } = offered
     const worker = pool === DEFAULT_POOL ? 'a worker' : `a worker of the pool ${pool}`
     const refused = run.refusals.size > 0 ? ' A worker that took a step of this run did not have it.' : ''
-    return { reason: 'worker', message: `Waiting for ${worker} to take ${step_key}.${refused}`, step_key, pool }
+    const { definitionId, version } = run.spec
+    const message = `Waiting for ${worker} to take ${step_key}. It needs code that serves version ${version} of ${definitionId}.${refused}`
+    return { reason: 'worker', message, step_key, pool, version }
   }
   if (group?.rateKey !== undefined) {
     const until = timestamp(run.holds.get(group.rateKey) ?? 0)

@@ -14,7 +14,7 @@ import type { Claim, Settlement, Ticket, Topic } from '../objects/queue/queue.ts
 import type { Exchanged } from '../objects/run/leasing.ts'
 import { commitTopic } from '../objects/run/session.ts'
 import { type Platform, sleep } from '../platform.ts'
-import type { Caller, InProject } from './caller.ts'
+import { type Caller, type InProject, scopeOf } from './caller.ts'
 
 /** A claim that has waited this long may have outlived its worker. */
 const RECHECK_AFTER_MS = 500
@@ -30,7 +30,9 @@ export async function claimLeases(caller: Caller, request: InProject<ClaimReques
   const deadline = since + wait_ms
   if (run_id !== undefined) return claimFromRun(caller, run_id, terms, max, deadline)
   const pools = terms.pools?.length ? terms.pools : [DEFAULT_POOL]
-  const claim = { workerId: terms.worker_id, requestId: terms.request_id, pools, definitions, max, since }
+  const newest =
+    terms.versions && Object.fromEntries(Object.entries(terms.versions).map(([id, own]) => [id, Math.max(...own)]))
+  const claim = { workerId: terms.worker_id, requestId: terms.request_id, pools, definitions, newest, max, since }
   const shards = shardsInTurn(platform, terms.request_id)
   let again = false
   for (let calls = 0; calls < MAX_CALLS && !signal?.aborted; ) {
@@ -57,7 +59,7 @@ export async function claimLeases(caller: Caller, request: InProject<ClaimReques
     if (metOffers) continue
     const leftMs = deadline - platform.now()
     if (leftMs <= 0) break
-    const topic = { workerId: claim.workerId, pools, definitions, since, blind: retryInMs === Infinity }
+    const topic = { workerId: claim.workerId, pools, definitions, newest, since, blind: retryInMs === Infinity }
     const rung = await sleepOnQueues(caller, project, shards, topic, Math.min(leftMs, retryInMs))
     if (!rung && retryInMs > leftMs) break
     if (recheck && platform.now() - since > RECHECK_AFTER_MS) break
@@ -94,7 +96,7 @@ async function sleepOnQueues(
   const stop = new AbortController()
   const abort = (): void => stop.abort()
   signal?.addEventListener('abort', abort)
-  const short = vague ? JSON.stringify({ ...topic, definitions: undefined }) : text
+  const short = vague ? JSON.stringify({ ...topic, definitions: undefined, newest: undefined }) : text
   const rung = await Promise.race(
     shards.map((shard) => platform.listen('Queue', queueName(project, shard), short, limitMs, stop.signal)),
   )
@@ -156,10 +158,10 @@ async function claimFromRun(
   max: number,
   deadline: number,
 ): Promise<Lease[]> {
-  const { platform, project, signal } = caller
+  const { platform, signal } = caller
   for (;;) {
     const { leases, commit } = await runOf(platform, runId).exchange({
-      project,
+      ...scopeOf(caller),
       want: { terms, max, maxBytes: MAX_BATCH_BYTES },
     })
     const leftMs = deadline - platform.now()

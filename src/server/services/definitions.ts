@@ -12,6 +12,7 @@ import { type Platform, perIsolate } from '../platform.ts'
 import { stub } from '../rpc.ts'
 import { mapInParallel } from './parallel.ts'
 import { shelfOf } from './shelves.ts'
+import { withStranded } from './stranded.ts'
 
 const CACHED_CHARACTERS = 8 * 1024 * 1024
 
@@ -89,12 +90,13 @@ async function publish(platform: Platform, publication: Publication): Promise<Pu
   return { id, version, assigned: created !== undefined && publication.version === undefined }
 }
 
-export function publishDefinition(
+export async function publishDefinition(
   platform: Platform,
   project: string,
   document: DefinitionDocument,
 ): Promise<PublishedDefinition> {
-  return publish(platform, toPublication(project, document))
+  const published = await publish(platform, toPublication(project, document))
+  return (await withStranded(platform, project, [published]))[0] ?? published
 }
 
 /** Stores none of the documents if one of them names a version that is taken. */
@@ -121,7 +123,7 @@ export async function publishDefinitions(
     },
     ([, { id }]) => id,
   )
-  return published
+  return withStranded(platform, project, published)
 }
 
 export async function setCurrentVersion(

@@ -2,7 +2,7 @@ import { fingerprint } from '../../definition/hash.ts'
 import { canonicalJson } from '../../definition/json.ts'
 import { timestamp } from '../../engine/transition.ts'
 import type { EventReceipt, EventRequest } from '../../protocol/runs.ts'
-import { mailboxOf } from '../addresses.ts'
+import { catalogOf, mailboxName, mailboxOf } from '../addresses.ts'
 import { carry } from '../objects/mailbox/mailbox.ts'
 import type { Caller, InProject } from './caller.ts'
 
@@ -11,24 +11,35 @@ const MAX_ROUNDS = 20
 
 export async function publishEvent(
   { platform }: Caller,
-  request: InProject<Omit<EventRequest, 'key'>> & { key: string },
+  request: InProject<Omit<EventRequest, 'key'>> & { key: string; idIsGenerated?: boolean },
 ): Promise<EventReceipt> {
-  const { project, event, key, payload = null, broadcast } = request
+  const { project, event, key, payload = null, broadcast, idIsGenerated } = request
   const mailbox = mailboxOf(platform, project, event, key)
   const idHash = request.event_id === undefined ? undefined : fingerprint(request.event_id)
-  const published = await mailbox.publish({ payload, digest: fingerprint(canonicalJson(payload)), idHash, broadcast })
+  const sending =
+    request.user_id === undefined
+      ? undefined
+      : {
+          user: fingerprint(project, request.user_id),
+          mailbox: mailboxName(project, event, key),
+          nonce: platform.randomHex(8),
+        }
+  // The index goes first, so that no event is ever stored where an erasure would not look.
+  if (sending) await catalogOf(platform, 0, 0).noteSending(sending)
+  const digest = fingerprint(canonicalJson(payload))
+  const published = await mailbox.publish({ project, payload, digest, idHash, idIsGenerated, broadcast, sending })
   let { deliveries } = published
   // From here on the event is safe, so a failure only leaves it to the alarm.
   let delivered = false
   for (let round = 0; round < MAX_ROUNDS && deliveries.length > 0; round++) {
     const verdicts = await carry(platform, deliveries, false)
     const refusals = verdicts.filter(({ taken }) => !taken)
-    delivered ||= refusals.length < deliveries.length
+    delivered ||= refusals.length < verdicts.length
     // A run that takes an event tells the mailbox itself.
     deliveries = refusals.length > 0 ? await mailbox.settle(refusals).catch(() => []) : []
   }
   const event_id = request.event_id ?? `evt_${fingerprint(published.uid)}`
   if (published.duplicate) return { outcome: 'duplicate', event_id }
-  if (delivered || deliveries.length > 0) return { outcome: 'delivered', event_id }
+  if (delivered) return { outcome: 'delivered', event_id }
   return { outcome: 'parked', event_id, expires_at: timestamp(published.expiresAt) }
 }

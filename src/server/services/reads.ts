@@ -3,18 +3,15 @@ import { runOf } from '../addresses.ts'
 import type { DetailQuery, JournalQuery } from '../objects/run/history.ts'
 import { END_TOPIC, journalTopic } from '../objects/run/session.ts'
 import { priceUsage } from '../pricing.ts'
-import type { Caller } from './caller.ts'
+import { type Caller, scopeOf } from './caller.ts'
 
-export async function getRun({ platform, project }: Caller, runId: string, query: DetailQuery): Promise<RunDetail> {
-  return runOf(platform, runId).detail({ ...query, project })
+export async function getRun(caller: Caller, runId: string, query: DetailQuery): Promise<RunDetail> {
+  return runOf(caller.platform, runId).detail({ ...query, ...scopeOf(caller) })
 }
 
-export async function readTrace(
-  { platform, project }: Caller,
-  runId: string,
-  query: { cursor?: string },
-): Promise<Trace> {
-  const trace = await runOf(platform, runId).trace({ ...query, project })
+export async function readTrace(caller: Caller, runId: string, query: { cursor?: string }): Promise<Trace> {
+  const { platform } = caller
+  const trace = await runOf(platform, runId).trace({ ...query, ...scopeOf(caller) })
   // A lease is charged as a whole; its spans are priced only to be shown.
   for (const span of trace.spans) {
     if (!span.usage || span.cost_usd !== undefined) continue
@@ -27,7 +24,7 @@ export async function readTrace(
 /** `known` is the run as the caller has just seen it. */
 export function awaitResult(caller: Caller, runId: string, waitMs: number, known?: Run): Promise<Run> {
   const ask = (leftMs: number): Promise<Run> =>
-    runOf(caller.platform, runId).result({ project: caller.project, waitMs: leftMs })
+    runOf(caller.platform, runId).result({ ...scopeOf(caller), waitMs: leftMs })
   return follow(caller, runId, END_TOPIC, waitMs, ask, (run) => run.status !== 'running', known)
 }
 
@@ -39,7 +36,7 @@ export function readJournal(
   query: JournalQuery & { waitMs?: number },
 ): Promise<Journal> {
   const ask = (leftMs: number): Promise<Journal> =>
-    runOf(caller.platform, runId).journal({ ...query, project: caller.project, waitMs: leftMs })
+    runOf(caller.platform, runId).journal({ ...query, ...scopeOf(caller), waitMs: leftMs })
   return follow(
     caller,
     runId,

@@ -9,7 +9,7 @@ import { runOf } from '../addresses.ts'
 import type { Platform } from '../platform.ts'
 import { priceUsage } from '../pricing.ts'
 import { redactSpans } from '../redaction.ts'
-import type { Caller } from './caller.ts'
+import { type Caller, scopeOf } from './caller.ts'
 
 type Item = ReportItem & { refusal?: ErrorBody }
 
@@ -21,10 +21,13 @@ export interface Report extends Omit<ReportRequest, 'items' | 'worker_id'> {
 /** Room in the reply for each item's answer. */
 const ANSWER_BYTES = 600
 
-export async function report(
-  { platform, project }: Caller,
-  { items, take = {}, worker_id, ...rest }: Report,
-): Promise<ReportReply> {
+export async function report(caller: Caller, { items, take = {}, worker_id, ...rest }: Report): Promise<ReportReply> {
+  const { platform, pools: allowed } = caller
+  // A key that is limited to pools takes follow-on leases from no others.
+  const pools = allowed
+    ? (rest.pools?.length ? rest.pools : allowed).filter((pool) => allowed.includes(pool))
+    : rest.pools
+  const mayTake = !allowed || pools?.length !== 0
   const reply: ReportReply = { answers: items.map(() => UNKNOWN_LEASE), leases: [] }
   const parts = new Map<string, { positions: number[]; items: Reported[] }>()
   for (const [position, item] of items.entries()) {
@@ -41,9 +44,16 @@ export async function report(
     [...parts].map(async ([runId, part]) => {
       const max = Math.min(take[runId] ?? 0, room)
       room -= max
-      const want = worker_id === undefined || max === 0 ? undefined : { terms: { ...rest, worker_id }, max, maxBytes }
+      const want =
+        worker_id === undefined || max === 0 || !mayTake
+          ? undefined
+          : { terms: { ...rest, worker_id, pools }, max, maxBytes }
       try {
-        const { answers, leases } = await runOf(platform, runId).exchange({ project, items: part.items, want })
+        const { answers, leases } = await runOf(platform, runId).exchange({
+          ...scopeOf(caller),
+          items: part.items,
+          want,
+        })
         for (const [index, position] of part.positions.entries())
           reply.answers[position] = answers[index] ?? UNKNOWN_LEASE
         reply.leases.push(...leases)

@@ -1,31 +1,30 @@
 import { Refusal } from '../../definition/errors.ts'
+import { fingerprint } from '../../definition/hash.ts'
+import { canonicalJson } from '../../definition/json.ts'
 import type { SignalCommand } from '../../engine/signals.ts'
 import type { EventReceipt, SignalRequest } from '../../protocol/runs.ts'
 import { runOf } from '../addresses.ts'
 import type { Platform } from '../platform.ts'
-import type { Caller } from './caller.ts'
+import { type Caller, scopeOf } from './caller.ts'
 import { MAX_TREE_VISITS, walkTree } from './tree.ts'
 
 const MATCHES_LISTED = 100
 
-export async function signalRun(
-  { platform, project }: Caller,
-  runId: string,
-  request: SignalRequest,
-): Promise<EventReceipt> {
+/**
+ * A sender that gives no id and is answered 503 sends the same signal again. So the run takes the same content for a
+ * repeat until it is told that the sender has been answered.
+ */
+export async function signalRun(caller: Caller, runId: string, request: SignalRequest): Promise<EventReceipt> {
+  const { platform } = caller
   const { event, payload = null, event_id = `evt_${platform.randomHex(16)}` } = request
-  let route: SignalCommand['route']
-  for (;;) {
-    const answer = await runOf(platform, runId).signal({
-      project,
-      id: JSON.stringify([event, event_id]),
-      event,
-      payload,
-      route,
-    })
-    if ('outcome' in answer) return { outcome: answer.outcome, event_id }
-    route = await findWait(platform, answer.search, event)
-  }
+  const digest = request.event_id === undefined ? fingerprint(event, canonicalJson(payload)) : undefined
+  const run = runOf(platform, runId)
+  const signal = { ...scopeOf(caller), id: JSON.stringify([event, event_id]), event, payload, digest }
+  let answer = await run.signal(signal)
+  while ('search' in answer)
+    answer = await run.signal({ ...signal, route: await findWait(platform, answer.search, event) })
+  if (digest !== undefined) await run.signalAnswered({ digest }).catch(() => {})
+  return { outcome: answer.outcome, event_id: answer.id === undefined ? event_id : JSON.parse(answer.id)[1] }
 }
 
 /** The one run under these that waits for the event or, if none does yet, the one that may. */

@@ -9,6 +9,7 @@ import { runOf, shardFor } from '../addresses.ts'
 import type { Platform } from '../platform.ts'
 import type { Caller, InProject } from './caller.ts'
 import { resolveDefinition } from './definitions.ts'
+import { planOf } from './plans.ts'
 import { awaitResult } from './reads.ts'
 
 export async function startRun(
@@ -21,14 +22,21 @@ export async function startRun(
   const id = `run_${idempotencyKey === undefined ? platform.randomHex(16) : fingerprint('start', project, idempotencyKey)}`
   const deadline = platform.now() + waitMs
   const prepared = await prepareStart(platform, id, project, definition_id, version)
-  const start = { ...prepared, input, correlation, idempotencyKey, versionNamed: version !== undefined }
+  const start = {
+    ...prepared,
+    input,
+    correlation,
+    idempotencyKey,
+    scheduledFor: request.scheduled_for,
+    versionNamed: version !== undefined,
+  }
   const run = await runOf(platform, id).start({ start, waitMs })
   const leftMs = deadline - platform.now()
   // The run has started, so a wait that fails must not look like a start that did.
   return run.status === 'running' && leftMs > 0 ? awaitResult(caller, id, leftMs, run).catch(() => run) : run
 }
 
-type Prepared = Pick<Start, 'id' | 'project' | 'definitionId' | 'version' | 'body' | 'pins' | 'shard'>
+export type Prepared = Pick<Start, 'id' | 'project' | 'definitionId' | 'version' | 'body' | 'pins' | 'shard'>
 
 /** Settles the versions that a run and its children will use. */
 export async function prepareStart(
@@ -63,7 +71,9 @@ async function pinOf(platform: Platform, project: string, node: SubworkflowNode)
   const events = new Set<string>()
   let floats = node.version === 'latest'
   const tree = new Map(child ? [[`${child.id}@${child.version}`, child]] : [])
+  let compensates = false
   for (const { body } of tree.values()) {
+    compensates ||= [...planOf(body).positions()].some(({ undoes }) => undoes)
     for (const step of body.steps) if (step.kind === 'wait_event') for (const event of eventsOf(step)) events.add(event)
     for (const inner of subworkflowsOf(body)) {
       floats ||= typeof inner.version !== 'number'
@@ -71,7 +81,7 @@ async function pinOf(platform: Platform, project: string, node: SubworkflowNode)
       if (found) tree.set(`${found.id}@${found.version}`, found)
     }
   }
-  return { version: node.version === 'latest' ? undefined : child?.version, events: [...events], floats }
+  return { version: node.version === 'latest' ? undefined : child?.version, events: [...events], floats, compensates }
 }
 
 async function findChild(

@@ -118,7 +118,6 @@ export class Instance implements Writer {
           throw new Error(`alarm time ${atMs} is out of range`)
         this.transact(() => disk.setAlarm(atMs))
       },
-      clear: () => this.transact(() => disk.clear()),
       destroy: async () => {
         if (this.#transactions > 0) throw new Error('destroy was called inside a transaction')
         this.transact(() => {

@@ -86,9 +86,7 @@ function checkMessage({ records, troubledFromMs }: History, message: Message, wa
     [...records.values()].some(({ body }) => body.cancel_on?.some(({ event }) => event === message.event))
   // Two signals that race for a child's wait are both answered as delivered, and the child keeps the second.
   const relayed = message.runId && waits.some(({ record }) => record.run.depth > 0)
-  // When a wait's run does not answer, its event is reported as delivered, and is parked if the run then refuses it.
-  const vouched =
-    acknowledged.outcome === 'delivered' && (message.runId ? !relayed : acknowledged.atMs < troubledFromMs)
+  const vouched = acknowledged.outcome === 'delivered' && !relayed
   ensure(!vouched || takers.length > 0 || cancels(), 'a delivered event was taken', evidence)
 
   for (const wait of waits.filter(({ attempt }) => attempt.status === 'timed_out')) {

@@ -15,7 +15,8 @@ import { ensure } from '../violation.ts'
 
 export function checkCompensation({ ledger, records }: History, record: RunRecord): void {
   const { run, body } = record
-  const undone = (run.compensations ?? []).map(({ step_key }) => step_key)
+  const own = (run.compensations ?? []).filter(({ run_id }) => !run_id)
+  const undone = own.filter(({ status }) => status !== 'in_doubt').map(({ step_key }) => step_key)
   const owed = entriesOf(record, 'step_finished')
     .map(({ payload }) => String(payload.step_key))
     .filter((stepKey) => 'compensate' in (nodeAt(body, stepKey) ?? {}))
@@ -32,6 +33,13 @@ export function checkCompensation({ ledger, records }: History, record: RunRecor
   }
   const expected = run.status === 'succeeded' ? [] : mayWaive(record) ? owed.slice(0, undone.length) : owed
   ensure(isDeepStrictEqual(undone, expected), 'succeeded steps are compensated once each, newest first', evidence)
+  if (run.status === 'succeeded' || mayWaive(record)) return
+  for (const { lease, beganMs, result } of ledger.executions) {
+    const unheard = lease.run_id === run.run_id && beganMs !== undefined && !result
+    if (!unheard || !('compensate' in (nodeAt(body, lease.step_key) ?? {}))) continue
+    const shown = own.some(({ step_key }) => step_key === lease.step_key)
+    ensure(shown, 'a step whose body never reported is undone or shown as in doubt', { run, lease })
+  }
 }
 
 /** Applies to a retry and to the runs under one. */

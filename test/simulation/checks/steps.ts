@@ -10,7 +10,11 @@ const MAX_LOSSES = 10
 
 function isRecorded({ result }: Execution, attempt: Attempt): boolean {
   if (result?.type === 'complete') return attempt.status === 'succeeded' && jsonEqual(attempt.output, result.output)
-  return result !== undefined && attempt.status === 'failed' && attempt.error?.message === result.error.message
+  return (
+    result !== undefined &&
+    attempt.status === 'failed' &&
+    attempt.error?.message.split(' (not retried:')[0] === result.error.message
+  )
 }
 
 /** Holds each task's attempts against what its workers did. */

@@ -5,13 +5,24 @@ import { decodeRecord, encodeRecord, readRecord } from '../record.ts'
 import { sortable } from '../rows.ts'
 import { expiredRoots, type Retention, readRetention, writeRetention } from './retention.ts'
 import { type Found, findRuns, type Query } from './search.ts'
-import { forgetTombstones, type Overdue, overdueRuns, removeSummary, type Summary, storeSummary } from './summaries.ts'
+import { forgetSending, noteSending, type Sending, sendingsOf } from './senders.ts'
+import {
+  forgetTombstones,
+  type Overdue,
+  oldestLive,
+  overdueRuns,
+  removeSummary,
+  type Summary,
+  storeSummary,
+} from './summaries.ts'
 
 /** Runs that began earlier still update their rows, so a volume is sealed well short of an object's 10 GB. */
 export const SEAL_BYTES = 8_000_000_000
 /** Summaries that nobody waits for share a commit with those that arrive within this long. */
 const GROUP_MS = 40
 const ERRANDS_AT_ONCE = 200
+/** Finding it may read every row, and it is asked about events that are a month old. */
+const OLDEST_LIVE_KEPT_MS = 3_600_000
 const SCHEDULES = 'schedule/'
 const SEALED_AT = 'sealed'
 
@@ -37,6 +48,7 @@ export class Catalog {
   readonly #platform: Platform
   #sealedAt: number | undefined
   #pending: Summary[] = []
+  readonly #oldestLive = new Map<string | undefined, { at: number; began?: number }>()
   #grouped: Promise<void> | undefined
 
   constructor(host: Host, platform: Platform) {
@@ -92,6 +104,31 @@ export class Catalog {
     this.#host.transact(() => {
       for (const check of done) this.#host.keyed.delete(checkKeyOf(check))
       for (const check of next) this.#host.keyed.put(checkKeyOf(check), encodeRecord(check))
+    })
+  }
+
+  oldestLive({ project }: { project?: string }): { began?: number; sealed: boolean } {
+    this.#flush()
+    const now = this.#platform.now()
+    const known = this.#oldestLive.get(project)
+    const answer =
+      known && now - known.at < OLDEST_LIVE_KEPT_MS ? known : { at: now, began: oldestLive(this.#host.keyed, project) }
+    this.#oldestLive.set(project, answer)
+    return { began: answer.began, sealed: this.#sealedAt !== undefined }
+  }
+
+  /** The first volume of the first shard keeps all sendings. */
+  noteSending(sending: Sending): void {
+    noteSending(this.#host.keyed, sending)
+  }
+
+  sendingsOf({ user }: { user: string }): Sending[] {
+    return sendingsOf(this.#host.keyed, user, ERRANDS_AT_ONCE)
+  }
+
+  forgetSendings(sendings: Sending[]): void {
+    this.#host.transact(() => {
+      for (const sending of sendings) forgetSending(this.#host.keyed, sending)
     })
   }
 

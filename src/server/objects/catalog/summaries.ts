@@ -4,7 +4,7 @@ import { TOMBSTONE_MS } from '../../../definition/limits.ts'
 import type { Run } from '../../../protocol/runs.ts'
 import type { Table } from '../../platform.ts'
 import { decodeRecord, encodeRecord, readRecord } from '../record.ts'
-import { after, sortable } from '../rows.ts'
+import { after, sortable, under } from '../rows.ts'
 
 export const RUNS = 'run/'
 const DUE = 'due/'
@@ -75,6 +75,16 @@ export function overdueRuns(table: Table<string>, now: number, from: string | un
     overdue: rows.map(([key, text]) => ({ runId: key.slice(key.lastIndexOf('/') + 1), rowKey: decodeRecord(text) })),
     overdueAfter: last && after(last),
   }
+}
+
+/** When the oldest live tree began, or earlier. A retry counts from the first of its line, which no row says. */
+export function oldestLive(table: Table<string>, project: string | undefined): number | undefined {
+  const first = (...containing: string[]): Filed | undefined =>
+    readRecord(table.scan({ ...under(project === undefined ? RUNS : runsOf(project)), containing, limit: 1 })[0]?.[1])
+  const live = '"status":"running"'
+  const oldest = first(live)
+  if (!oldest) return undefined
+  return project === undefined || first(live, '"retry_of"') ? 0 : Date.parse(oldest.run.created_at)
 }
 
 export function forgetTombstones(table: Table<string>, now: number): void {

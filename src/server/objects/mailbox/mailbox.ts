@@ -3,15 +3,20 @@
  * wait's run says, for good, that it took it or never will. Whoever brings the news carries the event on; the alarm
  * is the backstop.
  */
+import { Refusal } from '../../../definition/errors.ts'
+import { DAY_MS } from '../../../definition/limits.ts'
 import type { Json } from '../../../definition/types.ts'
 import type { Delivery } from '../../../engine/events.ts'
 import { expected } from '../../../engine/invariant.ts'
-import { runOf } from '../../addresses.ts'
+import type { Period } from '../../../engine/state/types.ts'
+import { catalogOf, runOf } from '../../addresses.ts'
 import type { Host, Platform, PlatformObject } from '../../platform.ts'
+import { oldestLiveTree } from '../../services/live-runs.ts'
+import type { Sending } from '../catalog/senders.ts'
 import { decodeRecord, encodeRecord, readRecord } from '../record.ts'
 import { sortable, under, walk } from '../rows.ts'
 import { LONGEST_RETRY_MS, retryDelayMs } from '../waiting.ts'
-import { Events, KEPT_MS, type StoredEvent } from './events.ts'
+import { Events, KEPT_MS, lastStartFor, SEEN, type StoredEvent } from './events.ts'
 
 const BACKSTOP_MS = 1_000
 const DELIVERIES_AT_ONCE = 50
@@ -25,12 +30,18 @@ export interface Waiter {
   from: number
   until: number
   listener?: boolean
+  /** When its tree began. */
+  began?: number
 }
 
 export interface Publication {
+  project?: string
+  sending?: Sending
   payload: Json
   digest: string
   idHash?: string
+  /** The id only makes the router's own retries safe. The sender gave none, so its repeats are known by their payload. */
+  idIsGenerated?: boolean
   broadcast?: boolean
 }
 
@@ -38,6 +49,7 @@ export interface Published {
   /** For a duplicate with no id, that of the event which it repeats. */
   uid: string
   duplicate?: boolean
+  /** If it is parked: a tree that begins by then can take it. */
   expiresAt: number
   deliveries: Delivery[]
 }
@@ -54,6 +66,11 @@ const WAITS = 'wait/'
 const LISTENERS = 'listener/'
 const HELD = 'held/'
 const PURGE_AT = 'purge'
+const SENDINGS = 'sending/'
+/** A mailbox that remembers more rows than this is not rewritten. */
+const SCRUBBED_ROWS = 1_000
+
+const beganOf = ({ began, from }: Waiter): number => began ?? from + DAY_MS
 
 const openKey = (wait: Waiter): string =>
   `${wait.listener ? LISTENERS : WAITS}${sortable(wait.until)}/${wait.runId}/${wait.waitId}`
@@ -72,20 +89,32 @@ export class Mailbox implements PlatformObject {
     this.#events = new Events(host)
   }
 
-  publish({ payload, digest, idHash, broadcast }: Publication): Published {
+  publish({ project, payload, digest, idHash, idIsGenerated, broadcast, sending }: Publication): Published {
     const now = this.#platform.now()
-    const expiresAt = now + KEPT_MS
     const waits = this.#openFor(WAITS, now, broadcast ? Infinity : 1)
     const takers = [...waits, ...this.#openFor(LISTENERS, now, Infinity)]
-    const twin = idHash || takers.length > 0 ? undefined : this.#events.twinOf(digest, now)
-    if (twin || (idHash && this.#events.hasSeenId(idHash, now))) {
-      // The sender may be repeating itself because the first delivery was cut short.
-      return { uid: twin ?? '', duplicate: true, expiresAt, deliveries: this.#deliveriesOf(this.#held()) }
-    }
+    const twin = this.#events.twinOf(digest, now)
+    const sameId = idHash !== undefined && this.#events.hasSeenId(idHash, now)
+    const duplicate = sameId || ((!idHash || idIsGenerated) && twin !== undefined && takers.length === 0)
+    const repeat = this.#events.asRepeat(twin, now)
+    const expiresAt = repeat.follows || repeat.begunBy !== undefined ? (repeat.begunBy ?? now) : now + DAY_MS
     return this.#change(() => {
+      if (sending) this.#host.keyed.put(`${SENDINGS}${sortable(now)}/${sending.nonce}`, encodeRecord(sending))
+      if (!this.#host.keyed.get(PURGE_AT)) this.#host.keyed.put(PURGE_AT, encodeRecord(now + KEPT_MS))
+      // The sender may be repeating itself because the first delivery was cut short.
+      if (duplicate)
+        return {
+          uid: sameId ? '' : (twin?.uid ?? ''),
+          duplicate,
+          expiresAt,
+          deliveries: this.#deliveriesOf(this.#held()),
+        }
       const uid = `${sortable(now)}-${String(this.#arrivals++).padStart(9, '0')}-${this.#platform.randomHex(4)}`
-      const event = this.#events.create({ uid, at: now, digest }, payload, idHash)
-      if (!this.#host.keyed.get(PURGE_AT)) this.#host.keyed.put(PURGE_AT, encodeRecord(expiresAt))
+      const event = this.#events.create(
+        { uid, at: now, digest, project, user: sending?.user, ...repeat },
+        payload,
+        idHash,
+      )
       const deliveries = this.#deliveriesOf(this.#reserve(event, takers))
       if (deliveries.length < takers.length) this.#host.setAlarm(now)
       return { uid, expiresAt, deliveries }
@@ -135,6 +164,25 @@ export class Mailbox implements PlatformObject {
     await this.#destroyIfEmpty()
   }
 
+  /** True if events are parked from this period, which the caller must decide about. */
+  eraseUnlessParked({ from, until }: Period): boolean {
+    const [parked] = this.#events.parkedBetween(from, until + 1)
+    if (!parked) this.#scrub()
+    return parked !== undefined
+  }
+
+  eraseParked({ from, until }: Period): void {
+    this.#change(() => {
+      for (const event of this.#events.parkedBetween(from, until + 1)) this.#events.discard(event)
+    })
+    this.#scrub()
+  }
+
+  eraseSentBy({ user }: { user: string }): void {
+    this.#change(() => this.#events.eraseSentBy(user))
+    this.#scrub()
+  }
+
   async alarm(): Promise<void> {
     try {
       const held = this.#held()
@@ -143,14 +191,14 @@ export class Mailbox implements PlatformObject {
       const stuck = verdicts.length < deliveries.length
       this.#change(() => {
         for (const verdict of verdicts) this.#release(verdict)
-        this.#purge()
       })
+      await this.#purge()
       const now = this.#platform.now()
       const stuckForMs = now - Math.max(...held.map(({ at }) => at))
       if (this.#holdsAny()) this.#host.setAlarm(stuck ? now + retryDelayMs(stuckForMs) : now)
       await this.#destroyIfEmpty()
     } catch (error) {
-      this.#platform.logFault(error)
+      if (!(error instanceof Refusal)) this.#platform.logFault(error)
       this.#host.setAlarm(this.#platform.now() + LONGEST_RETRY_MS)
     }
   }
@@ -170,7 +218,7 @@ export class Mailbox implements PlatformObject {
   #match(wait: Waiter): Delivery | undefined {
     const held = this.#reservationOf(wait)
     if (held) return this.#deliveriesOf([held])[0]
-    const parked = this.#events.parked(wait.from, wait.until, this.#platform.now())
+    const parked = this.#events.parked(wait.from, wait.until, wait.listener ? wait.from : beganOf(wait))
     if (!parked) return undefined
     if (!wait.listener) this.#events.unpark(parked)
     // A `cancel_on` needs only the news, so it gets a copy that counts as used, and the event stays for the others.
@@ -216,7 +264,12 @@ export class Mailbox implements PlatformObject {
     event.holders--
     if (verdict.taken) event[held.wait.listener ? 'heard' : 'taken'] = true
     const isFree = !event.taken && event.holders === 0
-    return this.#reserve(event, isFree ? this.#openFor(WAITS, event.at, 1, ({ from }) => from <= event.at) : [])
+    return this.#reserve(
+      event,
+      isFree
+        ? this.#openFor(WAITS, event.at, 1, (wait) => wait.from <= event.at && beganOf(wait) <= lastStartFor(event))
+        : [],
+    )
   }
 
   #reservationOf(wait: Pick<Waiter, 'runId' | 'waitId'>): Reservation | undefined {
@@ -244,12 +297,44 @@ export class Mailbox implements PlatformObject {
     return deliveries
   }
 
-  #purge(): void {
+  async #purge(): Promise<void> {
+    const { keyed } = this.#host
     const now = this.#platform.now()
-    if ((readRecord<number>(this.#host.keyed.get(PURGE_AT)) ?? Infinity) > now) return
-    const next = this.#events.purge(now)
-    if (next === Infinity && !this.#holdsAny()) this.#host.keyed.delete(PURGE_AT)
-    else this.#host.keyed.put(PURGE_AT, encodeRecord(Math.min(next, now + KEPT_MS)))
+    if ((readRecord<number>(keyed.get(PURGE_AT)) ?? Infinity) > now) return
+    const [old] = this.#events.parkedBetween(0, now - KEPT_MS + 1)
+    const oldestLive = old ? await oldestLiveTree(this.#platform, old.project) : Infinity
+    const next = this.#change(() => this.#events.purge(now, oldestLive))
+    const [oldest] = this.#events.parkedBetween(0, now)
+    const spent = keyed.scan({
+      from: SENDINGS,
+      to: SENDINGS + sortable(Math.min(oldest?.at ?? now, now - KEPT_MS + 1)),
+      limit: SCRUBBED_ROWS,
+    })
+    if (spent.length > 0)
+      await catalogOf(this.#platform, 0, 0).forgetSendings(spent.map(([, text]) => decodeRecord(text)))
+    this.#change(() => {
+      for (const [key] of spent) keyed.delete(key)
+      // Anything that came during those calls is still to be purged.
+      if (next === Infinity && this.#isOnlyWaits()) keyed.delete(PURGE_AT)
+      else keyed.put(PURGE_AT, encodeRecord(spent.length === SCRUBBED_ROWS ? now : Math.min(next, now + KEPT_MS)))
+    })
+  }
+
+  #isOnlyWaits(): boolean {
+    return this.#host.keyed
+      .scan({ from: HELD, to: WAITS, limit: SCRUBBED_ROWS })
+      .every(([key]) => key === PURGE_AT || key.startsWith(LISTENERS))
+  }
+
+  /** Deleted rows stay in the file, so it is written anew. A crash could lose what it holds, so only hashes may be at stake. */
+  #scrub(): void {
+    const rows = this.#host.keyed.scan({ limit: SCRUBBED_ROWS })
+    const onlyHashes = rows.every(([key]) => key === PURGE_AT || key.startsWith(SEEN) || key.startsWith(SENDINGS))
+    if (!onlyHashes || rows.length === SCRUBBED_ROWS) return
+    this.#platform.background(this.#host.destroy())
+    this.#change(() => {
+      for (const [key, text] of rows) this.#host.keyed.put(key, text)
+    })
   }
 
   async #destroyIfEmpty(): Promise<void> {

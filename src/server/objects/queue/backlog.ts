@@ -14,6 +14,8 @@ export interface OfferName {
   pool: string
   seq: number
   at: number
+  /** Of the definition. It is no part of the key. */
+  version?: number
 }
 
 export interface Entry {
@@ -31,6 +33,8 @@ export interface Interest {
   workerId: string
   pools: string[]
   definitions?: string[]
+  /** By definition id, the newest version whose code the worker has. */
+  newest?: Record<string, number>
 }
 
 interface Lane {
@@ -49,14 +53,16 @@ const prefixOf = ({ pool, definitionId }: OfferName): string =>
 export const keyOf = (name: OfferName): string => `${prefixOf(name)}${sortable(name.at)}/${name.runId}/${name.seq}`
 
 export function covers(
-  { pools, definitions }: Interest,
-  { pool, definitionId }: Pick<OfferName, 'pool' | 'definitionId'>,
+  { pools, definitions, newest }: Interest,
+  { pool, definitionId, version = 0 }: Pick<OfferName, 'pool' | 'definitionId' | 'version'>,
 ): boolean {
+  if (version > (newest?.[definitionId] ?? Infinity)) return false
   return pools.includes(pool) && (definitions?.includes(definitionId) ?? true)
 }
 
-function visibleAt(entry: Entry, workerId: string): number {
-  return Math.max(entry.hiddenUntil, entry.shunned?.get(workerId)?.until ?? 0)
+function visibleAt(entry: Entry, interest: Interest): number {
+  if (!covers(interest, entry.name)) return Infinity
+  return Math.max(entry.hiddenUntil, entry.shunned?.get(interest.workerId)?.until ?? 0)
 }
 
 export class Backlog {
@@ -118,7 +124,7 @@ export class Backlog {
   *line(interest: Interest, now: number): Generator<Entry> {
     const seen = new Set<Entry>()
     const fronts = this.#lanesFor(interest).map((lane) => {
-      const rest = this.#visible(lane, interest.workerId, now, seen)
+      const rest = this.#visible(lane, interest, now, seen)
       return { rest, entry: rest.next().value }
     })
     for (;;) {
@@ -135,16 +141,16 @@ export class Backlog {
   nextVisibleAt(interest: Interest): number | undefined {
     let next = Infinity
     for (const { entries } of this.#lanesFor(interest)) {
-      for (const entry of entries.values()) next = Math.min(next, visibleAt(entry, interest.workerId))
+      for (const entry of entries.values()) next = Math.min(next, visibleAt(entry, interest))
     }
     return next === Infinity ? undefined : next
   }
 
-  *#visible(lane: Lane, workerId: string, now: number, seen: Set<Entry>): Generator<Entry, undefined> {
+  *#visible(lane: Lane, interest: Interest, now: number, seen: Set<Entry>): Generator<Entry, undefined> {
     // Topping up early keeps an offer that returns to the back from holding up the ones on disk.
     if (lane.entries.size < WINDOW / 2) this.#readMore(lane)
     do {
-      for (const entry of lane.entries.values()) if (!seen.has(entry) && visibleAt(entry, workerId) <= now) yield entry
+      for (const entry of lane.entries.values()) if (!seen.has(entry) && visibleAt(entry, interest) <= now) yield entry
     } while (this.#readMore(lane))
   }
 

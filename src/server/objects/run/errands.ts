@@ -5,6 +5,7 @@ import { governsChildren, tallyOf } from '../../../engine/ceilings.ts'
 import { type ChildEnd, childEnded } from '../../../engine/constructs/subworkflow.ts'
 import { currentWait, mailboxClosed } from '../../../engine/constructs/wait.ts'
 import { admit, type Steering, stopRun } from '../../../engine/controls.ts'
+import { eventsSlot } from '../../../engine/erasure.ts'
 import { type Delivery, receiveEvent } from '../../../engine/events.ts'
 import { expected } from '../../../engine/invariant.ts'
 import { readyIn } from '../../../engine/offers.ts'
@@ -13,10 +14,12 @@ import { inputAt } from '../../../engine/scope.ts'
 import { unusedSignals, useOrPark } from '../../../engine/signals.ts'
 import type { RunState } from '../../../engine/state/run-state.ts'
 import type { Child, Message, Posted } from '../../../engine/state/types.ts'
-import { load, summarize } from '../../../engine/views/run.ts'
+import { post } from '../../../engine/transition.ts'
+import { load, notUndone, summarize } from '../../../engine/views/run.ts'
 import { gateOf, mailboxOf, queueOf, runOf } from '../../addresses.ts'
 import { type Platform, sleep } from '../../platform.ts'
 import { fileSummary } from '../../services/catalog.ts'
+import { findRunThatMayWait } from '../../services/live-runs.ts'
 import { prepareStart } from '../../services/starts.ts'
 import { admitAll, type Grant } from '../gate/slots.ts'
 import type { Receipt } from './courier.ts'
@@ -43,7 +46,9 @@ export async function runErrand(session: RunSession, message: Posted): Promise<R
     case 'copy':
       return copyResults(session, message)
     case 'erase':
-      return (await runOf(platform, message.runId).eraseUnder()) ? 'done' : 'later'
+      return (await runOf(platform, message.runId).eraseUnder({ period: run.head.erasesEvents })) ? 'done' : 'later'
+    case 'erase_events':
+      return eraseEvents(session, message)
     case 'tally':
       await carryTally(session)
       return 'done'
@@ -65,9 +70,9 @@ async function sendOffer(
   { run, platform }: RunSession,
   { pool, seq, at, withdraw, store }: Of<'offer'>,
 ): Promise<Receipt> {
-  const { id: runId, project, shard, definitionId } = run.spec
+  const { id: runId, project, shard, definitionId, version } = run.spec
   const queue = queueOf(platform, project, shard)
-  const name = { runId, definitionId, pool, seq, at }
+  const name = { runId, definitionId, pool, seq, at, version }
   if (withdraw) await queue.withdraw(name)
   else if ((await queue.offer({ ...name, count: readyIn(run, pool), store })) === 'handed') return 'handed'
   return 'done'
@@ -75,9 +80,9 @@ async function sendOffer(
 
 async function tellMailbox(session: RunSession, message: Of<'wait'>): Promise<Receipt> {
   const { action, waitId, event, key, from, until, listener, took } = message
-  const { id: runId, project } = session.run.spec
+  const { id: runId, project, root } = session.run.spec
   const mailbox = (name: string) => mailboxOf(session.platform, project, name, key)
-  const wait = { runId, waitId, event, from, until, listener }
+  const wait = { runId, waitId, event, from, until, listener, began: root.createdAt }
   if (action === 'close') await sleep(session.platform, CLOSE_DELAY_MS)
   const answer = await (action === 'close' ? mailbox(event).close({ wait, took }) : mailbox(event)[action](wait))
   if (answer === 'undecided') return 'later'
@@ -91,6 +96,20 @@ async function tellMailbox(session: RunSession, message: Of<'wait'>): Promise<Re
     // If the run refuses it, a `close` is already on its way.
     session.apply((tx) => receiveEvent(tx, first))
   }
+  return 'done'
+}
+
+/** Events that are parked on the run's key go with it, unless another live run may take them. */
+async function eraseEvents(session: RunSession, message: Of<'erase_events'>): Promise<Receipt> {
+  const { run, platform } = session
+  const { event, key, below } = message
+  const mailbox = mailboxOf(platform, run.spec.project, event, key)
+  const period = expected(run.head.erasesEvents, 'the period to erase')
+  if (below === undefined && !(await mailbox.eraseUnlessParked(period))) return 'done'
+  const search = await findRunThatMayWait(platform, run.spec.project, event, key, below)
+  if (search.found) return 'done'
+  if (search.below === undefined) await mailbox.eraseParked(period)
+  else session.apply((tx) => post(tx, eventsSlot(event, key), { ...message, below: search.below }))
   return 'done'
 }
 
@@ -149,6 +168,7 @@ function endOf(run: RunState): ChildEnd {
     unpriced,
     runs: descendants + 1,
     signals: unusedSignals(run),
+    notUndone: notUndone(run),
     output: status === 'succeeded' ? load(run, output) : undefined,
   }
 }

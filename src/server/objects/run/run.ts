@@ -8,6 +8,7 @@ import { type Delivery, receiveEvent } from '../../../engine/events.ts'
 import { handOver, type RetryReview, reviewRetry } from '../../../engine/retry/export.ts'
 import type { HandoverPage } from '../../../engine/retry/import.ts'
 import {
+  mayWaitFor,
   reachOf,
   receiveSignal,
   type SignalAnswer,
@@ -15,12 +16,13 @@ import {
   type SignalReach,
 } from '../../../engine/signals.ts'
 import { beginRun, checkRepeat, createRun, type Start } from '../../../engine/start.ts'
-import type { RetryOptions } from '../../../engine/state/types.ts'
+import type { Period, RetryOptions } from '../../../engine/state/types.ts'
 import { post, type Transition } from '../../../engine/transition.ts'
 import { summarize, viewRun } from '../../../engine/views/run.ts'
 import type { JournalPage, RunDetail, Run as RunView, Trace } from '../../../protocol/runs.ts'
 import { noSuchRun } from '../../addresses.ts'
 import type { Host, Platform, PlatformObject } from '../../platform.ts'
+import type { Scoped } from '../../services/caller.ts'
 import { PARK_MS } from '../waiting.ts'
 import { type DetailQuery, type JournalQuery, readDetail, readEntries, readTrace } from './history.ts'
 import { type Exchange, type Exchanged, exchange } from './leasing.ts'
@@ -30,11 +32,6 @@ import { journalTopic, RunSession } from './session.ts'
 /** A run that ends within this while its starter waits costs one Catalog row in place of four. */
 const UNLISTED_MS = 700
 const ALARM_FAULT_MS = 30_000
-
-/** `project` is set for a key that is bound to one. */
-export interface Scoped {
-  project?: string
-}
 
 export class Run implements PlatformObject {
   readonly #host: Host
@@ -69,8 +66,8 @@ export class Run implements PlatformObject {
     return viewRun(session.run)
   }
 
-  exchange({ project, ...request }: Scoped & Exchange): Promise<Exchanged> {
-    return exchange(this.#own({ project }), request)
+  exchange(request: Scoped & Exchange): Promise<Exchanged> {
+    return exchange(this.#own(request), request)
   }
 
   detail(query: Scoped & DetailQuery): RunDetail {
@@ -115,16 +112,20 @@ export class Run implements PlatformObject {
     return { run: viewRun(session.run), children: [...session.run.children.values()].map(({ runId }) => runId) }
   }
 
-  async signal({ project, ...signal }: Scoped & SignalCommand): Promise<SignalAnswer> {
-    const session = this.#own({ project })
+  async signal(signal: Scoped & SignalCommand): Promise<SignalAnswer> {
+    const session = this.#own(signal)
     const answer = await session.command((tx) => receiveSignal(tx, signal))
     if (answer instanceof Refusal) throw answer
     // Until the child has it, the child's wait could still time out.
-    if (session.run.outbox.get(`signal:${signal.id}`)) {
+    if (session.run.outbox.get(`signal:${('id' in answer && answer.id) || signal.id}`)) {
       throw new Refusal('unavailable', 'The signal is stored but has not yet reached the child run; send it again.')
     }
     const cameBack = 'outcome' in answer && answer.outcome === 'delivered' && session.run.signals.get(signal.id)
     return cameBack ? { outcome: 'parked' } : answer
+  }
+
+  signalAnswered({ digest }: { digest: string }): void {
+    this.#find()?.apply((tx) => tx.run.unanswered.delete(digest))
   }
 
   /** A child whose start is still on its way may wait for anything that its parent says it may. */
@@ -145,15 +146,18 @@ export class Run implements PlatformObject {
   }
 
   /** An erasure that outlasts this request finishes by itself. */
-  async erase({ project }: Scoped): Promise<{ root: string } | { runs: number } | 'in_flight'> {
+  async erase({
+    subject,
+    ...scoped
+  }: Scoped & { subject?: boolean }): Promise<{ root: string } | { runs: number } | 'in_flight'> {
     const session = this.#find()
-    if (!session || (project !== undefined && project !== session.run.spec.project)) throw noSuchRun(this.#host.name)
+    if (!session || !isInScope(session, scoped)) throw noSuchRun(this.#host.name)
     const { run, log, condition } = session
     if (run.spec.parent) return { root: run.spec.root.id }
     // The runs under one that has just been cancelled take a moment to follow.
     if (run.ended) await condition.until(() => treeHasEnded(run), PARK_MS)
     if (!treeHasEnded(run)) return 'in_flight'
-    session.apply(beginErasure)
+    session.apply((tx) => beginErasure(tx, { subject }))
     await condition.until(() => log.tombstone !== undefined, 20 * PARK_MS)
     if (!log.tombstone) {
       session.apply(listAsUnfinished)
@@ -217,9 +221,14 @@ export class Run implements PlatformObject {
     return page
   }
 
+  mayWait({ event, key }: { event: string; key: string }): boolean {
+    const run = this.#find()?.run
+    return run !== undefined && mayWaitFor(run, event, key)
+  }
+
   /** True once nothing is left. */
-  async eraseUnder(): Promise<boolean> {
-    await this.#find()?.visit(beginErasure)
+  async eraseUnder({ period }: { period?: Period } = {}): Promise<boolean> {
+    await this.#find()?.visit((tx) => beginErasure(tx, { period }))
     return this.#find() === undefined
   }
 
@@ -263,11 +272,10 @@ export class Run implements PlatformObject {
   }
 
   /** The run, for a caller who may see it. */
-  #own({ project }: Scoped): RunSession {
+  #own(scoped: Scoped): RunSession {
     const session = this.#find()
-    const hidden =
-      session?.run.head.erasing !== undefined || (project !== undefined && project !== session?.run.spec.project)
-    if (!session || hidden) throw noSuchRun(this.#host.name)
+    if (!session || session.run.head.erasing !== undefined || !isInScope(session, scoped))
+      throw noSuchRun(this.#host.name)
     return session
   }
 
@@ -301,4 +309,8 @@ export class Run implements PlatformObject {
     this.#session = new RunSession(run, log, this.#host, this.#platform)
     return { session: this.#session, begin: (tx) => beginRun(tx, start) }
   }
+}
+
+function isInScope({ run: { spec } }: RunSession, { project = spec.project, definitions }: Scoped): boolean {
+  return project === spec.project && (definitions?.includes(spec.definitionId) ?? true)
 }
