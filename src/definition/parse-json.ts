@@ -15,7 +15,8 @@ const GROUP_DEPTH = 3
 const MAX_FLAWS = 5_000
 /** Every whole number of up to this many digits is a double. */
 const SAFE_DIGITS = 15
-const WHOLE_NUMBER = /^-?(\d+)(?:\.0+)?(?:e\+?\d+)?$/i
+const WHOLE_NUMBER = /^-?\d+(?:\.0+)?(?:e\+?\d+)?$/i
+const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i
 
 const codeOf = (character: string): number => character.charCodeAt(0)
 const QUOTE = codeOf('"')
@@ -51,6 +52,37 @@ export function parseJson(text: string, envelope = 0): { value: Json; flaws: Fla
 
 export function refusalOfFlaw({ path, message }: Flaw): Refusal {
   return new Refusal('bad_request', message, path.length > 0 ? { field: formatPlace(path) } : {})
+}
+
+/**
+ * Puts quotes around each number that parsing would change. Every integer past 2^53 gets them, even one that would
+ * survive, so that a field of 64-bit ids always has one type.
+ */
+export function quoteInexactNumbers(text: string): string {
+  const token = /"|-?\d[\d.e+-]*/gi
+  let quoted = ''
+  let copiedTo = 0
+  for (let match = token.exec(text); match; match = token.exec(text)) {
+    const [literal] = match
+    if (literal === '"') token.lastIndex = endOfString(text, match.index)
+    else if (needsQuotes(literal)) {
+      quoted += `${text.slice(copiedTo, match.index)}"${literal}"`
+      copiedTo = token.lastIndex
+    }
+  }
+  return quoted + text.slice(copiedTo)
+}
+
+function needsQuotes(literal: string): boolean {
+  if ((literal.length <= SAFE_DIGITS && !/e/i.test(literal)) || !JSON_NUMBER.test(literal)) return false
+  return /[.e]/i.test(literal) ? !survivesParsing(literal) : !Number.isSafeInteger(Number(literal))
+}
+
+/** Whether the number has the same digits when it is parsed and written again. */
+function survivesParsing(literal: string): boolean {
+  const digitsOf = (number: string): string => number.replace(/^-|\.|e.*/gi, '').replace(/^0+/, '')
+  const sent = digitsOf(literal)
+  return sent === digitsOf(Number(literal).toExponential()).padEnd(sent.length, '0')
 }
 
 /** The offset just past the JSON string that opens at `start`, or the end of the text if it never closes. */
@@ -142,9 +174,6 @@ function faultOfNumber(literal: string): string | undefined {
   if (parsed === Number.POSITIVE_INFINITY) {
     return `is ${clip(literal, 40)}, which overflows a JSON number. Send it as a string`
   }
-  const digits = parsed > Number.MAX_SAFE_INTEGER && WHOLE_NUMBER.exec(literal)?.[1]
-  if (!digits) return undefined
-  const kept = parsed.toExponential().replace(/\.|e.*/g, '')
-  if (digits === kept.padEnd(digits.length, '0')) return undefined
+  if (parsed <= Number.MAX_SAFE_INTEGER || !WHOLE_NUMBER.test(literal) || survivesParsing(literal)) return undefined
   return `is ${clip(literal, 40)}, which JSON parsing would change to ${Number(literal)}. Send it as a string`
 }

@@ -38,11 +38,14 @@ const SENDERS = {
 const engine = await startTestEngine()
 await engine.api.post('/definitions', echo('echo'))
 await engine.api.post('/definitions', waiting('order'))
+const input_schema = { properties: { age: { type: 'number', maximum: 150 } }, additionalProperties: false }
+await engine.api.post('/definitions', { id: 'typed', body: { steps: [], input_schema } })
 afterAll(() => engine.stop())
 
 async function post(path, body, headers = {}) {
   const response = await fetch(engine.url + path, { method: 'POST', headers, body })
-  return { status: response.status, body: await response.json() }
+  const text = await response.text()
+  return { status: response.status, body: text && JSON.parse(text) }
 }
 
 async function hookFor(scheme, action) {
@@ -94,6 +97,21 @@ describe.each(Object.keys(SENDERS))('%s', (scheme) => {
     expect((await deliver(body, { id, age: 200 })).body.outcome).toBe('parked')
   })
 
+  test('during a rotation both secrets pass, and neither is shown', async () => {
+    const verify = { scheme, secret: OTHER_SECRET, previous_secret: SECRET }
+    const { deliver, ...hook } = await hookFor(scheme, {
+      verify,
+      start: { definition_id: 'echo', input: '${headers}' },
+    })
+    const answers = await Promise.all(
+      [SECRET, OTHER_SECRET, 'whsec_dGhpcmQ='].map((secret) => deliver('{}', { secret })),
+    )
+    expect(answers.map(({ status }) => status)).toEqual([200, 200, 401])
+    expect(hook.verify).toEqual({ scheme, rotating: true })
+    const shown = [hook, await outputOf(answers[0].body.run_id), await engine.api.get('/hooks')]
+    expect(JSON.stringify(shown)).not.toContain('whsec_')
+  })
+
   test('neither the secret nor a signature can be read back', async () => {
     const hook = await hookFor(scheme, { start: { definition_id: 'echo', input: '${headers}' } })
     const headers = { cookie: 'private', authorization: 'Basic private', 'x-kind': 'push' }
@@ -133,8 +151,39 @@ test("Slack's URL check is answered whatever the hook's guard says, but only whe
 })
 
 test.each([
-  ['slack', 'command=%2Fship&text=caf%C3%A9+now&tag=a&tag=b', { command: '/ship', text: 'café now', tag: ['a', 'b'] }],
-  ['slack', `payload=${encodeURIComponent('{"type":"block_actions"}')}`, { type: 'block_actions' }],
+  ['command=%2Fship&text=caf%C3%A9+now&tag=a&tag=b', { command: '/ship', text: 'café now', tag: ['a', 'b'] }],
+  [`payload=${encodeURIComponent('{"type":"block_actions"}')}`, { type: 'block_actions' }],
+  [`payload=${encodeURIComponent('{"type":"view_submission"}')}`, { type: 'view_submission' }],
+])("Slack's form %s is used, and gets an empty 200", async (body, expected) => {
+  const order = randomUUID()
+  const { deliver } = await hookFor('slack', { event: 'paid', key: order })
+  const { run_id } = await engine.api.post('/runs', { definition_id: 'order', input: { order } })
+  expect(await deliver(body, { headers: FORM })).toEqual({ status: 200, body: '' })
+  expect(await outputOf(run_id)).toEqual(expected)
+})
+
+test("a sender's test of the URL is answered, and the hook does not act on it", async () => {
+  // Acting on one would show as an unusable delivery.
+  const hooks = await Promise.all(['github', 'stripe', 'slack'].map((scheme) => hookFor(scheme, toEvent)))
+  const [github, stripe, slack] = hooks
+  const [ignored, empty] = [{ outcome: 'ignored' }, ''].map((body) => ({ status: 200, body }))
+  expect(await github.deliver('{"zen":"?"}', { headers: { 'x-github-event': 'ping' } })).toEqual(ignored)
+  expect(await stripe.deliver('{"type":"v2.core.event_destination.ping"}')).toEqual(ignored)
+  expect(await slack.deliver('ssl_check=1&token=t', { headers: FORM })).toEqual(empty)
+  expect(await post(slack.path, 'ssl_check=1&order=unsigned', FORM)).toEqual(empty)
+  expect((await post(slack.path, 'order=unsigned', FORM)).status).toBe(401)
+  for (const { name } of hooks) expect(await engine.api.get(`/hooks/${name}`)).not.toHaveProperty('unusable')
+})
+
+test('numbers that JSON would change reach the key and the payload as text', async () => {
+  const { deliver } = await hookFor('github', toEvent)
+  const order = '712345678901234567'
+  const { run_id } = await engine.api.post('/runs', { definition_id: 'order', input: { order } })
+  await deliver(`{"order":${order},"lines":[{"wei":1.000000000000000001,"price":19.99}]}`)
+  expect(await outputOf(run_id)).toEqual({ order, lines: [{ wei: '1.000000000000000001', price: 19.99 }] })
+})
+
+test.each([
   ['github', `payload=${encodeURIComponent('{"ref":"main"}')}`, { ref: 'main' }],
   ['token', '\ufeff{"sent":"by curl -d"}', { sent: 'by curl -d' }],
 ])('%s: the form %s', async (scheme, body, expected) => {
@@ -159,19 +208,54 @@ test('a guard filters on headers, and templates fill in the start', async () => 
   expect([run.input, run.correlation]).toEqual([{ ref: 'main' }, { project: 'default', run_id, user_id: '42' }])
 })
 
+test.each([
+  [undefined, ''],
+  ['${body.data}', '{"other":1}'],
+])('the input %s is {} for the body %j', async (input, body) => {
+  const { deliver } = await hookFor('token', { start: { definition_id: 'echo', input } })
+  expect(await outputOf((await deliver(body)).body.run_id)).toEqual({})
+})
+
 test('two hooks that get the same delivery each start a run', async () => {
   const start = async () => (await (await hookFor('stripe', toRun)).deliver('{"id":"evt_shared"}')).body.run_id
   expect(new Set([await start(), await start(), undefined]).size).toBe(3)
 })
 
+const toTyped = { start: { definition_id: 'typed' } }
+
 test.each([
-  ['{"other":1}', 'key'],
-  ['{"order":{}}', 'key'],
-  ['{"order":9007199254740993}', 'order'],
-  ['{"order":', undefined],
-])('the signed body %s is a 400', async (body, field) => {
-  const answer = await (await hookFor('github', toEvent)).deliver(body)
-  expect([answer.status, answer.body.field]).toEqual([400, field])
+  ['a template with no value', toEvent, '{"name":"Ada"}', '${body.order} is missing'],
+  ['a key that is an object', toEvent, '{"order":{"name":"Ada"}}', 'The key is an object'],
+  ['text that fails the schema', toTyped, '{"age":"Ada \\"L\\""}', 'input.age must be a number, but is "…".'],
+  ['a number that fails the schema', toTyped, '{"age":1815.5}', 'input.age must be at most 150, but is a number.'],
+  ['an unknown field', toTyped, '{"Ada Lovelace":1}', 'input["…"] is not a known field'],
+  ['a missing definition', { start: { definition_id: 'gone' } }, '{}', 'Project "default" has no definition "gone"'],
+  ['a definition that the body names', { start: { definition_id: '${body.a}' } }, '{"a":"Ada"}', 'no definition "…"'],
+  ['broken JSON', toEvent, '{"order": Ada}', 'not valid JSON.'],
+  ['deep nesting', toEvent, `${'['.repeat(101)}${']'.repeat(101)}`, 'nested deeper'],
+  ['a body over 4 MiB', toRun, `"${'Ada '.repeat(2 ** 20)}"`, 'body is 4194306 bytes'],
+])('%s is answered 200 and recorded without its data', async (_, action, body, reason) => {
+  const { name, deliver } = await hookFor('github', action)
+  const message = expect.stringContaining(reason)
+  expect(await deliver(body, { id: 'd1' })).toEqual({ status: 200, body: { outcome: 'unusable', message } })
+  const hook = await engine.api.get(`/hooks/${name}`)
+  expect(hook.unusable).toEqual([{ at: expect.any(String), delivery_id: 'd1', message }])
+  expect(hook.unusable[0].message).not.toMatch(/Ada|1815/)
+  expect((await engine.api.get('/hooks')).hooks).toContainEqual(hook)
+})
+
+test('a hook lists its last 20 unusable deliveries once each, until it is deleted', async () => {
+  const { name, deliver } = await hookFor('github', toEvent)
+  const ids = Array.from({ length: 22 }, (_, index) => `d${index}`)
+  for (const id of [...ids, 'd21']) await deliver('{}', { id })
+  await deliver('{}', { secret: OTHER_SECRET })
+  const listedAfterPut = async () => {
+    await engine.api.put(`/hooks/${name}`, { verify: { scheme: 'github', secret: SECRET }, ...toRun })
+    return (await engine.api.get(`/hooks/${name}`)).unusable?.map(({ delivery_id }) => delivery_id)
+  }
+  expect(await listedAfterPut()).toEqual(ids.slice(2).reverse())
+  await engine.api.delete(`/hooks/${name}`)
+  expect(await listedAfterPut()).toBeUndefined()
 })
 
 test('a new secret, and then a deletion, hold from the next delivery on', async () => {
@@ -193,6 +277,9 @@ test.each([
   [{ ...toEvent, verify: { scheme: 'paypal', secret: 'private' } }, 'verify.scheme'],
   [{ ...toEvent, verify: { scheme: 'standard_webhooks', secret: 'private!' } }, 'verify.secret'],
   [{ ...toEvent, verify: { scheme: 'github', secret: 'private\n' } }, 'verify.secret'],
+  [{ ...toEvent, verify: { scheme: 'github', secret: 's', previous_secret: 'private\n' } }, 'verify.previous_secret'],
+  [{ ...toEvent, user_id: '${input.user}' }, 'user_id'],
+  [{ ...toRun, user_id: '${body.user}' }, 'user_id'],
 ])('the hook %j is refused', async (fields, field) => {
   const hook = { verify: { scheme: 'token', secret: 'private' }, ...fields }
   const { status, body } = await engine.api.request('PUT', '/hooks/refused', hook)

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { canonicalJson, checkNesting, checkValueSize, clip, jsonBytes } from '../../src/definition/json.ts'
 import { MAX_VALUE_BYTES } from '../../src/definition/limits.ts'
-import { parseJson } from '../../src/definition/parse-json.ts'
+import { parseJson, quoteInexactNumbers } from '../../src/definition/parse-json.ts'
 import { lazyArray, nested, refusalOf } from './support.ts'
 
 describe('parseJson', () => {
@@ -63,6 +63,33 @@ describe('parseJson', () => {
     ['a flood of flaws', `[${'1e400,'.repeat(10_000)}0]`],
   ])('refuses %s', (_, text) => {
     expect(refusalOf(() => parseJson(text))?.error).toBe('bad_request')
+  })
+})
+
+describe('quoteInexactNumbers', () => {
+  const read = (number) => parseJson(quoteInexactNumbers(`{"a\\"1e400":[${number}, ${number}]}`))
+
+  test.each([
+    '9007199254740992',
+    '-9223372036854775807',
+    '712345678901234600',
+    '9007199254740993.0',
+    '1.000000000000000001',
+    '1e400',
+    '-1E-400',
+  ])('keeps %s as text', (number) => {
+    expect(read(number)).toEqual({ value: { 'a"1e400': [number, number] }, flaws: [] })
+  })
+
+  test.each(['9007199254740991', '19.99', '0.30000000000000004', '1.50000000000000000000', '0.00e5', '6.02E+23'])(
+    'leaves %s a number',
+    (number) => {
+      expect(read(number)).toEqual({ value: { 'a"1e400': [Number(number), Number(number)] }, flaws: [] })
+    },
+  )
+
+  test('does not make a malformed number valid', () => {
+    expect(refusalOf(() => read('09007199254740993'))?.error).toBe('bad_request')
   })
 })
 

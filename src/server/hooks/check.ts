@@ -11,8 +11,10 @@ const MAX_HOOK_BYTES = 64 * 1024
 
 const reads = readsOf({ body: ANY, headers: ANY })
 
-function checkSecret({ scheme, secret }: HookRequest['verify']): void {
-  const refuse = (complaint: string): Refusal => refusalAt(['verify', 'secret'], complaint)
+function checkSecret({ verify }: HookRequest, field: 'secret' | 'previous_secret'): void {
+  const { scheme, [field]: secret } = verify
+  if (secret === undefined) return
+  const refuse = (complaint: string): Refusal => refusalAt(['verify', field], complaint)
   if (secret.trim() !== secret) throw refuse('begins or ends with white space, which is usually a slip in copying it')
   if (scheme !== 'standard_webhooks') return
   try {
@@ -28,6 +30,9 @@ function checkAction(hook: HookRequest): void {
     if (hook.start && hook[field] !== undefined) throw refusalAt([field], 'must be left out when there is a start')
     if (!hook.start && hook[field] === undefined) throw refusalAt([field], 'is required unless there is a start')
   }
+  if (hook.start && hook.user_id !== undefined) {
+    throw refusalAt(['user_id'], 'is for an event. With a start, put it in start.correlation.user_id')
+  }
 }
 
 /** Finds on storing what would otherwise fail every delivery. */
@@ -36,8 +41,10 @@ export function checkHook(hook: HookRequest): void {
   if (bytes > MAX_HOOK_BYTES) {
     throw new Refusal('payload_too_large', `The hook is ${bytes} bytes; the limit is ${MAX_HOOK_BYTES} (64 KiB).`)
   }
-  checkSecret(hook.verify)
+  checkSecret(hook, 'secret')
+  checkSecret(hook, 'previous_secret')
   checkAction(hook)
   if (hook.when) checkGuard(checkGuardForm(hook.when, ['when']), ['when'], reads)
-  for (const field of ['event', 'key', 'event_id', 'start'] as const) checkTemplate(hook[field], [field], reads)
+  for (const field of ['event', 'key', 'event_id', 'user_id', 'start'] as const)
+    checkTemplate(hook[field], [field], reads)
 }

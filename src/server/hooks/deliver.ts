@@ -1,89 +1,90 @@
 import { checkAt } from '../../definition/check-expressions.ts'
-import { isRefusal } from '../../definition/errors.ts'
 import { holds } from '../../definition/guard.ts'
+import { checkValueSize, clip } from '../../definition/json.ts'
 import { MAX_BATCH_BYTES } from '../../definition/limits.ts'
 import { readPath } from '../../definition/path.ts'
-import { keyText, render, renderKey } from '../../definition/template.ts'
 import type { Scope } from '../../definition/types.ts'
-import type { HookRequest } from '../../protocol/operations.ts'
-import type { CorrelationInput, EventReceipt } from '../../protocol/runs.ts'
+import { timestamp } from '../../engine/transition.ts'
+import type { HookRequest, HookScheme } from '../../protocol/operations.ts'
 import { readBytes } from '../http/body.ts'
-import { checkShape } from '../http/shape.ts'
 import type { Platform } from '../platform.ts'
-import { checkedEvent, checkedStart } from '../routes/inputs.ts'
-import type { Caller } from '../services/caller.ts'
-import { publishEvent } from '../services/events.ts'
-import { loadHook } from '../services/hooks.ts'
-import { startRun } from '../services/starts.ts'
-import { SCHEMES } from './schemes.ts'
-import { scopeOf } from './scope.ts'
+import { redactText } from '../redaction.ts'
+import { loadHook, recordUnusable } from '../services/hooks.ts'
+import { type ActionReceipt, actionOf } from './action.ts'
+import { retryUntil, retryWindowMs } from './retry.ts'
+import { type Delivery, SCHEMES, secretsOf, senderIdOf } from './schemes.ts'
+import { bodyOf, headersOf, isForm } from './scope.ts'
+import { isUnusable, reasonOf } from './unusable.ts'
 
-/** The sender is a third party, so it learns a run's id and nothing more. */
-type Receipt = EventReceipt | { outcome: 'started' | 'duplicate' | 'ignored'; run_id?: string } | { challenge: string }
+const MAX_SHOWN_ID_LENGTH = 200
+const MAX_SSL_CHECK_BYTES = 1_024
 
-const renderText = (field: string, template: string | undefined, scope: Scope): string =>
-  checkAt(field.split('.'), () => renderKey(template ?? '', scope))
+type Receipt = ActionReceipt | { outcome: 'ignored' } | { outcome: 'unusable'; message: string } | { challenge: string }
 
-function deliveryId(hook: HookRequest, scope: Scope): string | undefined {
-  if (hook.event_id !== undefined) return renderText('event_id', hook.event_id, scope)
-  const id = SCHEMES[hook.verify.scheme].idPaths.map((path) => readPath(scope, path)).find(Boolean)
-  return id ? checkAt(['event_id'], () => keyText(id)) : undefined
-}
-
-/** A field that this delivery has no value for is left out. */
-function renderCorrelation(templates: Record<string, string>, scope: Scope): CorrelationInput {
-  const fields = Object.entries(templates).flatMap(([name, template]) =>
-    checkAt(['start', 'correlation', name], () => {
-      const value = render(template, scope)
-      return value === null || value === '' ? [] : [[name, keyText(value)]]
-    }),
+/** Slack tests the certificate of a slash command's URL with a small form, which it need not sign. */
+function isSslCheck({ bytes }: Delivery): boolean {
+  return (
+    bytes.length <= MAX_SSL_CHECK_BYTES && new URLSearchParams(new TextDecoder().decode(bytes)).get('ssl_check') === '1'
   )
-  return Object.fromEntries(fields)
 }
 
-async function startFor(
-  caller: Caller & { project: string },
-  { definition_id, input = '${body}', correlation = {} }: NonNullable<HookRequest['start']>,
-  idempotency_key: string | undefined,
-  scope: Scope,
-): Promise<Receipt> {
-  const start = checkShape('StartRequest', {
-    definition_id: renderText('start.definition_id', definition_id, scope),
-    input: checkAt(['start', 'input'], () => render(input, scope)),
-    correlation: renderCorrelation(correlation, scope),
-    ...(idempotency_key && { idempotency_key }),
-  })
+/** The answer to a delivery with which the sender only tests the hook's URL. */
+function answerToTest(scheme: HookScheme, scope: Scope): Receipt | undefined {
+  const type = readPath(scope, 'body.type')
+  const challenge = readPath(scope, 'body.challenge')
+  if (scheme === 'slack' && type === 'url_verification' && typeof challenge === 'string') return { challenge }
+  const isPing =
+    (scheme === 'github' && readPath(scope, 'headers.x-github-event') === 'ping') ||
+    (scheme === 'stripe' && type === 'v2.core.event_destination.ping')
+  return isPing ? { outcome: 'ignored' } : undefined
+}
+
+interface Receiver {
+  platform: Platform
+  project: string
+  name: string
+  hook: HookRequest
+  /** When to stop trying again, so that the sender still hears the answer. */
+  deadline: number
+}
+
+async function receive({ platform, project, name, hook, deadline }: Receiver, delivery: Delivery): Promise<Receipt> {
+  const { scheme } = hook.verify
+  const { when } = hook
+  let scope: Scope = { headers: headersOf(delivery, hook) }
   try {
-    return { outcome: 'started', run_id: (await startRun(caller, checkedStart(start, caller.project))).run_id }
+    scope = { ...scope, body: bodyOf(delivery, scheme) }
+    const answer = answerToTest(scheme, scope)
+    if (answer) return answer
+    if (when && !checkAt(['when'], () => holds(when, scope))) return { outcome: 'ignored' }
+    checkValueSize('body', scope.body)
+    return await retryUntil(platform, deadline, actionOf({ platform, project }, name, hook, scope))
   } catch (error) {
-    // A redelivery need not be the same bytes (Stripe's `pending_webhooks` changes), but it is the same delivery.
-    if (isRefusal(error, 'conflict')) return { outcome: 'duplicate' }
-    throw error
+    if (!isUnusable(error)) throw error
+    // An error status would have the sender repeat it for days, and then turn the webhook off.
+    const id = senderIdOf(scheme, scope)
+    const delivery_id = typeof id === 'string' ? redactText(clip(id, MAX_SHOWN_ID_LENGTH)) : undefined
+    const entry = { at: timestamp(delivery.nowMs), delivery_id, message: reasonOf(error, project, hook) }
+    await retryUntil(platform, deadline, () => recordUnusable(platform, project, name, entry))
+    return { outcome: 'unusable', message: entry.message }
   }
 }
 
-/** Nothing is parsed or stored until the signature has passed. */
-export async function deliver(platform: Platform, project: string, name: string, request: Request): Promise<Receipt> {
-  const hook = await loadHook(platform, project, name)
-  const { scheme, secret } = hook.verify
+/** Nothing is stored or started until the signature has passed. */
+export async function deliver(
+  platform: Platform,
+  project: string,
+  name: string,
+  request: Request,
+): Promise<Receipt | Response> {
+  const deadline = platform.now() + retryWindowMs(request)
+  const hook = await retryUntil(platform, deadline, () => loadHook(platform, project, name))
+  const { scheme } = hook.verify
   const delivery = { request, bytes: await readBytes(request, MAX_BATCH_BYTES), nowMs: platform.now() }
-  SCHEMES[scheme].verify(delivery, secret)
-  const scope = scopeOf(delivery, hook)
-
-  const challenge = readPath(scope, 'body.challenge')
-  const isHandshake = scheme === 'slack' && readPath(scope, 'body.type') === 'url_verification'
-  if (isHandshake && typeof challenge === 'string') return { challenge }
-  if (hook.when && !holds(hook.when, scope)) return { outcome: 'ignored' }
-
-  const caller = { platform, project }
-  const id = deliveryId(hook, scope)
-  // Two hooks may be sent the same delivery, and each is owed its run.
-  if (hook.start) return startFor(caller, hook.start, id && `hook:${name}:${id}`, scope)
-  const event = checkShape('EventRequest', {
-    event: renderText('event', hook.event, scope),
-    key: renderText('key', hook.key, scope),
-    ...(id && { event_id: id }),
-    payload: scope.body,
-  })
-  return publishEvent(caller, checkedEvent(event, project))
+  // Slack's commands, buttons and modals come as forms. It takes any body in their answer as something to show.
+  const isSlackForm = scheme === 'slack' && isForm(delivery)
+  if (isSlackForm && isSslCheck(delivery)) return new Response()
+  SCHEMES[scheme].verify(delivery, secretsOf(hook))
+  const receipt = await receive({ platform, project, name, hook, deadline }, delivery)
+  return isSlackForm ? new Response() : receipt
 }

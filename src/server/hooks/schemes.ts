@@ -2,7 +2,9 @@ import { hmac } from '@noble/hashes/hmac.js'
 import { sha256 } from '@noble/hashes/sha2.js'
 import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js'
 import { Refusal } from '../../definition/errors.ts'
-import type { HookScheme } from '../../protocol/operations.ts'
+import { readPath } from '../../definition/path.ts'
+import type { Json, Scope } from '../../definition/types.ts'
+import type { HookRequest, HookScheme } from '../../protocol/operations.ts'
 import { bearerOf } from '../http/auth.ts'
 import { sameSecret } from '../same-secret.ts'
 
@@ -17,8 +19,8 @@ export interface Delivery {
 }
 
 interface Scheme {
-  /** Refuses a delivery that the secret's holder did not send. */
-  verify(delivery: Delivery, secret: string): void
+  /** Refuses a delivery that was sent with none of the secrets. */
+  verify(delivery: Delivery, secrets: string[]): void
   /** Where the delivery's id may be, as paths over `body` and `headers`. */
   idPaths: string[]
   /** The sender's forms hold its JSON in a field called `payload`. */
@@ -40,9 +42,9 @@ function sign(key: Uint8Array, prefix: string, { bytes }: Delivery): Uint8Array 
 const signAsHex = (secret: string, prefix: string, delivery: Delivery): string =>
   bytesToHex(sign(utf8ToBytes(secret), prefix, delivery))
 
-/** A sender that is changing its secret signs with both. */
-function checkSignature(offered: string[], expected: string): void {
-  if (offered.some((signature) => sameSecret(signature, expected))) return
+/** A sender that is changing its secret may sign with both. */
+function checkSignature(offered: string[], secrets: string[], signWith: (secret: string) => string): void {
+  if (secrets.map(signWith).some((expected) => offered.some((signature) => sameSecret(signature, expected)))) return
   throw refuse("The signature does not match this body and the hook's secret.")
 }
 
@@ -59,22 +61,26 @@ export function standardWebhooksKey(secret: string): Uint8Array {
 export const SCHEMES: Record<HookScheme, Scheme> = {
   standard_webhooks: {
     idPaths: ['headers.webhook-id', 'headers.svix-id'],
-    verify(delivery, secret) {
+    verify(delivery, secrets) {
       // Svix, which sends for Clerk, Resend and others, signs the same way under its own name.
       const { headers } = delivery.request
       const brand = !headers.has('webhook-id') && headers.has('svix-id') ? 'svix' : 'webhook'
       const timestamp = header(delivery, `${brand}-timestamp`)
-      const digest = sign(standardWebhooksKey(secret), `${header(delivery, `${brand}-id`)}.${timestamp}.`, delivery)
-      checkSignature(header(delivery, `${brand}-signature`).split(' '), `v1,${btoa(String.fromCharCode(...digest))}`)
+      const prefix = `${header(delivery, `${brand}-id`)}.${timestamp}.`
+      checkSignature(
+        header(delivery, `${brand}-signature`).split(' '),
+        secrets,
+        (secret) => `v1,${btoa(String.fromCharCode(...sign(standardWebhooksKey(secret), prefix, delivery)))}`,
+      )
       checkAge(timestamp, delivery)
     },
   },
   stripe: {
     idPaths: ['body.id'],
-    verify(delivery, secret) {
+    verify(delivery, secrets) {
       const parts = header(delivery, 'stripe-signature').split(',')
       const timestamp = parts.find((part) => part.startsWith('t='))?.slice(2) ?? ''
-      checkSignature(parts, `v1=${signAsHex(secret, `${timestamp}.`, delivery)}`)
+      checkSignature(parts, secrets, (secret) => `v1=${signAsHex(secret, `${timestamp}.`, delivery)}`)
       checkAge(timestamp, delivery)
     },
   },
@@ -82,26 +88,43 @@ export const SCHEMES: Record<HookScheme, Scheme> = {
   github: {
     idPaths: ['headers.x-github-delivery'],
     wrapsJson: true,
-    verify(delivery, secret) {
-      checkSignature([header(delivery, 'x-hub-signature-256')], `sha256=${signAsHex(secret, '', delivery)}`)
+    verify(delivery, secrets) {
+      checkSignature(
+        [header(delivery, 'x-hub-signature-256')],
+        secrets,
+        (secret) => `sha256=${signAsHex(secret, '', delivery)}`,
+      )
     },
   },
   slack: {
     idPaths: ['body.event_id', 'body.trigger_id'],
     wrapsJson: true,
-    verify(delivery, secret) {
+    verify(delivery, secrets) {
       const timestamp = header(delivery, 'x-slack-request-timestamp')
-      checkSignature([header(delivery, 'x-slack-signature')], `v0=${signAsHex(secret, `v0:${timestamp}:`, delivery)}`)
+      checkSignature(
+        [header(delivery, 'x-slack-signature')],
+        secrets,
+        (secret) => `v0=${signAsHex(secret, `v0:${timestamp}:`, delivery)}`,
+      )
       checkAge(timestamp, delivery)
     },
   },
   token: {
     idPaths: ['headers.idempotency-key', 'headers.webhook-id'],
-    verify({ request }, secret) {
+    verify({ request }, secrets) {
       // Any header will do, because each sender has its own name for it, such as X-Gitlab-Token.
       const offered = [new URL(request.url).searchParams.get('token'), bearerOf(request), ...request.headers.values()]
-      if (offered.some((token) => token && sameSecret(token, secret))) return
+      if (offered.some((token) => token && secrets.some((secret) => sameSecret(token, secret)))) return
       throw refuse("The hook's token is neither in ?token= nor in a header.")
     },
   },
+}
+
+export function secretsOf({ verify: { secret, previous_secret } }: HookRequest): string[] {
+  return previous_secret === undefined ? [secret] : [secret, previous_secret]
+}
+
+/** The id that the sender gave the delivery. */
+export function senderIdOf(scheme: HookScheme, scope: Scope): Json | undefined {
+  return SCHEMES[scheme].idPaths.map((path) => readPath(scope, path)).find(Boolean)
 }

@@ -1,14 +1,14 @@
-import { checkValueSize } from '../../definition/json.ts'
-import { parseJson, refusalOfFlaw } from '../../definition/parse-json.ts'
+import { parseJson, quoteInexactNumbers, refusalOfFlaw } from '../../definition/parse-json.ts'
 import type { Json, JsonObject } from '../../definition/types.ts'
-import type { HookRequest } from '../../protocol/operations.ts'
+import type { HookRequest, HookScheme } from '../../protocol/operations.ts'
 import { decodeText } from '../http/body.ts'
-import { type Delivery, SCHEMES } from './schemes.ts'
+import { type Delivery, SCHEMES, secretsOf } from './schemes.ts'
 
 const CREDENTIAL_HEADER = /signature|authorization|cookie|token|secret|api-?key|jwt/
+const SNIFFED_BYTES = 1_024
 
 function readJson(text: string): Json {
-  const { value, flaws } = parseJson(text)
+  const { value, flaws } = parseJson(quoteInexactNumbers(text))
   if (flaws[0]) throw refusalOfFlaw(flaws[0])
   return value
 }
@@ -24,22 +24,24 @@ function readForm(text: string): JsonObject {
   return Object.fromEntries([...fields].map(([name, values]) => [name, values.length > 1 ? values : (values[0] ?? '')]))
 }
 
-function readBody({ request, bytes }: Delivery, wrapsJson = false): Json {
-  const text = decodeText(bytes)
-  if (text.trim() === '') return {}
-  // `curl -d` calls JSON a form too.
+export function isForm({ request, bytes }: Delivery): boolean {
   const saysForm = request.headers.get('content-type')?.toLowerCase().includes('application/x-www-form-urlencoded')
-  if (!saysForm || /^\s*[[{]/.test(text)) return readJson(text)
-  const form = readForm(text)
-  return wrapsJson && typeof form.payload === 'string' ? readJson(form.payload) : form
+  // `curl -d` calls JSON a form too.
+  return saysForm === true && !/^\s*[[{]/.test(new TextDecoder().decode(bytes.subarray(0, SNIFFED_BYTES)))
 }
 
-/** What a hook's guard and templates read. Credentials are left out, so that no template can copy one into a run. */
-export function scopeOf(delivery: Delivery, { verify }: HookRequest): { body: Json; headers: JsonObject } {
-  const body = readBody(delivery, SCHEMES[verify.scheme].wrapsJson)
-  checkValueSize('body', body)
-  const headers = [...delivery.request.headers].filter(
-    ([name, value]) => !CREDENTIAL_HEADER.test(name) && !value.includes(verify.secret),
+export function bodyOf(delivery: Delivery, scheme: HookScheme): Json {
+  const text = decodeText(delivery.bytes)
+  if (text.trim() === '') return {}
+  if (!isForm(delivery)) return readJson(text)
+  const form = readForm(text)
+  return SCHEMES[scheme].wrapsJson && typeof form.payload === 'string' ? readJson(form.payload) : form
+}
+
+/** Credentials are left out, so that no template can copy one into a run. */
+export function headersOf({ request }: Delivery, hook: HookRequest): JsonObject {
+  const headers = [...request.headers].filter(
+    ([name, value]) => !CREDENTIAL_HEADER.test(name) && !secretsOf(hook).some((secret) => value.includes(secret)),
   )
-  return { body, headers: Object.fromEntries(headers) }
+  return Object.fromEntries(headers)
 }

@@ -1,4 +1,4 @@
-import type { ApiKey, HookRequest } from '../../protocol/operations.ts'
+import type { ApiKey, Hook, HookRequest } from '../../protocol/operations.ts'
 import type { Page } from '../../protocol/runs.ts'
 import type { Host, Platform } from '../platform.ts'
 import { ReadLeases } from './read-lease.ts'
@@ -6,11 +6,16 @@ import { decodeRecord, encodeRecord, readRecord } from './record.ts'
 import { under } from './rows.ts'
 
 const ENTRIES_PER_PAGE = 250
+const UNUSABLE_PER_HOOK = 20
+
+export type UnusableDelivery = NonNullable<Hook['unusable']>[number]
 
 /** Definitions and schedules live in objects of their own, which cannot be listed, so only their ids are here. */
 export interface Shelves {
   keys: { key: ApiKey; digest: string }
   hooks: { name: string; hook: Omit<HookRequest, 'project'> }
+  /** By hook, and only for one that exists. Apart from it, so that a delivery does not load them. */
+  unusable: { name: string; deliveries: UnusableDelivery[] }
   definitions: string
   schedules: string
 }
@@ -50,9 +55,26 @@ export class Project {
   /** Whether there was one. */
   async remove(place: Place): Promise<boolean> {
     const existed = this.#host.keyed.get(rowKey(place)) !== undefined
-    if (existed) this.#host.transact(() => this.#host.keyed.delete(rowKey(place)))
+    if (existed) {
+      this.#host.transact(() => {
+        this.#host.keyed.delete(rowKey(place))
+        if (place.shelf === 'hooks') this.#host.keyed.delete(rowKey({ ...place, shelf: 'unusable' }))
+      })
+    }
     await this.#settle(place, existed)
     return existed
+  }
+
+  /** A repeat replaces its earlier entry, so that one delivery cannot crowd out the others. */
+  recordUnusable({ name, delivery }: { name: string; delivery: UnusableDelivery }): void {
+    const { keyed } = this.#host
+    if (keyed.get(rowKey({ shelf: 'hooks', name })) === undefined) return
+    const key = rowKey({ shelf: 'unusable', name })
+    const identify = ({ delivery_id, at, message }: UnusableDelivery): string => delivery_id ?? `${at} ${message}`
+    const earlier = readRecord<Shelves['unusable']>(keyed.get(key))?.deliveries ?? []
+    const others = earlier.filter((other) => identify(other) !== identify(delivery))
+    const deliveries = [delivery, ...others].slice(0, UNUSABLE_PER_HOOK)
+    this.#host.transact(() => keyed.put(key, encodeRecord({ name, deliveries })))
   }
 
   /** By name, beginning at `name`. */

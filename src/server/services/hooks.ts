@@ -1,10 +1,10 @@
 import { Refusal } from '../../definition/errors.ts'
 import type { Hook, HookRequest } from '../../protocol/operations.ts'
 import type { Page } from '../../protocol/runs.ts'
-import type { Shelves } from '../objects/project.ts'
+import type { Shelves, UnusableDelivery } from '../objects/project.ts'
 import { leasedReads, READ_LEASE_MS } from '../objects/read-lease.ts'
 import type { Platform } from '../platform.ts'
-import { shelfOf } from './shelves.ts'
+import { projectOf, shelfOf } from './shelves.ts'
 
 export const HOOK_ROOT = '/v1/hooks'
 
@@ -13,9 +13,11 @@ const recentHooks = leasedReads<Shelves['hooks']>(READ_LEASE_MS, 200)
 const notFound = (project: string, name: string): Refusal =>
   new Refusal('not_found', `Project "${project}" has no hook "${name}".`)
 
-function withoutSecret(project: string, { name, hook }: Shelves['hooks']): Hook {
+function withoutSecret(project: string, { name, hook }: Shelves['hooks'], unusable?: UnusableDelivery[]): Hook {
   const path = `${HOOK_ROOT}/${encodeURIComponent(project)}/${name}`
-  return { name, project, ...hook, verify: { scheme: hook.verify.scheme }, path }
+  const { scheme, previous_secret } = hook.verify
+  const verify = { scheme, ...(previous_secret !== undefined && { rotating: true }) }
+  return { name, project, ...hook, verify, path, unusable }
 }
 
 export async function putHook(platform: Platform, project: string, name: string, hook: HookRequest): Promise<Hook> {
@@ -32,7 +34,11 @@ export async function loadHook(platform: Platform, project: string, name: string
 }
 
 export async function getHook(platform: Platform, project: string, name: string): Promise<Hook> {
-  return withoutSecret(project, { name, hook: await loadHook(platform, project, name) })
+  const [hook, unusable] = await Promise.all([
+    loadHook(platform, project, name),
+    shelfOf(platform, project, 'unusable').get(name),
+  ])
+  return withoutSecret(project, { name, hook }, unusable?.deliveries)
 }
 
 export async function listHooks(
@@ -40,8 +46,22 @@ export async function listHooks(
   project: string,
   cursor?: string,
 ): Promise<{ hooks: Hook[]; page: Page }> {
-  const { entries, page } = await shelfOf(platform, project, 'hooks').list(cursor)
-  return { hooks: entries.map((entry) => withoutSecret(project, entry)), page }
+  // Only hooks have unusable deliveries, so that page reaches at least as far as the page of hooks.
+  const [{ entries, page }, unusable] = await Promise.all([
+    shelfOf(platform, project, 'hooks').list(cursor),
+    shelfOf(platform, project, 'unusable').list(cursor),
+  ])
+  const byHook = new Map(unusable.entries.map(({ name, deliveries }) => [name, deliveries]))
+  return { hooks: entries.map((entry) => withoutSecret(project, entry, byHook.get(entry.name))), page }
+}
+
+export function recordUnusable(
+  platform: Platform,
+  project: string,
+  name: string,
+  delivery: UnusableDelivery,
+): Promise<void> {
+  return projectOf(platform, project).recordUnusable({ name, delivery })
 }
 
 export async function deleteHook(platform: Platform, project: string, name: string): Promise<void> {

@@ -3,10 +3,12 @@ import type { Project, Shelves } from '../objects/project.ts'
 import type { Platform } from '../platform.ts'
 import { stub } from '../rpc.ts'
 
+export const projectOf = (platform: Platform, project: string) => stub<Project>(platform, 'Project', project)
+
 /** One kind of thing in a project's object, typed. */
 export function shelfOf<Shelf extends keyof Shelves>(platform: Platform, project: string, shelf: Shelf) {
   type Entry = Shelves[Shelf]
-  const object = stub<Project>(platform, 'Project', project)
+  const object = projectOf(platform, project)
   return {
     get: (name: string) => object.get({ shelf, name }) as Promise<Entry | undefined>,
     put: (name: string, entry: Entry) => object.put({ shelf, name, entry }),

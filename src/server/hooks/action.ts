@@ -1,0 +1,89 @@
+import { checkAt } from '../../definition/check-expressions.ts'
+import { isRefusal } from '../../definition/errors.ts'
+import { keyText, render, renderKey } from '../../definition/template.ts'
+import type { Scope } from '../../definition/types.ts'
+import type { HookRequest } from '../../protocol/operations.ts'
+import type { CorrelationInput, EventReceipt } from '../../protocol/runs.ts'
+import { checkShape } from '../http/shape.ts'
+import { checkedEvent, checkedStart } from '../routes/inputs.ts'
+import type { Caller } from '../services/caller.ts'
+import { publishEvent } from '../services/events.ts'
+import { startRun } from '../services/starts.ts'
+import { senderIdOf } from './schemes.ts'
+
+/** The sender is a third party, so it learns a run's id and nothing more. */
+export type ActionReceipt = EventReceipt | { outcome: 'started' | 'duplicate'; run_id?: string }
+
+type InProject = Caller & { project: string }
+
+const renderText = (field: string, template: string | undefined, scope: Scope): string =>
+  checkAt(field.split('.'), () => renderKey(template ?? '', scope))
+
+/** `undefined` if this delivery has no value for it. */
+function renderOptional(place: string[], template: string | undefined, scope: Scope): string | undefined {
+  return checkAt(place, () => {
+    const value = render(template ?? '', scope)
+    return value === null || value === '' ? undefined : keyText(value)
+  })
+}
+
+function deliveryId(hook: HookRequest, scope: Scope): string | undefined {
+  if (hook.event_id !== undefined) return renderText('event_id', hook.event_id, scope)
+  const id = senderIdOf(hook.verify.scheme, scope)
+  return id ? checkAt(['event_id'], () => keyText(id)) : undefined
+}
+
+function renderCorrelation(templates: Record<string, string>, scope: Scope): CorrelationInput {
+  const fields = Object.entries(templates).flatMap(([name, template]) => {
+    const value = renderOptional(['start', 'correlation', name], template, scope)
+    return value === undefined ? [] : [[name, value]]
+  })
+  return Object.fromEntries(fields)
+}
+
+function startAction(
+  caller: InProject,
+  { definition_id, input = '${body}', correlation = {} }: NonNullable<HookRequest['start']>,
+  idempotency_key: string,
+  scope: Scope,
+): () => Promise<ActionReceipt> {
+  const request = checkShape('StartRequest', {
+    definition_id: renderText('start.definition_id', definition_id, scope),
+    input: input === null ? null : (checkAt(['start', 'input'], () => render(input, scope)) ?? {}),
+    correlation: renderCorrelation(correlation, scope),
+    idempotency_key,
+  })
+  const start = checkedStart(request, caller.project)
+  return async () => {
+    try {
+      return { outcome: 'started', run_id: (await startRun(caller, start)).run_id }
+    } catch (error) {
+      // A redelivery need not be the same bytes (Stripe's `pending_webhooks` changes), but it is the same delivery.
+      if (isRefusal(error, 'conflict')) return { outcome: 'duplicate' }
+      throw error
+    }
+  }
+}
+
+/** Gives the call that starts the hook's run or sends its event. However often it is made, that happens once. */
+export function actionOf(
+  caller: InProject,
+  name: string,
+  hook: HookRequest,
+  scope: Scope,
+): () => Promise<ActionReceipt> {
+  const givenId = deliveryId(hook, scope)
+  const id = givenId ?? `evt_${caller.platform.randomHex(16)}`
+  // Two hooks may be sent the same delivery, and each is owed its run.
+  if (hook.start) return startAction(caller, hook.start, `hook:${name}:${id}`, scope)
+  const user_id = renderOptional(['user_id'], hook.user_id, scope)
+  const request = checkShape('EventRequest', {
+    event: renderText('event', hook.event, scope),
+    key: renderText('key', hook.key, scope),
+    event_id: id,
+    ...(user_id && { user_id }),
+    payload: scope.body,
+  })
+  const event = { ...checkedEvent(request, caller.project), idIsGenerated: givenId === undefined }
+  return () => publishEvent(caller, event)
+}

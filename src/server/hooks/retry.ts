@@ -1,0 +1,27 @@
+import { isRefusal } from '../../definition/errors.ts'
+import { type Platform, sleep } from '../platform.ts'
+
+const FIRST_DELAY_MS = 100
+
+/** Slack waits 3 seconds for an answer and GitHub 10. Few other senders wait less than 5. */
+export function retryWindowMs({ headers }: Request): number {
+  if (headers.has('x-slack-signature')) return 2_000
+  return headers.has('x-github-delivery') ? 8_000 : 4_000
+}
+
+/** Repeats `work` while it is `unavailable`, until the deadline. A try that failed may still have had its effect. */
+export async function retryUntil<Result>(
+  platform: Platform,
+  deadline: number,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  for (let delayMs = FIRST_DELAY_MS; ; delayMs *= 2) {
+    try {
+      return await work()
+    } catch (error) {
+      const leftMs = deadline - platform.now()
+      if (!isRefusal(error, 'unavailable') || leftMs <= 0) throw error
+      await sleep(platform, Math.min(delayMs, leftMs))
+    }
+  }
+}
