@@ -4,6 +4,7 @@ import type { Refusal } from '../definition/errors.ts'
 import { readInstant, zoneFormat } from '../definition/instant.ts'
 import { describeValue } from '../definition/json.ts'
 import { refusalAt } from '../definition/place.ts'
+import { ambiguityOf } from './cron-dialects.ts'
 
 export interface Timetable {
   cron: string
@@ -41,11 +42,11 @@ export function checkTimetable(timetable: Timetable, nowMs: number): void {
   if (time_zone !== undefined) checkAt(['time_zone'], () => zoneFormat(time_zone))
   // Croner would read text with a colon as a single date.
   if (cron.includes(':')) throw refuse('is not a cron expression such as "30 9 * * MON-FRI"')
-  let tick: number | undefined
+  let complaint: string | undefined
   try {
-    tick = nextTick(timetable, nowMs)
+    complaint = ambiguityOf(cron) ?? (nextTick(timetable, nowMs) ? undefined : 'names a day that never comes')
   } catch (error) {
     throw refuse(`is not a cron expression: ${(error as Error).message.replace(/^CronPattern: /, '')}`)
   }
-  if (tick === undefined) throw refuse('names a day that never comes')
+  if (complaint) throw refuse(complaint)
 }

@@ -1,5 +1,9 @@
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
+import { stub } from '../../src/server/rpc.ts'
+import { startRun } from '../../src/server/services/starts.ts'
 import { echo, memoryEngine, task } from './fixtures.ts'
+
+vi.mock('../../src/server/services/starts.ts', { spy: true })
 
 const MINUTE = 60_000
 const HOUR = 60 * MINUTE
@@ -72,6 +76,27 @@ describe('through faults', () => {
     expect(await startTimes()).toEqual(['01-01T00:01'])
   })
 
+  test('a put between a lost reply and its retry does not let the next tick overlap that run', async () => {
+    const { api, world, clock, startTimes } = await scheduled({ definition_id: 'slow', input: 1 })
+    world.faults.carry = async (call, deliver) => {
+      const reply = await deliver()
+      if (call.to.kind === 'Run') throw new Error('connection lost')
+      return reply
+    }
+    await clock.advance(30_100)
+    world.faults.carry = (_, deliver) => deliver()
+    await api.put('/schedules/s', { definition_id: 'slow', cron: '* * * * *', input: 2 })
+    await clock.advance(2 * MINUTE)
+    expect(await startTimes()).toEqual(['01-01T00:01'])
+  })
+
+  test('last_error shows no credential', async () => {
+    const { api, clock } = await scheduled({ input: 'postgres://app:hunter2@db/shop' })
+    await api.post('/definitions', { id: 'quick', body: { steps: [], input_schema: { type: 'object' } } })
+    await clock.advance(MINUTE)
+    expect((await api.get('/schedules/s')).last_error).toContain('postgres://app:[redacted]@db')
+  })
+
   test('a refused start is shown, and later ticks go on', async () => {
     const { api, clock, startTimes } = await scheduled({ input: 1 })
     await api.post('/definitions', { id: 'quick', body: { steps: [], input_schema: { type: 'object' } } })
@@ -93,6 +118,71 @@ test.each([
   await api.post(`/runs/${(await api.get('/schedules/s')).last_run_id}/cancel`)
   await clock.advance(MINUTE)
   expect(await startTimes()).toEqual(expected)
+})
+
+test('a run is told its tick, a catch-up run the first that it stands for, and no input is {}', async () => {
+  const { api, clock } = await scheduled({ cron: '0 * * * *' })
+  clock.skipTo(Date.parse('2027-01-01T05:30:00Z'))
+  await clock.advance(HOUR)
+  const { runs } = await api.get('/runs')
+  const results = await Promise.all(runs.map(({ run_id }) => api.get(`/runs/${run_id}/result`)))
+  expect(results.map(({ output }) => output)).toEqual([{}, {}])
+  expect(
+    vi
+      .mocked(startRun)
+      .mock.calls.slice(-2)
+      .map(([, { scheduled_for }]) => scheduled_for),
+  ).toEqual(['2027-01-01T01:00:00.000Z', '2027-01-01T06:00:00.000Z'])
+})
+
+describe('cron dialects', () => {
+  test.each([
+    ['0/5 * * * ? *', 'AWS EventBridge', '0/5 * * * *', '0/5 * * * * *'],
+    ['0 12 ? * 2 *', 'AWS EventBridge', '0 12 * * MON', '0 12 * * 2 *'],
+    ['0 18 ? * MON-FRI *', 'AWS EventBridge', '0 18 * * MON-FRI'],
+    ['0 9 * * 1-5', 'Cloudflare', '0 9 * * MON-FRI', '0 9 * * SUN-THU'],
+    ['0 9 * * 7', 'Cloudflare', '0 9 * * SUN', '0 9 * * SAT'],
+    ['0 9 * * 6,7', 'Cloudflare', '0 9 * * SAT,SUN', '0 9 * * FRI,SAT'],
+    ['0 15 10 ? * 6#3', 'Quartz', '0 15 10 ? * SAT#3', '0 15 10 ? * FRI#3'],
+    ['0 15 10 ? * 6L', 'Quartz', '0 15 10 ? * SATL', '0 15 10 ? * FRIL'],
+    ['0 0 9 * * */2', 'Spring', '0 0 9 * * SUN,TUE,THU,SAT', '0 0 9 * * SUN,MON,WED,FRI'],
+    ['0 0 9 * * MON/2', 'Spring', '0 0 9 * * MON,WED,FRI', '0 0 9 * * SUN,MON,WED,FRI'],
+    ['0 0 9 1-7 * MON', 'Spring', '0 0 9 1-7 * +MON'],
+    ['0 9 */2 * MON', 'Vixie', '0 9 */2 * +MON'],
+    ['? 9 * * *', 'outside the day fields'],
+  ])('%s is refused for how %s reads it, with fixes that are accepted', async (cron, dialect, ...fixes) => {
+    const { api } = await scheduled({})
+    const { status, body } = await api.request('PUT', '/schedules/s', { definition_id: 'quick', cron })
+    expect([status, body.field, body.message]).toEqual([400, 'cron', expect.stringContaining(dialect)])
+    expect([...body.message.matchAll(/"(.+?)"/g)].map(([, quoted]) => quoted)).toEqual([cron, ...fixes])
+    for (const fix of fixes) await api.put('/schedules/s', { definition_id: 'quick', cron: fix })
+  })
+
+  test.each([
+    ['*/5 * * * * *', '01-01T00:00:35'],
+    ['0 0/5 * * * ?', '01-01T00:05:00'],
+    ['0 0 12 ? * wed', '01-06T12:00:00'],
+    ['0 9 * * 0', '01-03T09:00:00'],
+    ['0 9 * * 0,6', '01-02T09:00:00'],
+    ['0 9 * * 1-7', '01-01T09:00:00'],
+    ['0 9 * * */2', '01-02T09:00:00'],
+    ['0 9 * * FRI#2', '01-08T09:00:00'],
+    ['0 9 15 * MON', '01-04T09:00:00'],
+    ['0 9 L * ?', '01-31T09:00:00'],
+    ['@weekly', '01-03T00:00:00'],
+  ])('%s has one reading', async (cron, first) => {
+    expect((await scheduled({ cron })).schedule.next[0]).toBe(`2027-${first}.000Z`)
+  })
+
+  test('one that was stored before it was refused still loads, resumes and ticks', async () => {
+    const { api, world, settle, clock, startTimes } = await scheduled({})
+    const settings = { id: 's', project: 'default', definition_id: 'quick', cron: '0 9 * * 1-5' }
+    await settle(stub(world.platform, 'Schedule', 'default/s').put(settings))
+    await api.post('/schedules/s/pause')
+    expect((await api.post('/schedules/s/resume')).cron).toBe(settings.cron)
+    await clock.advance(4 * 24 * HOUR)
+    expect(await startTimes()).toEqual(['01-01T09:00', '01-04T09:00'])
+  })
 })
 
 test('a pause outlasts a put, holds no alarm, and its ticks are not made up for', async () => {

@@ -3,6 +3,7 @@ import type { Json } from '../../definition/types.ts'
 import type { ScheduleRequest, Schedule as ScheduleView } from '../../protocol/operations.ts'
 import { comingTicks, nextTick } from '../cron.ts'
 import type { Host, Platform, PlatformObject } from '../platform.ts'
+import { redactText } from '../redaction.ts'
 import { awaitResult } from '../services/reads.ts'
 import { startRun } from '../services/starts.ts'
 import { encodeRecord, readRecord } from './record.ts'
@@ -107,15 +108,20 @@ export class Schedule implements PlatformObject {
   async #run(state: State, tick: number): Promise<Outcome> {
     const platform = this.#platform
     const { id, project, definition_id, overlap = 'skip' } = state.settings
-    const input = this.#readInput(state)
+    const input = state.inputRows === 0 ? {} : this.#readInput(state)
     if (overlap === 'skip' && (await this.#isRunning(state.last_run_id))) return { coversUntil: platform.now() }
     try {
-      const idempotency_key = `schedule:${id}:${new Date(tick).toISOString()}`
-      const run = await startRun({ platform }, { project, definition_id, input, idempotency_key })
+      const scheduled_for = new Date(tick).toISOString()
+      const idempotency_key = `schedule:${id}:${scheduled_for}`
+      const run = await startRun({ platform }, { project, definition_id, input, idempotency_key, scheduled_for })
       // A run made after downtime stands for every tick missed; one made before it leaves a catch-up run owed.
       return { coversUntil: Date.parse(run.created_at), last_run_id: run.run_id, last_error: undefined }
     } catch (error) {
       if (!(error instanceof Refusal) || error.body.error === 'unavailable') throw error
+      // The tick has its run already: the reply to that start was lost, and the schedule has been changed since.
+      if (error.body.error === 'conflict' && 'run_id' in error.body) {
+        return { coversUntil: tick, last_run_id: String(error.body.run_id), last_error: undefined }
+      }
       return { coversUntil: platform.now(), last_error: error.message }
     }
   }
@@ -131,7 +137,8 @@ export class Schedule implements PlatformObject {
   }
 
   #view(state: State, maxInputLength?: number): ScheduleView {
-    const { settings, paused, last_run_id, last_error } = state
+    const { settings, paused, last_run_id } = state
+    const last_error = state.last_error && redactText(state.last_error)
     const ticks = paused ? [] : comingTicks(settings, this.#platform.now(), SHOWN_TICKS)
     const next = ticks.map((tick) => new Date(tick).toISOString())
     return { ...settings, input: this.#readInput(state, maxInputLength), paused, next, last_run_id, last_error }
