@@ -1,4 +1,5 @@
 import type { ObjectKind, Platform } from '../server/platform.ts'
+import { redactText } from '../server/redaction.ts'
 import { listenTo } from './listening.ts'
 import { type Parcel, pack, unpack } from './parcel.ts'
 
@@ -15,7 +16,8 @@ const isolate = new Map<unknown, unknown>()
 
 /** Made for each request and each object, because an isolate can outlive a change of secrets. */
 export function createPlatform(env: Env, context: Pick<ExecutionContext, 'waitUntil'>): Platform {
-  const logFault = (error: unknown): void => console.error(error instanceof Error ? error.stack : error)
+  const logFault = (error: unknown): void =>
+    console.error(redactText((error instanceof Error && error.stack) || String(error)))
   return {
     now: () => Date.now(),
     randomHex: (bytes) => crypto.getRandomValues(new Uint8Array(bytes)).toHex(),

@@ -1,15 +1,16 @@
 import { isObject, setMember } from '../definition/json.ts'
 import type { Json, JsonObject } from '../definition/types.ts'
-import type { Span } from '../protocol/steps.ts'
+import type { Run } from '../protocol/runs.ts'
+import type { Span, StepError } from '../protocol/steps.ts'
 
-const HIDDEN = '[redacted]'
+export const HIDDEN = '[redacted]'
 
 // Every repeat below is bounded, or can begin only once in a run of its characters, so each search is linear.
 
 /** How the name of a credential ends. `input_tokens` and `token_count` do not. */
 const SECRET_NAME = [
-  'pass(?:word|wd|phrase)s?|pwd|secrets?|token|jwt|authorization|cookies?|credentials?|cv[cv]',
-  '(?:api|access|secret|private|signing|encryption|admin|auth|license|subscription)[ _.-]?keys?|card[ _-]?number',
+  'pass(?:word|wd|phrase)s?|pwd|secrets?|token|jwt|authorization|cookies?|credentials?|cv[cv]|(?:db|smtp|mail|redis|user|admin)_pass|-signature',
+  '(?:api|access|secret|private|signing|encryption|admin|auth|license|subscription|account|master)[ _.-]?keys?|card[ _-]?number',
 ].join('|')
 const SECRET_KEY = new RegExp(`(?:${SECRET_NAME})$`, 'i')
 const ID_KEY = /(?:^|[_.-])ids?$|[a-z]I[dD]s?$/
@@ -27,18 +28,35 @@ const CREDENTIAL_SHAPES = [
 
 const LATIN = String.raw`\w\u00c0-\u024f`
 
+/** A name and what leads to its value: `name=`, `"name": `, `'name' => ` or `--name `. */
+const NAMED = String.raw`(?:(?:${SECRET_NAME})\\?["']? {0,4}(?:=>|[:=]) {0,4}|--(?:[a-z]{1,16}-){0,3}(?:${SECRET_NAME}) {1,4}(?!-))`
+const CURL_USER = String.raw`(?<!\S)(?:-u {0,4}|--(?:proxy-)?user[ =]{1,4})`
+const SCHEME = '(?:(?:basic|bearer|token|apikey|bot|negotiate|ntlm) )?'
+/** `?` or `&`, also as HTML, JSON and another URL escape them. */
+const PARAMETER = String.raw`(?:[?&]|&amp;|\\u0026|%3f|%26)`
+
+const pattern = (source: string): RegExp => new RegExp(source, 'gi')
+
 /** What to hide in text. The first group is kept. */
 const SHAPES = [
   /()-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]{0,30}PRIVATE KEY-----|$)/g,
-  /(:\/\/[^\s:/@]{0,256}:)[^\s/@]{1,256}(?=@)/g,
-  /(\b(?:set-)?cookie: {0,4})[^\r\n"]+/gi,
+  /(:\/\/[^\s:/@]{0,256}:)[^\s/"]+(?=@)/g,
+  /(hooks\.slack\.com\/[a-z]{1,16}\/|discord(?:app)?\.com\/api\/webhooks\/|api\.telegram\.org\/bot)[\w:-][\w:/-]*/g,
+  /((?:\b(?:set-)?cookie|-signature(?:-256)?): {0,4})[^\r\n"]+/gi,
   // A word such as "bearer instrument" has no digit and is short.
   /(\bbearer {1,4})(?=[\w.~+/-]{20}|[\w.~+/-]{0,20}\d)[\w.~+/=-]+/gi,
-  new RegExp(String.raw`((?:${SECRET_NAME})\\?["']? {0,4}[:=] {0,4}\\?")(?:[^"\\]|\\[^"]){1,8192}`, 'gi'),
-  new RegExp(
-    String.raw`((?:${SECRET_NAME})'? {0,4}[:=] {0,4}'?(?:(?:basic|bearer|token) )?)(?!(?:bearer )?\[redacted)[^\s"'&,;\\]+`,
-    'gi',
-  ),
+  /(\bBasic )(?=[A-Za-z0-9+/]{12})(?=\w{1,10}[a-z][A-Z0-9])[A-Za-z0-9+/=]+/g,
+  // These names mean a credential only in a URL, and `code` only when it is long.
+  pattern(String.raw`(${PARAMETER}(?:(?:key|sig|hmac|auth|pass|pw)(?:=|%3d)|code=(?=[\w%/.-]{16})))[^\s"'&#<>\\]+`),
+  /(\bsignature=)[^\s"'&,;<>\\]+/gi,
+  pattern(String.raw`(${CURL_USER}(["'])[^\s"':]{0,256}:)(?:(?!\2).){1,8192}`),
+  // Digits on both sides are a user and a group, as in `docker run -u 1000:1000`.
+  pattern(String.raw`(${CURL_USER}(?!\d{1,10}:\d{1,10}(?!\S))[^\s"':]{0,256}:)[^\s"']+`),
+  pattern(String.raw`(${NAMED}\\")(?:[^"\\]|\\[^"]){1,8192}`),
+  pattern(String.raw`(${NAMED}(["'\x60]))(?:(?!\2)[^\\]|\\.){1,8192}`),
+  // Nothing says where an unquoted password ends, so the rest of its clause goes with it.
+  /(pass(?:word|wd|phrase): {1,4})(?!\[redacted)[^\s"'`\\][^\r\n",;)}\\]*/gi,
+  pattern(String.raw`(${NAMED}${SCHEME})(?!${SCHEME}\[redacted)[^\s"'\x60&,;>\\][^\s"'&,;\\]*`),
   new RegExp(String.raw`()(?<![\w-])(?:${CREDENTIAL_SHAPES.join('|')})[\w-]*`, 'g'),
   new RegExp(String.raw`()(?<![${LATIN}.%+-])[${LATIN}.%+-]{1,256}@[${LATIN}.-]{1,253}\.[a-z]{2,24}`, 'gi'),
 ]
@@ -59,6 +77,15 @@ export function redactSpans(spans: Span[]): Span[] {
   })
 }
 
+/** The run as it may be shown away from its own record. */
+export function redactErrors(run: Run): Run {
+  const compensations = run.compensations?.map(({ error, ...outcome }) => ({
+    ...outcome,
+    error: error && (redactMembers({ ...error }) as unknown as StepError),
+  }))
+  return { ...run, error: run.error && redactText(run.error), compensations }
+}
+
 /** `key` is the name that the value, or the array it is in, goes by. */
 function redact(value: Json, key: string): Json {
   if (Array.isArray(value)) {
@@ -68,7 +95,7 @@ function redact(value: Json, key: string): Json {
     return value.map((item) => redact(item, key))
   }
   if (isObject(value)) return redactMembers(value)
-  if (typeof value === 'string') return redactText(value, ID_KEY.test(key))
+  if (typeof value === 'string') return ID_KEY.test(key) ? hideShapes(value) : redactText(value)
   const isCard = typeof value === 'number' && value >= 1e12 && !ID_KEY.test(key) && hideCards(String(value)) === HIDDEN
   return isCard ? HIDDEN : value
 }
@@ -90,10 +117,13 @@ function isSecret(key: string, value: Json | undefined): boolean {
   return SECRET_KEY.test(key) && !(typeof value === 'number' && /token$/i.test(key))
 }
 
-function redactText(text: string, isId = false): string {
-  if (text.length < 5) return text
-  const clean = SHAPES.reduce((shown, shape) => shown.replace(shape, `$1${HIDDEN}`), text)
-  return isId ? clean : hideCards(clean)
+/** Hides credentials, e-mail addresses and card numbers in text, such as an error's. */
+export function redactText(text: string): string {
+  return hideCards(hideShapes(text))
+}
+
+function hideShapes(text: string): string {
+  return text.length < 5 ? text : SHAPES.reduce((shown, shape) => shown.replace(shape, `$1${HIDDEN}`), text)
 }
 
 function hideCards(text: string): string {

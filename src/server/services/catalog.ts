@@ -3,17 +3,19 @@ import { allShards, catalogOf } from '../addresses.ts'
 import type { Found, Query } from '../objects/catalog/search.ts'
 import type { Summary } from '../objects/catalog/summaries.ts'
 import { type Platform, perIsolate } from '../platform.ts'
+import { redactErrors } from '../redaction.ts'
 
 /** When each volume was sealed, as far as this isolate has heard. A seal never moves. */
 const sealsOf = perIsolate(() => new Map<string, number>())
 
 export async function fileSummary(platform: Platform, shard: number, summary: Summary): Promise<void> {
   const createdAt = Date.parse(summary.run.created_at)
+  const redacted = { ...summary, run: redactErrors(summary.run) }
   const seals = sealsOf(platform)
   for (let volume = 0; ; volume++) {
     const name = `${shard}/${volume}`
     if (createdAt > (seals.get(name) ?? Infinity)) continue
-    const { sealedAt } = await catalogOf(platform, shard, volume).file(summary)
+    const { sealedAt } = await catalogOf(platform, shard, volume).file(redacted)
     if (sealedAt !== undefined) seals.set(name, sealedAt)
     if (createdAt <= (sealedAt ?? Infinity)) return
   }
