@@ -34,8 +34,8 @@ const TABLE = [
   ['POST /events', ['execute'], { ...named, event: 'e', key: 'k' }],
   ['POST /runs/batch', ['execute'], { ...named, runs: [] }],
   ['POST /events/batch', ['execute'], { ...named, events: [] }],
-  ['POST /runs/cancel', ['execute'], { ...named, definition_id: 'other' }],
-  ['POST /runs/retry', ['execute'], { ...named, definition_id: 'other' }],
+  ['POST /runs/cancel', ['execute+read'], { ...named, definition_id: 'other' }],
+  ['POST /runs/retry', ['execute+read'], { ...named, definition_id: 'other' }],
   ['POST /workers/register', ['worker'], { ...named, worker_id: 'w', definitions: [] }],
   ['POST /steps/claim', ['worker'], { ...named, worker_id: 'w', definitions: ['other'], wait_ms: 0 }],
   ['POST /steps/withdraw', ['worker'], { ...named, worker_id: 'w' }],
@@ -63,7 +63,8 @@ const keyed = {}
 
 const engine = await startTestEngine()
 const makeKey = (project, scopes) => engine.api.post('/keys', { project, scopes })
-for (const scope of SCOPES) keyed[scope] = apiAt(engine.url, (await makeKey('shop', [scope])).key)
+for (const scopes of [...SCOPES, 'execute+read'])
+  keyed[scopes] = apiAt(engine.url, (await makeKey('shop', scopes.split('+'))).key)
 const outsider = apiAt(engine.url, (await makeKey('other', SCOPES)).key)
 await engine.api.post('/definitions?project=shop', task('job'))
 const { run_id, lease_id } = await leaseOne(engine.api, 'job', 'shop')

@@ -70,3 +70,15 @@ test('an object that cannot be reached is a 503 with Retry-After', async () => {
   const { status, headers, body } = await api.request('POST', '/definitions', task('job'))
   expect([status, headers.get('retry-after'), body.error]).toEqual([503, '1', 'unavailable'])
 })
+
+test('keep_events and max_cost_usd are no filters, and reach each retry', async () => {
+  const { api, world } = memoryEngine()
+  const options = { keep_events: true, max_cost_usd: 2 }
+  expect((await api.request('POST', '/runs/retry', options)).body.message).toContain('at least one filter')
+  await api.post('/definitions', task('job'))
+  const { run_id } = await api.post('/runs', { definition_id: 'job' })
+  await api.post(`/runs/${run_id}/cancel`, {})
+  await world.clock.advance(5_000)
+  const { runs } = await api.post('/runs/retry', { status: 'cancelled', ...options })
+  expect(runs).toMatchObject([{ retry_of: run_id, max_cost_usd: 2 }])
+})

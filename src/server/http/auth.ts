@@ -1,8 +1,10 @@
 import { Refusal } from '../../definition/errors.ts'
+import type { ApiKey, KeyScope } from '../../protocol/operations.ts'
 import type { Platform } from '../platform.ts'
 import { sameSecret } from '../same-secret.ts'
+import { isLimited } from '../services/key-limits.ts'
 import { findKey } from '../services/keys.ts'
-import type { Access } from './route.ts'
+import type { Route } from './route.ts'
 
 const DEFAULT_PROJECT = 'default'
 
@@ -10,8 +12,9 @@ export function bearerOf(request: Request): string | undefined {
   return /^bearer\s+(.+)$/i.exec(request.headers.get('authorization') ?? '')?.[1]
 }
 
-/** Answers with the project that the key is bound to, which the deployment's admin key is not. */
-export async function authorize(platform: Platform, request: Request, access: Access): Promise<string | undefined> {
+/** Answers with the request's key, unless that is the deployment's admin key or the route needs none. */
+export async function authorize(platform: Platform, request: Request, route: Route): Promise<ApiKey | undefined> {
+  const { access, alsoNeeds, limits } = route
   if (access === 'open') return undefined
   // A secret piped in from a file ends in a newline, which no header can.
   const adminKey = platform.variables.STEPWARD_ADMIN_KEY?.trim()
@@ -29,11 +32,19 @@ export async function authorize(platform: Platform, request: Request, access: Ac
     throw new Refusal('unauthorized', `The key expired at ${key.expires_at}.`)
   }
   if (access === 'deployment') throw new Refusal('forbidden', "Only the deployment's admin key may do this.")
-  if (!access.some((scope) => key.scopes.includes(scope))) {
+  if (!access.some((scope) => key.scopes.includes(scope)) || (alsoNeeds && !key.scopes.includes(alsoNeeds))) {
     const held = key.scopes.join(', ')
-    throw new Refusal('forbidden', `This needs a key with the scope ${access.join(' or ')}; this key has ${held}.`)
+    throw new Refusal('forbidden', `This needs a key with ${describeScopes(access, alsoNeeds)}; this key has ${held}.`)
   }
-  return key.project
+  if (!limits && isLimited(key)) {
+    const message = 'This reaches the whole project, so it needs a key that is not limited to definitions or pools.'
+    throw new Refusal('forbidden', message)
+  }
+  return key
+}
+
+export function describeScopes(anyOf: readonly KeyScope[], also: KeyScope | undefined): string {
+  return `the scope ${anyOf.join(' or ')}${also ? `, and also ${also}` : ''}`
 }
 
 /** The project that a request acts in: the one it names, wherever it does, else `fallback`, else the key's own. */

@@ -1,7 +1,8 @@
 import answers from '../../../schemas/answers.schema.json' with { type: 'json' }
 import definition from '../../../schemas/definition.schema.json' with { type: 'json' }
 import requests from '../../../schemas/requests.schema.json' with { type: 'json' }
-import { type Access, fullPath, type Route } from './route.ts'
+import { describeScopes } from './auth.ts'
+import { fullPath, type LimitHandling, type Route } from './route.ts'
 import { propertiesOf } from './shape.ts'
 
 const COMPONENTS = '#/components/schemas/'
@@ -21,9 +22,17 @@ function componentSchemas(): Record<string, unknown> {
 
 const jsonOf = (name: string) => ({ 'application/json': { schema: { $ref: COMPONENTS + name } } })
 
-function describeAccess(access: Access): string {
+const LIMITED_KEY: Record<LimitHandling, string> = {
+  hides: "What is beyond a key's definitions or pools does not exist for it.",
+  refuses: "What is beyond a key's definitions or pools is refused.",
+  unaffected: "A key's definitions and pools make no difference.",
+}
+
+function describeAccess({ access, alsoNeeds, limits }: Route): string {
   if (access === 'open') return 'Needs no API key.'
-  return access === 'deployment' ? "Needs the deployment's admin key." : `Needs the scope ${access.join(' or ')}.`
+  if (access === 'deployment') return "Needs the deployment's admin key."
+  const limited = limits ? LIMITED_KEY[limits] : 'Closed to a key that is limited to definitions or pools.'
+  return `Needs ${describeScopes(access, alsoNeeds)}. ${limited}`
 }
 
 function parametersOf({ path, query = 'ProjectQuery', access }: Route): unknown[] {
@@ -40,7 +49,7 @@ function operationOf(route: Route): unknown {
   return {
     operationId: route.name,
     summary: route.summary,
-    description: describeAccess(route.access),
+    description: describeAccess(route),
     security: route.access === 'open' ? [] : [{ key: [] }],
     parameters: parametersOf(route),
     requestBody: route.body && { content: jsonOf(route.body) },

@@ -1,7 +1,7 @@
 import type answers from '../../../schemas/answers.schema.json'
 import type { ErrorBody } from '../../definition/errors.ts'
 import type { Flaw } from '../../definition/parse-json.ts'
-import type { KeyScope } from '../../protocol/operations.ts'
+import type { ApiKey, KeyScope } from '../../protocol/operations.ts'
 import type { Platform } from '../platform.ts'
 import type { Caller } from '../services/caller.ts'
 import type { Requests } from './requests.ts'
@@ -10,6 +10,12 @@ export const API_ROOT = '/v1/api'
 
 /** A key with any one of these scopes, the deployment's admin key alone, or anyone. */
 export type Access = readonly KeyScope[] | 'deployment' | 'open'
+
+/**
+ * What a route does with a definition, run, pool or key beyond the limits of the caller's key: it `hides` it, as if it did
+ * not exist, or `refuses` it with a 403. `unaffected` is for a route that reaches none of them.
+ */
+export type LimitHandling = 'hides' | 'refuses' | 'unaffected'
 
 type ParameterOf<Path> = Path extends `${string}:${infer Rest}`
   ? Rest extends `${infer Name}/${infer Tail}`
@@ -22,6 +28,8 @@ export interface Call<Parameter extends string = never, Query = unknown, Body = 
   request: Request
   platform: Platform
   caller: Caller
+  /** Missing for the deployment's admin key, and on an open route. */
+  key?: ApiKey
   /** The one named in the request, else the key's own, else `default`. */
   project: string
   params: Record<Parameter, string>
@@ -47,6 +55,10 @@ export interface Route<
   root?: string
   summary: string
   access: Access
+  /** A scope that the key needs as well. */
+  alsoNeeds?: KeyScope
+  /** A route that does not say is closed to keys that are limited to definitions or pools. */
+  limits?: LimitHandling
   query?: Query
   body?: Body
   answer: keyof typeof answers.$defs

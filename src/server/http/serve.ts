@@ -9,6 +9,7 @@ import { decodeText, readBytes } from './body.ts'
 import { readQuery } from './query.ts'
 import type { Call, Route } from './route.ts'
 import { checkPlacement, checkShape } from './shape.ts'
+import { withhold } from './withhold.ts'
 
 /** A DELETE needs no body, but a `project` in one must count, or the default project's data would be deleted. */
 const bodyNameOf = ({ body, method }: Route): Route['body'] =>
@@ -47,14 +48,17 @@ export async function serve(
   pathParameters: Record<string, string>,
   platform: Platform,
 ): Promise<Response> {
-  const authorizeAgain = () => authorize(platform, request, route.access)
-  const caller = { platform, project: await authorizeAgain(), signal: request.signal }
+  const authorizeAgain = () => authorize(platform, request, route)
+  const key = await authorizeAgain()
+  const { project: own, definitions, pools } = key ?? {}
+  const caller = { platform, project: own, definitions, pools, signal: request.signal }
   const params = checkShape('PathParameters', pathParameters)
   // An open route's query is its own business: a webhook's sender may add anything to the URL.
   const query = route.access === 'open' ? {} : readQuery(route.query ?? 'ProjectQuery', request.url, route.body)
   const { body, flaws } = await readBody(route, request, { caller, params })
-  const project = chooseProject(caller.project, [params.project, takeProject(body), takeProject(query)])
-  const call = { request, platform, caller, project, params, query, body, flaws, authorizeAgain }
+  const project = chooseProject(own, [params.project, takeProject(body), takeProject(query)])
+  const call = { request, platform, caller, key, project, params, query, body, flaws, authorizeAgain }
   const answer = await route.handle(call as Parameters<Route['handle']>[0])
-  return answer instanceof Response ? answer : jsonResponse(answer)
+  if (answer instanceof Response) return answer
+  return jsonResponse(key && !key.scopes.includes('read') ? withhold(route, answer, body) : answer)
 }

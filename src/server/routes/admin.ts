@@ -12,14 +12,15 @@ export const adminRoutes = [
     path: '/keys',
     summary: 'Make a key for one project; the answer is the only place that shows it',
     access: ['admin'],
+    limits: 'refuses',
     body: 'KeyRequest',
     answer: 'CreatedKey',
-    handle({ platform, project, body }) {
+    handle({ platform, key, project, body }) {
       const expires_at = checkedTime('expires_at', body.expires_at)
       if (expires_at && Date.parse(expires_at) <= platform.now()) {
         throw refusalAt(['expires_at'], `is ${expires_at}, which has passed`)
       }
-      return createKey(platform, project, { ...body, expires_at })
+      return createKey(platform, project, { ...body, expires_at }, key)
     },
   }),
   route({
@@ -28,9 +29,10 @@ export const adminRoutes = [
     path: '/keys',
     summary: "List a project's keys",
     access: ['admin'],
+    limits: 'hides',
     query: 'PageQuery',
     answer: 'KeyList',
-    handle: ({ platform, project, query }) => listKeys(platform, project, query.cursor),
+    handle: ({ caller, project, query }) => listKeys(caller, project, query.cursor),
   }),
   route({
     name: 'revokeKey',
@@ -38,6 +40,7 @@ export const adminRoutes = [
     path: '/keys/:key_id',
     summary: 'Revoke a key; it stops working within 30 seconds',
     access: ['admin'],
+    limits: 'hides',
     answer: 'Deleted',
     async handle({ caller, params }) {
       await revokeKey(caller, params.key_id)
@@ -50,6 +53,7 @@ export const adminRoutes = [
     path: '/runs/:run_id',
     summary: 'Erase an ended run and every run under it',
     access: ['admin'],
+    limits: 'hides',
     answer: 'Erasure',
     handle: ({ caller, params }) => eraseRun(caller, params.run_id),
   }),

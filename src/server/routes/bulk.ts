@@ -1,24 +1,26 @@
 import { type ErrorBody, Refusal } from '../../definition/errors.ts'
 import { isObject, jsonBytes } from '../../definition/json.ts'
 import { refusalOfFlaw } from '../../definition/parse-json.ts'
-import type { BulkReply, BulkRequest, Run } from '../../protocol/runs.ts'
+import type { BulkReply, BulkRequest, Run, RunFilter } from '../../protocol/runs.ts'
 import { errorBodyOf } from '../http/answers.ts'
 import { chooseProject } from '../http/auth.ts'
 import { flawsByItem } from '../http/items.ts'
 import { type Call, route } from '../http/route.ts'
 import { checkShape } from '../http/shape.ts'
+import { redactErrors, redactText } from '../redaction.ts'
 import { cancelRun } from '../services/controls.ts'
 import { publishEvent } from '../services/events.ts'
 import { listRuns } from '../services/lists.ts'
 import { mapInParallel } from '../services/parallel.ts'
 import { retryRun } from '../services/retries.ts'
 import { startRun } from '../services/starts.ts'
-import { checkedEvent, checkedFilter, checkedStart } from './inputs.ts'
+import { allowedStart, checkedEvent, checkedFilter } from './inputs.ts'
 
 /** A thousand runs of this size fit in one reply. */
 const MAX_ECHOED_RUN_BYTES = 16_000
 
-function brief(run: Run): Run {
+function brief(whole: Run): Run {
+  const run = redactErrors(whole)
   if (jsonBytes(run, MAX_ECHOED_RUN_BYTES) <= MAX_ECHOED_RUN_BYTES) return run
   return { ...run, input: undefined, output: undefined, state: undefined }
 }
@@ -50,7 +52,7 @@ function laneOfEvent(event: unknown): string {
 /** Acts on one page of the runs that the filter lists. */
 async function actOnPage(
   { platform, caller, project }: Call,
-  { limit, cursor, ...filter }: Omit<BulkRequest, 'compensate' | 'version' | 'force'>,
+  { limit, cursor, ...filter }: RunFilter & Pick<BulkRequest, 'limit' | 'cursor'>,
   defaults: Pick<BulkRequest, 'status'>,
   act: (runId: string) => Promise<Run>,
 ): Promise<BulkReply> {
@@ -62,7 +64,7 @@ async function actOnPage(
   const outcomes = await mapInParallel(listed.runs, ({ run_id }) =>
     act(run_id).then(brief, (fault: unknown) => {
       const { error, message } = errorBodyOf(platform, fault)
-      return { run_id, error, message }
+      return { run_id, error, message: redactText(message) }
     }),
   )
   return {
@@ -79,6 +81,7 @@ export const bulkRoutes = [
     path: '/runs/batch',
     summary: 'Start many runs; each is answered by itself',
     access: ['execute'],
+    limits: 'refuses',
     body: 'StartBatch',
     answer: 'StartBatchReply',
     envelope: 3,
@@ -87,7 +90,7 @@ export const bulkRoutes = [
       runs: await answerEach(call, ['runs', call.body.runs], async (item) => {
         const start = checkShape('StartRequest', item)
         const project = chooseProject(call.caller.project, [start.project], call.project)
-        return brief(await startRun(call.caller, checkedStart(start, project)))
+        return brief(await startRun(call.caller, allowedStart(call.caller, start, project)))
       }),
     }),
   }),
@@ -116,6 +119,8 @@ export const bulkRoutes = [
     path: '/runs/cancel',
     summary: 'Cancel one page of the runs that a filter lists; repeat with the cursor',
     access: ['execute'],
+    alsoNeeds: 'read',
+    limits: 'hides',
     body: 'BulkCancelRequest',
     answer: 'BulkReply',
     handle(call) {
@@ -129,11 +134,14 @@ export const bulkRoutes = [
     path: '/runs/retry',
     summary: 'Retry one page of the runs that a filter lists; repeat with the cursor',
     access: ['execute'],
+    alsoNeeds: 'read',
+    limits: 'hides',
     body: 'BulkRetryRequest',
     answer: 'BulkReply',
     handle(call) {
-      const { version, force, ...filter } = call.body
-      return actOnPage(call, filter, { status: 'failed' }, (runId) => retryRun(call.caller, runId, { version, force }))
+      const { version, force, keep_events, max_cost_usd, ...filter } = call.body
+      const options = { version, force, keep_events, max_cost_usd }
+      return actOnPage(call, filter, { status: 'failed' }, (runId) => retryRun(call.caller, runId, options))
     },
   }),
 ]

@@ -1,12 +1,7 @@
 import { jsonResponse } from '../http/answers.ts'
 import { route } from '../http/route.ts'
-import {
-  currentVersion,
-  listDefinitions,
-  publishDefinition,
-  resolveDefinition,
-  setCurrentVersion,
-} from '../services/definitions.ts'
+import { currentVersion, publishDefinition, resolveDefinition, setCurrentVersion } from '../services/definitions.ts'
+import { checkAllowed, checkMayChooseVersion, checkMayPublish, listAllowedDefinitions } from '../services/key-limits.ts'
 import { checkedDocument } from './inputs.ts'
 
 export const definitionRoutes = [
@@ -16,9 +11,14 @@ export const definitionRoutes = [
     path: '/definitions',
     summary: 'Store a version of a definition, or find the one that has this body',
     access: ['write'],
+    limits: 'refuses',
     body: 'DefinitionRequest',
     answer: 'PublishedDefinition',
-    handle: ({ platform, project, body }) => publishDefinition(platform, project, checkedDocument(body)),
+    async handle({ platform, caller, project, body }) {
+      const document = checkedDocument(body)
+      await checkMayPublish(caller, project, document)
+      return publishDefinition(platform, project, document)
+    },
   }),
   route({
     name: 'listDefinitions',
@@ -26,10 +26,11 @@ export const definitionRoutes = [
     path: '/definitions',
     summary: 'List the versions of one definition or of all; a Link header leads to any that did not fit',
     access: ['read'],
+    limits: 'hides',
     query: 'DefinitionsQuery',
     answer: 'DefinitionList',
-    async handle({ platform, project, query, request }) {
-      const { definitions, cursor } = await listDefinitions(platform, project, query)
+    async handle({ caller, project, query, request }) {
+      const { definitions, cursor } = await listAllowedDefinitions(caller, project, query)
       if (!cursor) return definitions
       const next = new URL(request.url)
       next.searchParams.set('cursor', cursor)
@@ -42,9 +43,11 @@ export const definitionRoutes = [
     path: '/definitions/:definition_id',
     summary: 'Read a version of a definition, by default the current one',
     access: ['read'],
+    limits: 'refuses',
     query: 'VersionQuery',
     answer: 'StoredDefinition',
-    async handle({ platform, project, params: { definition_id }, query }) {
+    async handle({ platform, caller, project, params: { definition_id }, query }) {
+      checkAllowed(caller, 'definitions', definition_id, 'definition_id')
       const current = await currentVersion(platform, project, definition_id)
       const definition = await resolveDefinition(platform, project, definition_id, query.version ?? current)
       return { ...definition, current: definition.version === current }
@@ -56,9 +59,12 @@ export const definitionRoutes = [
     path: '/definitions/:definition_id/current',
     summary: 'Choose the version that starts take, until a new one is stored',
     access: ['write'],
+    limits: 'refuses',
     body: 'CurrentRequest',
     answer: 'StoredDefinition',
-    handle: ({ platform, project, params, body }) =>
-      setCurrentVersion(platform, project, params.definition_id, body.version),
+    handle({ platform, caller, project, params: { definition_id }, body }) {
+      checkMayChooseVersion(caller, definition_id)
+      return setCurrentVersion(platform, project, definition_id, body.version)
+    },
   }),
 ]

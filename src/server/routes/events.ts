@@ -21,6 +21,7 @@ export const eventRoutes = [
     path: '/runs/:run_id/signal',
     summary: 'Send an event to one run',
     access: ['execute'],
+    limits: 'hides',
     body: 'SignalRequest',
     answer: 'EventReceipt',
     handle({ caller, params, body }) {

@@ -7,6 +7,8 @@ import { keyText } from '../../definition/template.ts'
 import type { DefinitionDocument, JsonObject } from '../../definition/types.ts'
 import { validateDocument } from '../../definition/validate.ts'
 import type { Correlation, EventRequest, RunFilter, StartRequest } from '../../protocol/runs.ts'
+import type { Caller } from '../services/caller.ts'
+import { checkAllowed } from '../services/key-limits.ts'
 
 /** A definition that was read from an engine may be sent on whole. Nulls inside `body` stay: it is stored as sent. */
 export function checkedDocument({ created_at: _at, current: _current, ...fields }: JsonObject): DefinitionDocument {
@@ -20,6 +22,12 @@ export function checkedStart(start: StartRequest, project: string): StartRequest
   // A client may pass on another run's correlation whole; these two are the engine's to set.
   const { project: _project, run_id: _runId, ...correlation }: Partial<Correlation> = start.correlation
   return { ...start, correlation, project }
+}
+
+/** `checkedStart` for a start that is asked for with a key. */
+export function allowedStart(caller: Caller, start: StartRequest, project: string): StartRequest & { project: string } {
+  checkAllowed(caller, 'definitions', start.definition_id, 'definition_id')
+  return checkedStart(start, project)
 }
 
 export function checkedEvent(event: EventRequest, project: string): EventRequest & { project: string; key: string } {

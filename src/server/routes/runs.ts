@@ -8,7 +8,7 @@ import { listRuns } from '../services/lists.ts'
 import { awaitResult, getRun, readJournal, readTrace } from '../services/reads.ts'
 import { retryRun } from '../services/retries.ts'
 import { startRun } from '../services/starts.ts'
-import { checkedFilter, checkedStart } from './inputs.ts'
+import { allowedStart, checkedFilter } from './inputs.ts'
 
 async function afterWaiting(call: Call<never, { wait_ms?: number }>, wait: (ms: number) => Promise<Run>): Promise<Run> {
   const run = await wait(call.query.wait_ms ?? 0)
@@ -30,10 +30,12 @@ export const runRoutes = [
     path: '/runs',
     summary: 'Start a run, and with wait_ms wait for its end',
     access: ['execute'],
+    limits: 'refuses',
     query: 'WaitQuery',
     body: 'StartRequest',
     answer: 'Run',
-    handle: (call) => afterWaiting(call, (ms) => startRun(call.caller, checkedStart(call.body, call.project), ms)),
+    handle: (call) =>
+      afterWaiting(call, (ms) => startRun(call.caller, allowedStart(call.caller, call.body, call.project), ms)),
   }),
   route({
     name: 'listRuns',
@@ -41,6 +43,7 @@ export const runRoutes = [
     path: '/runs',
     summary: 'List runs, newest first',
     access: ['read'],
+    limits: 'hides',
     query: 'RunsQuery',
     answer: 'RunList',
     handle: ({ caller, project, query }) => listRuns(caller, checkedFilter(query, project)),
@@ -51,6 +54,7 @@ export const runRoutes = [
     path: '/runs/:run_id',
     summary: 'Read a run with its attempts, timers and waits',
     access: ['read'],
+    limits: 'hides',
     query: 'RunQuery',
     answer: 'RunDetail',
     handle: ({ caller, params, query }) => getRun(caller, params.run_id, query),
@@ -61,6 +65,7 @@ export const runRoutes = [
     path: '/runs/:run_id/result',
     summary: 'Read a run as soon as it ends, or when the wait is over',
     access: ['read', 'execute'],
+    limits: 'hides',
     query: 'WaitQuery',
     answer: 'Run',
     handle: (call) => afterWaiting(call, (ms) => awaitResult(call.caller, call.params.run_id, ms)),
@@ -71,6 +76,7 @@ export const runRoutes = [
     path: '/runs/:run_id/events',
     summary: "Read a run's journal, or follow it as server-sent events",
     access: ['read'],
+    limits: 'hides',
     query: 'JournalQuery',
     answer: 'JournalPage',
     streams: true,
@@ -90,6 +96,7 @@ export const runRoutes = [
     path: '/runs/:run_id/trace',
     summary: "Read a run's spans",
     access: ['read'],
+    limits: 'hides',
     query: 'PageQuery',
     answer: 'Trace',
     handle: ({ caller, params, query }) => readTrace(caller, params.run_id, query),
@@ -100,6 +107,7 @@ export const runRoutes = [
     path: '/runs/:run_id/cancel',
     summary: 'Cancel a run and every run under it',
     access: ['execute'],
+    limits: 'hides',
     body: 'CancelRequest',
     answer: 'Run',
     handle: ({ caller, params, body }) => cancelRun(caller, params.run_id, body),
@@ -110,6 +118,7 @@ export const runRoutes = [
     path: '/runs/:run_id/pause',
     summary: 'Stop leasing the steps of a run and of the runs under it',
     access: ['execute'],
+    limits: 'hides',
     body: 'EmptyRequest',
     answer: 'Run',
     handle: ({ caller, params }) => pauseRun(caller, params.run_id, true),
@@ -120,6 +129,7 @@ export const runRoutes = [
     path: '/runs/:run_id/resume',
     summary: 'Let a paused run go on',
     access: ['execute'],
+    limits: 'hides',
     body: 'EmptyRequest',
     answer: 'Run',
     handle: ({ caller, params }) => pauseRun(caller, params.run_id, false),
@@ -130,6 +140,7 @@ export const runRoutes = [
     path: '/runs/:run_id/retry',
     summary: 'Start a new run that keeps what an ended one achieved',
     access: ['execute'],
+    limits: 'hides',
     body: 'RetryRequest',
     answer: 'Run',
     envelope: 2,

@@ -3,18 +3,25 @@ import { refusalAt } from '../../definition/place.ts'
 import type { DefinitionDocument, JsonObject } from '../../definition/types.ts'
 import { DEFAULT_LEASE_MS, type Registration } from '../../protocol/steps.ts'
 import { relocate } from '../http/answers.ts'
-import { route } from '../http/route.ts'
+import { type Call, route } from '../http/route.ts'
 import { takeProject } from '../http/serve.ts'
 import { claimLeases, withdrawClaims } from '../services/claims.ts'
 import { publishDefinitions } from '../services/definitions.ts'
+import { checkMayPublish, narrowClaim } from '../services/key-limits.ts'
 import { report } from '../services/reports.ts'
 import { checkedDocument } from './inputs.ts'
 
-function registeredDocument(value: JsonObject, index: number, project: string): DefinitionDocument {
+async function registeredDocument(
+  { caller, project }: Call,
+  value: JsonObject,
+  index: number,
+): Promise<DefinitionDocument> {
   try {
     const named = takeProject(value) ?? project
     if (named !== project) throw refusalAt(['project'], `is "${named}", but the worker is in project "${project}"`)
-    return checkedDocument(value)
+    const document = checkedDocument(value)
+    await checkMayPublish(caller, project, document)
+    return document
   } catch (fault) {
     if (!(fault instanceof Refusal)) throw fault
     const { error, message, field } = relocate(fault.body, ['definitions', index])
@@ -29,11 +36,15 @@ export const workerRoutes = [
     path: '/workers/register',
     summary: "Store a worker's definitions: all of them, or none if one is refused",
     access: ['worker'],
+    limits: 'refuses',
     body: 'RegisterRequest',
     answer: 'Registration',
     envelope: 3,
-    async handle({ platform, project, body }): Promise<Registration> {
-      const documents = body.definitions.map((value, index) => registeredDocument(value, index, project))
+    async handle(call): Promise<Registration> {
+      const { platform, project, body } = call
+      const documents: DefinitionDocument[] = []
+      for (const [index, value] of body.definitions.entries())
+        documents.push(await registeredDocument(call, value, index))
       return {
         worker_id: body.worker_id,
         registered: await publishDefinitions(platform, project, documents),
@@ -48,10 +59,11 @@ export const workerRoutes = [
     path: '/steps/claim',
     summary: 'Lease steps that are ready, waiting up to wait_ms for the first',
     access: ['worker'],
+    limits: 'refuses',
     body: 'ClaimRequest',
     answer: 'ClaimReply',
     async handle({ caller, project, body, authorizeAgain }) {
-      const leases = await claimLeases(caller, { ...body, project })
+      const leases = await claimLeases(caller, { ...narrowClaim(caller, body), project })
       if (caller.project === undefined || leases.length === 0) return { leases }
       // A claim may wait for longer than a revoked key is allowed to go on working.
       await authorizeAgain().catch(async (error: unknown) => {
@@ -67,6 +79,7 @@ export const workerRoutes = [
     path: '/steps/withdraw',
     summary: "End a worker's open claims",
     access: ['worker'],
+    limits: 'unaffected',
     body: 'WithdrawRequest',
     answer: 'Done',
     async handle({ caller, project, body }) {

@@ -8,6 +8,7 @@ import { leasedReads } from '../objects/read-lease.ts'
 import type { Platform } from '../platform.ts'
 import { sameSecret } from '../same-secret.ts'
 import type { Caller } from './caller.ts'
+import { isLimited, isWithin, narrowLimits } from './key-limits.ts'
 import { shelfOf } from './shelves.ts'
 
 /** How long a revoked key can go on working in another isolate. */
@@ -24,7 +25,23 @@ function projectOfKey(keyId: string): string | undefined {
   return hex && String.fromCharCode(...hexToBytes(hex))
 }
 
-export async function createKey(platform: Platform, project: string, request: KeyRequest): Promise<CreatedKey> {
+/** A release that knows nothing of limits, met in a deploy or a rollback, must refuse a limited key, not widen it. */
+const digestOf = (secret: string, key: ApiKey): string =>
+  isLimited(key) ? fingerprint(secret, 'limited') : fingerprint(secret)
+
+/** A key is given its maker's expiry and limits, unless it asks for less. The deployment's admin key has none. */
+export async function createKey(
+  platform: Platform,
+  project: string,
+  request: KeyRequest,
+  maker?: ApiKey,
+): Promise<CreatedKey> {
+  const { expires_at = maker?.expires_at } = request
+  if (expires_at && maker?.expires_at && Date.parse(expires_at) > Date.parse(maker.expires_at)) {
+    const message = `This key expires at ${maker.expires_at}, so it cannot make one that lasts until ${expires_at}.`
+    throw new Refusal('forbidden', message, { field: 'expires_at' })
+  }
+  const { definitions, pools } = narrowLimits(maker ?? {}, request)
   const key_id = `key_${platform.randomHex(8)}${bytesToHex(utf8ToBytes(project))}`
   const secret = `sw${key_id}_${platform.randomHex(24)}`
   const key: ApiKey = {
@@ -32,24 +49,29 @@ export async function createKey(platform: Platform, project: string, request: Ke
     project,
     scopes: [...new Set(request.scopes)],
     created_at: new Date(platform.now()).toISOString(),
-    expires_at: request.expires_at,
+    expires_at,
+    definitions: definitions && [...new Set(definitions)],
+    pools: pools && [...new Set(pools)],
   }
-  await shelfOf(platform, project, 'keys').put(key_id, { key, digest: fingerprint(secret) })
+  await shelfOf(platform, project, 'keys').put(key_id, { key, digest: digestOf(secret, key) })
   return { ...key, key: secret }
 }
 
 export async function listKeys(
-  platform: Platform,
+  caller: Caller,
   project: string,
   cursor?: string,
 ): Promise<{ keys: ApiKey[]; page: Page }> {
-  const { entries, page } = await shelfOf(platform, project, 'keys').list(cursor)
-  return { keys: entries.map(({ key }) => key), page }
+  const { entries, page } = await shelfOf(caller.platform, project, 'keys').list(cursor)
+  return { keys: entries.map(({ key }) => key).filter((key) => isWithin(key, caller)), page }
 }
 
-export async function revokeKey({ platform, project: own }: Caller, keyId: string): Promise<void> {
+export async function revokeKey(caller: Caller, keyId: string): Promise<void> {
+  const { platform, project: own } = caller
   const project = projectOfKey(keyId)
-  const removed = project && (own ?? project) === project && (await shelfOf(platform, project, 'keys').remove(keyId))
+  const keys = project && (own ?? project) === project ? shelfOf(platform, project, 'keys') : undefined
+  const stored = await keys?.get(keyId)
+  const removed = stored && isWithin(stored.key, caller) && (await keys?.remove(keyId))
   if (!removed) throw new Refusal('not_found', 'There is no key with that id.')
   knownKeys.forget(platform, keyId)
 }
@@ -60,5 +82,5 @@ export async function findKey(platform: Platform, secret: string): Promise<ApiKe
   const project = keyId && projectOfKey(keyId)
   if (!project) return undefined
   const stored = await knownKeys.get(platform, keyId, () => shelfOf(platform, project, 'keys').get(keyId))
-  return stored && sameSecret(fingerprint(secret), stored.digest) ? stored.key : undefined
+  return stored && sameSecret(digestOf(secret, stored.key), stored.digest) ? stored.key : undefined
 }

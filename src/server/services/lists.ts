@@ -1,25 +1,31 @@
 import { Refusal } from '../../definition/errors.ts'
 import type { RunFilter, RunList } from '../../protocol/runs.ts'
 import { runOf } from '../addresses.ts'
+import { redactErrors } from '../redaction.ts'
 import type { Caller, InProject } from './caller.ts'
 import { searchCatalog } from './catalog.ts'
+import { allows, checkAllowed } from './key-limits.ts'
 import { mapInParallel } from './parallel.ts'
 
 const DEFAULT_LIMIT = 50
 const CURSOR = /^\d{15}\/run_[0-9a-f]{32}$/
 
 export async function listRuns(
-  { platform }: Caller,
+  caller: Caller,
   request: InProject<RunFilter> & { limit?: number; cursor?: string },
 ): Promise<RunList> {
+  const { platform, definitions } = caller
+  checkAllowed(caller, 'definitions', request.definition_id, 'definition_id')
   const { cursor, limit = DEFAULT_LIMIT, ...filter } = request
   const position = cursor?.replace('.', '/')
   if (position !== undefined && !CURSOR.test(position)) {
     throw new Refusal('bad_request', 'cursor is not one that this list gave out.', { field: 'cursor' })
   }
-  const { rows, below } = await searchCatalog(platform, { ...filter, limit, below: position })
+  const { rows, below } = await searchCatalog(platform, { ...filter, definitions, limit, below: position })
+  // During a deploy, a Catalog may not know `definitions` yet.
+  const allowed = rows.filter(({ run }) => allows(caller, 'definitions', run.definition_id))
   // A busy run does not pay for a row each time it moves; whoever lists it asks it instead.
-  const runs = await mapInParallel(rows, async ({ run, exact }) =>
+  const runs = await mapInParallel(allowed, async ({ run, exact }) =>
     exact
       ? run
       : runOf(platform, run.run_id)
@@ -27,7 +33,7 @@ export async function listRuns(
           .catch(() => run),
   )
   return {
-    runs: runs.filter(({ status }) => status === (filter.status ?? status)),
+    runs: runs.filter(({ status }) => status === (filter.status ?? status)).map(redactErrors),
     page: { has_more: below !== undefined, next_cursor: below?.replace('/', '.') },
   }
 }

@@ -1,0 +1,60 @@
+/** An answer tells a key that lacks `read` how its request went. It holds nothing else that others stored. */
+import type { ErrorBody } from '../../definition/errors.ts'
+import type { Hook, Schedule } from '../../protocol/operations.ts'
+import type { PublishedDefinition, Run, StartRequest, StoredDefinition, WaitingOn } from '../../protocol/runs.ts'
+import type { Registration } from '../../protocol/steps.ts'
+import { HIDDEN, redactErrors } from '../redaction.ts'
+import type { Route } from './route.ts'
+
+const RUN_ID = /run_[0-9a-f]{32}/g
+
+/** A key is made from the run's data, and the message may quote it. */
+function withoutKey({ key, ...shown }: WaitingOn): WaitingOn {
+  const cause = shown.reason === 'rate' ? 'its rate limit' : 'an event'
+  return key === undefined ? shown : { ...shown, message: `${shown.step_key} is waiting for ${cause}.` }
+}
+
+/** A run's progress and result, and what the request itself said of it. */
+function resultOf(run: Run, sent: Partial<StartRequest>): Run {
+  const { input, state: _state, idempotency_key: _key, correlation, waiting_on, ...shown } = redactErrors(run)
+  return {
+    ...shown,
+    // A start only ever answers with a run that has its input.
+    input: sent.definition_id === undefined ? undefined : input,
+    idempotency_key: sent.idempotency_key,
+    correlation: { ...sent.correlation, project: correlation.project, run_id: correlation.run_id },
+    waiting_on: waiting_on && withoutKey(waiting_on),
+  }
+}
+
+/** A run's id is all that `execute` needs to read its result. */
+function withoutRunIds(published: PublishedDefinition): PublishedDefinition {
+  const stranded = published.stranded?.map((runs) => ({
+    ...runs,
+    run_ids: [],
+    has_more: true,
+    message: runs.message.replace(RUN_ID, HIDDEN),
+  }))
+  return { ...published, stranded }
+}
+
+const VIEWS: Partial<Record<Route['answer'], (answer: never, sent: never) => unknown>> = {
+  Run: resultOf,
+  StartBatchReply: ({ runs }: { runs: (Run | ErrorBody)[] }, sent: { runs: StartRequest[] }) => ({
+    runs: runs.map((run, index) => ('status' in run ? resultOf(run, sent.runs[index] ?? {}) : run)),
+  }),
+  PublishedDefinition: withoutRunIds,
+  Registration: (answer: Registration) => ({ ...answer, registered: answer.registered.map(withoutRunIds) }),
+  StoredDefinition: ({ body: _body, ...shown }: StoredDefinition) => shown,
+  Hook: ({ unusable: _unusable, ...shown }: Hook) => shown,
+  Schedule: ({ last_run_id: _runId, last_error: _error, ...shown }: Schedule, sent: Partial<Schedule>) => ({
+    ...shown,
+    input: sent.input,
+  }),
+}
+
+/** `sent` is the request's body. */
+export function withhold(route: Route, answer: unknown, sent: unknown): unknown {
+  const view = VIEWS[route.answer]
+  return view ? view(answer as never, sent as never) : answer
+}
