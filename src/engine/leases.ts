@@ -53,8 +53,10 @@ export function offerableGroups(run: RunState): ReadyGroup[] {
   return [...run.index.groups.values()].filter(({ rateKey }) => rateKey === undefined || !run.holds.get(rateKey))
 }
 
+const poolsOf = ({ pools }: LeaseTerms): string[] => (pools?.length ? pools : [DEFAULT_POOL])
+
 function* candidates(run: RunState, { terms, servedBy }: LeaseRequest, now: number): Generator<LiveAttempt> {
-  const pools = terms.pools?.length ? terms.pools : [DEFAULT_POOL]
+  const pools = poolsOf(terms)
   for (const { pool, keys } of offerableGroups(run)) {
     if (!pools.includes(pool)) continue
     for (const key of keys) {
@@ -123,12 +125,14 @@ export function grantLeases(tx: Transition, request: LeaseRequest, clearance?: C
   return grant
 }
 
-function repeatedLeases(run: RunState, { request_id, worker_id }: LeaseTerms): LiveAttempt[] {
+function repeatedLeases(run: RunState, terms: LeaseTerms): LiveAttempt[] {
+  const { request_id, worker_id } = terms
   const repeated: LiveAttempt[] = []
   if (request_id === undefined) return repeated
   for (const attempt of run.index.byToken.values()) {
     const { lease, status } = attempt
-    if (lease?.request === request_id && lease.owner === worker_id && status !== 'pending') repeated.push(attempt)
+    if (lease?.request !== request_id || lease.owner !== worker_id || status === 'pending') continue
+    if (poolsOf(terms).includes(run.plan.work(attempt.place.node).pool ?? DEFAULT_POOL)) repeated.push(attempt)
   }
   return repeated
 }

@@ -38,6 +38,8 @@ function questionMark(fields: string[]): string | undefined {
 }
 
 function weekdayNumbers(fields: string[]): string | undefined {
+  // Five fields with none of Quartz's signs are plain Unix cron, in which 1 is Monday.
+  if (fields.length === 5 && !/[?#]|\d[LW]/i.test(`${fields[2]} ${fields[4]}`)) return undefined
   const weekdays = fields.at(-1) ?? ''
   const numbers = weekdays.match(DAY_NUMBER)?.map(Number) ?? []
   // The dialects that count from 1 refuse a 0, so it shows which way the writer counts.

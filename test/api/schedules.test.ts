@@ -140,9 +140,9 @@ describe('cron dialects', () => {
     ['0/5 * * * ? *', 'AWS EventBridge', '0/5 * * * *', '0/5 * * * * *'],
     ['0 12 ? * 2 *', 'AWS EventBridge', '0 12 * * MON', '0 12 * * 2 *'],
     ['0 18 ? * MON-FRI *', 'AWS EventBridge', '0 18 * * MON-FRI'],
-    ['0 9 * * 1-5', 'Cloudflare', '0 9 * * MON-FRI', '0 9 * * SUN-THU'],
-    ['0 9 * * 7', 'Cloudflare', '0 9 * * SUN', '0 9 * * SAT'],
-    ['0 9 * * 6,7', 'Cloudflare', '0 9 * * SAT,SUN', '0 9 * * FRI,SAT'],
+    ['0 0 9 * * 1-5', 'Quartz', '0 0 9 * * MON-FRI', '0 0 9 * * SUN-THU'],
+    ['0 9 ? * 7', 'Quartz', '0 9 ? * SUN', '0 9 ? * SAT'],
+    ['0 9 * * 6#2', 'Quartz', '0 9 * * SAT#2', '0 9 * * FRI#2'],
     ['0 15 10 ? * 6#3', 'Quartz', '0 15 10 ? * SAT#3', '0 15 10 ? * FRI#3'],
     ['0 15 10 ? * 6L', 'Quartz', '0 15 10 ? * SATL', '0 15 10 ? * FRIL'],
     ['0 0 9 * * */2', 'Spring', '0 0 9 * * SUN,TUE,THU,SAT', '0 0 9 * * SUN,MON,WED,FRI'],
@@ -162,6 +162,7 @@ describe('cron dialects', () => {
     ['*/5 * * * * *', '01-01T00:00:35'],
     ['0 0/5 * * * ?', '01-01T00:05:00'],
     ['0 0 12 ? * wed', '01-06T12:00:00'],
+    ['0 9 * * 1-4', '01-04T09:00:00'],
     ['0 9 * * 0', '01-03T09:00:00'],
     ['0 9 * * 0,6', '01-02T09:00:00'],
     ['0 9 * * 1-7', '01-01T09:00:00'],
@@ -176,7 +177,7 @@ describe('cron dialects', () => {
 
   test('one that was stored before it was refused still loads, resumes and ticks', async () => {
     const { api, world, settle, clock, startTimes } = await scheduled({})
-    const settings = { id: 's', project: 'default', definition_id: 'quick', cron: '0 9 * * 1-5' }
+    const settings = { id: 's', project: 'default', definition_id: 'quick', cron: '0 0 9 * * 1-5' }
     await settle(stub(world.platform, 'Schedule', 'default/s').put(settings))
     await api.post('/schedules/s/pause')
     expect((await api.post('/schedules/s/resume')).cron).toBe(settings.cron)

@@ -30,7 +30,7 @@ export async function startRun(
     scheduledFor: request.scheduled_for,
     versionNamed: version !== undefined,
   }
-  const run = await runOf(platform, id).start({ start, waitMs })
+  const run = await runOf(platform, id).start({ start, waitMs, definitions: caller.definitions })
   const leftMs = deadline - platform.now()
   // The run has started, so a wait that fails must not look like a start that did.
   return run.status === 'running' && leftMs > 0 ? awaitResult(caller, id, leftMs, run).catch(() => run) : run

@@ -48,7 +48,11 @@ export class Run implements PlatformObject {
 
   // Called by the router.
 
-  async start({ start, waitMs }: { start: Start; waitMs: number }): Promise<RunView> {
+  async start({ start, waitMs, ...scoped }: Scoped & { start: Start; waitMs: number }): Promise<RunView> {
+    const taken = this.#find()
+    if (taken && !isInScope(taken, scoped)) {
+      throw new Refusal('conflict', 'This idempotency_key is taken.', { field: 'idempotency_key' })
+    }
     // An erasure by subject must find the run at once, so one with a subject is listed at once.
     const lingers = waitMs > 0 && start.correlation.user_id === undefined
     const { session, begin } = this.#create(start)
