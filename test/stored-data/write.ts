@@ -79,8 +79,8 @@ const waiting = await start('waiting', [wait('paid')], succeeds('by card'))
 waiting.nudges.push(['/events', { event: 'paid', key: 'k', payload: 'by card' }])
 waiting.perishesAt = new Date(Date.now() + TEN_YEARS_MS - SOON_MS).toISOString()
 
-const parked = await start('parked_event', [task('a'), wait('shipped', { timeout_ms: 1_000 })], succeeds('by sea'))
-parked.perishesAt = (await api.post('/events', { event: 'shipped', key: 'k', payload: 'by sea' })).expires_at
+await start('parked_event', [task('a'), wait('shipped', { timeout_ms: 1_000 })], succeeds('by sea'))
+await api.post('/events', { event: 'shipped', key: 'k', payload: 'by sea' })
 
 const signalled = await start('parked_signal', [task('a'), wait('approved')], succeeds('yes'))
 await api.post(`/runs/${signalled.runId}/signal`, { event: 'approved', payload: 'yes' })

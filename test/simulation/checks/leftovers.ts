@@ -10,6 +10,7 @@ import { PROJECT, type Stage } from '../stage.ts'
 
 import type { RunStorage } from '../storage.ts'
 import { ensure } from '../violation.ts'
+import { keyOf } from './outcomes.ts'
 
 const rowsOf = ({ disk }: MemoryObject): [string | number, string][] => [...disk.numbered.all(), ...disk.keyed.all()]
 
@@ -53,7 +54,14 @@ export function checkParkedEvents({ world, weather }: Stage, { records, ledger }
     const copies = parked.filter(([, row]) => row.includes(`"${message.id}"`)).length
     const expected = taken.includes(message.id) ? 0 : 1
     const isReserved = copies === 0 && reserved.some(([, row]) => row.includes(`"${message.id}"`))
-    ensure(copies === expected || isReserved, 'an acknowledged event is either taken or still parked', {
+    // An erasure takes the events on its trees' keys. That no wait misses one for it is checked with the waits.
+    const erased =
+      copies === 0 &&
+      [...records.values()].some(
+        (record) =>
+          keyOf(record) === message.key && ledger.erasures.some(({ tag }) => tag === record.run.correlation.user_id),
+      )
+    ensure(copies === expected || isReserved || erased, 'an acknowledged event is either taken or still parked', {
       message,
       parked,
     })
