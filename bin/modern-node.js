@@ -4,6 +4,7 @@ import { spawn, spawnSync } from 'node:child_process'
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs'
 import { constants, homedir } from 'node:os'
 import { delimiter, dirname, join } from 'node:path'
+import { endWithThisProcess } from './child-lifetime.js'
 
 const [major, minor] = process.versions.node.split('.').map(Number)
 
@@ -57,6 +58,7 @@ export function runOnModernNode(args) {
   const node = modernNode()
   const env = { ...process.env, PATH: `${dirname(node)}${delimiter}${process.env.PATH}` }
   const child = spawn(node, args, { env, stdio: 'inherit' })
+  endWithThisProcess(child)
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => child.kill(signal))
   return new Promise((resolve, reject) => {
     child.on('error', reject)

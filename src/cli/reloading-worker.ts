@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process'
 import { basename, dirname, join, resolve, sep } from 'node:path'
 import { watch } from 'chokidar'
+import { endWithThisProcess } from '../../bin/child-lifetime.js'
 import { PACKAGE_ROOT } from '../local/package.ts'
 import { messageOf } from '../sdk/errors.ts'
 import { isModule } from './files/source.ts'
@@ -11,7 +12,6 @@ const SETTLE_MS = 100
 
 /** Runs `stepward worker FILE`, and again whenever code in the project is saved. */
 export async function serveAndReload(file: string, dataDir: string, variables: Record<string, string>): Promise<void> {
-  const alive = new Set<ChildProcess>()
   let current: ChildProcess | undefined
 
   function start(): void {
@@ -20,9 +20,9 @@ export async function serveAndReload(file: string, dataDir: string, variables: R
     const args = [join(PACKAGE_ROOT, 'dist/cli.js'), 'worker', '--current', '--', file]
     const worker = spawn(process.execPath, args, { env: { ...process.env, ...variables }, stdio: 'inherit' })
     current = worker
-    alive.add(worker)
+    // The engine goes down with this process, so a worker could not report any more.
+    endWithThisProcess(worker)
     worker.on('exit', () => {
-      alive.delete(worker)
       if (worker === current) note(styled('yellow', 'The worker has stopped. Save a file to start it again.'))
     })
   }
@@ -49,10 +49,5 @@ export async function serveAndReload(file: string, dataDir: string, variables: R
     }, SETTLE_MS)
   })
   await new Promise<void>((ready) => watcher.once('ready', ready))
-
-  // The engine goes down with this process, so a worker could not report any more.
-  process.on('exit', () => {
-    for (const worker of alive) worker.kill('SIGKILL')
-  })
   start()
 }

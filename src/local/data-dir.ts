@@ -1,5 +1,5 @@
-import { randomBytes } from 'node:crypto'
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { randomBytes, randomUUID } from 'node:crypto'
+import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 
 export const ADMIN_KEY_FILE = 'admin-key'
@@ -19,25 +19,21 @@ export function adminKeyFor(dataDir: string): string {
   makePrivateFolder(dataDir)
   const path = join(dataDir, ADMIN_KEY_FILE)
   if (!existsSync(path)) {
-    writeFileSync(path, `${newAdminKey()}\n`, { mode: 0o600 })
+    createOnce(path, `${newAdminKey()}\n`)
     if (!existsSync(join(dataDir, '.gitignore'))) writeFileSync(join(dataDir, '.gitignore'), `/${ADMIN_KEY_FILE}\n`)
   }
   return readFileSync(path, 'utf8').trim()
 }
 
-/**
- * Two engines on one folder would each believe that they own every run. SQLite's file lock keeps the second out and,
- * unlike a pid file, ends with its process however that ends. Resolves to the function that releases it.
- */
-export async function lockDataDir(dataDir: string): Promise<() => void> {
-  const { DatabaseSync } = await import('node:sqlite')
-  makePrivateFolder(dataDir)
-  const lock = new DatabaseSync(join(dataDir, 'engine.lock'))
+/** Of two processes that try at once, one makes the file and both read all of it. */
+function createOnce(path: string, text: string): void {
+  const draft = `${path}.${randomUUID()}`
+  writeFileSync(draft, text, { mode: 0o600 })
   try {
-    lock.exec('BEGIN EXCLUSIVE')
-  } catch (cause) {
-    lock.close()
-    throw new Error(`another engine is using ${dataDir}; stop it, or choose another folder`, { cause })
+    linkSync(draft, path)
+  } catch (error) {
+    if (!existsSync(path)) throw error
+  } finally {
+    rmSync(draft)
   }
-  return () => lock[Symbol.dispose]()
 }

@@ -1,6 +1,6 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { afterAll } from 'vitest'
+import { afterAll, expect } from 'vitest'
 import { buildIfStale } from '../../scripts/build.js'
 import { CLEAN_ENV, runCommand } from '../support/command.ts'
 import { makeTempDir, ROOT, removeDir } from '../support/files.ts'
@@ -24,6 +24,15 @@ export async function makeProject() {
   /** A string is split at its spaces. */
   const argsOf = (line: string | string[]) => [BIN, ...(Array.isArray(line) ? line : line.split(' '))]
 
+  const stepward = (line: string | string[], options: { input?: string; env?: object } = {}) =>
+    runCommand(process.execPath, argsOf(line), { cwd, input: options.input, env: { ...env, ...options.env } })
+
+  async function succeed(line: string | string[], options = {}) {
+    const { code, stdout, stderr } = await stepward(line, options)
+    expect(code, stderr).toBe(0)
+    return stdout.trim()
+  }
+
   return {
     cwd,
     env,
@@ -31,8 +40,9 @@ export async function makeProject() {
       mkdirSync(dirname(join(cwd, file)), { recursive: true })
       writeFileSync(join(cwd, file), content)
     },
-    stepward: (line: string | string[], options: { input?: string; env?: object } = {}) =>
-      runCommand(process.execPath, argsOf(line), { cwd, input: options.input, env: { ...env, ...options.env } }),
+    stepward,
+    succeed,
+    json: async (line: string) => JSON.parse(await succeed(`${line} --json`)),
     spawn(line: string) {
       const tree = spawnTree(process.execPath, argsOf(line), { cwd, env })
       trees.push(tree)

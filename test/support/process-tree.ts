@@ -33,6 +33,8 @@ export function spawnTree(command: string, args: string[], options: SpawnOptions
   process.on('exit', killNow)
 
   return {
+    /** Of the first process, and of the group. */
+    pid: child.pid,
     exited,
     /** Standard output and standard error so far. */
     output: () => output,
