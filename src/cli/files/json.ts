@@ -7,7 +7,7 @@ import { messageOf } from '../../sdk/errors.ts'
 import { InputError, type Position } from '../failure.ts'
 import { nearest, positionAt, type Sourced } from './source.ts'
 
-/** The engine's own parser reads the value. The second parser runs only to say where a mistake is. */
+/** The engine's own parser reads the value. The second parser finds repeated keys, and says where a mistake is. */
 export function readJson(file: string, text: string): Sourced<Json> {
   const locate = (place: Place): Position => {
     const tree = unlessTooDeep(() => parseTree(text))
@@ -16,7 +16,24 @@ export function readJson(file: string, text: string): Sourced<Json> {
   }
   const { value, flaws } = parseOrExplain(file, text)
   if (flaws[0]) throw new InputError(flaws[0].message, locate(flaws[0].path))
+  refuseRepeatedKeys(file, text)
   return { value, locate }
+}
+
+/** Parsing would keep the last and drop the others. */
+function refuseRepeatedKeys(file: string, text: string): void {
+  const open: Set<string>[] = []
+  visit(text, {
+    onObjectBegin: () => void open.push(new Set()),
+    onObjectEnd: () => void open.pop(),
+    onObjectProperty(key, offset) {
+      if (open.at(-1)?.has(key)) {
+        const message = `The key ${clip(JSON.stringify(key), 40)} is given twice. Remove one of the two, or rename it.`
+        throw new InputError(message, positionAt(file, text, offset))
+      }
+      open.at(-1)?.add(key)
+    },
+  })
 }
 
 function parseOrExplain(file: string, text: string): ReturnType<typeof parseJson> {

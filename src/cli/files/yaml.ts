@@ -1,33 +1,35 @@
-import { type Document, isMap, isNode, isScalar, parseAllDocuments, visit } from 'yaml'
+import { type Document, type ErrorCode, isMap, isNode, isScalar, parseAllDocuments } from 'yaml'
 import { parseJson } from '../../definition/parse-json.ts'
 import type { Place } from '../../definition/place.ts'
 import type { Json } from '../../definition/types.ts'
 import { messageOf } from '../../sdk/errors.ts'
 import { InputError, type Position } from '../failure.ts'
 import { nearest, positionAt, type Sourced } from './source.ts'
+import { checkUnchanged, QUOTE_IT } from './yaml-changes.ts'
+
+const FIXES: Partial<Record<ErrorCode, string>> = {
+  DUPLICATE_KEY: 'Remove one of the two, or rename it.',
+  NON_STRING_KEY: QUOTE_IT,
+  TAG_RESOLVE_FAILED: QUOTE_IT,
+  BLOCK_AS_IMPLICIT_KEY: QUOTE_IT,
+  BAD_SCALAR_START: QUOTE_IT,
+}
 
 /** One value for each document of the file that is not empty. */
 export function readYaml(file: string, text: string): Sourced<Json>[] {
-  const options = { intAsBigInt: true, merge: true, prettyErrors: false, resolveKnownTags: false, stringKeys: true }
+  const options = { merge: true, prettyErrors: false, resolveKnownTags: false, stringKeys: true }
   return parseAllDocuments(text, options)
-    .map((document) => readDocument(document, (offset = 0) => positionAt(file, text, offset)))
+    .map((document) => readDocument(document, text, (offset = 0) => positionAt(file, text, offset)))
     .filter(({ value }) => value !== null)
 }
 
-function readDocument(document: Document, at: (offset?: number) => Position): Sourced<Json> {
+function readDocument(document: Document, text: string, at: (offset?: number) => Position): Sourced<Json> {
   const [mistake] = [...document.errors, ...document.warnings]
-  if (mistake) throw new InputError(`This is not valid YAML: ${mistake.message}.`, at(mistake.pos[0]))
-
-  visit(document, {
-    Scalar(_, node) {
-      if (typeof node.value !== 'bigint' && typeof node.value !== 'number') return
-      const number = Number(node.value)
-      if (!Number.isFinite(number) || (typeof node.value === 'bigint' && BigInt(number) !== node.value)) {
-        throw new InputError(`A JSON number cannot hold ${node.source}. Put it in quotes.`, at(node.range?.[0]))
-      }
-      node.value = number
-    },
-  })
+  const refuse = (message: string, offset?: number): never => {
+    throw new InputError(message, at(offset))
+  }
+  if (mistake) refuse(`This is not valid YAML: ${mistake.message}. ${FIXES[mistake.code] ?? ''}`.trim(), mistake.pos[0])
+  checkUnchanged(document, text, refuse)
 
   const locate = (place: Place): Position => at(nearest(place, (path) => offsetOf(document, path)))
   try {
@@ -35,7 +37,7 @@ function readDocument(document: Document, at: (offset?: number) => Position): So
     if (flaws[0]) throw new InputError(flaws[0].message, locate(flaws[0].path))
     return { value, locate }
   } catch (error) {
-    // An alias that is missing, circular or expands without bound.
+    // An alias that is circular or expands without bound.
     throw error instanceof InputError ? error : new InputError(messageOf(error), locate([]))
   }
 }
