@@ -19,7 +19,9 @@ export interface DeployOptions {
 
 /** `wrangler deploy`, and then the admin secret if the Worker has none. Until it has, the API refuses everything. */
 export function deploy(options: DeployOptions): void {
-  const script = join(dirname(requireFor('wrangler').resolve('wrangler/package.json')), 'bin/wrangler.js')
+  const require = requireFor('wrangler')
+  refusePlainKey(require('wrangler'), options)
+  const script = join(dirname(require.resolve('wrangler/package.json')), 'bin/wrangler.js')
   const target = (['config', 'env', 'name'] as const).flatMap((flag) =>
     options[flag] === undefined ? [] : [`--${flag}=${options[flag]}`],
   )
@@ -43,6 +45,14 @@ export function deploy(options: DeployOptions): void {
   if (!secrets.some(({ name }) => name === SECRET)) wrangler(['secret', 'put', SECRET], 'inherit', firstAdminKey())
 }
 
+/** A variable would replace the secret of the same name, and show the key to everyone who can see the Worker. */
+function refusePlainKey(wrangler: typeof import('wrangler'), { config, env }: DeployOptions): void {
+  const { vars, configPath } = wrangler.unstable_readConfig({ config, env }, { hideWarnings: true })
+  if (!Object.hasOwn(vars, SECRET)) return
+  const advice = `Remove it, and keep a new key as a secret: npx wrangler secret put ${SECRET}`
+  throw new InputError(`${SECRET} is under [vars], which are plain text. ${advice}`, { file: configPath })
+}
+
 /** A new key is saved before it is set, because Cloudflare never shows a secret again. */
 function firstAdminKey(): string {
   const given = process.env[SECRET]
@@ -51,6 +61,11 @@ function firstAdminKey(): string {
     throw new InputError(`${SECRET} has ${given.length} characters; a deployment needs ${SHORTEST_KEY}. ${advice}`)
   }
   if (given) return given
+  if (process.env.CI) {
+    throw new InputError(
+      `The Worker has no admin key, and one made in CI would be lost. Set ${SECRET} and deploy again.`,
+    )
+  }
   const key = newAdminKey()
   const path = join(LOCAL_FOLDER, `deployed-admin-key-${Date.now()}`)
   makePrivateFolder(LOCAL_FOLDER)

@@ -43,6 +43,10 @@ export function note(...pieces: Piece[]): void {
   process.stderr.write(format(process.stderr, pieces))
 }
 
+export function warn(message: string): void {
+  note(styled('yellow', 'warning: '), message)
+}
+
 /** For text whose own line breaks are meant, such as a stack trace. */
 export function printableLines(text: string): string {
   return text.split(/\r?\n/).map(printable).join('\n')

@@ -3,7 +3,7 @@ import { connect, type RemoteOptions } from './connection.ts'
 import { EXIT } from './failure.ts'
 import { checkDefinition } from './files/definitions.ts'
 import { loadWorkflows } from './files/module.ts'
-import { note, print, styled } from './terminal.ts'
+import { note, print, warn } from './terminal.ts'
 
 /** npm and the terminal may each pass on the same Ctrl-C. */
 const SAME_SIGNAL_MS = 1_000
@@ -19,7 +19,7 @@ export async function work(file: string, options: WorkOptions): Promise<void> {
   const { client, url } = connect(options)
   const { workflows, definitions } = await loadWorkflows(file)
   definitions.forEach(checkDefinition)
-  const onError = (error: Error): void => note(styled('yellow', 'warning: '), error.message)
+  const onError = (error: Error): void => warn(error.message)
   const worker = new Worker(client, { concurrency: options.concurrency, pools: options.pools, onError })
   const serving = worker.register(...workflows).serve()
 

@@ -49,11 +49,14 @@ export function fromNow(time: string, now: number): string {
   return relativeTime.format(Math.round(ms / DAY), 'day')
 }
 
-/** Cents from a dollar up, and three significant digits below, since model calls cost fractions of a cent. */
-export function dollars(amount: number | undefined): string {
-  if (!amount) return ''
+/**
+ * Cents from a dollar up, and three significant digits below, since model calls cost fractions of a cent. `isPartial`
+ * says that usage with no price may be missing from the amount.
+ */
+export function dollars(amount: number | undefined, isPartial = false): string {
+  if (!amount) return isPartial ? 'unknown' : ''
   const digits = amount < 1 ? { maximumSignificantDigits: 3 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 }
-  return `$${amount.toLocaleString('en', digits)}`
+  return `$${amount.toLocaleString('en', digits)}${isPartial ? '+' : ''}`
 }
 
 export function bytes(amount: number): string {

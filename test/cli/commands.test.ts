@@ -7,7 +7,7 @@ const PATIENCE = { timeout: 20_000 }
 
 const engine = await startTestEngine()
 afterAll(() => engine.stop())
-const { env, write, stepward, spawn } = await makeProject()
+const { env, write, stepward, succeed, json, spawn } = await makeProject()
 Object.assign(env, { STEPWARD_URL: engine.url, STEPWARD_KEY: engine.key })
 
 write(
@@ -25,13 +25,6 @@ write(
 )
 await spawn('worker flows.ts').printed(/Serving echo v1, gate v1/)
 
-async function succeed(line, options = {}) {
-  const { code, stdout, stderr } = await stepward(line, options)
-  expect(code, stderr).toBe(0)
-  return stdout.trim()
-}
-
-const json = async (line) => JSON.parse(await succeed(`${line} --json`))
 const start = async (definition_id, input, correlation = {}) =>
   (await engine.api.post('/runs', { definition_id, input, correlation })).run_id
 const resultOf = (runId) => engine.api.get(`/runs/${runId}/result?wait_ms=30000`)
@@ -152,7 +145,21 @@ test('a schedule is made, paused, resumed and deleted', async () => {
   expect((await engine.api.get('/schedules')).schedules).toEqual([])
 })
 
+write('zip.yaml', 'name: a\nzip: 02134')
+write('zip-hook.yaml', 'verify: { scheme: github }\nstart: { definition_id: echo, input: 02134 }')
+write('live.yaml', 'id: nap\nproject: live\nbody: { steps: [{ id: a, kind: sleep, ms: 1 }] }')
+write('live-hook.yaml', 'project: live\nverify: { scheme: github, secret: s }\nstart: { definition_id: echo }')
+
 test.each([
+  { line: 'run echo --input @zip.yaml', code: 2, says: 'zip.yaml:2:6: error: 02134 would be read as 2134' },
+  { line: 'hooks put zip zip-hook.yaml', code: 2, says: 'zip-hook.yaml:2:38: error: 02134 would be read' },
+  { line: 'push live.yaml --project trial', code: 2, says: 'names the project live, but --project is trial' },
+  { line: 'hooks put a live-hook.yaml --project trial', code: 2, says: 'names the project live' },
+  { line: 'cancel --all --definition a --definition b', code: 2, says: 'given twice' },
+  { line: 'runs --correlation user_id=1 --correlation user_id=2', code: 2, says: 'given twice' },
+  { line: 'runs --status done', code: 2, says: 'one of running, succeeded' },
+  { line: 'retry run_1 --max-cost-usd 1,50', code: 2, says: 'such as 2.50' },
+  { line: ['erase', '--user', 'u2', '--url', ''], code: 2, says: 'An argument is empty' },
   { line: 'runs --limit many', code: 2, says: 'whole number' },
   { line: 'run echo --input {n:1}', code: 2, says: '--input:1:2: error: This is not valid JSON' },
   { line: 'run echo --input 9007199254740993', code: 2, says: 'Send it as a string' },

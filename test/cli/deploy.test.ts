@@ -9,7 +9,7 @@ import { OBJECT_CLASSES } from '../../src/server/objects/index.ts'
 import { ROOT } from '../support/files.ts'
 import { makeProject } from './project.ts'
 
-const { cwd, env, stepward } = await makeProject()
+const { cwd, env, write, stepward } = await makeProject()
 
 /** As much of Cloudflare's API as wrangler calls in a deploy, on loopback. */
 const account = { script: undefined as string | undefined, namespaces: [], secrets: [], crons: [] }
@@ -49,6 +49,7 @@ Object.assign(env, {
   CLOUDFLARE_API_TOKEN: 'for-the-mock',
   CLOUDFLARE_ACCOUNT_ID: 'mock',
   XDG_CONFIG_HOME: join(cwd, '.config'),
+  CI: '',
   WRANGLER_HIDE_BANNER: 'true',
   WRANGLER_SEND_ERROR_REPORTS: 'false',
 })
@@ -68,6 +69,14 @@ test('init overwrites nothing', async () => {
   expect(await stepward('init shop')).toMatchObject({ code: 2, stderr: expect.stringContaining('already has') })
 })
 
+test('an admin key under [vars] is refused before anything is uploaded', async () => {
+  const toml = readFileSync(join(cwd, 'shop/wrangler.toml'), 'utf8')
+  write('shop/plain.toml', `${toml}\n[vars]\nSTEPWARD_ADMIN_KEY = "in-plain-text"\n`)
+  const { code, stderr } = await stepward('deploy --config shop/plain.toml')
+  expect([code, account.script]).toEqual([2, undefined])
+  expect(stderr).toContain('STEPWARD_ADMIN_KEY is under [vars]')
+})
+
 test('the first deploy makes the namespace and the admin secret, and the second keeps them', async () => {
   const first = await stepward('deploy --config shop/wrangler.toml')
   expect(first.code, first.stderr).toBe(0)
@@ -81,4 +90,11 @@ test('the first deploy makes the namespace and the admin secret, and the second 
   const second = await stepward('deploy --config shop/wrangler.toml')
   expect(second.code, second.stderr).toBe(0)
   expect([account.secrets.length, account.namespaces.length]).toEqual([1, 1])
+})
+
+test('in CI no admin key is made, since it would go with the machine', async () => {
+  account.secrets = []
+  const { code, stderr } = await stepward('deploy --config shop/wrangler.toml', { env: { CI: 'true' } })
+  expect([code, account.secrets]).toEqual([2, []])
+  expect(stderr).toContain('Set STEPWARD_ADMIN_KEY')
 })

@@ -5,12 +5,26 @@ import { CORRELATION_FIELDS, type CorrelationInput } from '../../protocol/runs.t
 import { UNITS } from '../views/format.ts'
 
 export const JSON_VALUE_HELP = 'JSON, @FILE (JSON or YAML), or @- for standard input'
+export const INPUT_HELP = `${JSON_VALUE_HELP} (default: {})`
 
 export function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): (text: string) => number {
   return (text) => {
     if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text)
     const upTo = max === Number.MAX_SAFE_INTEGER ? 'up' : `to ${max}`
     throw new InvalidArgumentError(`It must be a whole number from ${min} ${upTo}.`)
+  }
+}
+
+export function dollarAmount(text: string): number {
+  if (/^\d*\.?\d+$/.test(text) && Number(text) > 0) return Number(text)
+  throw new InvalidArgumentError('It must be an amount of dollars above 0, such as 2.50.')
+}
+
+/** For a filter, where a second value would silently replace the first and so pick other runs than were meant. */
+export function once<Value>(parse: (text: string) => Value): (text: string, earlier?: Value) => Value {
+  return (text, earlier) => {
+    if (earlier !== undefined) throw new InvalidArgumentError('It is given twice, and takes one value.')
+    return parse(text)
   }
 }
 
@@ -31,7 +45,7 @@ export function correlationOption(): Option {
   const option = new Option('--correlation <field=value>', 'such as user_id=42; may be repeated')
   return option.argParser((text, earlier?: CorrelationInput): CorrelationInput => {
     const field = CORRELATION_FIELDS.find((name) => text.startsWith(`${name}=`))
-    if (field) return { ...earlier, [field]: text.slice(field.length + 1) }
+    if (field) return { ...earlier, [field]: once(String)(text.slice(field.length + 1), earlier?.[field]) }
     throw new InvalidArgumentError(`It must be FIELD=VALUE, where FIELD is one of ${CORRELATION_FIELDS.join(', ')}.`)
   })
 }

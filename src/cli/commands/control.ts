@@ -1,12 +1,14 @@
 import type { Command } from 'commander'
 import { isObject } from '../../definition/json.ts'
 import type { BulkReply, Run } from '../../protocol/runs.ts'
+import { ApiError } from '../../sdk/errors.ts'
 import type { RemoteOptions } from '../connection.ts'
 import { EXIT, InputError } from '../failure.ts'
 import { note, print } from '../terminal.ts'
 import { counted } from '../views/format.ts'
 import { printRuns, statusOf } from '../views/runs.ts'
-import { JSON_VALUE_HELP, jsonValue, wholeNumber } from './arguments.ts'
+import { warnOfRun } from '../views/warnings.ts'
+import { dollarAmount, JSON_VALUE_HELP, jsonValue, wholeNumber } from './arguments.ts'
 import { type FilterOptions, filterOf, withFilterOptions } from './filter.ts'
 import { clientOf, present, remoteCommand } from './remote.ts'
 import { presentStarted, WAIT_HELP } from './runs.ts'
@@ -19,6 +21,8 @@ interface RetryOptions extends BulkOptions {
   fromStep?: string
   version?: number
   force?: boolean
+  keepEvents?: boolean
+  maxCostUsd?: number
   outputs?: string
   wait?: boolean
 }
@@ -42,7 +46,9 @@ export function addControlCommands(program: Command): void {
   bulkCommand(program, 'retry [run]', 'start a new run from where an ended one failed')
     .option('--from-step <id>', 'run again from this step')
     .option('--version <number>', 'on this version of the definition', wholeNumber(1))
-    .option('--force', 'also repeat at_most_once steps that may have run')
+    .option('--force', 'retry even if a step may then act twice')
+    .option('--keep-events', 'keep the events that the run took, although a compensation ran')
+    .option('--max-cost-usd <dollars>', 'a new ceiling, counted from this retry on', dollarAmount)
     .option('--outputs <value>', `settle steps by hand, as an object by step key: ${JSON_VALUE_HELP}`)
     .option('--wait', WAIT_HELP)
     .action(retry)
@@ -63,6 +69,7 @@ export function addControlCommands(program: Command): void {
 
 function printStatus(run: Run): void {
   print(`${run.run_id} `, statusOf(run))
+  warnOfRun(run)
 }
 
 /** A forgotten argument or an empty shell variable must never come to mean every run. */
@@ -85,23 +92,34 @@ async function actOnAll(options: RemoteOptions, actOnPage: (cursor?: string) => 
   } while (cursor)
   present(options, done, ({ runs, refused }) => {
     printRuns(runs)
-    for (const { run_id, message } of refused) note(`${run_id} was refused: ${message}`)
+    for (const { run_id, message } of refused) note(`${run_id} was refused: ${withOptionNames(message)}`)
   })
   if (done.refused.length > 0) process.exitCode = EXIT.conflict
 }
 
+/** The engine's advice names fields, which are options here. */
+function withOptionNames(message: string): string {
+  const fields = /\b(from_step|keep_events|max_cost_usd|force(?=: true))\b(: true)?/g
+  return message.replace(fields, (_, field: string) => `--${field.replaceAll('_', '-')}`)
+}
+
 async function retry(runId: string | undefined, options: RetryOptions): Promise<void> {
-  const { fromStep, version, force } = options
+  const { fromStep, version, force, keepEvents, maxCostUsd } = options
+  const terms = { version, force, keepEvents, maxCostUsd }
   const client = clientOf(options)
   const outputs = await jsonValue('--outputs', options.outputs)
   if (outputs !== undefined && !isObject(outputs)) throw new InputError('--outputs must be an object, by step key.')
   if (namesOneRun(runId, options)) {
-    return presentStarted(client, await client.runs.retry(runId, { fromStep, version, force, outputs }), options)
+    const run = await client.runs.retry(runId, { ...terms, fromStep, outputs }).catch((error) => {
+      if (error instanceof ApiError && error.code === 'conflict') error.message = withOptionNames(error.message)
+      throw error
+    })
+    return presentStarted(client, run, options)
   }
   if (fromStep !== undefined || outputs || options.wait) {
     throw new InputError('--from-step, --outputs and --wait are for one run; they cannot go with --all.')
   }
-  await actOnAll(options, (cursor) => client.runs.retryMany({ ...filterOf(options), version, force, cursor }))
+  await actOnAll(options, (cursor) => client.runs.retryMany({ ...filterOf(options), ...terms, cursor }))
 }
 
 async function erase(

@@ -7,8 +7,9 @@ import { noteProblem, problemOf } from '../report-error.ts'
 import { print, printJson, styled } from '../terminal.ts'
 import { instant } from '../views/format.ts'
 import { printTable } from '../views/table.ts'
+import { warnOfStranded } from '../views/warnings.ts'
 import { wholeNumber } from './arguments.ts'
-import { clientOf, present, remoteCommand } from './remote.ts'
+import { checkSameProject, clientOf, present, remoteCommand } from './remote.ts'
 
 async function readDefinitions(file: string): Promise<DefinitionDocument[]> {
   return (await import('../files/definitions.ts')).readDefinitions(file)
@@ -64,15 +65,19 @@ async function validate(files: string[], options: { json?: boolean }): Promise<v
   })
 }
 
-async function push(files: string[], options: RemoteOptions & { current?: boolean }): Promise<void> {
+async function push(files: string[], options: RemoteOptions & { current?: boolean }, command: Command): Promise<void> {
   const documents: DefinitionDocument[] = []
   for (const file of files) documents.push(...(await readDefinitions(file)))
+  for (const { id, project } of documents) checkSameProject(command, id, project)
   const published: PublishedDefinition[] = []
   for (const document of documents) {
     const { definitions } = clientOf({ ...options, project: document.project ?? options.project })
     const stored = await definitions.put(document)
     if (options.current) await definitions.setCurrent(stored.id, stored.version)
-    if (!options.json) print(`${stored.id} v${stored.version}`)
+    if (!options.json) {
+      print(`${stored.id} v${stored.version}`)
+      stored.stranded?.forEach(warnOfStranded)
+    }
     published.push(stored)
   }
   if (options.json) printJson(published)

@@ -10,6 +10,7 @@ interface EventOptions extends RemoteOptions {
   payload?: string
   eventId?: string
   broadcast?: boolean
+  user?: string
 }
 
 function eventCommand(program: Command, usage: string, description: string): Command {
@@ -28,13 +29,11 @@ export function addEventCommands(program: Command): void {
 
   eventCommand(program, 'publish <event> <key>', 'send an event to whichever run waits on that key')
     .option('--broadcast', 'give it to every open wait')
-    .action(async (event: string, key: string, { eventId, broadcast, ...options }: EventOptions) => {
+    .option('--user <id>', 'whose data it holds: erase --user then erases it too')
+    .action(async (event: string, key: string, { eventId, broadcast, user, ...options }: EventOptions) => {
       const payload = await jsonValue('--payload', options.payload)
-      present(
-        options,
-        await clientOf(options).events.publish({ event, key, payload, eventId, broadcast }),
-        printReceipt,
-      )
+      const keyed = { event, key, payload, eventId, broadcast, userId: user }
+      present(options, await clientOf(options).events.publish(keyed), printReceipt)
     })
 }
 

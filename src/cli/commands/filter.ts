@@ -1,7 +1,7 @@
-import { type Command, Option } from 'commander'
+import { type Command, InvalidArgumentError, Option } from 'commander'
 import type { CorrelationInput, RunFilter, RunStatus } from '../../protocol/runs.ts'
 import type { Camel } from '../../sdk/casing.ts'
-import { correlationOption, timeOrSpan } from './arguments.ts'
+import { correlationOption, once, timeOrSpan } from './arguments.ts'
 
 const STATUSES: RunStatus[] = ['running', 'succeeded', 'failed', 'timed_out', 'cancelled']
 
@@ -14,14 +14,20 @@ export interface FilterOptions {
   correlation?: CorrelationInput
 }
 
+function statusOf(text: string): RunStatus {
+  const status = STATUSES.find((name) => name === text)
+  if (status) return status
+  throw new InvalidArgumentError(`It must be one of ${STATUSES.join(', ')}.`)
+}
+
 export function withFilterOptions(command: Command): Command {
   return command
     .optionsGroup('Filters:')
-    .addOption(new Option('--status <status>', 'runs in this status').choices(STATUSES))
-    .option('--definition <id>', 'runs of this definition')
-    .option('--root <run>', 'runs in the tree of this run')
-    .option('--since <time>', 'runs started after a time, or within a span such as 30m or 7d', timeOrSpan(-1))
-    .option('--until <time>', 'runs started before a time, or longer ago than a span', timeOrSpan(-1))
+    .addOption(new Option('--status <status>', 'runs in this status').choices(STATUSES).argParser(once(statusOf)))
+    .option('--definition <id>', 'runs of this definition', once(String))
+    .option('--root <run>', 'runs in the tree of this run', once(String))
+    .option('--since <time>', 'runs started after a time, or within a span such as 30m or 7d', once(timeOrSpan(-1)))
+    .option('--until <time>', 'runs started before a time, or longer ago than a span', once(timeOrSpan(-1)))
     .addOption(correlationOption())
     .optionsGroup('Options:')
 }

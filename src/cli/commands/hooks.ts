@@ -1,30 +1,33 @@
 import type { Command } from 'commander'
 import { isObject } from '../../definition/json.ts'
+import type { Hook } from '../../protocol/operations.ts'
 import type { HookOptions } from '../../sdk/client/operations.ts'
 import { connect, type RemoteOptions } from '../connection.ts'
 import { InputError } from '../failure.ts'
-import { print } from '../terminal.ts'
+import { print, styled } from '../terminal.ts'
+import { instant } from '../views/format.ts'
 import { printTable } from '../views/table.ts'
-import { clientOf, present, remoteCommand } from './remote.ts'
+import { checkSameProject, clientOf, present, remoteCommand } from './remote.ts'
+
+interface PutOptions extends RemoteOptions {
+  secretEnv?: string
+  previousSecretEnv?: string
+}
 
 export function addHookCommands(program: Command): void {
   const hooks = program.command('hooks').description("turn third parties' webhooks into events and runs")
 
   remoteCommand(hooks, 'list', "list the project's hooks", true).action(async (options: RemoteOptions) => {
-    present(options, await clientOf(options).hooks.list(), (list) =>
-      printTable(list.hooks, {
-        HOOK: (hook) => hook.name,
-        SCHEME: (hook) => hook.verify.scheme,
-        PATH: (hook) => hook.path,
-        DOES: (hook) => (hook.start ? `starts ${hook.start.definition_id}` : `sends ${hook.event}`),
-      }),
-    )
+    present(options, await clientOf(options).hooks.list(), (list) => printHooks(list.hooks))
   })
 
   remoteCommand(hooks, 'put <name> <file>', 'create or replace a hook from JSON or YAML, and print its URL')
     .option('--secret-env <variable>', 'take verify.secret from this environment variable')
-    .action(async (name: string, file: string, options: RemoteOptions & { secretEnv?: string }) => {
-      const hook = await clientOf(options).hooks.put(name, await readHook(file, options.secretEnv))
+    .option('--previous-secret-env <variable>', 'also accept this secret, until the hook is put without it')
+    .action(async (name: string, file: string, options: PutOptions, command: Command) => {
+      const request = await readHook(file, options)
+      checkSameProject(command, file, request.project)
+      const hook = await clientOf(options).hooks.put(name, request)
       present(options, hook, ({ path }) => print(`${connect(options).url}${path}`))
     })
 
@@ -34,15 +37,32 @@ export function addHookCommands(program: Command): void {
   })
 }
 
+function printHooks(hooks: Hook[]): void {
+  printTable(hooks, {
+    HOOK: (hook) => hook.name,
+    SCHEME: ({ verify }) => `${verify.scheme}${verify.rotating ? ' (rotating)' : ''}`,
+    PATH: (hook) => hook.path,
+    DOES: (hook) => (hook.start ? `starts ${hook.start.definition_id}` : `sends ${hook.event}`),
+  })
+  for (const { name, unusable = [] } of hooks.filter((hook) => hook.unusable?.length)) {
+    print()
+    print(styled('yellow', `Deliveries that ${name} could not use:`))
+    for (const { at, delivery_id = '-', message } of unusable) print(`  ${instant(at)}  ${delivery_id}  ${message}`)
+  }
+}
+
 /** The engine checks the fields. */
-async function readHook(file: string, secretVariable: string | undefined): Promise<HookOptions> {
+async function readHook(file: string, { secretEnv, previousSecretEnv }: PutOptions): Promise<HookOptions> {
   const hook = await (await import('../files/data.ts')).readOneValue(file)
   if (!isObject(hook) || !isObject(hook.verify))
     throw new InputError('A hook is an object with verify.scheme.', { file })
-  if (secretVariable !== undefined) {
-    const secret = process.env[secretVariable]
-    if (!secret) throw new InputError('The variable that --secret-env names is not set. Pass its name, not its value.')
-    hook.verify.secret = secret
-  }
+  if (secretEnv) hook.verify.secret = secretIn(secretEnv, '--secret-env')
+  if (previousSecretEnv) hook.verify.previous_secret = secretIn(previousSecretEnv, '--previous-secret-env')
   return hook as unknown as HookOptions
+}
+
+function secretIn(variable: string, option: string): string {
+  const secret = process.env[variable]
+  if (!secret) throw new InputError(`The variable that ${option} names is not set. Pass its name, not its value.`)
+  return secret
 }

@@ -1,11 +1,16 @@
 import type { Command } from 'commander'
-import type { KeyScope } from '../../protocol/operations.ts'
+import type { KeyLimits, KeyScope } from '../../protocol/operations.ts'
 import type { RemoteOptions } from '../connection.ts'
 import { note, print } from '../terminal.ts'
 import { instant } from '../views/format.ts'
 import { printTable } from '../views/table.ts'
 import { commaList, timeOrSpan } from './arguments.ts'
 import { clientOf, present, remoteCommand } from './remote.ts'
+
+interface CreateOptions extends RemoteOptions, KeyLimits {
+  scopes: KeyScope[]
+  expires?: string
+}
 
 export function addKeyCommands(program: Command): void {
   const keys = program.command('keys').description('create, list and revoke scoped keys')
@@ -16,6 +21,8 @@ export function addKeyCommands(program: Command): void {
         KEY: (key) => key.key_id,
         CREATED: (key) => instant(key.created_at),
         EXPIRES: (key) => instant(key.expires_at) ?? 'never',
+        DEFINITIONS: (key) => key.definitions?.join(',') ?? 'all',
+        POOLS: (key) => key.pools?.join(',') ?? 'all',
         SCOPES: (key) => key.scopes.join(','),
       }),
     )
@@ -28,8 +35,11 @@ export function addKeyCommands(program: Command): void {
       commaList,
     )
     .option('--expires <time>', 'a time, or a span from now such as 90d', timeOrSpan(1))
-    .action(async ({ scopes, expires, ...options }: RemoteOptions & { scopes: KeyScope[]; expires?: string }) => {
-      present(options, await clientOf(options).keys.create({ scopes, expiresAt: expires }), (created) => {
+    .option('--definitions <ids>', 'the only definitions that it may touch, separated by commas', commaList)
+    .option('--pools <names>', 'the only pools whose steps it may take, separated by commas', commaList)
+    .action(async ({ scopes, expires, definitions, pools, ...options }: CreateOptions) => {
+      const request = { scopes, expiresAt: expires, definitions, pools }
+      present(options, await clientOf(options).keys.create(request), (created) => {
         note(`Made ${created.key_id} for the project ${created.project}. The key is shown only this once:`)
         print(created.key)
       })

@@ -26,8 +26,17 @@ export function remoteCommand(parent: Command, usage: string, description: strin
     .option('--json', 'print JSON, for scripts')
     .optionsGroup('Options:')
     .hook('preAction', (command) => {
-      if (command.args.includes('')) throw new InputError('An argument is empty. Is a shell variable not set?')
+      const typed = Object.keys(command.opts()).filter((name) => command.getOptionValueSource(name) === 'cli')
+      const values = [...command.args, ...typed.flatMap((name) => command.getOptionValue(name))]
+      if (values.includes('')) throw new InputError('An argument is empty. Is a shell variable not set?')
     })
+}
+
+/** A file may name its own project, which must not silently win over one that was typed. */
+export function checkSameProject(command: Command, what: string, named: string | undefined): void {
+  const typed = command.getOptionValueSource('project') === 'cli' && command.getOptionValue('project')
+  if (!typed || named === undefined || named === typed) return
+  throw new InputError(`${what} names the project ${named}, but --project is ${typed}. Remove one of the two.`)
 }
 
 export function clientOf(options: RemoteOptions): Client {

@@ -6,7 +6,8 @@ import { EXIT } from '../failure.ts'
 import { note, print, printJson } from '../terminal.ts'
 import { describeEvent } from '../views/journal.ts'
 import { noteNextPage, printRunDetail, printRuns } from '../views/runs.ts'
-import { correlationOption, JSON_VALUE_HELP, jsonValue, wholeNumber } from './arguments.ts'
+import { warnOfRun } from '../views/warnings.ts'
+import { correlationOption, INPUT_HELP, jsonValue, wholeNumber } from './arguments.ts'
 import { type FilterOptions, filterOf, withFilterOptions } from './filter.ts'
 import { clientOf, present, remoteCommand } from './remote.ts'
 
@@ -33,7 +34,7 @@ function withPageOptions(command: Command, items: string, limit: number): Comman
 
 export function addRunCommands(program: Command): void {
   remoteCommand(program, 'run <definition>', 'start a run and print its id')
-    .option('--input <value>', JSON_VALUE_HELP)
+    .option('--input <value>', INPUT_HELP)
     .option('--wait', WAIT_HELP)
     .option('--version <number>', 'default: the current one', wholeNumber(1))
     .option('--idempotency-key <key>', 'the same key gives the same run')
@@ -62,7 +63,9 @@ export function addRunCommands(program: Command): void {
 
   remoteCommand(program, 'watch <run>', "follow a run's journal to its end; exit 1 unless it succeeded").action(
     async (runId: string, options: RemoteOptions) => {
-      await follow(clientOf(options), runId, options.json ? (event) => printJson(event, 0) : progressTo(print))
+      const onEvent = options.json ? (event: JournalEvent) => printJson(event, 0) : progressTo(print)
+      const ended = await follow(clientOf(options), runId, onEvent)
+      if (!options.json) warnOfRun(ended)
     },
   )
 }
@@ -76,6 +79,7 @@ export async function presentStarted(
   if (!options.wait) return present(options, run, () => print(run.run_id))
   if (!options.json) note(run.run_id)
   const ended = await follow(client, run.run_id, options.json ? undefined : progressTo(note))
+  if (!options.json) warnOfRun(ended)
   present(options, ended, ({ output }) => output === undefined || printJson(output))
 }
 

@@ -4,7 +4,7 @@ import type { RemoteOptions } from '../connection.ts'
 import { print } from '../terminal.ts'
 import { instant, status } from '../views/format.ts'
 import { printTable } from '../views/table.ts'
-import { JSON_VALUE_HELP, jsonValue } from './arguments.ts'
+import { INPUT_HELP, jsonValue } from './arguments.ts'
 import { clientOf, present, remoteCommand } from './remote.ts'
 
 interface ScheduleOptions extends RemoteOptions {
@@ -26,7 +26,7 @@ export function addScheduleCommands(program: Command): void {
     .requiredOption('--definition <id>', 'what to start')
     .requiredOption('--cron <expression>', 'such as "0 9 * * MON-FRI"')
     .option('--time-zone <zone>', 'such as Europe/Berlin (default: UTC)')
-    .option('--input <value>', JSON_VALUE_HELP)
+    .option('--input <value>', INPUT_HELP)
     .addOption(new Option('--overlap <policy>', 'while the last run is still going').choices(['skip', 'allow']))
     .action(async (id: string, { definition, cron, timeZone, overlap, ...options }: ScheduleOptions) => {
       const input = await jsonValue('--input', options.input)

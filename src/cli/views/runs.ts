@@ -1,9 +1,11 @@
 import { clip } from '../../definition/json.ts'
 import type { Json } from '../../definition/types.ts'
-import { CORRELATION_FIELDS, type Page, type Run, type RunDetail } from '../../protocol/runs.ts'
+import { type Attempt, CORRELATION_FIELDS, type Page, type Run, type RunDetail } from '../../protocol/runs.ts'
 import { note, type Piece, print, styled } from '../terminal.ts'
-import { dollars, elapsed, instant, status } from './format.ts'
+import { printFailures } from './failures.ts'
+import { counted, dollars, elapsed, instant, status } from './format.ts'
 import { printColumns, printTable } from './table.ts'
+import { describeCompensation, notUndone } from './warnings.ts'
 
 const PREVIEW_CHARS = 200
 
@@ -23,8 +25,23 @@ export function printRuns(runs: Run[]): void {
     DEFINITION: (run) => `${run.definition_id} v${run.definition_version}`,
     STATUS: statusOf,
     AGE: (run) => elapsed(run.created_at),
-    NOTE: (run) => run.error ?? run.waiting_on?.message,
+    NOTE: noteOn,
   })
+}
+
+function noteOn(run: Run): string {
+  const { length } = notUndone(run)
+  return `${length > 0 ? `[${counted(length, 'step')} not undone] ` : ''}${run.error ?? run.waiting_on?.message ?? ''}`
+}
+
+function costOf({ cost_usd, unpriced_model }: Run): string | undefined {
+  if (unpriced_model === undefined) return dollars(cost_usd)
+  return `at least ${dollars(cost_usd) ?? '$0'}: ${unpriced_model} has no price`
+}
+
+function attemptCost({ cost_usd, usage }: Attempt, run: Run): string | undefined {
+  if (!usage || run.unpriced_model === undefined) return dollars(cost_usd)
+  return cost_usd ? `${dollars(cost_usd)}+` : 'unknown'
 }
 
 export function noteNextPage({ next_cursor }: Page): void {
@@ -37,10 +54,14 @@ function printSummary(run: Run): void {
     definition: `${run.definition_id} v${run.definition_version}`,
     status: statusOf(run),
     waiting: run.waiting_on?.message,
+    needs: run.waiting_on?.version === undefined ? undefined : `a worker that serves v${run.waiting_on.version}`,
     error: run.error,
+    scheduled: instant(run.scheduled_for),
     started: instant(run.created_at),
     [run.ended_at ? 'took' : 'age']: elapsed(run.created_at, run.ended_at),
-    cost: dollars(run.cost_usd),
+    cost: costOf(run),
+    'earlier cost': dollars(run.earlier_cost_usd),
+    ceiling: dollars(run.max_cost_usd),
     parent: run.parent_run_id,
     'retry of': run.retry_of,
     ...Object.fromEntries(CORRELATION_FIELDS.map((field) => [field, run.correlation[field]])),
@@ -50,8 +71,15 @@ function printSummary(run: Run): void {
   printColumns(Object.entries(facts).flatMap(([name, fact]) => (fact ? [[styled('dim', name), fact]] : [])))
 }
 
-export function printRunDetail({ run, attempts, page }: RunDetail): void {
+export function printRunDetail({ run, attempts, steps, page }: RunDetail): void {
   printSummary(run)
+  for (const { id } of steps.filter((step) => step.exhausted)) {
+    print(styled('yellow', `The loop ${id} ran out of rounds before its until held.`))
+  }
+  if (run.compensations?.length) {
+    print()
+    printTable(run.compensations, { COMPENSATION: (outcome) => status(outcome.status), RESULT: describeCompensation })
+  }
   if (attempts.length > 0) {
     print()
     printTable(attempts, {
@@ -59,9 +87,10 @@ export function printRunDetail({ run, attempts, page }: RunDetail): void {
       ATTEMPT: (attempt) => String(attempt.attempt),
       STATUS: (attempt) => status(attempt.status),
       TOOK: (attempt) => elapsed(attempt.started_at ?? attempt.created_at, attempt.ended_at),
-      COST: (attempt) => dollars(attempt.cost_usd),
+      COST: (attempt) => attemptCost(attempt, run),
       RESULT: (attempt) => attempt.error?.message ?? preview(attempt.output) ?? attempt.child_run_id,
     })
   }
+  printFailures(attempts)
   noteNextPage(page)
 }

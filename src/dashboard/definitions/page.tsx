@@ -22,7 +22,7 @@ function StartDialog({ definition: { id, version }, onClose }: { definition: Sto
   }
   return (
     <Dialog title={`Start ${id} v${version}`} confirm="Start run" onSubmit={start} onClose={onClose}>
-      <JsonField name="input" label="Input" />
+      <JsonField name="input" label="Input" empty="{}" />
     </Dialog>
   )
 }

@@ -13,6 +13,7 @@ export interface Mark {
   state: State
   note?: string
   members?: StepProgress['members']
+  exhausted?: boolean
 }
 
 export interface Marking {
@@ -88,6 +89,7 @@ function Progress({ node, mark }: { node: ContainerNode; mark: Mark | undefined 
       </span>
       {count(ended)}/{count(total)}
       {failed > 0 && <span class="state tone-failed">{count(failed)} failed</span>}
+      {mark.exhausted && <span class="state tone-waiting">ran out</span>}
     </p>
   )
 }

@@ -76,18 +76,20 @@ export function Opener({ label, icon, primary, children }: OpenerProps) {
   )
 }
 
-export function JsonField({ name, label }: { name: string; label: string }) {
+export function JsonField({ name, label, empty = 'null' }: { name: string; label: string; empty?: string }) {
   return (
     <label class="field">
       {label}
-      <textarea name={name} rows={4} spellcheck={false} placeholder="JSON, or leave it empty for null" />
+      <textarea name={name} rows={4} spellcheck={false} placeholder={`JSON, or leave it empty for ${empty}`} />
     </label>
   )
 }
 
 /** As strict as the engine: a number that parsing would round is refused before it can be sent changed. */
-export function readJsonField(form: FormData, name: string): Json {
-  const { value, flaws } = parseJson(String(form.get(name)).trim() || 'null')
+export function readJsonField(form: FormData, name: string): Json | undefined {
+  const text = String(form.get(name)).trim()
+  if (!text) return undefined
+  const { value, flaws } = parseJson(text)
   if (flaws[0]) throw refusalOfFlaw(flaws[0])
   return value
 }

@@ -1,6 +1,6 @@
 import type { ComponentChild } from 'preact'
 import { useMemo, useState } from 'preact/hooks'
-import { jsonBytes } from '../../definition/json.ts'
+import { clip, jsonBytes } from '../../definition/json.ts'
 import type { Json } from '../../definition/types.ts'
 import { bytes } from '../format.ts'
 import { Icon } from './icon.tsx'
@@ -49,21 +49,37 @@ function download(label: string, value: Json): void {
   URL.revokeObjectURL(link.href)
 }
 
+interface FigureProps {
+  label: string
+  shown: ComponentChild
+  whole(): string
+  children?: ComponentChild
+}
+
+function Figure({ label, shown, whole, children }: FigureProps) {
+  return (
+    <figure class="json" aria-label={label}>
+      <figcaption>
+        {label}
+        <CopyButton label={`Copy ${label.toLowerCase()}`} text={whole} />
+      </figcaption>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and the keyboard must be able to scroll it */}
+      <pre tabIndex={0}>{shown}</pre>
+      {children}
+    </figure>
+  )
+}
+
+export function TextView({ label, text }: { label: string; text: string }) {
+  return <Figure label={label} shown={clip(text, MOST_CHARS)} whole={() => text} />
+}
+
 function Value({ label, value }: { label: string; value: Json }) {
   const [maxChars, setMaxChars] = useState(FIRST_CHARS)
   const { pieces, cut } = useMemo(() => print(value, maxChars), [value, maxChars])
   const size = useMemo(() => cut && bytes(jsonBytes(value)), [value, cut])
   return (
-    <figure class="json" aria-label={label}>
-      <figcaption>
-        {label}
-        <CopyButton label={`Copy ${label.toLowerCase()}`} text={() => JSON.stringify(value, null, cut ? 0 : 2)} />
-      </figcaption>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and the keyboard must be able to scroll it */}
-      <pre tabIndex={0}>
-        {pieces}
-        {cut && '…'}
-      </pre>
+    <Figure label={label} shown={[pieces, cut && '…']} whole={() => JSON.stringify(value, null, cut ? 0 : 2)}>
       {cut && (
         <p class="json-rest">
           The start of {size}.
@@ -77,7 +93,7 @@ function Value({ label, value }: { label: string; value: Json }) {
           </button>
         </p>
       )}
-    </figure>
+    </Figure>
   )
 }
 

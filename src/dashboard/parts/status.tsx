@@ -14,6 +14,7 @@ const TONES = {
   waiting: 'waiting',
   queued: 'waiting',
   retrying: 'waiting',
+  in_doubt: 'waiting',
   paused: 'paused',
   active: 'succeeded',
   not_reached: 'idle',

@@ -4,7 +4,7 @@ import { useState } from 'preact/hooks'
 import { jsonBytes } from '../../definition/json.ts'
 import type { Plan } from '../../engine/plan.ts'
 import { type Attempt, CORRELATION_FIELDS, type Run } from '../../protocol/runs.ts'
-import type { StepError, Usage } from '../../protocol/steps.ts'
+import type { Usage } from '../../protocol/steps.ts'
 import type { Client } from '../../sdk/client/client.ts'
 import { WaitTimeoutError } from '../../sdk/errors.ts'
 import { sleep, systemRuntime } from '../../sdk/runtime.ts'
@@ -14,12 +14,13 @@ import { href } from '../navigation.ts'
 import { Icon } from '../parts/icon.tsx'
 import { JsonView } from '../parts/json-view.tsx'
 import { Await } from '../parts/notices.tsx'
-import { Badge, StateIcon } from '../parts/status.tsx'
+import { Badge } from '../parts/status.tsx'
 import { Facts, RunLink } from '../parts/text.tsx'
 import { useClient } from '../session.ts'
+import { Compensations } from './compensations.tsx'
+import { Failure } from './failure.tsx'
 import type { Row } from './rows.ts'
 
-const COMPENSATIONS_SHOWN = 50
 const SMALL_BYTES = 65_536
 /** Holding an arrow key passes over many rows, and only the one that it stops on needs its values. */
 const SETTLE_MS = 80
@@ -41,43 +42,6 @@ function Panel({
       </header>
       <div class="inset stack">{children}</div>
     </section>
-  )
-}
-
-function Failure({ error }: { error: StepError | undefined }) {
-  if (!error) return null
-  return (
-    <>
-      <p class="notice tone-failed">
-        <span>
-          <b>{words(error.class)}:</b> {error.message}
-        </span>
-      </p>
-      <JsonView label="Details" value={error.details} />
-    </>
-  )
-}
-
-function Compensations({ run: { compensations } }: { run: Run }) {
-  if (!compensations) return null
-  const failedFirst = compensations.toSorted((a, b) => Number(!a.error) - Number(!b.error))
-  const shown = compensations.length > COMPENSATIONS_SHOWN ? failedFirst.slice(0, COMPENSATIONS_SHOWN) : compensations
-  return (
-    <div>
-      <h3>Compensations</h3>
-      <ol class="compensations">
-        {shown.map(({ step_key, compensation, status, error }) => (
-          <li key={step_key}>
-            <StateIcon state={status} />
-            <span>
-              <b>{compensation}</b> {error ? 'did not undo' : 'undid'} <b>{step_key}</b>
-              {error && <small>{error.message}</small>}
-            </span>
-          </li>
-        ))}
-      </ol>
-      {shown.length < compensations.length && <p class="soft">The rest are in the timeline.</p>}
-    </div>
   )
 }
 
@@ -165,7 +129,8 @@ function describeUsage(usage: Usage | Usage[] | undefined): string {
   return [usage ?? []].flat().map(describe).join('\n')
 }
 
-function factsOf({ attempt, span, progress, cost, startedAt, endedAt, state }: Row): Record<string, ComponentChildren> {
+function factsOf(row: Row): Record<string, ComponentChildren> {
+  const { attempt, span, progress, startedAt, endedAt, state } = row
   const members = progress?.members
   return {
     status: <Badge state={state} />,
@@ -174,12 +139,13 @@ function factsOf({ attempt, span, progress, cost, startedAt, endedAt, state }: R
     result: attempt?.kept && 'kept from the run that this one retries',
     'child run': attempt?.child_run_id && <RunLink runId={attempt.child_run_id} />,
     members: members && `${count(members.ended)} of ${count(members.total)} ended, ${count(members.failed)} failed`,
+    rounds: progress?.exhausted && 'ran out before its until held',
     started: startedAt && localTime(startedAt),
     ended: endedAt && localTime(endedAt),
     worker: attempt?.lease_owner && <code>{attempt.lease_owner}</code>,
     model: span?.model,
     tokens: describeUsage((attempt ?? span)?.usage),
-    cost: dollars(cost),
+    cost: dollars(row.cost, row.costIsPartial),
   }
 }
 

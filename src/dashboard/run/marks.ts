@@ -22,8 +22,8 @@ export function marksOf({ ofNode, byId }: Rows, steps: StepProgress[]): Map<stri
     const row = leadingRow(rows)
     if (row) marks.set(id, { state: row.state, note: noteOn(row, rows) })
   }
-  for (const { id, status, members } of steps) {
-    if (members || !marks.has(id)) marks.set(id, { state: byId.get(id)?.state ?? status, members })
+  for (const { id, status, members, exhausted } of steps) {
+    if (members || !marks.has(id)) marks.set(id, { state: byId.get(id)?.state ?? status, members, exhausted })
   }
   return marks
 }

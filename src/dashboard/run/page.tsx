@@ -12,6 +12,7 @@ import { Badge, stateOfRun } from '../parts/status.tsx'
 import { CopyButton } from '../parts/text.tsx'
 import { useClient } from '../session.ts'
 import { Actions } from './actions.tsx'
+import { NotUndone } from './compensations.tsx'
 import { useRun } from './follow.ts'
 import type { Snapshot } from './history.ts'
 import { RunPanel, StepPanel } from './inspector.tsx'
@@ -74,6 +75,7 @@ function RunView({ snapshot, plan }: { snapshot: Snapshot; plan: Plan }) {
         </div>
       </header>
       <Situation snapshot={snapshot} />
+      <NotUndone run={run} />
       <Figures snapshot={snapshot} retry={retry} />
       <Graph
         body={plan.body}

@@ -21,6 +21,8 @@ export interface Row {
   endedAt?: number
   tokens: number
   cost: number
+  /** The run has usage with no price, and some of it may be this row's. */
+  costIsPartial?: boolean
   children: Row[]
   attempt?: Attempt
   span?: Span
@@ -111,7 +113,7 @@ function containerRow({ id, kind }: WorkflowNode, progress: StepProgress, childr
   }
 }
 
-export function arrange(plan: Plan, { attempts, spans, steps }: Snapshot): Rows {
+export function arrange(plan: Plan, { run, attempts, spans, steps }: Snapshot): Rows {
   const all = attempts.map((attempt) => attemptRow(plan, attempt))
   const byId = new Map(all.map((row) => [row.id, row]))
   const spansUnder = Map.groupBy(spans, (span) => span.parent_span_id)
@@ -136,6 +138,9 @@ export function arrange(plan: Plan, { attempts, spans, steps }: Snapshot): Rows 
     byId.set(row.id, row)
     return row
   })
+  if (run.unpriced_model !== undefined) {
+    for (const row of byId.values()) row.costIsPartial = row.tokens > 0 || row.cost > 0
+  }
   return { roots: [...inOrder, ...all.filter(({ icon }) => icon === 'undo')], byId, ofNode }
 }
 

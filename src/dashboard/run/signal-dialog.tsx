@@ -27,7 +27,7 @@ export function SignalDialog({ runId, waits, suggestions, onClose }: SignalDialo
     if (seen[0] && seen[0].step_key !== waits[0]?.step_key) {
       throw new Error(`The run no longer waits at ${seen[0].step_key}. Close this and look at it again.`)
     }
-    const signal = { event: String(form.get('event')), payload: readJsonField(form, 'payload'), eventId }
+    const signal = { event: String(form.get('event')), payload: readJsonField(form, 'payload') ?? null, eventId }
     announce(OUTCOMES[(await client.runs.signal(runId, signal)).outcome])
   }
   const options = (choices.length > 0 ? choices : suggestions).map((name) => (

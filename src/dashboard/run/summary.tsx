@@ -1,6 +1,6 @@
 import type { Run } from '../../protocol/runs.ts'
 import { useNow } from '../attention.ts'
-import { count, counted, dollars, elapsed, tokensOf, words } from '../format.ts'
+import { count, counted, dollars, elapsed, localTime, tokensOf, words } from '../format.ts'
 import { href } from '../navigation.ts'
 import { StateIcon, stateOfRun, toneOf } from '../parts/status.tsx'
 import { Ago, Facts, RunLink, sentenceOf } from '../parts/text.tsx'
@@ -37,17 +37,27 @@ function Elapsed({ run }: { run: Run }) {
   return <>{elapsed(run.created_at, run.ended_at, useNow(!run.ended_at))}</>
 }
 
-export function Figures({ snapshot: { run, attempts }, retry }: { snapshot: Snapshot; retry: Run | undefined }) {
+export function Figures({
+  snapshot: { run, attempts, extent },
+  retry,
+}: {
+  snapshot: Snapshot
+  retry: Run | undefined
+}) {
   const tokens = attempts.reduce((sum, { usage }) => sum + tokensOf(usage), 0)
   const hasTree = run.depth > 0 || attempts.some(({ child_run_id }) => child_run_id)
-  const cost = dollars(run.cost_usd)
+  const cost = dollars(run.cost_usd, run.unpriced_model !== undefined)
   const facts = {
     Started: <Ago time={run.created_at} />,
+    'Scheduled for': run.scheduled_for && localTime(run.scheduled_for),
+    'Needs a worker for': run.waiting_on?.version !== undefined && `v${run.waiting_on.version}`,
     Duration: <Elapsed run={run} />,
     Deadline: run.deadline_at && !run.ended_at && <Ago time={run.deadline_at} />,
     Steps: `${count(run.steps_used)}${run.max_steps ? ` of ${count(run.max_steps)}` : ''}`,
-    [hasTree ? 'Own tokens' : 'Tokens']: tokens > 0 && count(tokens),
+    [hasTree ? 'Own tokens' : 'Tokens']: tokens > 0 && `${count(tokens)}${extent === 'whole' ? '' : '+'}`,
     Cost: run.max_cost_usd ? `${cost || '$0'} of ${dollars(run.max_cost_usd)}` : cost,
+    'Spent before this retry': dollars(run.earlier_cost_usd),
+    'No price for': run.unpriced_model,
     Parent: run.parent_run_id && <RunLink runId={run.parent_run_id} />,
     Tree: hasTree && <a href={href('runs', undefined, { root_run_id: run.root_run_id })}>All its runs</a>,
     'Retry of': run.retry_of && <RunLink runId={run.retry_of} />,

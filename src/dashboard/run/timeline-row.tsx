@@ -57,6 +57,7 @@ export function TimelineRow({ line, index, selected, scale, now, onSelect, onTog
         {attempt && attempt.attempt > 0 && <span class="tag">try {attempt.attempt + 1}</span>}
         {attempt?.kept && <span class="tag">kept</span>}
         {row.icon === 'undo' && <span class="tag">undo</span>}
+        {row.progress?.exhausted && <span class="tag">ran out</span>}
         {members && <span class="tag">{count(members.ended)}</span>}
       </span>
       <span class="track">
@@ -69,7 +70,7 @@ export function TimelineRow({ line, index, selected, scale, now, onSelect, onTog
       </span>
       <span class="number">{row.state !== 'skipped' && duration(endedAt - (startedAt ?? createdAt))}</span>
       <span class="number usage">{row.tokens > 0 && compact(row.tokens)}</span>
-      <span class="number usage">{dollars(row.cost)}</span>
+      <span class="number usage">{dollars(row.cost, row.costIsPartial)}</span>
     </div>
   )
 }

@@ -26,10 +26,11 @@ function RunRow({ run }: { run: Run }) {
         <span class="tag">v{run.definition_version}</span>
         {run.parent_run_id && <span class="tag">child</span>}
         {run.retry_of && <span class="tag">retry</span>}
+        {run.compensations?.some(({ status }) => status !== 'succeeded') && <span class="tag">not undone</span>}
       </td>
       <td class="note soft">{note}</td>
       <td class="number wide-only">{count(run.steps_used)}</td>
-      <td class="number wide-only">{dollars(run.cost_usd)}</td>
+      <td class="number wide-only">{dollars(run.cost_usd, run.unpriced_model !== undefined)}</td>
       <td class="number">{elapsed(run.created_at, run.ended_at, now)}</td>
       <td class="number soft">
         <Ago time={run.created_at} />

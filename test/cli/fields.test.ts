@@ -1,0 +1,113 @@
+import { createHmac } from 'node:crypto'
+import { afterAll, expect, test } from 'vitest'
+import { startTestEngine } from '../support/engine.ts'
+import { runStates } from '../support/run-states.ts'
+import { makeProject } from './project.ts'
+
+const engine = await startTestEngine()
+afterAll(() => engine.stop())
+const { api } = engine
+const states = runStates(api)
+const { env, write, stepward, succeed, json } = await makeProject()
+Object.assign(env, { STEPWARD_URL: engine.url, STEPWARD_KEY: engine.key })
+
+test('no input counts as {}, and null stays null', async () => {
+  const steps = [{ id: 'nap', kind: 'sleep', ms: 0 }]
+  await api.post('/definitions', { id: 'bare', body: { steps, output: { got: '${input}' } } })
+  expect((await json('run bare --wait --input null')).output).toEqual({ got: null })
+  expect((await json('run bare --wait')).output).toEqual({ got: {} })
+})
+
+test('a retry of a refunded order needs --keep-events, alone and by filter', async () => {
+  const [one, other] = [await states.refunded('refunded'), await states.refunded('refunded')]
+  expect(await stepward(`retry ${one}`)).toMatchObject({ code: 5, stderr: expect.stringContaining('--keep-events') })
+  expect((await json(`retry ${one} --keep-events`)).retry_of).toBe(one)
+  const failed = async () => (await api.get(`/runs?root_run_id=${other}&status=failed`)).runs
+  await expect.poll(failed, { timeout: 20_000 }).toHaveLength(1)
+  expect((await stepward(`retry --all --root ${other}`)).code).toBe(5)
+  const { runs } = await json(`retry --all --root ${other} --keep-events --max-cost-usd 2.50`)
+  expect(runs).toMatchObject([{ retry_of: other, max_cost_usd: 2.5 }])
+})
+
+test('a retry shows what was spent before it, or takes a new ceiling', async () => {
+  const shared = await succeed(`retry ${await states.spent('spent')}`)
+  expect(await succeed(`show ${shared}`)).toMatch(/earlier cost +\$0\.25\nceiling +\$1\n/)
+  expect((await json(`retry ${await states.spent('spent')} --max-cost-usd 3`)).max_cost_usd).toBe(3)
+})
+
+test("a child's step in doubt is shown on the root, and warned of at its end", async () => {
+  const { root, child } = await states.inDoubt('doubt')
+  const sentence = `pay/charge (in ${child}) may have had its effect, and refund did not run`
+  expect((await succeed(`show ${root}`)).replace(/ +/g, ' ')).toContain(`in_doubt ${sentence}`)
+  expect((await stepward(`watch ${root}`)).stderr).toContain(`warning: ${sentence}`)
+})
+
+test('a cost that lacks a price says so', async () => {
+  const runId = await states.unpriced('unpriced')
+  const shown = await succeed(`show ${runId}`)
+  expect(shown).toMatch(/cost +at least \$0\.25: .*home-made.* has no price/)
+  expect(shown).toMatch(/ask +0 +succeeded .* \$0\.25\+/)
+  expect((await stepward(`watch ${runId}`)).stderr).toMatch(/warning: .*leaves out .*home-made/)
+})
+
+test('a scheduled run shows its tick', async () => {
+  expect(await succeed(`show ${await states.scheduled('ticking')}`)).toMatch(
+    /scheduled +\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/,
+  )
+})
+
+test('a loop that ran out says so', async () => {
+  expect(await succeed(`show ${await states.exhausted('pages')}`)).toContain('The loop poll ran out of rounds')
+})
+
+test('push names the runs that it strands, and show the version that they need', async () => {
+  const document = (input) => ({ id: 'moved', body: { steps: [{ id: 'charge', kind: 'task', input }] } })
+  await api.post('/definitions', document({ dollars: 5 }))
+  const { run_id } = await api.post('/runs', { definition_id: 'moved' })
+  await expect.poll(async () => (await api.get('/runs?definition_id=moved')).runs, { timeout: 20_000 }).toHaveLength(1)
+  write('moved.json', JSON.stringify(document({ cents: 500 })))
+  const { code, stdout, stderr } = await stepward('push moved.json')
+  expect([code, stdout]).toEqual([0, 'moved v2\n'])
+  expect(stderr).toMatch(new RegExp(`warning: .*charge.*\nwarning: Live runs of v1: ${run_id}\n`))
+  expect(await succeed(`show ${run_id}`)).toMatch(/needs +a worker that serves v1/)
+})
+
+test("show prints a failure's stack, code and cause, as text", async () => {
+  expect(await succeed(`show ${await states.thrown('thrown')}`)).toContain(
+    [
+      'call, attempt 0: fetch failed',
+      '  stack:',
+      '    TypeError: fetch failed',
+      '        at call (flow.ts:3:9)',
+      '  cause:',
+      '    message: refused <b>\\u001b[2J',
+      '    code: ECONNREFUSED',
+    ].join('\n'),
+  )
+})
+
+test('a key is limited to definitions and pools', async () => {
+  await succeed('keys create --scopes worker --definitions a,b --pools gpu')
+  expect(await succeed('keys')).toMatch(/ a,b +gpu +worker$/)
+})
+
+test("an event published for a user goes with that user's data", async () => {
+  await succeed('publish paid erased --user u9')
+  await succeed('erase --user u9')
+  const steps = [{ id: 'wait', kind: 'wait_event', event: 'paid', key: 'erased', timeout_ms: 2_000 }]
+  await api.post('/definitions', { id: 'late', body: { steps } })
+  expect(JSON.parse((await stepward('run late --wait --json')).stdout).error_code).toBe('wait_timed_out')
+})
+
+test('a hook holds two secrets, and lists the deliveries that it could not use', async () => {
+  write('hook.yaml', 'verify: { scheme: github }\nevent: pushed\nkey: ${body.absent.id}\n')
+  const put = 'hooks put turning hook.yaml --secret-env NEW --previous-secret-env OLD'
+  const url = await succeed(put, { env: { NEW: 'the-new-secret', OLD: 'the-old-secret' } })
+  const headers = {
+    'content-type': 'application/json',
+    'x-github-delivery': 'd7',
+    'x-hub-signature-256': `sha256=${createHmac('sha256', 'the-old-secret').update('{}').digest('hex')}`,
+  }
+  expect((await fetch(url, { method: 'POST', headers, body: '{}' })).status).toBe(200)
+  expect(await succeed('hooks')).toMatch(/turning +github \(rotating\)[\s\S]*could not use:\n.* d7 +\S/)
+})
