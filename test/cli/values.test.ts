@@ -8,7 +8,7 @@ const read = (text) => readYaml('in.yaml', text)[0].value
 
 test.each([
   ['[0, -5, 1.5, 0.0000001, 1e-7, 9007199254740991]', [0, -5, 1.5, 1e-7, 1e-7, 9007199254740991]],
-  ['[true, false, null, ~]', [true, false, null, null]],
+  ['[true, False, TRUE, null, ~]', [true, false, true, null, null]],
   ['', null],
   ['["02134", \'1.10\', !!str 0x1F, "a #b"]', ['02134', '1.10', '0x1F', 'a #b']],
   ['[no, on, 1_000, 12:30, 1.2.3, 0b11, a#b]', ['no', 'on', '1_000', '12:30', '1.2.3', '0b11', 'a#b']],
@@ -42,7 +42,6 @@ test.each([
   ['.inf', 'JSON cannot hold'],
   ['.NaN', 'JSON cannot hold'],
   ['Null', 'read as null.'],
-  ['TRUE', 'read as true.'],
   ['order #12', 'A # cuts this value short'],
   ['#ff0000', 'A # cuts this value short'],
   ['!important', 'in quotes'],

@@ -52,6 +52,7 @@ export function checkUnchanged(
 /** Whether the scalar cannot have been meant as text. */
 function saysItsType({ tag, source = '', value }: Scalar, parent: unknown): boolean {
   if (value === null) return source === '' || source === '~'
+  if (typeof value === 'boolean') return source.toLowerCase() === String(value)
   if (typeof value !== 'number' || !DECIMAL.test(source) || !Number.isSafeInteger(Math.trunc(value))) return false
   return tag !== undefined || (isPair(parent) && isScalar(parent.key) && parent.key.value === 'max_cost_usd')
 }

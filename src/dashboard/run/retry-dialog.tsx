@@ -74,7 +74,7 @@ export function RetryDialog({ run, reached, onClose }: { run: Run; reached: stri
   // Another start or version puts other steps at risk, which the engine must name before they can be forced.
   const withdrawForce = (): void => setOffered({ ...offered, force: false })
   const spent = dollars(run.cost_usd + (run.earlier_cost_usd ?? 0), run.unpriced_model !== undefined) || '$0'
-  const unchanged = run.max_cost_usd ? `Empty keeps ${dollars(run.max_cost_usd)}, with ${spent} spent` : 'Optional'
+  const budget = run.max_cost_usd ? `${spent} of ${dollars(run.max_cost_usd)} is spent` : undefined
   return (
     <Dialog title="Retry this run" confirm="Retry run" onSubmit={retry} onClose={onClose}>
       <p>A new run keeps the results that this one already has, and pays for none of them again.</p>
@@ -88,8 +88,8 @@ export function RetryDialog({ run, reached, onClose }: { run: Run; reached: stri
         </select>
       </label>
       <label class="field">
-        New cost ceiling in dollars, counted from this retry on
-        <input name="ceiling" inputMode="decimal" autocomplete="off" placeholder={unchanged} />
+        New cost ceiling in dollars, counted from here (optional)
+        <input name="ceiling" inputMode="decimal" autocomplete="off" placeholder={budget} />
       </label>
       {current !== undefined && current !== definition_version && (
         <label class="check">
