@@ -56,7 +56,7 @@ export function runStates(api) {
     },
 
     exhausted(id) {
-      const until = { path: 'state.done', op: 'eq', value: true }
+      const until = { path: 'steps.page.output', op: 'eq', value: true }
       const loop = { id: 'poll', kind: 'loop', max_iterations: 1, until, on_max: 'succeed', body: task('page') }
       return oneStep(id, { steps: [loop] }, 'complete', { output: 1 })
     },
