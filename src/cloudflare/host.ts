@@ -77,6 +77,12 @@ export class SqliteHost implements Host {
     return deleted
   }
 
+  /** With no `await` between them, the runtime confirms the deletion and the writes together. A failure resets the object. */
+  rewrite(write: () => void): void {
+    void this.destroy()
+    this.transact(write)
+  }
+
   sizeBytes(): number {
     return this.#state.storage.sql.databaseSize
   }

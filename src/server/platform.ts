@@ -45,8 +45,10 @@ export interface Host {
   /** `null` when none is set, and inside the alarm handler until it is set again. */
   alarm(): number | null
   setAlarm(atMs: number | null): void
-  /** Gives up the object's storage and alarm. Not inside a transaction. It may be written again at once. */
+  /** Gives up the object's storage and alarm. Not inside a transaction. */
   destroy(): Promise<void>
+  /** Replaces the storage and the alarm with what `write` puts. Deleted rows would stay in the file. Not inside a transaction. */
+  rewrite(write: () => void): void
   sizeBytes(): number
   /** Newest first. */
   listeners(): Listener[]

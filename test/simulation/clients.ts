@@ -121,7 +121,7 @@ export class Customer {
   /** Keeps asking until nothing of the subject is in flight. */
   async #erase(runId?: string): Promise<void> {
     const { dice, network, ledger, world } = this.#stage
-    const erasure = { tag: this.#tag, done: false }
+    const erasure = { tag: this.#tag, askedMs: world.clock.now(), done: false }
     await dawdle(this.#stage, 10_000)
     ledger.erasures.push(erasure)
     this.#refusals.push('not_found')

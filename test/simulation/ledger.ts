@@ -40,6 +40,6 @@ export class Ledger {
   readonly pauses: { runId: string; acknowledgedMs: number; resumeSentMs: number }[] = []
   readonly retries: { of: string; request: RetryRequest; runId?: string }[] = []
   /** Subjects whose erasure was asked for; `done` once it was answered with no run in flight. */
-  readonly erasures: { tag: string; done: boolean }[] = []
+  readonly erasures: { tag: string; askedMs: number; done: boolean }[] = []
   schedule: { putMs: number; deleteSentMs: number; overlap: 'skip' | 'allow' } | undefined
 }

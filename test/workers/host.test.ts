@@ -101,16 +101,14 @@ test('an inner rollback undoes a deletion and leaves the outer transaction stand
     expect([host.keyed.get('a'), host.alarm(), await storage.getAlarm()]).toEqual(['kept', LATER, LATER])
   }))
 
-test('rows and an alarm that are written right after a destroy are kept', () =>
+test('a rewrite leaves only the rows and the alarm that it puts', () =>
   withHost(async (host, storage) => {
     host.keyed.put('old', '1')
     host.setAlarm(LATER - 1)
-    const destroyed = host.destroy()
-    host.transact(() => {
+    host.rewrite(() => {
       host.keyed.put('new', '2')
       host.setAlarm(LATER)
     })
-    await destroyed
     await storage.sync()
     expect([host.keyed.scan({ limit: 5 }), await storage.getAlarm()]).toEqual([[['new', '2']], LATER])
   }))

@@ -107,6 +107,14 @@ export class Instance implements Writer {
   #host(): Host {
     const object = this.#object
     const { disk } = object
+    const rewrite = (write: () => void): void => {
+      if (this.#transactions > 0) throw new Error('the storage was deleted inside a transaction')
+      this.transact(() => {
+        disk.clear()
+        disk.setAlarm(null)
+        write()
+      })
+    }
     return {
       name: object.name,
       numbered: disk.table(disk.numbered, this),
@@ -118,13 +126,8 @@ export class Instance implements Writer {
           throw new Error(`alarm time ${atMs} is out of range`)
         this.transact(() => disk.setAlarm(atMs))
       },
-      destroy: async () => {
-        if (this.#transactions > 0) throw new Error('destroy was called inside a transaction')
-        this.transact(() => {
-          disk.clear()
-          disk.setAlarm(null)
-        })
-      },
+      destroy: async () => rewrite(() => {}),
+      rewrite,
       sizeBytes: () => disk.numbered.bytes + disk.keyed.bytes,
       listeners: () =>
         [...object.listeners].reverse().map((listener) => ({

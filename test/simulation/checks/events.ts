@@ -76,7 +76,15 @@ export function checkEvents(history: History): void {
   }
 }
 
-function checkMessage({ records, troubledFromMs }: History, message: Message, waits: EndedWait[]): void {
+/** When an erasure may have taken the event along, if ever. */
+export function erasedFromMs({ records, ledger }: History, { key }: Message): number {
+  const hadKey = (tag: string): boolean =>
+    [...records.values()].some((record) => keyOf(record) === key && record.run.correlation.user_id === tag)
+  return Math.min(...ledger.erasures.filter(({ tag }) => hadKey(tag)).map(({ askedMs }) => askedMs))
+}
+
+function checkMessage(history: History, message: Message, waits: EndedWait[]): void {
+  const { records, troubledFromMs } = history
   const takers = waits.filter(({ took }) => took === message.id)
   const evidence = { message, takers: takers.map(({ attempt }) => attempt) }
   ensure(takers.length <= 1 || message.broadcast, 'an event is consumed at most once', evidence)
@@ -98,7 +106,11 @@ function checkMessage({ records, troubledFromMs }: History, message: Message, wa
     const reaches = [undefined, childless && run_id, wasOpen && root_run_id].includes(message.runId)
     const spokenFor = takers.some(({ openedMs }) => openedMs <= ms(wait.attempt.ended_at))
     const knownOpen = message.sentMs > wait.openedMs + HOP_MS && message.sentMs < troubledFromMs
-    const owed = inTime && reaches && (!spokenFor || (message.broadcast && knownOpen))
+    // An erasure spares an event for the runs that the Catalog knows by then.
+    const listedMs = ms(wait.record.run.created_at) + 4 * HOP_MS
+    const erasedMs = erasedFromMs(history, message)
+    const spared = erasedMs === Infinity || (listedMs < erasedMs && listedMs < troubledFromMs)
+    const owed = spared && inTime && reaches && (!spokenFor || (message.broadcast && knownOpen))
     ensure(!owed, 'a wait never times out when an event came in time', { ...evidence, wait: wait.attempt })
   }
 }

@@ -10,7 +10,7 @@ import { PROJECT, type Stage } from '../stage.ts'
 
 import type { RunStorage } from '../storage.ts'
 import { ensure } from '../violation.ts'
-import { keyOf } from './outcomes.ts'
+import { erasedFromMs } from './events.ts'
 
 const rowsOf = ({ disk }: MemoryObject): [string | number, string][] => [...disk.numbered.all(), ...disk.keyed.all()]
 
@@ -41,7 +41,8 @@ export function checkAtRest({ world, ledger, weather }: Stage, storage: RunStora
 }
 
 /** An acknowledged event that no wait took, and that could cancel no run, is still in its mailbox. */
-export function checkParkedEvents({ world, weather }: Stage, { records, ledger }: History): void {
+export function checkParkedEvents({ world, weather }: Stage, history: History): void {
+  const { records, ledger } = history
   const taken = [...records.values()].flatMap(({ attempts }) =>
     attempts.map(({ output }) => (output as { id?: string })?.id),
   )
@@ -54,13 +55,7 @@ export function checkParkedEvents({ world, weather }: Stage, { records, ledger }
     const copies = parked.filter(([, row]) => row.includes(`"${message.id}"`)).length
     const expected = taken.includes(message.id) ? 0 : 1
     const isReserved = copies === 0 && reserved.some(([, row]) => row.includes(`"${message.id}"`))
-    // An erasure takes the events on its trees' keys. That no wait misses one for it is checked with the waits.
-    const erased =
-      copies === 0 &&
-      [...records.values()].some(
-        (record) =>
-          keyOf(record) === message.key && ledger.erasures.some(({ tag }) => tag === record.run.correlation.user_id),
-      )
+    const erased = copies === 0 && erasedFromMs(history, message) < Infinity
     ensure(copies === expected || isReserved || erased, 'an acknowledged event is either taken or still parked', {
       message,
       parked,

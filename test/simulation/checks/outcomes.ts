@@ -67,7 +67,7 @@ function wasStopped(history: History, record: RunRecord): boolean {
       return true
     case 'max_cost_usd':
       ensure(
-        reportedCost(history, tree) >= Number(limits.max_cost_usd),
+        reportedCost(history, tree) + (run.earlier_cost_usd ?? 0) >= Number(limits.max_cost_usd),
         'max_cost_usd stops only a run that met it',
         run,
       )

@@ -331,9 +331,9 @@ export class Mailbox implements PlatformObject {
     const rows = this.#host.keyed.scan({ limit: SCRUBBED_ROWS })
     const onlyHashes = rows.every(([key]) => key === PURGE_AT || key.startsWith(SEEN) || key.startsWith(SENDINGS))
     if (!onlyHashes || rows.length === SCRUBBED_ROWS) return
-    this.#platform.background(this.#host.destroy())
-    this.#change(() => {
+    this.#host.rewrite(() => {
       for (const [key, text] of rows) this.#host.keyed.put(key, text)
+      this.#host.setAlarm(readRecord<number>(this.#host.keyed.get(PURGE_AT)) ?? null)
     })
   }
 

@@ -193,9 +193,7 @@ export class RunLog implements Values {
 
   bury(): void {
     const tombstone = { until: this.#platform.now() + TOMBSTONE_MS }
-    // Dropping the table would leave its bytes in the file.
-    if (this.last > 0) this.#platform.background(this.#host.destroy())
-    this.#host.transact(() => {
+    this.#host.rewrite(() => {
       this.#host.numbered.put(0, encodeRecord(tombstone))
       this.#host.setAlarm(tombstone.until)
     })
