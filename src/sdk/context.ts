@@ -4,6 +4,8 @@ import type { Correlation } from '../protocol/runs.ts'
 /** What a model call consumed. The engine turns it into dollars from its price table. */
 export interface ModelUsage {
   model?: string
+  /** The name that the call asked for, where the response gave another as `model`. Default: the span's model. */
+  requestModel?: string
   provider?: string
   /** Cached tokens included. */
   inputTokens?: number
@@ -14,7 +16,15 @@ export interface ModelUsage {
   outputDetails?: { reasoning?: number; [part: string]: number | undefined }
   /** A price that you already know. The engine takes it in place of its own. */
   costUsd?: number
+  /** How many calls of about the same size these counts sum. Default 1. */
+  calls?: number
 }
+
+/**
+ * A `ModelUsage`, a provider's or the AI SDK's own usage object, or the whole response that holds one; or a list with
+ * one for each call. One with no count that is recognised throws.
+ */
+export type ReportedUsage = ModelUsage | object | null | undefined
 
 export interface SpanOptions {
   /** Default: `model` once the span names a model, else `custom`. */
@@ -38,9 +48,12 @@ export interface Tracer {
 /** An open span. The engine redacts credentials, e-mail addresses and card numbers before it stores one. */
 export interface StepSpan extends Tracer {
   readonly spanId: string
+  /** Makes this span a model call. If it succeeds with no usage, the call counts as unpriced. */
   setModel(model: string, provider?: string): void
-  /** This span's total so far: a later call replaces it. It is charged to the run while the step is still running. */
-  setUsage(usage: ModelUsage): void
+  /** Charges one more model call to the run, while the step is still running. */
+  addUsage(usage: ReportedUsage): void
+  /** For a count that grows as one call streams: it replaces the last `setUsage`, and leaves what was added. */
+  setUsage(usage: ReportedUsage): void
   /** Merged into the attributes that the span already has. */
   setAttributes(attributes: JsonObject): void
   setInput(input: unknown): void
@@ -50,6 +63,8 @@ export interface StepSpan extends Tracer {
 /** The first argument of a step's body: one attempt of one step. */
 export interface StepContext extends Tracer {
   readonly runId: string
+  /** The run's version of the definition. It is older than this code's when the code serves a run from before a deploy. */
+  readonly version: number
   /** `send`, `fan/left`, `each[3]` or `rounds[3]/review`. */
   readonly stepKey: string
   /** Counted from 0. */
@@ -63,10 +78,12 @@ export interface StepContext extends Tracer {
   readonly state: Readonly<JsonObject>
   /** The last value saved by any attempt of this step, or `undefined`. */
   readonly checkpoint: Json | undefined
-  /** Merged shallowly into the run's state if this attempt succeeds. */
+  /** Merged shallowly into the run's state if this attempt succeeds. A member that is `undefined` becomes `null`. */
   setState(patch: JsonObject): void
-  /** The total so far of what this attempt used outside spans: a later call replaces it. Spans' usage is added to it. */
-  setUsage(usage: ModelUsage | ModelUsage[]): void
+  /** Charges one more model call to the run. Leave out those that a span has recorded: they are charged already. */
+  addUsage(usage: ReportedUsage): void
+  /** For a total that you keep yourself: it replaces the last `setUsage`, and leaves what was added and spans' usage. */
+  setUsage(usage: ReportedUsage): void
   /**
    * Saves progress for the attempt that follows a crash or a retry: any JSON up to 4 MiB. It is on disk when the promise
    * resolves, and the promise rejects if this attempt no longer holds the step.

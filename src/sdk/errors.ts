@@ -3,6 +3,21 @@ import type { Json } from '../definition/types.ts'
 import type { Run } from '../protocol/runs.ts'
 import type { ErrorClass } from '../protocol/steps.ts'
 
+/**
+ * Makes `instanceof` hold for an error from another installed copy of this package, as when a library of workflows
+ * brings its own. The name is spelled out because a minifier changes the class's.
+ */
+export function recogniseAcrossCopies(type: { prototype: Error }, name: string): void {
+  const mark = Symbol.for(`stepward.${name}`)
+  Object.defineProperty(type.prototype, mark, { value: true })
+  Object.defineProperty(type, Symbol.hasInstance, {
+    value(this: unknown, value: unknown): boolean {
+      // A user's subclass inherits this method, and must match only its own instances.
+      return this === type ? mark in Object(value) : Function.prototype[Symbol.hasInstance].call(this, value)
+    },
+  })
+}
+
 export interface FailureOptions extends ErrorOptions {
   /** Default `fatal`. Only `retryable` is tried again. */
   class?: ErrorClass
@@ -12,7 +27,7 @@ export interface FailureOptions extends ErrorOptions {
   retryAfterMs?: number
 }
 
-/** Throw it from a step's body to choose how the attempt fails. Any other throw is `fatal`. */
+/** Throw it from a step's body to choose how the attempt fails. Any other throw is `fatal`, unless it is transient. */
 export class StepFailure extends Error {
   override readonly name: string = 'StepFailure'
   readonly class: ErrorClass
@@ -86,10 +101,16 @@ export class ConnectionError extends Error {
   override readonly name = 'ConnectionError'
 }
 
+const ERROR_CLASSES = { StepFailure, RetryableError, RunFailedError, WaitTimeoutError, ApiError, ConnectionError }
+for (const [name, type] of Object.entries(ERROR_CLASSES)) recogniseAcrossCopies(type, name)
+
+export function isTransientStatus(status: number): boolean {
+  return status >= 500 || status === 429 || status === 408
+}
+
 /** Whether the same request may fare better later. */
 export function isTransient(error: unknown): boolean {
-  if (!(error instanceof ApiError)) return error instanceof ConnectionError
-  return error.status >= 500 || error.status === 429 || error.status === 408
+  return error instanceof ApiError ? isTransientStatus(error.status) : error instanceof ConnectionError
 }
 
 export function messageOf(thrown: unknown): string {

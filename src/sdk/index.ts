@@ -24,7 +24,7 @@ export type { KeyedEvent, Signal } from './client/events.ts'
 export type { HookOptions } from './client/operations.ts'
 export type { Start, StartOptions, SucceededRun, WaitOptions } from './client/runs.ts'
 export type { WatchOptions } from './client/watch.ts'
-export type { ModelUsage, SpanOptions, StepBody, StepContext, StepSpan, Tracer } from './context.ts'
+export type { ModelUsage, ReportedUsage, SpanOptions, StepBody, StepContext, StepSpan, Tracer } from './context.ts'
 export {
   ApiError,
   ConnectionError,
@@ -35,4 +35,5 @@ export {
   WaitTimeoutError,
 } from './errors.ts'
 export type { Runtime } from './runtime.ts'
+export type { FailedAttempt } from './worker/failure.ts'
 export { type StopOptions, Worker, type WorkerOptions } from './worker/worker.ts'

@@ -1,6 +1,7 @@
 import type * as PriceTable from '@pydantic/genai-prices'
 import { clip, isObject } from '../definition/json.ts'
 import type { Usage } from '../protocol/steps.ts'
+import { hasCounts, promptTokens } from '../protocol/usage.ts'
 import type { Platform } from './platform.ts'
 
 /** US dollars for a million tokens. Cached tokens cost as much as other input unless they have a price. */
@@ -30,7 +31,7 @@ const OUTPUT_UNITS = {
   reasoning: 'output_reasoning_tokens',
 }
 
-/** Prices each entry at its own model's price. `unpriced` names the first model whose tokens could not be priced. */
+/** Prices each call by itself. `unpriced` names the first model that has no price, or whose call has no counts. */
 export async function priceUsage(
   platform: Platform,
   usage: Usage | Usage[],
@@ -48,25 +49,59 @@ export async function priceUsage(
 }
 
 async function priceTokens(platform: Platform, usage: Usage): Promise<number | undefined> {
-  const { model, provider } = usage
   const tokens = tokensOf(usage)
-  // A total alone does not say how much of it was input.
-  if (tokens.input + tokens.output === 0) return usage.total_tokens ? undefined : 0
-  if (!model || model.length > MAX_NAME_CHARS) return undefined
+  if (tokens.input + tokens.output === 0) {
+    // A total alone does not say how much of it was input, and a call that nobody counted was not free.
+    const isUncounted = !hasCounts(usage) && Boolean(usage.model || usage.calls)
+    return usage.total_tokens || isUncounted ? undefined : 0
+  }
+  const models = [usage.model, usage.request_model].flatMap((name) =>
+    name && name.length <= MAX_NAME_CHARS ? name : [],
+  )
+  if (models.length === 0) return undefined
   const prices = ownPrices(platform)
-  const ownName = [`${provider}/${model}`, model].map((name) => name.toLowerCase()).find((name) => prices.has(name))
+  const ownName = models
+    .flatMap((model) => [...providerNames(usage).map((provider) => `${provider}/${model}`), model])
+    .map((name) => name.toLowerCase())
+    .find((name) => prices.has(name))
   if (ownName !== undefined) return atOwnPrice(tokens, prices.get(ownName))
   // The table is large, and most runs never need it. It is the bundled copy: nothing is fetched.
   const table = await import('@pydantic/genai-prices')
-  return atTablePrice(table, { ...usage, model }, tokens, new Date(platform.now()))
+  for (const listing of listingsOf(table, usage, models)) {
+    const cost = atTablePrice(table, listing, usage, new Date(platform.now()))
+    if (cost !== undefined) return cost
+  }
+  return undefined
 }
 
-function tokensOf({ input_tokens = 0, output_tokens = 0, input_details }: Usage): Tokens {
-  const { cache_read = 0, cache_write = 0 } = input_details ?? {}
-  const cached = cache_read + cache_write
-  // Some APIs count cached tokens beside the input. That shows when they outnumber it.
-  const input = cached > input_tokens ? input_tokens + cached : input_tokens
-  return { input, output: output_tokens, cache_read, cache_write }
+function tokensOf(usage: Usage): Tokens {
+  const { cache_read = 0, cache_write = 0 } = usage.input_details ?? {}
+  return { input: promptTokens(usage), output: usage.output_tokens ?? 0, cache_read, cache_write }
+}
+
+/** SDKs name providers like `openai.chat`. */
+function providerNames({ provider }: Usage): string[] {
+  return provider ? [provider, ...provider.split('.', 1)] : []
+}
+
+/** One place in the table to look for a model. */
+interface Listing {
+  model: string
+  providerId?: string
+}
+
+/** The provider's own price comes first. Failing that, the model is priced as its maker sells it. */
+function* listingsOf({ findProvider }: typeof PriceTable, usage: Usage, models: string[]): Generator<Listing> {
+  const known = (name: string): string | undefined => findProvider({ providerId: clip(name, MAX_NAME_CHARS) })?.id
+  for (const providerId of new Set(providerNames(usage).map(known))) {
+    if (providerId) for (const model of models) yield { model, providerId }
+  }
+  for (const model of models) {
+    // Gateways name models like `anthropic/claude-sonnet-4`, and Gemini like `models/gemini-2.5-pro`.
+    const [prefix = '', ...rest] = model.split('/')
+    if (rest.length > 0) yield { model: rest.join('/'), providerId: known(prefix) }
+    yield { model }
+  }
 }
 
 function atOwnPrice(tokens: Tokens, price: OwnPrice | undefined): number | undefined {
@@ -78,23 +113,21 @@ function atOwnPrice(tokens: Tokens, price: OwnPrice | undefined): number | undef
 }
 
 function atTablePrice(
-  { calcPrice, findProvider }: typeof PriceTable,
-  usage: Usage & { model: string },
-  tokens: Tokens,
+  { calcPrice }: typeof PriceTable,
+  { model, providerId }: Listing,
+  usage: Usage,
   timestamp: Date,
 ): number | undefined {
-  const known = (name = ''): string | undefined => findProvider({ providerId: clip(name, MAX_NAME_CHARS) })?.id
-  // SDKs name providers like `openai.chat`, and gateways name models like `anthropic/claude-sonnet-4`.
-  const provider = known(usage.provider) ?? known(usage.provider?.split('.', 1)[0])
-  const [prefix, ...rest] = usage.model.split('/')
-  const maker = provider === undefined && rest.length > 0 ? known(prefix) : undefined
+  const { calls = 1 } = usage
+  const tokens = tokensOf(usage)
   const price = (counts: PriceTable.Usage): number | undefined => {
-    const options = { providerId: provider ?? maker, timestamp }
-    const found = calcPrice(counts, maker ? rest.join('/') : usage.model, options)
+    // The size of one call picks the price tier, so an entry that sums several is priced as that many average ones.
+    const average = Object.fromEntries(Object.entries(counts).map(([unit, count = 0]) => [unit, count / calls]))
+    const found = calcPrice(average, model, { providerId, timestamp })
     if (!found) return undefined
     // A model sold by the second or by the page has no price for tokens, which does not make them free.
     const units = Object.keys(found.model_price)
-    return units.length > 0 && !units.some((unit) => unit.endsWith('_mtok')) ? undefined : found.total_price
+    return units.length > 0 && !units.some((unit) => unit.endsWith('_mtok')) ? undefined : found.total_price * calls
   }
   const counts = {
     input_tokens: tokens.input,

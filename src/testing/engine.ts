@@ -7,12 +7,13 @@ import type { WaitOptions } from '../sdk/client/runs.ts'
 import type { StepBody, StepContext } from '../sdk/context.ts'
 import { checkWholeNumber } from '../sdk/errors.ts'
 import { type Runtime, sleep } from '../sdk/runtime.ts'
+import { logFailure } from '../sdk/worker/failure.ts'
 import { Worker, type WorkerOptions } from '../sdk/worker/worker.ts'
 import { OBJECT_CLASSES } from '../server/objects/index.ts'
 import { Conductor } from './conductor.ts'
 import { Exchange } from './exchange.ts'
 import { MemoryWorld, SeededRandom } from './memory/index.ts'
-import { StandIns, withoutLostResults } from './stand-ins.ts'
+import { isLostResult, StandIns, withoutLostResults } from './stand-ins.ts'
 
 export interface TestEngineOptions {
   /** What its worker serves, with the workflow objects that these name as subworkflows. */
@@ -88,7 +89,10 @@ export class TestEngine {
       DEFAULT_POOL,
       ...served.flatMap((workflow) => workflow.document().body.steps.flatMap(poolsOf)),
     ])
-    this.#worker = new Worker(this.client, { pools: [...pools], ...worker }).register(...served)
+    const onStepFailure: WorkerOptions['onStepFailure'] = (failed) => {
+      if (!isLostResult(failed)) (worker?.onStepFailure ?? logFailure)(failed)
+    }
+    this.#worker = new Worker(this.client, { pools: [...pools], ...worker, onStepFailure }).register(...served)
   }
 
   /** Publishes the workflows and starts the worker. `createTestEngine` does this. */

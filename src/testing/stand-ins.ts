@@ -1,6 +1,7 @@
 import type { ReportRequest } from '../protocol/steps.ts'
 import type { Workflow } from '../sdk/builder/blueprint.ts'
 import type { StepBody } from '../sdk/context.ts'
+import type { FailedAttempt } from '../sdk/worker/failure.ts'
 import type { Conductor } from './conductor.ts'
 
 /** The failure with which a body marks its result as lost. The engine never sees it. */
@@ -9,6 +10,10 @@ const LOST = 'stepward/testing: this lease is lost'
 interface StandIn {
   body: StepBody
   leasesToLose: number
+}
+
+export function isLostResult({ error }: FailedAttempt): boolean {
+  return error.message === LOST
 }
 
 /** Sends a lost result as a last heartbeat. The worker then forgets the lease, and the engine sees it expire. */

@@ -151,6 +151,17 @@ test('keys, hooks, schedules and project settings', async () => {
   expect(await client.sweep()).toMatchObject({ erased: 0 })
 })
 
+test("a scoped key reads and sets its own project's settings without naming it", async () => {
+  const { client, engine } = connect()
+  const { key } = await client.keys.create({ scopes: ['admin'] })
+  const scoped = new Client({ url: engine.url, key })
+  await scoped.projects.update({ retentionMs: 86_400_000 })
+  expect(await scoped.projects.get()).toEqual({ retention_ms: 86_400_000 })
+  expect(await client.projects.get()).toEqual({ retention_ms: 86_400_000 })
+  const elsewhere = new Client({ url: engine.url, key, project: 'other' })
+  await expect(elsewhere.projects.get()).rejects.toMatchObject({ code: 'forbidden' })
+})
+
 test('a refusal names its field and is not repeated', async () => {
   const { client, calls } = connect()
   const error = await client.definitions.put(workflow({ id: 'w' }).sleep('a', { ms: -1 })).catch((error) => error)
@@ -187,6 +198,34 @@ describe('with no engine', () => {
     await expect(client.runs.wait('r')).rejects.toThrow('no answer from the engine at http://127.0.0.1:1: ECONNREFUSED')
     await expect(client.keys.create({ scopes: ['read'] })).rejects.toThrow(ConnectionError)
     expect(send).toHaveBeenCalledTimes(3 + 1)
+  })
+
+  test('options are spelled as the wire has them', async () => {
+    const bodies = []
+    const { client } = scripted(async (_url, { body }) => Response.json(bodies.push(JSON.parse(body))))
+    await client.runs.retry('r', { keepEvents: true, maxCostUsd: 2 })
+    await client.runs.retryMany({ status: 'failed', keepEvents: true, maxCostUsd: 2 })
+    await client.events.publish({ event: 'e', key: 'k', eventId: '1', userId: 'u' })
+    await client.keys.create({ scopes: ['worker'], definitions: ['myFlow'], pools: ['gpu'] })
+    await client.hooks.put('h', { verify: { scheme: 'token', secret: 'b', previousSecret: 'a' }, userId: '${body.u}' })
+    expect(bodies).toEqual([
+      { keep_events: true, max_cost_usd: 2 },
+      { status: 'failed', keep_events: true, max_cost_usd: 2 },
+      { event: 'e', key: 'k', event_id: '1', user_id: 'u' },
+      { scopes: ['worker'], definitions: ['myFlow'], pools: ['gpu'] },
+      { verify: { scheme: 'token', secret: 'b', previous_secret: 'a' }, user_id: '${body.u}' },
+    ])
+  })
+
+  test('an input or a payload that JSON would change is refused before it is sent', async () => {
+    const send = vi.fn()
+    const { client } = scripted(send)
+    const file = Buffer.from('hi')
+    await expect(client.runs.startBatch([{ definitionId: 'w', input: { file } }])).rejects.toThrow('runs[0].input.file')
+    await expect(client.runs.signal('r', { event: 'e', payload: [file] })).rejects.toThrow(
+      'payload[0] is of type Buffer',
+    )
+    expect(send).not.toHaveBeenCalled()
   })
 
   test('a request that hangs is cut off', async () => {

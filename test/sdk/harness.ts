@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { Client, type ClientOptions, Worker, type WorkerOptions, type Workflow } from 'stepward'
+import { Client, type ClientOptions, Worker, type WorkerOptions, type Workflow, workflow } from 'stepward'
 import { afterAll, beforeAll, onTestFinished, vi } from 'vitest'
 import { startTestEngine, type TestEngine } from '../support/engine.ts'
 
@@ -51,3 +51,14 @@ export const aborted = (signal: AbortSignal) =>
     signal.throwIfAborted()
     signal.addEventListener('abort', () => reject(signal.reason))
   })
+
+/** Runs one step to the end of its run. */
+export async function runOneStep({ client, reports }, body, options = {}, limits = undefined) {
+  const single = workflow({ id: 'single', limits }).step('only', body, options).output('${steps.only.output}')
+  const failures = []
+  const worker = await serve(client, single, { onStepFailure: (failed) => failures.push(failed) })
+  const run = await client.runs.wait((await client.runs.start(single)).run_id)
+  await worker.stop()
+  const { attempts } = await client.runs.get(run.run_id)
+  return { client, run, attempts, failures, items: reports().flatMap(({ items }) => items) }
+}

@@ -2,20 +2,11 @@ import { setTimeout } from 'node:timers/promises'
 import { RetryableError, StepFailure, workflow } from 'stepward'
 import { expect, test } from 'vitest'
 import { MAX_VALUE_BYTES } from '../../src/definition/limits.ts'
-import { aborted, eventually, serve, useEngine } from './harness.ts'
+import { aborted, eventually, runOneStep, serve, useEngine } from './harness.ts'
 
 const connect = useEngine()
 
-/** Runs one step to the end of its run. */
-async function runStep(body, options = {}, limits = undefined) {
-  const { client, reports } = connect()
-  const single = workflow({ id: 'single', limits }).step('only', body, options).output('${steps.only.output}')
-  const worker = await serve(client, single)
-  const run = await client.runs.wait((await client.runs.start(single)).run_id)
-  await worker.stop()
-  const { attempts } = await client.runs.get(run.run_id)
-  return { client, run, attempts, items: reports().flatMap(({ items }) => items) }
-}
+const runStep = (body, options?, limits?) => runOneStep(connect(), body, options, limits)
 
 const circular = {}
 circular.self = circular
@@ -35,6 +26,7 @@ test.each([
   ['output[1].total is NaN', [1, { total: Number.NaN }]],
   ['output.seen is of type Set', { seen: new Set() }],
   ['output.later is of type Promise', { later: Promise.resolve() }],
+  ['output.file is of type Buffer', { file: Buffer.from('hi') }],
   ['is circular', circular],
   [`output is ${MAX_VALUE_BYTES + 1} bytes`, `${'é'.repeat(MAX_VALUE_BYTES / 2 - 1)}x`],
 ])('fails once, as invalid_input: %s', async (message, output) => {
@@ -60,6 +52,25 @@ test.each([
 ])('a throw is classed (%#)', async (thrown, errors) => {
   const { attempts } = await runStep(() => Promise.reject(thrown), { retry: { maxAttempts: 2, initialMs: 0 } })
   expect(attempts.map(({ error }) => error)).toMatchObject(errors)
+})
+
+test.each([
+  ['state.file is of type Buffer', (ctx) => ctx.setState({ file: Buffer.from('hi') })],
+  ['state is of type Map', (ctx) => ctx.setState(new Map([['a', 1]]))],
+  ['setState takes an object', (ctx) => ctx.setState(['a'])],
+  ['checkpoint[1] is undefined', (ctx) => ctx.saveCheckpoint([1, undefined])],
+])('state and checkpoints are held to the same rule: %s', async (message, body) => {
+  const { attempts } = await runStep(body, { retry: { maxAttempts: 3 } })
+  expect(attempts).toMatchObject([{ error: { class: 'invalid_input', message: expect.stringContaining(message) } }])
+})
+
+test('a member of the state that is set to undefined does not keep its old value', async () => {
+  const { client } = connect()
+  const paging = workflow({ id: 'paging' })
+    .step('first', (ctx) => ctx.setState({ cursor: 'page-2' }))
+    .step('last', (ctx) => ctx.setState({ cursor: undefined }))
+  await serve(client, paging)
+  expect((await client.runs.startAndWait(paging)).state).toEqual({ cursor: null })
 })
 
 test("a retry gets the checkpoint and the key of the attempt before, and only a success's state is kept", async () => {

@@ -180,36 +180,13 @@ test('a body whose lease went to another worker is aborted', async () => {
   await eventually(() => expect(signal.aborted).toBe(true))
 })
 
-test('a step that one worker lacks, or that is in another pool, is left to a worker that has it', async () => {
-  const { client, project, reports } = connect()
-  await serve(
-    client,
-    chain(1, () => 'old'),
-  )
-  const newer = chain(2, () => 'new').step('render', () => 'gpu', { pool: 'gpu' })
-  const { run_id } = await client.runs.start(newer)
-  await eventually(() => expect(reports().at(-1).items).toMatchObject([{ error: { class: 'unservable' } }]))
-
-  await serve(connect({ project }).client, newer, { id: 'newer' })
-  await serve(connect({ project }).client, newer, { id: 'gpu', pools: ['gpu'] })
-  await client.runs.wait(run_id)
-  expect((await client.runs.get(run_id)).attempts).toMatchObject([
-    { output: 'old' },
-    { output: 'new', attempt: 0, lease_owner: 'newer' },
-    { output: 'gpu', lease_owner: 'gpu' },
-  ])
-})
-
-test('two versions in one worker each run their own code', async () => {
-  const { client } = connect()
-  const versions = [1, 2].map((version) =>
-    workflow({ id: 'w', version })
-      .step('a', () => version)
-      .output(['${steps.a.output}', version]),
-  )
-  await serve(client, versions)
-  expect((await client.runs.startAndWait(versions[0])).output).toEqual([1, 1])
-  expect((await client.runs.startAndWait(versions[1])).output).toEqual([2, 2])
+test('a step in another pool is left to a worker of that pool', async () => {
+  const { client, project } = connect()
+  const steps = chain(1, () => 'cpu').step('render', () => 'gpu', { pool: 'gpu' })
+  await serve(client, steps, { id: 'plain' })
+  await serve(connect({ project }).client, steps, { id: 'gpu', pools: ['gpu'] })
+  const { run_id } = await client.runs.startAndWait(steps)
+  expect((await client.runs.get(run_id)).attempts).toMatchObject([{ lease_owner: 'plain' }, { lease_owner: 'gpu' }])
 })
 
 test('stop finishes the running body, begins no other, and leaves no timer', async () => {

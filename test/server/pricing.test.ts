@@ -1,4 +1,6 @@
+import { waitForUpdate } from '@pydantic/genai-prices'
 import { expect, test, vi } from 'vitest'
+import { PRICE_TIER_STARTS } from '../../src/sdk/worker/usage.ts'
 import { priceUsage } from '../../src/server/pricing.ts'
 
 function deployment(prices?) {
@@ -8,6 +10,7 @@ function deployment(prices?) {
 
 const sonnet = { model: 'claude-sonnet-4', provider: 'anthropic', input_tokens: 812, output_tokens: 37 }
 const mini = { model: 'gpt-4o-mini', provider: 'openai', input_tokens: 1_000, output_tokens: 1_000 }
+const long = { model: 'claude-sonnet-4-5', provider: 'anthropic', input_tokens: 300_000, output_tokens: 10_000 }
 const homemade = { model: 'homemade', input_tokens: 1_000, output_tokens: 100 }
 
 test.each([
@@ -16,6 +19,18 @@ test.each([
   ['no provider', { ...sonnet, provider: undefined }, 0.002991],
   ["an SDK's name for the provider", { ...sonnet, provider: 'anthropic.messages' }, 0.002991],
   ["a gateway's name for the model", { ...sonnet, provider: 'gateway', model: 'anthropic/claude-sonnet-4' }, 0.002991],
+  ['a provider that does not list the model', { ...sonnet, provider: 'openai.chat' }, 0.002991],
+  ['such a provider, and a name with a prefix', { ...sonnet, provider: 'groq', model: 'x/claude-sonnet-4' }, 0.002991],
+  ["the response's id, when the name asked for has no price", { ...sonnet, request_model: 'prod-eu' }, 0.002991],
+  [
+    "the name asked for, when the response's has none",
+    { ...sonnet, model: 'x', request_model: sonnet.model },
+    0.002991,
+  ],
+  ['ten small calls in one entry', { ...long, calls: 10 }, 1.05],
+  ['seven, whose average is no whole number', { ...long, calls: 7 }, 1.05],
+  ['one long call', long, 2.025],
+  ['an empty object', {}, 0],
   ['cache reads', { ...sonnet, input_details: { cache_read: 800 } }, 0.000831],
   ['cache writes', { ...sonnet, input_details: { cache_write: 800 } }, 0.003591],
   [
@@ -37,6 +52,8 @@ test.each([
   ['an unknown model', homemade, 'homemade'],
   ['no model', { input_tokens: 5 }, '(no model named)'],
   ['a total with no split', { model: 'gpt-4o-mini', total_tokens: 50 }, 'gpt-4o-mini'],
+  ['a call with no counts', { model: 'gpt-4o-mini' }, 'gpt-4o-mini'],
+  ['a call with no counts and no model', { calls: 1 }, '(no model named)'],
   ['a model named like a built-in', { ...homemade, model: 'constructor' }, 'constructor'],
 ])('names %s as unpriced, and still charges for the rest', async (_, usage, unpriced) => {
   expect(await priceUsage(deployment(), [usage, sonnet])).toEqual({ costUsd: 0.002991, unpriced })
@@ -44,6 +61,7 @@ test.each([
 
 test.each([
   ['adds a model', { Homemade: { input: 1, output: 10 } }, homemade, 0.002],
+  ['prices the name asked for', { eu: { input: 0, output: 0 } }, { ...sonnet, request_model: 'eu' }, 0],
   ['overrides the table', { 'claude-sonnet-4': { input: 0, output: 0 } }, sonnet, 0],
   [
     "prefers a provider's own entry",
@@ -71,3 +89,13 @@ test.each(['{', '[]', '{"homemade":{"input":-1,"output":1}}', '{"homemade":{"inp
     expect(platform.logFault.mock.calls[0][0].message).toContain('STEPWARD_PRICES')
   },
 )
+
+test('the SDK knows every price tier in the table, so it never merges calls across one', async () => {
+  const starts = (await waitForUpdate())
+    .flatMap(({ models }) => models)
+    .flatMap(({ prices }) => (Array.isArray(prices) ? prices.map((conditional) => conditional.prices) : prices))
+    .flatMap(Object.values)
+    .flatMap((price) => price?.tiers?.map(({ start }) => start) ?? [])
+  expect(starts).toContain(200_000)
+  expect(PRICE_TIER_STARTS).toEqual(expect.arrayContaining([...new Set(starts)]))
+})

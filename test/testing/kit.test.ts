@@ -64,6 +64,28 @@ test.each([
   expect(body).toHaveBeenCalledTimes(calls)
 })
 
+test('a lost lease is not reported as a failure, and a throw is', async () => {
+  const body = vi.fn().mockReturnValueOnce('lost').mockRejectedValue(new Error('declined'))
+  const charge = workflow({ id: 'charge' }).step('card', body)
+  const onStepFailure = vi.fn()
+  const engine = await createTestEngine({ workflows: [charge], worker: { onStepFailure } })
+  engine.loseLease(charge, 'card')
+  await engine.client.runs.wait((await engine.client.runs.start(charge)).run_id)
+  expect(onStepFailure.mock.calls).toMatchObject([[{ stepKey: 'card', error: { message: 'declined' } }]])
+})
+
+test('a replaced body stands in for every version that the engine serves', async () => {
+  const versions = [1, 2].map((version) =>
+    workflow({ id: 'w', version })
+      .step('a', () => 0)
+      .output(['${steps.a.output}', version]),
+  )
+  const engine = await createTestEngine({ workflows: versions })
+  engine.replace(versions[1], 'a', (ctx) => ctx.version * 10)
+  expect((await engine.client.runs.startAndWait(versions[0])).output).toEqual([10, 1])
+  expect((await engine.client.runs.startAndWait(versions[1])).output).toEqual([20, 2])
+})
+
 test('a body can take virtual time, and meets its timeout in it', async () => {
   const report = workflow({ id: 'report' }).step('build', () => 0, {
     stepTimeoutMs: 600_000,

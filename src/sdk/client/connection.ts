@@ -1,8 +1,10 @@
 import type { ErrorBody } from '../../definition/errors.ts'
+import { idOfKey, projectOfKey } from '../../protocol/key-format.ts'
 import type { Page } from '../../protocol/runs.ts'
 import { toWire } from '../casing.ts'
 import { ApiError, ConnectionError, checkWholeNumber, isTransient, messageOf } from '../errors.ts'
 import { jsonText } from '../json-text.ts'
+import { retryAfterMsOf } from '../retry-after.ts'
 import { type Runtime, sleep, systemRuntime } from '../runtime.ts'
 
 export interface ClientOptions {
@@ -63,8 +65,8 @@ function setting(option: string, value: string | undefined, variable: string): s
   return found.trim()
 }
 
-async function refusalOf(response: Response): Promise<ApiError> {
-  const retryAfterMs = Number(response.headers.get('retry-after')) * 1000 || 0
+async function refusalOf(response: Response, nowMs: number): Promise<ApiError> {
+  const retryAfterMs = retryAfterMsOf(response.headers, nowMs)
   const body = (await response.json().catch(() => undefined)) as Partial<ErrorBody> | null | undefined
   if (typeof body?.error === 'string' && typeof body.message === 'string') {
     return new ApiError(response.status, body as ErrorBody, retryAfterMs)
@@ -99,7 +101,7 @@ export class Connection {
     this.#fetch = (address, init) => (send ?? fetch)(address, init)
     this.#retries = checkWholeNumber('retries', options.retries ?? 8, 0)
     this.#timeoutMs = checkWholeNumber('requestTimeoutMs', options.requestTimeoutMs ?? 60_000, 1)
-    this.project = options.project
+    this.project = options.project ?? projectOfKey(idOfKey(key) ?? '')
     this.runtime = options.runtime ?? systemRuntime
   }
 
@@ -154,7 +156,7 @@ export class Connection {
     const pairs = Object.entries(query ?? {}).filter(([, value]) => value !== undefined)
     const search = pairs.length ? `?${new URLSearchParams(pairs as [string, string][])}` : ''
     const response = await this.#fetch(this.#base + path + search, init)
-    if (!response.ok) throw await refusalOf(response)
+    if (!response.ok) throw await refusalOf(response, this.runtime.now())
     this.reached = true
     return response
   }

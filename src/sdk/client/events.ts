@@ -17,6 +17,8 @@ export interface KeyedEvent extends Signal {
   key: string | number | boolean
   /** Give it to every open wait, not only to the one that expires soonest. */
   broadcast?: boolean
+  /** Erasing this subject erases the event too. */
+  userId?: string
 }
 
 export function withEventId({ runtime }: Connection, event: Signal): Signal {

@@ -12,7 +12,8 @@ import type { Condition } from '../builder/guards.ts'
 import { type Camel, toWire } from '../casing.ts'
 import { type CallOptions, type Connection, route } from './connection.ts'
 
-export type HookOptions = Camel<Omit<HookRequest, 'start' | 'when'>> & {
+export type HookOptions = Camel<Omit<HookRequest, 'start' | 'when' | 'verify'>> & {
+  verify: Camel<HookRequest['verify']>
   when?: Condition
   start?: Camel<NonNullable<HookRequest['start']>>
 }

@@ -18,7 +18,7 @@ import type {
 } from '../../protocol/runs.ts'
 import type { Workflow } from '../builder/blueprint.ts'
 import { type Camel, toWire } from '../casing.ts'
-import { checkWholeNumber, RunFailedError, WaitTimeoutError } from '../errors.ts'
+import { ApiError, checkWholeNumber, RunFailedError, WaitTimeoutError } from '../errors.ts'
 import { type CallOptions, type Connection, LONG_POLL_MS, route } from './connection.ts'
 import { type Signal, withEventId } from './events.ts'
 import type { Versions } from './versions.ts'
@@ -27,7 +27,7 @@ import { type WatchOptions, watchRun } from './watch.ts'
 export interface StartOptions {
   /** Who and what the run is for. Lists filter by it, and `eraseSubject` finds runs by `userId`. */
   correlation?: Camel<CorrelationInput> | CorrelationInput
-  /** The same key gives the same run. Default: a new one, which makes the client's own retries safe. */
+  /** The same key and input give the same run, also after a deploy. Default: a new one, which makes the client's own retries safe. */
   idempotencyKey?: string
 }
 
@@ -71,8 +71,9 @@ export class Runs {
   /** Starts a run of a stored definition. Resolves once the run is on disk. */
   start(start: Start, options?: CallOptions): Promise<Run>
   async start(target: Workflow | Start, second?: unknown, third?: StartOptions & CallOptions): Promise<Run> {
-    const { body, signal } = await this.#prepare(target, second, third)
-    return this.#connection.request('POST', '/runs', { body, signal })
+    return this.#begin(target, second, third, (body, { signal }) =>
+      this.#connection.request('POST', '/runs', { body, signal }),
+    )
   }
 
   /** Runs exactly this workflow to its end. Throws a `RunFailedError` unless it succeeds. */
@@ -87,8 +88,9 @@ export class Runs {
     second?: unknown,
     third?: StartOptions & WaitOptions,
   ): Promise<SucceededRun<unknown>> {
-    const { body, ...options } = await this.#prepare(target, second, third)
-    const run = await this.#untilEnded(['POST', '/runs', body], options)
+    const run = await this.#begin(target, second, third, (body, options) =>
+      this.#untilEnded(['POST', '/runs', body], options),
+    )
     if (run.status !== 'succeeded') throw new RunFailedError(run)
     return run as SucceededRun
   }
@@ -155,7 +157,7 @@ export class Runs {
   }
 
   /** Cancels one page of the runs that match. Repeat with `cursor` for the next. */
-  cancelMany(request: Camel<Omit<BulkRequest, 'version' | 'force'>>, options?: CallOptions): Promise<BulkReply> {
+  cancelMany(request: Camel<Omit<BulkRequest, keyof RetryRequest>>, options?: CallOptions): Promise<BulkReply> {
     // A repeat would find the next page in the place of this one, and cancel more than `limit`.
     const call = { ...options, body: this.#connection.inProject(request), once: true }
     return this.#connection.request('POST', '/runs/cancel', call)
@@ -185,18 +187,26 @@ export class Runs {
     return toWire({ ...start, idempotencyKey: start.idempotencyKey ?? this.#connection.runtime.uniqueId() })
   }
 
-  /** Reads either form of a start's arguments. */
-  async #prepare(
+  /** Reads either form of a start's arguments, and has `send` make the request. */
+  async #begin(
     target: Workflow | Start,
     second: unknown,
-    third: StartOptions & WaitOptions = {},
-  ): Promise<{ body: object } & WaitOptions> {
+    third: (StartOptions & WaitOptions) | undefined,
+    send: (body: object, options: WaitOptions) => Promise<Run>,
+  ): Promise<Run> {
     await this.#versions.published()
     const { project } = this.#connection
-    if (!('document' in target)) return { ...(second as WaitOptions), body: { project, ...this.#withKey(target) } }
-    const { signal, timeoutMs, ...options } = third
-    const start = { ...options, definitionId: target.id, version: await this.#versions.of(target), input: second }
-    return { signal, timeoutMs, body: { project, ...this.#withKey(start) } }
+    if (!('document' in target)) return send({ project, ...this.#withKey(target) }, (second ?? {}) as WaitOptions)
+    const { signal, timeoutMs, ...options } = third ?? {}
+    const body = { project, ...this.#withKey({ ...options, definitionId: target.id, input: second }) }
+    const version = await this.#versions.of(target)
+    try {
+      return await send({ ...body, version }, { signal, timeoutMs })
+    } catch (error) {
+      if (!(error instanceof ApiError && error.code === 'conflict' && error.field === 'idempotency_key')) throw error
+      // The key has a run already, perhaps from before a deploy. With no version named, only other input is refused.
+      return send(body, { signal, timeoutMs })
+    }
   }
 
   async #untilEnded(first: [method: string, path: string, body?: object], options: WaitOptions): Promise<Run> {

@@ -2,11 +2,10 @@ import type { ErrorBody } from '../../definition/errors.ts'
 import type { JsonObject } from '../../definition/types.ts'
 import type { Lease, ReportAnswer, ReportItem, StepError } from '../../protocol/steps.ts'
 import type { StepBody } from '../context.ts'
-import { messageOf } from '../errors.ts'
 import { storedText } from '../json-text.ts'
 import type { Runtime } from '../runtime.ts'
 import { AttemptContext } from './attempt-context.ts'
-import { stepErrorOf } from './failure.ts'
+import { type FailedAttempt, stepErrorOf } from './failure.ts'
 import type { Reporter } from './reporter.ts'
 import { Telemetry, type TelemetryListener } from './telemetry.ts'
 
@@ -27,10 +26,20 @@ export function failure(error: StepError): Message {
   return { type: 'fail', members: `,"error":${JSON.stringify(error)}` }
 }
 
+/** Tells the worker's owner of the failure, and gives the message that tells the engine. */
+export function failureOf(thrown: unknown, lease: Lease, host: JobHost): Message {
+  const error = stepErrorOf(thrown, lease, host.runtime.now())
+  const { run_id: runId, definition_id: definitionId, step_key: stepKey, attempt } = lease
+  host.onStepFailure({ runId, definitionId, stepKey, attempt, error, thrown })
+  return failure(error)
+}
+
 export interface JobHost {
   readonly runtime: Runtime
   readonly reporter: Reporter
   readonly stopping: boolean
+  notify(error: Error): void
+  onStepFailure(failed: FailedAttempt): void
 }
 
 /** One lease, from its arrival to the last thing there is to say about it. */
@@ -49,6 +58,7 @@ export class Job implements TelemetryListener {
   #usageUnsent = false
   #cancelUsageTimer: (() => void) | undefined
   #usageSentAt = 0
+  #lateUsageNoted = false
 
   constructor(lease: Lease, body: StepBody, host: JobHost) {
     this.lease = lease
@@ -84,7 +94,7 @@ export class Job implements TelemetryListener {
       outcome = this.#completion(await body(new AttemptContext(this), this.lease.input))
     } catch (thrown) {
       // After an abort the engine has its own verdict on the attempt, and the throw is only its echo.
-      if (!this.#abortReason) outcome = failure(stepErrorOf(thrown))
+      if (!this.#abortReason) outcome = failureOf(thrown, this.lease, this.#host)
     } finally {
       this.#telemetry?.endOpenSpans()
       this.#ended = true
@@ -116,13 +126,14 @@ export class Job implements TelemetryListener {
 
   usageChanged(): void {
     this.#usageUnsent = true
+    if (this.#ended) this.#noteLateUsage()
     if (this.#cancelUsageTimer || this.#ended) return
     const { runtime } = this.#host
     const send = async (): Promise<void> => {
       this.#usageSentAt = runtime.now()
       if (this.#usageUnsent) await this.#renew()
       this.#cancelUsageTimer = undefined
-      if (this.#usageUnsent) this.usageChanged()
+      if (this.#usageUnsent && !this.#ended) this.usageChanged()
     }
     const delayMs = Math.max(USAGE_DELAY_MS, this.#usageSentAt + USAGE_GAP_MS - runtime.now())
     this.#cancelUsageTimer = runtime.setTimer(send, delayMs)
@@ -132,12 +143,20 @@ export class Job implements TelemetryListener {
     if (!this.#ended) void this.#renew()
   }
 
+  #noteLateUsage(): void {
+    if (this.#lateUsageNoted) return
+    this.#lateUsageNoted = true
+    const { step_key, run_id } = this.lease
+    const advice = 'Await the model call in the body.'
+    this.#host.notify(new Error(`step ${step_key} of ${run_id} had ended, so its usage was not charged. ${advice}`))
+  }
+
   #completion(output: unknown): Message {
     try {
       const state = this.statePatch ? `,"state":${storedText('state', this.statePatch)}` : ''
       return { type: 'complete', members: `,"output":${storedText('output', output)}${state}` }
     } catch (error) {
-      return failure({ class: 'invalid_input', message: messageOf(error) })
+      return failureOf(error, this.lease, this.#host)
     }
   }
 

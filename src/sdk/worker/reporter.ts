@@ -151,7 +151,9 @@ export class Reporter {
   }
 
   #post(entries: Entry[], requestId: string, take: Take): Promise<ReportReply> {
-    const envelope = JSON.stringify({ ...this.#terms, request_id: requestId, take: take.byRun })
+    // A worker may serve hundreds of definitions, and a report can bring leases of only these.
+    const versions = Object.fromEntries([...take.definitionIds].map((id) => [id, this.#terms.versions?.[id]]))
+    const envelope = JSON.stringify({ ...this.#terms, versions, request_id: requestId, take: take.byRun })
     return this.#connection.request('POST', '/steps/report', {
       body: `${envelope.slice(0, -1)},"items":[${entries.map(({ text }) => text)}]}`,
       patient: () => !this.#host.stopping,

@@ -1,9 +1,11 @@
 import type { Lease, LeaseTerms, ReportAnswer } from '../../protocol/steps.ts'
 import type { Connection } from '../client/connection.ts'
 import type { StepBody } from '../context.ts'
+import { StepFailure } from '../errors.ts'
 import type { Runtime } from '../runtime.ts'
 import { Claimer, type ClaimerHost } from './claimer.ts'
-import { failure, Job, type JobHost, type Message, RELEASE } from './job.ts'
+import type { FailedAttempt } from './failure.ts'
+import { failure, failureOf, Job, type JobHost, type Message, RELEASE } from './job.ts'
 import { Reporter, type ReporterHost } from './reporter.ts'
 import { type Reported, Slots, type Take } from './slots.ts'
 
@@ -18,6 +20,7 @@ export interface ShiftPlan {
   heartbeatMs: number
   bodyFor(lease: Lease): StepBody | undefined
   notify(error: Error): void
+  onStepFailure(failed: FailedAttempt): void
   /** Stops the worker, and makes `serve()` reject. */
   fail(error: Error): void
 }
@@ -27,6 +30,7 @@ export class Shift implements ClaimerHost, ReporterHost, JobHost {
   readonly runtime: Runtime
   readonly reporter: Reporter
   readonly notify: ShiftPlan['notify']
+  readonly onStepFailure: ShiftPlan['onStepFailure']
   readonly fail: ShiftPlan['fail']
   stopping = false
   readonly #plan: ShiftPlan
@@ -45,6 +49,7 @@ export class Shift implements ClaimerHost, ReporterHost, JobHost {
     this.#plan = plan
     this.runtime = connection.runtime
     this.notify = plan.notify
+    this.onStepFailure = plan.onStepFailure
     this.fail = plan.fail
     this.#slots = new Slots(plan.concurrency)
     this.reporter = new Reporter(connection, terms, this)
@@ -95,7 +100,8 @@ export class Shift implements ClaimerHost, ReporterHost, JobHost {
     const body = this.#plan.bodyFor(lease)
     if (this.stopping) this.#close(lease, RELEASE)
     else if (!body) {
-      const message = `this worker has no step "${lease.step_id}" of "${lease.definition_id}"`
+      const version = lease.code_version ?? lease.definition_version
+      const message = `this worker has no step "${lease.step_id}" of "${lease.definition_id}" version ${version}`
       this.#close(lease, failure({ class: 'unservable', message }))
     } else if (this.#slots.canBegin) void this.#perform(new Job(lease, body, this))
     // A step's timeout counts from its lease, so waiting here would use it up.
@@ -118,7 +124,7 @@ export class Shift implements ClaimerHost, ReporterHost, JobHost {
     if (message?.type === 'complete' || message?.type === 'fail') {
       const keepsSlot = slots.free > 0 && !this.#claimer.wantsTurn()
       if (keepsSlot) slots.kept++
-      this.#close(job.lease, message, { runId: job.lease.run_id, keepsSlot })
+      this.#close(job.lease, message, { runId: job.lease.run_id, definitionId: job.lease.definition_id, keepsSlot })
     } else if (message) this.#close(job.lease, message)
     else this.#forget(job.lease)
     const [next] = this.#waiting
@@ -134,7 +140,7 @@ export class Shift implements ClaimerHost, ReporterHost, JobHost {
       if (result?.keepsSlot) this.#slots.kept--
       // Left unanswered for, the lease would expire and the body would run again, to the same end.
       if (result && 'error' in answer && (answer.error === 'bad_request' || answer.error === 'payload_too_large')) {
-        this.#close(lease, failure({ class: 'invalid_input', message: answer.message }))
+        this.#close(lease, failureOf(new StepFailure(answer.message, { class: 'invalid_input' }), lease, this))
       } else this.#forget(lease)
     }
     this.reporter.send(lease, message, settle, result)

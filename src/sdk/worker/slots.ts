@@ -3,12 +3,15 @@ import { MAX_REPORT_ITEMS } from '../../protocol/steps.ts'
 /** A result on its way to the engine. */
 export interface Reported {
   runId: string
+  definitionId: string
   /** Whether the slot of its body is kept for the run's next step. */
   keepsSlot: boolean
 }
 
 export interface Take {
   byRun: Record<string, number>
+  /** The definitions of those runs. */
+  definitionIds: Set<string>
   /** The part of it that is free slots, not kept ones. */
   spare: number
 }
@@ -50,7 +53,7 @@ export class Slots {
       byRun[runId] = kept + Math.floor(spare / runs.length) + Number(index < spare % runs.length)
     })
     this.#offeredToReports += spare
-    return { byRun, spare }
+    return { byRun, definitionIds: new Set(results.map(({ definitionId }) => definitionId)), spare }
   }
 
   withdraw({ spare }: Take): void {

@@ -1,11 +1,11 @@
 import { clip } from '../../definition/json.ts'
 import type { Json, JsonObject } from '../../definition/types.ts'
 import type { Span, Usage } from '../../protocol/steps.ts'
-import type { ModelUsage, SpanOptions, StepSpan } from '../context.ts'
+import type { ReportedUsage, SpanOptions, StepSpan } from '../context.ts'
 import { messageOf } from '../errors.ts'
 import { jsonText } from '../json-text.ts'
 import type { Runtime } from '../runtime.ts'
-import { wireUsage } from './usage.ts'
+import { CallList, callsOf, usageField } from './usage.ts'
 
 const MAX_VALUE_CHARS = 65_536
 const MAX_NAME_CHARS = 200
@@ -14,7 +14,7 @@ const MAX_ERROR_CHARS = 2_000
 /** What a span needs from the attempt that it belongs to. */
 export interface SpanHost {
   readonly runtime: Runtime
-  usageChanged(): void
+  usageChanged(span: OpenSpan): void
   trace<Result>(
     parent: OpenSpan,
     name: string,
@@ -43,7 +43,8 @@ export class OpenSpan implements StepSpan {
   readonly spanId: string
   readonly host: SpanHost
   readonly #span: Omit<Span, 'kind' | 'status' | 'usage'> & { kind?: string }
-  #usage: Usage | undefined
+  #added = new CallList()
+  #set: Usage[] = []
 
   constructor(host: SpanHost, parentId: string, name: string, options: SpanOptions = {}) {
     this.host = host
@@ -59,22 +60,39 @@ export class OpenSpan implements StepSpan {
     if (options.attributes) this.setAttributes(options.attributes)
   }
 
-  get usage(): Usage | undefined {
-    const usage = this.#usage
-    if (!usage) return undefined
-    return { ...usage, model: usage.model ?? this.#span.model, provider: usage.provider ?? this.#span.provider }
+  /** A model that answered has cost something, counted or not. One that is still at work or that failed may not have. */
+  calls(status: Span['status'] = 'running'): Usage[] {
+    // An added call that has its model is complete: a later `setModel` is about another call.
+    const added = this.#added.list().map((call) => (call.model === undefined ? this.#named(call) : call))
+    const calls = new CallList()
+      .add(added)
+      .add(this.#set.map((call) => this.#named(call)))
+      .list()
+    return calls.length === 0 && status === 'ok' && this.#span.model ? [this.#named({})] : calls
+  }
+
+  /** Once the attempt has taken over this span's calls, only those that come later are still the span's. */
+  forgetCalls(): void {
+    this.#added = new CallList()
+    this.#set = []
   }
 
   withSpan: StepSpan['withSpan'] = (name, body, options) => this.host.trace(this, name, body, options)
 
   setModel(model: string, provider?: string): void {
     Object.assign(this.#span, { model, provider })
-    if (this.#usage) this.host.usageChanged()
+    if (this.calls().length > 0) this.host.usageChanged(this)
   }
 
-  setUsage(usage: ModelUsage): void {
-    this.#usage = wireUsage(usage)
-    this.host.usageChanged()
+  addUsage(usage: ReportedUsage): void {
+    // Named now, since the span may go on to another model.
+    this.#added.add(callsOf(usage).map((call) => this.#named(call)))
+    this.host.usageChanged(this)
+  }
+
+  setUsage(usage: ReportedUsage): void {
+    this.#set = callsOf(usage)
+    this.host.usageChanged(this)
   }
 
   setAttributes(attributes: JsonObject): void {
@@ -92,10 +110,15 @@ export class OpenSpan implements StepSpan {
 
   /** The span as it stands: still `running`, or ending now. */
   toSpan(status: Span['status'], errorMessage?: string): Span {
-    const { usage } = this
-    const { model = usage?.model, provider = usage?.provider, kind = model ? 'model' : 'custom' } = this.#span
+    const calls = this.calls(status)
+    const { model = calls[0]?.model, provider = calls[0]?.provider, kind = model ? 'model' : 'custom' } = this.#span
     const end_time = status === 'running' ? undefined : new Date(this.host.runtime.now()).toISOString()
     const error = errorMessage === undefined ? undefined : { message: clip(errorMessage, MAX_ERROR_CHARS) }
-    return { ...this.#span, kind, model, provider, usage, status, end_time, error }
+    return { ...this.#span, kind, model, provider, usage: usageField(calls), status, end_time, error }
+  }
+
+  #named(call: Usage): Usage {
+    const { model = this.#span.model, provider = this.#span.provider, request_model = this.#span.model } = call
+    return { ...call, model, provider, request_model: request_model === model ? undefined : request_model }
   }
 }

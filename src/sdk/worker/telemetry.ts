@@ -1,9 +1,9 @@
 import type { Span, Usage } from '../../protocol/steps.ts'
-import type { ModelUsage, SpanOptions, StepSpan } from '../context.ts'
+import type { ReportedUsage, SpanOptions, StepSpan } from '../context.ts'
 import { messageOf } from '../errors.ts'
 import type { Runtime } from '../runtime.ts'
 import { OpenSpan, type SpanHost } from './span.ts'
-import { UsageTotals, wireUsage } from './usage.ts'
+import { CallList, callsOf, usageField } from './usage.ts'
 
 /** Ended spans ride with the next heartbeat or the result, unless this many pile up first. */
 const MAX_UNSENT_SPANS = 100
@@ -29,8 +29,11 @@ export class Telemetry implements SpanHost {
   readonly #open = new Set<OpenSpan>()
   /** Open spans are sent once as `running`, so that after a crash their children still have a parent. */
   readonly #unannounced = new Set<OpenSpan>()
-  readonly #usageOfEndedSpans = new UsageTotals()
-  #usageOutsideSpans: Usage[] = []
+  /** What `addUsage` was given, and the usage of the spans that have ended. */
+  readonly #added = new CallList()
+  /** Open spans that have usage, and ended ones that were given more, as by a stream that outlived its span. */
+  readonly #withUsage = new Set<OpenSpan>()
+  #set: Usage[] = []
   #unsent: string[] = []
   #unsentChars = 0
 
@@ -40,12 +43,18 @@ export class Telemetry implements SpanHost {
     this.#listener = listener
   }
 
-  usageChanged(): void {
+  usageChanged(span?: OpenSpan): void {
+    if (span) this.#withUsage.add(span)
     this.#listener.usageChanged()
   }
 
-  setUsage(usage: ModelUsage | ModelUsage[]): void {
-    this.#usageOutsideSpans = [usage].flat().map(wireUsage)
+  addUsage(usage: ReportedUsage): void {
+    this.#added.add(callsOf(usage))
+    this.usageChanged()
+  }
+
+  setUsage(usage: ReportedUsage): void {
+    this.#set = callsOf(usage)
     this.usageChanged()
   }
 
@@ -76,10 +85,9 @@ export class Telemetry implements SpanHost {
 
   /** The JSON members for a report item, each with a leading comma: the total usage, and the spans not yet sent. */
   drain(): string {
-    const totals = new UsageTotals()
-    for (const usage of [...this.#usageOutsideSpans, ...this.#usageOfEndedSpans.list()]) totals.add(usage)
-    for (const { usage } of this.#open) if (usage) totals.add(usage)
-    const usage = totals.list()
+    const calls = new CallList().add(this.#added.list()).add(this.#set)
+    for (const span of this.#withUsage) calls.add(span.calls())
+    const usage = usageField(calls.list())
     for (const span of this.#unannounced) {
       if (this.#unsentChars >= MAX_UNSENT_CHARS) break
       this.#keep(span, 'running')
@@ -87,10 +95,7 @@ export class Telemetry implements SpanHost {
     const spans = this.#unsent
     this.#unsent = []
     this.#unsentChars = 0
-    return (
-      (usage.length > 0 ? `,"usage":${JSON.stringify(usage.length > 1 ? usage : usage[0])}` : '') +
-      (spans.length > 0 ? `,"spans":[${spans}]` : '')
-    )
+    return (usage ? `,"usage":${JSON.stringify(usage)}` : '') + (spans.length > 0 ? `,"spans":[${spans}]` : '')
   }
 
   #keep(span: OpenSpan, status: Span['status'], errorMessage?: string): void {
@@ -102,9 +107,14 @@ export class Telemetry implements SpanHost {
 
   #end(span: OpenSpan, errorMessage?: string): void {
     if (!this.#open.delete(span)) return
-    const { usage } = span
-    if (usage) this.#usageOfEndedSpans.add(usage)
-    this.#keep(span, errorMessage === undefined ? 'ok' : 'error', errorMessage)
+    const status = errorMessage === undefined ? 'ok' : 'error'
+    const calls = span.calls(status)
+    this.#added.add(calls)
+    // A call with no counts is known only now, and a ceiling must hear of it before the next one is made.
+    if (calls.length > span.calls().length) this.usageChanged()
+    this.#keep(span, status, errorMessage)
+    span.forgetCalls()
+    this.#withUsage.delete(span)
     if (this.#unsent.length >= MAX_UNSENT_SPANS || this.#unsentChars >= MAX_UNSENT_CHARS) this.#listener.spansPiledUp()
   }
 }

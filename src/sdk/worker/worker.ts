@@ -4,6 +4,7 @@ import type { Client } from '../client/client.ts'
 import type { StepBody } from '../context.ts'
 import { checkWholeNumber, isTransient } from '../errors.ts'
 import { sleep } from '../runtime.ts'
+import { type FailedAttempt, logFailure } from './failure.ts'
 import { Shift } from './shift.ts'
 
 export interface WorkerOptions {
@@ -19,6 +20,8 @@ export interface WorkerOptions {
   heartbeatMs?: number
   /** Told of trouble that the worker rides out, such as an engine that does not answer. Default: `console.warn`. */
   onError?: (error: Error) => void
+  /** Told of each attempt that fails here. Default: `console.error`, with the stack and the causes. */
+  onStepFailure?: (failed: FailedAttempt) => void
 }
 
 export interface StopOptions {
@@ -42,8 +45,8 @@ export class Worker {
   readonly #client: Client['~internals']
   readonly #options: Required<Omit<WorkerOptions, 'id' | 'pools'>> & Pick<WorkerOptions, 'pools'>
   readonly #workflows: Workflow[] = []
-  /** By definition id, then by version; the one registered last comes first. */
-  readonly #served = new Map<string, { version: number; bodies: Workflow['bodies'] }[]>()
+  /** By definition id, then by version. */
+  readonly #served = new Map<string, Map<number, Workflow['bodies']>>()
   readonly #stopped = new AbortController()
   #published: Promise<void> | undefined
   #serving: Promise<void> | undefined
@@ -63,10 +66,14 @@ export class Worker {
         Math.floor(leaseMs / 3),
       ),
       onError: options.onError ?? ((error) => console.warn(`stepward: ${error.message}`)),
+      onStepFailure: options.onStepFailure ?? logFailure,
     }
   }
 
-  /** Serves these workflows, and the workflow objects that they name as subworkflows, in all their versions. */
+  /**
+   * Serves these workflows, and the workflow objects that they name as subworkflows. Their code also serves a step of an
+   * older version whose `input` template is the same, or that has `acceptsOlderInput`; never a newer version.
+   */
   register(...workflows: Workflow[]): this {
     if (this.#serving) throw new Error('register workflows before calling serve()')
     this.#workflows.push(...workflows)
@@ -104,14 +111,16 @@ export class Worker {
     await this.#published
     if (signal.aborted) return
     const { concurrency, heartbeatMs, leaseMs, pools } = this.#options
+    const versions = Object.fromEntries([...this.#served].map(([id, served]) => [id, [...served.keys()]]))
     const shift = new Shift({
       connection: this.#client.connection,
-      terms: { worker_id: this.id, lease_ms: leaseMs, pools, prior: false },
+      terms: { worker_id: this.id, lease_ms: leaseMs, pools, prior: false, versions },
       definitions: [...this.#served.keys()],
       concurrency,
       heartbeatMs,
       bodyFor: (lease) => this.#bodyFor(lease),
       notify: (error) => this.#notify(error),
+      onStepFailure: (failed) => this.#tell(this.#options.onStepFailure, failed),
       fail: (error) => this.#fail(error),
     })
     this.#shift = shift
@@ -143,25 +152,33 @@ export class Worker {
       signal: this.#stopped.signal,
       onOutage: (error) => this.#notify(error),
     })
-    registered.forEach(({ id, version }, index) => {
+    registered.forEach(({ id, version, stranded = [] }, index) => {
       const workflow = workflows[index]
       if (!workflow) return
       versions.remember(workflow, version)
-      this.#served.set(id, [{ version, bodies: workflow.bodies }, ...(this.#served.get(id) ?? [])])
+      this.#served.set(id, (this.#served.get(id) ?? new Map()).set(version, workflow.bodies))
+      for (const { message } of stranded) this.#notify(new Error(message))
     })
   }
 
-  /** The code of the lease's own version if it is here, else the newest that has a step of that id. */
-  #bodyFor({ definition_id, definition_version, step_id }: Lease): StepBody | undefined {
-    const served = this.#served.get(definition_id)
-    const match =
-      served?.find(({ version }) => version === definition_version) ?? served?.find(({ bodies }) => bodies.has(step_id))
-    return match?.bodies.get(step_id)
+  /** The engine picks the code, since only it knows what input every version gives the step. */
+  #bodyFor({
+    definition_id,
+    definition_version,
+    code_version = definition_version,
+    step_id,
+  }: Lease): StepBody | undefined {
+    return this.#served.get(definition_id)?.get(code_version)?.get(step_id)
   }
 
   #notify(error: Error): void {
+    this.#tell(this.#options.onError, error)
+  }
+
+  /** A listener that throws stops the worker. */
+  #tell<News>(listener: (news: News) => void, news: News): void {
     try {
-      this.#options.onError(error)
+      listener(news)
     } catch (thrown) {
       this.#fail(thrown as Error)
     }

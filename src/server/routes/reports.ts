@@ -1,6 +1,7 @@
-import type { ErrorBody } from '../../definition/errors.ts'
+import { type ErrorBody, Refusal } from '../../definition/errors.ts'
 import { type Flaw, refusalOfFlaw } from '../../definition/parse-json.ts'
-import type { ReportAnswer, ReportItem, ReportReply, Span } from '../../protocol/steps.ts'
+import type { HeartbeatRequest, ReportAnswer, ReportItem, ReportReply, Span } from '../../protocol/steps.ts'
+import { readUsages } from '../../protocol/usage.ts'
 import { errorBodyOf, errorResponse, relocate } from '../http/answers.ts'
 import { flawsByItem } from '../http/items.ts'
 import type { Requests } from '../http/requests.ts'
@@ -28,11 +29,14 @@ const SPAN_STATUS_OF_WORD: Record<string, Span['status']> = {
   cancelled: 'error',
 }
 
-function withSpanStatuses(body: { spans?: Span[] }): object {
-  if (!body.spans) return body
-  return {
-    ...body,
-    spans: body.spans.map((span) => ({ ...span, status: SPAN_STATUS_OF_WORD[span.status] ?? span.status })),
+function readSpan(span: Span): Span {
+  const read = { ...span, status: SPAN_STATUS_OF_WORD[span.status] ?? span.status }
+  try {
+    return span.usage ? { ...read, usage: readUsages(span.usage, ['usage']) } : read
+  } catch (error) {
+    // A span's usage is only shown, so one that cannot be read is kept as it came.
+    if (error instanceof Refusal) return read
+    throw error
   }
 }
 
@@ -44,10 +48,11 @@ function refusedItem(head: Head, refusal: ErrorBody): Item {
 
 /** `depth` is how far down the request's body the item's fields lie. */
 function toItem(head: Head, body: object, flaws: Flaw[], depth: number): Item {
-  if (!flaws[0]) return { ...withSpanStatuses(body), ...head } as Item
-  // What the body spent is charged all the same.
-  const usage = 'usage' in body && !flaws.some(({ path }) => path[depth] === 'usage') ? body.usage : undefined
-  return { ...refusedItem(head, refusalOfFlaw(flaws[0]).body), usage } as Item
+  const { usage: given, spans }: HeartbeatRequest = body
+  const usage = given && !flaws.some(({ path }) => path[depth] === 'usage') ? readUsages(given, ['usage']) : undefined
+  // What the body spent is charged even if its result is refused.
+  if (flaws[0]) return { ...refusedItem(head, refusalOfFlaw(flaws[0]).body), usage } as Item
+  return { ...body, ...(usage && { usage }), ...(spans && { spans: spans.map(readSpan) }), ...head } as Item
 }
 
 function readItem(value: unknown, flaws: Flaw[]): Item {
