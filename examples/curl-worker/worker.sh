@@ -13,17 +13,21 @@ post() {
     --data-binary @- "${STEPWARD_URL%/}/v1/api$1"
 }
 
-jq -n --arg id "$worker_id" '{ worker_id: $id, definitions: [{
+registration=$(jq -n --arg id "$worker_id" '{ worker_id: $id, definitions: [{
   id: "shout",
   body: {
     steps: [{ id: "upcase", kind: "task", input: "${input.text}" }],
     output: "${steps.upcase.output}"
   }
-}] }' | post /workers/register
-printf '\nserving shout\n'
+}] }' | post /workers/register)
+echo 'serving shout'
 
-while true; do
-  claim=$(jq -n --arg id "$worker_id" '{ worker_id: $id, definitions: ["shout"], max: 1, wait_ms: 30000 }')
+for ((turn = 0; ; turn++)); do
+  # `versions` keeps a newer version's steps from this code. `request_id` brings back a lease whose reply was lost.
+  claim=$(jq --arg request "$worker_id-$turn" '{
+    worker_id, request_id: $request, definitions: ["shout"], versions: { shout: [.registered[0].version] },
+    max: 1, wait_ms: 30000
+  }' <<<"$registration")
   lease=$(post /steps/claim <<<"$claim" | jq -c '.leases[0] // empty')
   [ -n "$lease" ] || continue
   route="/steps/$(jq -r .lease_id <<<"$lease")"

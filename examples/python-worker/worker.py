@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import time
+import traceback
 import urllib.error
 import urllib.request
 import uuid
@@ -37,7 +38,7 @@ STEPS = {
 
 
 class Refused(Exception):
-    """The engine answered with a 4xx, so sending the request again would not help."""
+    """The engine turned the request down, so sending it again would not help."""
 
 
 def post(path, body):
@@ -48,7 +49,7 @@ def post(path, body):
             with urllib.request.urlopen(request, timeout=60) as response:
                 return json.load(response)
         except (OSError, http.client.HTTPException) as error:
-            if isinstance(error, urllib.error.HTTPError) and error.code < 500:
+            if isinstance(error, urllib.error.HTTPError) and error.code < 500 and error.code not in (408, 429):
                 raise Refused(error.read().decode()) from None
             print(f"{path}: {error}; trying again", file=sys.stderr)
             time.sleep(1)
@@ -76,7 +77,12 @@ def serve(lease, heartbeat_interval):
     except Refused:
         raise
     except Exception as error:
-        post(route + "/fail", {"error": {"class": "fatal", "message": repr(error)}})
+        traceback.print_exc()
+        # A step that must not run twice may have had its effect before the connection was lost.
+        transient = isinstance(error, (ConnectionError, TimeoutError)) and lease["effect"] == "at_least_once"
+        error_class = "retryable" if transient or lease.get("retry_any_throw") else "fatal"
+        details = {"stack": traceback.format_exc()}
+        post(route + "/fail", {"error": {"class": error_class, "message": repr(error), "details": details}})
     finally:
         ended.set()
 
@@ -84,7 +90,9 @@ def serve(lease, heartbeat_interval):
 def main():
     registration = post("/workers/register", {"worker_id": WORKER_ID, "definitions": [DEFINITION]})
     print("serving", DEFINITION["id"], flush=True)
-    terms = {"worker_id": WORKER_ID, "definitions": [DEFINITION["id"]], "max": 1, "wait_ms": 30_000}
+    # Without these, this code would be given the steps of a newer version during a deploy.
+    versions = {entry["id"]: [entry["version"]] for entry in registration["registered"]}
+    terms = {"worker_id": WORKER_ID, "definitions": list(versions), "versions": versions, "max": 1, "wait_ms": 30_000}
     while True:
         for lease in post("/steps/claim", {**terms, "request_id": str(uuid.uuid4())})["leases"]:
             try:
