@@ -18,6 +18,8 @@ export type StepError = {
 
 export type Usage = {
   model?: string
+  /** The name that the call asked for, where the response gave another as `model`. Either may have the price. */
+  request_model?: string
   provider?: string
   /** Cached tokens included. */
   input_tokens?: number

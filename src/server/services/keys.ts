@@ -1,6 +1,7 @@
-import { bytesToHex, hexToBytes, utf8ToBytes } from '@noble/hashes/utils.js'
+import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js'
 import { Refusal } from '../../definition/errors.ts'
 import { fingerprint } from '../../definition/hash.ts'
+import { idOfKey, projectOfKey } from '../../protocol/key-format.ts'
 import type { ApiKey, CreatedKey, KeyRequest } from '../../protocol/operations.ts'
 import type { Page } from '../../protocol/runs.ts'
 import type { Shelves } from '../objects/project.ts'
@@ -14,16 +15,7 @@ import { shelfOf } from './shelves.ts'
 /** How long a revoked key can go on working in another isolate. */
 const KEY_CACHE_MS = 15_000
 
-// A key id is 8 random bytes and then the project's name, in hex, so a key alone says which object knows it.
-const KEY_ID = /^key_[0-9a-f]{16}((?:[2-7][0-9a-f]){1,128})$/
-const KEY = /^sw(key_[0-9a-f]+)_[0-9a-f]{48}$/
-
 const knownKeys = leasedReads<Shelves['keys']>(KEY_CACHE_MS, 10_000)
-
-function projectOfKey(keyId: string): string | undefined {
-  const hex = KEY_ID.exec(keyId)?.[1]
-  return hex && String.fromCharCode(...hexToBytes(hex))
-}
 
 /** A release that knows nothing of limits, met in a deploy or a rollback, must refuse a limited key, not widen it. */
 const digestOf = (secret: string, key: ApiKey): string =>
@@ -78,7 +70,7 @@ export async function revokeKey(caller: Caller, keyId: string): Promise<void> {
 
 /** The scoped key that `secret` is, expired or not. */
 export async function findKey(platform: Platform, secret: string): Promise<ApiKey | undefined> {
-  const keyId = KEY.exec(secret)?.[1]
+  const keyId = idOfKey(secret)
   const project = keyId && projectOfKey(keyId)
   if (!project) return undefined
   const stored = await knownKeys.get(platform, keyId, () => shelfOf(platform, project, 'keys').get(keyId))
