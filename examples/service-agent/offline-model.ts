@@ -11,7 +11,9 @@ export function answerByRule(prompt: string): string {
 
 /** For a real model, use `fromAiSdk(openai('gpt-4o'))` in its place. */
 export const offlineModel: ModelProvider = {
-  async *stream(messages) {
+  async *stream(messages, { reportUsage }) {
+    // Under a cost ceiling, a call that reports nothing counts as unpriced.
+    reportUsage({ model: 'offline', costUsd: 0 })
     yield answerByRule(messages.at(-1)?.content ?? '')
   },
 }

@@ -1,11 +1,16 @@
 import { MAX_NESTING } from '../definition/limits.ts'
-import { AgentError, kindOf } from './errors.ts'
+import { AgentError, kindOf, quote } from './errors.ts'
 
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
   if (typeof value !== 'object' || value === null) return false
   const prototype = Object.getPrototypeOf(value)
   // Compared by shape, since objects parsed in another realm have another Object.prototype.
   return prototype === null || Object.getPrototypeOf(prototype) === null
+}
+
+/** Whether a spread takes the value's content. That of a Map, a Date or an array would be lost. */
+export function hasFields(value: unknown): value is object {
+  return isPlainObject(value) || Object.prototype.toString.call(value) === '[object Object]'
 }
 
 /**
@@ -26,8 +31,17 @@ export function copyJson<Value>(value: Value, name: string): Value {
   }
   const copy = (part: unknown): unknown => {
     if (part === null || typeof part === 'string' || typeof part === 'boolean' || Number.isFinite(part)) return part
-    if (Array.isArray(part)) return Array.from(part, (item, index) => copyMember(index, item))
-    if (!isPlainObject(part)) return refuse(`is ${typeof part === 'number' ? part : kindOf(part)}`)
+    if (!Array.isArray(part) && !isPlainObject(part))
+      return refuse(`is ${typeof part === 'number' ? part : kindOf(part)}`)
+    const symbol = Object.getOwnPropertySymbols(part).find((key) =>
+      Object.prototype.propertyIsEnumerable.call(part, key),
+    )
+    if (symbol) refuse(`has the key ${String(symbol)}`)
+    if (Array.isArray(part)) {
+      const items = Array.from(part, (item, index) => copyMember(index, item))
+      const named = Object.keys(part)[part.length]
+      return named === undefined ? items : refuse(`is an array with the named member ${quote(named)}`)
+    }
     const present = Object.entries(part).filter(([, member]) => member !== undefined)
     return Object.fromEntries(present.map(([key, member]) => [key, copyMember(key, member)]))
   }

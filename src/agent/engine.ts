@@ -1,4 +1,3 @@
-import { isObject } from '../definition/json.ts'
 import type { StepContext } from '../sdk/context.ts'
 import type { AgentCachePort } from './caches/external.ts'
 import { type CacheOptions, MemoryCache } from './caches/memory.ts'
@@ -11,9 +10,11 @@ import {
   ownCheckpoint,
 } from './checkpoints.ts'
 import type { NodeContext } from './context.ts'
+import { hasFields } from './copies.ts'
 import { type Chain, History } from './diagnostics/history.ts'
 import type { ExecutionOptions } from './diagnostics/records.ts'
 import { AgentError, checkCount, checkFunction, kindOf, quote } from './errors.ts'
+import { checkReachable } from './graph/reachability.ts'
 import { BARE_STEP_ID } from './graph/registration.ts'
 import { Topology } from './graph/topology.ts'
 import { type ErasedAddition, Graph, graphOf, type Workflow } from './graph/workflow.ts'
@@ -103,7 +104,7 @@ export class AgentCoreEngine<State = object, Result = unknown, App = unknown, No
   async run(input: unknown, options: RunOptions = {}): Promise<unknown> {
     const isBare = typeof input === 'function'
     const state = isBare ? {} : (input ?? {})
-    if (!isObject(state)) {
+    if (!hasFields(state)) {
       throw new AgentError(
         'INVALID_ARGUMENT',
         `A run's input is its first state and must be an object, but is ${kindOf(input)}.`,
@@ -187,7 +188,11 @@ export class AgentCoreEngine<State = object, Result = unknown, App = unknown, No
     if (!addition && !routes) return this.#graph
     const wiring = { ...routes }
     if (!this.#graph && addition instanceof Graph) return addition.add({}, wiring)
-    return this.#requireGraph().add((addition ?? {}) as ErasedAddition, wiring)
+    const inherited = this.#requireGraph()
+    const graph = inherited.add((addition ?? {}) as ErasedAddition, wiring)
+    // A whole workflow may be entered past its first nodes.
+    checkReachable(graph, graph.nodes.slice(inherited.nodes.length), addition instanceof Graph ? 'some' : 'every')
+    return graph
   }
 
   #requireGraph(): Graph {

@@ -1,8 +1,12 @@
 /** A graph broke its own rules while it ran. */
 export type ContractErrorCode = 'NO_ROUTE' | 'MISSING_VALUE' | 'INVALID_PATCH'
 
+/** A model gave no whole answer. */
+export type ModelErrorCode = 'MODEL_INTERRUPTED' | 'MODEL_TRUNCATED' | 'MODEL_REFUSED' | 'MODEL_TOOL_CALL'
+
 export type AgentErrorCode =
   | ContractErrorCode
+  | ModelErrorCode
   | 'INVALID_WORKFLOW'
   | 'DUPLICATE_ID'
   | 'UNKNOWN_TARGET'
@@ -46,6 +50,25 @@ export class AgentError extends Error {
 export class WorkflowContractError extends AgentError {
   override readonly name = 'WorkflowContractError'
   declare readonly code: ContractErrorCode
+}
+
+export class ModelError extends AgentError {
+  override readonly name = 'ModelError'
+  declare readonly code: ModelErrorCode
+  /** Whether the same request may fare better later. A durable step then uses its `retry`. */
+  readonly isRetryable: boolean
+  readonly #text: string
+
+  constructor(code: ModelErrorCode, message: string, { text, cause }: ErrorOptions & { text: string }) {
+    super(code, message, cause === undefined ? {} : { cause })
+    this.isRetryable = code === 'MODEL_INTERRUPTED'
+    this.#text = text
+  }
+
+  /** What the model had written, such as its refusal. A getter, so that logging the error does not log it. */
+  get text(): string {
+    return this.#text
+  }
 }
 
 /** Helpers and ports throw without knowing which node called them, so the node is named on the way out. */

@@ -1,10 +1,9 @@
-import { isObject } from '../definition/json.ts'
 import type { StepSpan, Tracer } from '../sdk/context.ts'
 import { type AgentCachePort, agentCacheView } from './caches/external.ts'
 import type { MemoryCache } from './caches/memory.ts'
 import type { Cancellation } from './cancellation.ts'
 import type { NodeContext } from './context.ts'
-import { snapshot } from './copies.ts'
+import { hasFields, snapshot } from './copies.ts'
 import type { Trail } from './diagnostics/history.ts'
 import type { Recorder } from './diagnostics/recorder.ts'
 import type { ProgressReport } from './diagnostics/records.ts'
@@ -47,7 +46,7 @@ export class GraphRun {
   }
 
   async walk(start: Position): Promise<unknown> {
-    const { cancellation, progress, tracer } = this.#settings
+    const { cancellation, progress, recorder, tracer } = this.#settings
     let position = start
     try {
       cancellation.check()
@@ -57,7 +56,7 @@ export class GraphRun {
         const from = position
         const node = this.#nodeAt(from)
         const departure = await (tracer
-          ? tracer.withSpan(node.id, (span) => this.#visit(node, from, span), {
+          ? recorder.trace(tracer, node.id, (span) => this.#visit(node, from, span), {
               kind: 'node',
               attributes: { visit: from.visit, round: from.round },
             })
@@ -150,7 +149,7 @@ export class GraphRun {
   }
 
   #contextOf(visit: Visit): NodeContext {
-    const { app, runId, tools, cache, agentCache, cancellation, recorder } = this.#settings
+    const { app, runId, tools, cache, agentCache, cancellation, recorder, progress } = this.#settings
     const { nodeId, round } = visit.place
     let logger: SubFlowLogger | undefined
     const context: NodeContext = {
@@ -160,7 +159,7 @@ export class GraphRun {
       round,
       signal: cancellation.signal,
       model: modelPort(visit, this.#modelRunner),
-      tools: toolPort(visit, runId, tools),
+      tools: toolPort(visit, runId, tools, progress),
       cache: cache.partition(nodeId, cancellation),
       report(report) {
         if (visit.open) visit.emit({ type: 'node.progress', ...recorder.progress(report) })
@@ -177,7 +176,7 @@ export class GraphRun {
 }
 
 function checkPatch(patch: unknown = {}): object {
-  if (isObject(patch)) return patch
+  if (hasFields(patch)) return patch
   const message = `run returned ${kindOf(patch)}. Return an object of the fields to change, or nothing.`
   throw new WorkflowContractError('INVALID_PATCH', message)
 }

@@ -53,7 +53,7 @@ export class Visit {
   /** Records a call, gives it a span inside a durable step, and stops waiting for it when it or the run is cancelled. */
   async call<Value, Subject extends CallSubject>(
     subject: Subject,
-    request: { input: unknown; signal?: AbortSignal; replayed?: boolean },
+    request: { input: unknown; signal?: AbortSignal; replayed?: boolean; onEnd?(): void },
     work: (call: CallInFlight) => Value | PromiseLike<Value>,
   ): Promise<CallResult<Value, Subject & CallFacts>> {
     this.cancellation.check()
@@ -67,7 +67,8 @@ export class Visit {
       this.emit({ type: `${kind}.${phase}`, invocationId: id, ...subject, ...fields } as ExecutionEvent)
     const perform = async (span?: StepSpan) => {
       if (this.recorder.allowsContent) span?.setInput(request.input)
-      const value = await cancellation.race(() => work({ id, cancellation, facts, span }))
+      // `onEnd` runs while the span is still open, also when the call is cancelled and `work` goes on.
+      const value = await cancellation.race(() => work({ id, cancellation, facts, span })).finally(request.onEnd)
       if (this.recorder.allowsContent) span?.setOutput(value)
       return value
     }
@@ -75,7 +76,9 @@ export class Visit {
     emit('start', this.recorder.content({ input: request.input }))
     try {
       // A replayed call has its span already, under the attempt that made it.
-      const value = await (this.#span && !request.replayed ? this.#span.withSpan(name, perform, { kind }) : perform())
+      const value = await (this.#span && !request.replayed
+        ? this.recorder.trace(this.#span, name, perform, { kind })
+        : perform())
       const durationMs = Date.now() - startedAtMs
       emit('complete', { durationMs, ...facts, ...this.recorder.content({ output: value }) })
       return { value, invocation: { id, nodeId, durationMs, ...subject, ...facts } }

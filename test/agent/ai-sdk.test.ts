@@ -93,23 +93,59 @@ test.each([
   await expect(inNode({ model: { provider } }, (context) => ask(context))).rejects.toThrow(message)
 })
 
-test('reads the flat usage of version 2 models', async () => {
-  const chunks = [
-    { type: 'finish', finishReason: 'stop', usage: { inputTokens: 5, outputTokens: 2, cachedInputTokens: 1 } },
-  ]
-  const provider = fromAiSdk({
-    provider: 'old.chat',
-    modelId: 'm',
-    doStream: async () => ({ stream: simulateReadableStream({ chunks }) }),
-  })
-  const { invocation } = await inNode({ model: { provider } }, ({ model }) => model.invoke({ input: 'hi' }))
-  expect(invocation.usage).toEqual({
-    model: 'm',
-    provider: 'old',
-    inputTokens: 5,
-    outputTokens: 2,
-    inputDetails: { cacheRead: 1 },
-  })
+/** Calls a model that streams "ok" and then these parts. */
+function invokeStreaming(...parts) {
+  const chunks = [{ type: 'text-delta', delta: 'ok' }, ...parts]
+  const doStream = async () => ({ stream: simulateReadableStream({ chunks }) })
+  const provider = fromAiSdk({ provider: 'old.chat', modelId: 'm', doStream })
+  return inNode({ model: { provider } }, ({ model }) => model.invoke({ input: 'hi' }))
+}
+
+test.each([
+  {
+    name: 'cached tokens inside the input',
+    usage: { inputTokens: 5, outputTokens: 2, cachedInputTokens: 1 },
+    counts: { inputTokens: 5, outputTokens: 2, inputDetails: { cacheRead: 1 } },
+  },
+  {
+    name: 'cached tokens beside the input',
+    usage: { inputTokens: 5, outputTokens: 2, cachedInputTokens: 1 },
+    providerMetadata: { anthropic: { cacheCreationInputTokens: 3 } },
+    counts: { inputTokens: 9, outputTokens: 2, inputDetails: { cacheRead: 1, cacheWrite: 3 } },
+  },
+  {
+    name: 'reasoning inside the output',
+    usage: { inputTokens: 5, outputTokens: 9, reasoningTokens: 7, totalTokens: 14 },
+    counts: { inputTokens: 5, outputTokens: 9, outputDetails: { reasoning: 7 } },
+  },
+  {
+    name: 'reasoning beside the output',
+    usage: { inputTokens: 5, outputTokens: 2, reasoningTokens: 7, totalTokens: 14 },
+    counts: { inputTokens: 5, outputTokens: 9, outputDetails: { reasoning: 7 } },
+  },
+  { name: 'zeros, which are no count', usage: { inputTokens: 0, outputTokens: 0 } },
+])('reads the flat usage of version 2 models: $name', async ({ usage, providerMetadata, counts }) => {
+  const { invocation } = await invokeStreaming({ type: 'finish', finishReason: 'stop', usage, providerMetadata })
+  expect(invocation.usage).toEqual(counts && { model: 'm', provider: 'old', ...counts })
+})
+
+test.each([
+  { finishReason: 'unknown', code: 'MODEL_INTERRUPTED' },
+  { finishReason: 'length', code: 'MODEL_TRUNCATED' },
+  { finishReason: { unified: 'other' }, code: 'MODEL_INTERRUPTED' },
+  { finishReason: { unified: 'other', raw: 'abort' }, code: 'MODEL_TRUNCATED' },
+  { finishReason: { unified: 'other', raw: 'eos' }, code: 'no error' },
+])('the finish reason $finishReason gives $code', async ({ finishReason, code }) => {
+  expect(await codeOf(invokeStreaming({ type: 'finish', finishReason, usage: {} }))).toBe(code)
+})
+
+test.each([
+  { error: { type: 'overloaded_error' }, isRetryable: true },
+  { error: { type: 'error', error: { code: 503 } }, isRetryable: true },
+  { error: { code: 'insufficient_quota' }, isRetryable: false },
+  { error: 'broken', isRetryable: false },
+])('the unflagged error $error has isRetryable $isRetryable', async ({ error, isRetryable }) => {
+  await expect(invokeStreaming({ type: 'error', error })).rejects.toMatchObject({ isRetryable, cause: error })
 })
 
 test('a model id in place of a model is refused', () => {

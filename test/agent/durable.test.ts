@@ -1,44 +1,11 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible'
-import { Client, RetryableError, Worker, workflow } from 'stepward'
-import { AgentCoreEngine, defineTransport, fromAiSdk, route } from 'stepward/agent'
-import { afterAll, describe, expect, onTestFinished, test } from 'vitest'
+import { RetryableError } from 'stepward'
+import { defineTransport, fromAiSdk, route } from 'stepward/agent'
+import { describe, expect, onTestFinished, test } from 'vitest'
 import { z } from 'zod'
-import { startTestEngine } from '../support/engine.ts'
 import { startModelServer } from './model-server.ts'
-import { answering, ask, CALL_USD, codeOf, last, never, RequestRunner, through, workflowOf } from './support.ts'
-
-const engine = await startTestEngine()
-const client = new Client({ url: engine.url, key: engine.key })
-afterAll(() => engine.stop())
-
-let definitions = 0
-
-/** Starts a run whose one step has this body and three attempts. */
-async function start(body, limits = undefined) {
-  const id = `graph_${definitions++}`
-  const definition = workflow({ id, limits })
-    .agent('reply', body, { retry: { maxAttempts: 3, initialMs: 0 } })
-    .output('${steps.reply.output}')
-  await client.definitions.put(definition.document())
-  const worker = new Worker(client, { heartbeatMs: 50 }).register(definition)
-  const serving = worker.serve()
-  onTestFinished(() => worker.stop().then(() => serving))
-  return (await client.runs.start({ definitionId: id, input: {} })).run_id
-}
-
-const finish = async (body, limits = undefined) => client.runs.wait(await start(body, limits))
-const engineOf = (nodes, options = {}) => new AgentCoreEngine({ workflow: workflowOf(...nodes), ...options })
-const asks = (id, target) => through(id, target, (context) => ask(context))
-
-/** Throws a retryable error the first time that it is called. */
-function failingOnce() {
-  let failed = false
-  return () => {
-    if (failed) return
-    failed = true
-    throw new RetryableError('not yet')
-  }
-}
+import { asks, client, engine, engineOf, failingOnce, finish, start } from './steps.ts'
+import { answering, ask, CALL_USD, codeOf, last, never, RequestRunner, through } from './support.ts'
 
 describe('a retry', () => {
   test('continues at the unfinished node with its state and round, and pays for no call twice', async () => {

@@ -32,6 +32,10 @@ describe('checkpoints', () => {
     { data: { a: [() => {}] }, message: 'checkpoint.data.a.0 is function' },
     { data: { when: new Date() }, message: 'checkpoint.data.when is Date' },
     { data: Number.NaN, message: 'checkpoint.data is NaN' },
+    { data: { file: Buffer.from('a') }, message: 'checkpoint.data.file is Buffer' },
+    { data: { found: /a/.exec('a') }, message: 'checkpoint.data.found is an array with the named member "index"' },
+    { data: { [Symbol('tag')]: 1 }, message: 'checkpoint.data has the key Symbol(tag)' },
+    { data: [undefined], message: 'checkpoint.data.0 is undefined' },
     { data: circular, message: 'is circular' },
   ])('refuse data that would not come back the same: $message', ({ data, message }) => {
     const error = thrownBy(() => new AgentCoreEngine().checkpoint(data))
@@ -88,6 +92,32 @@ describe('forks', () => {
   ])('$name', async ({ options, result }) => {
     const { agent, at } = checkpointed()
     expect([await agent.fork({ at, ...options }).run({}), await agent.run({})]).toEqual([result, 'base'])
+  })
+
+  const deliver = { complete: () => 'early' }
+
+  test.each([
+    { name: 'nodes with no wiring', options: { workflow: { nodes: [extra] } } },
+    { name: 'a workflow with no wiring', options: { workflow: workflowOf(extra) } },
+    { name: 'one node of two', options: { workflow: { nodes: [extra, last('lost', () => 1)], routes } } },
+    { name: 'a node that only reaches itself', options: { workflow: { nodes: [through('extra', 'extra')] } } },
+    {
+      name: 'a route behind one that always matches',
+      options: { workflow: { nodes: [extra], routes: { start: [deliver, route('extra')] } } },
+    },
+  ])('refuse what no run can reach: $name', ({ options }) => {
+    const { agent, at } = checkpointed()
+    expect(thrownBy(() => agent.fork({ at, ...options }))).toMatchObject({
+      code: 'INVALID_WORKFLOW',
+      message: expect.stringMatching(/adds "(extra|lost)", which no run can reach/),
+    })
+  })
+
+  test('may enter an added workflow past its first node', async () => {
+    const { agent, at } = checkpointed()
+    expect(await agent.fork({ at, workflow: workflowOf(through('skipped', 'extra'), extra), routes }).run({})).toBe(
+      'extra',
+    )
   })
 
   const resources = (name) => ({ app: name, tools: { invoke: () => name }, agentCache: { get: () => name } })

@@ -24,7 +24,7 @@ export async function startModelServer(answer = (prompt, reply) => reply.finish(
       send({ choices: [], usage })
       response.end('data: [DONE]\n\n')
     }
-    answer(body.messages.at(-1).content, { response, send, text, finish })
+    answer(body.messages?.at(-1).content, { response, send, text, finish })
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
   return {

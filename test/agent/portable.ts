@@ -7,7 +7,11 @@ import { ask, codeOf, inNode, never } from './support.ts'
 const agent = createAgent(offlineModel)
 
 async function doStream() {
-  const start = (controller) => controller.enqueue({ type: 'text-delta', delta: 'streamed' }) ?? controller.close()
+  const start = (controller) => {
+    controller.enqueue({ type: 'text-delta', delta: 'streamed' })
+    controller.enqueue({ type: 'finish', finishReason: 'stop', usage: {} })
+    controller.close()
+  }
   return { stream: new ReadableStream({ start }) }
 }
 

@@ -1,3 +1,4 @@
+import type { SpanOptions, StepSpan, Tracer } from '../../sdk/context.ts'
 import { snapshot } from '../copies.ts'
 import type { ErrorSummary, ExecutionEvent, ExecutionRecord, Observer, ProgressReport } from './records.ts'
 
@@ -43,6 +44,26 @@ export class Recorder {
     const payload = this.allowsContent ? report?.payload : undefined
     if (payload !== undefined) kept.payload = snapshot(payload)
     return kept
+  }
+
+  /** Runs `body` in a span. An error's message is content, so without it the span gets only the error's name and code. */
+  async trace<Value>(
+    tracer: Tracer,
+    name: string,
+    body: (span: StepSpan) => Promise<Value>,
+    options: SpanOptions,
+  ): Promise<Value> {
+    if (this.allowsContent) return tracer.withSpan(name, body, options)
+    let failure: { error: unknown } | undefined
+    const withhold = (error: unknown): never => {
+      failure = { error }
+      throw new Error(Object.values(this.summarize(error)).join(' '))
+    }
+    try {
+      return await tracer.withSpan(name, (span) => body(span).catch(withhold), options)
+    } catch (error) {
+      throw failure ? failure.error : error
+    }
   }
 
   summarize(error: unknown): ErrorSummary {

@@ -5,6 +5,12 @@ import type { Deliverable, Fields } from './paths.ts'
 /** Read as a tuple, each element is checked. As an array, a wrong one can hide behind a looser neighbour. */
 type List<Item> = readonly [] | readonly Item[]
 
+/**
+ * The compiler checks a node's routes once before it reads `run: (state: State, context) => …`, while the state is still
+ * `object`. Every path has to pass then, or it never gets to the annotation.
+ */
+type StateFields<State> = Fields<[object, keyof State] extends [State, never] ? unknown : State>
+
 export interface RouteBase<State> {
   /** Shown in records and graphs. A repeat inside one node becomes `id~2`. */
   id?: string
@@ -19,7 +25,7 @@ export interface JumpRoute<State, NodeId extends string = string> extends RouteB
   targetNodeId: NodeId
   complete?: never
   /** For the compiler only: the paths that a helper reads. */
-  '~reads'?: NoInfer<Fields<State>>
+  '~reads'?: NoInfer<StateFields<State>>
 }
 
 export interface CompleteRoute<State, Result> extends RouteBase<State> {
@@ -39,7 +45,7 @@ export interface DeliverRoute<State, Source> extends RouteBase<State> {
 export type Route<State, Result = unknown, NodeId extends string = string> =
   | JumpRoute<State, NodeId>
   | CompleteRoute<State, Result>
-  | DeliverRoute<State, NoInfer<Deliverable<Fields<State>, Result>>>
+  | DeliverRoute<State, NoInfer<Deliverable<StateFields<State>, Result>>>
 
 // biome-ignore lint/suspicious/noConfusingVoidType: a node that changes nothing needs no return statement
 export type Patch<State> = Partial<State> | void

@@ -1,5 +1,7 @@
-import type { ModelUsage } from '../../sdk/context.ts'
 import { AgentError, kindOf } from '../errors.ts'
+import { type Ending, errorOf, type FinishReason } from './ai-sdk-errors.ts'
+import { type AiSdkUsage, countsOf, type ProviderMetadata } from './ai-sdk-usage.ts'
+import { toStrictFormat } from './strict-format.ts'
 import type { Message, ModelProvider } from './types.ts'
 
 // The AI SDK's language model interface, versions 2 to 4, as far as it is used here. It is described rather than
@@ -7,20 +9,19 @@ import type { Message, ModelProvider } from './types.ts'
 export interface AiSdkLanguageModel {
   readonly provider: string
   readonly modelId: string
-  doStream(options: { prompt: unknown }): PromiseLike<{ stream: ReadableStream<{ type: string }> }>
+  doStream(options: { prompt: unknown }): PromiseLike<{
+    stream: ReadableStream<{ type: string }>
+    response?: { headers?: Record<string, string> }
+  }>
 }
 
 type StreamPart =
+  | { type: 'response-metadata'; modelId?: string }
   | { type: 'text-delta'; delta: string }
-  | { type: 'finish'; usage: AiSdkUsage; finishReason: string | { unified: string } }
+  | { type: 'reasoning-start' | 'tool-input-start' }
+  | { type: 'tool-call'; providerExecuted?: boolean }
+  | { type: 'finish'; usage: AiSdkUsage; finishReason: FinishReason; providerMetadata?: ProviderMetadata }
   | { type: 'error'; error: unknown }
-
-interface AiSdkUsage {
-  inputTokens?: number | { total?: number; cacheRead?: number; cacheWrite?: number }
-  outputTokens?: number | { total?: number; reasoning?: number }
-  cachedInputTokens?: number
-  reasoningTokens?: number
-}
 
 /** The model's own call settings: `temperature`, `maxOutputTokens`, `headers`, `providerOptions` and so on. */
 export type AiSdkSettings<Model extends AiSdkLanguageModel> = Omit<
@@ -29,7 +30,8 @@ export type AiSdkSettings<Model extends AiSdkLanguageModel> = Omit<
 >
 
 /**
- * Turns a Vercel AI SDK language model into a provider. One call is one request: nothing is retried behind the budget's back.
+ * Turns a Vercel AI SDK language model into a provider. One call is one request: nothing is retried behind the budget's
+ * back. Anything but a whole answer in text throws a `ModelError`.
  *
  * @example model: { provider: fromAiSdk(openai('gpt-4o'), { temperature: 0 }), maxCalls: 4 }
  */
@@ -44,50 +46,50 @@ export function fromAiSdk<Model extends AiSdkLanguageModel>(
   const fixed = { ...settings }
   return {
     async *stream(messages, { signal, reportUsage, responseFormat }) {
-      const options = { ...fixed, prompt: messages.map(toPromptMessage), abortSignal: signal, responseFormat }
-      const { stream } = await model.doStream(options)
-      const errors: unknown[] = []
-      // Read on past an error part: the usage that follows it was still billed.
-      for await (const part of stream as ReadableStream<StreamPart>) {
-        if (part.type === 'text-delta' && errors.length === 0) yield part.delta
-        if (part.type === 'error') errors.push(part.error)
-        if (part.type !== 'finish') continue
-        const usage = toUsage(model, part.usage)
-        if (usage) reportUsage(usage)
-        const reason = typeof part.finishReason === 'string' ? part.finishReason : part.finishReason.unified
-        if (reason === 'error') errors.push('the stream ended with an error')
+      const options = {
+        ...fixed,
+        prompt: messages.map(toPromptMessage),
+        abortSignal: signal,
+        responseFormat: responseFormat && toStrictFormat(responseFormat),
       }
-      if (errors.length > 0) throw toError(errors[0])
+      const { stream, response } = await model.doStream(options)
+      // The AI SDK appends the API's name, as in `openai.chat`.
+      const names = { model: model.modelId, provider: model.provider.split('.')[0] }
+      const ending: Ending = { text: '', errors: [], headers: response?.headers }
+      try {
+        // Read on past an error part: the usage that follows it was still billed.
+        for await (const part of stream as ReadableStream<StreamPart>) {
+          if (isOutput(part)) reportUsage(names)
+          if (part.type === 'response-metadata') names.model = part.modelId || names.model
+          else if (part.type === 'tool-call') ending.calledTool ||= !part.providerExecuted
+          else if (part.type === 'error') ending.errors.push(part.error)
+          else if (part.type === 'text-delta' && ending.errors.length === 0) {
+            ending.text += part.delta
+            yield part.delta
+          } else if (part.type === 'finish') {
+            ending.finishReason = part.finishReason
+            const counts = countsOf(part.usage, part.providerMetadata)
+            if (counts) reportUsage({ ...names, ...counts })
+          }
+        }
+      } catch (cause) {
+        signal.throwIfAborted()
+        ending.readFailure = cause
+      }
+      const error = errorOf(ending)
+      if (!error) return
+      // A model that ran to its end was billed for its input, even if it wrote nothing.
+      if (ending.errors.length === 0 && !error.isRetryable) reportUsage(names)
+      throw error
     },
   }
 }
 
+function isOutput(part: StreamPart): boolean {
+  if (part.type === 'text-delta') return part.delta !== ''
+  return part.type === 'reasoning-start' || part.type === 'tool-input-start' || part.type === 'tool-call'
+}
+
 function toPromptMessage({ role, content }: Message) {
   return { role, content: role === 'system' ? content : [{ type: 'text', text: content }] }
-}
-
-function toError(cause: unknown): Error {
-  if (cause instanceof Error) return cause
-  return new Error(`The model failed: ${typeof cause === 'string' ? cause : JSON.stringify(cause)}`, { cause })
-}
-
-function toUsage(model: AiSdkLanguageModel, usage: AiSdkUsage): ModelUsage | undefined {
-  const { inputTokens, outputTokens } = usage
-  const {
-    total: input,
-    cacheRead,
-    cacheWrite,
-  } = typeof inputTokens === 'object' ? inputTokens : { total: inputTokens, cacheRead: usage.cachedInputTokens }
-  const { total: output, reasoning } =
-    typeof outputTokens === 'object' ? outputTokens : { total: outputTokens, reasoning: usage.reasoningTokens }
-  if (input === undefined && output === undefined) return undefined
-  return {
-    model: model.modelId,
-    // The AI SDK appends the API's name, as in `openai.chat`.
-    provider: model.provider.split('.')[0],
-    inputTokens: input,
-    outputTokens: output,
-    ...((cacheRead || cacheWrite) && { inputDetails: { cacheRead, cacheWrite } }),
-    ...(reasoning && { outputDetails: { reasoning } }),
-  }
 }

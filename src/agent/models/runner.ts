@@ -1,11 +1,13 @@
 import type { ModelUsage } from '../../sdk/context.ts'
+import type { Cancellation } from '../cancellation.ts'
 import { notify } from '../diagnostics/recorder.ts'
 import type { CallFacts } from '../diagnostics/records.ts'
 import type { SavedAnswer, StepProgress } from '../durable.ts'
-import { AgentError, kindOf, listNames, quote } from '../errors.ts'
-import type { CallInFlight, CallResult, Visit } from '../visit.ts'
+import { AgentError, kindOf, listNames, ModelError, quote } from '../errors.ts'
+import type { CallResult, Visit } from '../visit.ts'
 import { NOTHING_SPENT, RunBudget } from './budget.ts'
 import type { InstalledModel, ModelSet } from './installed.ts'
+import { UsageMeter } from './meter.ts'
 import { type InstalledTransport, toMessages } from './transport.ts'
 import type { CallOrigin, Message } from './types.ts'
 
@@ -67,21 +69,30 @@ export class ModelRunner {
     if (saved) {
       return visit.call(subject, { ...call, replayed: true }, ({ facts }) => {
         if (saved.usage) facts.usage = saved.usage
+        if (saved.error) throw new ModelError(saved.error.code, saved.error.message, { text: saved.text })
         return decode(saved.text)
       })
     }
 
     this.budget.checkRoom(model)
     const origin = { runId, nodeId: visit.place.nodeId, modelId: model.id }
-    let begun: { facts: CallFacts; end(usage?: ModelUsage): void } | undefined
+    let begun: { facts: CallFacts; meter: UsageMeter; end(usage?: ModelUsage): void } | undefined
     let answer: SavedAnswer | undefined
     let accepted = false
     try {
-      return await visit.call(subject, call, async (inFlight) => {
+      return await visit.call(subject, { ...call, onEnd: () => begun?.meter.close() }, async (inFlight) => {
+        const { facts, cancellation } = inFlight
+        const meter = new UsageMeter(inFlight, model.id)
         // Spent in the same tick as the provider is called, so that calls made at once cannot overdraw.
-        begun = { facts: inFlight.facts, end: this.budget.spend(model) }
-        const text = await streamText(prompt, inFlight, origin)
-        answer = { key, text, usage: inFlight.facts.usage }
+        begun = { facts, meter, end: this.budget.spend(model) }
+        const text = await streamText(prompt, cancellation, meter, origin).catch((error: unknown) => {
+          // It was paid for, and a node may go on with its text.
+          if (error instanceof ModelError && !error.isRetryable) {
+            answer = { key, text: error.text, usage: facts.usage, error: { code: error.code, message: error.message } }
+          }
+          throw error
+        })
+        answer = { key, text, usage: facts.usage }
         const value = await decode(text)
         accepted = true
         return value
@@ -99,18 +110,15 @@ export class ModelRunner {
 
 async function streamText(
   prompt: Prompt,
-  { cancellation, facts, span }: CallInFlight,
+  cancellation: Cancellation,
+  meter: UsageMeter,
   origin: CallOrigin,
 ): Promise<string> {
   const { model, transport, messages } = prompt
-  const reportUsage = (usage: ModelUsage): void => {
-    facts.usage = { ...usage }
-    if (usage.model) span?.setModel(usage.model, usage.provider)
-    span?.setUsage(usage)
-  }
-  const options = { signal: cancellation.signal, reportUsage, responseFormat: transport?.responseFormat }
+  const options = { signal: cancellation.signal, reportUsage: meter.report, responseFormat: transport?.responseFormat }
   let whole = ''
   for await (const text of model.stream(messages, options)) {
+    if (text !== '') meter.markBillable()
     cancellation.check()
     if (typeof text !== 'string') {
       throw new AgentError(
@@ -123,6 +131,7 @@ async function streamText(
   }
   // A provider may answer an abort by ending its stream early, and half an answer is no answer.
   cancellation.check()
+  meter.markBillable()
   return whole
 }
 

@@ -2,6 +2,7 @@ import type { StandardJSONSchemaV1 } from '@standard-schema/spec'
 import { snapshot } from '../copies.ts'
 import { AgentError, kindOf, quote } from '../errors.ts'
 import { checkSchema, conform } from '../schema.ts'
+import { dropUnsetFields } from './strict-format.ts'
 import type { Message, ModelInput, ResponseFormat, Transport } from './types.ts'
 
 const ROLES: readonly unknown[] = ['system', 'user', 'assistant']
@@ -44,7 +45,7 @@ export class InstalledTransport {
     this.source = transport
     this.#schema = transport.schema
     this.#encode = transport.encode?.bind(transport)
-    this.#decode = transport.decode?.bind(transport) ?? readJson
+    this.#decode = transport.decode?.bind(transport) ?? ((text) => readJson(text, this.responseFormat?.schema))
     const system = transport.instructions ? [transport.instructions] : []
     if (!transport.decode) {
       const schema = snapshot(transport.jsonSchema) ?? deriveJsonSchema(transport.schema)
@@ -75,9 +76,10 @@ export class InstalledTransport {
   }
 }
 
-function readJson(text: string): unknown {
+function readJson(text: string, schema: ResponseFormat['schema']): unknown {
   const trimmed = text.trim()
-  return JSON.parse(/^```(?:json)?(.*)```$/is.exec(trimmed)?.[1] ?? trimmed)
+  const value: unknown = JSON.parse(/^```(?:json)?(.*)```$/is.exec(trimmed)?.[1] ?? trimmed)
+  return schema ? dropUnsetFields(value, schema) : value
 }
 
 function deriveJsonSchema(schema: Transport['schema']): Record<string, unknown> | undefined {

@@ -19,7 +19,10 @@ export interface ResponseFormat {
 
 export interface StreamOptions {
   signal: AbortSignal
-  /** The call's total so far: a later report replaces it. Name the `model`, so that a durable step can price it. */
+  /**
+   * The call's total so far: a later report replaces it. Name the `model`, so that a durable step can price it. A report
+   * with no counts says only that this model has begun to produce tokens.
+   */
   reportUsage(usage: ModelUsage): void
   /** Set when a transport expects JSON. */
   responseFormat?: ResponseFormat

@@ -1,3 +1,4 @@
+import type { StepProgress } from '../durable.ts'
 import { AgentError } from '../errors.ts'
 import type { CallResult, Visit } from '../visit.ts'
 import type { Tool, ToolBinding } from './registry.ts'
@@ -20,7 +21,12 @@ export interface ToolPort {
 
 type Request = ({ tool: Tool } | { toolId: string }) & { input?: unknown } & CallOptions
 
-export function toolPort(visit: Visit, runId: string, binding: ToolBinding | undefined): ToolPort {
+export function toolPort(
+  visit: Visit,
+  runId: string,
+  binding: ToolBinding | undefined,
+  progress: StepProgress | undefined,
+): ToolPort {
   const { nodeId } = visit.place
   async function invoke({ input, signal, ...which }: Request): Promise<ToolResult<unknown>> {
     if (!binding) {
@@ -28,8 +34,17 @@ export function toolPort(visit: Visit, runId: string, binding: ToolBinding | und
       throw new AgentError('NOT_BOUND', message, { nodeId })
     }
     const toolId = 'tool' in which ? which.tool.id : which.toolId
+    const key = progress?.toolKey(visit.place.visit, toolId, input)
     return visit.call({ toolId }, { input, signal }, ({ id, cancellation }) =>
-      binding.invoke({ toolId, input, signal: cancellation.signal, nodeId, runId, invocationId: id }),
+      binding.invoke({
+        toolId,
+        input,
+        signal: cancellation.signal,
+        nodeId,
+        runId,
+        invocationId: id,
+        idempotencyKey: key ?? id,
+      }),
     )
   }
   return { invoke } as ToolPort

@@ -8,6 +8,8 @@ export interface ToolCall {
   nodeId: string
   runId: string
   invocationId: string
+  /** Hand it to the API that you call. In a durable step, a later attempt's repeat of this call has the same key. */
+  idempotencyKey: string
 }
 
 export interface ToolRequest extends ToolCall {

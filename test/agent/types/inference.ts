@@ -117,6 +117,22 @@ expectTypeOf(new AgentCoreEngine({ workflow: inferred }).run({ n: 1 })).toEqualT
 // @ts-expect-error an unknown target
 defineWorkflow({ id: 'typo', nodes: [{ id: 'a', run: (_: State) => {}, routes: [route('c')] }] })
 
+const annotated = defineWorkflow({
+  id: 'annotated',
+  nodes: [
+    {
+      id: 'a',
+      run: async (state: State, context) => ({ result: state.name + context.nodeId }),
+      routes: [route.toIfEqual('b', 'kind', 'bug'), route.deliver('result')],
+    },
+    { id: 'b', run: (state, { round }) => ({ count: state.name.length + round }), routes: [route.deliver('count')] },
+  ],
+})
+// @ts-expect-error the input lacks a name
+new AgentCoreEngine({ workflow: annotated }).run({})
+// @ts-expect-error an unknown path
+defineWorkflow({ id: 'typo', nodes: [{ id: 'a', run: (_: State, _context) => {}, routes: [route.deliver('nmae')] }] })
+
 checked.add({
   nodes: [{ id: 'c', run: (state) => ({ result: state.name }), routes: [route('a')] }],
   routes: { a: [route('c')] },

@@ -1,0 +1,37 @@
+import type { ModelUsage } from '../../sdk/context.ts'
+import type { CallInFlight } from '../visit.ts'
+
+/** Passes one model call's usage to the call's own span, where a durable step prices it. */
+export class UsageMeter {
+  readonly #call: CallInFlight
+  readonly #modelId: string
+  #names: Pick<ModelUsage, 'model' | 'provider'> = {}
+  #billable = false
+
+  constructor(call: CallInFlight, modelId: string) {
+    this.#call = call
+    this.#modelId = modelId
+  }
+
+  readonly report = (usage: ModelUsage): void => {
+    const { facts, span } = this.#call
+    const { model, provider, ...counts } = usage
+    this.#billable = true
+    this.#names = { ...this.#names, ...(model && { model }), ...(provider && { provider }) }
+    if (Object.values(counts).every((count) => count === undefined)) return
+    facts.usage = { ...this.#names, ...counts }
+    if (this.#names.model) span?.setModel(this.#names.model, this.#names.provider)
+    span?.setUsage(facts.usage)
+  }
+
+  /** The model has produced something, so the call is not free. */
+  markBillable(): void {
+    this.#billable = true
+  }
+
+  /** A span with a model and no counts is unpriced usage, so an uncounted call's model is named only at its end. */
+  close(): void {
+    const { facts, span } = this.#call
+    if (this.#billable && !facts.usage) span?.setModel(this.#names.model ?? this.#modelId, this.#names.provider)
+  }
+}
