@@ -1,8 +1,6 @@
 import { fingerprint } from '../definition/hash.ts'
 import { canonicalJson } from '../definition/json.ts'
-import { MAX_DURATION_MS } from '../definition/limits.ts'
 import type { ModelUsage, StepContext } from '../sdk/context.ts'
-import { RetryableError } from '../sdk/errors.ts'
 import type { Cancellation } from './cancellation.ts'
 import { copyJson, isPlainObject } from './copies.ts'
 import { AgentError, kindOf, type ModelErrorCode, quote } from './errors.ts'
@@ -196,12 +194,4 @@ function comparable(value: unknown): string {
 
 function copyPosition(position: Position): Position {
   return { ...position, state: copyJson(position.state, 'state') }
-}
-
-/** The AI SDK marks rate limits and outages `isRetryable`. Unless they say so in the step's terms, they fail it for good. */
-export function toStepError(error: unknown): unknown {
-  if (!(error instanceof Error && 'isRetryable' in error && error.isRetryable === true)) return error
-  const headers = 'responseHeaders' in error && isPlainObject(error.responseHeaders) ? error.responseHeaders : {}
-  const retryAfterMs = Math.min(Math.ceil(Number(headers['retry-after']) * 1_000), MAX_DURATION_MS)
-  return new RetryableError(error.message, { cause: error, ...(retryAfterMs > 0 && { retryAfterMs }) })
 }

@@ -1,3 +1,5 @@
+import { recogniseAcrossCopies } from '../sdk/errors.ts'
+
 /** A graph broke its own rules while it ran. */
 export type ContractErrorCode = 'NO_ROUTE' | 'MISSING_VALUE' | 'INVALID_PATCH'
 
@@ -70,6 +72,9 @@ export class ModelError extends AgentError {
     return this.#text
   }
 }
+
+const ERROR_CLASSES = { AgentError, WorkflowContractError, ModelError }
+for (const [name, type] of Object.entries(ERROR_CLASSES)) recogniseAcrossCopies(type, name)
 
 /** Helpers and ports throw without knowing which node called them, so the node is named on the way out. */
 export function blameNode(error: unknown, nodeId: string): unknown {

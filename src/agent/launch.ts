@@ -3,7 +3,7 @@ import type { BranchIdentity } from './checkpoints.ts'
 import type { History } from './diagnostics/history.ts'
 import { Recorder } from './diagnostics/recorder.ts'
 import type { ExecutionOptions } from './diagnostics/records.ts'
-import { StepProgress, toStepError } from './durable.ts'
+import { StepProgress } from './durable.ts'
 import { AgentError } from './errors.ts'
 import { GraphRun, type RunSettings } from './graph-run.ts'
 import type { ModelRuntime } from './models/types.ts'
@@ -67,7 +67,7 @@ export async function launch(bindings: Bindings, state: object, options: RunOpti
     trail.status = cancellation.cancelled ? 'cancelled' : 'failed'
     // Stops the calls that the failed node left running.
     cancellation.cancel(new AgentError('CANCELLED', 'The run has failed.', { cause: error }))
-    throw step ? toStepError(error) : error
+    throw error
   } finally {
     cancellation.release()
     progress?.close()

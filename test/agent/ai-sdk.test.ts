@@ -38,6 +38,7 @@ test('streams text as it arrives, with messages, settings and usage', async () =
   expect(server.requests).toMatchObject([{ model: 'gpt-4o', stream: true, temperature: 0.2, messages: input }])
   expect(invocation.usage).toEqual({
     model: 'gpt-4o',
+    requestModel: 'gpt-4o',
     provider: 'openai',
     inputTokens: 812,
     outputTokens: 37,
@@ -126,7 +127,7 @@ test.each([
   { name: 'zeros, which are no count', usage: { inputTokens: 0, outputTokens: 0 } },
 ])('reads the flat usage of version 2 models: $name', async ({ usage, providerMetadata, counts }) => {
   const { invocation } = await invokeStreaming({ type: 'finish', finishReason: 'stop', usage, providerMetadata })
-  expect(invocation.usage).toEqual(counts && { model: 'm', provider: 'old', ...counts })
+  expect(invocation.usage).toEqual(counts && { model: 'm', requestModel: 'm', provider: 'old', ...counts })
 })
 
 test.each([

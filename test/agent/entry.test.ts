@@ -4,6 +4,7 @@ import { delimiter, join } from 'node:path'
 import { promisify } from 'node:util'
 import { build } from 'esbuild'
 import { Miniflare } from 'miniflare'
+import { AgentError, ModelError, WorkflowContractError } from 'stepward/agent'
 import { beforeAll, expect, onTestFinished, test } from 'vitest'
 import { buildIfStale } from '../../scripts/build.js'
 import { COMPATIBILITY_DATE } from '../../src/local/engine.ts'
@@ -41,6 +42,20 @@ test('the entry imports nothing of the server or the engine', async () => {
   const { metafile } = await bundle('src/agent/index.ts', { metafile: true, packages: 'external' })
   const folders = Object.keys(metafile.inputs).map((path) => path.split('/')[1])
   expect(new Set(folders)).toEqual(new Set(['agent', 'definition', 'sdk']))
+})
+
+test('errors from a second copy of the package are recognised', async () => {
+  const { outputFiles } = await bundle('src/agent/errors.ts', { minify: true })
+  const theirs = await import(`data:text/javascript;base64,${Buffer.from(outputFiles[0].text).toString('base64')}`)
+  const ours = { AgentError, WorkflowContractError, ModelError }
+  const names = Object.keys(ours)
+  const recognised = (name) => names.filter((type) => new theirs[name]('CODE', 'message', {}) instanceof ours[type])
+  expect(theirs.AgentError).not.toBe(ours.AgentError)
+  expect(names.map(recognised)).toEqual([
+    ['AgentError'],
+    ['AgentError', 'WorkflowContractError'],
+    ['AgentError', 'ModelError'],
+  ])
 })
 
 const node20 = process.env.PATH.split(delimiter)

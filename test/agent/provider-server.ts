@@ -99,7 +99,13 @@ export const anthropic = {
   name: 'Anthropic',
   names: { model: 'claude-sonnet-4-5-20250929', provider: 'anthropic' },
   model: (options) => createAnthropic(options)('claude-sonnet-4-5'),
-  formatOf: (body) => body.output_config?.format,
+  // The provider asks for a recursive schema as the input of a tool.
+  formatOf: (body) => body.output_config?.format ?? (body.tools && { schema: body.tools[0].input_schema }),
+  jsonTool: (partial_json) => [
+    { type: 'content_block_start', index: 0, content_block: { type: 'tool_use', id: 'c', name: 'json', input: {} } },
+    { type: 'content_block_delta', index: 0, delta: { type: 'input_json_delta', partial_json } },
+    ...messageEnd('tool_use'),
+  ],
   start: [messageStart({ input_tokens: 200, cache_read_input_tokens: 800 })],
   text: (text) => [
     { type: 'content_block_start', index: 0, content_block: { type: 'text', text: '' } },

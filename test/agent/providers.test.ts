@@ -15,6 +15,7 @@ describe.each(APIS)('$name', (api) => {
     expect(value).toBe('Hello')
     expect(invocation.usage).toEqual({
       ...api.names,
+      requestModel: api.model({}).modelId,
       inputTokens: 1000,
       outputTokens: 50,
       inputDetails: { cacheRead: 800 },

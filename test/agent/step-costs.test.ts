@@ -55,6 +55,20 @@ test("Anthropic's cache writes are priced by how long they are kept", async () =
   expect((await traced({ provider })).run.cost_usd).toBeCloseTo((10 * 3 + 300 * 3.75 + 700 * 6 + 50 * 15) / 1e6, 9)
 })
 
+test("a response's model that has no price is priced as the one that was asked for", async () => {
+  const start = messageStart({ input_tokens: 1000 })
+  start.message.model = 'deployment-7'
+  const { provider } = await serve(anthropic, [start, ...anthropic.text('ok'), ...anthropic.stop])
+  expect((await traced({ provider })).run.cost_usd).toBeCloseTo((1000 * 3 + 50 * 15) / 1e6, 9)
+})
+
+test('ten short prompts do not add up to the price of a long one', async () => {
+  const start = messageStart({ input_tokens: 30_000 })
+  const { provider } = await serve(anthropic, [start, ...anthropic.text('ok'), ...anthropic.stop])
+  const { run } = await traced({ provider }, (context) => Promise.all(Array.from({ length: 10 }, () => ask(context))))
+  expect(run.cost_usd).toBeCloseTo((10 * (30_000 * 3 + 50 * 15)) / 1e6, 9)
+})
+
 describe('a provider of your own', () => {
   const withEnd = (end) => ({
     async *stream() {
@@ -67,10 +81,12 @@ describe('a provider of your own', () => {
     { name: 'reports nothing', end: () => {} },
     { name: 'fails after some text', end: () => Promise.reject(new Error('lost')) },
     { name: 'is cancelled after some text', end: (controller) => controller.abort() ?? never() },
-  ])('that $name is a model call with no counts', async ({ end }) => {
+  ])('that $name is unpriced under a ceiling', async ({ end }) => {
     const controller = new AbortController()
     const provider = withEnd(() => end(controller))
-    const { calls } = await traced({ provider }, (context) => tryAsking(context, { signal: controller.signal }))
+    const body = (context) => tryAsking(context, { signal: controller.signal })
+    const { run, calls } = await traced({ provider }, body, { maxCostUsd: 1 })
+    expect(run).toMatchObject({ status: 'failed', error: expect.stringContaining('default') })
     expect(calls.map(({ model, usage }) => [model, usage?.input_tokens])).toEqual([['default', undefined]])
   })
 

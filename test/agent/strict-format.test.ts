@@ -41,7 +41,12 @@ const ticket = z.object({
 
 describe.each(APIS)('$name', (api) => {
   async function askFor(schema, answer, id = 'answer') {
-    const { server, provider } = await serve(api, whole(api, JSON.stringify(answer)))
+    const text = JSON.stringify(answer)
+    const { server, provider } = await serve(api, ({ send, response }) => {
+      for (const event of server.requests[0].tools ? [...api.start, ...api.jsonTool(text)] : whole(api, text))
+        send(event)
+      response.end()
+    })
     const transport = defineTransport({ id, schema })
     const value = await inNode({ model: { provider, transports: [transport] } }, (context) =>
       ask(context, { transport }),

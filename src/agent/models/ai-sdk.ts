@@ -54,7 +54,7 @@ export function fromAiSdk<Model extends AiSdkLanguageModel>(
       }
       const { stream, response } = await model.doStream(options)
       // The AI SDK appends the API's name, as in `openai.chat`.
-      const names = { model: model.modelId, provider: model.provider.split('.')[0] }
+      const names = { model: model.modelId, requestModel: model.modelId, provider: model.provider.split('.')[0] }
       const ending: Ending = { text: '', errors: [], headers: response?.headers }
       try {
         // Read on past an error part: the usage that follows it was still billed.

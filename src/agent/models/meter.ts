@@ -5,7 +5,7 @@ import type { CallInFlight } from '../visit.ts'
 export class UsageMeter {
   readonly #call: CallInFlight
   readonly #modelId: string
-  #names: Pick<ModelUsage, 'model' | 'provider'> = {}
+  #names: Pick<ModelUsage, 'model' | 'requestModel' | 'provider'> = {}
   #billable = false
 
   constructor(call: CallInFlight, modelId: string) {
@@ -15,9 +15,14 @@ export class UsageMeter {
 
   readonly report = (usage: ModelUsage): void => {
     const { facts, span } = this.#call
-    const { model, provider, ...counts } = usage
+    const { model, requestModel, provider, ...counts } = usage
     this.#billable = true
-    this.#names = { ...this.#names, ...(model && { model }), ...(provider && { provider }) }
+    this.#names = {
+      ...this.#names,
+      ...(model && { model }),
+      ...(requestModel && { requestModel }),
+      ...(provider && { provider }),
+    }
     if (Object.values(counts).every((count) => count === undefined)) return
     facts.usage = { ...this.#names, ...counts }
     if (this.#names.model) span?.setModel(this.#names.model, this.#names.provider)
@@ -29,9 +34,12 @@ export class UsageMeter {
     this.#billable = true
   }
 
-  /** A span with a model and no counts is unpriced usage, so an uncounted call's model is named only at its end. */
+  /** Usage with a model and no counts is unpriced, so it is reported only once no counts can follow. */
   close(): void {
     const { facts, span } = this.#call
-    if (this.#billable && !facts.usage) span?.setModel(this.#names.model ?? this.#modelId, this.#names.provider)
+    if (!this.#billable || facts.usage) return
+    const { model = this.#modelId, provider } = this.#names
+    span?.setModel(model, provider)
+    span?.setUsage({ model, provider })
   }
 }
