@@ -1,11 +1,13 @@
 import { RenderError } from './errors.ts'
 import { clip, describeValue } from './json.ts'
-import { parseTemplate } from './parse-template.ts'
+import { loneReference, parseTemplate } from './parse-template.ts'
 import { parsePath } from './path.ts'
 import { admitPattern } from './pattern.ts'
 import { type Place, refusalAt } from './place.ts'
-import type { Reads, Shape } from './shapes.ts'
-import type { Guard, Json, Operator, Template } from './types.ts'
+import { mayBeArray, mayBeScalar, type Reads, type Shape } from './shapes.ts'
+import type { Comparison, Guard, Json, Operator, Template } from './types.ts'
+
+const ON_SCALARS: Operator[] = ['lt', 'lte', 'gt', 'gte', 'matches']
 
 /** Runs a parser ahead of any run, and turns what would have failed a step into a refusal of the field. */
 export function checkAt<Result>(place: Place, parse: () => Result): Result {
@@ -23,10 +25,15 @@ export function checkPath(text: string, place: Place, reads: Reads): Shape {
 }
 
 export function checkTemplate(template: Template | undefined, place: Place, reads: Reads): void {
+  visitTemplateTexts(template, place, (text, here) => checkAt(here, () => checkText(text, reads)))
+}
+
+/** Shows `inspect` each string that holds `${`. */
+function visitTemplateTexts(root: Json | undefined, place: Place, inspect: (text: string, here: Place) => void): void {
   // One stack for the whole walk: a copy for each value would cost depth times size.
   const here = [...place]
-  const visit = (value: Template | undefined): void => {
-    if (typeof value === 'string' && value.includes('${')) checkAt(here, () => checkText(value, reads))
+  const visit = (value: Json | undefined): void => {
+    if (typeof value === 'string' && value.includes('${')) inspect(value, here)
     if (typeof value !== 'object' || value === null) return
     for (const [key, member] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
       here.push(key)
@@ -34,7 +41,7 @@ export function checkTemplate(template: Template | undefined, place: Place, read
       here.pop()
     }
   }
-  visit(template)
+  visit(root)
 }
 
 function checkText(text: string, reads: Reads): void {
@@ -57,12 +64,39 @@ export function checkGuard(guard: Guard | undefined, place: Place, reads: Reads,
   if ('not' in guard) {
     checkGuard(guard.not, [...place, 'not'], reads, patterns)
   } else if ('path' in guard) {
-    checkPath(guard.path, [...place, 'path'], reads)
-    checkOperand(guard.op, guard.value, [...place, 'value'], patterns)
+    checkComparison(guard, place, reads, patterns)
   } else {
     const [name, parts] = 'all' in guard ? ['all', guard.all] : ['any', guard.any]
     for (const [index, part] of parts.entries()) checkGuard(part, [...place, name, index], reads, patterns)
   }
+}
+
+function checkComparison({ path, op, value }: Comparison, place: Place, reads: Reads, patterns: Set<string>): void {
+  const checkSide = (shape: Shape, side: 'path' | 'value'): void => {
+    const needsArray = op === 'in' && side === 'value'
+    if (needsArray ? mayBeArray(shape) : !ON_SCALARS.includes(op) || mayBeScalar(shape)) return
+    const hint = Array.isArray(shape) ? '. For its size, add .length' : ''
+    const complaint = `must lead to ${needsArray ? 'an array' : 'a single value'} for ${op}, and never does${hint}`
+    throw refusalAt([...place, side], complaint)
+  }
+  checkSide(checkPath(path, [...place, 'path'], reads), 'path')
+  const valuePlace = [...place, 'value']
+  const reference = op === 'exists' ? undefined : loneReference(value)
+  for (const operand of reference?.operands ?? []) {
+    if ('path' in operand)
+      checkSide(
+        checkAt(valuePlace, () => reads(operand.path)),
+        'value',
+      )
+    else if (operand.literal !== null) checkOperand(op, operand.literal, valuePlace, patterns)
+  }
+  if (reference) return
+  checkOperand(op, value, valuePlace, patterns)
+  visitTemplateTexts(value, valuePlace, (text, here) => {
+    checkAt(here, () => parseTemplate(text))
+    const rule = 'A value is a literal or one lone ${path}. For a literal that holds ${, write its JSON inside ${ }'
+    throw refusalAt(here, `is ${describeValue(text)}, which would be compared as it is written. ${rule}`)
+  })
 }
 
 function checkOperand(op: Operator, value: Json | undefined, place: Place, patterns: Set<string>): void {

@@ -1,5 +1,5 @@
 import { checkAt, checkGuard, checkPath, checkTemplate } from './check-expressions.ts'
-import { zoneFormat } from './instant.ts'
+import { checkZone } from './instant.ts'
 import { describeValue } from './json.ts'
 import { membersOf, type Outline, outlineOf, whyUnreadable } from './outline.ts'
 import { type Place, refusalAt } from './place.ts'
@@ -9,6 +9,7 @@ import {
   FOREACH_ROOTS,
   LOOP_ROOTS,
   type Members,
+  mayBeArray,
   type Reads,
   RUN,
   readsOf,
@@ -82,7 +83,7 @@ function checkNode(node: WorkflowNode, place: Place, sight: Sight): void {
       break
     case 'sleep_until':
       checkTemplate(node.at, [...place, 'at'], reads)
-      checkZone(node.time_zone, place)
+      checkTimeZone(node.time_zone, place)
       break
     case 'wait_event':
       checkWait(node, place, sight)
@@ -98,8 +99,8 @@ function checkWork({ input, rate }: Work, place: Place, reads: Reads): void {
   checkTemplate(rate?.key, [...place, 'rate', 'key'], reads)
 }
 
-function checkZone(timeZone: string | undefined, place: Place): void {
-  if (timeZone !== undefined) checkAt([...place, 'time_zone'], () => zoneFormat(timeZone))
+function checkTimeZone(timeZone: string | undefined, place: Place): void {
+  if (timeZone !== undefined) checkAt([...place, 'time_zone'], () => checkZone(timeZone))
 }
 
 function checkWait(node: WaitEventNode, place: Place, sight: Sight): void {
@@ -107,7 +108,7 @@ function checkWait(node: WaitEventNode, place: Place, sight: Sight): void {
   for (const name of [node.event].flat()) checkEventName(name, [...place, 'event'])
   checkTemplate(node.key, [...place, 'key'], reads)
   checkTemplate(node.timeout_at, [...place, 'timeout_at'], reads)
-  checkZone(node.time_zone, place)
+  checkTimeZone(node.time_zone, place)
   if (node.accept_since !== undefined && !Object.hasOwn(sight.ended, node.accept_since)) {
     const complaint = `must be the id of an earlier top-level step, but is ${describeValue(node.accept_since)}`
     throw refusalAt([...place, 'accept_since'], complaint)
@@ -118,7 +119,7 @@ function checkContainer(node: ContainerNode, place: Place, sight: Sight): void {
   let inside = sight
   if (node.kind === 'foreach') {
     const shape = checkPath(node.over, [...place, 'over'], readsFrom(sight))
-    if (shape !== ANY && !Array.isArray(shape)) {
+    if (!mayBeArray(shape)) {
       throw refusalAt([...place, 'over'], `must lead to an array, and ${describeValue(node.over)} never does`)
     }
     inside = { ...sight, roots: FOREACH_ROOTS }

@@ -1,5 +1,6 @@
 import { checkAt } from './check-expressions.ts'
-import { isObject } from './json.ts'
+import { checkNesting, checkValueSize, isObject } from './json.ts'
+import { withDefaults } from './json-schema/defaults.ts'
 import { Evaluation, type Targets } from './json-schema/evaluate.ts'
 import { FORM_OF_SCHEMA, IN_PLACE, type Schema } from './json-schema/keywords.ts'
 import { checkPattern } from './json-schema/patterns.ts'
@@ -12,19 +13,43 @@ import type { Json, JsonObject } from './types.ts'
 const MAX_APPLIED = 50_000
 const MAX_CHAIN = 100
 
-const knownTargets = new WeakMap<JsonObject, Targets>()
+const INPUT = ['input']
+
+interface Surveyed {
+  targets: Targets
+  hasDefaults: boolean
+}
+
+const surveys = new WeakMap<JsonObject, Surveyed>()
+
+function surveyed(root: JsonObject): Surveyed {
+  const known = surveys.get(root)
+  if (known) return known
+  let hasDefaults = false
+  const targets = survey(root, ({ schema }) => {
+    hasDefaults ||= isObject(schema) && schema.default !== undefined
+  })
+  surveys.set(root, { targets, hasDefaults })
+  return { targets, hasDefaults }
+}
 
 /**
- * Gives the input as the run gets it, or refuses it and names the field. No input counts as `{}`. The schema has passed
+ * Gives the input as the run gets it, with the schema's defaults filled in, or refuses it and names the field. No input
+ * counts as the schema's own default, or else as `{}`. Checking the result again changes nothing. The schema has passed
  * `checkInputSchema`.
  */
-export function checkInput(schema: Schema | undefined, value: Json = {}): Json {
-  if (schema === undefined) return value
-  const targets = isObject(schema) ? (knownTargets.get(schema) ?? survey(schema)) : undefined
-  if (isObject(schema) && targets) knownTargets.set(schema, targets)
-  const fault = new Evaluation(value, ['input'], targets).firstFault(schema, value)
-  if (fault) throw refusalOfFault(fault, ['input'])
-  return value
+export function checkInput(schema: Schema | undefined, given?: Json): Json {
+  const { targets, hasDefaults } = isObject(schema) ? surveyed(schema) : { targets: new Map(), hasDefaults: false }
+  let input = given
+  if (input === undefined) input = structuredClone(new Evaluation(null, INPUT, targets).defaultOf(schema)) ?? {}
+  if (hasDefaults && isObject(schema)) {
+    input = withDefaults(schema, input, INPUT, targets)
+    checkNesting('input', input)
+    checkValueSize('input', input)
+  }
+  const fault = new Evaluation(input, INPUT, targets).firstFault(schema, input)
+  if (fault) throw refusalOfFault(fault, INPUT)
+  return input
 }
 
 /** Refuses a schema that is malformed, or that no input could be checked against in reasonable time. */

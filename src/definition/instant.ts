@@ -11,6 +11,8 @@ const TIMESTAMP = new RegExp(`^${DATE}(?:[t ]${TIME}(?<offset>${OFFSET})?)?$`, '
 
 /** Read as milliseconds this is in 1973, and read as seconds it is in the year 5138. */
 const LEAST_EPOCH_MS = 1e11
+/** Microseconds or nanoseconds of the years 2001 to 2128. Read as milliseconds they would mean never. */
+const FINER_EPOCH = /^[1-4](?:\d{15}|\d{18})$/
 /** The last instant that RFC 3339 can write. */
 const LAST_INSTANT_MS = Date.parse('9999-12-31T23:59:59.999Z')
 
@@ -26,6 +28,18 @@ export const zoneFormat = cached(
   { max: 64 },
 )
 
+const ABBREVIATION = /^(?!GMT$|UCT$)[a-z]{2,3}T$/i
+
+/** Throws a RenderError for a zone that must not be stored. `zoneFormat` still reads an abbreviation that already is. */
+export function checkZone(name: string): void {
+  // Runtimes read BST as Bangladesh, and EST as a zone with no summer time.
+  if (ABBREVIATION.test(name)) {
+    const advice = 'Use an IANA name such as America/New_York or Asia/Kolkata, or UTC.'
+    throw new RenderError(`${describeValue(name)} is an abbreviation, which can mean more than one offset. ${advice}`)
+  }
+  zoneFormat(name)
+}
+
 /** Reads RFC 3339, a date, a local time or epoch milliseconds as epoch milliseconds. */
 export function readInstant(value: Json, timeZone?: string): number {
   const text = typeof value === 'string' ? value.trim() : ''
@@ -34,8 +48,10 @@ export function readInstant(value: Json, timeZone?: string): number {
 }
 
 function readEpoch(epoch: number): number {
-  if (epoch >= LEAST_EPOCH_MS) return Math.floor(epoch)
-  throw new RenderError(`${epoch} looks like epoch seconds. Give epoch milliseconds, or an RFC 3339 time.`)
+  const isTooFine = FINER_EPOCH.test(String(Math.floor(epoch)))
+  if (epoch >= LEAST_EPOCH_MS && !isTooFine) return Math.floor(epoch)
+  const unit = isTooFine ? 'microseconds or nanoseconds' : 'seconds'
+  throw new RenderError(`${epoch} looks like epoch ${unit}. Give epoch milliseconds, or an RFC 3339 time.`)
 }
 
 function readTimestamp(value: Json, text: string, timeZone: string | undefined): number {

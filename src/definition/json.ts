@@ -36,6 +36,12 @@ export function jsonBytes(value: unknown, limit = Number.POSITIVE_INFINITY): num
   return Math.max(bytes, 2)
 }
 
+/** Size as JSON Schema counts it: code points, items or members. */
+export function sizeOf(value: unknown): number {
+  if (typeof value === 'string') return value.replace(/[\ud800-\udbff][\udc00-\udfff]/g, '.').length
+  return Array.isArray(value) ? value.length : Object.keys(value ?? {}).length
+}
+
 /** Compact JSON with sorted keys: RFC 8785, except that a lone surrogate is escaped where the RFC refuses it. */
 export function canonicalJson(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(',')}]`

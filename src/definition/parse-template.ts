@@ -30,6 +30,18 @@ export const parseTemplate = cached((text): (string | Reference)[] => {
   return parts
 })
 
+/** The reference that is all of a value. Anything else has none, and that includes text that is no valid template. */
+export function loneReference(value: Json | undefined): Reference | undefined {
+  if (typeof value !== 'string' || !value.startsWith('${')) return undefined
+  try {
+    const [first, second] = parseTemplate(value)
+    return typeof first === 'object' && second === undefined ? first : undefined
+  } catch (error) {
+    if (error instanceof RenderError) return undefined
+    throw error
+  }
+}
+
 function referenceAt(text: string, start: number): Reference {
   const operands: Operand[] = []
   let operandStart = start

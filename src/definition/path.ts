@@ -1,6 +1,6 @@
 import { cached } from './cached.ts'
 import { RenderError } from './errors.ts'
-import { describeValue, isObject } from './json.ts'
+import { describeValue, isObject, sizeOf } from './json.ts'
 import { endOfString } from './parse-json.ts'
 import { BARE_KEY, type Place } from './place.ts'
 import type { Json, Scope } from './types.ts'
@@ -28,11 +28,12 @@ export function readPath(scope: Scope, pathText: string): Json | undefined {
   return follow(scope, parsePath(pathText))
 }
 
-/** Keys read an object's own members and indexes read arrays, so `length` and `constructor` are never found by chance. */
+/** Keys read an object's own members, so `constructor` is never found by chance. Arrays and strings have a `length`. */
 export function follow(start: Json | undefined, path: Place): Json | undefined {
   let value = start
   for (const segment of path) {
     if (typeof segment === 'number') value = Array.isArray(value) && segment < value.length ? value[segment] : undefined
+    else if (segment === 'length' && (Array.isArray(value) || typeof value === 'string')) value = sizeOf(value)
     else value = isObject(value) && Object.hasOwn(value, segment) ? value[segment] : undefined
   }
   return value

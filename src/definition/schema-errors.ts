@@ -1,6 +1,6 @@
 import type { ErrorObject } from 'ajv'
 import type { Refusal } from './errors.ts'
-import { clip, describeValue, isObject } from './json.ts'
+import { clip, describeValue, isObject, sizeOf } from './json.ts'
 import { listOf, nearestName, suggest } from './nearest.ts'
 import { followPointer } from './path.ts'
 import { type Place, refusalAt } from './place.ts'
@@ -88,10 +88,4 @@ function complaintOf({ keyword, schema, value }: Fault): string {
   if (!unit) return FIXED_COMPLAINTS[keyword] ?? 'is not allowed'
   const side = keyword.startsWith('min') ? 'at least' : 'at most'
   return `must have ${side} ${bound} ${unit}${bound === 1 ? '' : 's'}, but has ${sizeOf(value)}`
-}
-
-/** Size as JSON Schema counts it: code points, items or members. */
-export function sizeOf(value: unknown): number {
-  if (typeof value === 'string') return value.replace(/[\ud800-\udbff][\udc00-\udfff]/g, '.').length
-  return Array.isArray(value) ? value.length : Object.keys(value ?? {}).length
 }

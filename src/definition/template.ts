@@ -32,6 +32,13 @@ export function keyText(value: Json): string {
   return text
 }
 
+/** The first operand that is neither null nor missing, or else the last. It is not copied. */
+export function readReference({ operands }: Reference, scope: Scope): Json | undefined {
+  let value: Json | undefined
+  for (const operand of operands) value ??= 'path' in operand ? follow(scope, operand.path) : operand.literal
+  return value
+}
+
 /** Counts bytes as it copies, so it stops at the size limit however much more the scope could give. */
 class Rendering {
   private readonly scope: Scope
@@ -101,12 +108,8 @@ class Rendering {
 
   private resolve(reference: Reference): Json | undefined {
     this.current = reference
-    let value: Json | undefined
-    for (const operand of reference.operands) {
-      value = 'path' in operand ? follow(this.scope, operand.path) : operand.literal
-      if (value !== undefined && value !== null) return value
-    }
-    if (this.strict) {
+    const value = readReference(reference, this.scope)
+    if (this.strict && (value === undefined || value === null)) {
       throw new RenderError(
         `${spell(reference)} is ${value === null ? 'null' : 'missing'}, and a value is needed here.`,
       )

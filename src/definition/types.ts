@@ -9,7 +9,10 @@ export type Scope = Readonly<JsonObject>
 
 export type Operator = 'eq' | 'ne' | 'lt' | 'lte' | 'gt' | 'gte' | 'in' | 'exists' | 'matches'
 
-export type Guard = { path: string; op: Operator; value?: Json } | { all: Guard[] } | { any: Guard[] } | { not: Guard }
+/** A `value` that is a lone `${path}` stands for that path's value. */
+export type Comparison = { path: string; op: Operator; value?: Json }
+
+export type Guard = Comparison | { all: Guard[] } | { any: Guard[] } | { not: Guard }
 
 export type Effect = 'at_least_once' | 'at_most_once'
 export type OnError = 'fail_run' | 'continue'

@@ -22,7 +22,7 @@ test.each([
     { lines: [{}] },
     'input.lines[0].sku is required',
   ],
-  [{ type: 'object' }, {}, undefined, 'input must be an object, but is null'],
+  [{ type: 'object' }, undefined, null, 'input must be an object, but is null'],
   [{ type: ['integer', 'null'] }, null, 1.5, 'a whole number or null'],
   [{ required: ['constructor'] }, { constructor: 1 }, {}, 'input.constructor is required'],
   [

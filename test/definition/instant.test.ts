@@ -1,7 +1,7 @@
 import * as fc from 'fast-check'
 import { Temporal } from 'temporal-polyfill'
 import { expect, test } from 'vitest'
-import { readInstant } from '../../src/definition/instant.ts'
+import { checkZone, readInstant } from '../../src/definition/instant.ts'
 
 test.each([
   ['2030-03-04T09:00:00Z', undefined, '2030-03-04T09:00:00.000Z'],
@@ -32,6 +32,8 @@ test.each([
   ['03/04/2027', /"03\/04\/2027", which is not RFC 3339/],
   [1_900_000_000, /epoch seconds/],
   ['1900000000', /epoch seconds/],
+  [1_900_000_000_000_000, /epoch microseconds/],
+  ['1900000000000000000', /nanoseconds/],
   ['', /not RFC 3339/],
   [{}, /an object/],
 ])('%j is refused with a reason', (value, reason) => {
@@ -57,4 +59,18 @@ test('agrees with Temporal around every kind of clock change', async () => {
     },
   )
   await fc.assert(property, { seed: 1, numRuns: 300 })
+})
+
+test.each(['EST', 'IST', 'CST', 'BST', 'pst', 'CET', 'AEST'])('%s cannot be stored', (name) => {
+  expect(() => checkZone(name)).toThrow('is an abbreviation')
+})
+
+test('every zone that names a place can be stored, as can UTC and GMT', () => {
+  for (const name of ['UTC', 'utc', 'GMT', 'Egypt', ...Intl.supportedValuesOf('timeZone')]) {
+    expect(() => checkZone(name)).not.toThrow()
+  }
+})
+
+test('an abbreviation that is already stored is still read', () => {
+  expect(readInstant('2030-07-01T09:00', 'EST')).toBe(Date.parse('2030-07-01T14:00Z'))
 })

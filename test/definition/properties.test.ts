@@ -105,7 +105,7 @@ test('any template renders to JSON or throws a RenderError', async () => {
   )
 })
 
-test('a guard that passes validation always has an answer', async () => {
+test('a guard that passes validation has an answer, or fails for want of an order', async () => {
   const op = fc.constantFrom('eq', 'ne', 'lt', 'lte', 'gt', 'gte', 'in', 'exists', 'matches')
   const path = fc.oneof(fc.constantFrom('input', 'input.a', 'input[0]', 'input.constructor'), syntax)
   const comparison = fc.record({ path, op, value: json }, { requiredKeys: ['path', 'op'] })
@@ -114,7 +114,15 @@ test('a guard that passes validation always has an answer', async () => {
     json,
     (guard, input) => {
       if (refusalOf(() => checkGuard(checkGuardForm(guard), [], readsOf({ input: ANY })))) return
-      expect(holds({ not: guard }, { input })).toBe(!holds(guard, { input }))
+      let answer: boolean
+      try {
+        answer = holds(guard, { input })
+      } catch (error) {
+        expect(error).toBeInstanceOf(RenderError)
+        expect(error.message).toMatch(/^A guard cannot apply [lg]te?:/)
+        return
+      }
+      expect(holds({ not: guard }, { input })).toBe(!answer)
     },
   )
 })

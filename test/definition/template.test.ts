@@ -37,7 +37,10 @@ describe('paths', () => {
     ['input.nil', null],
     ['input.nil.x', undefined],
     ['input.list[1]', undefined],
-    ['input.list.length', undefined],
+    ['input.list.length', 1],
+    ['input.empty.length', 0],
+    ['input.n.length', undefined],
+    ['input.length', undefined],
     ['input.sly[0]', undefined],
     ['input.constructor', undefined],
     ['input.__proto__', undefined],
@@ -93,6 +96,10 @@ describe('templates', () => {
       expect(() => renderStrict(text, scope)).toThrow(RenderError)
     },
   )
+
+  test("length counts a string's characters, and is an object's own member", () => {
+    expect(render('${input.a.length} ${input.b.length}', { input: { a: 'é😀', b: { length: 'long' } } })).toBe('2 long')
+  })
 
   test('__proto__ and constructor are plain data', () => {
     const input = JSON.parse('{"__proto__":{"a":1},"constructor":2}')

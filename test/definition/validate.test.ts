@@ -19,6 +19,18 @@ test('accepts every field, and fills in nothing', () => {
   expect(validateDocument(structuredClone(everyField))).toEqual(everyField)
 })
 
+test.each([
+  'steps.again.exhausted',
+  'steps.again.outputs.length',
+  'steps.again.errors[0].details.code',
+  'steps.again.error.details.code',
+  'steps.again.error.message.length',
+  'run.scheduled_for',
+])('%s can be read by a template and on both sides of a guard', (path) => {
+  const when = { path, op: 'gte', value: `\${${path}}` }
+  expect(refusalOfBody({ steps: [loop(task('a')), { ...reader(path), when }] })).toBeUndefined()
+})
+
 test('the published schema needs no options beyond ignoring editor keywords', () => {
   expect(new Ajv({ strict: false }).validate(schema, everyField)).toBe(true)
 })
@@ -78,7 +90,18 @@ test.each([
   [[task('a'), reader('steps.a.outputs')], 'steps[1].input', 'Did you mean output?'],
   [[task('a'), reader('steps.a.status.code')], 'steps[1].input', 'single value'],
   [[{ id: 'a', kind: 'sleep', ms: 1 }, reader('steps.a.output')], 'steps[1].input', 'steps.a has no output'],
-  [[each(task('a')), reader('steps.each.outputs.length')], 'steps[1].input', 'is an array'],
+  [[each(task('a')), reader('steps.each.outputs.size')], 'steps[1].input', 'steps.each.outputs.length'],
+  [[each(reader('index.length'))], 'steps[0].body.input', 'single value'],
+  [[each(task('a')), reader('steps.each.exhausted')], 'steps[1].input', 'has no exhausted'],
+  [[wait({ time_zone: 'EST' })], 'steps[0].time_zone', 'abbreviation'],
+  [[guarded({ path: 'input', op: 'gt', value: '${inpt.limit}' })], 'steps[0].when.value', 'Did you mean input?'],
+  [[guarded({ path: 'input', op: 'gt', value: '${input.limit ?? true}' })], 'steps[0].when.value', 'a number or'],
+  [[guarded({ path: 'input', op: 'eq', value: 'id-${input.id}' })], 'steps[0].when.value', 'as it is written'],
+  [[guarded({ path: 'input', op: 'in', value: ['${input.id}'] })], 'steps[0].when.value[0]', 'as it is written'],
+  [[guarded({ path: 'input', op: 'eq', value: '${input' })], 'steps[0].when.value', 'never closes'],
+  [[guarded({ path: 'input', op: 'in', value: '${run.run_id}' })], 'steps[0].when.value', 'an array'],
+  [[guarded({ path: 'input', op: 'exists', value: '${input}' })], 'steps[0].when.value', 'takes no value'],
+  [[each(task('b')), guarded({ path: 'steps.each.errors', op: 'gt', value: 0 })], 'steps[1].when.path', 'add .length'],
   [[loop(task('a')), reader('steps.a.output')], 'steps[1].input', 'read steps.again.outputs'],
   [[fan(task('a'), reader('steps.a.output'))], 'steps[0].branches[1].input', 'inside the parallel fan'],
   [[task('a', { compensate: { id: 'b' } }), reader('steps.b')], 'steps[1].input', 'compensation'],

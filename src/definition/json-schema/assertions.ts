@@ -1,19 +1,11 @@
-import { format as FORMATS } from '@cfworker/json-schema'
-import { canonicalJson, jsonBytes, jsonEqual } from '../json.ts'
-import { sizeOf } from '../schema-errors.ts'
+import { canonicalJson, jsonBytes, jsonEqual, sizeOf } from '../json.ts'
 import type { Json, JsonObject } from '../types.ts'
+import { fitsFormat } from './formats.ts'
+import type { Spend } from './members.ts'
 import { fitsPattern } from './patterns.ts'
-
-/** Charges for work that grows with the value or the operand. */
-type Spend = (steps: number) => void
 
 /** Whether a value passes one keyword. The operand's type was checked when the schema was stored. */
 type Assertion = (value: Json, operand: never, spend: Spend) => boolean
-
-/** The library's check of `url` backtracks, and its check of `regex` compiles the input. Neither is asserted. */
-const UNCHECKED_FORMATS = ['url', 'regex']
-/** Past this the library's expressions run out of stack. */
-const MAX_FORMATTED_CHARS = 500_000
 
 function hasType(value: Json, type: string): boolean {
   if (type === 'integer') return Number.isInteger(value)
@@ -68,11 +60,6 @@ function isMultiple(value: number, step: number): boolean {
   if (Number.isInteger(step)) return value % step === 0
   const quotient = value / step
   return Math.abs(quotient - Math.round(quotient)) <= Math.abs(quotient) * 2 * Number.EPSILON
-}
-
-function fitsFormat(text: string, name: string): boolean {
-  if (!Object.hasOwn(FORMATS, name) || UNCHECKED_FORMATS.includes(name)) return true
-  return text.length <= MAX_FORMATTED_CHARS && FORMATS[name]?.(text) === true
 }
 
 function hasNoRepeats(value: Json, isAsked: boolean, spend: Spend): boolean {

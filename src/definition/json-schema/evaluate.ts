@@ -1,10 +1,10 @@
-import { isObject, jsonBytes } from '../json.ts'
+import { isObject, jsonBytes, jsonEqual } from '../json.ts'
 import { type Place, refusalAt } from '../place.ts'
 import type { Fault } from '../schema-errors.ts'
 import type { Json, JsonObject } from '../types.ts'
 import { failedKeyword } from './assertions.ts'
 import type { Schema } from './keywords.ts'
-import { fitsPattern } from './patterns.ts'
+import { entriesAt, listAt, rulesOfItems, rulesOfKey } from './members.ts'
 
 /** What each schema with a `$ref` refers to. */
 export type Targets = ReadonlyMap<JsonObject, Schema>
@@ -15,11 +15,8 @@ type Judged = Set<string | number> | undefined
 const BASE_STEPS = 1_000_000
 const STEPS_PER_BYTE = 2
 const STEPS_WORTH_REMEMBERING = 200
-const MAX_DEPTH = 600
-const NONE: Json[] = []
+export const MAX_DEPTH = 600
 
-const listAt = (operand: Json | undefined): Json[] => (Array.isArray(operand) ? operand : NONE)
-const entriesAt = (operand: Json | undefined): [string, Json][] => (isObject(operand) ? Object.entries(operand) : [])
 const faultOf = (keyword: string, schema: JsonObject, value: Json, key?: string): Fault => {
   return { place: [], keyword, schema, value, key }
 }
@@ -33,6 +30,7 @@ export class Evaluation {
   private readonly targets: Targets
   private readonly place: Place
   private readonly remembered = new Map<Schema | undefined, Map<Json, Fault | undefined>>()
+  private readonly defaults = new Map<JsonObject, Json | undefined>()
   private steps = 0
   private allowance: number | undefined
   private depth = 0
@@ -64,7 +62,26 @@ export class Evaluation {
     return fault
   }
 
-  private readonly spend = (steps: number): void => {
+  /** The subschemas that describe the same value, whether each must hold or only one. */
+  partsOf(schema: JsonObject): (Json | undefined)[] {
+    return [this.targets.get(schema), ...listAt(schema.allOf), ...listAt(schema.anyOf), ...listAt(schema.oneOf)]
+  }
+
+  /** What stands in for a value that is missing. */
+  defaultOf(schema: Json | undefined): Json | undefined {
+    if (!isObject(schema)) return undefined
+    if (schema.default !== undefined) return schema.default
+    if (!this.defaults.has(schema)) {
+      const inherited = this.partsOf(schema).map((part) => this.defaultOf(part))
+      this.defaults.set(
+        schema,
+        inherited.find((fallback) => fallback !== undefined),
+      )
+    }
+    return this.defaults.get(schema)
+  }
+
+  readonly spend = (steps: number): void => {
     this.steps += steps
     if (this.steps <= BASE_STEPS) return
     this.allowance ??= BASE_STEPS + STEPS_PER_BYTE * jsonBytes(this.whole)
@@ -128,25 +145,23 @@ export class Evaluation {
     const { properties, additionalProperties, propertyNames } = schema
     if (propertyNames !== undefined && this.firstFault(propertyNames, key))
       return faultOf('propertyNames', schema, value, key)
-    const rules: Json[] = isObject(properties) && Object.hasOwn(properties, key) ? [properties[key] ?? true] : []
-    for (const [pattern, rule] of entriesAt(schema.patternProperties)) {
-      this.spend(2 + key.length / 8)
-      if (fitsPattern(pattern, key)) rules.push(rule)
-    }
+    const rules = rulesOfKey(schema, key, this.spend)
     if (rules.length === 0 && additionalProperties !== undefined) {
       if (additionalProperties === false) return faultOf('additionalProperties', schema, value, key)
       rules.push(additionalProperties)
     }
     let fault: Fault | undefined
     for (const rule of rules) fault ??= this.inMember(rule, value[key], key, judged)
-    return fault
+    if (!fault || !isObject(properties) || !Object.hasOwn(properties, key)) return fault
+    // Zod and pydantic do not hold a default to its field's rules, as in `count: int = None`.
+    const fallback = this.defaultOf(properties[key])
+    if (fallback === undefined) return fault
+    this.spend(jsonBytes(fallback) / 8)
+    return jsonEqual(fallback, value[key]) ? undefined : fault
   }
 
   private checkArray(schema: JsonObject, value: Json[], judged: Judged): Fault | undefined {
-    // Drafts before 2020-12 wrote a tuple as `items` and the rest as `additionalItems`.
-    const [tuple, rest] = Array.isArray(schema.items)
-      ? [schema.items, schema.additionalItems]
-      : [listAt(schema.prefixItems), schema.items]
+    const [tuple, rest] = rulesOfItems(schema)
     for (let index = 0; index < value.length; index++) {
       const rule = tuple[index] ?? rest
       if (rule === undefined) break

@@ -11,11 +11,31 @@ interface Condition {
 const TOKEN = /\\.|\[(?:\\.|[^\]\\])*\]?|[()|]/gs
 const LOOKAHEAD = /^\(\?[=!]/
 
+/** Patterns that Zod writes and RE2 cannot read, each with conditions that take the same texts. */
+const EQUIVALENTS = new Map<string, Condition[]>([
+  [
+    String.raw`^P(?:(\d+W)|(?!.*W)(?=\d|T\d)(\d+Y)?(\d+M)?(\d+D)?(T(?=\d)(\d+H)?(\d+M)?(\d+([.,]\d+)?S)?)?)$`,
+    [
+      { source: String.raw`^P(\d+W|(\d+Y)?(\d+M)?(\d+D)?(T(\d+H)?(\d+M)?(\d+([.,]\d+)?S)?)?)$`, expected: true },
+      { source: '[PT]$', expected: false },
+    ],
+  ],
+  [
+    String.raw`^(?=[\s\S]*[\p{Extended_Pictographic}\p{Regional_Indicator}\u20E3])[\p{Extended_Pictographic}\p{Emoji_Component}]+$`,
+    [
+      { source: String.raw`[\p{Extended_Pictographic}\x{1F1E6}-\x{1F1FF}\x{20E3}]`, expected: true },
+      { source: String.raw`^[\p{Extended_Pictographic}\p{Emoji_Component}]+$`, expected: true },
+    ],
+  ],
+])
+
 /**
  * Rewrites a JavaScript pattern for RE2. RE2 has no lookahead, but the usual kind, `^(?!a)(?=b)c`, is the same as
  * three anchored searches, and schema generators write it for e-mail addresses and host names.
  */
 const conditionsOf = cached((pattern): Condition[] => {
+  const equivalent = EQUIVALENTS.get(pattern)
+  if (equivalent) return equivalent
   const conditions: Condition[] = []
   let start = 1
   let depth = 0
