@@ -25,13 +25,15 @@ test('every construct and option reaches the document in its wire spelling, and 
       input: { camelCase: { retry: { keepMe: 1 } } },
       effect: 'at_most_once',
       stepTimeoutMs: 5,
-      retry: { maxAttempts: 2, backoff: 'fixed', initialMs: 1, maxMs: 2 },
+      retry: { maxAttempts: 2, backoff: 'fixed', initialMs: 1, maxMs: 2, anyThrow: true },
+      acceptsOlderInput: true,
+      prior: true,
       pool: 'gpu',
       rate: { key: 'api', max: 1, perMs: 10 },
       onError: 'continue',
       when: all(when('input.a', 'exists'), not(any(when('input.b', 'eq', { innerKey: null })))),
     })
-    .compensate('undo', body, { input: '${steps.a.output}', retry: { maxAttempts: 3 } })
+    .compensate('undo', body, { input: '${steps.a.output}', retry: { maxAttempts: 3 }, whenUnknown: true })
     .sleep('b', { ms: 0, endWhen: when('input.stop', 'eq', true) })
     .sleepUntil('c', { at: '${input.day}', timeZone: 'Europe/Oslo' })
     .waitFor('d', { event: ['x', 'y'], key: 'k', timeoutMs: 1, timeoutAt: '${input.by}', acceptSince: 'a' })
@@ -60,7 +62,9 @@ test('every construct and option reaches the document in its wire spelling, and 
           input: { camelCase: { retry: { keepMe: 1 } } },
           effect: 'at_most_once',
           step_timeout_ms: 5,
-          retry: { max_attempts: 2, backoff: 'fixed', initial_ms: 1, max_ms: 2 },
+          retry: { max_attempts: 2, backoff: 'fixed', initial_ms: 1, max_ms: 2, any_throw: true },
+          accepts_older_input: true,
+          prior: true,
           pool: 'gpu',
           rate: { key: 'api', max: 1, per_ms: 10 },
           on_error: 'continue',
@@ -70,7 +74,7 @@ test('every construct and option reaches the document in its wire spelling, and 
               { not: { any: [{ path: 'input.b', op: 'eq', value: { innerKey: null } }] } },
             ],
           },
-          compensate: { id: 'undo', input: '${steps.a.output}', retry: { max_attempts: 3 } },
+          compensate: { id: 'undo', input: '${steps.a.output}', retry: { max_attempts: 3 }, when_unknown: true },
         },
         { id: 'b', kind: 'sleep', ms: 0, end_when: { path: 'input.stop', op: 'eq', value: true } },
         { id: 'c', kind: 'sleep_until', at: '${input.day}', time_zone: 'Europe/Oslo' },
@@ -133,6 +137,10 @@ test.each([
     (w) => w.foreach('f', { over: 'input' }, (b) => b.step('a', body).step('b', body)),
   ],
   ['the body of "l" must be one node; got 0', (w) => w.loop('l', { maxIterations: 1 }, body)],
+  [
+    "before its until holds. Add onMax: 'fail'",
+    (w) => w.loop('l', { maxIterations: 1, until: when('input', 'exists') }, (b) => b.step('a', body)),
+  ],
   ['compensate("u") must come right after', (w) => w.sleep('a', { ms: 1 }).compensate('u', body)],
   ['w.body.steps[0].ms is NaN', (w) => w.sleep('a', { ms: Number.NaN }).document()],
 ])('refuses: %s', (message, build) => {

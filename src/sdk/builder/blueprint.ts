@@ -2,7 +2,8 @@ import type { DefinitionDocument } from '../../definition/types.ts'
 import { toWire } from '../casing.ts'
 import type { StepBody } from '../context.ts'
 import { jsonText } from '../json-text.ts'
-import type { ChildOptions, SchemaObject, WorkflowOptions } from './options.ts'
+import { toJsonSchema } from './input-schema.ts'
+import type { ChildOptions, LoopOptions, WorkflowOptions } from './options.ts'
 
 /** A definition together with the code of its steps: what a Worker serves and a Client starts. */
 export interface Workflow<Input = unknown, Output = unknown> {
@@ -97,6 +98,7 @@ class NodeList {
 export class Blueprint extends NodeList implements Workflow {
   readonly id: string
   readonly #options: WorkflowOptions
+  readonly #inputSchema: unknown
   #output: unknown
   #outputsSet = 0
 
@@ -104,6 +106,7 @@ export class Blueprint extends NodeList implements Workflow {
     super({ ids: new Set(), bodies: new Map(), children: new Set() })
     this.id = options.id
     this.#options = options
+    this.#inputSchema = toJsonSchema(options.id, options.inputSchema)
   }
 
   get bodies(): Workflow['bodies'] {
@@ -138,7 +141,11 @@ export class Blueprint extends NodeList implements Workflow {
     return this.add(this.node(id, { kind: 'foreach', ...options, body: this.#body(id, build) }))
   }
 
-  loop(id: string, options: object, build: Build): this {
+  loop(id: string, options: LoopOptions, build: Build): this {
+    if (options.until !== undefined && options.onMax === undefined) {
+      const choices = "onMax: 'fail' if that is an error, or onMax: 'succeed' to go on with the last round"
+      throw new TypeError(`the loop "${id}" may reach maxIterations before its until holds. Add ${choices}.`)
+    }
     return this.add(this.node(id, { kind: 'loop', ...options, body: this.#body(id, build) }))
   }
 
@@ -149,11 +156,8 @@ export class Blueprint extends NodeList implements Workflow {
   }
 
   document(): DefinitionDocument {
-    const { id, version, inputSchema, ...options } = this.#options
-    const schema = isSchemaObject(inputSchema)
-      ? inputSchema['~standard'].jsonSchema.input({ target: 'draft-2020-12' })
-      : inputSchema
-    const body = toWire({ ...options, inputSchema: schema, steps: this.nodes, output: this.#output })
+    const { id, version, ...options } = this.#options
+    const body = toWire({ ...options, inputSchema: this.#inputSchema, steps: this.nodes, output: this.#output })
     return JSON.parse(jsonText(id, { id, version, body }))
   }
 
@@ -170,8 +174,4 @@ export class Blueprint extends NodeList implements Workflow {
       `the body of "${id}" must be one node; got ${members.length}. Use a subworkflow for several steps.`,
     )
   }
-}
-
-function isSchemaObject(schema: WorkflowOptions['inputSchema']): schema is SchemaObject<unknown> {
-  return schema instanceof Object && '~standard' in schema
 }

@@ -18,7 +18,7 @@ export interface Produced<Output> extends Ended {
 
 export interface Repeated<Output, Latest> extends Produced<Latest> {
   outputs: Output[]
-  errors: { index: number; class: StepError['class']; message: string }[]
+  errors: { index: number; class: StepError['class']; message: string; details?: StepError['details'] }[]
 }
 
 /** The roots that a path can read. */
@@ -32,10 +32,16 @@ export interface Scope<Input, Steps> {
     definition_id: string
     definition_version: number
     correlation: Correlation
+    /** The tick of the schedule that started the run, if one did. */
+    scheduled_for?: string
   }
 }
 
 export type WithStep<Roots, Id extends string, Step> = Roots & { steps: Record<Id, Step> }
+
+/** What a compensation reads. With `whenUnknown`, the step that it undoes may have no output. */
+export type Undoing<Roots, Id extends string, Options> =
+  true extends Option<Options, 'whenUnknown'> ? Roots & { '~inDoubt': Id } : Roots
 
 export type Option<Options, Name extends string> = Name extends keyof Options ? Options[Name] : undefined
 
@@ -64,6 +70,12 @@ export type Checked<Options, Shape, Before, After = Before> = Options &
       | BadPaths<After, GuardPaths<Option<Options, 'endWhen'>>>
     >
   >
+
+export type MissingOnMax<Options> = Options extends { until: object }
+  ? Options extends { onMax: string }
+    ? never
+    : "onMax is required beside until: 'fail' or 'succeed'"
+  : never
 
 /** What a node is given: its rendered `input`, or else `Default`. */
 export type Given<Roots, Options, Default, Otherwise = unknown> = Options extends { input: infer Template }

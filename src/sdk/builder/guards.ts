@@ -9,21 +9,32 @@ export type Condition =
   | { readonly any: readonly Condition[] }
   | { readonly not: Condition }
 
-type Operands =
-  | [op: 'exists']
-  | [op: 'eq' | 'ne', value: Data]
-  | [op: 'lt' | 'lte' | 'gt' | 'gte', value: number | string]
-  | [op: 'in', values: readonly Data[]]
-  | [op: 'matches', pattern: string]
+/** A lone `${path}`, which stands for that path's value. */
+type Reference = `\${${string}}`
+
+interface Operands {
+  eq: Data
+  ne: Data
+  lt: number | string
+  lte: number | string
+  gt: number | string
+  gte: number | string
+  in: readonly Data[] | Reference
+  matches: string
+}
 
 /**
- * A test of the value at `path`, such as `when('steps.classify.output.kind', 'eq', 'bug')`. A missing path fails every
- * test, `ne` included. `exists` means present and not null; `matches` searches with an RE2 pattern.
+ * A test of the value at `path`, such as `when('steps.classify.output.kind', 'eq', 'bug')` or
+ * `when('input.amount', 'gt', '${input.limit}')`. A missing path fails every test, `ne` included. `exists` means present
+ * and not null; `matches` searches with an RE2 pattern.
  */
-export function when<Path extends string>(
+export function when<Path extends string>(path: Path, op: 'exists'): { path: NoInfer<Path>; op: Operator }
+export function when<Path extends string, Op extends keyof Operands, const Value extends Operands[Op]>(
   path: Path,
-  ...[op, value]: Operands
-): { path: NoInfer<Path>; op: Operator; value?: Data } {
+  op: Op,
+  value: Value,
+): { path: NoInfer<Path>; op: Operator; value: NoInfer<Value> }
+export function when(path: string, op: Operator, value?: Data): Condition {
   return value === undefined ? { path, op } : { path, op, value }
 }
 

@@ -1,10 +1,27 @@
 import type { StepBody } from '../context.ts'
-import type { Asks, Checked, ChildInput, ChildOutput, Fed, Given, Nothing, Produced, WithStep } from './checks.ts'
-import type { ChildOptions, MemberOptions, WorkOptions } from './options.ts'
+import type {
+  Asks,
+  Checked,
+  ChildInput,
+  ChildOutput,
+  Fed,
+  Given,
+  Nothing,
+  Produced,
+  Undoing,
+  WithStep,
+} from './checks.ts'
+import type { ChildOptions, CompensateOptions, MemberOptions, WorkOptions } from './options.ts'
 import type { Stored } from './references.ts'
 
 /** A loop's body may read its own previous round. */
 type Visible<Roots, Id extends string> = Roots extends { iter: object } ? WithStep<Roots, Id, Produced<unknown>> : Roots
+
+type AfterMember<Roots, Outputs, Id extends string, Options> = Undoing<
+  WithStep<Roots, Id, Produced<Outputs[Id & keyof Outputs]>>,
+  Id,
+  Options
+>
 
 type AddWork<Roots, Default, Outputs, Needs> = <
   Id extends string,
@@ -39,12 +56,12 @@ export interface MemberBuilder<Roots, Default, Outputs = Nothing, Needs = unknow
 
   /** Undoes the member just added, once for each time it succeeded, if the run does not succeed. */
   compensate<
-    const Options extends WorkOptions = Nothing,
-    Takes = Given<WithStep<Roots, Last, Produced<Outputs[Last & keyof Outputs]>>, Options, Default>,
+    const Options extends CompensateOptions = Nothing,
+    Takes = Given<AfterMember<Roots, Outputs, Last, Options>, Options, Default>,
   >(
-    id: Fed<string, WithStep<Roots, Last, Produced<Outputs[Last & keyof Outputs]>>, Options, Default, Takes>,
+    id: Fed<string, AfterMember<Roots, Outputs, Last, Options>, Options, Default, Takes>,
     body: StepBody<Takes>,
-    options?: Checked<Options, WorkOptions, WithStep<Roots, Last, Produced<Outputs[Last & keyof Outputs]>>>,
+    options?: Checked<Options, CompensateOptions, AfterMember<Roots, Outputs, Last, Options>>,
   ): MemberBuilder<Roots, Default, Outputs, Needs & Asks<Options, Takes>>
 
   /** For the compiler only. */

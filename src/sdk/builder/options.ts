@@ -3,28 +3,35 @@ import type { Workflow } from './blueprint.ts'
 import type { Condition, Data } from './guards.ts'
 
 /** A JSON Schema, or a schema object that can write one (Zod, ArkType and others with Standard JSON Schema). */
-export type InputSchema<Input = unknown> =
-  SchemaObject<Input> | boolean | { readonly [keyword: string]: Data | undefined }
+export type InputSchema<Input = unknown, Start = Input> =
+  SchemaObject<Input, Start> | boolean | { readonly [keyword: string]: Data | undefined }
 
-export interface SchemaObject<Input> {
+type WriteSchema = (options: { target: 'draft-2020-12'; libraryOptions?: Record<string, unknown> }) => object
+
+/** `Start` is what it takes, and `Input` what it makes of that. */
+export interface SchemaObject<Input = unknown, Start = Input> {
   readonly '~standard': {
-    readonly types?: { readonly input: Input } | undefined
-    readonly jsonSchema: { input(options: { target: 'draft-2020-12' }): Record<string, unknown> }
+    readonly vendor?: string
+    readonly types?: { readonly input: Start; readonly output: Input } | undefined
+    readonly jsonSchema: { readonly input: WriteSchema; readonly output: WriteSchema }
   }
 }
 
-export interface WorkflowOptions<Input = unknown> {
+export interface WorkflowOptions<Input = unknown, Start = Input> {
   id: string
   /** Default: the engine numbers each new body. A version, once stored, never changes. */
   version?: number
-  /** A start whose input fails it is refused. The input is checked, never transformed. */
-  inputSchema?: InputSchema<Input>
+  /**
+   * A start whose input fails it is refused, and its defaults are filled in. A rule that JSON Schema cannot hold, such as
+   * a refinement or a transform, makes `workflow` throw.
+   */
+  inputSchema?: InputSchema<Input, Start>
   /** Ceilings over the run and all its children. Passing one ends the run, whatever `onError` says. */
   limits?: {
     /** Attempts of tasks and agents, retries included. */
     maxSteps?: number
     runTimeoutMs?: number
-    /** Aborts a step midway once the usage it has reported passes this. */
+    /** Covers the run and its retries together. Aborts a step midway once the usage it has reported passes this. */
     maxCostUsd?: number
     /** At most `max` runs at once for each `key`, a template over `input`. The others wait in order. */
     concurrency?: { max: number; key?: string }
@@ -52,7 +59,7 @@ export interface WorkOptions {
   effect?: Effect
   /** Bounds one attempt. A timeout counts as a retryable failure. */
   stepTimeoutMs?: number
-  /** Applies to a `RetryableError` and to a timeout. */
+  /** Applies to a `RetryableError`, a timeout and, under `at_least_once`, a passing fault such as a network error. */
   retry?: {
     /** Counts the first. Default 1: no retry. */
     maxAttempts?: number
@@ -62,11 +69,22 @@ export interface WorkOptions {
     initialMs?: number
     /** Default 60,000. */
     maxMs?: number
+    /** Whatever the body throws is retryable, unless it names a class. Default false. */
+    anyThrow?: boolean
   }
   /** Only a worker that names this pool gets the step. */
   pool?: string
   /** At most `max` attempts begin in any `perMs`, across all runs of the project whose `key` renders the same. */
   rate?: { key: string; max: number; perMs: number }
+  /** The body can also read what older versions' `input` templates give it; `ctx.version` says which. Default false. */
+  acceptsOlderInput?: boolean
+  /** Lets a lease for a named `pool` carry the earlier steps' outputs. Default false. */
+  prior?: boolean
+}
+
+export interface CompensateOptions extends WorkOptions {
+  /** Also undo a step that timed out or lost its worker. That step then has no `output`. Default false. */
+  whenUnknown?: boolean
 }
 
 export interface ChildOptions {
@@ -122,6 +140,6 @@ export interface LoopOptions extends NodeOptions {
   until?: Condition
   /** A durable pause between rounds. */
   intervalMs?: number
-  /** What it means that `until` never held. Default `succeed`. */
+  /** What it means that `until` never held; required beside it. With `succeed`, `steps.<id>.exhausted` tells. */
   onMax?: 'succeed' | 'fail'
 }

@@ -12,6 +12,8 @@ type Dotted<Path> = Path extends `${infer Head}["${string}`
 
 type IsOpaque<Value> = unknown extends Value ? true : [Json] extends [Value] ? true : false
 
+type Length<Key> = Key extends 'length' ? number : never
+
 type Field<Value, Key> =
   IsOpaque<Value> extends true
     ? unknown
@@ -20,14 +22,16 @@ type Field<Value, Key> =
       : Value extends readonly (infer Element)[]
         ? Key extends `${number}`
           ? Element
-          : never
-        : Value extends object
-          ? Key extends keyof Value
-            ? Exclude<Value[Key], undefined>
-            : Key extends `${infer Index extends keyof Value & number}`
-              ? Value[Index]
-              : never
-          : never
+          : Length<Key>
+        : Value extends string
+          ? Length<Key>
+          : Value extends object
+            ? Key extends keyof Value
+              ? Exclude<Value[Key], undefined>
+              : Key extends `${infer Index extends keyof Value & number}`
+                ? Value[Index]
+                : never
+            : never
 
 type Walk<Value, Path> = Path extends `${infer Key}.${infer Rest}` ? Walk<Field<Value, Key>, Rest> : Field<Value, Path>
 
@@ -63,11 +67,11 @@ export type TemplatePaths<Template> =
             : { [Key in keyof Template]-?: TemplatePaths<Template[Key]> }[keyof Template]
           : never
 
-/** Every path that a guard tests. A guard typed only as `Condition` has none that are known. */
+/** Every path that a guard reads. A guard typed only as `Condition` has none that are known. */
 export type GuardPaths<Guard> = [{ path: string; op: 'eq' } | { all: [] }] extends [Guard]
   ? never
   : Guard extends { path: infer Path }
-    ? Path
+    ? Path | (Guard extends { value: infer Value extends string } ? TemplatePaths<Value> : never)
     : Guard extends { all: readonly (infer Part)[] } | { any: readonly (infer Part)[] } | { not: infer Part }
       ? GuardPaths<Part>
       : never
@@ -93,7 +97,13 @@ type OperandValue<Scope, Operand, Otherwise> = Operand extends `"${infer Text}"`
     ? Value
     : Operand extends JsonLiteral
       ? Otherwise
-      : Known<At<Scope, Operand>, Otherwise>
+      : Known<At<Scope, Operand>, Otherwise> | NullInDoubt<Scope, Operand>
+
+type NullInDoubt<Scope, Path> = Scope extends { '~inDoubt': infer Id extends string }
+  ? Path extends `steps.${Id}.output${string}`
+    ? null
+    : never
+  : never
 
 type ExpressionValue<Scope, Expression, Otherwise> = Expression extends `${infer First}??${infer Rest}`
   ? Exclude<OperandValue<Scope, Trim<First>, Otherwise>, null> | ExpressionValue<Scope, Rest, Otherwise>

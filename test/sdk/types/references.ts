@@ -5,6 +5,7 @@ import { z } from 'zod'
 
 declare const client: Client
 const nothing = () => null
+const once = { maxIterations: 1, onMax: 'fail' } as const
 
 const base = () =>
   workflow<{ id: string; tags?: string[] }>({ id: 'base' })
@@ -19,6 +20,8 @@ base().step('a', nothing, {
 base().step('a', nothing, { input: ['${steps.loose.output.any.thing}', '${steps.paid.output.amount}'] })
 base().step('a', nothing, { input: '${steps.load.error.message ?? "none"} ${run.correlation.user_id} ${"${"}' })
 base().step('a', nothing, { input: '${steps.loose.output["a.b"].c ?? input.tags[0] ?? 0}' })
+base().step('a', nothing, { input: ['${steps.load.error.details.code}', '${run.scheduled_for}'] })
+base().step('a', (_ctx, size) => expectTypeOf(size).toBeNumber(), { input: '${input.id.length}' })
 // @ts-expect-error unknown step
 base().step('a', nothing, { input: '${steps.lod.output}' })
 // @ts-expect-error a step cannot read itself
@@ -68,6 +71,38 @@ base().step('a', (_ctx) => ({ done: true }), { endWhen: when('steps.a.output.ove
 // @ts-expect-error `in` takes a list
 when('input.id', 'in', 'a')
 
+base().sleep('a', { ms: 1, when: when('input.tags.length', 'gt', '${steps.load.output.total ?? 0}') })
+base().sleep('a', { ms: 1, when: when('input.id', 'in', '${input.tags}') })
+base().sleep('a', { ms: 1, when: when('input.tags', 'eq', ['a', { b: null }]) })
+// @ts-expect-error a value's path is checked too
+base().sleep('a', { ms: 1, when: not(when('steps.load.output.total', 'gt', '${input.limit}')) })
+// @ts-expect-error and in a guard that is written out
+base().sleep('a', { ms: 1, when: { path: 'input.id', op: 'eq', value: '${input.other}' } })
+// @ts-expect-error a number has no length
+base().sleep('a', { ms: 1, when: when('steps.load.output.total.length', 'gt', 0) })
+// @ts-expect-error a boolean has no order
+when('input.id', 'gt', true)
+
+// Compensations
+const charged = () => base().step('charge', () => ({ id: 'c' }), { retry: { anyThrow: true }, acceptsOlderInput: true })
+charged().compensate('undo', (_ctx, input) => expectTypeOf(input).toEqualTypeOf<{ id: string | null; n: number }>(), {
+  whenUnknown: true,
+  prior: true,
+  input: { id: '${steps.charge.output.id}', n: '${steps.load.output.total}' },
+})
+base().parallel('p', (branches) =>
+  branches
+    .step('b', () => 1)
+    .compensate('undo', (_ctx, n) => expectTypeOf(n).toEqualTypeOf<number | null>(), {
+      whenUnknown: true,
+      input: '${steps.b.output}',
+    }),
+)
+// @ts-expect-error a step in doubt has no output
+charged().compensate('undo', (_ctx, id: string) => id, { whenUnknown: true, input: '${steps.charge.output.id}' })
+// @ts-expect-error only a compensation has it
+base().step('a', nothing, { pool: 'p', whenUnknown: true })
+
 // Containers and children
 const child = workflow({ id: 'child' })
   .step('price', (_ctx, line: { sku: string }) => ({ cents: line.sku.length }))
@@ -77,7 +112,7 @@ const whole = base()
   .parallel('both', (branches) => branches.step('left', () => 1).agent('right', () => ({ ok: true })))
   .foreach('each', { over: 'steps.load.output.lines' }, (body) => body.step('sku', (_ctx, line) => line.sku))
   .foreach('priced', { over: 'steps.load.output.lines' }, (body) => body.subworkflow('one', { definition: child }))
-  .loop('rounds', { maxIterations: 3, until: when('steps.review.output.good', 'eq', true) }, (body) =>
+  .loop('rounds', { maxIterations: 3, onMax: 'succeed', until: when('steps.review.output.good', 'eq', true) }, (body) =>
     body.step('review', (_ctx, input) => ({ good: input.round > 1 }), {
       input: { round: '${iter.index}', last: '${steps.review.output ?? null}' },
     }),
@@ -110,13 +145,29 @@ base().foreach('a', { over: 'steps.load.output.rows' }, (body) => body.step('b',
 // @ts-expect-error a field that the item lacks
 base().foreach('a', { over: 'input.tags' }, (body) => body.step('b', nothing, { input: '${item.sku}' }))
 // @ts-expect-error a field that the round lacks
-base().loop('a', { maxIterations: 1, until: when('steps.b.output.x', 'exists') }, (body) => body.step('b', () => 1))
+base().loop('a', { ...once, until: when('steps.b.output.x', 'exists') }, (body) => body.step('b', () => 1))
+base().loop('a', { ...once, until: when('steps.b.output', 'exists') }, (body) => body.step('b', () => 1))
+// @ts-expect-error `until` needs `onMax`
+base().loop('a', { maxIterations: 1, until: when('steps.b.output', 'exists') }, (body) => body.step('b', () => 1))
+whole.step('a', (_ctx, ranOut) => expectTypeOf(ranOut).toBeBoolean(), { input: '${steps.rounds.exhausted}' })
+// @ts-expect-error only a loop can run out
+whole.output('${steps.each.exhausted}')
 // @ts-expect-error the child needs a `sku`
 base().subworkflow('a', { definition: child, input: { id: '${input.id}' } })
 
 // A schema object types the input.
 workflow({ id: 'z', inputSchema: z.object({ n: z.number() }) }).step('a', (_ctx, { n }) => expectTypeOf(n).toBeNumber())
 workflow({ id: 'j', inputSchema: { type: 'object', required: ['n'] } }).output('${input.n}')
+
+// Steps get the input with its defaults, and a start may leave those out.
+const purge = workflow({ id: 'purge', inputSchema: z.object({ table: z.string(), dryRun: z.boolean().default(true) }) })
+  .step('a', (_ctx, input) => expectTypeOf(input).toEqualTypeOf<{ table: string; dryRun: boolean }>())
+  .sleep('b', { ms: 1 })
+  .output('${input.dryRun}')
+await client.runs.start(purge, { table: 't' })
+base().subworkflow('a', { definition: purge, input: { table: '${input.id}' } })
+// @ts-expect-error a field with no default
+await client.runs.start(purge, { dryRun: false })
 
 // Steps made at run time are not checked.
 let generated: WorkflowBuilder = workflow({ id: 'generated' })
