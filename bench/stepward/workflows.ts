@@ -33,7 +33,7 @@ export function fanOut(id: string, body = addOne): Workflow {
 export function loop(id: string, waits = 0): WorkflowBuilder {
   let builder: WorkflowBuilder = workflow({ id }).loop(
     'rounds',
-    { maxIterations: 100_000, until: when('steps.round.output.last', 'eq', true) },
+    { maxIterations: 100_000, onMax: 'fail', until: when('steps.round.output.last', 'eq', true) },
     (each) =>
       each.step(
         'round',

@@ -8,6 +8,7 @@ export { all, any, type Condition, not, when } from './builder/guards.ts'
 export type { MemberBuilder } from './builder/members.ts'
 export type {
   ChildOptions,
+  CompensateOptions,
   ForeachOptions,
   LoopOptions,
   NodeOptions,

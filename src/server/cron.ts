@@ -1,7 +1,7 @@
 import { Cron, CronDate } from 'croner'
 import { checkAt } from '../definition/check-expressions.ts'
 import type { Refusal } from '../definition/errors.ts'
-import { readInstant, zoneFormat } from '../definition/instant.ts'
+import { checkZone, readInstant } from '../definition/instant.ts'
 import { describeValue } from '../definition/json.ts'
 import { refusalAt } from '../definition/place.ts'
 import { ambiguityOf } from './cron-dialects.ts'
@@ -39,7 +39,7 @@ export function comingTicks(timetable: Timetable, afterMs: number, count: number
 export function checkTimetable(timetable: Timetable, nowMs: number): void {
   const { cron, time_zone } = timetable
   const refuse = (reason: string): Refusal => refusalAt(['cron'], `is ${describeValue(cron)}, which ${reason}`)
-  if (time_zone !== undefined) checkAt(['time_zone'], () => zoneFormat(time_zone))
+  if (time_zone !== undefined) checkAt(['time_zone'], () => checkZone(time_zone))
   // Croner would read text with a colon as a single date.
   if (cron.includes(':')) throw refuse('is not a cron expression such as "30 9 * * MON-FRI"')
   let complaint: string | undefined

@@ -35,8 +35,8 @@ test.each([
 })
 
 test.each([
-  [new Error('plain'), [{ class: 'fatal', message: 'plain' }]],
-  ['a string', [{ class: 'fatal', message: 'a string' }]],
+  [new Error('plain'), [{ class: 'fatal', message: expect.stringMatching(/^plain \(not retried/) }]],
+  ['a string', [{ class: 'fatal', message: expect.stringMatching(/^a string \(not retried/) }]],
   [Object.create(null), [{ class: 'fatal' }]],
   [new TypeError('a bug'), [{ class: 'fatal', details: { stack: expect.stringContaining('steps.test.ts') } }]],
   [

@@ -18,7 +18,7 @@ const everything = workflow<{ items: number[]; at: string }>({ id: 'everything' 
   .foreach('each', { over: 'input.items', concurrency: 2 }, (body) =>
     body.subworkflow('doubled', { definition: child }),
   )
-  .loop('count', { maxIterations: 5, until: when('steps.round.output', 'gte', 2) }, (body) =>
+  .loop('count', { maxIterations: 5, onMax: 'fail', until: when('steps.round.output', 'gte', 2) }, (body) =>
     body.step('round', (_, index: number) => index, { input: '${iter.index}' }),
   )
   .output(['${steps.read.output}', '${steps.both.output}', '${steps.each.outputs}', '${steps.count.outputs}'])
