@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import { randomUUID } from 'node:crypto'
 import type { Run } from 'stepward'
-import { MAX_VALUE_BYTES } from '../../src/definition/limits.ts'
+import { MAX_VALUE_BYTES } from '../../src/common/limits.ts'
 import { eventually, inFlight, range } from '../harness/timing.ts'
 import { chain } from '../stepward/workflows.ts'
 import { COMMAND_LINE, type Driver, PAYLOAD } from './drivers.ts'

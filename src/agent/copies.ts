@@ -1,4 +1,4 @@
-import { MAX_NESTING } from '../definition/limits.ts'
+import { MAX_NESTING } from '../common/limits.ts'
 import { AgentError, kindOf, quote } from './errors.ts'
 
 export function isPlainObject(value: unknown): value is Record<string, unknown> {

@@ -1,5 +1,5 @@
-import { fingerprint } from '../definition/hash.ts'
-import { canonicalJson } from '../definition/json.ts'
+import { fingerprint } from '../common/hash.ts'
+import { canonicalJson } from '../common/json.ts'
 import type { ModelUsage, StepContext } from '../sdk/context.ts'
 import type { Cancellation } from './cancellation.ts'
 import { copyJson, isPlainObject } from './copies.ts'

@@ -1,4 +1,4 @@
-import type { ErrorCode } from '../definition/errors.ts'
+import type { ErrorCode } from '../common/errors.ts'
 
 export const EXIT = {
   runDidNotSucceed: 1,

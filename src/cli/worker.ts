@@ -1,4 +1,4 @@
-import { Worker } from '../sdk/worker/worker.ts'
+import { Worker } from '../sdk/poll/worker.ts'
 import { connect, type RemoteOptions } from './connection.ts'
 import { EXIT } from './failure.ts'
 import { checkDefinition } from './files/definitions.ts'

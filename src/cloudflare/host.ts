@@ -1,4 +1,4 @@
-import type { Host, Listener, Table } from '../server/platform.ts'
+import type { Host, Listener, Table } from '../server/platform/ports.ts'
 import { openListeners } from './listening.ts'
 import { Schema, SqlTable } from './table.ts'
 

@@ -1,8 +1,8 @@
 /** `stepward/server`: the Worker and its Durable Object classes. */
-import { STATUS_OF_ERROR } from '../definition/errors.ts'
-import { OBJECT_CLASSES } from '../server/objects/index.ts'
+import { STATUS_OF_ERROR } from '../common/errors.ts'
+import { OBJECT_CLASSES } from '../server/objects.ts'
 import { handleRequest } from '../server/router.ts'
-import { sweep } from '../server/services/sweep.ts'
+import { sweep } from '../server/sweep/sweep.ts'
 import { serveDashboard } from './dashboard.ts'
 import { discardBody } from './discard-body.ts'
 import { createPlatform, type Env } from './platform.ts'

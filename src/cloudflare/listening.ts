@@ -2,7 +2,7 @@
  * Both ends of a router's wait on an object. An open request would keep the object awake and billed; a hibernating
  * WebSocket does not.
  */
-import type { Listener } from '../server/platform.ts'
+import type { Listener } from '../server/platform/ports.ts'
 
 const TOPIC_HEADER = 'stepward-topic'
 const NORMAL_CLOSURE = 1000

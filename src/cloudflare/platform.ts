@@ -1,4 +1,4 @@
-import type { ObjectKind, Platform } from '../server/platform.ts'
+import type { ObjectKind, Platform } from '../server/platform/ports.ts'
 import { redactText } from '../server/redaction.ts'
 import { listenTo } from './listening.ts'
 import { type Parcel, pack, unpack } from './parcel.ts'

@@ -1,6 +1,6 @@
 import { DurableObject } from 'cloudflare:workers'
-import type { Host, Platform, PlatformObject } from '../server/platform.ts'
-import { dispatch } from '../server/rpc.ts'
+import type { Host, Platform, PlatformObject } from '../server/platform/ports.ts'
+import { dispatch } from '../server/platform/rpc.ts'
 import { SqliteHost } from './host.ts'
 import { acceptListener } from './listening.ts'
 import { type Parcel, pack, unpack } from './parcel.ts'

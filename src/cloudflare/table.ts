@@ -1,4 +1,4 @@
-import type { Range, Table } from '../server/platform.ts'
+import type { Range, Table } from '../server/platform/ports.ts'
 
 // Both shapes keep a row in one b-tree, so that a write is billed as one row. A plain text key would be billed as two.
 const SHAPES = {

@@ -1,4 +1,4 @@
-import type { Usage } from '../protocol/steps.ts'
+import type { Usage } from '../wire/steps.ts'
 
 const SECOND = 1_000
 const MINUTE = 60 * SECOND

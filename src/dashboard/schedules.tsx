@@ -1,4 +1,4 @@
-import type { Schedule } from '../protocol/operations.ts'
+import type { Schedule } from '../wire/operations.ts'
 import { localTime } from './format.ts'
 import { useLoad } from './load.ts'
 import { href, useTitle } from './navigation.ts'

@@ -1,6 +1,6 @@
 import { createContext } from 'preact'
 import { useContext } from 'preact/hooks'
-import { expected } from '../engine/invariant.ts'
+import { expected } from '../common/invariant.ts'
 import { Client } from '../sdk/client/client.ts'
 import { Store } from './store.ts'
 

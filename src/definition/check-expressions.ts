@@ -1,11 +1,12 @@
-import { RenderError } from './errors.ts'
-import { clip, describeValue } from './json.ts'
+import { RenderError } from '../common/errors.ts'
+import { type Place, refusalAt } from '../common/field-path.ts'
+import { clip, describeValue } from '../common/json.ts'
+import type { Json } from '../common/json-types.ts'
 import { loneReference, parseTemplate } from './parse-template.ts'
 import { parsePath } from './path.ts'
 import { admitPattern } from './pattern.ts'
-import { type Place, refusalAt } from './place.ts'
 import { mayBeArray, mayBeScalar, type Reads, type Shape } from './shapes.ts'
-import type { Comparison, Guard, Json, Operator, Template } from './types.ts'
+import type { Comparison, Guard, Operator, Template } from './types.ts'
 
 const ON_SCALARS: Operator[] = ['lt', 'lte', 'gt', 'gte', 'matches']
 

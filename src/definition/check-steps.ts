@@ -1,8 +1,8 @@
+import { type Place, refusalAt } from '../common/field-path.ts'
+import { describeValue } from '../common/json.ts'
 import { checkAt, checkGuard, checkPath, checkTemplate } from './check-expressions.ts'
 import { checkZone } from './instant.ts'
-import { describeValue } from './json.ts'
 import { membersOf, type Outline, outlineOf, whyUnreadable } from './outline.ts'
-import { type Place, refusalAt } from './place.ts'
 import {
   ANY,
   cannotRead,

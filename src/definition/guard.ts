@@ -1,11 +1,12 @@
+import { RenderError } from '../common/errors.ts'
+import { clip, describeValue, jsonEqual } from '../common/json.ts'
+import type { Json } from '../common/json-types.ts'
 import { compareDecimals, compareText, isDecimal } from './decimal.ts'
-import { RenderError } from './errors.ts'
-import { clip, describeValue, jsonEqual } from './json.ts'
 import { loneReference } from './parse-template.ts'
 import { readPath } from './path.ts'
 import { compilePattern } from './pattern.ts'
 import { readReference } from './template.ts'
-import type { Comparison, Guard, Json, Operator, Scope } from './types.ts'
+import type { Comparison, Guard, Operator, Scope } from './types.ts'
 
 type Test = (found: Json, operand: Json, comparison: Comparison) => boolean
 

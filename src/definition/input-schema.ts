@@ -1,13 +1,13 @@
+import { refusalAt } from '../common/field-path.ts'
+import { checkNesting, checkValueSize, isObject } from '../common/json.ts'
+import type { Json, JsonObject } from '../common/json-types.ts'
 import { checkAt } from './check-expressions.ts'
-import { checkNesting, checkValueSize, isObject } from './json.ts'
 import { withDefaults } from './json-schema/defaults.ts'
 import { Evaluation, type Targets } from './json-schema/evaluate.ts'
 import { FORM_OF_SCHEMA, IN_PLACE, type Schema } from './json-schema/keywords.ts'
 import { checkPattern } from './json-schema/patterns.ts'
 import { placeOf, subschemasOf, survey } from './json-schema/survey.ts'
-import { refusalAt } from './place.ts'
 import { refusalOfFault } from './schema-errors.ts'
-import type { Json, JsonObject } from './types.ts'
 
 /** Bounds on the schemas that judge one and the same value, once every `$ref` is followed. */
 const MAX_APPLIED = 50_000

@@ -1,8 +1,8 @@
-import { cached } from './cached.ts'
-import { RenderError } from './errors.ts'
-import { describeValue } from './json.ts'
-import { DAY_MS } from './limits.ts'
-import type { Json } from './types.ts'
+import { cached } from '../common/cached.ts'
+import { RenderError } from '../common/errors.ts'
+import { describeValue } from '../common/json.ts'
+import type { Json } from '../common/json-types.ts'
+import { DAY_MS } from '../common/limits.ts'
 
 const DATE = String.raw`(?<date>\d{4}-\d\d-\d\d)`
 const TIME = String.raw`(?<hour>\d\d):(?<minute>\d\d)(?::(?<second>\d\d)(?:\.(?<fraction>\d+))?)?`

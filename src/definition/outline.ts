@@ -1,5 +1,5 @@
-import { MAX_NODES } from './limits.ts'
-import { formatPlace, type Place, refusalAt } from './place.ts'
+import { formatPlace, type Place, refusalAt } from '../common/field-path.ts'
+import { MAX_NODES } from '../common/limits.ts'
 import type { MemberNode, WorkflowNode } from './types.ts'
 
 /** Where an id is declared. */

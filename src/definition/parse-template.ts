@@ -1,10 +1,10 @@
-import { cached } from './cached.ts'
-import { Refusal, RenderError } from './errors.ts'
-import { describeValue } from './json.ts'
-import { endOfString, parseJson } from './parse-json.ts'
+import { cached } from '../common/cached.ts'
+import { Refusal, RenderError } from '../common/errors.ts'
+import type { Place } from '../common/field-path.ts'
+import { describeValue } from '../common/json.ts'
+import type { Json } from '../common/json-types.ts'
+import { endOfString, parseJson } from '../common/parse-json.ts'
 import { parsePath } from './path.ts'
-import type { Place } from './place.ts'
-import type { Json } from './types.ts'
 
 export type Operand = { path: Place } | { literal: Json }
 

@@ -1,9 +1,10 @@
-import { cached } from './cached.ts'
-import { RenderError } from './errors.ts'
-import { describeValue, isObject, sizeOf } from './json.ts'
-import { endOfString } from './parse-json.ts'
-import { BARE_KEY, type Place } from './place.ts'
-import type { Json, Scope } from './types.ts'
+import { cached } from '../common/cached.ts'
+import { RenderError } from '../common/errors.ts'
+import { BARE_KEY, type Place } from '../common/field-path.ts'
+import { describeValue, isObject, sizeOf } from '../common/json.ts'
+import type { Json } from '../common/json-types.ts'
+import { endOfString } from '../common/parse-json.ts'
+import type { Scope } from './types.ts'
 
 const ROOT = /^[A-Za-z_]\w*/
 const DOTTED_KEY = new RegExp(`\\.(${BARE_KEY.source})`, 'uy')

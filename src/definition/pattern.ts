@@ -1,7 +1,7 @@
 import { RE2JS, RE2JSException } from 're2js'
-import { cached } from './cached.ts'
-import { RenderError } from './errors.ts'
-import { clip, describeValue } from './json.ts'
+import { cached } from '../common/cached.ts'
+import { RenderError } from '../common/errors.ts'
+import { clip, describeValue } from '../common/json.ts'
 
 /** In one definition. All of them fit in the cache, so a run never compiles one twice. */
 const MAX_PATTERNS = 200

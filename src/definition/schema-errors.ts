@@ -1,10 +1,10 @@
 import type { ErrorObject } from 'ajv'
-import type { Refusal } from './errors.ts'
-import { clip, describeValue, isObject, sizeOf } from './json.ts'
-import { listOf, nearestName, suggest } from './nearest.ts'
+import type { Refusal } from '../common/errors.ts'
+import { type Place, refusalAt } from '../common/field-path.ts'
+import { clip, describeValue, isObject, sizeOf } from '../common/json.ts'
+import type { Json, JsonObject } from '../common/json-types.ts'
+import { listOf, nearestName, suggest } from '../common/nearest.ts'
 import { followPointer } from './path.ts'
-import { type Place, refusalAt } from './place.ts'
-import type { Json, JsonObject } from './types.ts'
 
 /** A value that fails one keyword of a schema. Ajv's errors and those of `input_schema` are both worded from this. */
 export interface Fault {

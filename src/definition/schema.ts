@@ -1,5 +1,5 @@
 import type { ValidateFunction } from 'ajv'
-import type { Place } from './place.ts'
+import type { Place } from '../common/field-path.ts'
 import { refusalOfFault, toFault } from './schema-errors.ts'
 import type { DefinitionBody, DefinitionDocument, Guard } from './types.ts'
 import { validBody, validDocument, validGuard } from './validators.ts'

@@ -1,6 +1,6 @@
-import { RenderError } from './errors.ts'
-import { suggest } from './nearest.ts'
-import { formatPlace, type Place } from './place.ts'
+import { RenderError } from '../common/errors.ts'
+import { formatPlace, type Place } from '../common/field-path.ts'
+import { suggest } from '../common/nearest.ts'
 import type { WorkflowNode } from './types.ts'
 
 export const ANY = 'any'

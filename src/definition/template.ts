@@ -1,10 +1,11 @@
-import { RenderError } from './errors.ts'
-import { clip, describeValue, isObject, jsonBytes, setMember, TOO_DEEP, utf8Bytes } from './json.ts'
-import { MAX_KEY_BYTES, MAX_NESTING, MAX_VALUE_BYTES } from './limits.ts'
+import { RenderError } from '../common/errors.ts'
+import type { Place } from '../common/field-path.ts'
+import { clip, describeValue, isObject, jsonBytes, setMember, TOO_DEEP, utf8Bytes } from '../common/json.ts'
+import type { Json, JsonObject } from '../common/json-types.ts'
+import { MAX_KEY_BYTES, MAX_NESTING, MAX_VALUE_BYTES } from '../common/limits.ts'
 import { parseTemplate, type Reference } from './parse-template.ts'
 import { follow } from './path.ts'
-import type { Place } from './place.ts'
-import type { Json, JsonObject, Scope, Template } from './types.ts'
+import type { Scope, Template } from './types.ts'
 
 /** Fills in a template. The result is plain JSON that shares nothing with the scope. */
 export function render(template: Template, scope: Scope): Json {

@@ -1,5 +1,4 @@
-export type Json = null | boolean | number | string | Json[] | JsonObject
-export type JsonObject = { [key: string]: Json }
+import type { Json, JsonObject } from '../common/json-types.ts'
 
 /** Any JSON whose strings may hold `${path}`. */
 export type Template = Json

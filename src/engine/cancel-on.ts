@@ -1,9 +1,10 @@
+import { END_OF_TIME } from '../common/time.ts'
 import { renderKey } from '../definition/template.ts'
 import type { CancelOn } from '../definition/types.ts'
 import { postWait } from './constructs/wait.ts'
 import { scopeAfter } from './scope.ts'
 import type { RunState } from './state/run-state.ts'
-import { END_OF_TIME, requestEnd, type Transition } from './transition.ts'
+import { requestEnd, type Transition } from './transition.ts'
 
 const listenerId = (index: number): string => `cancel_on[${index}]`
 

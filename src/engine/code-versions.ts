@@ -1,5 +1,5 @@
 /** Which steps of a run may be served by the code of a newer version of its definition. */
-import { canonicalJson } from '../definition/json.ts'
+import { canonicalJson } from '../common/json.ts'
 import type { Plan, Position } from './plan.ts'
 
 /** By node id, the version whose code serves it. */

@@ -1,11 +1,12 @@
 /** From the reason to end to the end itself: dropping live work, then compensations, newest first. */
+
+import { expected } from '../common/invariant.ts'
 import type { MemberNode } from '../definition/types.ts'
 import { tellCancelListeners } from './cancel-on.ts'
 import { closeContainer } from './constructs/container.ts'
 import { finishChild, steerChild } from './constructs/subworkflow.ts'
 import { dropAttempt, isCompensation, openTask } from './constructs/task.ts'
 import { tellMailboxes } from './constructs/wait.ts'
-import { expected } from './invariant.ts'
 import { endStep, failOnRenderError, failure, finishStep, INTERRUPTED } from './outcomes.ts'
 import { isContainer } from './plan.ts'
 import type { RunState } from './state/run-state.ts'

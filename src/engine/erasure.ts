@@ -1,8 +1,9 @@
 /** An ended tree erases itself from the leaves up; a run wipes its own rows last. */
-import { DAY_MS } from '../definition/limits.ts'
+
+import { expected } from '../common/invariant.ts'
+import { DAY_MS } from '../common/limits.ts'
 import { renderKey } from '../definition/template.ts'
 import { keyOfWait } from './constructs/wait.ts'
-import { expected } from './invariant.ts'
 import { OVERDUE_MS } from './listing.ts'
 import { eventsOf } from './plan.ts'
 import { scopeAfter } from './scope.ts'

@@ -1,4 +1,4 @@
-import type { Json } from '../definition/types.ts'
+import type { Json } from '../common/json-types.ts'
 import { cancelByEvent, cancelRuleFor } from './cancel-on.ts'
 import { currentWait, endWait, tellMailboxes } from './constructs/wait.ts'
 import type { Transition } from './transition.ts'

@@ -1,9 +1,9 @@
 /** How a step's result becomes part of the run. */
-import { RenderError } from '../definition/errors.ts'
-import { clip } from '../definition/json.ts'
+import { RenderError } from '../common/errors.ts'
+import { expected } from '../common/invariant.ts'
+import { clip } from '../common/json.ts'
 import type { ContainerNode, MemberNode, WorkflowNode } from '../definition/types.ts'
-import type { StepError } from '../protocol/steps.ts'
-import { expected } from './invariant.ts'
+import type { StepError } from '../wire/steps.ts'
 import type { RunState } from './state/run-state.ts'
 import type { Outcome, Place, Step } from './state/types.ts'
 import { bytesOf } from './state/values.ts'

@@ -1,3 +1,4 @@
+import { expected } from '../common/invariant.ts'
 import type {
   Compensation,
   ContainerNode,
@@ -7,7 +8,6 @@ import type {
   Work,
   WorkflowNode,
 } from '../definition/types.ts'
-import { expected } from './invariant.ts'
 
 /** Where a node stands in its definition. */
 export interface Position {

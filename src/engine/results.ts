@@ -1,9 +1,12 @@
 /** What lease holders report: `started`, heartbeats, results and hand-backs. */
 
-import type { ErrorBody } from '../definition/errors.ts'
-import { jsonBytes } from '../definition/json.ts'
-import { MAX_VALUE_BYTES } from '../definition/limits.ts'
-import type { AttemptStatus } from '../protocol/runs.ts'
+import type { ErrorBody } from '../common/errors.ts'
+import { expected } from '../common/invariant.ts'
+import { jsonBytes } from '../common/json.ts'
+import { MAX_VALUE_BYTES } from '../common/limits.ts'
+import { timestamp } from '../common/time.ts'
+import { type LeaseName, parseLeaseId } from '../wire/lease-id.ts'
+import type { AttemptStatus } from '../wire/runs.ts'
 import {
   DEFAULT_POOL,
   type LeaseConflict,
@@ -11,18 +14,16 @@ import {
   type ReportItem,
   type Span,
   type StepError,
-} from '../protocol/steps.ts'
+} from '../wire/steps.ts'
 import { addUsd, type Charge, spendUsd } from './ceilings.ts'
 import { failAttempt, rememberCharge, succeedAttempt } from './constructs/task.ts'
 import { requeue } from './deadlines.ts'
-import { expected } from './invariant.ts'
-import { type LeaseName, parseLeaseId } from './lease-id.ts'
 import { refusalKey } from './leases.ts'
 import { mergeState, readState } from './shared-state.ts'
 import { hasBegunOnce } from './state/attempt-index.ts'
 import type { RunState } from './state/run-state.ts'
 import type { HeldLease, LiveAttempt } from './state/types.ts'
-import { type Ended, record, type Transition, timestamp } from './transition.ts'
+import { type Ended, record, type Transition } from './transition.ts'
 
 const UNSERVABLE_MS = 60_000
 

@@ -1,8 +1,10 @@
 /** What templates and guards read. Everything is lazy: a path loads only the values that it passes through. */
+
+import type { Json, JsonObject } from '../common/json-types.ts'
 import { readPath } from '../definition/path.ts'
 import { render } from '../definition/template.ts'
-import type { ContainerNode, ForeachNode, Json, JsonObject, Scope, Template } from '../definition/types.ts'
-import type { StepError } from '../protocol/steps.ts'
+import type { ContainerNode, ForeachNode, Scope, Template } from '../definition/types.ts'
+import type { StepError } from '../wire/steps.ts'
 import { isContainer } from './plan.ts'
 import type { RunState } from './state/run-state.ts'
 import type { MemberOutcome, Outcome, Place, Step } from './state/types.ts'

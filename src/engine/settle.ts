@@ -1,4 +1,4 @@
-import { MAX_RUN_BYTES } from '../definition/limits.ts'
+import { MAX_RUN_BYTES } from '../common/limits.ts'
 import { driveErasure } from './erasure.ts'
 import { updateListing } from './listing.ts'
 import { updateOffers } from './offers.ts'

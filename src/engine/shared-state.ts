@@ -2,8 +2,8 @@
  * The `state` that results merge into. Storing all of it with each result would make a run's size grow with the square
  * of its steps, so only the keys set since the last whole copy are stored, until those have cost as much as a new copy.
  */
-import { jsonBytes } from '../definition/json.ts'
-import type { JsonObject } from '../definition/types.ts'
+import { jsonBytes } from '../common/json.ts'
+import type { JsonObject } from '../common/json-types.ts'
 import type { SharedState } from './state/types.ts'
 import type { Values } from './state/values.ts'
 

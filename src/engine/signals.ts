@@ -1,8 +1,9 @@
 /** Signals: events that name a run. One that the run cannot use itself may be for a run under it. */
-import { Refusal } from '../definition/errors.ts'
-import { DAY_MS, MAX_BATCH_BYTES } from '../definition/limits.ts'
-import type { Json, SubworkflowNode } from '../definition/types.ts'
-import type { EventReceipt } from '../protocol/runs.ts'
+import { Refusal } from '../common/errors.ts'
+import type { Json } from '../common/json-types.ts'
+import { DAY_MS, MAX_BATCH_BYTES } from '../common/limits.ts'
+import type { SubworkflowNode } from '../definition/types.ts'
+import type { EventReceipt } from '../wire/runs.ts'
 import { cancelByEvent } from './cancel-on.ts'
 import { currentWait, endWait, keyOfWait, tellMailboxes } from './constructs/wait.ts'
 import { eventsOf, type Position } from './plan.ts'

@@ -1,6 +1,6 @@
-import type { JsonObject } from '../definition/types.ts'
-import type { AttemptStatus, JournalKind } from '../protocol/runs.ts'
-import type { Span, StepError } from '../protocol/steps.ts'
+import type { JsonObject } from '../common/json-types.ts'
+import type { AttemptStatus, JournalKind } from '../wire/runs.ts'
+import type { Span, StepError } from '../wire/steps.ts'
 import type { RunState } from './state/run-state.ts'
 import type { Ending, LiveAttempt, Message, Outcome, Place } from './state/types.ts'
 import type { Ref } from './state/values.ts'
@@ -62,11 +62,4 @@ export function requestEnd({ run }: Transition, ending: Ending): void {
 
 export function newSpanId(tx: Transition): string {
   return tx.randomHex(8)
-}
-
-/** The last instant that RFC 3339 can write. */
-export const END_OF_TIME = 253_402_300_799_999
-
-export function timestamp(atMs: number): string {
-  return new Date(Math.min(atMs, END_OF_TIME)).toISOString()
 }

@@ -1,5 +1,5 @@
-import type { Json, JsonObject } from '../definition/types.ts'
-import type { Correlation } from '../protocol/runs.ts'
+import type { Json, JsonObject } from '../common/json-types.ts'
+import type { Correlation } from '../wire/runs.ts'
 
 /** What a model call consumed. The engine turns it into dollars from its price table. */
 export interface ModelUsage {

@@ -1,7 +1,7 @@
-import type { ErrorBody, ErrorCode } from '../definition/errors.ts'
-import type { Json } from '../definition/types.ts'
-import type { Run } from '../protocol/runs.ts'
-import type { ErrorClass } from '../protocol/steps.ts'
+import type { ErrorBody, ErrorCode } from '../common/errors.ts'
+import type { Json } from '../common/json-types.ts'
+import type { Run } from '../wire/runs.ts'
+import type { ErrorClass } from '../wire/steps.ts'
 
 /**
  * Makes `instanceof` hold for an error from another installed copy of this package, as when a library of workflows

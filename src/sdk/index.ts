@@ -1,8 +1,9 @@
-export type { ErrorBody, ErrorCode } from '../definition/errors.ts'
-export type { DefinitionDocument, Json, JsonObject } from '../definition/types.ts'
-export type * from '../protocol/operations.ts'
-export type * from '../protocol/runs.ts'
-export type { ErrorClass, Lease, Span, StepError, Usage } from '../protocol/steps.ts'
+export type { ErrorBody, ErrorCode } from '../common/errors.ts'
+export type { Json, JsonObject } from '../common/json-types.ts'
+export type { DefinitionDocument } from '../definition/types.ts'
+export type * from '../wire/operations.ts'
+export type * from '../wire/runs.ts'
+export type { ErrorClass, Lease, Span, StepError, Usage } from '../wire/steps.ts'
 export type { Workflow } from './builder/blueprint.ts'
 export { all, any, type Condition, not, when } from './builder/guards.ts'
 export type { MemberBuilder } from './builder/members.ts'
@@ -35,6 +36,6 @@ export {
   StepFailure,
   WaitTimeoutError,
 } from './errors.ts'
+export type { FailedAttempt } from './execute/failure.ts'
+export { type StopOptions, Worker, type WorkerOptions } from './poll/worker.ts'
 export type { Runtime } from './runtime.ts'
-export type { FailedAttempt } from './worker/failure.ts'
-export { type StopOptions, Worker, type WorkerOptions } from './worker/worker.ts'

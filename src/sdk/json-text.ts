@@ -1,5 +1,5 @@
-import { utf8Bytes } from '../definition/json.ts'
-import { MAX_NESTING, MAX_VALUE_BYTES } from '../definition/limits.ts'
+import { utf8Bytes } from '../common/json.ts'
+import { MAX_NESTING, MAX_VALUE_BYTES } from '../common/limits.ts'
 import { messageOf, StepFailure } from './errors.ts'
 
 /** The engine enforces the exact limit. This one leaves room for a request's envelope, and ends a cycle. */

@@ -1,15 +1,15 @@
 /** Which object holds what. */
 
-import { Refusal } from '../definition/errors.ts'
-import { fingerprint } from '../definition/hash.ts'
-import { describeValue } from '../definition/json.ts'
-import type { Catalog } from './objects/catalog/catalog.ts'
-import type { Gate } from './objects/gate/gate.ts'
-import type { Mailbox } from './objects/mailbox/mailbox.ts'
-import type { Queue } from './objects/queue/queue.ts'
-import type { Run } from './objects/run/run.ts'
-import type { Platform } from './platform.ts'
-import { type Stub, stub } from './rpc.ts'
+import { Refusal } from '../common/errors.ts'
+import { fingerprint } from '../common/hash.ts'
+import { describeValue } from '../common/json.ts'
+import type { Catalog } from './catalog/catalog.ts'
+import type { Queue } from './dispatch/queue.ts'
+import type { Mailbox } from './events/mailbox.ts'
+import type { Gate } from './limits/gate.ts'
+import type { Platform } from './platform/ports.ts'
+import { type Stub, stub } from './platform/rpc.ts'
+import type { Run } from './runs/object/run.ts'
 
 const RUN_ID = /^run_[0-9a-f]{32}$/
 const MAX_SHARDS = 256

@@ -1,7 +1,7 @@
-import { isObject, setMember } from '../definition/json.ts'
-import type { Json, JsonObject } from '../definition/types.ts'
-import type { Run } from '../protocol/runs.ts'
-import type { Span, StepError } from '../protocol/steps.ts'
+import { isObject, setMember } from '../common/json.ts'
+import type { Json, JsonObject } from '../common/json-types.ts'
+import type { Run } from '../wire/runs.ts'
+import type { Span, StepError } from '../wire/steps.ts'
 
 export const HIDDEN = '[redacted]'
 

@@ -1,11 +1,11 @@
 import { Hono } from 'hono'
-import { clip } from '../definition/json.ts'
+import { clip } from '../common/json.ts'
 import { errorBodyOf, errorResponse } from './http/answers.ts'
 import { discardBody } from './http/body.ts'
 import { API_ROOT, fullPath } from './http/route.ts'
 import { serve } from './http/serve.ts'
-import type { Platform } from './platform.ts'
-import { ROUTES } from './routes/index.ts'
+import type { Platform } from './platform/ports.ts'
+import { ROUTES } from './routes.ts'
 
 const app = new Hono<{ Bindings: Platform }>({ strict: false })
 

@@ -1,4 +1,4 @@
-import type { Platform } from '../server/platform.ts'
+import type { Platform } from '../server/platform/ports.ts'
 import { handleRequest } from '../server/router.ts'
 import type { Conductor, OpenRequest } from './conductor.ts'
 

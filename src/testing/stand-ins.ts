@@ -1,7 +1,7 @@
-import type { ReportRequest } from '../protocol/steps.ts'
 import type { Workflow } from '../sdk/builder/blueprint.ts'
 import type { StepBody } from '../sdk/context.ts'
-import type { FailedAttempt } from '../sdk/worker/failure.ts'
+import type { FailedAttempt } from '../sdk/execute/failure.ts'
+import type { ReportRequest } from '../wire/steps.ts'
 import type { Conductor } from './conductor.ts'
 
 /** The failure with which a body marks its result as lost. The engine never sees it. */

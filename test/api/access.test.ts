@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, test } from 'vitest'
-import { ROUTES } from '../../src/server/routes/index.ts'
+import { ROUTES } from '../../src/server/routes.ts'
 import { startTestEngine } from '../support/engine.ts'
 import { apiAt } from '../support/http.ts'
 import { leaseOne, task } from './fixtures.ts'

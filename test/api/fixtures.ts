@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises'
-import { OBJECT_CLASSES } from '../../src/server/objects/index.ts'
+import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { handleRequest } from '../../src/server/router.ts'
 import { MemoryWorld } from '../../src/testing/memory/index.ts'
 import { ADMIN_KEY } from '../support/http.ts'

@@ -1,12 +1,12 @@
 import { expect, test, vi } from 'vitest'
-import { RenderError } from '../../src/definition/errors.ts'
+import { RenderError } from '../../src/common/errors.ts'
 import { holds } from '../../src/definition/guard.ts'
+import { publishEvent } from '../../src/server/events/publish.ts'
 import { handleRequest } from '../../src/server/router.ts'
-import { publishEvent } from '../../src/server/services/events.ts'
 import { echo, memoryEngine, waiting } from './fixtures.ts'
 
 vi.mock('../../src/definition/guard.ts', { spy: true })
-vi.mock('../../src/server/services/events.ts', { spy: true })
+vi.mock('../../src/server/events/publish.ts', { spy: true })
 
 const toEvent = { event: 'paid', key: '${body.order}' }
 const toRun = { start: { definition_id: 'echo' } }

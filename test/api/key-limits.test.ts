@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { fingerprint } from '../../src/definition/hash.ts'
+import { fingerprint } from '../../src/common/hash.ts'
 import { leaseOne, memoryEngine, task } from './fixtures.ts'
 
 const SCOPES = ['read', 'write', 'execute', 'worker', 'admin']

@@ -1,9 +1,9 @@
 import { describe, expect, test, vi } from 'vitest'
-import { stub } from '../../src/server/rpc.ts'
-import { startRun } from '../../src/server/services/starts.ts'
+import { stub } from '../../src/server/platform/rpc.ts'
+import { startRun } from '../../src/server/runs/starts.ts'
 import { echo, memoryEngine, task } from './fixtures.ts'
 
-vi.mock('../../src/server/services/starts.ts', { spy: true })
+vi.mock('../../src/server/runs/starts.ts', { spy: true })
 
 const MINUTE = 60_000
 const HOUR = 60 * MINUTE

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { resolveDefinition } from '../../src/server/services/definitions.ts'
+import { resolveDefinition } from '../../src/server/definitions/client.ts'
 import { memoryEngine, task } from './fixtures.ts'
 
 const job = (mark, version?) => ({ ...task('job', mark), version })

@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
+import { expected } from '../../src/common/invariant.ts'
 import type { DefinitionBody } from '../../src/definition/types.ts'
-import { expected } from '../../src/engine/invariant.ts'
 import { ApiError, Client, type Run } from '../../src/sdk/index.ts'
 import { checkHistory } from '../simulation/checks/index.ts'
 import { Dice } from '../simulation/dice.ts'

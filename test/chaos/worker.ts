@@ -1,8 +1,8 @@
 // A worker process of the crash test: `node worker.ts <seed> <ledger folder>`, with STEPWARD_URL and STEPWARD_KEY set.
 import { randomInt, randomUUID } from 'node:crypto'
 import { setTimeout } from 'node:timers/promises'
-import { DEFAULT_POOL, type ReportReply, type ReportRequest } from '../../src/protocol/steps.ts'
 import { Client, type StepBody, StepFailure, Worker } from '../../src/sdk/index.ts'
+import { DEFAULT_POOL, type ReportReply, type ReportRequest } from '../../src/wire/steps.ts'
 import { note } from './ledger-file.ts'
 import { asWorkflow, generateDefinitions } from './workflows.ts'
 

@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers'
 import { afterAll, expect, test } from 'vitest'
 import { unstable_readConfig } from 'wrangler'
 import { COMPATIBILITY_DATE, OBJECT_KINDS } from '../../src/local/engine.ts'
-import { OBJECT_CLASSES } from '../../src/server/objects/index.ts'
+import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { ROOT } from '../support/files.ts'
 import { makeProject } from './project.ts'
 

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { RenderError } from '../../src/definition/errors.ts'
+import { RenderError } from '../../src/common/errors.ts'
 import { holds } from '../../src/definition/guard.ts'
 import { lazyArray } from './support.ts'
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
-import { canonicalJson, checkNesting, checkValueSize, clip, jsonBytes } from '../../src/definition/json.ts'
-import { MAX_VALUE_BYTES } from '../../src/definition/limits.ts'
-import { parseJson, quoteInexactNumbers } from '../../src/definition/parse-json.ts'
+import { canonicalJson, checkNesting, checkValueSize, clip, jsonBytes } from '../../src/common/json.ts'
+import { MAX_VALUE_BYTES } from '../../src/common/limits.ts'
+import { parseJson, quoteInexactNumbers } from '../../src/common/parse-json.ts'
 import { lazyArray, nested, refusalOf } from './support.ts'
 
 describe('parseJson', () => {

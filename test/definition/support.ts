@@ -1,4 +1,4 @@
-import { Refusal } from '../../src/definition/errors.ts'
+import { Refusal } from '../../src/common/errors.ts'
 
 /** The answer that a caller would get, or `undefined` if nothing was refused. Any other throw fails the test. */
 export function refusalOf(attempt) {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
-import { RenderError } from '../../src/definition/errors.ts'
-import { MAX_VALUE_BYTES } from '../../src/definition/limits.ts'
+import { RenderError } from '../../src/common/errors.ts'
+import { MAX_VALUE_BYTES } from '../../src/common/limits.ts'
 import { parsePath, readPath } from '../../src/definition/path.ts'
 import { render, renderKey, renderStrict } from '../../src/definition/template.ts'
 import { lazyArray, nested } from './support.ts'

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises'
 import { expect, onTestFinished } from 'vitest'
-import { OBJECT_CLASSES } from '../../src/server/objects/index.ts'
+import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { handleRequest } from '../../src/server/router.ts'
 import { drainPromises, MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
 import { driverOver } from './driver.ts'

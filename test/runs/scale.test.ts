@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { Catalog, SEAL_BYTES } from '../../src/server/objects/catalog/catalog.ts'
+import { Catalog, SEAL_BYTES } from '../../src/server/catalog/catalog.ts'
 import { DAY, foreach, HOUR, MINUTE, range, SECOND, sleep, task, wait } from '../engine/nodes.ts'
 import { inTurn, newEngine } from './engine.ts'
 

@@ -5,7 +5,7 @@ import { ApiError, RetryableError, StepFailure, workflow } from 'stepward'
 import { createTestEngine } from 'stepward/testing'
 import Stripe from 'stripe'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { stepErrorOf } from '../../src/sdk/worker/failure.ts'
+import { stepErrorOf } from '../../src/sdk/execute/failure.ts'
 
 const NOW = Date.parse('2027-01-01T00:00:00Z')
 const errorOf = (thrown, lease = {}) => stepErrorOf(thrown, { effect: 'at_least_once', ...lease }, NOW)

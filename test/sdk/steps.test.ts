@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises'
 import { RetryableError, StepFailure, workflow } from 'stepward'
 import { expect, test } from 'vitest'
-import { MAX_VALUE_BYTES } from '../../src/definition/limits.ts'
+import { MAX_VALUE_BYTES } from '../../src/common/limits.ts'
 import { aborted, eventually, runOneStep, serve, useEngine } from './harness.ts'
 
 const connect = useEngine()

@@ -2,7 +2,7 @@ import { generateText } from 'ai'
 import { MockLanguageModelV4 } from 'ai/test'
 import { workflow } from 'stepward'
 import { describe, expect, test, vi } from 'vitest'
-import { readUsage } from '../../src/protocol/usage.ts'
+import { readUsage } from '../../src/wire/usage.ts'
 import { eventually, runOneStep, serve, useEngine } from './harness.ts'
 
 const connect = useEngine()

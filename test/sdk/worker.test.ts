@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises'
 import { Client, Worker, workflow } from 'stepward'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { MAX_BATCH_BYTES } from '../../src/definition/limits.ts'
+import { MAX_BATCH_BYTES } from '../../src/common/limits.ts'
 import { systemRuntime } from '../../src/sdk/runtime.ts'
 import { spawnEngine } from '../support/engine-process.ts'
 import { aborted, eventually, losingFirst, serve, useEngine } from './harness.ts'

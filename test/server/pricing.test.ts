@@ -1,7 +1,7 @@
 import { waitForUpdate } from '@pydantic/genai-prices'
 import { expect, test, vi } from 'vitest'
-import { PRICE_TIER_STARTS } from '../../src/sdk/worker/usage.ts'
-import { priceUsage } from '../../src/server/pricing.ts'
+import { PRICE_TIER_STARTS } from '../../src/sdk/execute/usage.ts'
+import { priceUsage } from '../../src/server/usage/pricing.ts'
 
 function deployment(prices?) {
   const variables = { STEPWARD_PRICES: typeof prices === 'object' ? JSON.stringify(prices) : prices }

@@ -1,12 +1,10 @@
-import type { JsonObject } from '../../src/definition/types.ts'
-import type { RetryRequest, Run } from '../../src/protocol/runs.ts'
-import { cancelRun, pauseRun } from '../../src/server/services/controls.ts'
-import { eraseRun, eraseSubject } from '../../src/server/services/erasure.ts'
-
-import { awaitResult } from '../../src/server/services/reads.ts'
-import { retryRun } from '../../src/server/services/retries.ts'
-
-import { startRun } from '../../src/server/services/starts.ts'
+import type { JsonObject } from '../../src/common/json-types.ts'
+import { eraseRun, eraseSubject } from '../../src/server/erasure/erase.ts'
+import { cancelRun, pauseRun } from '../../src/server/runs/controls.ts'
+import { awaitResult } from '../../src/server/runs/reads.ts'
+import { retryRun } from '../../src/server/runs/retries.ts'
+import { startRun } from '../../src/server/runs/starts.ts'
+import type { RetryRequest, Run } from '../../src/wire/runs.ts'
 import { KEYS, sendAtRandom, watchAndAnswer } from './messages.ts'
 import { dawdle, PROJECT, type Stage } from './stage.ts'
 

@@ -1,5 +1,5 @@
 import type { DefinitionBody, MemberNode, Work, WorkflowNode } from '../../src/definition/types.ts'
-import type { Attempt, JournalEvent, JournalPage, Run, RunDetail } from '../../src/protocol/runs.ts'
+import type { Attempt, JournalEvent, JournalPage, Run, RunDetail } from '../../src/wire/runs.ts'
 import type { Ledger } from './ledger.ts'
 
 /** Everything that the engine shows of one ended run. */

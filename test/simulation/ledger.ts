@@ -1,5 +1,5 @@
-import type { EventReceipt, JournalEvent, RetryRequest, Run } from '../../src/protocol/runs.ts'
-import type { Lease, ReportItem } from '../../src/protocol/steps.ts'
+import type { EventReceipt, JournalEvent, RetryRequest, Run } from '../../src/wire/runs.ts'
+import type { Lease, ReportItem } from '../../src/wire/steps.ts'
 
 export type Result = Extract<ReportItem, { type: 'complete' | 'fail' }>
 

@@ -1,5 +1,5 @@
+import { jsonEqual } from '../../src/common/json.ts'
 import { holds } from '../../src/definition/guard.ts'
-import { jsonEqual } from '../../src/definition/json.ts'
 import { readPath } from '../../src/definition/path.ts'
 import { render } from '../../src/definition/template.ts'
 import type * as Def from '../../src/definition/types.ts'

@@ -1,4 +1,4 @@
-import { clip } from '../../src/definition/json.ts'
+import { clip } from '../../src/common/json.ts'
 import type { MemoryObject, MemoryWorld } from '../../src/testing/memory/index.ts'
 
 export type Trace = (line: string) => void

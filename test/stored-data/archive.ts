@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { brotliCompressSync, brotliDecompressSync } from 'node:zlib'
-import type { Json } from '../../src/definition/types.ts'
+import type { Json } from '../../src/common/json-types.ts'
 
 export const FIXTURES = join(import.meta.dirname, 'fixtures')
 

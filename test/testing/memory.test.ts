@@ -1,7 +1,7 @@
 import * as fc from 'fast-check'
 import { expect, test } from 'vitest'
-import type { Host, Platform } from '../../src/server/platform.ts'
-import { stub } from '../../src/server/rpc.ts'
+import type { Host, Platform } from '../../src/server/platform/ports.ts'
+import { stub } from '../../src/server/platform/rpc.ts'
 import { MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
 import { OrderedRows } from '../../src/testing/memory/rows.ts'
 

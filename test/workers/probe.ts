@@ -1,6 +1,6 @@
 import { Shell } from '../../src/cloudflare/shell.ts'
-import { Refusal } from '../../src/definition/errors.ts'
-import type { Host } from '../../src/server/platform.ts'
+import { Refusal } from '../../src/common/errors.ts'
+import type { Host } from '../../src/server/platform/ports.ts'
 
 /** An object whose methods show what the shell does for it. */
 export class Probe {

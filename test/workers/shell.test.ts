@@ -2,7 +2,7 @@ import { createExecutionContext, evictDurableObject, runDurableObjectAlarm } fro
 import { env } from 'cloudflare:workers'
 import { expect, test } from 'vitest'
 import { createPlatform } from '../../src/cloudflare/platform.ts'
-import { stub } from '../../src/server/rpc.ts'
+import { stub } from '../../src/server/platform/rpc.ts'
 import type { Probe } from './probe.ts'
 
 const LATER = Date.UTC(2100, 0)

@@ -1,7 +1,7 @@
 /** Parsers for the values of options. */
 import { InvalidArgumentError, Option } from 'commander'
-import type { Json } from '../../definition/types.ts'
-import { CORRELATION_FIELDS, type CorrelationInput } from '../../protocol/runs.ts'
+import type { Json } from '../../common/json-types.ts'
+import { CORRELATION_FIELDS, type CorrelationInput } from '../../wire/runs.ts'
 import { UNITS } from '../views/format.ts'
 
 export const JSON_VALUE_HELP = 'JSON, @FILE (JSON or YAML), or @- for standard input'

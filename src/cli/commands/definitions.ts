@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import type { DefinitionDocument } from '../../definition/types.ts'
-import type { PublishedDefinition } from '../../protocol/runs.ts'
+import type { PublishedDefinition } from '../../wire/runs.ts'
 import type { RemoteOptions } from '../connection.ts'
 import { EXIT, InputError } from '../failure.ts'
 import { noteProblem, problemOf } from '../report-error.ts'

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { EventReceipt } from '../../protocol/runs.ts'
+import type { EventReceipt } from '../../wire/runs.ts'
 import type { RemoteOptions } from '../connection.ts'
 import { print } from '../terminal.ts'
 import { instant } from '../views/format.ts'

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander'
-import type { CorrelationInput, RunFilter, RunStatus } from '../../protocol/runs.ts'
 import type { Camel } from '../../sdk/casing.ts'
+import type { CorrelationInput, RunFilter, RunStatus } from '../../wire/runs.ts'
 import { correlationOption, once, timeOrSpan } from './arguments.ts'
 
 const STATUSES: RunStatus[] = ['running', 'succeeded', 'failed', 'timed_out', 'cancelled']

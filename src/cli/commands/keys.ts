@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { KeyLimits, KeyScope } from '../../protocol/operations.ts'
+import type { KeyLimits, KeyScope } from '../../wire/operations.ts'
 import type { RemoteOptions } from '../connection.ts'
 import { note, print } from '../terminal.ts'
 import { instant } from '../views/format.ts'

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
-import type { CorrelationInput, JournalEvent, Run } from '../../protocol/runs.ts'
 import type { Client } from '../../sdk/client/client.ts'
+import type { CorrelationInput, JournalEvent, Run } from '../../wire/runs.ts'
 import type { RemoteOptions } from '../connection.ts'
 import { EXIT } from '../failure.ts'
 import { note, print, printJson } from '../terminal.ts'

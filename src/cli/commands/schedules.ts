@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import type { Schedule } from '../../protocol/operations.ts'
+import type { Schedule } from '../../wire/operations.ts'
 import type { RemoteOptions } from '../connection.ts'
 import { print } from '../terminal.ts'
 import { instant, status } from '../views/format.ts'

@@ -1,4 +1,4 @@
-import type { Json } from '../../definition/types.ts'
+import type { Json } from '../../common/json-types.ts'
 import { InputError } from '../failure.ts'
 import { readJson } from './json.ts'
 import { changeOf } from './scalars.ts'

@@ -1,5 +1,5 @@
 /** Unquoted text that reads as a number, a boolean or null, and would not be written back the same. */
-import { clip } from '../../definition/json.ts'
+import { clip } from '../../common/json.ts'
 
 const inFull = new Intl.NumberFormat('en-US', { useGrouping: false, maximumSignificantDigits: 21 })
 

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises'
 import { buffer } from 'node:stream/consumers'
-import type { Place } from '../../definition/place.ts'
+import type { Place } from '../../common/field-path.ts'
 import { messageOf } from '../../sdk/errors.ts'
 import { InputError, type Position } from '../failure.ts'
 

@@ -1,6 +1,6 @@
-import { isObject } from '../../definition/json.ts'
-import type { Json } from '../../definition/types.ts'
-import type { Attempt } from '../../protocol/runs.ts'
+import { isObject } from '../../common/json.ts'
+import type { Json } from '../../common/json-types.ts'
+import type { Attempt } from '../../wire/runs.ts'
 import { note, print, styled } from '../terminal.ts'
 import { counted } from './format.ts'
 

@@ -1,5 +1,5 @@
-import { isObject } from '../../definition/json.ts'
-import type { JournalEvent, JournalKind } from '../../protocol/runs.ts'
+import { isObject } from '../../common/json.ts'
+import type { JournalEvent, JournalKind } from '../../wire/runs.ts'
 import { type Piece, styled } from '../terminal.ts'
 import { status } from './format.ts'
 import { preview } from './runs.ts'

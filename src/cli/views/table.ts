@@ -1,4 +1,4 @@
-import { clip } from '../../definition/json.ts'
+import { clip } from '../../common/json.ts'
 import { note, type Piece, print, printable, styled, textOf } from '../terminal.ts'
 
 const GAP = 2

@@ -1,5 +1,5 @@
 /** What someone must look into, although the command itself went well. */
-import type { CompensationOutcome, Run, StrandedRuns } from '../../protocol/runs.ts'
+import type { CompensationOutcome, Run, StrandedRuns } from '../../wire/runs.ts'
 import { warn } from '../terminal.ts'
 
 export function describeCompensation({ step_key, compensation, status, run_id, error }: CompensationOutcome): string {

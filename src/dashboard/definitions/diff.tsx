@@ -1,6 +1,6 @@
 import { structuredPatch } from 'diff'
 import { useMemo, useState } from 'preact/hooks'
-import { clip, isObject } from '../../definition/json.ts'
+import { clip, isObject } from '../../common/json.ts'
 import type { DefinitionBody } from '../../definition/types.ts'
 import { count } from '../format.ts'
 

@@ -1,6 +1,6 @@
 import { useMemo, useState } from 'preact/hooks'
 import { Plan } from '../../engine/plan.ts'
-import type { StoredDefinition } from '../../protocol/runs.ts'
+import type { StoredDefinition } from '../../wire/runs.ts'
 import { Graph } from '../graph/graph.tsx'
 import { useLoad } from '../load.ts'
 import { go, href, type Query, useTitle } from '../navigation.ts'

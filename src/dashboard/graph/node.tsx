@@ -1,7 +1,7 @@
 import { useState } from 'preact/hooks'
 import type { Compensation, ContainerNode, WorkflowNode } from '../../definition/types.ts'
 import { eventsOf, isContainer, membersOf } from '../../engine/plan.ts'
-import type { StepProgress } from '../../protocol/runs.ts'
+import type { StepProgress } from '../../wire/runs.ts'
 import { count, duration, words } from '../format.ts'
 import { Icon } from '../parts/icon.tsx'
 import { type State, StateIcon, toneOf } from '../parts/status.tsx'

@@ -1,4 +1,4 @@
-import type { Run } from '../../protocol/runs.ts'
+import type { Run } from '../../wire/runs.ts'
 import { words } from '../format.ts'
 import { Icon } from './icon.tsx'
 

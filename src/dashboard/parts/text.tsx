@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact'
-import type { WaitingOn } from '../../protocol/runs.ts'
+import type { WaitingOn } from '../../wire/runs.ts'
 import { useNow } from '../attention.ts'
 import { fromNow, localTime, shortId } from '../format.ts'
 import { href } from '../navigation.ts'

@@ -1,5 +1,5 @@
 import { eventsOf, type Plan } from '../../engine/plan.ts'
-import type { Run } from '../../protocol/runs.ts'
+import type { Run } from '../../wire/runs.ts'
 import { href } from '../navigation.ts'
 import { Dialog, Opener } from '../parts/dialog.tsx'
 import { Icon } from '../parts/icon.tsx'

@@ -1,4 +1,4 @@
-import type { CompensationOutcome, Run } from '../../protocol/runs.ts'
+import type { CompensationOutcome, Run } from '../../wire/runs.ts'
 import { counted } from '../format.ts'
 import { StateIcon } from '../parts/status.tsx'
 import { RunLink } from '../parts/text.tsx'

@@ -1,6 +1,6 @@
-import { isObject } from '../../definition/json.ts'
-import type { Json } from '../../definition/types.ts'
-import type { StepError } from '../../protocol/steps.ts'
+import { isObject } from '../../common/json.ts'
+import type { Json } from '../../common/json-types.ts'
+import type { StepError } from '../../wire/steps.ts'
 import { words } from '../format.ts'
 import { JsonView, TextView } from '../parts/json-view.tsx'
 

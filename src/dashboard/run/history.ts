@@ -1,6 +1,6 @@
-import type { Attempt, RunDetail } from '../../protocol/runs.ts'
-import type { Span } from '../../protocol/steps.ts'
 import type { Client } from '../../sdk/client/client.ts'
+import type { Attempt, RunDetail } from '../../wire/runs.ts'
+import type { Span } from '../../wire/steps.ts'
 
 /** Small enough that the first page is on screen at once, and that a large backlog is not read whole on every change. */
 const PAGE_ITEMS = 1_000

@@ -1,4 +1,4 @@
-import type { StepProgress } from '../../protocol/runs.ts'
+import type { StepProgress } from '../../wire/runs.ts'
 import { counted, duration, words } from '../format.ts'
 import type { Mark } from '../graph/node.tsx'
 import { leadingRow, type Row, type Rows } from './rows.ts'

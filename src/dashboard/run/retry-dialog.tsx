@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks'
-import type { Run } from '../../protocol/runs.ts'
 import { ApiError } from '../../sdk/errors.ts'
+import type { Run } from '../../wire/runs.ts'
 import { dollars } from '../format.ts'
 import { useLoad } from '../load.ts'
 import { go, href } from '../navigation.ts'

@@ -1,8 +1,8 @@
 /** A run's attempts and spans, arranged under the nodes of its definition. */
 import type { WorkflowNode } from '../../definition/types.ts'
 import { isContainer, membersOf, type Plan } from '../../engine/plan.ts'
-import type { Attempt, StepProgress } from '../../protocol/runs.ts'
-import type { Span } from '../../protocol/steps.ts'
+import type { Attempt, StepProgress } from '../../wire/runs.ts'
+import type { Span } from '../../wire/steps.ts'
 import { tokensOf } from '../format.ts'
 import type { IconName } from '../parts/icon.tsx'
 import type { State } from '../parts/status.tsx'

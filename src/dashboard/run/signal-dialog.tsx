@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks'
-import type { Wait } from '../../protocol/runs.ts'
+import type { Wait } from '../../wire/runs.ts'
 import { Dialog, JsonField, readJsonField } from '../parts/dialog.tsx'
 import { announce } from '../parts/notices.tsx'
 import { useClient } from '../session.ts'

@@ -1,4 +1,4 @@
-import type { Run } from '../../protocol/runs.ts'
+import type { Run } from '../../wire/runs.ts'
 import { useNow } from '../attention.ts'
 import { count, counted, dollars, elapsed, localTime, tokensOf, words } from '../format.ts'
 import { href } from '../navigation.ts'

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks'
-import { CORRELATION_FIELDS } from '../../protocol/runs.ts'
+import { CORRELATION_FIELDS } from '../../wire/runs.ts'
 import { localTime, words } from '../format.ts'
 import { go, href, type Query } from '../navigation.ts'
 import { Icon } from '../parts/icon.tsx'

@@ -1,4 +1,4 @@
-import type { Run } from '../../protocol/runs.ts'
+import type { Run } from '../../wire/runs.ts'
 import { useNow } from '../attention.ts'
 import { count, dollars, elapsed, shortId } from '../format.ts'
 import { useLoad } from '../load.ts'

@@ -1,5 +1,5 @@
-import { canonicalJson, jsonBytes, jsonEqual, sizeOf } from '../json.ts'
-import type { Json, JsonObject } from '../types.ts'
+import { canonicalJson, jsonBytes, jsonEqual, sizeOf } from '../../common/json.ts'
+import type { Json, JsonObject } from '../../common/json-types.ts'
 import { fitsFormat } from './formats.ts'
 import type { Spend } from './members.ts'
 import { fitsPattern } from './patterns.ts'

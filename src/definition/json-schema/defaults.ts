@@ -1,6 +1,6 @@
-import { isObject, jsonBytes, setMember } from '../json.ts'
-import { type Place, refusalAt } from '../place.ts'
-import type { Json, JsonObject } from '../types.ts'
+import { type Place, refusalAt } from '../../common/field-path.ts'
+import { isObject, jsonBytes, setMember } from '../../common/json.ts'
+import type { Json, JsonObject } from '../../common/json-types.ts'
 import { Evaluation, MAX_DEPTH, type Targets } from './evaluate.ts'
 import { entriesAt, listAt, rulesOfItems, rulesOfKey } from './members.ts'
 

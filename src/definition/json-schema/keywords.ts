@@ -1,4 +1,4 @@
-import type { JsonObject } from '../types.ts'
+import type { JsonObject } from '../../common/json-types.ts'
 
 export type Schema = JsonObject | boolean
 

@@ -1,6 +1,6 @@
 /** Which subschemas speak of a member of an object or an array. */
-import { isObject } from '../json.ts'
-import type { Json, JsonObject } from '../types.ts'
+import { isObject } from '../../common/json.ts'
+import type { Json, JsonObject } from '../../common/json-types.ts'
 import { fitsPattern } from './patterns.ts'
 
 /** Charges for work that grows with the value or the operand. */

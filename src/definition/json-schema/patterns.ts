@@ -1,5 +1,5 @@
 import { RE2JS } from 're2js'
-import { cached } from '../cached.ts'
+import { cached } from '../../common/cached.ts'
 import { admitPattern, compilePattern } from '../pattern.ts'
 
 /** A text fits a pattern when each of its conditions gives the expected answer. */

@@ -1,7 +1,7 @@
-import { describeValue, isObject } from '../json.ts'
+import { type Place, refusalAt } from '../../common/field-path.ts'
+import { describeValue, isObject } from '../../common/json.ts'
+import type { Json, JsonObject } from '../../common/json-types.ts'
 import { followPointer } from '../path.ts'
-import { type Place, refusalAt } from '../place.ts'
-import type { Json, JsonObject } from '../types.ts'
 import type { Targets } from './evaluate.ts'
 import { NAMED, type Schema, WITH_SUBSCHEMAS } from './keywords.ts'
 

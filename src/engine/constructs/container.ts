@@ -1,7 +1,9 @@
 /** What `parallel`, `foreach` and `loop` share: opening members, halting and joining. */
-import { clip } from '../../definition/json.ts'
-import type { ContainerNode, Json } from '../../definition/types.ts'
-import { expected } from '../invariant.ts'
+
+import { expected } from '../../common/invariant.ts'
+import { clip } from '../../common/json.ts'
+import type { Json } from '../../common/json-types.ts'
+import type { ContainerNode } from '../../definition/types.ts'
 import { endStep, failure, MAX_MESSAGE_CHARS, updateStep } from '../outcomes.ts'
 import { memberAt } from '../plan.ts'
 import type { RunState } from '../state/run-state.ts'

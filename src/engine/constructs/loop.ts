@@ -1,4 +1,5 @@
-import { RenderError } from '../../definition/errors.ts'
+import { RenderError } from '../../common/errors.ts'
+import { timestamp } from '../../common/time.ts'
 import { holds } from '../../definition/guard.ts'
 import type { LoopNode } from '../../definition/types.ts'
 import { failure, updateStep } from '../outcomes.ts'
@@ -7,7 +8,7 @@ import { keptFor } from '../retry/import.ts'
 import { scopeAt } from '../scope.ts'
 import type { RunState } from '../state/run-state.ts'
 import type { Outcome } from '../state/types.ts'
-import { isSpent, record, type Transition, timestamp } from '../transition.ts'
+import { isSpent, record, type Transition } from '../transition.ts'
 import { closeContainer, join, mayOpen, openNext, progressOf } from './container.ts'
 
 export function driveLoop(tx: Transition, node: LoopNode): void {

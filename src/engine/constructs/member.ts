@@ -1,6 +1,8 @@
 /** Beginning one step, whether it is a top-level node, a branch, an item or a round. */
+
+import type { Json } from '../../common/json-types.ts'
 import { holds } from '../../definition/guard.ts'
-import type { Json, MemberNode, WorkflowNode } from '../../definition/types.ts'
+import type { MemberNode, WorkflowNode } from '../../definition/types.ts'
 import { failOnRenderError, finishStep } from '../outcomes.ts'
 import { keptFor, stillKept } from '../retry/import.ts'
 import { scopeAt } from '../scope.ts'

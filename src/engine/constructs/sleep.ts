@@ -1,10 +1,11 @@
+import { timestamp } from '../../common/time.ts'
 import { readInstant } from '../../definition/instant.ts'
 import { renderStrict } from '../../definition/template.ts'
 import type { SleepNode, SleepUntilNode } from '../../definition/types.ts'
 import { finishStep, updateStep } from '../outcomes.ts'
 import { scopeAt } from '../scope.ts'
 import type { Outcome, Place, Step } from '../state/types.ts'
-import { newSpanId, record, type Transition, timestamp } from '../transition.ts'
+import { newSpanId, record, type Transition } from '../transition.ts'
 
 export function openSleep(tx: Transition, node: SleepNode | SleepUntilNode, place: Place): void {
   const dueAt =

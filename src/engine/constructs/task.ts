@@ -1,8 +1,9 @@
 /** `task`, `agent` and compensations: making attempts, and ending them. Leases are in `../leases.ts`. */
-import { clip } from '../../definition/json.ts'
+import { clip } from '../../common/json.ts'
+import type { Json } from '../../common/json-types.ts'
 import { renderKey } from '../../definition/template.ts'
-import type { Json, RetryPolicy } from '../../definition/types.ts'
-import type { StepError } from '../../protocol/steps.ts'
+import type { RetryPolicy } from '../../definition/types.ts'
+import type { StepError } from '../../wire/steps.ts'
 import { spendStep } from '../ceilings.ts'
 import { conclude, failure, INTERRUPTED, MAX_MESSAGE_CHARS } from '../outcomes.ts'
 import { inputAt, scopeAt } from '../scope.ts'

@@ -1,9 +1,10 @@
 /** The ended run's side of a retry: what would be unsafe to run again, and the results that it hands over. */
 
-import { Refusal } from '../../definition/errors.ts'
-import { jsonBytes } from '../../definition/json.ts'
-import { MAX_VALUE_BYTES } from '../../definition/limits.ts'
-import type { ContainerNode, JsonObject } from '../../definition/types.ts'
+import { Refusal } from '../../common/errors.ts'
+import { jsonBytes } from '../../common/json.ts'
+import type { JsonObject } from '../../common/json-types.ts'
+import { MAX_VALUE_BYTES } from '../../common/limits.ts'
+import type { ContainerNode } from '../../definition/types.ts'
 import { costSoFar } from '../ceilings.ts'
 import { treeHasEnded } from '../erasure.ts'
 import { itemsOf } from '../scope.ts'

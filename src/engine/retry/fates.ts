@@ -1,6 +1,6 @@
 /** What a retry does with each step that began in the ended run, or in a run that it retried in its turn. */
-import { Refusal } from '../../definition/errors.ts'
-import { expected } from '../invariant.ts'
+import { Refusal } from '../../common/errors.ts'
+import { expected } from '../../common/invariant.ts'
 import { isContainer, memberAt, type Position } from '../plan.ts'
 import type { RunState } from '../state/run-state.ts'
 import type { Kept, Outcome, RetryOptions } from '../state/types.ts'

@@ -1,9 +1,10 @@
 /** The new run's side of a retry: it copies what the old run hands over, then walks its definition from the top. */
 
-import { fingerprint } from '../../definition/hash.ts'
-import { jsonBytes } from '../../definition/json.ts'
-import type { Json, JsonObject, WorkflowNode } from '../../definition/types.ts'
-import type { StepError } from '../../protocol/steps.ts'
+import { fingerprint } from '../../common/hash.ts'
+import { jsonBytes } from '../../common/json.ts'
+import type { Json, JsonObject } from '../../common/json-types.ts'
+import type { WorkflowNode } from '../../definition/types.ts'
+import type { StepError } from '../../wire/steps.ts'
 import type { Position } from '../plan.ts'
 import { mergeState } from '../shared-state.ts'
 import { takeTurn } from '../start.ts'

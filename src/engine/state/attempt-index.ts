@@ -1,4 +1,4 @@
-import { DEFAULT_POOL } from '../../protocol/steps.ts'
+import { DEFAULT_POOL } from '../../wire/steps.ts'
 import type { Plan } from '../plan.ts'
 import type { LiveAttempt } from './types.ts'
 

@@ -1,5 +1,5 @@
-import type { Json } from '../../definition/types.ts'
-import type { RunStatus } from '../../protocol/runs.ts'
+import type { Json } from '../../common/json-types.ts'
+import type { RunStatus } from '../../wire/runs.ts'
 import type { Plan } from '../plan.ts'
 import { AttemptIndex } from './attempt-index.ts'
 import { type Changes, Records } from './records.ts'

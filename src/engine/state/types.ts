@@ -1,5 +1,7 @@
 /** The records that make up a run. They are stored as they stand here: a change of shape needs a new format number. */
-import type { DefinitionBody, Json, JsonObject } from '../../definition/types.ts'
+
+import type { Json, JsonObject } from '../../common/json-types.ts'
+import type { DefinitionBody } from '../../definition/types.ts'
 import type {
   CompensationOutcome,
   CorrelationInput,
@@ -7,8 +9,8 @@ import type {
   RunErrorCode,
   RunStatus,
   StepStatus,
-} from '../../protocol/runs.ts'
-import type { StepError, Usage } from '../../protocol/steps.ts'
+} from '../../wire/runs.ts'
+import type { StepError, Usage } from '../../wire/steps.ts'
 import type { Ref } from './values.ts'
 
 /** The version that a subworkflow node will start, and the events that its tree may wait for. */

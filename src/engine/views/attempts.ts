@@ -1,10 +1,11 @@
-import { RenderError } from '../../definition/errors.ts'
-import type { Json } from '../../definition/types.ts'
-import type { Attempt, AttemptStatus } from '../../protocol/runs.ts'
+import { RenderError } from '../../common/errors.ts'
+import type { Json } from '../../common/json-types.ts'
+import { timestamp } from '../../common/time.ts'
+import type { Attempt, AttemptStatus } from '../../wire/runs.ts'
 import { inputAt } from '../scope.ts'
 import type { RunState } from '../state/run-state.ts'
 import type { Place } from '../state/types.ts'
-import { type Ended, timestamp } from '../transition.ts'
+import type { Ended } from '../transition.ts'
 import { load, optionalTime } from './run.ts'
 
 /** An attempt, sleep, wait or child run, ended or not. */

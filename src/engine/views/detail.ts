@@ -1,10 +1,10 @@
-import type { StepProgress, Timer, Wait } from '../../protocol/runs.ts'
+import { timestamp } from '../../common/time.ts'
+import type { StepProgress, Timer, Wait } from '../../wire/runs.ts'
 import { currentWait } from '../constructs/wait.ts'
 import { runDeadline } from '../deadlines.ts'
 import { eventsOf } from '../plan.ts'
 import { timeoutOf } from '../state/attempt-index.ts'
 import type { RunState } from '../state/run-state.ts'
-import { timestamp } from '../transition.ts'
 import { briefError, optionalTime } from './run.ts'
 
 const TIMERS_SHOWN = 1_000

@@ -1,7 +1,8 @@
-import type { JsonObject } from '../../definition/types.ts'
-import type { JournalEvent } from '../../protocol/runs.ts'
+import type { JsonObject } from '../../common/json-types.ts'
+import { timestamp } from '../../common/time.ts'
+import type { JournalEvent } from '../../wire/runs.ts'
 import type { RunState } from '../state/run-state.ts'
-import { type Ended, type Entry, timestamp } from '../transition.ts'
+import type { Ended, Entry } from '../transition.ts'
 import { load } from './run.ts'
 
 const KINDS = {

@@ -1,5 +1,6 @@
-import { jsonBytes } from '../../definition/json.ts'
-import type { JsonObject, WorkflowNode } from '../../definition/types.ts'
+import { jsonBytes } from '../../common/json.ts'
+import type { JsonObject } from '../../common/json-types.ts'
+import type { WorkflowNode } from '../../definition/types.ts'
 import { membersByIndex, scopeAfter } from '../scope.ts'
 import type { RunState } from '../state/run-state.ts'
 import type { Step } from '../state/types.ts'

@@ -1,12 +1,12 @@
-import type { CompensationOutcome, Correlation, Run } from '../../protocol/runs.ts'
-import type { StepError } from '../../protocol/steps.ts'
+import { timestamp } from '../../common/time.ts'
+import type { CompensationOutcome, Correlation, Run } from '../../wire/runs.ts'
+import type { StepError } from '../../wire/steps.ts'
 import { costCeiling } from '../ceilings.ts'
 import { runDeadline } from '../deadlines.ts'
 import { readState } from '../shared-state.ts'
 import type { RunState } from '../state/run-state.ts'
 import type { LeftByChild, Outcome, Place, Spec } from '../state/types.ts'
 import type { Ref } from '../state/values.ts'
-import { timestamp } from '../transition.ts'
 import { waitingOn } from './waiting-on.ts'
 
 const COMPENSATIONS_SHOWN = 1_000

@@ -1,7 +1,8 @@
 /** The engine's own spans. They hold no inputs or outputs: those are workflow data, and are never redacted. */
-import type { Span } from '../../protocol/steps.ts'
+
+import { timestamp } from '../../common/time.ts'
+import type { Span } from '../../wire/steps.ts'
 import type { RunState } from '../state/run-state.ts'
-import { timestamp } from '../transition.ts'
 import type { Activity } from './attempts.ts'
 import { load, optionalTime, parentSpanOf } from './run.ts'
 

@@ -1,10 +1,10 @@
-import type { WaitingOn } from '../../protocol/runs.ts'
-import { DEFAULT_POOL } from '../../protocol/steps.ts'
+import { timestamp } from '../../common/time.ts'
+import type { WaitingOn } from '../../wire/runs.ts'
+import { DEFAULT_POOL } from '../../wire/steps.ts'
 import { currentWait } from '../constructs/wait.ts'
 import { offerableGroups } from '../leases.ts'
 import { eventsOf } from '../plan.ts'
 import type { RunState } from '../state/run-state.ts'
-import { timestamp } from '../transition.ts'
 
 export function waitingOn(run: RunState): WaitingOn | undefined {
   if (run.ended) return undefined

@@ -1,6 +1,6 @@
 /** What the compiler knows about the steps so far, and how it rejects options that do not fit them. */
-import type { Correlation, StepStatus } from '../../protocol/runs.ts'
-import type { StepError } from '../../protocol/steps.ts'
+import type { Correlation, StepStatus } from '../../wire/runs.ts'
+import type { StepError } from '../../wire/steps.ts'
 import type { Workflow } from './blueprint.ts'
 import type { WorkOptions } from './options.ts'
 import type { BadPaths, GuardPaths, Known, Rendered, TemplatePaths } from './references.ts'

@@ -1,11 +1,12 @@
 /** The engine checks a start against JSON Schema alone, so a schema object must lose nothing in becoming one. */
-import { isObject, jsonEqual } from '../../definition/json.ts'
+
+import { formatPlace, type Place } from '../../common/field-path.ts'
+import { isObject, jsonEqual } from '../../common/json.ts'
+import type { Json, JsonObject } from '../../common/json-types.ts'
+import { DAY_MS } from '../../common/limits.ts'
 import { WITH_SUBSCHEMAS } from '../../definition/json-schema/keywords.ts'
 import { subschemasOf } from '../../definition/json-schema/survey.ts'
-import { DAY_MS } from '../../definition/limits.ts'
 import { follow } from '../../definition/path.ts'
-import { formatPlace, type Place } from '../../definition/place.ts'
-import type { Json, JsonObject } from '../../definition/types.ts'
 import { jsonText } from '../json-text.ts'
 import type { InputSchema, SchemaObject } from './options.ts'
 import { LOST_RULE, MARKING_OPTIONS } from './schema-rules.ts'

@@ -1,5 +1,5 @@
 /** Paths and templates as the compiler reads them. What it cannot know is `unknown`, and is never rejected. */
-import type { Json } from '../../definition/types.ts'
+import type { Json } from '../../common/json-types.ts'
 
 type Trim<Text> = Text extends ` ${infer Rest}` | `${infer Rest} ` ? Trim<Rest> : Text
 

@@ -1,4 +1,4 @@
-import type { SweepReport } from '../../protocol/operations.ts'
+import type { SweepReport } from '../../wire/operations.ts'
 import { type CallOptions, type ClientOptions, Connection } from './connection.ts'
 import { Definitions } from './definitions.ts'
 import { Events } from './events.ts'

@@ -1,5 +1,5 @@
 import type { DefinitionDocument } from '../../definition/types.ts'
-import type { PublishedDefinition, StoredDefinition } from '../../protocol/runs.ts'
+import type { PublishedDefinition, StoredDefinition } from '../../wire/runs.ts'
 import { type Workflow, withDescendants } from '../builder/blueprint.ts'
 import { type CallOptions, type Connection, route } from './connection.ts'
 

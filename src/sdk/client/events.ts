@@ -1,5 +1,5 @@
-import type { EventBatchReply } from '../../protocol/operations.ts'
-import type { EventReceipt } from '../../protocol/runs.ts'
+import type { EventBatchReply } from '../../wire/operations.ts'
+import type { EventReceipt } from '../../wire/runs.ts'
 import { toWire } from '../casing.ts'
 import type { CallOptions, Connection } from './connection.ts'
 

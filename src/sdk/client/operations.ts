@@ -7,7 +7,7 @@ import type {
   ProjectSettings,
   Schedule,
   ScheduleRequest,
-} from '../../protocol/operations.ts'
+} from '../../wire/operations.ts'
 import type { Condition } from '../builder/guards.ts'
 import { type Camel, toWire } from '../casing.ts'
 import { type CallOptions, type Connection, route } from './connection.ts'

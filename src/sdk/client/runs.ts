@@ -1,5 +1,5 @@
-import type { Json } from '../../definition/types.ts'
-import type { StartBatchReply } from '../../protocol/operations.ts'
+import type { Json } from '../../common/json-types.ts'
+import type { StartBatchReply } from '../../wire/operations.ts'
 import type {
   BulkReply,
   BulkRequest,
@@ -15,7 +15,7 @@ import type {
   RunFilter,
   RunList,
   Trace,
-} from '../../protocol/runs.ts'
+} from '../../wire/runs.ts'
 import type { Workflow } from '../builder/blueprint.ts'
 import { type Camel, toWire } from '../casing.ts'
 import { ApiError, checkWholeNumber, RunFailedError, WaitTimeoutError } from '../errors.ts'

@@ -1,4 +1,4 @@
-import { canonicalJson } from '../../definition/json.ts'
+import { canonicalJson } from '../../common/json.ts'
 import type { DefinitionBody } from '../../definition/types.ts'
 import type { Workflow } from '../builder/blueprint.ts'
 import { ApiError } from '../errors.ts'

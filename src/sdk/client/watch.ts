@@ -1,5 +1,5 @@
 import { createParser } from 'eventsource-parser'
-import type { JournalEvent, RunDetail } from '../../protocol/runs.ts'
+import type { JournalEvent, RunDetail } from '../../wire/runs.ts'
 import { sleep } from '../runtime.ts'
 import { type CallOptions, type Connection, route } from './connection.ts'
 

@@ -1,10 +1,10 @@
+import { Refusal } from '../../common/errors.ts'
+import { refusalAt } from '../../common/field-path.ts'
+import { jsonBytes } from '../../common/json.ts'
 import { checkGuard, checkTemplate } from '../../definition/check-expressions.ts'
-import { Refusal } from '../../definition/errors.ts'
-import { jsonBytes } from '../../definition/json.ts'
-import { refusalAt } from '../../definition/place.ts'
 import { checkGuardForm } from '../../definition/schema.ts'
 import { ANY, readsOf } from '../../definition/shapes.ts'
-import type { HookRequest } from '../../protocol/operations.ts'
+import type { HookRequest } from '../../wire/operations.ts'
 import { standardWebhooksKey } from './schemes.ts'
 
 const MAX_HOOK_BYTES = 64 * 1024

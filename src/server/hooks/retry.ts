@@ -1,5 +1,5 @@
-import { isRefusal } from '../../definition/errors.ts'
-import { type Platform, sleep } from '../platform.ts'
+import { isRefusal } from '../../common/errors.ts'
+import { type Platform, sleep } from '../platform/ports.ts'
 
 const FIRST_DELAY_MS = 100
 

@@ -1,12 +1,13 @@
 import { hmac } from '@noble/hashes/hmac.js'
 import { sha256 } from '@noble/hashes/sha2.js'
 import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js'
-import { Refusal } from '../../definition/errors.ts'
+import { Refusal } from '../../common/errors.ts'
+import type { Json } from '../../common/json-types.ts'
 import { readPath } from '../../definition/path.ts'
-import type { Json, Scope } from '../../definition/types.ts'
-import type { HookRequest, HookScheme } from '../../protocol/operations.ts'
+import type { Scope } from '../../definition/types.ts'
+import type { HookRequest, HookScheme } from '../../wire/operations.ts'
 import { bearerOf } from '../http/auth.ts'
-import { sameSecret } from '../same-secret.ts'
+import { sameSecret } from '../platform/same-secret.ts'
 
 /** Stripe, Slack and Standard Webhooks all advise five minutes. */
 const REPLAY_WINDOW_MS = 300_000

@@ -1,6 +1,6 @@
-import { parseJson, quoteInexactNumbers, refusalOfFlaw } from '../../definition/parse-json.ts'
-import type { Json, JsonObject } from '../../definition/types.ts'
-import type { HookRequest, HookScheme } from '../../protocol/operations.ts'
+import type { Json, JsonObject } from '../../common/json-types.ts'
+import { parseJson, quoteInexactNumbers, refusalOfFlaw } from '../../common/parse-json.ts'
+import type { HookRequest, HookScheme } from '../../wire/operations.ts'
 import { decodeText } from '../http/body.ts'
 import { type Delivery, SCHEMES, secretsOf } from './schemes.ts'
 

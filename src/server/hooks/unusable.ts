@@ -1,6 +1,6 @@
-import { isRefusal, RenderError } from '../../definition/errors.ts'
-import { clip } from '../../definition/json.ts'
-import type { HookRequest } from '../../protocol/operations.ts'
+import { isRefusal, RenderError } from '../../common/errors.ts'
+import { clip } from '../../common/json.ts'
+import type { HookRequest } from '../../wire/operations.ts'
 import { redactText } from '../redaction.ts'
 
 const MAX_MESSAGE_LENGTH = 400

@@ -1,6 +1,6 @@
-import { type ErrorBody, Refusal, STATUS_OF_ERROR } from '../../definition/errors.ts'
-import { formatPlace, type Place } from '../../definition/place.ts'
-import type { Platform } from '../platform.ts'
+import { type ErrorBody, Refusal, STATUS_OF_ERROR } from '../../common/errors.ts'
+import { formatPlace, type Place } from '../../common/field-path.ts'
+import type { Platform } from '../platform/ports.ts'
 
 export function jsonResponse(value: unknown, status = 200, headers?: Record<string, string>): Response {
   return new Response(JSON.stringify(value), { status, headers: { 'content-type': 'application/json', ...headers } })

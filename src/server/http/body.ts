@@ -1,5 +1,5 @@
-import { Refusal } from '../../definition/errors.ts'
-import type { Platform } from '../platform.ts'
+import { Refusal } from '../../common/errors.ts'
+import type { Platform } from '../platform/ports.ts'
 
 const DISCARD_MS = 500
 

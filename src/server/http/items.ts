@@ -1,4 +1,4 @@
-import { type Flaw, refusalOfFlaw } from '../../definition/parse-json.ts'
+import { type Flaw, refusalOfFlaw } from '../../common/parse-json.ts'
 
 /** The flaws in each item of the body's `list`, by index. A flaw anywhere else refuses the whole request. */
 export function flawsByItem(flaws: Flaw[], list: string): Map<number, Flaw[]> {

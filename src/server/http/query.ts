@@ -1,4 +1,4 @@
-import { refusalAt } from '../../definition/place.ts'
+import { refusalAt } from '../../common/field-path.ts'
 import type { Requests } from './requests.ts'
 import { checkPlacement, checkShape, propertiesOf } from './shape.ts'
 

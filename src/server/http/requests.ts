@@ -1,5 +1,5 @@
-import type { JsonObject } from '../../definition/types.ts'
-import type { HookRequest, KeyRequest, ProjectSettings, ScheduleRequest } from '../../protocol/operations.ts'
+import type { JsonObject } from '../../common/json-types.ts'
+import type { HookRequest, KeyRequest, ProjectSettings, ScheduleRequest } from '../../wire/operations.ts'
 import type {
   BulkRequest,
   CancelRequest,
@@ -8,7 +8,7 @@ import type {
   RunFilter,
   SignalRequest,
   StartRequest,
-} from '../../protocol/runs.ts'
+} from '../../wire/runs.ts'
 import type {
   ClaimRequest,
   CompleteRequest,
@@ -17,7 +17,7 @@ import type {
   ReportItem,
   ReportRequest,
   WithdrawRequest,
-} from '../../protocol/steps.ts'
+} from '../../wire/steps.ts'
 
 interface PageQuery {
   cursor?: string

@@ -3,11 +3,11 @@
  * because compiling them all would add some 30 ms to every cold start.
  */
 import requests from '../../../schemas/requests.schema.json' with { type: 'json' }
-import { isObject } from '../../definition/json.ts'
+import { refusalAt } from '../../common/field-path.ts'
+import { isObject } from '../../common/json.ts'
+import type { Json, JsonObject } from '../../common/json-types.ts'
 import { Evaluation } from '../../definition/json-schema/evaluate.ts'
-import { refusalAt } from '../../definition/place.ts'
 import { refusalOfFault } from '../../definition/schema-errors.ts'
-import type { Json, JsonObject } from '../../definition/types.ts'
 import type { Requests } from './requests.ts'
 
 type SchemaName = keyof typeof requests.$defs

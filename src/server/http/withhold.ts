@@ -1,8 +1,8 @@
 /** An answer tells a key that lacks `read` how its request went. It holds nothing else that others stored. */
-import type { ErrorBody } from '../../definition/errors.ts'
-import type { Hook, Schedule } from '../../protocol/operations.ts'
-import type { PublishedDefinition, Run, StartRequest, StoredDefinition, WaitingOn } from '../../protocol/runs.ts'
-import type { Registration } from '../../protocol/steps.ts'
+import type { ErrorBody } from '../../common/errors.ts'
+import type { Hook, Schedule } from '../../wire/operations.ts'
+import type { PublishedDefinition, Run, StartRequest, StoredDefinition, WaitingOn } from '../../wire/runs.ts'
+import type { Registration } from '../../wire/steps.ts'
 import { HIDDEN, redactErrors } from '../redaction.ts'
 import type { Route } from './route.ts'
 

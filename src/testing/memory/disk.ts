@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer'
-import type { Table } from '../../server/platform.ts'
+import type { Table } from '../../server/platform/ports.ts'
 import { OrderedRows } from './rows.ts'
 import type { Counts } from './seams.ts'
 

@@ -1,4 +1,4 @@
-import type { Host, Platform, PlatformObject } from '../../server/platform.ts'
+import type { Host, Platform, PlatformObject } from '../../server/platform/ports.ts'
 import type { StoredAlarm, Writer } from './disk.ts'
 import type { MemoryObject } from './object.ts'
 import type { ObjectClass, Surroundings } from './seams.ts'

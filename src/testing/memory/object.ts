@@ -1,5 +1,5 @@
-import type { Listener, ObjectKind } from '../../server/platform.ts'
-import { dispatch } from '../../server/rpc.ts'
+import type { Listener, ObjectKind } from '../../server/platform/ports.ts'
+import { dispatch } from '../../server/platform/rpc.ts'
 import { Disk, type StoredAlarm } from './disk.ts'
 import { Instance, ObjectReset } from './instance.ts'
 import type { ObjectClass, Surroundings } from './seams.ts'

@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer'
-import type { Range } from '../../server/platform.ts'
+import type { Range } from '../../server/platform/ports.ts'
 
 const MAX_PAGE_KEYS = 512
 

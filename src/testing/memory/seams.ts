@@ -1,4 +1,4 @@
-import type { Host, ObjectKind, Platform, PlatformObject } from '../../server/platform.ts'
+import type { Host, ObjectKind, Platform, PlatformObject } from '../../server/platform/ports.ts'
 import type { VirtualClock } from './clock.ts'
 import type { MemoryObject } from './object.ts'
 

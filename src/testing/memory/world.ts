@@ -1,4 +1,4 @@
-import type { Listener, ObjectKind, Platform } from '../../server/platform.ts'
+import type { Listener, ObjectKind, Platform } from '../../server/platform/ports.ts'
 import { VirtualClock } from './clock.ts'
 import { MemoryObject } from './object.ts'
 import { SeededRandom } from './random.ts'

@@ -1,5 +1,5 @@
 import type { WaitEventNode } from '../../../src/definition/types.ts'
-import type { Attempt } from '../../../src/protocol/runs.ts'
+import type { Attempt } from '../../../src/wire/runs.ts'
 import { entriesOf, type History, lineageOf, ms, type RunRecord } from '../history.ts'
 import type { Message } from '../ledger.ts'
 import { ensure } from '../violation.ts'

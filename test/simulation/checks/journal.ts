@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
-import { jsonEqual } from '../../../src/definition/json.ts'
-import type { Run } from '../../../src/protocol/runs.ts'
+import { jsonEqual } from '../../../src/common/json.ts'
+import type { Run } from '../../../src/wire/runs.ts'
 import { attemptsAt, entriesOf, type History, ms, nodeAt, type RunRecord } from '../history.ts'
 import { ensure } from '../violation.ts'
 

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { jsonEqual } from '../../../src/definition/json.ts'
+import { jsonEqual } from '../../../src/common/json.ts'
 import {
   attemptsAt,
   entriesOf,

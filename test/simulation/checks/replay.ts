@@ -1,4 +1,4 @@
-import { canonicalJson } from '../../../src/definition/json.ts'
+import { canonicalJson } from '../../../src/common/json.ts'
 import { Records } from '../../../src/engine/state/records.ts'
 import type { RunState } from '../../../src/engine/state/run-state.ts'
 import { ensure } from '../violation.ts'

@@ -1,0 +1,6 @@
+/** The last instant that RFC 3339 can write. */
+export const END_OF_TIME = 253_402_300_799_999
+
+export function timestamp(atMs: number): string {
+  return new Date(Math.min(atMs, END_OF_TIME)).toISOString()
+}

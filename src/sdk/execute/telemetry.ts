@@ -1,0 +1,120 @@
+import type { Span, Usage } from '../../wire/steps.ts'
+import type { ReportedUsage, SpanOptions, StepSpan } from '../context.ts'
+import { messageOf } from '../errors.ts'
+import type { Runtime } from '../runtime.ts'
+import { OpenSpan, type SpanHost } from './span.ts'
+import { CallList, callsOf, usageField } from './usage.ts'
+
+/** Ended spans ride with the next heartbeat or the result, unless this many pile up first. */
+const MAX_UNSENT_SPANS = 100
+const MAX_UNSENT_CHARS = 500_000
+
+/**
+ * The span that the running code is inside. It is looked up, not imported, so that the SDK still loads where there is no
+ * `node:async_hooks`; there, only `span.withSpan` nests.
+ */
+const asyncHooks = globalThis.process?.getBuiltinModule?.('node:async_hooks')
+const enclosingSpan = asyncHooks && new asyncHooks.AsyncLocalStorage<OpenSpan>()
+
+export interface TelemetryListener {
+  usageChanged(): void
+  spansPiledUp(): void
+}
+
+/** One attempt's spans and usage. Made only for a body that records some. */
+export class Telemetry implements SpanHost {
+  readonly runtime: Runtime
+  readonly #attemptSpanId: string
+  readonly #listener: TelemetryListener
+  readonly #open = new Set<OpenSpan>()
+  /** Open spans are sent once as `running`, so that after a crash their children still have a parent. */
+  readonly #unannounced = new Set<OpenSpan>()
+  /** What `addUsage` was given, and the usage of the spans that have ended. */
+  readonly #added = new CallList()
+  /** Open spans that have usage, and ended ones that were given more, as by a stream that outlived its span. */
+  readonly #withUsage = new Set<OpenSpan>()
+  #set: Usage[] = []
+  #unsent: string[] = []
+  #unsentChars = 0
+
+  constructor(runtime: Runtime, attemptSpanId: string, listener: TelemetryListener) {
+    this.runtime = runtime
+    this.#attemptSpanId = attemptSpanId
+    this.#listener = listener
+  }
+
+  usageChanged(span?: OpenSpan): void {
+    if (span) this.#withUsage.add(span)
+    this.#listener.usageChanged()
+  }
+
+  addUsage(usage: ReportedUsage): void {
+    this.#added.add(callsOf(usage))
+    this.usageChanged()
+  }
+
+  setUsage(usage: ReportedUsage): void {
+    this.#set = callsOf(usage)
+    this.usageChanged()
+  }
+
+  async trace<Result>(
+    parent: OpenSpan | undefined,
+    name: string,
+    body: (span: StepSpan) => Result | PromiseLike<Result>,
+    options?: SpanOptions,
+  ): Promise<Result> {
+    const outer = parent ?? enclosingSpan?.getStore()
+    // The async context can come from another attempt, whose checkpoint's reply brought this one's lease.
+    const span = new OpenSpan(this, outer?.host === this ? outer.spanId : this.#attemptSpanId, name, options)
+    this.#open.add(span)
+    this.#unannounced.add(span)
+    try {
+      const result = await (enclosingSpan ? enclosingSpan.run(span, body, span) : body(span))
+      this.#end(span)
+      return result
+    } catch (error) {
+      this.#end(span, messageOf(error))
+      throw error
+    }
+  }
+
+  endOpenSpans(): void {
+    for (const span of this.#open) this.#end(span, 'the step ended while this span was open')
+  }
+
+  /** The JSON members for a report item, each with a leading comma: the total usage, and the spans not yet sent. */
+  drain(): string {
+    const calls = new CallList().add(this.#added.list()).add(this.#set)
+    for (const span of this.#withUsage) calls.add(span.calls())
+    const usage = usageField(calls.list())
+    for (const span of this.#unannounced) {
+      if (this.#unsentChars >= MAX_UNSENT_CHARS) break
+      this.#keep(span, 'running')
+    }
+    const spans = this.#unsent
+    this.#unsent = []
+    this.#unsentChars = 0
+    return (usage ? `,"usage":${JSON.stringify(usage)}` : '') + (spans.length > 0 ? `,"spans":[${spans}]` : '')
+  }
+
+  #keep(span: OpenSpan, status: Span['status'], errorMessage?: string): void {
+    const text = JSON.stringify(span.toSpan(status, errorMessage))
+    this.#unannounced.delete(span)
+    this.#unsent.push(text)
+    this.#unsentChars += text.length
+  }
+
+  #end(span: OpenSpan, errorMessage?: string): void {
+    if (!this.#open.delete(span)) return
+    const status = errorMessage === undefined ? 'ok' : 'error'
+    const calls = span.calls(status)
+    this.#added.add(calls)
+    // A call with no counts is known only now, and a ceiling must hear of it before the next one is made.
+    if (calls.length > span.calls().length) this.usageChanged()
+    this.#keep(span, status, errorMessage)
+    span.forgetCalls()
+    this.#withUsage.delete(span)
+    if (this.#unsent.length >= MAX_UNSENT_SPANS || this.#unsentChars >= MAX_UNSENT_CHARS) this.#listener.spansPiledUp()
+  }
+}

@@ -1,0 +1,117 @@
+import type { ClaimRequest, Lease } from '../../wire/steps.ts'
+import { type Connection, LONG_POLL_MS } from '../client/connection.ts'
+import { isTransient } from '../errors.ts'
+import { sleep } from '../runtime.ts'
+import type { Slots } from './slots.ts'
+
+const MAX_CLAIM = 100
+/** A full worker looks at the queue again once both have passed, so that a big run cannot starve a small one. */
+const TURN_MS = 150
+const TURN_RESULTS = 4
+/** An empty answer that comes later than this is the engine checking that the worker is alive, or the poll's end. */
+const EARLY_MS = 400
+/** A withdrawal can overtake the claim that it is meant for, so it is repeated. */
+const WITHDRAWALS = 8
+const WITHDRAWAL_GAP_MS = 250
+
+export interface ClaimerHost {
+  readonly stopping: boolean
+  admit(leases: Lease[]): void
+  notify(error: Error): void
+  fail(error: Error): void
+}
+
+/** Keeps one long poll open while the worker has room. */
+export class Claimer {
+  readonly #connection: Connection
+  readonly #terms: ClaimRequest
+  readonly #slots: Slots
+  readonly #host: ClaimerHost
+  readonly #abandon = new AbortController()
+  #open: Promise<void> | undefined
+  #answeredAt = 0
+  #resultsSinceAnswer = 0
+  #fruitless = 0
+
+  constructor(connection: Connection, terms: ClaimRequest, slots: Slots, host: ClaimerHost) {
+    this.#connection = connection
+    this.#terms = terms
+    this.#slots = slots
+    this.#host = host
+  }
+
+  claimIfFree(): void {
+    if (this.#open || this.#host.stopping || this.#slots.free <= 0) return
+    this.#open = this.#claim().then((leases) => {
+      this.#open = undefined
+      this.#slots.owedToClaim = false
+      this.#answeredAt = this.#connection.runtime.now()
+      this.#resultsSinceAnswer = 0
+      this.#host.admit(leases)
+    })
+  }
+
+  /** Asked as each body ends: whether its slot should go to a claim this time, and not to its run's next step. */
+  wantsTurn(): boolean {
+    if (this.#open || ++this.#resultsSinceAnswer < TURN_RESULTS) return false
+    this.#slots.owedToClaim = this.#connection.runtime.now() - this.#answeredAt >= TURN_MS
+    return this.#slots.owedToClaim
+  }
+
+  /** Has the engine answer the open claim. Merely hanging up would strand any lease that is on its way. */
+  async close(): Promise<void> {
+    const open = this.#open
+    if (!open) return
+    const closed = new AbortController()
+    const { runtime } = this.#connection
+    const { project, worker_id } = this.#terms
+    const giveUp = (): void => this.#abandon.abort()
+    const cancelDeadline = runtime.setTimer(giveUp, WITHDRAWALS * WITHDRAWAL_GAP_MS)
+    const withdraw = async (): Promise<never> => {
+      const call = { body: { project, worker_id }, once: true, signal: this.#abandon.signal }
+      for (;;) {
+        await this.#connection.request('POST', '/steps/withdraw', call)
+        await sleep(runtime, WITHDRAWAL_GAP_MS, closed.signal)
+      }
+    }
+    const withdrawing = withdraw().catch(giveUp)
+    await open
+    closed.abort()
+    await withdrawing
+    cancelDeadline()
+  }
+
+  async #claim(): Promise<Lease[]> {
+    const connection = this.#connection
+    const { runtime } = connection
+    const { signal } = this.#abandon
+    const sentAt = runtime.now()
+    const max = Math.min(this.#slots.free, MAX_CLAIM)
+    try {
+      const { leases } = await connection.request<{ leases: Lease[] }>('POST', '/steps/claim', {
+        body: JSON.stringify({
+          ...this.#terms,
+          request_id: runtime.uniqueId(),
+          max,
+          wait_ms: LONG_POLL_MS,
+          recheck: true,
+        }),
+        holdMs: LONG_POLL_MS,
+        signal,
+        patient: () => true,
+        onOutage: (error) => this.#host.notify(error),
+      })
+      this.#fruitless = leases.length > 0 || runtime.now() - sentAt > EARLY_MS ? 0 : this.#fruitless + 1
+      if (this.#fruitless < 2) return leases
+    } catch (error) {
+      if (signal.aborted) return []
+      // A key or terms that the engine refuses now will be refused every time.
+      if (isTransient(error)) this.#host.notify(error as Error)
+      else this.#host.fail(error as Error)
+      this.#fruitless++
+    }
+    // Something keeps ending the poll early, and asking again at once would spin.
+    if (!this.#host.stopping) await sleep(runtime, connection.backoffMs(this.#fruitless), signal).catch(() => undefined)
+    return []
+  }
+}

@@ -1,0 +1,181 @@
+import type { Lease, LeaseTerms, ReportAnswer } from '../../wire/steps.ts'
+import type { Connection } from '../client/connection.ts'
+import type { StepBody } from '../context.ts'
+import { StepFailure } from '../errors.ts'
+import type { FailedAttempt } from '../execute/failure.ts'
+import { failure, failureOf, Job, type JobHost, type Message, RELEASE } from '../execute/job.ts'
+import type { Runtime } from '../runtime.ts'
+import { Claimer, type ClaimerHost } from './claimer.ts'
+import { Reporter, type ReporterHost } from './reporter.ts'
+import { type Reported, Slots, type Take } from './slots.ts'
+
+/** How long a lease may wait for a slot before it goes back for another worker. */
+const SURPLUS_WAIT_MS = 250
+
+export interface ShiftPlan {
+  connection: Connection
+  terms: LeaseTerms
+  definitions: string[]
+  concurrency: number
+  heartbeatMs: number
+  bodyFor(lease: Lease): StepBody | undefined
+  notify(error: Error): void
+  onStepFailure(failed: FailedAttempt): void
+  /** Stops the worker, and makes `serve()` reject. */
+  fail(error: Error): void
+}
+
+/** A worker's time from its first claim to its last report: which lease runs when. */
+export class Shift implements ClaimerHost, ReporterHost, JobHost {
+  readonly runtime: Runtime
+  readonly reporter: Reporter
+  readonly notify: ShiftPlan['notify']
+  readonly onStepFailure: ShiftPlan['onStepFailure']
+  readonly fail: ShiftPlan['fail']
+  stopping = false
+  readonly #plan: ShiftPlan
+  readonly #slots: Slots
+  readonly #claimer: Claimer
+  /** Ids stay until the last message is answered, since a repeated request brings the same leases again. */
+  readonly #held = new Set<string>()
+  readonly #waiting = new Set<Job>()
+  readonly #running = new Set<Job>()
+  #cancelHeartbeat: (() => void) | undefined
+  #cancelSurplusTimer: (() => void) | undefined
+  #onDrained: (() => void) | undefined
+
+  constructor(plan: ShiftPlan) {
+    const { connection, terms, definitions } = plan
+    this.#plan = plan
+    this.runtime = connection.runtime
+    this.notify = plan.notify
+    this.onStepFailure = plan.onStepFailure
+    this.fail = plan.fail
+    this.#slots = new Slots(plan.concurrency)
+    this.reporter = new Reporter(connection, terms, this)
+    this.#claimer = new Claimer(connection, { ...terms, project: connection.project, definitions }, this.#slots, this)
+    this.#claimer.claimIfFree()
+  }
+
+  /** Resolves when every body has ended and every lease is answered for. */
+  async finish(): Promise<void> {
+    this.stopping = true
+    for (const job of this.#waiting) this.#release(job)
+    await this.#claimer.close()
+    if (this.#held.size > 0) {
+      await new Promise<void>((resolve) => {
+        this.#onDrained = resolve
+      })
+    }
+    this.#cancelHeartbeat?.()
+    this.#cancelSurplusTimer?.()
+  }
+
+  /** Aborts the running bodies and stops waiting for them. Their leases expire. */
+  abandon(reason: string): void {
+    for (const job of this.#running) {
+      job.abort(reason)
+      this.#forget(job.lease)
+    }
+  }
+
+  offer(results: Reported[]): Take {
+    return this.#slots.offer(this.stopping ? [] : results)
+  }
+
+  withdraw(take: Take): void {
+    this.#slots.withdraw(take)
+  }
+
+  admit(leases: Lease[]): void {
+    for (const lease of leases) {
+      if (this.#held.has(lease.lease_id)) continue
+      this.#held.add(lease.lease_id)
+      this.#place(lease)
+    }
+    this.#claimer.claimIfFree()
+  }
+
+  #place(lease: Lease): void {
+    const body = this.#plan.bodyFor(lease)
+    if (this.stopping) this.#close(lease, RELEASE)
+    else if (!body) {
+      const version = lease.code_version ?? lease.definition_version
+      const message = `this worker has no step "${lease.step_id}" of "${lease.definition_id}" version ${version}`
+      this.#close(lease, failure({ class: 'unservable', message }))
+    } else if (this.#slots.canBegin) void this.#perform(new Job(lease, body, this))
+    // A step's timeout counts from its lease, so waiting here would use it up.
+    else if (lease.deadline_ms !== undefined) this.#close(lease, RELEASE)
+    else {
+      this.#waiting.add(new Job(lease, body, this))
+      this.#slots.waiting++
+      this.#cancelSurplusTimer ??= this.runtime.setTimer(() => this.#releaseSurplus(), SURPLUS_WAIT_MS)
+    }
+  }
+
+  async #perform(job: Job): Promise<void> {
+    const slots = this.#slots
+    slots.running++
+    this.#running.add(job)
+    this.#cancelHeartbeat ??= this.runtime.setTimer(() => this.#heartbeat(), this.#plan.heartbeatMs)
+    const message = await job.run()
+    slots.running--
+    this.#running.delete(job)
+    if (message?.type === 'complete' || message?.type === 'fail') {
+      const keepsSlot = slots.free > 0 && !this.#claimer.wantsTurn()
+      if (keepsSlot) slots.kept++
+      this.#close(job.lease, message, { runId: job.lease.run_id, definitionId: job.lease.definition_id, keepsSlot })
+    } else if (message) this.#close(job.lease, message)
+    else this.#forget(job.lease)
+    const [next] = this.#waiting
+    if (next) {
+      this.#unqueue(next)
+      void this.#perform(next)
+    }
+    this.#claimer.claimIfFree()
+  }
+
+  #close(lease: Lease, message: Message, result?: Reported): void {
+    const settle = (answer: ReportAnswer): void => {
+      if (result?.keepsSlot) this.#slots.kept--
+      // Left unanswered for, the lease would expire and the body would run again, to the same end.
+      if (result && 'error' in answer && (answer.error === 'bad_request' || answer.error === 'payload_too_large')) {
+        this.#close(lease, failureOf(new StepFailure(answer.message, { class: 'invalid_input' }), lease, this))
+      } else this.#forget(lease)
+    }
+    this.reporter.send(lease, message, settle, result)
+  }
+
+  #forget(lease: Lease): void {
+    this.#held.delete(lease.lease_id)
+    if (this.#held.size === 0) this.#onDrained?.()
+  }
+
+  #unqueue(job: Job): void {
+    this.#waiting.delete(job)
+    this.#slots.waiting--
+  }
+
+  #release(job: Job): void {
+    this.#unqueue(job)
+    this.#close(job.lease, RELEASE)
+  }
+
+  #releaseSurplus(): void {
+    this.#cancelSurplusTimer = undefined
+    for (const job of this.#waiting) {
+      const leftMs = job.renewedAt + SURPLUS_WAIT_MS - this.runtime.now()
+      if (leftMs <= 0) this.#release(job)
+      else this.#cancelSurplusTimer ??= this.runtime.setTimer(() => this.#releaseSurplus(), leftMs)
+    }
+  }
+
+  /** One timer serves every lease, so their heartbeats share a report and a short step costs none. */
+  #heartbeat(): void {
+    const { heartbeatMs } = this.#plan
+    const staleAt = this.runtime.now() - heartbeatMs / 2
+    for (const job of this.#running) if (job.renewedAt <= staleAt) job.heartbeat()
+    this.#cancelHeartbeat =
+      this.#running.size > 0 ? this.runtime.setTimer(() => this.#heartbeat(), heartbeatMs) : undefined
+  }
+}

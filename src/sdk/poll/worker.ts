@@ -1,0 +1,191 @@
+import { DEFAULT_LEASE_MS, type Lease, type Registration } from '../../wire/steps.ts'
+import { type Workflow, withDescendants } from '../builder/blueprint.ts'
+import type { Client } from '../client/client.ts'
+import type { StepBody } from '../context.ts'
+import { checkWholeNumber, isTransient } from '../errors.ts'
+import { type FailedAttempt, logFailure } from '../execute/failure.ts'
+import { sleep } from '../runtime.ts'
+import { Shift } from './shift.ts'
+
+export interface WorkerOptions {
+  /** The most bodies that run at once. Default 16. */
+  concurrency?: number
+  /** Serve only steps of these pools. Default `['default']`: the steps that name none. */
+  pools?: string[]
+  /** Shown as an attempt's `lease_owner`. No two live workers may share one. Default: a random id. */
+  id?: string
+  /** How long the engine waits for a silent worker before it gives the step to another. From 1,000; default 30,000. */
+  leaseMs?: number
+  /** How often running steps are renewed, and so how soon they hear of a cancel. Default and most: `leaseMs / 3`. */
+  heartbeatMs?: number
+  /** Told of trouble that the worker rides out, such as an engine that does not answer. Default: `console.warn`. */
+  onError?: (error: Error) => void
+  /** Told of each attempt that fails here. Default: `console.error`, with the stack and the causes. */
+  onStepFailure?: (failed: FailedAttempt) => void
+}
+
+export interface StopOptions {
+  /** Abort the bodies that are still running after this long, and let their leases expire. Default: no limit. */
+  graceMs?: number
+}
+
+const REGISTER_AGAIN_MS = 1_000
+
+/**
+ * Runs the bodies of your workflows' steps.
+ *
+ * ```ts
+ * const worker = new Worker(client, { concurrency: 16 }).register(support)
+ * process.once('SIGTERM', () => worker.stop())
+ * await worker.serve()
+ * ```
+ */
+export class Worker {
+  readonly id: string
+  readonly #client: Client['~internals']
+  readonly #options: Required<Omit<WorkerOptions, 'id' | 'pools'>> & Pick<WorkerOptions, 'pools'>
+  readonly #workflows: Workflow[] = []
+  /** By definition id, then by version. */
+  readonly #served = new Map<string, Map<number, Workflow['bodies']>>()
+  readonly #stopped = new AbortController()
+  #published: Promise<void> | undefined
+  #serving: Promise<void> | undefined
+  #shift: Shift | undefined
+  #fatal: Error | undefined
+
+  constructor(client: Client, options: WorkerOptions = {}) {
+    this.#client = client['~internals']
+    this.id = options.id ?? `worker-${this.#client.connection.runtime.uniqueId()}`
+    const leaseMs = checkWholeNumber('leaseMs', options.leaseMs ?? DEFAULT_LEASE_MS, 1_000)
+    this.#options = {
+      leaseMs,
+      pools: options.pools,
+      concurrency: checkWholeNumber('concurrency', options.concurrency ?? 16, 1),
+      heartbeatMs: Math.min(
+        checkWholeNumber('heartbeatMs', options.heartbeatMs ?? leaseMs, 1),
+        Math.floor(leaseMs / 3),
+      ),
+      onError: options.onError ?? ((error) => console.warn(`stepward: ${error.message}`)),
+      onStepFailure: options.onStepFailure ?? logFailure,
+    }
+  }
+
+  /**
+   * Serves these workflows, and the workflow objects that they name as subworkflows. Their code also serves a step of an
+   * older version whose `input` template is the same, or that has `acceptsOlderInput`; never a newer version.
+   */
+  register(...workflows: Workflow[]): this {
+    if (this.#serving) throw new Error('register workflows before calling serve()')
+    this.#workflows.push(...workflows)
+    return this
+  }
+
+  /**
+   * Publishes the definitions, then works until `stop()`. It waits out an engine that is down, and rejects if the engine
+   * refuses its key or a definition.
+   */
+  serve(): Promise<void> {
+    this.#serving ??= this.#serve()
+    return this.#serving
+  }
+
+  /** Resolves once `serve()` has published the definitions, so that other clients can start them. */
+  async ready(): Promise<void> {
+    if (!this.#serving) throw new Error('call serve() before ready()')
+    await (this.#published ?? this.#serving)
+  }
+
+  /** Takes no more work, hands back what it has not begun, and resolves when the running bodies have reported. */
+  async stop({ graceMs }: StopOptions = {}): Promise<void> {
+    const abandon = (): void => this.#shift?.abandon(`the worker stopped, and its ${graceMs} ms of grace are over`)
+    const cancel = graceMs === undefined ? undefined : this.#client.connection.runtime.setTimer(abandon, graceMs)
+    this.#stopped.abort()
+    await this.#serving?.catch(() => undefined)
+    cancel?.()
+  }
+
+  async #serve(): Promise<void> {
+    if (this.#workflows.length === 0) throw new Error('this worker has nothing to serve: call register(workflow) first')
+    const { signal } = this.#stopped
+    this.#published = this.#publish()
+    await this.#published
+    if (signal.aborted) return
+    const { concurrency, heartbeatMs, leaseMs, pools } = this.#options
+    const versions = Object.fromEntries([...this.#served].map(([id, served]) => [id, [...served.keys()]]))
+    const shift = new Shift({
+      connection: this.#client.connection,
+      terms: { worker_id: this.id, lease_ms: leaseMs, pools, prior: false, versions },
+      definitions: [...this.#served.keys()],
+      concurrency,
+      heartbeatMs,
+      bodyFor: (lease) => this.#bodyFor(lease),
+      notify: (error) => this.#notify(error),
+      onStepFailure: (failed) => this.#tell(this.#options.onStepFailure, failed),
+      fail: (error) => this.#fail(error),
+    })
+    this.#shift = shift
+    await new Promise((resolve) => signal.addEventListener('abort', () => resolve(shift.finish())))
+    if (this.#fatal) throw this.#fatal
+  }
+
+  async #publish(): Promise<void> {
+    const { connection, versions } = this.#client
+    const { signal } = this.#stopped
+    while (!signal.aborted) {
+      const publication = this.#register(withDescendants(this.#workflows))
+      versions.expect(publication)
+      try {
+        return await publication
+      } catch (error) {
+        if (signal.aborted) return
+        if (!isTransient(error)) throw error
+        await sleep(connection.runtime, REGISTER_AGAIN_MS, signal).catch(() => undefined)
+      }
+    }
+  }
+
+  async #register(workflows: Workflow[]): Promise<void> {
+    const { connection, versions } = this.#client
+    const definitions = workflows.map((workflow) => workflow.document())
+    const { registered } = await connection.request<Registration>('POST', '/workers/register', {
+      body: { project: connection.project, worker_id: this.id, definitions },
+      signal: this.#stopped.signal,
+      onOutage: (error) => this.#notify(error),
+    })
+    registered.forEach(({ id, version, stranded = [] }, index) => {
+      const workflow = workflows[index]
+      if (!workflow) return
+      versions.remember(workflow, version)
+      this.#served.set(id, (this.#served.get(id) ?? new Map()).set(version, workflow.bodies))
+      for (const { message } of stranded) this.#notify(new Error(message))
+    })
+  }
+
+  /** The engine picks the code, since only it knows what input every version gives the step. */
+  #bodyFor({
+    definition_id,
+    definition_version,
+    code_version = definition_version,
+    step_id,
+  }: Lease): StepBody | undefined {
+    return this.#served.get(definition_id)?.get(code_version)?.get(step_id)
+  }
+
+  #notify(error: Error): void {
+    this.#tell(this.#options.onError, error)
+  }
+
+  /** A listener that throws stops the worker. */
+  #tell<News>(listener: (news: News) => void, news: News): void {
+    try {
+      listener(news)
+    } catch (thrown) {
+      this.#fail(thrown as Error)
+    }
+  }
+
+  #fail(error: Error): void {
+    this.#fatal ??= error
+    this.#stopped.abort()
+  }
+}

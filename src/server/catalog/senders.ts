@@ -1,0 +1,25 @@
+/** Which mailboxes were sent events in a user's name, so that erasing the user finds them. */
+import type { Table } from '../platform/ports.ts'
+import { decodeRecord, encodeRecord } from '../platform/record.ts'
+import { under } from '../platform/rows.ts'
+
+/** All hashes. `nonce` tells one sending from another, so that forgetting an old one never hides a new one. */
+export interface Sending {
+  user: string
+  mailbox: string
+  nonce: string
+}
+
+const keyOf = ({ user, mailbox, nonce }: Sending): string => `sender/${user}/${mailbox}/${nonce}`
+
+export function noteSending(table: Table<string>, sending: Sending): void {
+  table.put(keyOf(sending), encodeRecord(sending))
+}
+
+export function forgetSending(table: Table<string>, sending: Sending): void {
+  table.delete(keyOf(sending))
+}
+
+export function sendingsOf(table: Table<string>, user: string, limit: number): Sending[] {
+  return table.scan({ ...under(`sender/${user}/`), limit }).map(([, text]) => decodeRecord(text))
+}

@@ -1,0 +1,187 @@
+/**
+ * The offers of one queue, in a lane for each pool and definition. Only the front of a lane is in memory, so a claim
+ * costs the same behind any backlog. Order and hiding live in memory alone: a restart merely shows every offer again.
+ */
+import type { Table } from '../platform/ports.ts'
+import { decodeRecord, encodeRecord } from '../platform/record.ts'
+import { after, sortable, under } from '../platform/rows.ts'
+
+const WINDOW = 200
+
+export interface OfferName {
+  runId: string
+  definitionId: string
+  pool: string
+  seq: number
+  at: number
+  /** Of the definition. It is no part of the key. */
+  version?: number
+}
+
+export interface Entry {
+  readonly name: OfferName
+  count: number
+  /** Its place in line: when it was offered, or last claimed. */
+  turn: number
+  hiddenUntil: number
+  stored: boolean
+  /** Workers that came for it and could take nothing. */
+  shunned?: Map<string, { until: number; forMs: number }>
+}
+
+export interface Interest {
+  workerId: string
+  pools: string[]
+  definitions?: string[]
+  /** By definition id, the newest version whose code the worker has. */
+  newest?: Record<string, number>
+}
+
+interface Lane {
+  prefix: string
+  pool: string
+  definitionId: string
+  entries: Map<string, Entry>
+  /** Every stored offer before this key is in `entries`. */
+  unreadFrom: string
+  allRead: boolean
+}
+
+const prefixOf = ({ pool, definitionId }: OfferName): string =>
+  `${encodeURIComponent(pool)}/${encodeURIComponent(definitionId)}/`
+
+export const keyOf = (name: OfferName): string => `${prefixOf(name)}${sortable(name.at)}/${name.runId}/${name.seq}`
+
+export function covers(
+  { pools, definitions, newest }: Interest,
+  { pool, definitionId, version = 0 }: Pick<OfferName, 'pool' | 'definitionId' | 'version'>,
+): boolean {
+  if (version > (newest?.[definitionId] ?? Infinity)) return false
+  return pools.includes(pool) && (definitions?.includes(definitionId) ?? true)
+}
+
+function visibleAt(entry: Entry, interest: Interest): number {
+  if (!covers(interest, entry.name)) return Infinity
+  return Math.max(entry.hiddenUntil, entry.shunned?.get(interest.workerId)?.until ?? 0)
+}
+
+export class Backlog {
+  readonly #table: Table<string>
+  readonly #lanes = new Map<string, Lane>()
+
+  constructor(table: Table<string>) {
+    this.#table = table
+    for (let from = ''; ; ) {
+      const [row] = table.scan({ from, limit: 1 })
+      if (!row) break
+      const lane = this.#laneOf(decodeRecord<{ name: OfferName }>(row[1]).name)
+      lane.allRead = false
+      from = under(lane.prefix).to
+    }
+  }
+
+  find(name: OfferName): Entry | undefined {
+    return this.#lanes.get(prefixOf(name))?.entries.get(keyOf(name))
+  }
+
+  /** Nothing if it has to join the line on disk, in which case it is stored already. */
+  add(name: OfferName, count: number): Entry | undefined {
+    const lane = this.#laneOf(name)
+    const key = keyOf(name)
+    if (lane.entries.size >= WINDOW * 5) lane.allRead = false
+    if (!lane.allRead && key >= lane.unreadFrom) {
+      this.#table.put(key, encodeRecord({ name, count }))
+      return undefined
+    }
+    const entry = { name, count, turn: name.at, hiddenUntil: 0, stored: false }
+    lane.entries.set(key, entry)
+    return entry
+  }
+
+  store(entry: Entry): void {
+    if (!entry.stored) this.#table.put(keyOf(entry.name), encodeRecord({ name: entry.name, count: entry.count }))
+    entry.stored = true
+  }
+
+  remove(name: OfferName): void {
+    const lane = this.#lanes.get(prefixOf(name))
+    const key = keyOf(name)
+    if (!lane) return
+    if (lane.entries.get(key)?.stored ?? !lane.allRead) this.#table.delete(key)
+    lane.entries.delete(key)
+    if (lane.allRead && lane.entries.size === 0) this.#lanes.delete(lane.prefix)
+  }
+
+  moveToBack(entry: Entry, now: number): void {
+    const { entries } = this.#laneOf(entry.name)
+    const key = keyOf(entry.name)
+    entries.delete(key)
+    entries.set(key, entry)
+    entry.turn = now
+  }
+
+  /** The offers that this worker may take now, the longest waiting first, each once. */
+  *line(interest: Interest, now: number): Generator<Entry> {
+    const seen = new Set<Entry>()
+    const fronts = this.#lanesFor(interest).map((lane) => {
+      const rest = this.#visible(lane, interest, now, seen)
+      return { rest, entry: rest.next().value }
+    })
+    for (;;) {
+      let [first] = fronts
+      for (const front of fronts) if ((front.entry?.turn ?? Infinity) < (first?.entry?.turn ?? Infinity)) first = front
+      if (!first?.entry) return
+      seen.add(first.entry)
+      yield first.entry
+      first.entry = first.rest.next().value
+    }
+  }
+
+  /** When an offer that is now hidden from this worker shows again. */
+  nextVisibleAt(interest: Interest): number | undefined {
+    let next = Infinity
+    for (const { entries } of this.#lanesFor(interest)) {
+      for (const entry of entries.values()) next = Math.min(next, visibleAt(entry, interest))
+    }
+    return next === Infinity ? undefined : next
+  }
+
+  *#visible(lane: Lane, interest: Interest, now: number, seen: Set<Entry>): Generator<Entry, undefined> {
+    // Topping up early keeps an offer that returns to the back from holding up the ones on disk.
+    if (lane.entries.size < WINDOW / 2) this.#readMore(lane)
+    do {
+      for (const entry of lane.entries.values()) if (!seen.has(entry) && visibleAt(entry, interest) <= now) yield entry
+    } while (this.#readMore(lane))
+  }
+
+  #readMore(lane: Lane): boolean {
+    if (lane.allRead) return false
+    const rows = this.#table.scan({ from: lane.unreadFrom, to: under(lane.prefix).to, limit: WINDOW })
+    lane.allRead = rows.length < WINDOW
+    for (const [key, text] of rows) {
+      const { name, count } = decodeRecord<Pick<Entry, 'name' | 'count'>>(text)
+      if (!lane.entries.has(key)) lane.entries.set(key, { name, count, turn: name.at, hiddenUntil: 0, stored: true })
+      lane.unreadFrom = after(key)
+    }
+    return true
+  }
+
+  #lanesFor(interest: Interest): Lane[] {
+    return [...this.#lanes.values()].filter((lane) => covers(interest, lane))
+  }
+
+  #laneOf(name: OfferName): Lane {
+    const prefix = prefixOf(name)
+    const { pool, definitionId } = name
+    const lane = this.#lanes.get(prefix) ?? {
+      prefix,
+      pool,
+      definitionId,
+      entries: new Map(),
+      unreadFrom: prefix,
+      allRead: true,
+    }
+    this.#lanes.set(prefix, lane)
+    return lane
+  }
+}

@@ -1,0 +1,165 @@
+/** A claim asks a Queue which runs have work, then asks those runs for leases. */
+import { isRefusal } from '../../common/errors.ts'
+import { fingerprint } from '../../common/hash.ts'
+import { MAX_BATCH_BYTES } from '../../common/limits.ts'
+import { type ClaimRequest, DEFAULT_POOL, type Lease, type LeaseTerms, type WithdrawRequest } from '../../wire/steps.ts'
+import { allShards, queueName, queueOf, runOf, shardFor } from '../addresses.ts'
+import { type Caller, type InProject, scopeOf } from '../platform/caller.ts'
+import { type Platform, sleep } from '../platform/ports.ts'
+import type { Exchanged } from '../runs/object/leasing.ts'
+import { commitTopic } from '../runs/object/session.ts'
+import type { Claim, Settlement, Ticket, Topic } from './queue.ts'
+
+/** A claim that has waited this long may have outlived its worker. */
+const RECHECK_AFTER_MS = 500
+const TOPIC_CHARS = 2_500
+const VAGUE_PAUSE_MS = 250
+/** Keeps a claim that meets nothing but stale offers within a request's limit on calls. */
+const MAX_CALLS = 5_000
+
+export async function claimLeases(caller: Caller, request: InProject<ClaimRequest>): Promise<Lease[]> {
+  const { platform, signal } = caller
+  const { project, max = 1, wait_ms = 0, run_id, definitions, recheck, ...terms } = request
+  const since = platform.now()
+  const deadline = since + wait_ms
+  if (run_id !== undefined) return claimFromRun(caller, run_id, terms, max, deadline)
+  const pools = terms.pools?.length ? terms.pools : [DEFAULT_POOL]
+  const newest =
+    terms.versions && Object.fromEntries(Object.entries(terms.versions).map(([id, own]) => [id, Math.max(...own)]))
+  const claim = { workerId: terms.worker_id, requestId: terms.request_id, pools, definitions, newest, max, since }
+  const shards = shardsInTurn(platform, terms.request_id)
+  let again = false
+  for (let calls = 0; calls < MAX_CALLS && !signal?.aborted; ) {
+    let retryInMs = Infinity
+    let metOffers = false
+    for (const shard of shards) {
+      const parkMs = shards.length === 1 ? deadline - platform.now() : 0
+      const asked: Claim = { ...claim, again, parkMs }
+      const taken = await queueOf(platform, project, shard).take(asked)
+      if (taken.withdrawn) return []
+      const leases = await redeem(platform, project, taken.repeat ? undefined : shard, taken.tickets, terms)
+      if (leases.length > 0 && shard !== shards[0] && claim.requestId !== undefined) {
+        await queueOf(platform, project, shards[0] ?? 0)
+          .remember({ claim: asked, tickets: taken.tickets })
+          .catch(() => {})
+      }
+      if (leases.length > 0) return leases
+      calls += 2 + taken.tickets.length
+      metOffers ||= taken.tickets.length > 0
+      retryInMs = Math.min(retryInMs, taken.retryInMs ?? Infinity)
+    }
+    again = true
+    // Offers that came to nothing may have had good ones behind them.
+    if (metOffers) continue
+    const leftMs = deadline - platform.now()
+    if (leftMs <= 0) break
+    const topic = { workerId: claim.workerId, pools, definitions, newest, since, blind: retryInMs === Infinity }
+    const rung = await sleepOnQueues(caller, project, shards, topic, Math.min(leftMs, retryInMs))
+    if (!rung && retryInMs > leftMs) break
+    if (recheck && platform.now() - since > RECHECK_AFTER_MS) break
+  }
+  return []
+}
+
+export async function withdrawClaims(
+  { platform }: Caller,
+  { project, worker_id }: InProject<WithdrawRequest>,
+): Promise<void> {
+  const withdrawal = { workerId: worker_id, at: platform.now() }
+  await Promise.all(allShards(platform).map((shard) => queueOf(platform, project, shard).withdrawClaims(withdrawal)))
+}
+
+/** Every shard, from one picked at random. A repeated request begins where it did before, which remembers it. */
+function shardsInTurn(platform: Platform, requestId: string | undefined): number[] {
+  const shards = allShards(platform)
+  if (shards.length === 1) return shards
+  const first = shardFor(platform, requestId === undefined ? platform.randomHex(3) : fingerprint(requestId))
+  return [...shards.slice(first), ...shards.slice(0, first)]
+}
+
+async function sleepOnQueues(
+  { platform, signal }: Caller,
+  project: string,
+  shards: number[],
+  topic: Topic,
+  limitMs: number,
+): Promise<boolean> {
+  const text = JSON.stringify(topic)
+  // Too long a list is dropped. The claim then also wakes for others' work, so it pauses rather than spin on it.
+  const vague = text.length > TOPIC_CHARS
+  const stop = new AbortController()
+  const abort = (): void => stop.abort()
+  signal?.addEventListener('abort', abort)
+  const short = vague ? JSON.stringify({ ...topic, definitions: undefined, newest: undefined }) : text
+  const rung = await Promise.race(
+    shards.map((shard) => platform.listen('Queue', queueName(project, shard), short, limitMs, stop.signal)),
+  )
+  signal?.removeEventListener('abort', abort)
+  abort()
+  if (vague && rung) await sleep(platform, Math.min(limitMs, VAGUE_PAUSE_MS))
+  return rung
+}
+
+/** `shard` is missing for the tickets of a repeated request, which only get the same leases again. */
+async function redeem(
+  platform: Platform,
+  project: string,
+  shard: number | undefined,
+  tickets: Ticket[],
+  terms: LeaseTerms,
+): Promise<Lease[]> {
+  const ask = ({ name, share }: Ticket, maxBytes: number): Promise<Exchanged | undefined> =>
+    runOf(platform, name.runId)
+      .exchange({
+        want: { terms, max: share, maxBytes, repeatOnly: shard === undefined },
+        ticket: shard === undefined ? undefined : { pool: name.pool, seq: name.seq },
+      })
+      .catch((error: unknown) => (isRefusal(error, 'not_found') ? GONE : undefined))
+  const answers = await Promise.all(tickets.map((ticket) => ask(ticket, MAX_BATCH_BYTES / tickets.length)))
+  let room = answers.reduce((left, answer) => left - (answer?.bytes ?? 0), MAX_BATCH_BYTES)
+  // An equal share was too small for some leases. Those get what is left, in turn, while it lasts.
+  for (const [index, ticket] of tickets.entries()) {
+    if (!answers[index]?.oversize || answers[index].leases.length > 0 || tickets.length === 1) continue
+    const answer = await ask(ticket, room)
+    answers[index] = answer
+    room -= answer?.bytes ?? 0
+    if (answer?.leases.length === 0) break
+  }
+  const leases = answers.flatMap((answer) => answer?.leases ?? [])
+  const settlements = tickets.flatMap(({ name, stored }, index): Settlement[] => {
+    const answer = answers[index]
+    return stored && answer
+      ? [{ name, remaining: answer.remaining, useless: answer.leases.length === 0 && !answer.oversize }]
+      : []
+  })
+  if (shard !== undefined && settlements.length > 0) {
+    const settled = queueOf(platform, project, shard)
+      .settle({ workerId: terms.worker_id, settlements })
+      .catch(() => {})
+    // Without it the offers only stay hidden for a while.
+    if (leases.length > 0) platform.background(settled)
+    else await settled
+  }
+  return leases
+}
+
+const GONE: Exchanged = { answers: [], leases: [], bytes: 0, oversize: false, remaining: 0 }
+
+async function claimFromRun(
+  caller: Caller,
+  runId: string,
+  terms: LeaseTerms,
+  max: number,
+  deadline: number,
+): Promise<Lease[]> {
+  const { platform, signal } = caller
+  for (;;) {
+    const { leases, commit } = await runOf(platform, runId).exchange({
+      ...scopeOf(caller),
+      want: { terms, max, maxBytes: MAX_BATCH_BYTES },
+    })
+    const leftMs = deadline - platform.now()
+    if (leases.length > 0 || leftMs <= 0 || commit === undefined) return leases
+    if (!(await platform.listen('Run', runId, commitTopic(commit), leftMs, signal))) return []
+  }
+}

@@ -1,0 +1,45 @@
+import { fingerprint } from '../../common/hash.ts'
+import { canonicalJson } from '../../common/json.ts'
+import { timestamp } from '../../common/time.ts'
+import type { EventReceipt, EventRequest } from '../../wire/runs.ts'
+import { catalogOf, mailboxName, mailboxOf } from '../addresses.ts'
+import type { Caller, InProject } from '../platform/caller.ts'
+import { carry } from './mailbox.ts'
+
+/** Waits that turn out to have ended, one after another. Past this the Mailbox's alarm carries on. */
+const MAX_ROUNDS = 20
+
+export async function publishEvent(
+  { platform }: Caller,
+  request: InProject<Omit<EventRequest, 'key'>> & { key: string; idIsGenerated?: boolean },
+): Promise<EventReceipt> {
+  const { project, event, key, payload = null, broadcast, idIsGenerated } = request
+  const mailbox = mailboxOf(platform, project, event, key)
+  const idHash = request.event_id === undefined ? undefined : fingerprint(request.event_id)
+  const sending =
+    request.user_id === undefined
+      ? undefined
+      : {
+          user: fingerprint(project, request.user_id),
+          mailbox: mailboxName(project, event, key),
+          nonce: platform.randomHex(8),
+        }
+  // The index goes first, so that no event is ever stored where an erasure would not look.
+  if (sending) await catalogOf(platform, 0, 0).noteSending(sending)
+  const digest = fingerprint(canonicalJson(payload))
+  const published = await mailbox.publish({ project, payload, digest, idHash, idIsGenerated, broadcast, sending })
+  let { deliveries } = published
+  // From here on the event is safe, so a failure only leaves it to the alarm.
+  let delivered = false
+  for (let round = 0; round < MAX_ROUNDS && deliveries.length > 0; round++) {
+    const verdicts = await carry(platform, deliveries, false)
+    const refusals = verdicts.filter(({ taken }) => !taken)
+    delivered ||= refusals.length < verdicts.length
+    // A run that takes an event tells the mailbox itself.
+    deliveries = refusals.length > 0 ? await mailbox.settle(refusals).catch(() => []) : []
+  }
+  const event_id = request.event_id ?? `evt_${fingerprint(published.uid)}`
+  if (published.duplicate) return { outcome: 'duplicate', event_id }
+  if (delivered) return { outcome: 'delivered', event_id }
+  return { outcome: 'parked', event_id, expires_at: timestamp(published.expiresAt) }
+}

@@ -1,0 +1,199 @@
+/** The events of one mailbox: parked ones in arrival order, reserved ones, and what is remembered for deduplication. */
+
+import type { Json } from '../../common/json-types.ts'
+import { DAY_MS } from '../../common/limits.ts'
+import { END_OF_TIME } from '../../common/time.ts'
+import type { Host } from '../platform/ports.ts'
+import { decodeRecord, encodeRecord, readRecord } from '../platform/record.ts'
+import { chunksOf, sortable, under, walk } from '../platform/rows.ts'
+
+/** How long an id is remembered, and how often a parked event is checked for a live tree that may still want it. */
+export const KEPT_MS = 30 * DAY_MS
+/** How long after an event an identical one is taken for a repeat of it. */
+const ECHO_MS = 300_000
+const INLINE_CHARS = 600
+const PURGED_AT_ONCE = 10_000
+
+export interface StoredEvent {
+  /** Sorts in arrival order. */
+  uid: string
+  at: number
+  digest: string
+  payload: { value: Json } | { row: number; rows: number }
+  project?: string
+  /** A hash of the user whose erasure takes it along. */
+  user?: string
+  /** Set for a repeat: it is only for trees that had begun by then. */
+  begunBy?: number
+  /** It arrived just after an identical event, and becomes a repeat if that one is taken. */
+  follows?: string
+  /** Waits that it is reserved for. */
+  holders: number
+  /** A wait took it. */
+  taken?: boolean
+  /** A `cancel_on` took it, which leaves it for a wait that is open but does not park it. */
+  heard?: boolean
+}
+
+/** The latest time at which a tree can begin and still take the event. */
+export const lastStartFor = ({ at, begunBy }: StoredEvent): number => begunBy ?? at + DAY_MS
+
+/** An identical event: one that is still here, or one that was just taken. */
+export interface Twin {
+  uid: string
+  waiting?: StoredEvent
+}
+
+const PARKED = 'parked/'
+const RESERVED = 'reserved/'
+export const SEEN = 'seen/'
+
+export class Events {
+  readonly #host: Host
+
+  constructor(host: Host) {
+    this.#host = host
+  }
+
+  hasSeenId(idHash: string, now: number): boolean {
+    return (readRecord<number>(this.#host.keyed.get(`${SEEN}id/${idHash}`)) ?? 0) > now
+  }
+
+  /** The one that was taken last or, with none, the one that arrived last. */
+  twinOf(digest: string, now: number): Twin | undefined {
+    const prefix = `${SEEN}digest/${digest}/`
+    const range = { ...under(prefix), from: prefix + sortable(now + 1), limit: 1 }
+    const [first, last] = [false, true].map((reverse): Twin | undefined => {
+      const uid = this.#host.keyed.scan({ ...range, reverse })[0]?.[0].slice(range.from.length + 1)
+      return uid === undefined
+        ? undefined
+        : { uid, waiting: readRecord(this.#host.keyed.get(PARKED + uid)) ?? this.reserved(uid) }
+    })
+    const twin = first?.waiting ? last : first
+    // One that is too old for a new tree must not stand in for an event that may be meant for such a tree.
+    return twin?.waiting && twin.waiting.at + DAY_MS < now ? undefined : twin
+  }
+
+  /** What `twin` makes of an identical event that arrives `now`. */
+  asRepeat(twin: Twin | undefined, now: number): Pick<StoredEvent, 'begunBy' | 'follows'> {
+    if (!twin?.waiting) return twin ? { begunBy: now } : {}
+    if (now - twin.waiting.at >= ECHO_MS) return {}
+    return { follows: twin.waiting.follows ?? twin.uid, begunBy: twin.waiting.begunBy }
+  }
+
+  create(arrival: Omit<StoredEvent, 'payload' | 'holders'>, payload: Json, idHash: string | undefined): StoredEvent {
+    const event = { ...arrival, payload: this.#putPayload(payload), holders: 0 }
+    const until = event.at + KEPT_MS
+    if (idHash) this.#host.keyed.put(`${SEEN}id/${idHash}`, encodeRecord(until))
+    this.#host.keyed.put(digestKey(event, until), encodeRecord(until))
+    return event
+  }
+
+  reserved(uid: string): StoredEvent | undefined {
+    return readRecord(this.#host.keyed.get(RESERVED + uid))
+  }
+
+  /** True if an event that arrived in this time is reserved for some wait that may yet refuse it. */
+  isUndecided(from: number, until: number): boolean {
+    const range = { from: RESERVED + sortable(from), to: RESERVED + sortable(until) }
+    for (const [, text] of walk(this.#host.keyed, range)) if (!decodeRecord<StoredEvent>(text).taken) return true
+    return false
+  }
+
+  /** The oldest parked event that arrived in this time and is for a tree that `began` then. */
+  parked(from: number, until: number, began: number): StoredEvent | undefined {
+    for (const event of this.parkedBetween(from, until)) if (began <= lastStartFor(event)) return event
+    return undefined
+  }
+
+  *parkedBetween(from: number, until: number): Generator<StoredEvent> {
+    const range = { from: PARKED + sortable(from), to: PARKED + sortable(until) }
+    for (const [, text] of walk(this.#host.keyed, range, 4)) yield decodeRecord(text)
+  }
+
+  /** Forgets a parked event. Its id stays known, so that a redelivery does not bring it back. */
+  discard(event: StoredEvent): void {
+    this.unpark(event)
+    this.#dropPayload(event)
+    this.#host.keyed.delete(digestKey(event, event.at + KEPT_MS))
+  }
+
+  /** An event that is reserved may be on its way to a run. If that run refuses it, it is dropped. */
+  eraseSentBy(user: string): void {
+    for (const event of this.parkedBetween(0, END_OF_TIME)) if (event.user === user) this.discard(event)
+    for (const [key, text] of walk(this.#host.keyed, under(RESERVED))) {
+      const event = decodeRecord<StoredEvent>(text)
+      if (event.user === user) this.#host.keyed.put(key, encodeRecord({ ...event, taken: true }))
+    }
+  }
+
+  unpark({ uid }: StoredEvent): void {
+    this.#host.keyed.delete(PARKED + uid)
+  }
+
+  /** Stores the event where it now belongs, or forgets it if it has been used. */
+  save(event: StoredEvent, now: number): void {
+    const { keyed } = this.#host
+    if (event.holders === 0) keyed.delete(RESERVED + event.uid)
+    if (event.holders > 0 || !(event.taken || event.heard)) {
+      keyed.put((event.holders > 0 ? RESERVED : PARKED) + event.uid, encodeRecord(event))
+      return
+    }
+    this.#dropPayload(event)
+    keyed.delete(digestKey(event, event.at + KEPT_MS))
+    keyed.put(digestKey(event, now + ECHO_MS), encodeRecord(now + ECHO_MS))
+    for (const later of this.parkedBetween(event.at, event.at + ECHO_MS)) {
+      const repeats = later.follows !== undefined && later.follows === (event.follows ?? event.uid)
+      if (repeats && later.begunBy === undefined)
+        keyed.put(PARKED + later.uid, encodeRecord({ ...later, begunBy: now }))
+    }
+  }
+
+  payloadOf({ payload }: StoredEvent): Json {
+    if ('value' in payload) return payload.value
+    const rows = this.#host.numbered.scan({ from: payload.row, limit: payload.rows })
+    return JSON.parse(rows.map(([, chunk]) => chunk).join(''))
+  }
+
+  /** Deletes old events that no tree since `oldestLive` can take, and old ids. Returns when to look again. */
+  purge(now: number, oldestLive: number): number {
+    const { keyed } = this.#host
+    let next = Infinity
+    let purged = 0
+    for (const event of this.parkedBetween(0, END_OF_TIME)) {
+      if (event.at + KEPT_MS > now || oldestLive <= event.at + DAY_MS) {
+        next = event.at + KEPT_MS > now ? event.at + KEPT_MS : now + KEPT_MS
+        break
+      }
+      this.discard(event)
+      if (++purged === PURGED_AT_ONCE) return now
+    }
+    for (const [key, text] of walk(keyed, under(SEEN))) {
+      const until = decodeRecord<number>(text)
+      if (until > now) next = Math.min(next, until)
+      else keyed.delete(key)
+      if (until <= now && ++purged === PURGED_AT_ONCE) return now
+    }
+    // Reads check the expiry themselves, so a busy mailbox need not tidy more than daily.
+    return Math.max(next, now + DAY_MS)
+  }
+
+  #putPayload(value: Json): StoredEvent['payload'] {
+    const text = JSON.stringify(value)
+    if (text.length <= INLINE_CHARS) return { value }
+    const { numbered } = this.#host
+    const row = (numbered.scan({ reverse: true, limit: 1 })[0]?.[0] ?? 0) + 1
+    const chunks = chunksOf(text)
+    for (const [index, chunk] of chunks.entries()) numbered.put(row + index, chunk)
+    return { row, rows: chunks.length }
+  }
+
+  #dropPayload({ payload }: StoredEvent): void {
+    if ('row' in payload)
+      for (let index = 0; index < payload.rows; index++) this.#host.numbered.delete(payload.row + index)
+  }
+}
+
+function digestKey({ digest, uid }: StoredEvent, until: number): string {
+  return `${SEEN}digest/${digest}/${sortable(until)}/${uid}`
+}

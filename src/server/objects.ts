@@ -1,0 +1,20 @@
+import { Catalog } from './catalog/catalog.ts'
+import { Registry } from './definitions/registry.ts'
+import { Queue } from './dispatch/queue.ts'
+import { Mailbox } from './events/mailbox.ts'
+import { Gate } from './limits/gate.ts'
+import type { Host, ObjectKind, Platform } from './platform/ports.ts'
+import { Project } from './projects/project.ts'
+import { Run } from './runs/object/run.ts'
+import { Schedule } from './schedules/schedule.ts'
+
+export const OBJECT_CLASSES: Record<ObjectKind, new (host: Host, platform: Platform) => object> = {
+  Run,
+  Queue,
+  Mailbox,
+  Catalog,
+  Registry,
+  Gate,
+  Project,
+  Schedule,
+}

@@ -1,0 +1,52 @@
+import { type ErrorBody, Refusal } from '../../common/errors.ts'
+import type { ObjectKind, Platform, PlatformObject } from './ports.ts'
+
+/** During a deploy a new router meets old objects for minutes, so a change of shape needs a new number. */
+const MESSAGE_FORMAT = 1
+
+interface Call {
+  format: number
+  method: string
+  argument: unknown
+}
+
+type Reply = { value: unknown } | { refusal: ErrorBody }
+
+/** An object's methods as its callers see them. */
+export type Stub<Target> = {
+  [Method in Exclude<keyof Target, keyof PlatformObject>]: Target[Method] extends (
+    ...argument: infer Argument
+  ) => infer Result
+    ? (...argument: Argument) => Promise<Awaited<Result>>
+    : never
+}
+
+export function stub<Target>(platform: Platform, kind: ObjectKind, name: string): Stub<Target> {
+  const call = async (method: string, argument: unknown): Promise<unknown> => {
+    const message = JSON.stringify({ format: MESSAGE_FORMAT, method, argument } satisfies Call)
+    const text = await platform.send(kind, name, message).catch((error: unknown) => {
+      platform.logFault(error)
+      throw new Refusal('unavailable', `A ${kind} object is restarting or overloaded; try again shortly.`)
+    })
+    const reply: Reply = JSON.parse(text)
+    if (!('refusal' in reply)) return reply.value
+    const { error, message: reason, ...details } = reply.refusal
+    throw new Refusal(error, reason, details)
+  }
+  return new Proxy({}, { get: (_, method: string) => (argument: unknown) => call(method, argument) }) as Stub<Target>
+}
+
+/** Runs one message on an object. A `Refusal` is an answer; any other throw is a fault. */
+export async function dispatch(target: object, message: string): Promise<string> {
+  const { format, method, argument }: Call = JSON.parse(message)
+  try {
+    const handler: unknown = Reflect.get(target, method)
+    if (format > MESSAGE_FORMAT || typeof handler !== 'function') {
+      throw new Refusal('unavailable', 'The engine is being upgraded; try again shortly.')
+    }
+    return JSON.stringify({ value: await handler.call(target, argument) } satisfies Reply)
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error
+    return JSON.stringify({ refusal: error.body } satisfies Reply)
+  }
+}

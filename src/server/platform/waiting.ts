@@ -1,0 +1,45 @@
+import type { Platform } from './ports.ts'
+
+/** How long an object may hold a request open. After that the router listens, and the object can sleep. */
+export const PARK_MS = 1_000
+
+export const LONGEST_RETRY_MS = 300_000
+
+/** Backs off by how long a message has been stuck. A count of failures would start again with each eviction. */
+export function retryDelayMs(stuckForMs: number): number {
+  return Math.min(Math.max(Math.ceil(stuckForMs / 2), 25), LONGEST_RETRY_MS)
+}
+
+/** Waits for `work`, but no longer than `limitMs`, and leaves no timer behind. */
+export async function within(platform: Platform, limitMs: number, work: Promise<unknown>): Promise<void> {
+  let cancel = (): void => {}
+  const timeout = new Promise<void>((resolve) => {
+    cancel = platform.setTimer(limitMs, resolve)
+  })
+  await Promise.race([work, timeout]).finally(cancel)
+}
+
+/** Lets requests wait for a condition that other requests bring about. */
+export class Condition {
+  readonly #platform: Platform
+  readonly #checks = new Set<() => void>()
+
+  constructor(platform: Platform) {
+    this.#platform = platform
+  }
+
+  async until(holds: () => boolean, limitMs: number): Promise<void> {
+    if (limitMs <= 0 || holds()) return
+    let check = (): void => {}
+    const met = new Promise<void>((resolve) => {
+      check = () => holds() && resolve()
+    })
+    this.#checks.add(check)
+    await within(this.#platform, limitMs, met)
+    this.#checks.delete(check)
+  }
+
+  changed(): void {
+    for (const check of this.#checks) check()
+  }
+}

@@ -1,0 +1,102 @@
+/** What a key that is limited to named definitions or pools may ask for. Runs check their own visibility. */
+import { Refusal } from '../../common/errors.ts'
+import { fingerprint } from '../../common/hash.ts'
+import { canonicalJson, clip } from '../../common/json.ts'
+import type { DefinitionDocument } from '../../definition/types.ts'
+import { isContainer, membersOf } from '../../engine/plan.ts'
+import type { KeyLimits } from '../../wire/operations.ts'
+import type { ClaimRequest } from '../../wire/steps.ts'
+import { listDefinitions } from '../definitions/client.ts'
+import type { Caller } from '../platform/caller.ts'
+
+const KINDS = ['definitions', 'pools'] as const
+
+type Kind = (typeof KINDS)[number]
+
+export const isLimited = (limits: KeyLimits): boolean => KINDS.some((kind) => limits[kind])
+
+export const allows = (limits: KeyLimits, kind: Kind, name: string): boolean => limits[kind]?.includes(name) ?? true
+
+/** Whether `inner` allows nothing that `outer` does not. */
+export function isWithin(inner: KeyLimits, outer: KeyLimits): boolean {
+  return KINDS.every((kind) => inner[kind]?.every((name) => allows(outer, kind, name)) ?? !outer[kind])
+}
+
+function beyondLimit(limits: KeyLimits, kind: Kind, consequence: string, field?: string): Refusal {
+  const names = clip(JSON.stringify(limits[kind]), 500)
+  return new Refusal('forbidden', `This key is limited to the ${kind} ${names}, so ${consequence}.`, { field })
+}
+
+/** The refusal is the same whether or not such a definition or pool exists. */
+export function checkAllowed(limits: KeyLimits, kind: Kind, name: string | undefined, field: string): void {
+  if (name !== undefined && !allows(limits, kind, name))
+    throw beyondLimit(limits, kind, `it cannot use "${name}"`, field)
+}
+
+/** The lists that a request names, which must be within the key's, and the key's own where it names none. */
+export function narrowLimits(own: KeyLimits, asked: KeyLimits): KeyLimits {
+  for (const kind of KINDS) for (const name of asked[kind] ?? []) checkAllowed(own, kind, name, kind)
+  return { definitions: asked.definitions ?? own.definitions, pools: asked.pools?.length ? asked.pools : own.pools }
+}
+
+export function narrowClaim(caller: Caller, claim: ClaimRequest): ClaimRequest {
+  if (!isLimited(caller)) return claim
+  // A repeat is given the first claim's leases, so it must not pass for a claim made under other limits.
+  const request_id =
+    claim.request_id && fingerprint(JSON.stringify([claim.request_id, caller.definitions, caller.pools]))
+  return { ...claim, ...narrowLimits(caller, claim), request_id }
+}
+
+/** A version says which pool gets each step, so whoever chooses the version could send every step to their own. */
+export function checkMayChooseVersion(limits: KeyLimits, id: string): void {
+  checkAllowed(limits, 'definitions', id, 'definition_id')
+  if (limits.pools) throw beyondLimit(limits, 'pools', `it cannot change the current version of "${id}"`)
+}
+
+/** A limited key may always publish again what is stored, since every worker does that as it starts. */
+export async function checkMayPublish(caller: Caller, project: string, document: DefinitionDocument): Promise<void> {
+  if (!isLimited(caller)) return
+  checkAllowed(caller, 'definitions', document.id, 'id')
+  // A parent starts its child and reads its output.
+  const child = document.body.steps
+    .flatMap((node) => (isContainer(node) ? membersOf(node) : [node]))
+    .filter((node) => node.kind === 'subworkflow')
+    .find((node) => !allows(caller, 'definitions', node.definition))
+  if (!(child || caller.pools) || (await isStored(caller, project, document))) return
+  const refused = `it cannot store a new version of "${document.id}"`
+  const advice = 'Publish that with another key first'
+  throw child
+    ? beyondLimit(caller, 'definitions', `${refused} that runs "${child.definition}". ${advice}`, 'body')
+    : beyondLimit(caller, 'pools', `${refused}. ${advice}`, 'body')
+}
+
+async function isStored({ platform }: Caller, project: string, { id, version, body }: DefinitionDocument) {
+  const wanted = canonicalJson(body)
+  let cursor: string | undefined
+  do {
+    const page = await listDefinitions(platform, project, { id, cursor })
+    const candidates = page.definitions.filter((stored) => stored.version === (version ?? stored.version))
+    if (candidates.some((stored) => canonicalJson(stored.body) === wanted)) return true
+    cursor = page.cursor
+  } while (cursor)
+  return false
+}
+
+/** `listDefinitions` without the definitions beyond the key's limits, which the cursor must not name either. */
+export async function listAllowedDefinitions(
+  caller: Caller,
+  project: string,
+  query: Parameters<typeof listDefinitions>[2],
+): ReturnType<typeof listDefinitions> {
+  checkAllowed(caller, 'definitions', query.id, 'id')
+  const page = await listDefinitions(caller.platform, project, query)
+  const definitions = page.definitions.filter(({ id }) => allows(caller, 'definitions', id))
+  const nextId = page.cursor?.slice(page.cursor.indexOf('/') + 1)
+  if (nextId === undefined || allows(caller, 'definitions', nextId)) return { ...page, definitions }
+  // The index is in the order of the encoded ids.
+  const order = (id: string): string => encodeURIComponent(id.toWellFormed())
+  const [nextAllowed] = (caller.definitions ?? [])
+    .filter((id) => order(id) > order(nextId))
+    .sort((a, b) => (order(a) < order(b) ? -1 : 1))
+  return { definitions, cursor: nextAllowed && `1/${nextAllowed}` }
+}

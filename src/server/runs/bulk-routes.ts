@@ -1,0 +1,147 @@
+import { type ErrorBody, Refusal } from '../../common/errors.ts'
+import { isObject, jsonBytes } from '../../common/json.ts'
+import { refusalOfFlaw } from '../../common/parse-json.ts'
+import type { BulkReply, BulkRequest, Run, RunFilter } from '../../wire/runs.ts'
+import { listRuns } from '../catalog/lists.ts'
+import { publishEvent } from '../events/publish.ts'
+import { errorBodyOf } from '../http/answers.ts'
+import { chooseProject } from '../http/auth.ts'
+import { allowedStart, checkedEvent, checkedFilter } from '../http/inputs.ts'
+import { flawsByItem } from '../http/items.ts'
+import { type Call, route } from '../http/route.ts'
+import { checkShape } from '../http/shape.ts'
+import { mapInParallel } from '../platform/parallel.ts'
+import { redactErrors, redactText } from '../redaction.ts'
+import { cancelRun } from './controls.ts'
+import { retryRun } from './retries.ts'
+import { startRun } from './starts.ts'
+
+/** A thousand runs of this size fit in one reply. */
+const MAX_ECHOED_RUN_BYTES = 16_000
+
+function brief(whole: Run): Run {
+  const run = redactErrors(whole)
+  if (jsonBytes(run, MAX_ECHOED_RUN_BYTES) <= MAX_ECHOED_RUN_BYTES) return run
+  return { ...run, input: undefined, output: undefined, state: undefined }
+}
+
+/** Answers each item of the body's `list` by itself, with what the route for one would have answered. */
+function answerEach<Answer>(
+  { platform, flaws }: Call,
+  [list, items]: [string, unknown[]],
+  work: (item: unknown) => Promise<Answer>,
+  laneOf?: (item: unknown, index: number) => unknown,
+): Promise<(Answer | ErrorBody)[]> {
+  const flawed = flawsByItem(flaws, list)
+  const answer = async (item: unknown, index: number): Promise<Answer | ErrorBody> => {
+    const [flaw] = flawed.get(index) ?? []
+    try {
+      return flaw ? refusalOfFlaw(flaw).body : await work(item)
+    } catch (error) {
+      return errorBodyOf(platform, error)
+    }
+  }
+  return mapInParallel(items, answer, laneOf)
+}
+
+function laneOfEvent(event: unknown): string {
+  const part = (value: unknown): string => (typeof value === 'object' ? '' : String(value))
+  return isObject(event) ? `${part(event.event)}/${part(event.key)}` : ''
+}
+
+/** Acts on one page of the runs that the filter lists. */
+async function actOnPage(
+  { platform, caller, project }: Call,
+  { limit, cursor, ...filter }: RunFilter & Pick<BulkRequest, 'limit' | 'cursor'>,
+  defaults: Pick<BulkRequest, 'status'>,
+  act: (runId: string) => Promise<Run>,
+): Promise<BulkReply> {
+  if (!Object.values(filter).some((value) => value !== '')) {
+    const choices = 'status, definition_id, root_run_id, created_after, created_before or a correlation field'
+    throw new Refusal('bad_request', `Acting on many runs needs at least one filter: ${choices}.`)
+  }
+  const listed = await listRuns(caller, checkedFilter({ ...defaults, ...filter, limit, cursor }, project))
+  const outcomes = await mapInParallel(listed.runs, ({ run_id }) =>
+    act(run_id).then(brief, (fault: unknown) => {
+      const { error, message } = errorBodyOf(platform, fault)
+      return { run_id, error, message: redactText(message) }
+    }),
+  )
+  return {
+    runs: outcomes.filter((outcome) => 'status' in outcome),
+    refused: outcomes.filter((outcome) => 'message' in outcome),
+    page: listed.page,
+  }
+}
+
+export const bulkRoutes = [
+  route({
+    name: 'startRuns',
+    method: 'POST',
+    path: '/runs/batch',
+    summary: 'Start many runs; each is answered by itself',
+    access: ['execute'],
+    limits: 'refuses',
+    body: 'StartBatch',
+    answer: 'StartBatchReply',
+    envelope: 3,
+    takesFlaws: true,
+    handle: async (call) => ({
+      runs: await answerEach(call, ['runs', call.body.runs], async (item) => {
+        const start = checkShape('StartRequest', item)
+        const project = chooseProject(call.caller.project, [start.project], call.project)
+        return brief(await startRun(call.caller, allowedStart(call.caller, start, project)))
+      }),
+    }),
+  }),
+  route({
+    name: 'publishEvents',
+    method: 'POST',
+    path: '/events/batch',
+    summary: 'Send many events; those with the same name and key arrive in order',
+    access: ['execute'],
+    body: 'EventBatch',
+    answer: 'EventBatchReply',
+    envelope: 3,
+    takesFlaws: true,
+    async handle(call) {
+      const publish = (item: unknown) => {
+        const event = checkShape('EventRequest', item)
+        const project = chooseProject(call.caller.project, [event.project], call.project)
+        return publishEvent(call.caller, checkedEvent(event, project))
+      }
+      return { events: await answerEach(call, ['events', call.body.events], publish, laneOfEvent) }
+    },
+  }),
+  route({
+    name: 'cancelRuns',
+    method: 'POST',
+    path: '/runs/cancel',
+    summary: 'Cancel one page of the runs that a filter lists; repeat with the cursor',
+    access: ['execute'],
+    alsoNeeds: 'read',
+    limits: 'hides',
+    body: 'BulkCancelRequest',
+    answer: 'BulkReply',
+    handle(call) {
+      const { compensate, ...filter } = call.body
+      return actOnPage(call, filter, { status: 'running' }, (runId) => cancelRun(call.caller, runId, { compensate }))
+    },
+  }),
+  route({
+    name: 'retryRuns',
+    method: 'POST',
+    path: '/runs/retry',
+    summary: 'Retry one page of the runs that a filter lists; repeat with the cursor',
+    access: ['execute'],
+    alsoNeeds: 'read',
+    limits: 'hides',
+    body: 'BulkRetryRequest',
+    answer: 'BulkReply',
+    handle(call) {
+      const { version, force, keep_events, max_cost_usd, ...filter } = call.body
+      const options = { version, force, keep_events, max_cost_usd }
+      return actOnPage(call, filter, { status: 'failed' }, (runId) => retryRun(call.caller, runId, options))
+    },
+  }),
+]

@@ -1,0 +1,122 @@
+/** Refuses a retry that would do something twice, rely on something that was undone, or pass a ceiling. */
+import { Refusal } from '../../common/errors.ts'
+import { KEYS_LISTED, type RetryReview } from '../../engine/retry/export.ts'
+import { natureOf } from '../../engine/retry/import.ts'
+import type { RetryOptions } from '../../engine/state/types.ts'
+import { runOf } from '../addresses.ts'
+import { planOf } from '../definitions/plans.ts'
+import type { Platform } from '../platform/ports.ts'
+import { type Prepared, prepareStart } from './starts.ts'
+import { MAX_TREE_VISITS, walkTree } from './tree.ts'
+
+/** One run of the old tree. `target` is what it would be retried as; with none, nothing of it would be kept. */
+interface Reviewed {
+  prefix: string
+  review: RetryReview
+  target: Prepared | undefined
+}
+
+export async function checkRetry(
+  platform: Platform,
+  review: RetryReview,
+  target: Prepared,
+  options: RetryOptions,
+): Promise<void> {
+  const checksEvents = !options.keep_events && options.from_step === undefined
+  const mayHaveEvents =
+    review.keptEvents.length > 0 || Object.values(target.pins).some(({ events }) => events.length > 0)
+  const everyChild = !options.force || (checksEvents && mayHaveEvents)
+  const { tree, whole } = await reviewTree(platform, { prefix: '', review, target }, everyChild)
+  const [stray] = keysIn(tree, ({ review }) => review.strays)
+  if (stray !== undefined) {
+    const message = `outputs: no step with the key ${JSON.stringify(stray)} began in this run.`
+    throw new Refusal('bad_request', message, { field: 'outputs' })
+  }
+  if (!whole && everyChild) {
+    throw new Refusal(
+      'conflict',
+      `Over ${MAX_TREE_VISITS} child runs would have to be checked; pass force: true and keep_events: true.`,
+    )
+  }
+  if (!options.force) checkRepeats(tree)
+  if (!options.force) checkMatches(tree)
+  if (checksEvents) await checkEvents(platform, tree)
+  if (options.max_cost_usd === undefined) tree.forEach(checkCeiling)
+}
+
+async function reviewTree(
+  platform: Platform,
+  root: Reviewed,
+  everyChild: boolean,
+): Promise<{ tree: Reviewed[]; whole: boolean }> {
+  const tree = [root]
+  const childrenOf = (parent: Reviewed) =>
+    parent.review.children.flatMap((child) => (everyChild || child.options.outputs ? [{ ...child, parent }] : []))
+  const whole = await walkTree(childrenOf(root), async ({ key, runId, options, parent }) => {
+    const { run, review } = await runOf(platform, runId).reviewRetry({ options })
+    const node = parent.target && planOf(parent.target.body).findByKey(key)?.node
+    const matches = !options.redo && node?.kind === 'subworkflow' && node.definition === run.definition_id
+    const target = matches
+      ? await prepareStart(platform, runId, run.project, node.definition, parent.target?.pins[node.id]?.version)
+      : undefined
+    const child = { prefix: `${parent.prefix}${key}/`, review, target }
+    tree.push(child)
+    return childrenOf(child)
+  })
+  // An object that still runs the code of an earlier release says too little to judge by.
+  if (tree.some(({ review }) => !review.kept))
+    throw new Refusal('unavailable', 'The engine is being upgraded; try again shortly.')
+  return { tree, whole }
+}
+
+function keysIn(tree: Reviewed[], pick: (run: Reviewed) => string[]): string[] {
+  return tree.flatMap((run) => pick(run).map((key) => run.prefix + key)).slice(0, KEYS_LISTED)
+}
+
+function checkRepeats(tree: Reviewed[]): void {
+  const step_keys = keysIn(tree, ({ review }) => review.unsafe.map(({ key }) => key))
+  if (step_keys.length === 0) return
+  const steps = keysIn(tree, ({ review }) =>
+    review.unsafe.map(({ key, succeeded }) => `${key} (${succeeded ? 'it succeeded' : 'its outcome is unknown'})`),
+  )
+  const message = `A retry would run at_most_once steps again: ${steps.join(', ')}. Settle them with outputs, or pass force: true.`
+  throw new Refusal('conflict', message, { step_keys })
+}
+
+function checkMatches(tree: Reviewed[]): void {
+  const step_keys = keysIn(tree, ({ review, target }) =>
+    review.kept.flatMap(({ key, nature }) => {
+      const node = target && planOf(target.body).findByKey(key)?.node
+      return node && natureOf(node) === nature ? [] : [key]
+    }),
+  )
+  if (step_keys.length === 0) return
+  const message = `These steps succeeded, but the new version has no step of the same key and kind: ${step_keys.join(', ')}. If one was renamed, its work would be done again. Retry on a version that has them, or pass force: true.`
+  throw new Refusal('conflict', message, { step_keys })
+}
+
+async function checkEvents(platform: Platform, tree: Reviewed[]): Promise<void> {
+  const compensations = keysIn(tree, ({ review }) => review.compensated)
+  if (compensations.length === 0) return
+  const keptChildrenOf = ({ prefix, review }: Reviewed) =>
+    review.keptChildren.map(({ key, runId }) => ({ prefix: `${prefix}${key}/`, runId }))
+  const kept = [...tree]
+  const whole = await walkTree(tree.flatMap(keptChildrenOf), async ({ prefix, runId }) => {
+    const { review } = await runOf(platform, runId).reviewRetry({ options: {} })
+    const child = { prefix, review, target: undefined }
+    kept.push(child)
+    return keptChildrenOf(child)
+  })
+  const step_keys = keysIn(kept, ({ review }) => review.keptEvents)
+  if (step_keys.length === 0 && whole) return
+  const message = `A retry would keep the event that ${step_keys.join(', ') || 'a child run may have'} took, but the compensation ${compensations.join(', ')} ran and may have undone what that event stood for. Give from_step to wait for a new one, or pass keep_events: true.`
+  throw new Refusal('conflict', message, { step_keys, compensations })
+}
+
+function checkCeiling({ prefix, review, target }: Reviewed): void {
+  const ceiling = target && (review.maxCostUsd ?? target.body.limits?.max_cost_usd)
+  if (ceiling === undefined || review.spentUsd < ceiling) return
+  const run = prefix ? `The child run of ${prefix.slice(0, -1)}` : 'The run'
+  const message = `${run} has spent $${review.spentUsd} of max_cost_usd (${ceiling}), which covers its retries too. Name a new max_cost_usd.`
+  throw new Refusal('conflict', message, { field: 'max_cost_usd' })
+}

@@ -1,0 +1,95 @@
+import { Refusal } from '../../common/errors.ts'
+import { checkInput } from '../../definition/input-schema.ts'
+import { OVERDUE_MS } from '../../engine/listing.ts'
+import type { Schedule as ScheduleView } from '../../wire/operations.ts'
+import type { Page } from '../../wire/runs.ts'
+import { catalogOf } from '../addresses.ts'
+import type { ScheduleCheck } from '../catalog/catalog.ts'
+import { resolveDefinition } from '../definitions/client.ts'
+import { mapInParallel } from '../platform/parallel.ts'
+import type { Platform } from '../platform/ports.ts'
+import { stub } from '../platform/rpc.ts'
+import { shelfOf } from '../projects/client.ts'
+import { checkTimetable } from './cron.ts'
+import type { Schedule, ScheduleSettings } from './schedule.ts'
+
+/** Keeps a full page of schedules under the size of a reply. */
+const MAX_LISTED_INPUT_LENGTH = 16_000
+
+const scheduleOf = (platform: Platform, project: string, id: string) =>
+  stub<Schedule>(platform, 'Schedule', `${project}/${id}`)
+
+const notFound = (project: string, id: string): Refusal =>
+  new Refusal('not_found', `Project "${project}" has no schedule "${id}".`)
+
+export async function putSchedule(platform: Platform, settings: ScheduleSettings): Promise<ScheduleView> {
+  const { project, id } = settings
+  checkTimetable(settings, platform.now())
+  const { input_schema } = (await resolveDefinition(platform, project, settings.definition_id)).body
+  checkInput(input_schema, settings.input)
+  // A live schedule must be in the index. It is added first in case of a crash, and again in case of a racing delete.
+  const index = shelfOf(platform, project, 'schedules')
+  await index.put(id, id)
+  const schedule = await scheduleOf(platform, project, id).put(settings)
+  await index.put(id, id)
+  await catalogOf(platform, 0, 0).planChecks({ next: nextCheck(schedule) })
+  return schedule
+}
+
+function nextCheck({ project, id, next }: ScheduleView): ScheduleCheck[] {
+  return next.slice(0, 1).map((tick) => ({ project, id, at: Date.parse(tick) + OVERDUE_MS }))
+}
+
+/** For the sweep. Reading a schedule sets its alarm again if that was lost. One that does not answer stays due. */
+export async function checkSchedules(platform: Platform, due: ScheduleCheck[]): Promise<void> {
+  if (due.length === 0) return
+  const plan: Record<'done' | 'next', ScheduleCheck[]> = { done: [], next: [] }
+  await mapInParallel(due, (check) =>
+    scheduleOf(platform, check.project, check.id)
+      .read({ maxInputLength: 0 })
+      .then((schedule) => {
+        plan.done.push(check)
+        if (schedule) plan.next.push(...nextCheck(schedule))
+      }, platform.logFault),
+  )
+  await catalogOf(platform, 0, 0).planChecks(plan)
+}
+
+export async function getSchedule(platform: Platform, project: string, id: string): Promise<ScheduleView> {
+  const schedule = await scheduleOf(platform, project, id).read({})
+  if (!schedule) throw notFound(project, id)
+  return schedule
+}
+
+export async function pauseSchedule(
+  platform: Platform,
+  project: string,
+  id: string,
+  paused: boolean,
+): Promise<ScheduleView> {
+  const schedule = await scheduleOf(platform, project, id).setPaused(paused)
+  if (!schedule) throw notFound(project, id)
+  if (!paused) await catalogOf(platform, 0, 0).planChecks({ next: nextCheck(schedule) })
+  return schedule
+}
+
+export async function deleteSchedule(platform: Platform, project: string, id: string): Promise<void> {
+  const index = shelfOf(platform, project, 'schedules')
+  const existed = await scheduleOf(platform, project, id).remove()
+  await index.remove(id)
+  // A racing put may have brought it back before the index let go.
+  if (await scheduleOf(platform, project, id).read({ maxInputLength: 0 })) await index.put(id, id)
+  if (!existed) throw notFound(project, id)
+}
+
+export async function listSchedules(
+  platform: Platform,
+  project: string,
+  cursor?: string,
+): Promise<{ schedules: ScheduleView[]; page: Page }> {
+  const { entries, page } = await shelfOf(platform, project, 'schedules').list(cursor)
+  const schedules = await mapInParallel(entries, (id) =>
+    scheduleOf(platform, project, id).read({ maxInputLength: MAX_LISTED_INPUT_LENGTH }),
+  )
+  return { schedules: schedules.filter((schedule) => schedule !== undefined), page }
+}

@@ -1,0 +1,174 @@
+import { isRefusal, Refusal } from '../../common/errors.ts'
+import type { Json } from '../../common/json-types.ts'
+import type { ScheduleRequest, Schedule as ScheduleView } from '../../wire/operations.ts'
+import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
+import { encodeRecord, readRecord } from '../platform/record.ts'
+import { chunksOf } from '../platform/rows.ts'
+import { redactText } from '../redaction.ts'
+import { awaitResult } from '../runs/reads.ts'
+import { startRun } from '../runs/starts.ts'
+import { comingTicks, nextTick } from './cron.ts'
+
+export type ScheduleSettings = ScheduleRequest & { id: string; project: string }
+
+interface State {
+  settings: Omit<ScheduleSettings, 'input'>
+  /** The input's JSON is in numbered rows from 0, since it may not fit in one. */
+  inputRows: number
+  paused: boolean
+  /** The tick to run next. It moves on only once that tick has its run, so a crash repeats the start, never skips it. */
+  dueAt?: number
+  /** After a start that may work if tried again. */
+  retry?: { at: number; failures: number }
+  last_run_id?: string
+  last_error?: string
+}
+
+/** What became of a tick. Later ticks up to `coversUntil` are folded into it. */
+interface Outcome extends Pick<State, 'last_run_id' | 'last_error'> {
+  coversUntil: number
+}
+
+const STATE = 'state'
+const SHOWN_TICKS = 5
+const MAX_RETRY_DELAY_MS = 60_000
+
+/** One schedule. It calls Runs and Registries, only from its alarm, and nothing but the router calls it. */
+export class Schedule implements PlatformObject {
+  readonly #host: Host
+  readonly #platform: Platform
+
+  constructor(host: Host, platform: Platform) {
+    this.#host = host
+    this.#platform = platform
+  }
+
+  put({ input, ...settings }: ScheduleSettings): ScheduleView {
+    const before = this.#state()
+    const paused = before?.paused ?? false
+    // Deploys put their schedules again and again; that must not swallow a tick that is due.
+    const isDue = before?.dueAt !== undefined && before.dueAt <= this.#platform.now()
+    const dueAt = paused || isDue ? before?.dueAt : nextTick(settings, this.#platform.now())
+    return this.#host.transact(() => {
+      const inputRows = this.#writeInput(input, before?.inputRows ?? 0)
+      return this.#view(this.#save({ ...before, settings, inputRows, paused, dueAt }))
+    })
+  }
+
+  /** `maxInputLength` leaves out an input whose JSON is longer. */
+  read({ maxInputLength }: { maxInputLength?: number }): ScheduleView | undefined {
+    const state = this.#state()
+    if (!state) return undefined
+    // The platform can drop an alarm, so looking at a schedule also repairs it.
+    if (this.#host.alarm() === null && state.dueAt !== undefined) this.#arm(state)
+    return this.#view(state, maxInputLength)
+  }
+
+  /** Ticks that pass during a pause are not made up for. */
+  setPaused(paused: boolean): ScheduleView | undefined {
+    const state = this.#state()
+    if (!state || state.paused === paused) return this.read({})
+    const dueAt = paused ? undefined : nextTick(state.settings, this.#platform.now())
+    return this.#view(this.#host.transact(() => this.#save({ ...state, paused, dueAt, retry: undefined })))
+  }
+
+  /** Whether there was one. */
+  async remove(): Promise<boolean> {
+    if (!this.#state()) return false
+    await this.#host.destroy()
+    return true
+  }
+
+  async alarm(): Promise<void> {
+    const state = this.#state()
+    const tick = state?.dueAt
+    if (!state || tick === undefined) return
+    if (this.#platform.now() < tick) return this.#arm(state)
+    const outcome = await this.#run(state, tick).catch((error: unknown) => {
+      if (!(error instanceof Refusal)) this.#platform.logFault(error)
+      return undefined
+    })
+    // The schedule may have been changed, paused or deleted meanwhile.
+    const latest = this.#state()
+    if (latest) this.#host.transact(() => this.#save(this.#afterTick(latest, tick, outcome)))
+  }
+
+  #afterTick(state: State, tick: number, outcome: Outcome | undefined): State {
+    if (!outcome) {
+      const failures = (state.retry?.failures ?? 0) + 1
+      const at = this.#platform.now() + Math.min(500 * 2 ** failures, MAX_RETRY_DELAY_MS)
+      return state.dueAt === tick ? { ...state, retry: { at, failures } } : state
+    }
+    const { coversUntil, ...last } = outcome
+    const dueAt = state.dueAt === tick ? nextTick(state.settings, Math.max(tick, coversUntil)) : state.dueAt
+    return { ...state, ...last, dueAt, retry: undefined }
+  }
+
+  /** Throws when trying again may help. */
+  async #run(state: State, tick: number): Promise<Outcome> {
+    const platform = this.#platform
+    const { id, project, definition_id, overlap = 'skip' } = state.settings
+    const input = state.inputRows === 0 ? {} : this.#readInput(state)
+    if (overlap === 'skip' && (await this.#isRunning(state.last_run_id))) return { coversUntil: platform.now() }
+    try {
+      const scheduled_for = new Date(tick).toISOString()
+      const idempotency_key = `schedule:${id}:${scheduled_for}`
+      const run = await startRun({ platform }, { project, definition_id, input, idempotency_key, scheduled_for })
+      // A run made after downtime stands for every tick missed; one made before it leaves a catch-up run owed.
+      return { coversUntil: Date.parse(run.created_at), last_run_id: run.run_id, last_error: undefined }
+    } catch (error) {
+      if (!(error instanceof Refusal) || error.body.error === 'unavailable') throw error
+      // The tick has its run already: the reply to that start was lost, and the schedule has been changed since.
+      if (error.body.error === 'conflict' && 'run_id' in error.body) {
+        return { coversUntil: tick, last_run_id: String(error.body.run_id), last_error: undefined }
+      }
+      return { coversUntil: platform.now(), last_error: error.message }
+    }
+  }
+
+  async #isRunning(runId: string | undefined): Promise<boolean> {
+    if (runId === undefined) return false
+    try {
+      return (await awaitResult({ platform: this.#platform }, runId, 0)).status === 'running'
+    } catch (error) {
+      if (isRefusal(error, 'not_found')) return false
+      throw error
+    }
+  }
+
+  #view(state: State, maxInputLength?: number): ScheduleView {
+    const { settings, paused, last_run_id } = state
+    const last_error = state.last_error && redactText(state.last_error)
+    const ticks = paused ? [] : comingTicks(settings, this.#platform.now(), SHOWN_TICKS)
+    const next = ticks.map((tick) => new Date(tick).toISOString())
+    return { ...settings, input: this.#readInput(state, maxInputLength), paused, next, last_run_id, last_error }
+  }
+
+  #state(): State | undefined {
+    return readRecord(this.#host.keyed.get(STATE))
+  }
+
+  #save(state: State): State {
+    this.#host.keyed.put(STATE, encodeRecord(state))
+    this.#arm(state)
+    return state
+  }
+
+  #arm({ dueAt, retry }: State): void {
+    this.#host.setAlarm(dueAt === undefined ? null : Math.max(dueAt, retry?.at ?? 0))
+  }
+
+  #writeInput(input: Json | undefined, rowsBefore: number): number {
+    for (let row = 0; row < rowsBefore; row++) this.#host.numbered.delete(row)
+    const chunks = input === undefined ? [] : chunksOf(JSON.stringify(input))
+    for (const [row, chunk] of chunks.entries()) this.#host.numbered.put(row, chunk)
+    return chunks.length
+  }
+
+  #readInput({ inputRows }: State, maxLength = Number.POSITIVE_INFINITY): Json | undefined {
+    if (inputRows === 0) return undefined
+    const rows = this.#host.numbered.scan({ limit: inputRows })
+    const text = rows.map(([, part]) => part).join('')
+    return text.length > maxLength ? undefined : JSON.parse(text)
+  }
+}
