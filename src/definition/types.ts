@@ -16,6 +16,9 @@ export type Guard = Comparison | { all: Guard[] } | { any: Guard[] } | { not: Gu
 export type Effect = 'at_least_once' | 'at_most_once'
 export type OnError = 'fail_run' | 'continue'
 
+/** The value itself, or a lone `${path}` that gives it. */
+export type Rendered<Value> = Value | string
+
 export interface RetryPolicy {
   max_attempts?: number
   backoff?: 'fixed' | 'exponential'
@@ -27,15 +30,15 @@ export interface RetryPolicy {
 /** At most `max` leases in any `per_ms`, across every run of the project whose `key` renders the same. */
 export interface Rate {
   key: string
-  max: number
+  max: Rendered<number>
   per_ms: number
 }
 
 interface NodeBase {
   id: string
+  description?: string
   when?: Guard
   on_error?: OnError
-  /** Top-level nodes only. */
   end_when?: Guard
 }
 
@@ -55,6 +58,7 @@ export interface Work {
 /** Undoes a step that succeeded. Its templates also read that step, as `steps.<its id>`. */
 export interface Compensation extends Work {
   kind?: 'task'
+  description?: string
   when_unknown?: boolean
 }
 
@@ -65,7 +69,7 @@ export interface TaskNode extends NodeBase, Work {
 
 export interface SleepNode extends NodeBase {
   kind: 'sleep'
-  ms: number
+  ms: Rendered<number>
 }
 
 export interface SleepUntilNode extends NodeBase {
@@ -78,13 +82,14 @@ export interface WaitEventNode extends NodeBase {
   kind: 'wait_event'
   event: string | string[]
   key: string
-  timeout_ms: number
+  timeout_ms: Rendered<number>
   timeout_at?: string
   /** The zone of a `timeout_at` that has no offset. */
   time_zone?: string
   accept_parked?: boolean
   accept_since?: string
   on_timeout?: 'fail' | 'continue'
+  compensate?: Compensation
 }
 
 export interface SubworkflowNode extends NodeBase {
@@ -95,41 +100,58 @@ export interface SubworkflowNode extends NodeBase {
   compensate?: Compensation
 }
 
-/** A branch or a body. */
-export type MemberNode = TaskNode | SubworkflowNode
+export interface FailNode extends NodeBase {
+  kind: 'fail'
+  message: string
+}
+
+export interface SequenceNode extends NodeBase {
+  kind: 'sequence'
+  steps: WorkflowNode[]
+  output?: Template
+}
+
+export interface SwitchNode extends NodeBase {
+  kind: 'switch'
+  branches: WorkflowNode[]
+}
 
 export interface ParallelNode extends NodeBase {
   kind: 'parallel'
-  branches: MemberNode[]
+  branches: WorkflowNode[]
+  ends_with?: string[]
 }
 
 export interface ForeachNode extends NodeBase {
   kind: 'foreach'
   over: string
-  body: MemberNode
+  body: WorkflowNode
   max_items?: number
   concurrency?: number
+  tolerate?: { count: number } | { percent: number }
 }
 
 export interface LoopNode extends NodeBase {
   kind: 'loop'
-  body: MemberNode
+  body: WorkflowNode
   max_iterations: number
   until?: Guard
   interval_ms?: number
   on_max?: 'succeed' | 'fail'
 }
 
-export type ContainerNode = ParallelNode | ForeachNode | LoopNode
-export type WorkflowNode = MemberNode | SleepNode | SleepUntilNode | WaitEventNode | ContainerNode
+export type ContainerNode = SequenceNode | SwitchNode | ParallelNode | ForeachNode | LoopNode
+export type WorkflowNode =
+  TaskNode | SubworkflowNode | SleepNode | SleepUntilNode | WaitEventNode | FailNode | ContainerNode
 export type NodeKind = WorkflowNode['kind']
+export type NodeOf<Kind extends NodeKind> = WorkflowNode & { kind: Kind }
 
 export interface Limits {
   max_steps?: number
   run_timeout_ms?: number
-  max_cost_usd?: number
+  max_cost_usd?: Rendered<number>
   /** `key` is a template over `input`. */
-  concurrency?: { max: number; key?: string }
+  concurrency?: { max: Rendered<number>; key?: string }
 }
 
 export interface CancelOn {
@@ -145,6 +167,7 @@ export interface DefinitionBody {
   input_schema?: JsonObject | boolean
   limits?: Limits
   cancel_on?: CancelOn[]
+  on_failure?: WorkflowNode
 }
 
 export interface DefinitionDocument {
@@ -152,6 +175,7 @@ export interface DefinitionDocument {
   id: string
   version?: number
   kind?: 'workflow'
+  description?: string
   project?: string
   body: DefinitionBody
 }

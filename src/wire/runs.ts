@@ -33,7 +33,18 @@ export type RunErrorCode =
 
 /** Why a run is not moving. Absent while a worker holds one of its steps. */
 export interface WaitingOn {
-  reason: 'worker' | 'retry' | 'sleep' | 'interval' | 'event' | 'child' | 'rate' | 'concurrency' | 'paused' | 'copy'
+  reason:
+    | 'worker'
+    | 'retry'
+    | 'sleep'
+    | 'interval'
+    | 'event'
+    | 'child'
+    | 'rate'
+    | 'concurrency'
+    | 'paused'
+    | 'copy'
+    | 'set_aside'
   /** One plain sentence. */
   message: string
   step_key?: string
@@ -85,6 +96,8 @@ export interface Run {
   state?: JsonObject
   error?: string
   error_code?: RunErrorCode
+  /** The key of the step whose failure ended the run. */
+  failed_step?: string
   waiting_on?: WaitingOn
   max_steps?: number
   max_cost_usd?: number
@@ -144,9 +157,14 @@ export interface Wait {
 
 export type StepStatus = 'succeeded' | 'failed' | 'timed_out' | 'skipped'
 
-/** A top-level node that the run has reached, or a branch of one. */
+/** A node that the run has reached, outside every item and round. */
 export interface StepProgress {
   id: string
+  step_key?: string
+  /** The branch that a switch chose, or that ended a parallel with `ends_with`. */
+  branch?: string
+  /** It was cut short by something outside it. */
+  stopped?: boolean
   status: StepStatus | 'running'
   started_at?: string
   ended_at?: string
@@ -288,9 +306,11 @@ export interface SignalRequest {
   event: string
   payload?: Json
   event_id?: string
+  /** The open wait that is to take it. The signal is then never parked. */
+  step_key?: string
 }
 
-export interface EventRequest extends SignalRequest {
+export interface EventRequest extends Omit<SignalRequest, 'step_key'> {
   project?: string
   key: string | number | boolean
   broadcast?: boolean
@@ -309,6 +329,7 @@ export interface StoredDefinition {
   id: string
   version: number
   kind: 'workflow'
+  description?: string
   body: DefinitionBody
   created_at: string
   /** Whether a start with no version takes this one. */

@@ -1,0 +1,39 @@
+/** Fields in which a lone `${path}` may stand for a number or a name. What it gives is held to the field's own bounds. */
+import { RenderError } from '../common/errors.ts'
+import { describeValue } from '../common/json.ts'
+import { MAX_DURATION_MS } from '../common/limits.ts'
+import { renderStrict } from './template.ts'
+import type { Rendered, Scope } from './types.ts'
+
+const wholeFrom = (least: number, most: number) => ({
+  rule: `a whole number from ${least} to ${most}`,
+  fits: (value: number) => Number.isInteger(value) && value >= least && value <= most,
+})
+
+const NUMBERS = {
+  ms: wholeFrom(0, MAX_DURATION_MS),
+  timeout_ms: wholeFrom(1, MAX_DURATION_MS),
+  'rate.max': wholeFrom(1, 100_000),
+  'limits.concurrency.max': wholeFrom(1, Number.MAX_SAFE_INTEGER),
+  'limits.max_cost_usd': { rule: 'a number above 0', fits: (value: number) => value > 0 },
+}
+
+const NAME = /^[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}$/
+const NAME_RULE = 'up to 128 letters, digits and "_ . : -", beginning with a letter, a digit or "_"'
+
+export const isRendered = (value: unknown): value is string => typeof value === 'string' && value.startsWith('${')
+
+export function renderNumber(field: keyof typeof NUMBERS, value: Rendered<number>, scope: () => Scope): number {
+  if (typeof value === 'number') return value
+  const { rule, fits } = NUMBERS[field]
+  const found = renderStrict(value, scope())
+  if (typeof found === 'number' && fits(found)) return found
+  throw new RenderError(`${field}: ${value} must be ${rule}, but is ${describeValue(found)}`)
+}
+
+export function renderName(field: 'pool' | 'definition', value: string, scope: () => Scope): string {
+  if (!isRendered(value)) return value
+  const found = renderStrict(value, scope())
+  if (typeof found === 'string' && NAME.test(found)) return found
+  throw new RenderError(`${field}: ${value} must be ${NAME_RULE}, but is ${describeValue(found)}`)
+}
