@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { createPlatform } from '../../src/cloudflare/platform.ts'
-import { catalogOf } from '../../src/server/addresses.ts'
+import { catalogOf } from '../../src/server/catalog/address.ts'
 import { withhold } from '../../src/server/http/withhold.ts'
 import { ROUTES } from '../../src/server/routes.ts'
 import { leaseOne, memoryEngine, task } from './fixtures.ts'

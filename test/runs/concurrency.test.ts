@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { gateOf } from '../../src/server/addresses.ts'
+import { gateOf } from '../../src/server/limits/client.ts'
 import { child, MINUTE, parallel, range, task } from '../engine/nodes.ts'
 import { failing, refusal } from './driver.ts'
 import { doubled, inTurn, lost, newEngine, once, replyLost } from './engine.ts'

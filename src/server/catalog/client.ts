@@ -1,7 +1,9 @@
 /** The Catalog as one whole, over its shards and their volumes. */
-import { allShards, catalogOf } from '../addresses.ts'
+
 import { type Platform, perIsolate } from '../platform/ports.ts'
+import { allShards } from '../platform/shards.ts'
 import { redactErrors } from '../redaction.ts'
+import { catalogOf } from './address.ts'
 import type { Found, Query } from './search.ts'
 import type { Summary } from './summaries.ts'
 

@@ -1,10 +1,10 @@
 import { Refusal } from '../../common/errors.ts'
 import type { RunFilter, RunList } from '../../wire/runs.ts'
-import { runOf } from '../addresses.ts'
 import type { Caller, InProject } from '../platform/caller.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import { allows, checkAllowed } from '../projects/key-limits.ts'
 import { redactErrors } from '../redaction.ts'
+import { runOf } from '../runs/client.ts'
 import { searchCatalog } from './client.ts'
 
 const DEFAULT_LIMIT = 50

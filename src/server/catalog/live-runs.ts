@@ -1,7 +1,10 @@
 /** Questions about the runs that have not ended, which decide how long a parked event is needed. */
-import { allShards, catalogOf, runOf } from '../addresses.ts'
+
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Platform } from '../platform/ports.ts'
+import { allShards } from '../platform/shards.ts'
+import { runOf } from '../runs/client.ts'
+import { catalogOf } from './address.ts'
 import { searchCatalog } from './client.ts'
 
 const RUNS_ASKED_AT_ONCE = 500

@@ -5,10 +5,10 @@ import { MAX_BATCH_BYTES } from '../../common/limits.ts'
 import { type Reported, UNKNOWN_LEASE } from '../../engine/results.ts'
 import { parseLeaseId } from '../../wire/lease-id.ts'
 import { MAX_REPORT_ITEMS, type ReportItem, type ReportReply, type ReportRequest } from '../../wire/steps.ts'
-import { runOf } from '../addresses.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'
 import type { Platform } from '../platform/ports.ts'
 import { redactSpans } from '../redaction.ts'
+import { runOf } from '../runs/client.ts'
 import { priceUsage } from '../usage/pricing.ts'
 
 type Item = ReportItem & { refusal?: ErrorBody }

@@ -1,10 +1,12 @@
 import { isRefusal, Refusal } from '../../common/errors.ts'
 import { fingerprint } from '../../common/hash.ts'
 import type { Erasure } from '../../wire/runs.ts'
-import { catalogOf, mailboxNamed, runOf } from '../addresses.ts'
+import { catalogOf } from '../catalog/address.ts'
 import { searchCatalog } from '../catalog/client.ts'
+import { mailboxNamed } from '../events/client.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'
 import { mapInParallel } from '../platform/parallel.ts'
+import { runOf } from '../runs/client.ts'
 import { MAX_TREE_VISITS } from '../runs/tree.ts'
 
 const TREES_AT_ONCE = 200

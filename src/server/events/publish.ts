@@ -2,8 +2,9 @@ import { fingerprint } from '../../common/hash.ts'
 import { canonicalJson } from '../../common/json.ts'
 import { timestamp } from '../../common/time.ts'
 import type { EventReceipt, EventRequest } from '../../wire/runs.ts'
-import { catalogOf, mailboxName, mailboxOf } from '../addresses.ts'
+import { catalogOf } from '../catalog/address.ts'
 import type { Caller, InProject } from '../platform/caller.ts'
+import { mailboxName, mailboxOf } from './client.ts'
 import { carry } from './mailbox.ts'
 
 /** Waits that turn out to have ended, one after another. Past this the Mailbox's alarm carries on. */

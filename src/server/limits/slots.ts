@@ -1,8 +1,9 @@
 /** Concurrency slots, given out in arrival order. A slot is freed only on the word that its run has ended. */
-import { runOf } from '../addresses.ts'
+
 import type { Platform, Table } from '../platform/ports.ts'
 import { decodeRecord, encodeRecord, readRecord } from '../platform/record.ts'
 import { sortable, under } from '../platform/rows.ts'
+import { runOf } from '../runs/client.ts'
 
 const ADMITTED_AT_ONCE = 32
 

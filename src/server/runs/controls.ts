@@ -1,6 +1,6 @@
 import type { CancelRequest, Run } from '../../wire/runs.ts'
-import { runOf } from '../addresses.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'
+import { runOf } from './client.ts'
 import { walkTree } from './tree.ts'
 
 export async function cancelRun(caller: Caller, runId: string, { compensate = true }: CancelRequest): Promise<Run> {

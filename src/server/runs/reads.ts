@@ -1,7 +1,7 @@
 import type { JournalPage, Run, RunDetail, Trace } from '../../wire/runs.ts'
-import { runOf } from '../addresses.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'
 import { priceUsage } from '../usage/pricing.ts'
+import { runOf } from './client.ts'
 import type { DetailQuery, JournalQuery } from './object/history.ts'
 import { END_TOPIC, journalTopic } from './object/session.ts'
 

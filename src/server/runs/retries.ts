@@ -1,8 +1,8 @@
 import { isRefusal, Refusal } from '../../common/errors.ts'
 import { retryIdOf } from '../../wire/retry-id.ts'
 import type { RetryRequest, Run } from '../../wire/runs.ts'
-import { runOf } from '../addresses.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'
+import { runOf } from './client.ts'
 import { checkRetry } from './retry-checks.ts'
 import { prepareStart } from './starts.ts'
 

@@ -3,9 +3,9 @@ import { fingerprint } from '../../common/hash.ts'
 import { canonicalJson } from '../../common/json.ts'
 import type { SignalCommand } from '../../engine/signals.ts'
 import type { EventReceipt, SignalRequest } from '../../wire/runs.ts'
-import { runOf } from '../addresses.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'
 import type { Platform } from '../platform/ports.ts'
+import { runOf } from './client.ts'
 import { MAX_TREE_VISITS, walkTree } from './tree.ts'
 
 const MATCHES_LISTED = 100

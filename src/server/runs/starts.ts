@@ -5,11 +5,12 @@ import { eventsOf, isContainer, membersOf } from '../../engine/plan.ts'
 import type { Start } from '../../engine/start.ts'
 import type { Pin } from '../../engine/state/types.ts'
 import type { Run, StartRequest, StoredDefinition } from '../../wire/runs.ts'
-import { runOf, shardFor } from '../addresses.ts'
 import { resolveDefinition } from '../definitions/client.ts'
 import { planOf } from '../definitions/plans.ts'
 import type { Caller, InProject } from '../platform/caller.ts'
 import type { Platform } from '../platform/ports.ts'
+import { shardFor } from '../platform/shards.ts'
+import { runOf } from './client.ts'
 import { awaitResult } from './reads.ts'
 
 export async function startRun(

@@ -1,7 +1,7 @@
 /** Asking the runs above, and the Gates of rate limits, before a lease. With no answer, nothing is cleared. */
 import { fingerprint } from '../../../common/hash.ts'
 import type { Clearance, ClearanceNeeds } from '../../../engine/leases.ts'
-import { gateOf } from '../../addresses.ts'
+import { gateOf } from '../../limits/client.ts'
 import { carryTally } from './deliveries.ts'
 import type { RunSession } from './session.ts'
 
