@@ -1,32 +1,34 @@
 /**
  * `max_steps` and `max_cost_usd` over a tree. Every run keeps running totals for itself and the runs under it. A run
- * under a ceiling carries its totals up to the root before each lease, and each run on the way checks its own limits.
+ * under a ceiling reports its totals up to the root before each lease, and each run on the way checks its own limits.
  */
-import type { RunState } from './state/run-state.ts'
+import { requestEnd, type Transition } from './context.ts'
+import { isUnderCeilings } from './state/attempt-rules.ts'
+import type { RunRecords } from './state/run-records.ts'
 import type { Child, Stop } from './state/types.ts'
-import { post, requestEnd, type Transition } from './transition.ts'
 
-/** Totals so far, not increments, so a repeated or late one changes nothing. */
+/** Totals so far, not increments, so a repeated or late report changes nothing. */
 export interface Totals {
   steps: number
   cost: number
   unpriced?: string
 }
 
-export interface Tally extends Totals {
+/** A child's totals, addressed to its parent's step. */
+export interface TotalsReport extends Totals {
   runId: string
   key: string
 }
 
 /** `next` goes to the next run up; `stop` means that the sender may lease nothing more. */
-export type TallyAnswer = { next?: Tally; stop?: Stop }
+export type TotalsAnswer = { next?: TotalsReport; stop?: Stop }
 
 export interface Charge {
   costUsd: number
   unpriced?: string
 }
 
-/** Twelve decimals keep a token's price exact and drop the dust of binary fractions. */
+/** Twelve decimals keep a token's price exact and drop the error of binary fractions. */
 export function addUsd(a: number, b: number): number {
   return Math.round((a + b) * 1e12) / 1e12
 }
@@ -34,53 +36,56 @@ export function addUsd(a: number, b: number): number {
 /** False if the attempt would pass `max_steps`, which ends the run. */
 export function spendStep(tx: Transition): boolean {
   if (!addSteps(tx, 1)) return false
-  if (tx.run.spec.governed) postTally(tx)
+  if (tx.run.spec.governed) reportTotals(tx)
   return true
 }
 
 export function spendUsd(tx: Transition, usd: number, unpriced: string | undefined): void {
-  if (addCost(tx, usd, unpriced)) postTally(tx)
+  if (addCost(tx, usd, unpriced)) reportTotals(tx)
 }
 
-/** Takes in a child's totals. True if they held anything new. */
-export function absorb(tx: Transition, child: Child, totals: Totals): boolean {
+/** Takes in a child's totals. True if they held anything that the runs above must hear. */
+export function absorbTotals(tx: Transition, child: Child, totals: Totals): boolean {
   const steps = Math.max(child.steps, totals.steps)
   const cost = Math.max(child.cost, totals.cost)
-  const grew = steps > child.steps
+  const grew = steps > child.steps && isUnderCeilings(tx.run.plan, child)
   if (grew) addSteps(tx, steps - child.steps)
   const costGrew = addCost(tx, addUsd(cost, -child.cost), totals.unpriced)
-  if (grew || costGrew) tx.run.children.set(child.place.key, { ...child, steps, cost })
+  if (grew || costGrew) tx.run.children.set(child.key, { ...child, steps, cost })
   return costGrew || (grew && tx.run.spec.governed === true)
 }
 
-export function postTally(tx: Transition): void {
-  if (tx.run.spec.parent) post(tx, 'tally', { type: 'tally' })
+export function reportTotals({ run, effects }: Transition): void {
+  if (run.spec.parent && effects.at(-1)?.type !== 'totals') effects.push({ type: 'totals' })
 }
 
-export function tallyOf({ spec, head }: RunState): Tally | undefined {
+export function totalsReportOf({ spec, head }: RunRecords): TotalsReport | undefined {
   const { steps, cost, unpriced } = head
   return spec.parent && { runId: spec.parent.runId, key: spec.parent.key, steps, cost, unpriced }
 }
 
-export function receiveTally(tx: Transition, tally: Tally): TallyAnswer {
+export function receiveTotals(tx: Transition, report: TotalsReport): TotalsAnswer {
   const { run } = tx
-  const child = run.children.get(tally.key)
-  if (child && !run.ended) absorb(tx, child, tally)
+  const child = run.children.get(report.key)
+  if (child && !run.ended) absorbTotals(tx, child, report)
+  // A child of `on_failure` runs although this run is ending, and whatever the runs above say.
+  if (child && !child.stop && !isUnderCeilings(run.plan, child)) return {}
   const { ending } = run.head
-  return { next: run.ended ? undefined : tallyOf(run), stop: ending && (ending.abandon ? 'abandon' : 'cancel') }
+  return { next: run.ended ? undefined : totalsReportOf(run), stop: ending && (ending.abandon ? 'abandon' : 'cancel') }
 }
 
-export function costCeiling({ head, plan }: RunState): number | undefined {
-  return head.maxCost ?? plan.body.limits?.max_cost_usd
+export function costCeiling({ head, spec }: RunRecords): number | undefined {
+  return head.maxCost ?? spec.maxCost
 }
 
 /** What counts toward the ceiling: this run and those that it retries. */
-export function costSoFar({ head }: RunState): number {
+export function costSoFar({ head }: RunRecords): number {
   return addUsd(head.earlierCost ?? 0, head.cost)
 }
 
-export function governsChildren(run: RunState): boolean {
-  return run.spec.governed === true || run.plan.body.limits?.max_steps !== undefined || costCeiling(run) !== undefined
+export function governs(run: RunRecords, child: Child): boolean {
+  const hasCeiling = run.spec.governed || run.plan.body.limits?.max_steps !== undefined || costCeiling(run) !== undefined
+  return hasCeiling && isUnderCeilings(run.plan, child)
 }
 
 function addSteps(tx: Transition, steps: number): boolean {

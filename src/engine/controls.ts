@@ -1,9 +1,8 @@
 /** What an operator, or a parent, can tell a run to do. */
-import { steerChild } from './constructs/subworkflow.ts'
+import { record, requestEnd, type Transition } from './context.ts'
 import type { Stop } from './state/types.ts'
-import { record, requestEnd, type Transition } from './transition.ts'
 
-export interface Steering {
+export interface ParentControl {
   revision: number
   paused: boolean
   stop?: Stop
@@ -22,24 +21,26 @@ export function setPaused(tx: Transition, paused: boolean): void {
   if (run.ended || paused === (run.head.paused ?? false)) return
   run.head.paused = paused || undefined
   record(tx, paused ? 'run_paused' : 'run_unpaused')
-  for (const child of run.children.values()) steerChild(tx, child)
+  for (const { key } of run.children.values()) tx.effects.push({ type: 'child', key, action: 'pause' })
 }
 
 /** A pause and a resume can overtake each other; a stop counts whenever it comes. */
-export function steer(tx: Transition, { revision, paused, stop }: Steering): void {
+export function applyParentControl(tx: Transition, { revision, paused, stop }: ParentControl): void {
   const { head } = tx.run
   if (tx.run.ended) return
-  if (revision > (head.steered ?? 0)) {
-    head.steered = revision
+  if (revision > (head.controlled ?? 0)) {
+    head.controlled = revision
     setPaused(tx, paused)
   }
   if (stop) stopRun(tx, stop)
 }
 
-/** The run holds a concurrency slot now. */
-export function admit(tx: Transition): void {
-  const { run } = tx
-  if (run.head.phase !== 'queued') return
-  run.head.phase = 'walking'
-  run.outbox.delete('slot')
+/** The run has all that it needs to begin, but perhaps a concurrency slot. */
+export function askForSlot({ run, effects }: Transition): void {
+  run.head.phase = run.spec.slots ? 'queued' : 'walking'
+  if (run.spec.slots) effects.push({ type: 'slot', release: false })
+}
+
+export function takeSlot({ run }: Transition): void {
+  if (run.head.phase === 'queued') run.head.phase = 'walking'
 }

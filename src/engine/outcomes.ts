@@ -1,105 +1,49 @@
-/** How a step's result becomes part of the run. */
+/** Ways for a step to end, and what they mean for the container around it. */
 import { RenderError } from '../common/errors.ts'
-import { expected } from '../common/invariant.ts'
 import { clip } from '../common/json.ts'
-import type { ContainerNode, MemberNode, WorkflowNode } from '../definition/types.ts'
+import type { Position } from '../definition/plan.ts'
 import type { StepError } from '../wire/steps.ts'
-import type { RunState } from './state/run-state.ts'
-import type { Outcome, Place, Step } from './state/types.ts'
-import { bytesOf } from './state/values.ts'
-import { type Ended, newSpanId, type Transition } from './transition.ts'
+import type { RunRecords } from './state/run-records.ts'
+import type { Outcome, StepState, Stop } from './state/types.ts'
 
 export const MAX_MESSAGE_CHARS = 4_096
 
-export function updateStep(run: RunState, id: string, changes: Partial<Step>): void {
-  run.steps.set(id, { ...expected(run.steps.get(id), `step ${id}`), ...changes })
+const FIRMNESS: (Stop | undefined)[] = [undefined, 'drain', 'cancel', 'abandon']
+
+export const isFirmer = (stop: Stop, than: Stop | undefined): boolean => FIRMNESS.indexOf(stop) > FIRMNESS.indexOf(than)
+
+export function failure({ values }: RunRecords, { class: errorClass, message, details }: StepError): Outcome {
+  const error = { class: errorClass, message: clip(message, MAX_MESSAGE_CHARS), ...(details !== undefined && { details }) }
+  return { status: 'failed', error: values.put(error) }
 }
 
-export function failure({ values }: RunState, error: StepError): Outcome {
-  return {
-    status: 'failed',
-    error: values.put({
-      class: error.class,
-      message: clip(error.message, MAX_MESSAGE_CHARS),
-      ...(error.details !== undefined && { details: error.details }),
-    }),
-  }
+/** The failure that a `RenderError` stands for. Any other error is thrown on. */
+export function renderFailure(run: RunRecords, error: unknown, prefix = ''): Outcome {
+  if (!(error instanceof RenderError)) throw error
+  return failure(run, { class: 'invalid_input', message: prefix + error.message })
 }
 
-export const INTERRUPTED: StepError = { class: 'cancelled', message: 'the run ended before this step did' }
-
-/** Ends a step that is not a leased attempt: journals it and records its outcome. */
-export function finishStep(tx: Transition, place: Place, outcome: Outcome, details: Partial<Ended> = {}): void {
-  const { status, output, error, event } = outcome
-  const span = details.span ?? newSpanId(tx)
-  tx.entries.push({ ended: { place, attempt: 0, createdAt: tx.now, status, output, error, event, ...details, span } })
-  conclude(tx, place, outcome)
+/** The error of a step that was stopped while a worker or a child had it. */
+export function stopError({ head }: RunRecords): StepError {
+  return { class: 'cancelled', message: head.ending ? 'the run ended before this step did' : 'the step was stopped' }
 }
 
-/** Runs `begin`, and fails the step if its templates cannot be rendered. */
-export function failOnRenderError(tx: Transition, place: Place, begin: () => void): void {
-  try {
-    begin()
-  } catch (error) {
-    if (!(error instanceof RenderError)) throw error
-    finishStep(tx, place, failure(tx.run, { class: 'invalid_input', message: error.message }))
-  }
+/** How a sleep, a wait or a container ends when it is stopped. In a run that goes on, that is no failure. */
+export function stoppedOutcome(run: RunRecords): Outcome {
+  return run.head.ending ? failure(run, stopError(run)) : { status: 'skipped' }
 }
 
-/** Records the final outcome of a step that is already in the journal. */
-export function conclude(tx: Transition, place: Place, outcome: Outcome): void {
-  const { run } = tx
-  const { node, container, undoes } = run.plan.position(place.node)
-  if (undoes) {
-    const { key } = expected(run.undo.at(run.undo.length - (run.head.undone ?? 0)), 'the step being undone')
-    const { error } = outcome.status === 'skipped' ? failure(run, INTERRUPTED) : outcome
-    run.undone.push({ key, node: node.id, by: place.key, error, unknown: outcome.unknown })
-    return
-  }
-  const { status, output, origin, inDoubt } = outcome
-  if ((status === 'succeeded' || inDoubt) && 'compensate' in node && node.compensate) {
-    run.undo.push({
-      key: place.key,
-      node: node.id,
-      index: place.index,
-      own: { status, output, origin, inDoubt },
-    })
-  }
-  if (container) concludeMember(run, container, node as MemberNode, place, outcome)
-  else endStep(tx, node.id, outcome, stopsRun(node as WorkflowNode, outcome))
+export function isFailure({ node }: Position, { status }: Pick<StepState, 'status'>): boolean {
+  if (status === 'timed_out') return !('on_timeout' in node) || node.on_timeout !== 'continue'
+  return status === 'failed'
 }
 
-export function endStep(tx: Transition, id: string, outcome: Outcome, stops: boolean): void {
-  updateStep(tx.run, id, {
-    ...outcome,
-    endedAt: tx.now,
-    stopsRun: stops || undefined,
-    dueAt: undefined,
-    wait: undefined,
-  })
-}
+/** The steps of a sequence and the branches of a switch depend on each other, so they inherit no `on_error`. */
+export const runsMembersApart = ({ node }: Position): boolean =>
+  node.kind === 'parallel' || node.kind === 'foreach' || node.kind === 'loop'
 
-function stopsRun(node: WorkflowNode, { status }: Outcome): boolean {
-  if (status === 'timed_out' && node.kind === 'wait_event' && node.on_timeout === 'continue') return false
-  return (status === 'failed' || status === 'timed_out') && node.on_error !== 'continue'
-}
-
-function concludeMember(
-  run: RunState,
-  container: ContainerNode,
-  node: MemberNode,
-  place: Place,
-  outcome: Outcome,
-): void {
-  const members = { ...expected(run.steps.get(container.id)?.members, `the progress of ${container.id}`) }
-  run.members(container.id).push({ ...outcome, index: place.index ?? 0 })
-  members.ended++
-  members.bytes += bytesOf(outcome.output) + bytesOf(outcome.error)
-  if (outcome.error) {
-    members.failed++
-    const halts = (node.on_error ?? container.on_error) !== 'continue' && !members.halted
-    if (halts || !members.failure) members.failure = { key: place.key, error: outcome.error }
-    if (halts) members.halted = true
-  }
-  updateStep(run, container.id, { members })
+export function continuesOnError(position: Position): boolean {
+  const own = ({ node }: Position) => ('on_error' in node ? node.on_error : undefined)
+  const { parent } = position
+  return (own(position) ?? (parent && runsMembersApart(parent) ? own(parent) : undefined)) === 'continue'
 }

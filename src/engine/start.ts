@@ -3,16 +3,18 @@ import { fingerprint } from '../common/hash.ts'
 import { canonicalJson } from '../common/json.ts'
 import type { Json } from '../common/json-types.ts'
 import { checkInput } from '../definition/input-schema.ts'
+import type { Plan } from '../definition/plan.ts'
+import { renderNumber } from '../definition/rendered-fields.ts'
 import { renderKey } from '../definition/template.ts'
 import type { DefinitionBody } from '../definition/types.ts'
-import { tellCancelListeners } from './cancel-on.ts'
-import { type Steering, steer } from './controls.ts'
-import type { Plan } from './plan.ts'
-import { scopeAfter } from './scope.ts'
-import { RunState } from './state/run-state.ts'
-import type { RetrySource, Signal, Spec } from './state/types.ts'
+import { type Env, type RunState, record, type Transition } from './context.ts'
+import { applyParentControl, askForSlot, type ParentControl } from './controls.ts'
+import { announceCancelOn } from './events/cancel-on.ts'
+import { NODE_BEHAVIOURS } from './nodes/index.ts'
+import { scopeAtStart } from './scope.ts'
+import { RunRecords } from './state/run-records.ts'
+import type { Head, RetrySource, Signal, Spec } from './state/types.ts'
 import type { Values } from './state/values.ts'
-import { post, record, type Transition } from './transition.ts'
 
 type Given =
   'id' | 'project' | 'definitionId' | 'version' | 'correlation' | 'idempotencyKey' | 'scheduledFor' | 'pins' | 'shard'
@@ -25,32 +27,18 @@ export interface Start extends Pick<Spec, Given> {
   retry?: RetrySource
   /** When the first of a line of retries began: a retry may take the parked events that it could have. */
   firstCreatedAt?: number
-  child?: Pick<Spec, 'parent' | 'root' | 'depth' | 'traceId' | 'governed'> & { steering: Steering; signals: Signal[] }
+  child?: Pick<Spec, 'parent' | 'root' | 'depth' | 'traceId' | 'governed'> & { steering: ParentControl; signals: Signal[] }
 }
 
-interface Birth {
-  now: number
-  plan: Plan
-  values: Values
-  randomHex(bytes: number): string
+/** A run with no records. Replay its stored patches into `tables` to get it back. */
+export function emptyRun(spec: Spec, head: Head, plan: Plan, values: Values): RunState {
+  return Object.assign(new RunRecords(spec, head, plan, values), { behaviours: NODE_BEHAVIOURS })
 }
 
-/** Throws a `Refusal` for an input that the definition cannot take. */
-export function createRun(start: Start, { now, plan, values, randomHex }: Birth): RunState {
-  const {
-    id,
-    project,
-    definitionId,
-    version,
-    correlation,
-    idempotencyKey,
-    scheduledFor,
-    pins,
-    shard,
-    body,
-    child,
-    retry,
-  } = start
+/** Throws a `Refusal` for an input that the definition cannot take. The run's first command is `begin`. */
+export function createRun(start: Start, plan: Plan, values: Values, { now, randomHex }: Pick<Env, 'now' | 'randomHex'>): RunState {
+  const { id, project, definitionId, version, correlation, idempotencyKey, scheduledFor, pins, shard } = start
+  const { body, child, retry } = start
   const input = checkInput(body.input_schema, start.input)
   const spec: Spec = {
     ...{ id, project, definitionId, version, correlation, idempotencyKey, scheduledFor, pins, shard },
@@ -65,32 +53,47 @@ export function createRun(start: Start, { now, plan, values, randomHex }: Birth)
     governed: child?.governed,
     retry: retry && { runId: retry.runId, options: values.put(retry.options) },
   }
-  const head = { phase: 'copying', index: 0, updatedAt: now, steps: 0, cost: 0, descendants: 0, revision: 0 } as const
-  const run = new RunState(spec, { ...head, maxCost: retry?.options.max_cost_usd }, plan, values)
-  const { concurrency } = body.limits ?? {}
-  if (concurrency)
-    spec.gate = fingerprint('slots', project, definitionId, keyAtStart(run, 'limits.concurrency', concurrency.key))
-  for (const [index, { key }] of (body.cancel_on ?? []).entries()) keyAtStart(run, `cancel_on[${index}]`, key)
+  const head: Head = { phase: 'copying', index: 0, updatedAt: now, steps: 0, cost: 0, descendants: 0, maxCost: retry?.options.max_cost_usd }
+  const run = emptyRun(spec, head, plan, values)
+  renderLimits(run)
   return run
 }
 
-export function beginRun(tx: Transition, { child }: Start): void {
-  const { spec, signals, values } = tx.run
+function renderLimits(run: RunState): void {
+  const { spec, plan } = run
+  const { concurrency, max_cost_usd } = plan.body.limits ?? {}
+  const scope = () => scopeAtStart(run)
+  const keyAt = (field: string, key: string | undefined): string => (key === undefined ? '' : refusing(`${field}.key: `, () => renderKey(key, scope())))
+  if (max_cost_usd !== undefined) spec.maxCost = refusing('', () => renderNumber('limits.max_cost_usd', max_cost_usd, scope))
+  if (concurrency) {
+    spec.slots = {
+      name: fingerprint('slots', spec.project, spec.definitionId, keyAt('limits.concurrency', concurrency.key)),
+      max: refusing('', () => renderNumber('limits.concurrency.max', concurrency.max, scope)),
+    }
+  }
+  for (const [index, { key }] of (plan.body.cancel_on ?? []).entries()) keyAt(`cancel_on[${index}]`, key)
+}
+
+function refusing<Value>(prefix: string, render: () => Value): Value {
+  try {
+    return render()
+  } catch (error) {
+    if (!(error instanceof RenderError)) throw error
+    throw new Refusal('bad_request', prefix + error.message, { field: 'input' })
+  }
+}
+
+export function beginRun(tx: Transition, child: Start['child']): void {
+  const { spec, head, signals, values } = tx.run
   record(tx, 'run_started', { definition_id: spec.definitionId, definition_version: spec.version })
-  tellCancelListeners(tx, 'open')
-  if (child) steer(tx, child.steering)
+  announceCancelOn(tx, 'open')
+  if (child) applyParentControl(tx, child.steering)
   for (const [index, signal] of (child?.signals ?? []).entries()) {
     signals.set(`inherited:${index}`, { ...signal, payload: values.put(signal.payload), lent: true })
   }
-  if (spec.retry) post(tx, 'copy', { type: 'copy', cursor: 0 })
-  else takeTurn(tx)
-}
-
-/** The run has all that it needs, but perhaps a concurrency slot. */
-export function takeTurn(tx: Transition): void {
-  const { head, spec } = tx.run
-  head.phase = spec.gate ? 'queued' : 'walking'
-  if (spec.gate) post(tx, 'slot', { type: 'slot', release: false })
+  if (!spec.retry) return askForSlot(tx)
+  head.copied = 0
+  tx.effects.push({ type: 'copy', cursor: 0 })
 }
 
 /** A start that finds its run already there must be asking for the same thing. */
@@ -118,11 +121,3 @@ function isSameInput({ spec, values, plan }: RunState, input: Json | undefined):
   }
 }
 
-function keyAtStart(run: RunState, place: string, template: string | undefined): string {
-  try {
-    return template === undefined ? '' : renderKey(template, scopeAfter(run, 0))
-  } catch (error) {
-    if (!(error instanceof RenderError)) throw error
-    throw new Refusal('bad_request', `${place}.key: ${error.message}`, { field: 'input' })
-  }
-}

@@ -1,65 +1,90 @@
-import type { JsonObject } from '../common/json-types.ts'
-import type { AttemptStatus, JournalKind } from '../wire/runs.ts'
-import type { Span, StepError } from '../wire/steps.ts'
-import type { RunState } from './state/run-state.ts'
-import type { Ending, LiveAttempt, Message, Outcome, Place } from './state/types.ts'
+import { flushTables, type Patch } from '../common/records.ts'
+import type { Span } from '../wire/steps.ts'
+import { admissionNeeds, grantLeases } from './attempts/leases.ts'
+import { leaseFinder } from './attempts/past-leases.ts'
+import { answerOf, applyReported } from './attempts/results.ts'
+import { MAX_RUN_BYTES } from '../common/limits.ts'
+import { receiveTotals } from './ceilings.ts'
+import type { Command, ReplyTo } from './commands.ts'
+import { type Env, type RunState, requestEnd, type Transition } from './context.ts'
+import { applyParentControl, setPaused, stopRun, takeSlot } from './controls.ts'
+import type { Effect } from './effects.ts'
+import { abort } from './ending/abort.ts'
+import { receiveEvent, receiveNoEvent } from './events/events.ts'
+import { receiveSignal, useOrPark } from './events/signals.ts'
+import { childEnded } from './nodes/subworkflow.ts'
+import { importPage } from './rerun/import.ts'
+import { beginRun } from './start.ts'
+import type { Entry } from './state/journal.ts'
 import type { Ref } from './state/values.ts'
+import { fireTimers } from './time.ts'
+import { advance } from './walk.ts'
 
-/** An attempt, sleep, wait, child run or skip, as the journal keeps it once it is over. */
-export interface Ended extends Pick<LiveAttempt, 'attempt' | 'span' | 'createdAt' | 'startedAt' | 'usage' | 'cost'> {
-  place: Place
-  status: Exclude<AttemptStatus, 'pending' | 'leased' | 'started'>
-  output?: Outcome['output']
-  error?: Ref<StepError>
-  event?: string
-  owner?: string
-  /** The lease whose own result this is. */
-  token?: string
-  childRunId?: string
-  kept?: boolean
-  retrying?: boolean
+/** The caller stores the changes, the journal and the effects together or not at all. */
+export interface Transitioned<Reply> {
+  /** The records that changed. It is missing if the run is as it was, and empty if only its head is not. */
+  changes: Patch | undefined
+  journal: Entry[]
+  /** What workers sent for the run's trace. */
+  spans: Ref<Span[]>[]
+  effects: Effect[]
+  reply: Reply
 }
 
-export type Entry = { ended: Ended } | { kind: JournalKind; payload: JsonObject; token?: string }
+type CommandOf<Type> = Extract<Command, { type: Type }>
+type Handlers = { [Type in Command['type']]: (tx: Transition, command: CommandOf<Type>) => ReplyTo<Type> }
+
+const HANDLERS: Handlers = {
+  begin: (tx, { child }) => beginRun(tx, child),
+  tick: () => {},
+  exchange,
+  stop: (tx, { stop }) => stopRun(tx, stop),
+  abort: (tx, { stop }) => abort(tx, stop),
+  pause: (tx, { paused }) => setPaused(tx, paused),
+  parent_control: (tx, { control }) => applyParentControl(tx, control),
+  slot_granted: takeSlot,
+  signal: (tx, { signal }) => receiveSignal(tx, signal),
+  signal_answered: (tx, { digest }) => tx.run.unanswered.delete(digest),
+  signal_returned: (tx, { effect }) => void (tx.run.head.ending || useOrPark(tx, effect.id, effect.signal)),
+  event: (tx, { delivery }) => receiveEvent(tx, delivery),
+  no_event: (tx, { waitId, event }) => receiveNoEvent(tx, waitId, event),
+  child_ended: (tx, { key, end }) => childEnded(tx, key, end),
+  child_totals: (tx, { report }) => receiveTotals(tx, report),
+  copied: (tx, { cursor, page }) => importPage(tx, cursor, page),
+}
 
 /**
- * One command applied to one run. Time and randomness come in here; what goes out is the changed records, the
- * journal entries and the outbox, which the caller stores together or not at all.
+ * Applies one command to a run, in place: timers that are due fire, the command records what happened, and the run
+ * moves as far as it can go. After a throw the run in memory is unusable, and must be loaded again.
  */
-export interface Transition {
-  readonly run: RunState
-  readonly now: number
-  /** The number that this commit will get. */
-  readonly commit: number
-  /** `values.parsedBytes` as it began. */
-  readonly parsedBefore: number
-  readonly entries: Entry[]
-  readonly spans: Ref<Span[]>[]
-  randomHex(bytes: number): string
+export function transition<Type extends Command['type']>(run: RunState, command: CommandOf<Type> & { type: Type }, env: Env): Transitioned<ReplyTo<Type>> {
+  const tx: Transition = { ...env, run, journal: [], spans: [], effects: [], revisits: [], parsedBefore: run.values.parsedBytes, renderedBytes: 0 }
+  const headBefore = JSON.stringify(run.head)
+  if (command.type !== 'begin' && command.type !== 'abort' && !run.ended) {
+    fireTimers(tx)
+    if (tx.revisits.length > 0 || run.head.ending) advance(tx)
+  }
+  const reply = (HANDLERS[command.type] as (tx: Transition, command: CommandOf<Type>) => ReplyTo<Type>)(tx, command)
+  if (env.storedBytes > MAX_RUN_BYTES) {
+    const error = `the run has stored ${env.storedBytes} bytes; the limit is ${MAX_RUN_BYTES}`
+    requestEnd(tx, { status: 'failed', code: 'storage_limit', error })
+  }
+  advance(tx)
+  run.releaseMemory()
+  const { journal, spans, effects } = tx
+  if (journal.length > 0) run.head.updatedAt = env.now
+  const patch = flushTables(run.tables)
+  const changed = journal.length + spans.length + effects.length + Object.keys(patch).length > 0 || JSON.stringify(run.head) !== headBefore
+  return { changes: changed ? patch : undefined, journal, spans, effects, reply }
 }
 
-const MAX_ENTRIES = 4_000
-export const MAX_PARSED_BYTES = 64 * 1024 * 1024
-
-/** It has done as much as one request should. What is left goes on from an alarm or the next request. */
-export function isSpent({ run, entries, parsedBefore }: Transition): boolean {
-  return entries.length >= MAX_ENTRIES || run.values.parsedBytes - parsedBefore > MAX_PARSED_BYTES
-}
-
-export function record(tx: Transition, kind: JournalKind, payload: JsonObject = {}): void {
-  tx.entries.push({ kind, payload })
-}
-
-/** Puts a message in the outbox, in place of any earlier one in that slot. */
-export function post({ run, now }: Transition, slot: string, message: Message): void {
-  run.outbox.set(slot, { ...message, revision: ++run.head.revision, postedAt: now })
-}
-
-/** The first reason to end stands. The walker acts on it before the transition is over. */
-export function requestEnd({ run }: Transition, ending: Ending): void {
-  run.head.ending ??= ending
-}
-
-export function newSpanId(tx: Transition): string {
-  return tx.randomHex(8)
+/** A result and the lease that follows from it share one commit, unless a ceiling or a rate must be asked first. */
+function exchange(tx: Transition, { items = [], pools, want, admission }: CommandOf<'exchange'>): ReplyTo<'exchange'> {
+  const findLease = leaseFinder(tx)
+  const verdicts = items.map((item) => applyReported(tx, item, findLease, pools))
+  advance(tx)
+  const needs = want && !admission ? admissionNeeds(tx, want) : undefined
+  const grant = want && !needs ? grantLeases(tx, want, admission) : { leases: [], bytes: 0, oversize: false }
+  advance(tx)
+  return { ...grant, needs, answers: verdicts.map((verdict) => answerOf(tx.run, verdict)) }
 }

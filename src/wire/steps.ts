@@ -15,6 +15,7 @@ export type StepError = {
   message: string
   details?: Json
   retry_after_ms?: number
+  in_doubt?: boolean
 }
 
 export type Usage = {

@@ -1,5 +1,6 @@
-import { DEFAULT_POOL } from '../../wire/steps.ts'
-import type { Plan } from '../plan.ts'
+import type { Plan } from '../../definition/plan.ts'
+import { poolOf } from './attempt-rules.ts'
+import { Groups } from './groups.ts'
 import type { LiveAttempt } from './types.ts'
 
 /** Pending attempts that the same workers may take on the same terms, oldest first. */
@@ -9,15 +10,24 @@ export interface ReadyGroup {
   keys: Set<string>
 }
 
+export const requestOf = (workerId: string, requestId: string): string => JSON.stringify([workerId, requestId])
+
 /** Lookups over the live attempts, rebuilt on wake, so that no transition has to walk them all. */
 export class AttemptIndex {
-  readonly groups = new Map<string, ReadyGroup>()
   readonly byToken = new Map<string, LiveAttempt>()
-  ready = 0
+  /** The keys of the attempts that workers hold, by the request that leased them. */
+  readonly byRequest = new Groups<string>()
+  /** By pool, the groups that no rate limit holds back. */
+  readonly offerable = new Groups<ReadyGroup>()
+  /** By pool, how many attempts are in those groups. */
+  readonly offered = new Map<string, number>()
+  readonly byRateKey = new Groups<ReadyGroup>()
+  /** By the id of a `foreach`, how many first steps of its items wait for nothing but a worker. */
+  readonly unclaimed = new Map<string, number>()
   held = 0
-  /** No attempt has a deadline before this. It may be too early, never too late. */
-  earliest = Infinity
   readonly #plan: Plan
+  readonly #groups = new Map<string, ReadyGroup>()
+  readonly #heldBack = new Set<string>()
 
   constructor(plan: Plan) {
     this.#plan = plan
@@ -25,53 +35,59 @@ export class AttemptIndex {
 
   update(before: LiveAttempt | undefined, after: LiveAttempt | undefined): void {
     if (before) this.#count(before, -1)
-    if (!after) return
-    this.#count(after, 1)
-    this.earliest = Math.min(this.earliest, deadlineOf(this.#plan, after))
+    if (after) this.#count(after, 1)
+  }
+
+  holdBack(rateKey: string, held: boolean): void {
+    if (held === this.#heldBack.has(rateKey)) return
+    if (held) this.#heldBack.add(rateKey)
+    else this.#heldBack.delete(rateKey)
+    for (const group of this.byRateKey.get(rateKey)) {
+      this.offerable.toggle(group.pool, group, !held)
+      add(this.offered, group.pool, held ? -group.keys.size : group.keys.size)
+    }
   }
 
   #count(attempt: LiveAttempt, change: 1 | -1): void {
-    if (attempt.lease && change > 0) this.byToken.set(attempt.lease.token, attempt)
-    else if (attempt.lease) this.byToken.delete(attempt.lease.token)
-    if (attempt.status !== 'pending') this.held += change
-    else if (attempt.notBefore === undefined) this.#countReady(attempt, change)
+    const { key, lease, status, notBefore } = attempt
+    if (lease && change > 0) this.byToken.set(lease.token, attempt)
+    else if (lease) this.byToken.delete(lease.token)
+    if (status === 'pending') {
+      if (notBefore === undefined) this.#countReady(attempt, change)
+      return
+    }
+    this.held += change
+    if (lease?.request !== undefined) this.byRequest.toggle(requestOf(lease.owner, lease.request), key, change > 0)
   }
 
-  #countReady({ place, rateKey }: LiveAttempt, change: 1 | -1): void {
-    const pool = this.#plan.work(place.node).pool ?? DEFAULT_POOL
-    const name = rateKey === undefined ? pool : `${pool}\n${place.node}\n${rateKey}`
-    const group = this.groups.get(name) ?? { pool, rateKey, keys: new Set<string>() }
-    this.ready += change
-    if (change > 0) {
-      group.keys.add(place.key)
-      this.groups.set(name, group)
-    } else if (group.keys.delete(place.key) && group.keys.size === 0) this.groups.delete(name)
+  #countReady(attempt: LiveAttempt, change: 1 | -1): void {
+    const pool = poolOf(attempt)
+    const rateKey = attempt.rate?.key
+    const name = rateKey === undefined ? pool : `${pool}\n${attempt.node}\n${rateKey}`
+    const group = this.#groups.get(name) ?? { pool, rateKey, keys: new Set<string>() }
+    if (change > 0) group.keys.add(attempt.key)
+    else group.keys.delete(attempt.key)
+    const exists = group.keys.size > 0
+    if (exists) this.#groups.set(name, group)
+    else this.#groups.delete(name)
+    if (rateKey === undefined) this.#countUnclaimed(attempt, change)
+    else this.byRateKey.toggle(rateKey, group, exists)
+    if (rateKey !== undefined && this.#heldBack.has(rateKey)) return
+    this.offerable.toggle(pool, group, exists)
+    add(this.offered, pool, change)
+  }
+
+  #countUnclaimed({ node }: LiveAttempt, change: 1 | -1): void {
+    for (let position = this.#plan.position(node); position.parent && !position.isCompensation; position = position.parent) {
+      const container = position.parent.node
+      if (container.kind === 'sequence' && position.order > 0) return
+      if (container.kind === 'foreach') add(this.unclaimed, container.id, change)
+    }
   }
 }
 
-/** An `at_most_once` body that has begun may never be handed out again. */
-export function hasBegunOnce(plan: Plan, attempt: LiveAttempt): boolean {
-  const begun = attempt.status === 'started' || attempt.ran === true
-  return begun && plan.work(attempt.place.node).effect === 'at_most_once'
-}
-
-/** Whether the body may have begun under the attempt's latest lease. */
-export function mayHaveBegun(plan: Plan, attempt: LiveAttempt): boolean {
-  if (!attempt.lease) return false
-  return plan.work(attempt.place.node).effect !== 'at_most_once' || hasBegunOnce(plan, attempt)
-}
-
-export function timeoutOf(plan: Plan, { place, lease }: LiveAttempt): number {
-  return (lease?.at ?? Infinity) + (plan.work(place.node).step_timeout_ms ?? Infinity)
-}
-
-/** When the lease counts as lost. One that can never be requeued gets another lease length to report. */
-export function lossOf(plan: Plan, attempt: LiveAttempt): number {
-  if (!attempt.lease) return Infinity
-  return attempt.lease.until + (hasBegunOnce(plan, attempt) ? attempt.lease.lengthMs : 0)
-}
-
-export function deadlineOf(plan: Plan, attempt: LiveAttempt): number {
-  if (attempt.status === 'pending') return attempt.notBefore ?? Infinity
-  return Math.min(timeoutOf(plan, attempt), lossOf(plan, attempt))
+function add(counts: Map<string, number>, name: string, change: number): void {
+  const count = (counts.get(name) ?? 0) + change
+  if (count === 0) counts.delete(name)
+  else counts.set(name, count)
 }

@@ -1,21 +1,14 @@
-/** The records that make up a run. They are stored as they stand here: a change of shape needs a new format number. */
-
+/** The records that make up a run. They are stored as they stand here: a change of shape needs a step in `upgrade.ts`. */
 import type { Json, JsonObject } from '../../common/json-types.ts'
 import type { DefinitionBody } from '../../definition/types.ts'
-import type {
-  CompensationOutcome,
-  CorrelationInput,
-  RetryRequest,
-  RunErrorCode,
-  RunStatus,
-  StepStatus,
-} from '../../wire/runs.ts'
+import type { CompensationOutcome, CorrelationInput, RetryRequest, RunErrorCode, RunStatus, StepStatus } from '../../wire/runs.ts'
 import type { StepError, Usage } from '../../wire/steps.ts'
 import type { Ref } from './values.ts'
 
-/** The version that a subworkflow node will start, and the events that its tree may wait for. */
+/** The version that a subworkflow node will start, and what its tree may do. */
 export interface Pin {
   version?: number
+  /** The events that its tree may wait for. */
   events: string[]
   /** Some version in its tree is chosen later, and may wait for other events. */
   floats?: boolean
@@ -57,28 +50,25 @@ export interface Spec {
   parent?: { runId: string; key: string; span: string }
   /** A run above this one has `max_steps` or `max_cost_usd`. */
   governed?: boolean
-  /** The object that holds this run's concurrency slot. */
-  gate?: string
+  /** The definition's `max_cost_usd`, rendered. */
+  maxCost?: number
+  /** The name of the slots that this run shares with others, and how many there are. */
+  slots?: { name: string; max: number }
   retry?: RetrySource<Ref<RetryOptions>>
 }
 
-/** `drain` lets leased steps finish first; `abandon` skips compensation. */
+/**
+ * How a step or a run is told to stop, from the gentlest up. `drain` lets the attempts that workers hold finish.
+ * `cancel` waits only for those that may need undoing. `abandon` waits for nothing and undoes nothing.
+ */
 export type Stop = 'drain' | 'cancel' | 'abandon'
 
 export interface Ending {
   status: Exclude<RunStatus, 'running'>
   code?: RunErrorCode
   error?: string
+  failedStep?: string
   abandon?: boolean
-}
-
-/** What the Catalog was last told. */
-export interface Listing {
-  /** When the repair sweep should look in; `null` for never. */
-  dueAt: number | null
-  /** The Catalog's copy is up to date, so a list need not ask the run. */
-  exact: boolean
-  ended: boolean
 }
 
 export interface SharedState {
@@ -91,7 +81,8 @@ export interface SharedState {
 
 /** The few fields that most transitions change. Every commit stores it whole. */
 export interface Head {
-  phase: 'copying' | 'queued' | 'walking' | 'compensating' | 'ended'
+  phase: 'copying' | 'queued' | 'walking' | 'compensating' | 'on_failure' | 'ended'
+  /** The top-level node that the run is at. */
   index: number
   updatedAt: number
   /** Totals over the tree. */
@@ -103,38 +94,34 @@ export interface Head {
   earlierCost?: number
   /** A ceiling that a retry named in place of the definition's. */
   maxCost?: number
-  /** Numbers messages and offers. */
-  revision: number
-  listing?: Listing
   state?: SharedState
-  output?: Ref<Json>
   ending?: Ending
+  /** How live work has been told to stop, since the run began to end. */
+  stopped?: Stop
   endedAt?: number
   paused?: boolean
   draining?: boolean
-  /** The revision of the parent's last instruction. */
-  steered?: number
+  /** The revision of the parent's last control. */
+  controlled?: number
   /** The event that matched `cancel_on`. */
   cancelledBy?: string
+  /** How far the run that this one retries has been read. */
+  copied?: number
   /** The run that this one retries was erased before it had been read. */
   copyFailed?: boolean
-  /** Compensations begun so far. */
+  /** How many entries of the undo list, from its end, the run's own compensation has come past. */
   undone?: number
-  /** Children told to erase themselves so far. */
-  erasing?: number
-  /** Events that were parked on the run's keys in this period are erased with it. */
-  erasesEvents?: Period
+  /** The charges of lost leases up to this commit may have been forgotten. */
+  chargesForgottenTo?: number
 }
 
-export interface Period {
-  from: number
-  until: number
-}
+export type StoredError = Pick<StepError, 'class' | 'message' | 'details'>
 
+/** How a step ended. */
 export interface Outcome {
   status: StepStatus
   output?: Ref<Json>
-  error?: Ref<Pick<StepError, 'class' | 'message' | 'details'>>
+  error?: Ref<StoredError>
   event?: string
   /** The run whose id is in this step's idempotency key, when it is not this one. */
   origin?: string
@@ -146,22 +133,24 @@ export interface Outcome {
   checkpoint?: Ref<Json>
   /** A subworkflow's run, then the one that it retries, which counts if the first turns out never to have begun. */
   lineage?: string[]
+  /** Its failure fails what holds it. */
+  halts?: boolean
+  /** For a container: the step inside whose failure this is. */
+  cause?: Cause
+  /** It was cut short by something outside it. */
+  stopped?: boolean
+  /** An `end_when` in it held. */
+  endsRun?: boolean
+  /** A retry kept it as it was, although it had been compensated. */
+  undone?: boolean
 }
 
-export interface MemberOutcome extends Outcome {
-  index: number
-}
-
-/** One step of one run: enough to render its templates again at any later time. */
-export interface Place {
+export interface Cause {
   key: string
-  node: string
-  /** The branch, item or round. */
-  index?: number
-  /** What the body's own id reads: the round before, or the step that is being undone. */
-  own?: Outcome
+  timedOut?: boolean
 }
 
+/** How far a container has come. */
 export interface Progress {
   total: number
   opened: number
@@ -170,11 +159,37 @@ export interface Progress {
   /** Of all outputs and errors. */
   bytes: number
   /** The first failure, or the one that halted the container. */
-  failure?: { key: string; error: NonNullable<Outcome['error']> }
-  /** A member failed with `fail_run`. */
+  failure?: Cause & { error: Ref<StoredError> }
+  /** A member's failure has failed the container. */
   halted?: boolean
+  /** The member whose end ended the container early, by `ends_with` or `end_when`. */
+  winner?: number
+  /** Some member was stopped. */
+  cutShort?: boolean
   /** A loop's rounds whose `until` has been checked. */
   checked?: number
+  /** The member that a sequence ran last, or that a switch chose. */
+  last?: number
+}
+
+/** What is known of a step that the run has reached. */
+export interface StepState extends Omit<Outcome, 'status'> {
+  status: StepStatus | 'running'
+  startedAt?: number
+  endedAt?: number
+  progress?: Progress
+  /** The items or rounds of a `foreach` or `loop` that has ended, in the order they ended. */
+  pages?: Ref<Iteration[]>[]
+  /** A loop reached `max_iterations` and its `until` never held. */
+  exhausted?: boolean
+  /** The event that ended the wait, so that a repeated delivery is answered alike. */
+  tookEvent?: string
+}
+
+/** An item or a round that has ended: the state of its body and, by node id, of the steps inside that. */
+export interface Iteration extends StepState {
+  index: number
+  inner?: Ref<Record<string, StepState>>
 }
 
 export interface OpenWait {
@@ -186,23 +201,20 @@ export interface OpenWait {
   expiring?: boolean
 }
 
-/** A top-level node that the run has reached. */
-export interface Step extends Omit<Outcome, 'status'> {
-  status: StepStatus | 'running'
-  startedAt: number
-  endedAt?: number
+/** A step in the run's state, by its key. Those of an item or a round leave the state when that ends. */
+export interface Frame extends StepState {
   /** Of a sleep, a wait or a container. */
   span?: string
+  /** Of a top-level node, for a retry from there. */
   stateBefore?: SharedState
-  /** The end of a sleep, a wait or the pause between two rounds. */
+  /** When to look at it again: the end of a sleep, of a wait, or of a pause in a container. */
   dueAt?: number
   wait?: OpenWait
-  /** The event that ended the wait, so that a repeated delivery is answered alike. */
-  tookEvent?: string
-  members?: Progress
-  stopsRun?: boolean
-  /** A loop reached `max_iterations` and its `until` never held. */
-  exhausted?: boolean
+  stop?: Stop
+  /** The newest entry of the undo list that is for this step or one inside it. */
+  lastUndo?: number
+  /** It has its outcome, and ends once the steps inside it, from `lastUndo` back, are undone. */
+  undoing?: boolean
 }
 
 export interface HeldLease {
@@ -221,7 +233,8 @@ export interface HeldLease {
 }
 
 export interface LiveAttempt {
-  place: Place
+  key: string
+  node: string
   attempt: number
   status: 'pending' | 'leased' | 'started'
   span: string
@@ -229,7 +242,9 @@ export interface LiveAttempt {
   /** The tree's step count once this attempt was made. */
   ordinal: number
   origin?: string
-  rateKey?: string
+  /** Left out for the default pool. */
+  pool?: string
+  rate?: { key: string; max: number }
   notBefore?: number
   /** Kept after it lapses: a late result still counts until there is a newer one. */
   lease?: HeldLease
@@ -239,9 +254,18 @@ export interface LiveAttempt {
   ran?: boolean
   /** An earlier body of this step began and never reported. */
   inDoubt?: boolean
+  /** For a compensation: the key of the frame that waits for it. With none, the whole run does. */
+  undoFor?: string
   checkpoint?: Ref<Json>
   usage?: Ref<Usage | Usage[]>
   cost?: number
+}
+
+/** What a lease that is no longer live has been charged, since it may yet report more. */
+export interface LostCharge {
+  cost: number
+  commit: number
+  at: number
 }
 
 export interface Signal<Payload = Json> {
@@ -252,8 +276,11 @@ export interface Signal<Payload = Json> {
   lent?: boolean
 }
 
+/** A child run that has not said that it has ended. Its step may have stopped waiting for it. */
 export interface Child {
-  place: Place
+  key: string
+  node: string
+  definition: string
   runId: string
   span: string
   createdAt: number
@@ -266,7 +293,11 @@ export interface Child {
 }
 
 /** A step that has a compensation, and that succeeded or is in doubt. */
-export type Undo = Required<Pick<Place, 'key' | 'node' | 'own'>> & Pick<Place, 'index'>
+export interface Undo {
+  key: string
+  /** For each container around it, from the top: the entry before this one that is inside it too. */
+  previous?: (number | null)[]
+}
 
 export interface Undone extends Pick<Outcome, 'error' | 'unknown'> {
   /** The step, the id of its compensation, and that one's step key. */
@@ -275,62 +306,25 @@ export interface Undone extends Pick<Outcome, 'error' | 'unknown'> {
   by: string
   /** The step is in doubt, and its compensation was not run. */
   inDoubt?: boolean
+  /** It was undone for a branch or an item that did not finish, and the run went on. */
+  local?: boolean
 }
 
 /** What a run under this one did not undo. */
 export type LeftByChild = CompensationOutcome & { run_id: string }
 
 /** What a retry takes over for one step key. With no `outcome`, the step runs again. */
-export interface Kept<Output = Ref<Json>, Error = Outcome['error']> {
+export interface Kept<Output = Ref<Json>, Error = Outcome['error']> extends Pick<Outcome, 'origin' | 'unknown' | 'inDoubt'> {
   key: string
   /** The sort of step that it was. */
   nature: string
-  outcome?: { status: StepStatus; output?: Output; error?: Error; event?: string }
-  origin?: string
-  unknown?: boolean
-  inDoubt?: boolean
+  outcome?: Pick<Outcome, 'status' | 'event' | 'halts' | 'stopped' | 'undone'> & { output?: Output; error?: Error }
   checkpoint?: Output
   /** A subworkflow's run. */
   child?: string
-  /** Hand-settled steps inside a subworkflow. */
+  /** Outputs that were given by hand for steps inside a subworkflow. */
   outputs?: Output
   startedAt?: number
   /** The fingerprint of a foreach's array. */
   items?: string
 }
-
-export interface Offer {
-  seq: number
-  at: number
-  resent?: boolean
-}
-
-export interface WaitMessage {
-  type: 'wait'
-  action: 'open' | 'expire' | 'close'
-  waitId: string
-  event: string
-  key: string
-  from: number
-  until: number
-  /** A `cancel_on`: it gets a copy and leaves the event to the waits. */
-  listener?: boolean
-  took?: string
-}
-
-export type Message =
-  | { type: 'offer'; pool: string; seq: number; at: number; withdraw?: boolean; store?: boolean }
-  | WaitMessage
-  | { type: 'child'; key: string; start: boolean }
-  | { type: 'signal'; runId: string; id: string; signal: Signal<Ref<Json>> }
-  | { type: 'erase'; runId: string }
-  /** `below` is how far the search for another run that may want the events has come. */
-  | { type: 'erase_events'; event: string; key: string; below?: string }
-  | { type: 'slot'; release: boolean }
-  | { type: 'copy'; cursor: number }
-  | { type: 'tally' }
-  | { type: 'ended' }
-  /** Until an `urgent` one arrives, the sweep would not find this run in time. One that `lingers` may soon be replaced. */
-  | { type: 'summary'; urgent?: boolean; lingers?: boolean; erases?: boolean }
-
-export type Posted = Message & { revision: number; postedAt: number }

@@ -12,7 +12,7 @@ export type Ref<Value> = { v: Value } | Location
 
 /** Immutable values, written with the transition that puts them. */
 export interface Values {
-  /** How much `get` has had to parse so far, which is where a transition's time goes. */
+  /** How much work `get` has done so far, in bytes. A transition that has caused too much leaves the rest to the next. */
   readonly parsedBytes: number
   put<Value>(value: Value): Ref<Value>
   get<Value>(ref: Ref<Value>): Value
@@ -21,4 +21,8 @@ export interface Values {
 export function bytesOf(ref: Ref<unknown> | undefined): number {
   if (!ref) return 0
   return 'v' in ref ? JSON.stringify(ref.v).length : ref.bytes
+}
+
+export function load<Value>(values: Values, ref: Ref<Value> | undefined): Value | undefined {
+  return ref && values.get(ref)
 }

@@ -1,12 +1,14 @@
 import { RenderError } from '../../common/errors.ts'
 import type { Json } from '../../common/json-types.ts'
 import { timestamp } from '../../common/time.ts'
+import type { Step } from '../../definition/plan.ts'
 import type { Attempt, AttemptStatus } from '../../wire/runs.ts'
+import type { RunState } from '../context.ts'
+import { isAwaited } from '../nodes/subworkflow.ts'
 import { inputAt } from '../scope.ts'
-import type { RunState } from '../state/run-state.ts'
-import type { Place } from '../state/types.ts'
-import type { Ended } from '../transition.ts'
-import { load, optionalTime } from './run.ts'
+import type { Ended, Entry } from '../state/journal.ts'
+import { load } from '../state/values.ts'
+import { optionalTime } from './run.ts'
 
 /** An attempt, sleep, wait or child run, ended or not. */
 export interface Activity extends Omit<Ended, 'status'> {
@@ -21,35 +23,41 @@ export function* liveActivities(run: RunState): Generator<Activity> {
     const held = attempt.status === 'pending' ? undefined : lease
     yield { ...attempt, owner: held?.owner, leaseUntil: held?.until }
   }
-  for (const { place, span, createdAt, runId, cost } of run.children.values()) {
-    yield { place, attempt: 0, status: 'pending', span, createdAt, childRunId: runId, cost: cost || undefined }
+  for (const child of run.children.values()) {
+    const { key, span, createdAt, runId, cost } = child
+    if (isAwaited(run, child)) yield { key, attempt: 0, status: 'pending', span, createdAt, childRunId: runId, cost: cost || undefined }
   }
-  const id = run.plan.body.steps[run.head.index]?.id
-  const step = run.current
-  if (id && step?.span && step.dueAt !== undefined && !step.members) {
-    yield { place: { key: id, node: id }, attempt: 0, status: 'pending', span: step.span, createdAt: step.startedAt }
+  for (const key of run.frameIndex.timed) {
+    const { span, startedAt = 0, progress } = run.frames.get(key) ?? {}
+    if (span && !progress) yield { key, attempt: 0, status: 'pending', span, createdAt: startedAt }
   }
 }
 
+/** What ended in a commit that was made `at` that time. */
+export function endedActivities(journal: Entry[], at: number): Activity[] {
+  return journal.flatMap((entry) => ('ended' in entry ? [{ ...entry.ended, endedAt: at }] : []))
+}
+
 export function viewAttempt(run: RunState, activity: Activity, withValues: boolean): Attempt {
-  const { place, status } = activity
-  const { node } = run.plan.position(place.node)
+  const { key, status } = activity
+  const step = run.plan.step(key)
+  const { node } = step
   const kind = node.kind ?? 'task'
   const worked = kind === 'task' || kind === 'agent'
   const hasInput = withValues && (worked || kind === 'subworkflow') && status !== 'skipped'
   return {
     run_id: run.spec.id,
-    step_key: place.key,
+    step_key: key,
     attempt: activity.attempt,
     kind: worked ? kind : 'wait',
     effect: ('effect' in node && node.effect) || 'at_least_once',
     status,
     span_id: activity.span,
     created_at: timestamp(activity.createdAt),
-    input: hasInput ? renderedInput(run, place) : undefined,
-    output: withValues ? load(run, activity.output) : undefined,
-    error: load(run, activity.error),
-    usage: load(run, activity.usage),
+    input: hasInput ? renderedInput(run, step) : undefined,
+    output: withValues ? load(run.values, activity.output) : undefined,
+    error: load(run.values, activity.error),
+    usage: load(run.values, activity.usage),
     cost_usd: activity.cost,
     lease_owner: activity.owner,
     lease_until: optionalTime(activity.leaseUntil),
@@ -61,9 +69,9 @@ export function viewAttempt(run: RunState, activity: Activity, withValues: boole
 }
 
 /** Nothing for the attempt that failed because its input could not be rendered. */
-function renderedInput(run: RunState, place: Place): Json | undefined {
+function renderedInput(run: RunState, step: Step): Json | undefined {
   try {
-    return inputAt(run, place)
+    return inputAt(run, step)
   } catch (error) {
     if (error instanceof RenderError) return undefined
     throw error

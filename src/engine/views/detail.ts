@@ -1,62 +1,67 @@
 import { timestamp } from '../../common/time.ts'
+import { stepAt } from '../../definition/plan.ts'
 import type { StepProgress, Timer, Wait } from '../../wire/runs.ts'
-import { currentWait } from '../constructs/wait.ts'
-import { runDeadline } from '../deadlines.ts'
-import { eventsOf } from '../plan.ts'
-import { timeoutOf } from '../state/attempt-index.ts'
-import type { RunState } from '../state/run-state.ts'
+import { behaviourOf, type RunState } from '../context.ts'
+import { branchOf } from '../nodes/container.ts'
+import { openWaitAt } from '../nodes/wait.ts'
+import { eventsOf } from '../../definition/tree.ts'
+import { timeoutOf } from '../state/attempt-rules.ts'
+import { frameOf } from '../state/lookup.ts'
+import { runDeadline } from '../time.ts'
 import { briefError, optionalTime } from './run.ts'
 
-const TIMERS_SHOWN = 1_000
+const SHOWN = 1_000
 
 export function viewTimers(run: RunState): Timer[] {
   const timers: Timer[] = []
-  const add = (kind: Timer['kind'], dueAt: number | undefined, step_key?: string): void => {
+  const add = (kind: Timer['kind'] | undefined, dueAt: number | undefined, step_key?: string): void => {
     const due_at = optionalTime(dueAt)
-    if (due_at) timers.push({ run_id: run.spec.id, step_key, kind, due_at })
+    if (kind && due_at) timers.push({ run_id: run.spec.id, step_key, kind, due_at })
   }
-  const node = run.plan.body.steps[run.head.index]
-  if (!run.head.ending) {
-    add('run_timeout', runDeadline(run))
-    const kind = node?.kind === 'wait_event' ? 'wait_timeout' : node?.kind === 'loop' ? 'interval' : 'sleep'
-    if (node?.kind !== 'foreach') add(kind, run.current?.dueAt, node?.id)
+  if (!run.head.ending) add('run_timeout', runDeadline(run))
+  for (const key of run.frameIndex.timed) {
+    if (timers.length >= SHOWN) break
+    add(behaviourOf(run, run.plan.step(key)).timer, frameOf(run, { key }).dueAt, key)
   }
   for (const attempt of run.attempts.values()) {
-    if (timers.length >= TIMERS_SHOWN) break
-    if (attempt.status === 'pending') add('retry', attempt.notBefore, attempt.place.key)
-    else add('step_timeout', timeoutOf(run.plan, attempt), attempt.place.key)
+    if (timers.length >= SHOWN) break
+    if (attempt.status === 'pending') add('retry', attempt.notBefore, attempt.key)
+    else add('step_timeout', timeoutOf(run.plan, attempt), attempt.key)
   }
   return timers
 }
 
 export function viewWaits(run: RunState): Wait[] {
-  const waiting = currentWait(run)
-  if (!waiting) return []
-  const { node, step, wait } = waiting
-  const expires_at = timestamp(step.dueAt ?? 0)
-  return eventsOf(node).map((event) => ({ run_id: run.spec.id, step_key: node.id, event, key: wait.key, expires_at }))
+  const waits: Wait[] = []
+  for (const step_key of run.frameIndex.timed) {
+    if (waits.length >= SHOWN) break
+    const { wait, dueAt = 0 } = frameOf(run, { key: step_key })
+    const step = openWaitAt(run, step_key)
+    if (!wait || !step) continue
+    for (const event of eventsOf(step.node)) waits.push({ run_id: run.spec.id, step_key, event, key: wait.key, expires_at: timestamp(dueAt) })
+  }
+  return waits
 }
 
+/** The nodes that the run has reached, outside every item and round. */
 export function viewSteps(run: RunState): StepProgress[] {
-  return run.plan.body.steps.flatMap((node): StepProgress[] => {
-    const step = run.steps.get(node.id)
-    if (!step) return []
-    const { status, startedAt, endedAt, members } = step
-    const progress: StepProgress = {
-      id: node.id,
-      status,
-      started_at: timestamp(startedAt),
-      ended_at: optionalTime(endedAt),
-      error: briefError(run, step.error),
-      members: members && { total: members.total, ended: members.ended, failed: members.failed },
-      exhausted: step.exhausted,
-    }
-    if (node.kind !== 'parallel' || !members) return [progress]
-    const ended = new Map([...run.members(node.id)].map((member) => [member.index, member]))
-    const branches = node.branches.slice(0, members.opened).map(({ id }, index): StepProgress => {
-      const branch = ended.get(index)
-      return { id, status: branch?.status ?? 'running', error: briefError(run, branch?.error) }
-    })
-    return [progress, ...branches]
+  return run.plan.positions().flatMap((position): StepProgress[] => {
+    const frame = position.iterations.length === 0 ? run.frames.get(position.pattern) : undefined
+    if (!frame) return []
+    const { status, startedAt, endedAt, progress, exhausted, stopped } = frame
+    return [
+      {
+        id: position.node.id,
+        step_key: position.pattern,
+        status,
+        started_at: optionalTime(startedAt),
+        ended_at: optionalTime(endedAt),
+        error: briefError(run, frame.error),
+        members: progress && { total: progress.total, ended: progress.ended, failed: progress.failed },
+        branch: branchOf(stepAt(position), frame),
+        exhausted,
+        stopped,
+      },
+    ]
   })
 }

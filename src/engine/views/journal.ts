@@ -1,9 +1,9 @@
 import type { JsonObject } from '../../common/json-types.ts'
 import { timestamp } from '../../common/time.ts'
 import type { JournalEvent } from '../../wire/runs.ts'
-import type { RunState } from '../state/run-state.ts'
-import type { Ended, Entry } from '../transition.ts'
-import { load } from './run.ts'
+import type { RunState } from '../context.ts'
+import type { Ended, Entry } from '../state/journal.ts'
+import { load } from '../state/values.ts'
 
 const KINDS = {
   succeeded: 'step_finished',
@@ -14,18 +14,18 @@ const KINDS = {
 
 export function viewEntry(run: RunState, entry: Entry, seq: number, at: number, withValues = true): JournalEvent {
   const { kind, payload } =
-    'ended' in entry ? { kind: KINDS[entry.ended.status], payload: endedPayload(run, entry.ended, withValues) } : entry
+    'ended' in entry ? { kind: KINDS[entry.ended.status], payload: endedPayload(run.values, entry.ended, withValues) } : entry
   return { run_id: run.spec.id, seq, kind, payload, at: timestamp(at) }
 }
 
 function endedPayload(run: RunState, ended: Ended, withValues: boolean): JsonObject {
-  const { place, attempt, status, event, kept, retrying } = ended
+  const { key, attempt, status, event, kept, retrying } = ended
   const fields = {
-    step_key: place.key,
+    step_key: key,
     attempt,
     status,
-    output: withValues ? load(run, ended.output) : undefined,
-    error: load(run, ended.error),
+    output: withValues ? load(run.values, ended.output) : undefined,
+    error: load(run.values, ended.error),
     event,
     cost_usd: ended.cost,
     child_run_id: ended.childRunId,

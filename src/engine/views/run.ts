@@ -1,12 +1,14 @@
+import { fingerprint } from '../../common/hash.ts'
 import { timestamp } from '../../common/time.ts'
+import { parentOf, ROOT, type Step } from '../../definition/plan.ts'
 import type { CompensationOutcome, Correlation, Run } from '../../wire/runs.ts'
 import type { StepError } from '../../wire/steps.ts'
 import { costCeiling } from '../ceilings.ts'
-import { runDeadline } from '../deadlines.ts'
+import type { RunState } from '../context.ts'
 import { readState } from '../shared-state.ts'
-import type { RunState } from '../state/run-state.ts'
-import type { LeftByChild, Outcome, Place, Spec } from '../state/types.ts'
-import type { Ref } from '../state/values.ts'
+import type { LeftByChild, Outcome, Spec } from '../state/types.ts'
+import { load } from '../state/values.ts'
+import { runDeadline } from '../time.ts'
 import { waitingOn } from './waiting-on.ts'
 
 const COMPENSATIONS_SHOWN = 1_000
@@ -15,22 +17,24 @@ export function correlationOf({ correlation, project, id }: Spec): Correlation {
   return { ...correlation, project, run_id: id }
 }
 
-export function parentSpanOf(run: RunState, place: Place): string {
-  const { container, undoes } = run.plan.position(place.node)
-  return (container && !undoes && run.steps.get(container.id)?.span) || run.spec.span
+/** A container inside an item or a round does not stay in the state, so its span id follows from its key. */
+export function spanOfContainer({ spec, frames }: RunState, { key, indices }: Step): string {
+  if (key === ROOT) return spec.span
+  return (indices.length === 0 && frames.get(key)?.span) || fingerprint(spec.span, key).slice(0, 16)
+}
+
+export function parentSpanOf(run: RunState, step: Step): string {
+  const parent = step.position.isCompensation ? undefined : parentOf(step)
+  return parent ? spanOfContainer(run, parent) : run.spec.span
 }
 
 export function optionalTime(atMs: number | undefined): string | undefined {
   return atMs === undefined || atMs === Infinity ? undefined : timestamp(atMs)
 }
 
-export function load<Value>({ values }: RunState, ref: Ref<Value> | undefined): Value | undefined {
-  return ref && values.get(ref)
-}
-
 /** Without its details, which may be large and are in the attempt. */
 export function briefError(run: RunState, ref: Outcome['error']): StepError | undefined {
-  const error = load(run, ref)
+  const error = load(run.values, ref)
   return error && { class: error.class, message: error.message }
 }
 
@@ -59,6 +63,7 @@ export function summarize(run: RunState): Run {
     updated_at: timestamp(head.updatedAt),
     error: ending?.error,
     error_code: ending?.code,
+    failed_step: ending?.failedStep,
     waiting_on: waitingOn(run),
     max_steps: plan.body.limits?.max_steps,
     max_cost_usd: costCeiling(run),
@@ -76,8 +81,8 @@ export function summarize(run: RunState): Run {
 export function viewRun(run: RunState, withValues = true): Run {
   const view = summarize(run)
   if (withValues) {
-    view.input = load(run, run.spec.input)
-    view.output = run.status === 'succeeded' ? load(run, run.head.output) : undefined
+    view.input = load(run.values, run.spec.input)
+    view.output = run.status === 'succeeded' ? load(run.values, run.frames.get(ROOT)?.output) : undefined
     view.state = run.head.state && readState(run.values, run.head.state)
   }
   if (run.undone.length + run.leftByChildren.length > 0) view.compensations = compensationsOf(run)

@@ -1,65 +1,89 @@
 /** The engine's own spans. They hold no inputs or outputs: those are workflow data, and are never redacted. */
-
+import type { JsonObject } from '../../common/json-types.ts'
 import { timestamp } from '../../common/time.ts'
+import { type Step, stepAt } from '../../definition/plan.ts'
 import type { Span } from '../../wire/steps.ts'
-import type { RunState } from '../state/run-state.ts'
-import type { Activity } from './attempts.ts'
-import { load, optionalTime, parentSpanOf } from './run.ts'
+import { behaviourOf, type RunState } from '../context.ts'
+import { summaryOf } from '../nodes/container.ts'
+import type { Entry } from '../state/journal.ts'
+import { load } from '../state/values.ts'
+import { type Activity, endedActivities, liveActivities } from './attempts.ts'
+import { briefError, optionalTime, parentSpanOf, spanOfContainer } from './run.ts'
 
 function statusOf(status: string): Span['status'] {
   if (status === 'succeeded' || status === 'skipped') return 'ok'
   return status === 'failed' || status === 'timed_out' || status === 'cancelled' ? 'error' : 'running'
 }
 
-/** The run's span and one for each container. */
+/** The run's span, and one for each container outside items and rounds. */
 export function outerSpans(run: RunState): Span[] {
   const { spec, head } = run
-  const spans: Span[] = [
-    {
-      span_id: spec.span,
-      parent_span_id: spec.parent?.span,
-      name: spec.definitionId,
-      kind: 'run',
-      status: statusOf(run.status),
-      start_time: timestamp(spec.createdAt),
-      end_time: optionalTime(head.endedAt),
-      cost_usd: head.cost,
-      attributes: { run_id: spec.id, definition_version: spec.version, status: run.status },
-      error: run.ended ? head.ending?.error : undefined,
-    },
-  ]
-  for (const { id, kind } of run.plan.body.steps) {
-    const step = run.steps.get(id)
-    if (!step?.members || !step.span) continue
-    spans.push({
-      span_id: step.span,
-      parent_span_id: spec.span,
-      name: id,
-      kind,
-      status: statusOf(step.status),
-      start_time: timestamp(step.startedAt),
-      end_time: optionalTime(step.endedAt),
-      attributes: { step_key: id, status: step.status },
-    })
+  const own: Span = {
+    span_id: spec.span,
+    parent_span_id: spec.parent?.span,
+    name: spec.definitionId,
+    kind: 'run',
+    status: statusOf(run.status),
+    start_time: timestamp(spec.createdAt),
+    end_time: optionalTime(head.endedAt),
+    cost_usd: head.cost,
+    attributes: { run_id: spec.id, definition_version: spec.version, status: run.status },
+    error: run.ended ? head.ending?.error : undefined,
   }
-  return spans
+  const outer = run.plan.positions().filter(({ iterations }) => iterations.length === 0)
+  return [own, ...outer.flatMap((position) => spanOfFrame(run, stepAt(position)))]
 }
 
-export function activitySpan(run: RunState, activity: Activity): Span {
-  const { place, attempt, status, childRunId } = activity
-  const kind = run.plan.position(place.node).node.kind ?? 'task'
-  const error = load(run, activity.error)
+/** The other spans that ended in a commit that was made `at` that time. */
+export function endedSpans(run: RunState, journal: Entry[], at: number): Span[] {
+  const containers = journal.flatMap((entry) => {
+    if (!('kind' in entry) || entry.kind !== 'container_ended') return []
+    const step = run.plan.step(String(entry.payload.step_key))
+    return step.indices.length > 0 ? [containerSpan(run, step, entry.payload, entry.startedAt ?? at, at)] : []
+  })
+  return [...endedActivities(journal, at).map((activity) => activitySpan(run, activity)), ...containers]
+}
+
+export function liveSpans(run: RunState): Span[] {
+  const containers = [...run.frames.entries()].flatMap(([key, { status, progress }]) =>
+    status === 'running' && progress && key.includes('[') ? spanOfFrame(run, run.plan.step(key)) : [],
+  )
+  return [...containers, ...Array.from(liveActivities(run), (activity) => activitySpan(run, activity))]
+}
+
+function spanOfFrame(run: RunState, step: Step): Span[] {
+  const frame = run.frames.get(step.key)
+  return frame?.progress ? [containerSpan(run, step, summaryOf(step, frame), frame.startedAt ?? 0, frame.endedAt)] : []
+}
+
+function containerSpan(run: RunState, step: Step, attributes: JsonObject, startedAt: number, endedAt?: number): Span {
+  return {
+    span_id: spanOfContainer(run, step),
+    parent_span_id: parentSpanOf(run, step),
+    name: step.key,
+    kind: step.node.kind ?? 'task',
+    status: statusOf(String(attributes.status)),
+    start_time: timestamp(startedAt),
+    end_time: optionalTime(endedAt),
+    attributes,
+  }
+}
+
+function activitySpan(run: RunState, activity: Activity): Span {
+  const { key, attempt, status, childRunId } = activity
+  const step = run.plan.step(key)
+  const error = briefError(run, activity.error)
   return {
     span_id: activity.span,
-    parent_span_id: parentSpanOf(run, place),
-    name: place.key,
-    kind: status === 'skipped' ? 'skip' : kind === 'wait_event' ? 'wait' : kind === 'sleep_until' ? 'sleep' : kind,
+    parent_span_id: parentSpanOf(run, step),
+    name: key,
+    kind: status === 'skipped' ? 'skip' : (behaviourOf(run, step).spanKind ?? step.node.kind ?? 'task'),
     status: statusOf(status),
     start_time: timestamp(activity.startedAt ?? activity.createdAt),
     end_time: optionalTime(activity.endedAt),
-    usage: load(run, activity.usage),
+    usage: load(run.values, activity.usage),
     cost_usd: activity.cost,
-    attributes: { step_key: place.key, attempt, status, ...(childRunId && { child_run_id: childRunId }) },
+    attributes: { step_key: key, attempt, status, ...(childRunId && { child_run_id: childRunId }) },
     error: error && { class: error.class, message: error.message },
   }
 }

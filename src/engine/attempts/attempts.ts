@@ -1,0 +1,124 @@
+/** Making the attempts of tasks, agents and compensations, and ending them. */
+import { clip, jsonBytes } from '../../common/json.ts'
+import type { Step } from '../../definition/plan.ts'
+import { renderName, renderNumber } from '../../definition/rendered-fields.ts'
+import { renderKey } from '../../definition/template.ts'
+import type { Compensation, RetryPolicy, TaskNode } from '../../definition/types.ts'
+import type { StepError } from '../../wire/steps.ts'
+import { spendStep } from '../ceilings.ts'
+import { newSpanId, revisit, type Transition } from '../context.ts'
+import { addToUndone } from '../ending/undo-list.ts'
+import { concludeStep } from '../frames.ts'
+import { failure, MAX_MESSAGE_CHARS, stopError } from '../outcomes.ts'
+import { inputAt, scopeAt } from '../scope.ts'
+import { hasBegunOnce, isUnderCeilings, mayHaveBegun } from '../state/attempt-rules.ts'
+import type { Ended } from '../state/journal.ts'
+import type { LiveAttempt, Outcome } from '../state/types.ts'
+import { rememberCharge } from './charges.ts'
+
+type Inherited = Pick<LiveAttempt, 'origin' | 'checkpoint' | 'inDoubt' | 'undoFor'>
+type NextAttempt = Inherited & Pick<LiveAttempt, 'key' | 'node' | 'attempt' | 'pool' | 'rate' | 'notBefore'>
+
+/** The input is not stored. It is rendered here so that a bad template fails the step at once. */
+export function makeFirstAttempt(tx: Transition, step: Step<TaskNode | Compensation>, inherited: Inherited): void {
+  const { key, node, indices } = step
+  const input = inputAt(tx.run, step)
+  const scope = () => scopeAt(tx.run, step)
+  const pool = node.pool === undefined ? undefined : renderName('pool', node.pool, scope)
+  const rate = node.rate && { key: renderKey(node.rate.key, scope()), max: renderNumber('rate.max', node.rate.max, scope) }
+  if (indices.length > 0) tx.renderedBytes += jsonBytes(input)
+  makeAttempt(tx, { key, node: node.id, attempt: 0, pool, rate, ...inherited })
+}
+
+function makeAttempt(tx: Transition, next: NextAttempt): boolean {
+  const { run } = tx
+  if (isUnderCeilings(run.plan, next) && !spendStep(tx)) return false
+  run.attempts.set(next.key, { ...next, status: 'pending', span: newSpanId(tx), createdAt: tx.now, ordinal: run.head.steps })
+  return true
+}
+
+function backoffMs(policy: RetryPolicy, failedAttempt: number): number {
+  const initialMs = policy.initial_ms ?? 1_000
+  // Past 2^64 any wait is over every ceiling, and a larger power would overflow into NaN for a zero wait.
+  const growth = policy.backoff === 'fixed' ? 1 : 2 ** Math.min(failedAttempt, 64)
+  return Math.min(initialMs * growth, policy.max_ms ?? 60_000)
+}
+
+export function succeedAttempt(tx: Transition, attempt: LiveAttempt, output: Outcome['output']): void {
+  endAttempt(tx, attempt, { status: 'succeeded', output, token: attempt.lease?.token })
+  concludeWork(tx, attempt, { status: 'succeeded', output, origin: attempt.origin })
+}
+
+export interface FailureDetails {
+  status?: 'failed' | 'timed_out'
+  /** The lease holder reported this itself. */
+  reported?: boolean
+  /** The body's result arrived but could not be kept. */
+  refused?: boolean
+}
+
+/** Returns how many attempts the step has left. */
+export function failAttempt(tx: Transition, attempt: LiveAttempt, given: StepError, details: FailureDetails = {}): number {
+  const { run } = tx
+  const { key, node, origin, pool, rate, checkpoint, undoFor } = attempt
+  const { retry: policy = {}, effect } = run.plan.work(node)
+  const unseen = details.refused || (details.reported ? given.in_doubt : mayHaveBegun(run.plan, attempt))
+  const unknown = (unseen && (details.reported ? effect === 'at_most_once' : hasBegunOnce(run.plan, attempt))) || undefined
+  const inDoubt = attempt.inDoubt || unseen || undefined
+  const unused = (policy.max_attempts ?? 1) - attempt.attempt - 1
+  const error = details.reported && unused > 0 ? explainNoRetry(given, unknown) : given
+  const left = error.class === 'retryable' && !unknown && !run.frames.get(key)?.stop ? unused : 0
+  endAttempt(tx, attempt, {
+    status: details.status ?? 'failed',
+    error: run.values.put({ ...error, message: clip(error.message, MAX_MESSAGE_CHARS) }),
+    token: details.reported ? attempt.lease?.token : undefined,
+    retrying: left > 0 || undefined,
+  })
+  if (left > 0) {
+    const waitMs = Math.max(backoffMs(policy, attempt.attempt), error.retry_after_ms ?? 0)
+    const notBefore = waitMs > 0 ? tx.now + waitMs : undefined
+    const next = { key, node, attempt: attempt.attempt + 1, origin, pool, rate, checkpoint, undoFor, notBefore, inDoubt }
+    if (makeAttempt(tx, next)) return left
+  }
+  concludeWork(tx, attempt, { ...failure(run, error), origin, unknown, inDoubt, checkpoint })
+  return 0
+}
+
+/** Someone who allowed several attempts and got one needs to hear why. */
+function explainNoRetry(error: StepError, unknown: boolean | undefined): StepError {
+  if (error.class !== 'fatal' && !(unknown && error.class === 'retryable')) return error
+  const reason = unknown
+    ? 'the step is at_most_once, and may have had its effect'
+    : 'the error is fatal, and only a retryable one is; throw RetryableError or set retry.any_throw'
+  const why = ` (not retried: ${reason})`
+  return { ...error, message: clip(error.message, MAX_MESSAGE_CHARS - why.length - 1) + why }
+}
+
+/** Ends an attempt that will not be waited for. */
+export function dropAttempt(tx: Transition, attempt: LiveAttempt): void {
+  if (attempt.status !== 'pending') {
+    failAttempt(tx, attempt, stopError(tx.run))
+    return
+  }
+  const { origin, checkpoint } = attempt
+  const inDoubt = attempt.inDoubt || mayHaveBegun(tx.run.plan, attempt) || undefined
+  endAttempt(tx, attempt, { status: 'skipped' })
+  concludeWork(tx, attempt, { status: 'skipped', origin, inDoubt, checkpoint })
+}
+
+/** A compensation has no frame of its own: its outcome goes on the list of what was undone. */
+function concludeWork(tx: Transition, { key, undoFor }: LiveAttempt, outcome: Outcome): void {
+  const { run } = tx
+  const step = run.plan.step(key)
+  if (!step.position.isCompensation) return concludeStep(tx, step, outcome)
+  const { error } = outcome.status === 'skipped' ? failure(run, stopError(run)) : outcome
+  addToUndone(run, step, { error, unknown: outcome.inDoubt, local: undoFor === undefined ? undefined : true })
+  if (undoFor !== undefined) revisit(tx, run.plan.step(undoFor))
+}
+
+function endAttempt(tx: Transition, live: LiveAttempt, result: Pick<Ended, 'status'> & Partial<Ended>): void {
+  const { key, attempt, span, createdAt, startedAt, usage, cost, lease } = live
+  if (!result.token) rememberCharge(tx, live)
+  tx.run.attempts.delete(key)
+  tx.journal.push({ ended: { key, attempt, span, createdAt, startedAt, usage, cost, owner: lease?.owner, ...result } })
+}

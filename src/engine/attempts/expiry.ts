@@ -1,0 +1,35 @@
+import { expected } from '../../common/invariant.ts'
+import { record, revisit, type Transition } from '../context.ts'
+import { hasBegunOnce, lossOf, timeoutOf } from '../state/attempt-rules.ts'
+import type { LiveAttempt } from '../state/types.ts'
+import { failAttempt } from './attempts.ts'
+
+const MAX_LOSSES = 10
+
+/** An attempt's deadline has come: its backoff is over, it has timed out, or its lease is lost. */
+export function expireAttempt(tx: Transition, key: string): void {
+  const { attempts, plan } = tx.run
+  const attempt = expected(attempts.get(key), `attempt ${key}`)
+  const losses = (attempt.losses ?? 0) + 1
+  const once = hasBegunOnce(plan, attempt)
+  const unrepeatable = once ? '; it is at_most_once and had started, so it is not run again' : ''
+  if (attempt.status === 'pending') {
+    attempts.set(key, { ...attempt, notBefore: undefined })
+  } else if (timeoutOf(plan, attempt) <= lossOf(plan, attempt)) {
+    const message = `${key} timed out: it ran past step_timeout_ms (${plan.work(attempt.node).step_timeout_ms})${unrepeatable}`
+    failAttempt(tx, attempt, { class: 'retryable', message }, { status: 'timed_out' })
+  } else if (once || losses >= MAX_LOSSES) {
+    const message = `${key} lost its lease${once ? unrepeatable : ` ${losses} times in a row; its worker may be crashing on it`}`
+    failAttempt(tx, attempt, { class: 'fatal', message })
+  } else {
+    requeue(tx, { ...attempt, losses }, 'lease_lost')
+  }
+}
+
+/** Puts the same attempt back for another lease. It spends no retry budget. */
+export function requeue(tx: Transition, attempt: LiveAttempt, reason: 'lease_lost' | 'released' | 'unservable'): void {
+  const { key } = attempt
+  tx.run.attempts.set(key, { ...attempt, status: 'pending' })
+  record(tx, 'step_requeued', { step_key: key, attempt: attempt.attempt, reason })
+  if (tx.run.frames.get(key)?.stop) revisit(tx, tx.run.plan.step(key))
+}

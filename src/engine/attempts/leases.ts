@@ -1,0 +1,170 @@
+/** Handing attempts to workers. */
+import { expected } from '../../common/invariant.ts'
+import { jsonBytes } from '../../common/json.ts'
+import type { ServedBy } from '../../definition/code-versions.ts'
+import { LEASE_TOKEN_BYTES } from '../../wire/lease-id.ts'
+import { DEFAULT_LEASE_MS, DEFAULT_POOL, type Lease, type LeaseTerms } from '../../wire/steps.ts'
+import { isSpent, type RunState, type Transition } from '../context.ts'
+import { inputAt } from '../scope.ts'
+import { requestOf } from '../state/attempt-index.ts'
+import { isUnderCeilings, mayHaveBegun, poolOf } from '../state/attempt-rules.ts'
+import type { HeldLease, LiveAttempt } from '../state/types.ts'
+import { bytesOf } from '../state/values.ts'
+import { type Prior, priorOf, viewLease } from '../views/lease.ts'
+import { advance } from '../walk.ts'
+import { rememberCharge } from './charges.ts'
+
+/** What a lease adds to its values and its correlation, with room for the longest ids. */
+const LEASE_OVERHEAD_BYTES = 1_500
+
+export interface LeaseRequest {
+  terms: LeaseTerms
+  max: number
+  maxBytes: number
+  /** Grant nothing new: only what this request was granted before. */
+  repeatOnly?: boolean
+  /** Set when the worker lacks the code of the run's own version: the only steps that it may have. */
+  servedBy?: ServedBy
+}
+
+/** What must be asked of others before a request can be granted. */
+export interface AdmissionNeeds {
+  ceilings: boolean
+  rates: Map<string, { max: number; perMs: number; count: number }>
+}
+
+/** What they have allowed, just now. */
+export interface Admission {
+  /** The runs above have counted this many steps and are within their ceilings. */
+  steps: number
+  /** Leases left for each rate key. */
+  permits: Map<string, number>
+  /** Rate keys that gave less than was asked, and how long until they have more. */
+  waits: Map<string, number>
+}
+
+export interface Grant {
+  leases: Lease[]
+  bytes: number
+  /** A further attempt was ready but did not fit in `maxBytes`. */
+  oversize: boolean
+}
+
+export const refusalKey = (workerId: string, nodeId: string): string => `${nodeId} ${workerId}`
+
+const poolsOf = ({ pools }: LeaseTerms): string[] => (pools?.length ? [...new Set(pools)] : [DEFAULT_POOL])
+
+/** By pool, how many attempts a worker could lease now. */
+export function offeredByPool(run: RunState): ReadonlyMap<string, number> {
+  return run.head.paused ? new Map() : run.attemptIndex.offered
+}
+
+function* candidates(run: RunState, { terms, servedBy }: LeaseRequest, now: number): Generator<LiveAttempt> {
+  for (const pool of run.head.paused ? [] : poolsOf(terms)) {
+    for (const { keys } of run.attemptIndex.offerable.get(pool)) {
+      for (const key of keys) {
+        const attempt = expected(run.attempts.get(key), `attempt ${key}`)
+        const refusedUntil = run.refusals.size > 0 && run.refusals.get(refusalKey(terms.worker_id, attempt.node))
+        if ((servedBy?.has(attempt.node) ?? true) && (!refusedUntil || refusedUntil <= now)) yield attempt
+      }
+    }
+  }
+}
+
+export function admissionNeeds({ run, now }: Transition, request: LeaseRequest): AdmissionNeeds | undefined {
+  if (!run.spec.governed && run.attemptIndex.byRateKey.values().next().done) return undefined
+  if (request.repeatOnly || repeatedLeases(run, request.terms).length > 0) return undefined
+  const needs: AdmissionNeeds = { ceilings: false, rates: new Map() }
+  let wanted = 0
+  for (const attempt of candidates(run, request, now)) {
+    if (wanted++ === request.max) break
+    if (run.spec.governed && isUnderCeilings(run.plan, attempt)) needs.ceilings = true
+    if (!attempt.rate) continue
+    const { key, max } = attempt.rate
+    const perMs = expected(run.plan.work(attempt.node).rate, 'a rate').per_ms
+    needs.rates.set(key, { max, perMs, count: (needs.rates.get(key)?.count ?? 0) + 1 })
+  }
+  return needs.ceilings || needs.rates.size > 0 ? needs : undefined
+}
+
+export function grantLeases(tx: Transition, request: LeaseRequest, admission?: Admission): Grant {
+  const { holds } = tx.run
+  // A claim that raced this one may have been told to wait, but these permits are good.
+  for (const key of admission?.permits.keys() ?? []) holds.delete(key)
+  const grant = grantWithin(tx, request, admission && { ...admission, permits: new Map(admission.permits) })
+  for (const [key, waitMs] of tx.run.ended ? [] : (admission?.waits ?? [])) holds.set(key, tx.now + waitMs)
+  return grant
+}
+
+function grantWithin(tx: Transition, request: LeaseRequest, admission: Admission | undefined): Grant {
+  const { run } = tx
+  const { terms, max, maxBytes, repeatOnly } = request
+  const grant: Grant = { leases: [], bytes: 0, oversize: false }
+  const priors = new Map<string, Prior>()
+  const commonBytes = (run.head.state?.bytes ?? 0) + jsonBytes(run.spec.correlation) + LEASE_OVERHEAD_BYTES
+  /** False once the grant is full. */
+  const add = (attempt: LiveAttempt, hold: () => HeldLease): boolean => {
+    const step = run.plan.step(attempt.key)
+    // A named pool may be another team's or a vendor's.
+    const shown = terms.prior === false ? 'nothing' : (run.plan.work(attempt.node).prior ?? poolOf(attempt) === DEFAULT_POOL) ? 'results' : 'statuses'
+    const prior = priors.get(shown) ?? priorOf(run, shown)
+    priors.set(shown, prior)
+    const input = inputAt(run, step)
+    const bytes = jsonBytes(input) + bytesOf(attempt.checkpoint) + prior.bytes + commonBytes
+    grant.oversize = grant.bytes + bytes > maxBytes
+    if (grant.oversize) return false
+    grant.bytes += bytes
+    return grant.leases.push(viewLease(run, step, attempt, hold(), { input, prior: prior.steps })) < max && !isSpent(tx)
+  }
+
+  const repeated = repeatedLeases(run, terms)
+  if (repeated.length > 0 || repeatOnly) {
+    repeated.every((attempt) => add(attempt, () => expected(attempt.lease, 'a held lease')))
+    return grant
+  }
+  // Each round of leases makes room in a foreach's window for more items.
+  for (let before = -1; grant.leases.length > before; advance(tx)) {
+    before = grant.leases.length
+    tx.renderedBytes = 0
+    for (const attempt of candidates(run, request, tx.now)) {
+      if (isAdmitted(run, attempt, admission) && !add(attempt, () => lease(tx, attempt, request))) return grant
+    }
+  }
+  return grant
+}
+
+function repeatedLeases(run: RunState, terms: LeaseTerms): LiveAttempt[] {
+  if (terms.request_id === undefined) return []
+  const keys = run.attemptIndex.byRequest.get(requestOf(terms.worker_id, terms.request_id))
+  const held = Array.from(keys, (key) => expected(run.attempts.get(key), `attempt ${key}`))
+  return held.filter((attempt) => poolsOf(terms).includes(poolOf(attempt)))
+}
+
+function isAdmitted(run: RunState, attempt: LiveAttempt, admission: Admission | undefined): boolean {
+  if (run.spec.governed && isUnderCeilings(run.plan, attempt) && attempt.ordinal > (admission?.steps ?? 0)) return false
+  if (!attempt.rate) return true
+  const permits = admission?.permits.get(attempt.rate.key) ?? 0
+  admission?.permits.set(attempt.rate.key, permits - 1)
+  return permits > 0
+}
+
+function lease(tx: Transition, attempt: LiveAttempt, { terms, servedBy }: LeaseRequest): HeldLease {
+  const { key } = attempt
+  const lengthMs = terms.lease_ms ?? DEFAULT_LEASE_MS
+  const token = tx.randomHex(LEASE_TOKEN_BYTES)
+  const held = {
+    token,
+    commit: tx.commit,
+    owner: terms.worker_id,
+    request: terms.request_id,
+    lengthMs,
+    at: tx.now,
+    until: tx.now + lengthMs,
+    codeVersion: servedBy?.get(attempt.node),
+  }
+  rememberCharge(tx, attempt)
+  const inDoubt = attempt.inDoubt || mayHaveBegun(tx.run.plan, attempt) || undefined
+  tx.run.attempts.set(key, { ...attempt, status: 'leased', lease: held, startedAt: tx.now, inDoubt })
+  tx.journal.push({ kind: 'step_leased', payload: { step_key: key, attempt: attempt.attempt, worker_id: terms.worker_id }, token })
+  return held
+}

@@ -1,0 +1,49 @@
+/** Everything that can happen to a run, and what each is answered with. */
+import type { Refusal } from '../common/errors.ts'
+import type { ReportAnswer } from '../wire/steps.ts'
+import type { Admission, AdmissionNeeds, Grant, LeaseRequest } from './attempts/leases.ts'
+import type { Reported } from './attempts/results.ts'
+import type { TotalsAnswer, TotalsReport } from './ceilings.ts'
+import type { ParentControl } from './controls.ts'
+import type { Effect } from './effects.ts'
+import type { Delivery } from './events/events.ts'
+import type { SignalAnswer, SignalCommand } from './events/signals.ts'
+import type { ChildEnd } from './nodes/subworkflow.ts'
+import type { HandoverPage } from './rerun/import.ts'
+import type { Start } from './start.ts'
+import type { Stop } from './state/types.ts'
+
+export type Command =
+  /** The first command of a run that `createRun` made. */
+  | { type: 'begin'; child?: Start['child'] }
+  /** Only time has passed. */
+  | { type: 'tick' }
+  /** A worker reports on leases, asks for more, or both. `pools` are the only ones whose leases it may touch. */
+  | { type: 'exchange'; items?: Reported[]; pools?: string[]; want?: LeaseRequest; admission?: Admission }
+  | { type: 'stop'; stop: Stop }
+  /** Ends a run whose other commands throw, with no compensation. */
+  | { type: 'abort'; stop: Stop }
+  | { type: 'pause'; paused: boolean }
+  | { type: 'parent_control'; control: ParentControl }
+  | { type: 'slot_granted' }
+  | { type: 'signal'; signal: SignalCommand }
+  /** The sender of a signal with no id has its answer, so the same content is a new signal from now on. */
+  | { type: 'signal_answered'; digest: string }
+  /** The run that a signal was passed on to ended first. */
+  | { type: 'signal_returned'; effect: Extract<Effect, { type: 'signal' }> }
+  | { type: 'event'; delivery: Delivery }
+  /** No event of that name came in time for the wait. */
+  | { type: 'no_event'; waitId: string; event: string }
+  | { type: 'child_ended'; key: string; end: ChildEnd }
+  | { type: 'child_totals'; report: TotalsReport }
+  | { type: 'copied'; cursor: number; page: HandoverPage | undefined }
+
+interface Replies {
+  /** With `needs`, nothing was granted: ask again with an `admission`. */
+  exchange: Grant & { answers: ReportAnswer[]; needs?: AdmissionNeeds }
+  signal: SignalAnswer | Refusal
+  event: 'taken' | 'refused'
+  child_totals: TotalsAnswer
+}
+
+export type ReplyTo<Type extends Command['type']> = Type extends keyof Replies ? Replies[Type] : void

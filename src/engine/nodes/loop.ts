@@ -1,0 +1,58 @@
+import { timestamp } from '../../common/time.ts'
+import { holds } from '../../definition/guard.ts'
+import { memberOf, type Step } from '../../definition/plan.ts'
+import type { LoopNode } from '../../definition/types.ts'
+import { isSpent, type NodeBehaviour, record, revisit, type Transition } from '../context.ts'
+import { updateFrame } from '../frames.ts'
+import { failure, renderFailure } from '../outcomes.ts'
+import { hasKeptSteps } from '../rerun/kept.ts'
+import { scopeAt } from '../scope.ts'
+import type { Progress } from '../state/types.ts'
+import { closeContainer, containerBehaviour, hasLiveMembers, openContainer, openMember, progressOf } from './container.ts'
+import { iterationResults } from './iteration-results.ts'
+
+export const loop: NodeBehaviour<LoopNode> = {
+  ...containerBehaviour,
+  open: (tx, step) => openContainer(tx, step, step.node.max_iterations),
+
+  advance(tx, step, frame) {
+    if (hasLiveMembers(tx.run, step)) return
+    const progress = progressOf(frame)
+    // Even after its last round, a stopped loop has not checked its `until`.
+    if (frame.stop) updateFrame(tx.run, step, { progress: { ...progress, cutShort: true } })
+    if (frame.stop || progress.halted || progress.winner !== undefined) closeContainer(tx, step)
+    else if ((progress.checked ?? 0) < progress.ended) checkRound(tx, step, progress)
+    else if (frame.dueAt !== undefined) return
+    else if (isSpent(tx)) updateFrame(tx.run, step, { dueAt: tx.now + 1 })
+    else openMember(tx, step)
+  },
+
+  expose(run, step, state) {
+    const { outputs, errors, last } = iterationResults(run, step, state)
+    return { outputs, errors, output: last, exhausted: () => state.exhausted ?? false }
+  },
+
+  timer: 'interval',
+  waitingOn: ({ key }, _, until) => ({ reason: 'interval', message: `The next round of ${key} is at ${until}.`, step_key: key, until }),
+}
+
+function checkRound(tx: Transition, step: Step<LoopNode>, progress: Progress): void {
+  const { run } = tx
+  const { until, on_max, interval_ms } = step.node
+  let satisfied: boolean
+  try {
+    satisfied = until !== undefined && holds(until, scopeAt(run, memberOf(step, progress.ended - 1), 'after'))
+  } catch (error) {
+    return closeContainer(tx, step, renderFailure(run, error, 'until: '))
+  }
+  if (satisfied || progress.ended === progress.total) {
+    const exhausted = until !== undefined && !satisfied
+    const message = `${step.key} reached max_iterations (${progress.total}) and its until never held`
+    if (exhausted) updateFrame(run, step, { exhausted })
+    return closeContainer(tx, step, exhausted && on_max === 'fail' ? failure(run, { class: 'fatal', message }) : undefined)
+  }
+  const dueAt = interval_ms && !hasKeptSteps(run, memberOf(step, progress.ended)) ? tx.now + interval_ms : undefined
+  updateFrame(run, step, { dueAt, progress: { ...progress, checked: progress.ended } })
+  if (dueAt) record(tx, 'run_waiting', { step_key: step.key, attempt: 0, reason: 'interval', until: timestamp(dueAt) })
+  else revisit(tx, step)
+}

@@ -1,0 +1,115 @@
+/** The parent's side of a child run. */
+import { RenderError } from '../../common/errors.ts'
+import { fingerprint } from '../../common/hash.ts'
+import { expected } from '../../common/invariant.ts'
+import { jsonBytes } from '../../common/json.ts'
+import type { Json, JsonObject } from '../../common/json-types.ts'
+import { MAX_CHILD_DEPTH } from '../../common/limits.ts'
+import type { Step } from '../../definition/plan.ts'
+import { renderName } from '../../definition/rendered-fields.ts'
+import type { SubworkflowNode } from '../../definition/types.ts'
+import type { RunStatus } from '../../wire/runs.ts'
+import type { ErrorClass } from '../../wire/steps.ts'
+import { absorbTotals, reportTotals, type Totals } from '../ceilings.ts'
+import { type NodeBehaviour, newSpanId, type RunState, record, type Transition } from '../context.ts'
+import { hasStepsToUndo } from '../ending/undo-list.ts'
+import { takeSignalsFor } from '../events/reach.ts'
+import { endStep } from '../frames.ts'
+import { failure, isFirmer, stopError } from '../outcomes.ts'
+import { keptFor } from '../rerun/kept.ts'
+import { inputAt, scopeAt } from '../scope.ts'
+import type { Child, LeftByChild, Outcome, Signal, Stop } from '../state/types.ts'
+
+export interface ChildEnd extends Totals {
+  status: Exclude<RunStatus, 'running'>
+  /** The runs in its tree, itself included: 0 if it never began. */
+  runs: number
+  output?: Json
+  error?: string
+  errorClass?: ErrorClass
+  signals?: Signal[]
+  notUndone?: LeftByChild[]
+}
+
+export const subworkflow: NodeBehaviour<SubworkflowNode> = {
+  open(tx, step) {
+    const { run } = tx
+    const { key, node } = step
+    if (run.spec.depth >= MAX_CHILD_DEPTH) {
+      throw new RenderError(`${key} would start a run at depth ${run.spec.depth + 1}; the limit is ${MAX_CHILD_DEPTH}`)
+    }
+    const definition = renderName('definition', node.definition, () => scopeAt(run, step))
+    const inputBytes = jsonBytes(inputAt(run, step))
+    const runId = `run_${fingerprint('child', run.spec.id, key)}`
+    tx.renderedBytes += inputBytes
+    run.children.set(key, {
+      ...{ key, node: node.id, definition, runId, inputBytes, steps: 0, cost: 0 },
+      span: newSpanId(tx),
+      createdAt: tx.now,
+      retry: retryOf(run, key),
+      signals: takeSignalsFor(run, node.id),
+    })
+    run.childIds.push(runId)
+    tx.effects.push({ type: 'child', key, action: 'start' })
+    record(tx, 'child_started', { step_key: key, attempt: 0, child_run_id: runId })
+  },
+
+  stop(tx, step, frame) {
+    const { run } = tx
+    const stop = expected(frame.stop, 'a stop')
+    const child = expected(run.children.get(step.key), `the child of ${step.key}`)
+    stopChild(tx, child, stop)
+    // Its end is worth waiting for if it may undo something, need undoing, or come before this run's own compensations.
+    const undoes = step.node.compensate || run.spec.pins[child.node]?.compensates || (run.head.ending && hasStepsToUndo(run))
+    if (stop === 'abandon' || (stop === 'cancel' && !undoes)) endChildStep(tx, step, child, failure(run, stopError(run)))
+  },
+}
+
+function retryOf(run: RunState, key: string): Child['retry'] {
+  const kept = keptFor(run, key)
+  if (kept?.child === undefined) return undefined
+  const own = run.spec.retry && run.values.get(run.spec.retry.options)
+  const outputs = kept.outputs && (run.values.get(kept.outputs) as JsonObject)
+  const recount = own?.recount || own?.max_cost_usd !== undefined || undefined
+  return { runId: kept.child, options: run.values.put({ outputs, recount }) }
+}
+
+export function stopChild(tx: Transition, child: Child, stop: Stop): void {
+  if (!isFirmer(stop, child.stop)) return
+  tx.run.children.set(child.key, { ...child, stop })
+  tx.effects.push({ type: 'child', key: child.key, action: 'stop' })
+}
+
+export const isAwaited = (run: RunState, { key }: Child): boolean => run.frames.get(key)?.status === 'running'
+
+/** Harmless when repeated: the first one removes the child's record. */
+export function childEnded(tx: Transition, key: string, end: ChildEnd): void {
+  const { run } = tx
+  const child = run.children.get(key)
+  if (!child) return
+  run.head.descendants += end.runs
+  for (const left of end.notUndone ?? []) run.leftByChildren.push({ ...left, step_key: `${key}/${left.step_key}` })
+  if (!run.ended) {
+    if (absorbTotals(tx, child, end)) reportTotals(tx)
+    for (const [index, { event, payload, at }] of (end.signals ?? []).entries()) {
+      run.signals.set(`${key}:${index}`, { event, payload: run.values.put(payload), at, lent: run.spec.depth > 0 })
+    }
+  }
+  if (isAwaited(run, child)) endChildStep(tx, run.plan.step(key), child, outcomeOf(run, child, end), end.runs > 0)
+  else if (end.runs === 0) run.unborn.push(child.runId)
+  run.children.delete(key)
+}
+
+function endChildStep(tx: Transition, step: Step, child: Child, outcome: Outcome, born = true): void {
+  const { runId, span, createdAt } = child
+  const lineage = [...(born ? [runId] : []), ...(child.retry ? [child.retry.runId] : [])]
+  const cost = tx.run.children.get(step.key)?.cost || undefined
+  endStep(tx, step, { ...outcome, lineage }, { span, createdAt, childRunId: runId, cost })
+}
+
+function outcomeOf(run: RunState, child: Child, end: ChildEnd): Outcome {
+  if (end.status === 'succeeded') return { status: 'succeeded', output: run.values.put(end.output ?? null) }
+  const errorClass = end.errorClass ?? (end.status === 'cancelled' ? 'cancelled' : 'fatal')
+  const message = end.error ?? `the child run ${child.runId} was cancelled`
+  return { ...failure(run, { class: errorClass, message }), inDoubt: end.status === 'timed_out' || undefined }
+}

@@ -1,0 +1,121 @@
+/** What a retry does with each step that began in the ended run, or in a run that it retried in its turn. */
+import { Refusal } from '../../common/errors.ts'
+import { expected } from '../../common/invariant.ts'
+import { memberOf, type Position, type Step, stepAt } from '../../definition/plan.ts'
+import type { RunState } from '../context.ts'
+import { containersAround } from '../ending/undo-list.ts'
+import { runsMembersApart } from '../outcomes.ts'
+import { indexOf, reachedMembers, stateOf } from '../state/lookup.ts'
+import type { RetryOptions, StepState } from '../state/types.ts'
+import { keptFor, keptKeys, keptOutcome } from './kept.ts'
+
+export interface PastStep {
+  step: Step
+  state: StepState
+  /** A subworkflow's run. */
+  child?: string
+  /** The run went on past it, so later steps may have acted on how it ended. */
+  passed: boolean
+}
+
+/** `resume` runs it again under the same idempotency key, `redo` under a new one; `given` takes an output from the request. */
+export type RetryAction = 'keep' | 'given' | 'resume' | 'redo'
+
+interface Retry {
+  run: RunState
+  /** The index of the top-level node from which nothing is kept. */
+  from: number
+  /** The steps that were undone as the run ended, and the containers around them. */
+  undoneAtEnd: Set<string>
+  /** Some step so far runs again. */
+  repeats: boolean
+}
+
+export const isGiven = ({ outputs }: RetryOptions, key: string): boolean => outputs !== undefined && Object.hasOwn(outputs, key)
+
+export function* retryActions(run: RunState, options: RetryOptions): Generator<[PastStep, RetryAction]> {
+  const retry: Retry = { run, from: options.redo ? 0 : restartIndex(run, options.from_step), undoneAtEnd: new Set(), repeats: false }
+  const undone = new Set<string>()
+  for (const { key, by, error, inDoubt, local } of run.undone) {
+    if ((error || inDoubt) && !isGiven(options, by)) continue
+    undone.add(key)
+    if (!local) for (const step of [run.plan.step(key), ...containersAround(run.plan.step(key))]) retry.undoneAtEnd.add(step.key)
+  }
+  for (const past of history(retry)) {
+    const { step, state, passed, child } = past
+    const succeeded = state.status === 'succeeded'
+    const wasUndone = undone.has(step.key) || state.undone === true
+    const holds = passed ? !(succeeded && retry.undoneAtEnd.has(step.key)) : succeeded && !wasUndone
+    const isContainer = step.position.members.length > 0
+    if (!isContainer && isGiven(options, step.key)) yield [past, 'given']
+    else if (holds && step.position.top < retry.from) yield [wasUndone ? { ...past, state: { ...state, undone: true } } : past, 'keep']
+    else if (!isContainer) {
+      retry.repeats = true
+      yield [past, succeeded || wasUndone || (options.redo && child) ? 'redo' : 'resume']
+    }
+  }
+}
+
+function restartIndex({ plan }: RunState, fromStep: string | undefined): number {
+  if (fromStep === undefined) return Infinity
+  const index = plan.body.steps.findIndex(({ id }) => id === fromStep)
+  if (index >= 0) return index
+  throw new Refusal('bad_request', `from_step: the definition has no top-level step ${fromStep}.`, { field: 'from_step' })
+}
+
+function* history(retry: Retry): Generator<PastStep> {
+  const { run } = retry
+  const inherited = new Set(keptKeys(run).keys())
+  const unborn = new Set(run.unborn)
+  const root = stepAt(run.plan.root)
+  const rootState = stateOf(run, root)
+  for (const { step, state, passed } of rootState ? stepsIn(retry, root, rootState, false) : []) {
+    const child = state.lineage?.find((runId) => !unborn.has(runId))
+    const tookNothingUp = state.status !== 'succeeded' && !state.origin && !child
+    const decidesRace = state.stopped && (passed || keptFor(run, step.key)?.outcome?.stopped)
+    // Skipped, or failed before it could take up what it inherited: the earlier history still stands.
+    if (tookNothingUp && !decidesRace && inherited.has(step.key)) continue
+    // Its guard is asked again.
+    if (state.status === 'skipped' && passed && !state.stopped) continue
+    inherited.delete(step.key)
+    yield { step, state, child, passed: passed || state.undone === true }
+  }
+  for (const key of inherited) {
+    const kept = expected(keptFor(run, key), `what ${key} inherited`)
+    const { checkpoint, startedAt, child, outcome } = kept
+    yield { step: run.plan.step(key), state: { ...keptOutcome(kept), checkpoint, startedAt }, child, passed: outcome !== undefined }
+  }
+}
+
+/**
+ * The steps inside a container, which a retry's own walk joins again. Where the order of events decided the result,
+ * that would not repeat it, so a halted container that the run went past, and the losers of a race, count as one step.
+ */
+function* stepsIn(retry: Retry, step: Step, state: StepState, passed: boolean): Generator<Omit<PastStep, 'child'>> {
+  const { run, from } = retry
+  const { progress } = state
+  const isKeptWhole = passed && progress?.halted && runsMembersApart(step.position) && step.position.top < from
+  if (!progress || isKeptWhole) return yield { step, state, passed }
+  const winner = progress.winner === undefined || !runsMembersApart(step.position) ? undefined : memberOf(step, progress.winner)
+  const staysDecided = winner !== undefined && winnerStands(retry, winner)
+  const { kind } = step.node
+  const reached = step.position === run.plan.root ? run.head.index : kind === 'sequence' || kind === 'loop' ? progress.opened - 1 : 0
+  for (const [member, memberState] of reachedMembers(run, step, state)) {
+    const lost = winner !== undefined && memberState.stopped
+    if (lost && staysDecided) yield { step: member, state: { status: 'skipped', stopped: true }, passed: true }
+    else yield* stepsIn(retry, member, memberState, !lost && (passed || staysDecided || indexOf(member) < reached))
+  }
+  // A branch that an earlier retry kept as lost, and that this run had no need to open, is in the race again.
+  for (let index = progress.opened; kind === 'parallel' && winner && !staysDecided && index < progress.total; index++) {
+    yield { step: memberOf(step, index), state: { status: 'skipped', stopped: true }, passed: false }
+  }
+}
+
+function winnerStands({ from, undoneAtEnd, repeats }: Retry, winner: Step): boolean {
+  if (winner.position.top >= from || undoneAtEnd.has(winner.key)) return false
+  return !(repeats && mayWaitAgain(winner.position))
+}
+
+function mayWaitAgain({ node, members }: Position): boolean {
+  return 'accept_since' in node || members.some(mayWaitAgain)
+}

@@ -1,0 +1,89 @@
+/** The ended run's side of a retry: the results that it hands over. */
+import { jsonBytes } from '../../common/json.ts'
+import type { JsonObject } from '../../common/json-types.ts'
+import { MAX_VALUE_BYTES } from '../../common/limits.ts'
+import type { Step } from '../../definition/plan.ts'
+import type { ForeachNode } from '../../definition/types.ts'
+import { costSoFar } from '../ceilings.ts'
+import type { RunState } from '../context.ts'
+import { containersAround } from '../ending/undo-list.ts'
+import { isGivenBack } from '../events/signals.ts'
+import { itemsOf } from '../scope.ts'
+import { readState } from '../shared-state.ts'
+import { stateOf } from '../state/lookup.ts'
+import type { RetryOptions } from '../state/types.ts'
+import { load } from '../state/values.ts'
+import { type PastStep, type RetryAction, retryActions } from './actions.ts'
+import type { CopiedStep, Copy, HandoverPage } from './import.ts'
+import { itemsFingerprint, keptFor, natureOf } from './kept.ts'
+
+const COPIES_PER_PAGE = 5_000
+
+export function handOver(run: RunState, options: RetryOptions, cursor: number): HandoverPage {
+  const parcels: Copy[] = []
+  let position = 0
+  let bytes = 0
+  for (const makeCopy of copies(run, options)) {
+    if (position++ < cursor) continue
+    const copy = makeCopy()
+    parcels.push(copy)
+    bytes += jsonBytes(copy)
+    if (bytes >= MAX_VALUE_BYTES || parcels.length >= COPIES_PER_PAGE) return { parcels, next: position }
+  }
+  if (options.recount || options.max_cost_usd !== undefined) return { parcels }
+  return { parcels, cost: { spentUsd: costSoFar(run), maxUsd: run.head.maxCost, unpriced: run.head.unpriced } }
+}
+
+/** Everything to hand over, in a fixed order. A copy's values are loaded only when it is made. */
+function* copies(run: RunState, options: RetryOptions): Generator<() => Copy> {
+  const restart = options.from_step === undefined ? undefined : run.frames.get(options.from_step)
+  const state = restart ? restart.stateBefore : run.head.state
+  if (state) yield () => ({ state: readState(run.values, state) })
+  const listed = new Set<string>()
+  const answeredBefore = new Set<string | undefined>()
+  for (const [past, action] of retryActions(run, options)) {
+    if (action === 'redo') answeredBefore.add(past.state.event)
+    if (action === 'redo') continue
+    for (const container of action === 'resume' ? [] : containersAround(past.step)) {
+      if (listed.has(container.key)) continue
+      listed.add(container.key)
+      yield () => ({ step: copyContainer(run, container) })
+    }
+    if (past.step.position.members.length > 0) listed.add(past.step.key)
+    yield () => ({ step: copyStep(run, past, action, options) })
+  }
+  // A wait that is to wait again must not be ended by a second click of the signal that it took before.
+  for (const signal of run.signals.values()) {
+    if (isGivenBack(run, signal) || answeredBefore.has(signal.event)) continue
+    yield () => ({ signal: { ...signal, payload: run.values.get(signal.payload) } })
+  }
+}
+
+function copyStep({ spec, values }: RunState, { step, state, child }: PastStep, action: RetryAction, options: RetryOptions): CopiedStep {
+  const { origin = spec.id, unknown, inDoubt, startedAt, status, event, halts, stopped, undone } = state
+  const { key, node } = step
+  const named = { key, nature: natureOf(node), origin }
+  if (action === 'given') return { ...named, outcome: { status: 'succeeded', output: options.outputs?.[key] } }
+  const past = { ...named, child, unknown, inDoubt }
+  if (action === 'resume' || status === 'running') return { ...past, checkpoint: load(values, state.checkpoint), outputs: outputsUnder(options, key) }
+  const outcome = { status, event, undone, output: load(values, state.output), error: load(values, state.error) }
+  // Whether a single step's failure is passed over is for the retry's own version to say.
+  const whole = { halts: (state.progress && halts) || undefined, stopped: (status === 'skipped' && stopped) || undefined }
+  return { ...past, startedAt, outcome: { ...outcome, ...whole } }
+}
+
+function copyContainer(run: RunState, step: Step): CopiedStep {
+  const container = { key: step.key, nature: natureOf(step.node) }
+  const state = stateOf(run, step)
+  const inherited = keptFor(run, step.key)
+  if (!state?.progress) return { ...container, startedAt: inherited?.startedAt, items: inherited?.items }
+  const items = step.node.kind === 'foreach' ? itemsOf(run, step as Step<ForeachNode>) : undefined
+  return { ...container, startedAt: state.startedAt, items: Array.isArray(items) ? itemsFingerprint(items) : undefined }
+}
+
+export function outputsUnder({ outputs = {} }: RetryOptions, key: string): JsonObject | undefined {
+  const under = Object.entries(outputs).filter(([name]) => name.startsWith(`${key}/`))
+  return under.length > 0
+    ? Object.fromEntries(under.map(([name, value]) => [name.slice(key.length + 1), value]))
+    : undefined
+}

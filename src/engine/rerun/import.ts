@@ -1,0 +1,50 @@
+/** The new run's side of a retry: it copies what the old run hands over, a page at a time. */
+import { jsonBytes } from '../../common/json.ts'
+import type { Json, JsonObject } from '../../common/json-types.ts'
+import type { StepError } from '../../wire/steps.ts'
+import { type RunState, requestEnd, type Transition } from '../context.ts'
+import { askForSlot } from '../controls.ts'
+import { mergeState } from '../shared-state.ts'
+import type { Kept, Signal } from '../state/types.ts'
+import type { Ref } from '../state/values.ts'
+import { hasMatch } from './kept.ts'
+
+export type CopiedStep = Kept<Json, StepError>
+export type Copy = { step: CopiedStep } | { state: JsonObject } | { signal: Signal }
+
+export interface HandoverPage {
+  parcels: Copy[]
+  next?: number
+  /** On the last page, unless the retry named a new ceiling. */
+  cost?: { spentUsd: number; maxUsd?: number; unpriced?: string }
+}
+
+/** `page` is missing if the old run was erased first. */
+export function importPage(tx: Transition, cursor: number, page: HandoverPage | undefined): void {
+  const { run } = tx
+  if (run.head.copied !== cursor) return
+  run.head.copied = page?.next
+  if (!page) {
+    run.head.copyFailed = true
+    requestEnd(tx, { status: 'failed', code: 'invalid_input', error: 'the run that this one retries was erased' })
+  }
+  for (const [index, copy] of (page?.parcels ?? []).entries()) {
+    if ('step' in copy) keep(run, copy.step)
+    else if ('state' in copy) run.head.state = mergeState(run.values, undefined, copy.state, jsonBytes(copy.state))
+    else run.signals.set(`kept:${cursor + index}`, { ...copy.signal, payload: run.values.put(copy.signal.payload) })
+  }
+  if (page?.cost) {
+    run.head.earlierCost = page.cost.spentUsd || undefined
+    run.head.maxCost = page.cost.maxUsd
+    run.head.unpriced = page.cost.unpriced
+  }
+  if (page?.next === undefined) askForSlot(tx)
+  else tx.effects.push({ type: 'copy', cursor: page.next })
+}
+
+function keep(run: RunState, { outcome, outputs, checkpoint, ...rest }: CopiedStep): void {
+  if (!hasMatch(run.plan, rest)) return
+  const put = <Value>(value: Value | undefined): Ref<Value> | undefined => (value === undefined ? undefined : run.values.put(value))
+  const stored = outcome && { ...outcome, output: put(outcome.output), error: put(outcome.error) }
+  run.kept.push({ ...rest, outcome: stored, outputs: put(outputs), checkpoint: put(checkpoint) })
+}

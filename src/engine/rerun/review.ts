@@ -1,0 +1,87 @@
+/** What would be unsafe about a retry of this run. The caller puts the reviews of a whole tree together. */
+import { Refusal } from '../../common/errors.ts'
+import { stepAt } from '../../definition/plan.ts'
+import { costSoFar } from '../ceilings.ts'
+import type { RunState } from '../context.ts'
+import { containersAround } from '../ending/undo-list.ts'
+import type { RetryOptions, RetrySource } from '../state/types.ts'
+import { isGiven, type PastStep, retryActions } from './actions.ts'
+import { outputsUnder } from './export.ts'
+import { natureOf } from './kept.ts'
+
+export const KEYS_LISTED = 20
+
+export interface RetryReview {
+  /** `at_most_once` steps that would run again although they succeeded or may have, and compensations that may have. */
+  unsafe: { key: string; succeeded: boolean }[]
+  /** Keys of `outputs` that name no step that began. */
+  strays: string[]
+  firstCreatedAt: number
+  children: (RetrySource & { key: string })[]
+  /** Steps that succeeded or may have, and whose results or idempotency keys would be kept: one for each node. */
+  kept: { key: string; nature: string }[]
+  /** Some of the waits whose events would be kept, and of the compensations that ran. */
+  keptEvents: string[]
+  compensated: string[]
+  /** Succeeded children that may have taken events. */
+  keptChildren: { key: string; runId: string }[]
+  spentUsd: number
+  /** A model whose usage is missing from `spentUsd`. */
+  unpriced?: string
+  /** A ceiling that an earlier retry named. */
+  maxCostUsd?: number
+}
+
+export function treeHasEnded(run: RunState): boolean {
+  return run.ended && run.children.size === 0
+}
+
+export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
+  const { id, root } = run.spec
+  if (!treeHasEnded(run)) throw new Refusal('conflict', `Run ${id}, or a run under it, has not ended; wait for it or cancel it.`)
+  if (run.head.copyFailed) throw new Refusal('conflict', `Run ${id} retried a run that was erased; start a new one.`)
+  const review: RetryReview = {
+    ...{ unsafe: [], strays: [], children: [], kept: [], keptEvents: [], compensated: [], keptChildren: [] },
+    firstCreatedAt: root.createdAt,
+    spentUsd: costSoFar(run),
+    unpriced: run.head.unpriced,
+    maxCostUsd: run.head.maxCost,
+  }
+  const unused = new Set(Object.keys(options.outputs ?? {}))
+  const keptNodes = new Set<string>()
+  /** The steps that run again, and the containers around them. */
+  const repeated = new Set<string>()
+  for (const [past, action] of retryActions(run, options)) {
+    const { step, state, child } = past
+    const { key, node } = step
+    const succeeded = state.status === 'succeeded'
+    if (step.position.members.length === 0) unused.delete(key)
+    const mustMatch = action === 'given' || (action === 'keep' ? succeeded : action === 'resume' && state.inDoubt)
+    if (mustMatch && !keptNodes.has(node.id)) review.kept.push({ key, nature: natureOf(node) })
+    if (mustMatch) keptNodes.add(node.id)
+    if (action === 'keep' && succeeded && !state.undone) noteKeptEvents(run, review, past, repeated)
+    if (action === 'keep' || action === 'given') continue
+    for (const again of [step, ...containersAround(step)]) repeated.add(again.key)
+    if ('effect' in node && node.effect === 'at_most_once' && (state.unknown || succeeded)) review.unsafe.push({ key, succeeded })
+    if (!child) continue
+    const outputs = action === 'resume' ? outputsUnder(options, key) : undefined
+    for (const inner of Object.keys(outputs ?? {})) unused.delete(`${key}/${inner}`)
+    review.children.push({ key, runId: child, options: { outputs, redo: action === 'redo' } })
+  }
+  for (const { key, by, unknown, inDoubt, local } of run.undone) {
+    unused.delete(by)
+    if (!inDoubt && (!local || repeated.has(key)) && review.compensated.length < KEYS_LISTED) review.compensated.push(by)
+    if (unknown && !isGiven(options, by)) review.unsafe.push({ key: by, succeeded: false })
+  }
+  review.strays = [...unused]
+  return review
+}
+
+function noteKeptEvents(run: RunState, review: RetryReview, { step, child }: PastStep, repeated: Set<string>): void {
+  const { key, node, indices } = step
+  const pin = child === undefined ? undefined : run.spec.pins[node.id]
+  if (child && (pin?.events.length || pin?.floats)) review.keptChildren.push({ key, runId: child })
+  if (node.kind !== 'wait_event' || review.keptEvents.length === KEYS_LISTED) return
+  const waitsAgain = node.accept_since && repeated.has(stepAt(run.plan.position(node.accept_since), indices).key)
+  if (!waitsAgain) review.keptEvents.push(key)
+}

@@ -1,0 +1,39 @@
+/** What follows from an attempt's record and its node. */
+import type { Plan } from '../../definition/plan.ts'
+import { DEFAULT_POOL } from '../../wire/steps.ts'
+import type { LiveAttempt } from './types.ts'
+
+export const poolOf = ({ pool }: LiveAttempt): string => pool ?? DEFAULT_POOL
+
+/** Compensations and `on_failure` are outside the ceilings. */
+export function isUnderCeilings(plan: Plan, { node }: Pick<LiveAttempt, 'node'>): boolean {
+  const { isCompensation, onFailure } = plan.position(node)
+  return !isCompensation && !onFailure
+}
+
+/** An `at_most_once` body that has begun may never be handed out again. */
+export function hasBegunOnce(plan: Plan, attempt: LiveAttempt): boolean {
+  const begun = attempt.status === 'started' || attempt.ran === true
+  return begun && plan.work(attempt.node).effect === 'at_most_once'
+}
+
+/** Whether the body may have begun under the attempt's latest lease. */
+export function mayHaveBegun(plan: Plan, attempt: LiveAttempt): boolean {
+  if (!attempt.lease) return false
+  return plan.work(attempt.node).effect !== 'at_most_once' || hasBegunOnce(plan, attempt)
+}
+
+export function timeoutOf(plan: Plan, { node, lease }: LiveAttempt): number {
+  return (lease?.at ?? Infinity) + (plan.work(node).step_timeout_ms ?? Infinity)
+}
+
+/** When the lease counts as lost. One that can never be requeued gets another lease length to report. */
+export function lossOf(plan: Plan, attempt: LiveAttempt): number {
+  if (!attempt.lease) return Infinity
+  return attempt.lease.until + (hasBegunOnce(plan, attempt) ? attempt.lease.lengthMs : 0)
+}
+
+export function deadlineOf(plan: Plan, attempt: LiveAttempt | undefined): number {
+  if (!attempt || attempt.status === 'pending') return attempt?.notBefore ?? Infinity
+  return Math.min(timeoutOf(plan, attempt), lossOf(plan, attempt))
+}

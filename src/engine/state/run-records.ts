@@ -1,0 +1,128 @@
+import type { Json } from '../../common/json-types.ts'
+import { Records } from '../../common/records.ts'
+import type { Plan } from '../../definition/plan.ts'
+import type { RunStatus } from '../../wire/runs.ts'
+import { AttemptIndex } from './attempt-index.ts'
+import { deadlineOf } from './attempt-rules.ts'
+import { dueAtOf, FrameIndex } from './frame-index.ts'
+import { PagedList } from './paged-list.ts'
+import { type Timer, Timers } from './timers.ts'
+import type { Child, Frame, Head, Iteration, Kept, LeftByChild, LiveAttempt, LostCharge, Signal, Spec, Undo, Undone } from './types.ts'
+import type { Ref, Values } from './values.ts'
+
+/** A run in memory. Its size follows what is live, not what has happened. */
+export class RunRecords {
+  readonly spec: Spec
+  readonly head: Head
+  readonly plan: Plan
+  readonly values: Values
+
+  /** By step key, as are `attempts` and `children`. */
+  readonly frames = new Records<Frame>((key, before, after) => {
+    this.frameIndex.update(key, before, after)
+    this.timers.move('frame', key, dueAtOf(before), dueAtOf(after))
+  })
+  readonly attempts = new Records<LiveAttempt>((key, before, after) => {
+    this.attemptIndex.update(before, after)
+    this.timers.move('attempt', key, deadlineOf(this.plan, before), deadlineOf(this.plan, after))
+  })
+  readonly children = new Records<Child>()
+  /** Until when a rate key has nothing to give. */
+  readonly holds = new Records<number>((key, before, after) => {
+    this.attemptIndex.holdBack(key, after !== undefined)
+    this.timers.move('hold', key, before ?? Infinity, after ?? Infinity)
+  })
+  /** Until when a worker is kept off a node that it could not serve. */
+  readonly refusals = new Records<number>()
+  /** By lease token. */
+  readonly charges = new Records<LostCharge>()
+  /** Parked, oldest first. */
+  readonly signals = new Records<Signal<Ref<Json>>>()
+  /** By a digest of their content: signals with no id whose sender may not have been answered. */
+  readonly unanswered = new Records<{ id: string; at: number }>()
+  /** The records of every `PagedList`. */
+  readonly lists = new Records<unknown>()
+
+  /** All that is stored, by the name that it is stored under. */
+  readonly tables = {
+    frames: this.frames,
+    attempts: this.attempts,
+    children: this.children,
+    holds: this.holds,
+    refusals: this.refusals,
+    charges: this.charges,
+    signals: this.signals,
+    unanswered: this.unanswered,
+    lists: this.lists,
+  }
+
+  readonly undo: PagedList<Undo>
+  readonly undone: PagedList<Undone>
+  readonly leftByChildren: PagedList<LeftByChild>
+  readonly childIds: PagedList<string>
+  /** Children that were stopped before they began, after their step had ended. */
+  readonly unborn: PagedList<string>
+  readonly kept: PagedList<Kept>
+  /** Hashes of the ids of the signals that were accepted. */
+  readonly signalIds: PagedList<string>
+  /** What the waits inside items and rounds waited for, so that an erasure finds their events. */
+  readonly waitedFor: PagedList<{ event: string; key: string }>
+
+  readonly frameIndex: FrameIndex
+  readonly attemptIndex: AttemptIndex
+  readonly timers = new Timers((timer) => this.#deadlineOf(timer))
+
+  /** Worked out from the above; never stored. */
+  readonly memo: {
+    /** By the key of a `foreach`, its array. */
+    items?: Map<string, Json[]>
+    /** By the key of a long `foreach`, where each item is in its list. */
+    positions?: Map<string, Map<number, number>>
+    kept?: Map<string, number>
+    undone?: Set<string>
+  } = {}
+
+  constructor(spec: Spec, head: Head, plan: Plan, values: Values) {
+    this.spec = spec
+    this.head = head
+    this.plan = plan
+    this.values = values
+    this.frameIndex = new FrameIndex(plan)
+    this.attemptIndex = new AttemptIndex(plan)
+    this.undo = new PagedList(this.lists, values, 'undo')
+    this.undone = new PagedList(this.lists, values, 'undone')
+    this.leftByChildren = new PagedList(this.lists, values, 'left')
+    this.childIds = new PagedList(this.lists, values, 'children')
+    this.unborn = new PagedList(this.lists, values, 'unborn')
+    this.kept = new PagedList(this.lists, values, 'kept')
+    this.signalIds = new PagedList(this.lists, values, 'signals')
+    this.waitedFor = new PagedList(this.lists, values, 'waited')
+  }
+
+  get ended(): boolean {
+    return this.head.phase === 'ended'
+  }
+
+  get status(): RunStatus {
+    return (this.ended && this.head.ending?.status) || 'running'
+  }
+
+  /** The ended items or rounds of a `foreach` or `loop` that is under way. */
+  iterations(key: string): PagedList<Iteration> {
+    return new PagedList(this.lists, this.values, `:${key}`)
+  }
+
+  /** Lets go of what was kept for one request: a parsed array is large, and runs share their memory. */
+  releaseMemory(): void {
+    this.memo.items = undefined
+    if (!this.ended) return
+    this.memo.positions = undefined
+    this.memo.kept = undefined
+    this.memo.undone = undefined
+  }
+
+  #deadlineOf({ of, key }: Timer): number {
+    if (of === 'attempt') return deadlineOf(this.plan, this.attempts.get(key))
+    return of === 'frame' ? dueAtOf(this.frames.get(key)) : (this.holds.get(key) ?? Infinity)
+  }
+}

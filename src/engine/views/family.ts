@@ -1,0 +1,39 @@
+/** What a run tells its children and its parent. */
+import { expected } from '../../common/invariant.ts'
+import { ROOT } from '../../definition/plan.ts'
+import { governs } from '../ceilings.ts'
+import type { RunState } from '../context.ts'
+import type { ParentControl } from '../controls.ts'
+import { unusedSignals } from '../events/signals.ts'
+import type { ChildEnd } from '../nodes/subworkflow.ts'
+import { inputAt } from '../scope.ts'
+import type { Start } from '../start.ts'
+import type { Child } from '../state/types.ts'
+import { load } from '../state/values.ts'
+import { notUndone } from './run.ts'
+
+export function childStartOf(run: RunState, child: Child, steering: ParentControl): Pick<Start, 'input' | 'correlation' | 'retry' | 'child'> {
+  const { spec, values } = run
+  const { key, span, retry } = child
+  return {
+    input: inputAt(run, run.plan.step(key)),
+    correlation: spec.correlation,
+    retry: retry && { runId: retry.runId, options: values.get(retry.options) },
+    child: {
+      parent: { runId: spec.id, key, span },
+      root: spec.root,
+      depth: spec.depth + 1,
+      traceId: spec.traceId,
+      governed: governs(run, child) || undefined,
+      steering,
+      signals: (child.signals ?? []).map((signal) => ({ ...signal, payload: values.get(signal.payload) })),
+    },
+  }
+}
+
+export function endOf(run: RunState): ChildEnd {
+  const { steps, cost, unpriced, descendants } = run.head
+  const { status, error } = expected(run.head.ending, 'the ending')
+  const output = status === 'succeeded' ? load(run.values, run.frames.get(ROOT)?.output) : undefined
+  return { status, error, steps, cost, unpriced, runs: descendants + 1, signals: unusedSignals(run), notUndone: notUndone(run), output }
+}

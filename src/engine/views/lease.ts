@@ -1,0 +1,67 @@
+import { jsonBytes } from '../../common/json.ts'
+import type { JsonObject } from '../../common/json-types.ts'
+import { timestamp } from '../../common/time.ts'
+import { type Position, type Step, stepAt } from '../../definition/plan.ts'
+import { formatLeaseId } from '../../wire/lease-id.ts'
+import type { Lease } from '../../wire/steps.ts'
+import type { RunState } from '../context.ts'
+import { SKIPPED, viewStep } from '../scope.ts'
+import { readState } from '../shared-state.ts'
+import type { HeldLease, LiveAttempt, StepState } from '../state/types.ts'
+import { bytesOf, load } from '../state/values.ts'
+import { briefError, correlationOf, parentSpanOf } from './run.ts'
+
+const MAX_PRIOR_OUTPUT_BYTES = 1024 * 1024
+
+export interface Prior {
+  steps: JsonObject
+  bytes: number
+}
+
+export function viewLease(run: RunState, step: Step, attempt: LiveAttempt, held: HeldLease, given: Pick<Lease, 'input' | 'prior'>): Lease {
+  const { spec, head, values } = run
+  const work = run.plan.work(attempt.node)
+  return {
+    lease_id: formatLeaseId({ runId: spec.id, commit: held.commit, token: held.token }),
+    run_id: spec.id,
+    project: spec.project,
+    definition_id: spec.definitionId,
+    definition_version: spec.version,
+    step_key: step.key,
+    step_id: work.id,
+    kind: work.kind ?? 'task',
+    attempt: attempt.attempt,
+    effect: work.effect ?? 'at_least_once',
+    expires_at: timestamp(held.until),
+    idempotency_key: `${attempt.origin ?? spec.id}:${step.key}`,
+    input: given.input,
+    state: readState(values, head.state),
+    prior: given.prior,
+    correlation: correlationOf(spec),
+    trace_id: spec.traceId,
+    span_id: attempt.span,
+    parent_span_id: parentSpanOf(run, step),
+    deadline_ms: work.step_timeout_ms,
+    checkpoint: load(values, attempt.checkpoint),
+    code_version: held.codeVersion,
+    retry_any_throw: work.retry?.any_throw,
+  }
+}
+
+/** The top-level steps that have ended, for workers that read them from the lease. */
+export function priorOf(run: RunState, shown: 'results' | 'statuses' | 'nothing'): Prior {
+  const ended = shown === 'nothing' ? [] : run.plan.root.members.slice(0, run.head.index)
+  const stateAt = ({ pattern }: Position): StepState => run.frames.get(pattern) ?? SKIPPED
+  const outputBytes = ended.map(stateAt).reduce((sum, { output, progress }) => sum + bytesOf(output) + (progress?.bytes ?? 0), 0)
+  const brief = (position: Position): JsonObject => {
+    const { status, error, progress } = stateAt(position)
+    const branches = position.node.kind === 'parallel' && progress ? position.members : []
+    return { status, ...(error && { error: { ...briefError(run, error) } }), ...Object.fromEntries(branches.map((branch) => [branch.node.id, brief(branch)])) }
+  }
+  const view = (position: Position): JsonObject => {
+    if (shown === 'statuses') return { status: stateAt(position).status }
+    return outputBytes > MAX_PRIOR_OUTPUT_BYTES ? brief(position) : JSON.parse(JSON.stringify(viewStep(run, stepAt(position), stateAt(position))))
+  }
+  const steps = Object.fromEntries(ended.map((position) => [position.node.id, view(position)]))
+  return { steps, bytes: jsonBytes(steps) }
+}
