@@ -1,15 +1,16 @@
 import { RenderError } from '../common/errors.ts'
 import { formatPlace, type Place } from '../common/field-path.ts'
 import { suggest } from '../common/nearest.ts'
-import type { WorkflowNode } from './types.ts'
 
 export const ANY = 'any'
-const TEXT = 'text'
+export const TEXT = 'text'
 /** A number or a boolean. */
-const SCALAR = 'scalar'
+export const SCALAR = 'scalar'
+/** Nothing but null, like the output of a branch that is a sleep. */
+export const NULL = 'null'
 
 /** What is known of a value before any run exists. An array holds the shape of its items. */
-export type Shape = typeof ANY | typeof TEXT | typeof SCALAR | [Shape] | Members
+export type Shape = typeof ANY | typeof TEXT | typeof SCALAR | typeof NULL | [Shape] | Members
 export type Members = { [key: string]: Shape }
 
 /** Gives the shape at a path, or throws a RenderError that says why nothing can be there. */
@@ -20,9 +21,6 @@ const texts = (names: string): Members => Object.fromEntries(names.split(' ').ma
 export const mayBeArray = (shape: Shape): boolean => shape === ANY || Array.isArray(shape)
 export const mayBeScalar = (shape: Shape): boolean => typeof shape === 'string'
 
-const ERROR: Members = { ...texts('class message'), details: ANY }
-const MEMBER_RESULTS: Members = { outputs: [ANY], errors: [{ index: SCALAR, ...ERROR }] }
-
 export const RUN: Members = {
   ...texts('run_id root_run_id project definition_id scheduled_for'),
   definition_version: SCALAR,
@@ -31,29 +29,23 @@ export const RUN: Members = {
     ...texts('environment service_name service_version experiment_id release'),
   },
 }
-export const FOREACH_ROOTS: Members = { item: ANY, index: SCALAR }
-export const LOOP_ROOTS: Members = { iter: { index: SCALAR } }
+export const FAILED_RUN: Members = { ...RUN, ...texts('error error_code failed_step') }
 
-/** What `steps.<id>` holds once the node has ended. */
-export function shapeOfStep(node: WorkflowNode): Members {
-  const ending: Members = { status: TEXT, error: ERROR }
-  switch (node.kind) {
-    case 'sleep':
-    case 'sleep_until':
-      return ending
-    case 'wait_event':
-      return { ...ending, output: ANY, event: TEXT }
-    case 'parallel': {
-      const branches = Object.fromEntries(node.branches.map((branch) => [branch.id, shapeOfStep(branch)]))
-      return { ...branches, ...ending, output: Object.fromEntries(node.branches.map(({ id }) => [id, ANY])) }
-    }
-    case 'foreach':
-      return { ...ending, ...MEMBER_RESULTS, output: [ANY] }
-    case 'loop':
-      return { ...ending, ...MEMBER_RESULTS, output: ANY, exhausted: SCALAR }
-    default:
-      return { ...ending, output: ANY }
+/** The shape of a value that has any one of these. Where they differ in kind, nothing is known. */
+export function unionOf(choices: Shape[]): Shape {
+  const shapes = choices.filter((shape) => shape !== NULL)
+  if (shapes.length <= 1) return shapes[0] ?? NULL
+  if (shapes.every((shape) => shape === TEXT)) return TEXT
+  if (shapes.every((shape) => shape === SCALAR)) return SCALAR
+  if (shapes.every((shape) => Array.isArray(shape))) return [unionOf(shapes.map(([item]) => item))]
+  if (!shapes.every((shape) => typeof shape === 'object' && !Array.isArray(shape))) return ANY
+  const byKey = new Map<string, Shape[]>()
+  for (const [key, shape] of shapes.flatMap((members) => Object.entries(members))) {
+    const found = byKey.get(key)
+    if (found) found.push(shape)
+    else byKey.set(key, [shape])
   }
+  return Object.fromEntries([...byKey].map(([key, found]) => [key, unionOf(found)]))
 }
 
 export function readsOf(roots: Members): Reads {
@@ -83,6 +75,7 @@ function shapeAt(shape: Exclude<Shape, typeof ANY>, segment: string | number): S
 
 function whyAbsent(shape: Exclude<Shape, typeof ANY>, parent: Place, name: string): string {
   const holder = formatPlace(parent)
+  if (shape === NULL) return `${holder} is always null.`
   if (typeof shape === 'string') return `${holder} is a single value, with nothing inside.`
   if (Array.isArray(shape)) return `${holder} is an array. Read an item, as in ${holder}[0], or ${holder}.length.`
   const absence = holder ? `${holder} has no ${formatPlace([name])}` : 'no such root can be read here'

@@ -137,11 +137,18 @@ function spell({ source }: Reference): string {
 /** True for anything in a step or branch that did not succeed, and for the `error` of one that did. */
 function isExpectedToBeMissing(scope: Scope, path: Place): boolean {
   if (path[0] !== 'steps') return false
-  const step = follow(scope, path.slice(0, 2))
-  // A branch is reached as steps.<id>.<branch> or as steps.<id>.output.<branch>.
-  const throughOutput = path[2] === 'output'
-  const name = path[throughOutput ? 3 : 2]
-  const branch = name === undefined || name === 'output' || name === 'error' ? undefined : follow(step, [name])
-  if (!isObject(branch)) return path[2] === 'error' || follow(step, ['status']) !== 'succeeded'
-  return (!throughOutput && path[3] === 'error') || branch.status !== 'succeeded'
+  let result = follow(scope, path.slice(0, 2))
+  let inOutput = false
+  // A branch is reached as steps.<id>.<branch> or as steps.<id>.output.<branch>, and may have branches of its own.
+  for (const segment of path.slice(2)) {
+    if (segment === 'output' && !inOutput) {
+      inOutput = true
+      continue
+    }
+    if (segment === 'error' && !inOutput) return true
+    const branch = segment === 'output' || segment === 'error' ? undefined : follow(result, [segment])
+    if (!isObject(branch)) break
+    result = branch
+  }
+  return follow(result, ['status']) !== 'succeeded'
 }

@@ -2,11 +2,12 @@ import { Refusal } from '../common/errors.ts'
 import { checkNesting, isObject, jsonBytes } from '../common/json.ts'
 import { MAX_DEFINITION_BYTES } from '../common/limits.ts'
 import { checkTemplate } from './check-expressions.ts'
+import { checkRenderedNumber } from './check-rendered.ts'
 import { checkEventName, checkSteps } from './check-steps.ts'
 import { checkInputSchema } from './input-schema.ts'
 import { checkBodyForm, checkDocumentForm } from './schema.ts'
 import { ANY, RUN, readsOf } from './shapes.ts'
-import type { DefinitionDocument } from './types.ts'
+import type { DefinitionDocument, Limits } from './types.ts'
 
 /** Returns the document as it came, or throws a Refusal for its first mistake. Inside `body`, `field` starts there. */
 export function validateDocument(value: unknown): DefinitionDocument {
@@ -27,10 +28,17 @@ function checkBody(value: unknown): void {
   const body = checkBodyForm(value)
   const patterns = new Set<string>()
   checkSteps(body, patterns)
-  checkTemplate(body.limits?.concurrency?.key, ['limits', 'concurrency', 'key'], readsOf({ input: ANY }))
+  checkLimits(body.limits ?? {})
   for (const [index, { event, key }] of (body.cancel_on ?? []).entries()) {
     checkEventName(event, ['cancel_on', index, 'event'])
     checkTemplate(key, ['cancel_on', index, 'key'], readsOf({ input: ANY, run: RUN }))
   }
   if (body.input_schema !== undefined) checkInputSchema(body.input_schema, patterns)
+}
+
+function checkLimits({ concurrency, max_cost_usd }: Limits): void {
+  const reads = readsOf({ input: ANY })
+  checkTemplate(concurrency?.key, ['limits', 'concurrency', 'key'], reads)
+  checkRenderedNumber('limits.concurrency.max', concurrency?.max, [], reads)
+  checkRenderedNumber('limits.max_cost_usd', max_cost_usd, [], reads)
 }

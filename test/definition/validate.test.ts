@@ -3,17 +3,10 @@ import { expect, test } from 'vitest'
 import schema from '../../schemas/definition.schema.json' with { type: 'json' }
 import { validateDocument } from '../../src/definition/validate.ts'
 import { everyField } from './every-field.ts'
+import { each, fan, loop, many, reader, refusalOfBody, task, wait } from './nodes.ts'
 import { nested, refusalOf } from './support.ts'
 
-const task = (id, fields = {}) => ({ id, kind: 'task', ...fields })
-const wait = (fields) => ({ id: 'w', kind: 'wait_event', event: 'e', key: 'k', timeout_ms: 1, ...fields })
-const each = (body, fields = {}) => ({ id: 'each', kind: 'foreach', over: 'input', body, ...fields })
-const loop = (body, fields = {}) => ({ id: 'again', kind: 'loop', max_iterations: 2, body, ...fields })
-const fan = (...branches) => ({ id: 'fan', kind: 'parallel', branches })
-const reader = (path) => task('r', { input: `\${${path}}` })
 const guarded = (when) => task('a', { when })
-const many = (count, make) => Array.from({ length: count }, (_, index) => make(index))
-const refusalOfBody = (body) => refusalOf(() => validateDocument({ id: 'flow', body }))
 
 test('accepts every field, and fills in nothing', () => {
   expect(validateDocument(structuredClone(everyField))).toEqual(everyField)
@@ -53,12 +46,6 @@ test.each([
   [[task('a'), fan(task('a'))], 'steps[1].branches[0].id', 'steps[0] already has'],
   [[task('a', { compensate: { id: 'a' } })], 'steps[0].compensate.id', 'unique'],
   [[fan(task('output'))], 'steps[0].branches[0].id', 'must not be "output"'],
-  [[each(loop(task('a')))], 'steps[0].body.kind', '"subworkflow", but is "loop"'],
-  [
-    [each(task('a', { end_when: { path: 'item', op: 'exists' } }))],
-    'steps[0].body.end_when',
-    'only on a top-level node',
-  ],
   [[each(task('a'), { max_items: 100_001 })], 'steps[0].max_items', 'at most 100000'],
   [[each(task('a'), { over: '${input.rows}' })], 'steps[0].over', 'write "input.rows"'],
   [[each(task('a'), { over: 'run.run_id' })], 'steps[0].over', 'must lead to an array'],
