@@ -7,6 +7,8 @@ export const everyField = {
   version: 3,
   kind: 'workflow',
   project: 'shop',
+  description: 'Takes an order.',
+  'x-owner': { team: 'shop' },
   body: {
     input_schema: { type: 'object', properties: { id: { $ref: '#/$defs/id' } }, $defs: { id: { pattern: '^o' } } },
     limits: { max_steps: 50, run_timeout_ms: 1, max_cost_usd: 0.5, concurrency: { max: 2, key: '${input.shop}' } },
@@ -75,7 +77,50 @@ export const everyField = {
           input: '${steps.look.output ?? iter.index}',
         },
       },
+      {
+        id: 'orders',
+        kind: 'foreach',
+        description: 'Ships each order.',
+        over: 'input.orders',
+        tolerate: { percent: 2.5 },
+        body: {
+          id: 'order',
+          kind: 'sequence',
+          output: { route: '${steps.route.branch}', raced: '${steps.race.output}' },
+          steps: [
+            {
+              id: 'race',
+              kind: 'parallel',
+              ends_with: ['deposit'],
+              branches: [
+                {
+                  id: 'deposit',
+                  kind: 'wait_event',
+                  event: 'deposit',
+                  key: '${items.orders.id}',
+                  timeout_ms: '${item.patience ?? 1}',
+                  compensate: { id: 'repay', description: 'Gives it back.', pool: '${item.bank}' },
+                },
+                { id: 'nap', kind: 'sleep', ms: '${index}' },
+              ],
+            },
+            {
+              id: 'route',
+              kind: 'switch',
+              branches: [
+                { id: 'send', kind: 'subworkflow', definition: '${item.carrier}', when: paid, end_when: paid },
+                { id: 'reject', kind: 'fail', message: 'Order ${item.id} is unpaid' },
+              ],
+            },
+          ],
+        },
+      },
     ],
+    on_failure: {
+      id: 'alert',
+      kind: 'task',
+      input: ['${run.error}', '${run.error_code}', '${run.failed_step}', '${steps.orders.outputs[0].raced.deposit}'],
+    },
     output: [
       '${steps.fan.output.audit}',
       '${steps.lines.errors[0].class}',

@@ -14,10 +14,7 @@ import { ANY, readsOf } from '../../src/definition/shapes.ts'
 import { render } from '../../src/definition/template.ts'
 import { validateDocument } from '../../src/definition/validate.ts'
 import { everyField } from './every-field.ts'
-import { refusalOf } from './support.ts'
-
-const settings = { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 1_000) }
-const always = (...parts) => fc.assert(fc.property(...parts), settings)
+import { always, refusalOf } from './support.ts'
 
 const soup = (...units) => fc.string({ unit: fc.constantFrom(...units), maxLength: 12 })
 const syntax = soup(

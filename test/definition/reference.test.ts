@@ -10,6 +10,14 @@ test("the reference's example is a valid definition", () => {
   expect(validateDocument(JSON.parse(example)).id).toBe('order')
 })
 
+test("the reference's examples of nodes are valid", () => {
+  const blocks = [...reference.matchAll(/```json\n(.*?)```/gs)].map(([, text]) => JSON.parse(text))
+  const nodes = blocks.filter((block) => block.kind)
+  expect(nodes.map(({ kind }) => kind)).toEqual(expect.arrayContaining(['switch', 'parallel', 'foreach', 'loop']))
+  // on_failure takes any node, and is the one place where every example can read what it names.
+  for (const node of nodes) validateDocument({ id: 'example', body: { steps: [], on_failure: node } })
+})
+
 test('the reference names every field of the schema', () => {
   const fields = Object.values(schema.$defs).flatMap((part) => Object.keys(part.properties ?? {}))
   expect(fields.filter((field) => !new RegExp(`[\`."]${field}[\`.?"]|[{,] ${field}[,? ]`).test(reference))).toEqual([])

@@ -1,4 +1,8 @@
+import * as fc from 'fast-check'
 import { Refusal } from '../../src/common/errors.ts'
+
+const settings = { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 1_000) }
+export const always = (...parts) => fc.assert(fc.property(...parts), settings)
 
 /** The answer that a caller would get, or `undefined` if nothing was refused. Any other throw fails the test. */
 export function refusalOf(attempt) {
