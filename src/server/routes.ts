@@ -1,42 +1,44 @@
-import { definitionRoutes } from './definitions/routes.ts'
-import { workerRoutes } from './dispatch/claim-routes.ts'
-import { reportRoutes } from './dispatch/report-routes.ts'
-import { eventRoutes } from './events/routes.ts'
-import { hookRoutes } from './hooks/routes.ts'
+import { ROUTE_TABLE, type RouteName } from '../wire/routes.ts'
+import { definitionHandlers } from './definitions/routes.ts'
+import { claimHandlers } from './dispatch/claim-routes.ts'
+import { reportHandlers } from './dispatch/report-routes.ts'
+import { erasureHandlers } from './erasure/routes.ts'
+import { eventHandlers } from './events/routes.ts'
+import { hookHandlers } from './hooks/routes.ts'
 import { describeApi } from './http/openapi.ts'
-import { type Route, route } from './http/route.ts'
-import { adminRoutes } from './projects/routes.ts'
-import { bulkRoutes } from './runs/bulk-routes.ts'
-import { runRoutes } from './runs/routes.ts'
-import { scheduleRoutes } from './schedules/routes.ts'
+import type { Handlers, Route } from './http/route.ts'
+import { projectHandlers } from './projects/routes.ts'
+import { bulkHandlers } from './runs/bulk-routes.ts'
+import { runHandlers } from './runs/routes.ts'
+import { scheduleHandlers } from './schedules/routes.ts'
+import { sweepHandlers } from './sweep/routes.ts'
 
-export const ROUTES: readonly Route[] = [
-  ...definitionRoutes,
-  ...runRoutes,
-  ...eventRoutes,
-  ...bulkRoutes,
-  ...workerRoutes,
-  ...reportRoutes,
-  ...hookRoutes,
-  ...scheduleRoutes,
-  ...adminRoutes,
-  route({
-    name: 'health',
-    method: 'GET',
-    root: '',
-    path: '/healthz',
+const HANDLERS: Handlers = {
+  ...definitionHandlers,
+  ...runHandlers,
+  ...eventHandlers,
+  ...bulkHandlers,
+  ...claimHandlers,
+  ...reportHandlers,
+  ...hookHandlers,
+  ...scheduleHandlers,
+  ...projectHandlers,
+  ...erasureHandlers,
+  ...sweepHandlers,
+  health: {
     summary: 'Say that the engine is up',
     access: 'open',
-    answer: 'Done',
     handle: () => ({ ok: true }),
-  }),
-  route({
-    name: 'describeApi',
-    method: 'GET',
-    path: '/openapi.json',
+  },
+  describeApi: {
     summary: 'This document',
     access: 'open',
-    answer: 'OpenApi',
     handle: () => describeApi(ROUTES),
-  }),
-]
+  },
+}
+
+export const ROUTES: readonly Route[] = (Object.keys(ROUTE_TABLE) as RouteName[]).map((name) => ({
+  name,
+  ...ROUTE_TABLE[name],
+  ...HANDLERS[name],
+}))

@@ -1,11 +1,9 @@
 /** Reads a model call's usage as providers and their SDKs spell it. The SDK and the HTTP API both go through it. */
 
-import { refusalAt } from '../common/field-path.ts'
+import { type Place, refusalAt } from '../common/field-path.ts'
 import { clip, describeValue } from '../common/json.ts'
 import type { Usage } from './steps.ts'
 import { USAGE_SPELLINGS as SPELLINGS, type Spellings } from './usage-spellings.ts'
-
-type Place = (string | number)[]
 
 const MAX_LABEL_CHARS = 512
 const MAX_COST_USD = 1e9
@@ -73,7 +71,7 @@ class Reader {
 
   #find(spellings: Spellings, fits: (value: unknown) => boolean): { value: unknown; place: Place } | undefined {
     for (const spelling of spellings) {
-      const path: Place = []
+      const path: string[] = []
       let value: unknown = this.#source
       for (const names of namesOf(spelling)) {
         const key = isRecord(value) ? keyOf(value, names) : undefined

@@ -1,5 +1,6 @@
 import { request as httpRequest } from 'node:http'
 import { afterAll, describe, expect, test } from 'vitest'
+import { CORRELATION_FIELDS } from '../../src/wire/runs.ts'
 import { startTestEngine } from '../support/engine.ts'
 import { echo, leaseOne, task, waiting } from './fixtures.ts'
 
@@ -60,7 +61,7 @@ describe('ordinary input', () => {
 
   test('"bearer" in lower case, a trailing slash and empty parameters', async () => {
     const headers = { authorization: `bearer  ${engine.key}` }
-    expect((await api.request('GET', '/runs/?status=&limit=&cursor=', undefined, headers)).status).toBe(200)
+    expect((await api.request('GET', '/runs/?limit=&cursor=', undefined, headers)).status).toBe(200)
   })
 
   test('no body where {} is meant, and nulls inside a result', async () => {
@@ -138,7 +139,7 @@ describe('bad input', () => {
       'definitions[1].body',
       'required',
     ],
-    ['POST /runs/cancel', { limit: 10, user_id: '' }, undefined, 'at least one filter'],
+    ['POST /runs/cancel', { limit: 10, user_id: null }, undefined, 'at least one filter'],
     ['POST /runs/cancel?definition_id=echo', {}, 'definition_id', 'belongs in the JSON body'],
     ['POST /runs', { ...start, wait_ms: 5 }, 'wait_ms', 'belongs in the query string'],
     ['POST /runs/retry', {}, undefined, 'at least one filter'],
@@ -238,4 +239,29 @@ test('in a report, a bad item is answered alone and the rest stands', async () =
   // A malformed item changes nothing, so its worker can send it again; content that cannot be kept fails the step.
   expect(runs.map(({ status }) => status)).toEqual(['failed', 'running', 'failed', 'failed', 'succeeded'])
   expect(runs[0].cost_usd).toBe(0.25)
+})
+
+describe('an empty filter or project', () => {
+  const FILTERS = ['status', 'definition_id', 'run_id', 'root_run_id', 'created_after', 'created_before']
+  const expectRefusal = (answer, field) =>
+    expect(answer).toMatchObject({ status: 400, body: { field, message: expect.stringContaining(field) } })
+
+  test.each([...FILTERS, ...CORRELATION_FIELDS])('%s lists no run and acts on none', async (field) => {
+    const { run_id } = await api.post('/runs', { definition_id: 'job' })
+    expectRefusal(await api.request('GET', `/runs?${field}=`), field)
+    for (const path of ['/runs/cancel', '/runs/retry']) {
+      expectRefusal(await api.request('POST', path, { definition_id: 'job', [field]: '' }), field)
+    }
+    expect((await api.get(`/runs/${run_id}`)).run.status).toBe('running')
+    await api.post(`/runs/${run_id}/cancel`, {})
+  })
+
+  test.each([
+    ['GET', '/definitions?id=', 'id'],
+    ['GET', '/runs/any?step_key=', 'step_key'],
+    ['GET', '/runs?user_id', 'user_id'],
+    ['DELETE', '/subjects/someone?project=', 'project'],
+  ])('%s %s is refused', async (method, path, field) => {
+    expectRefusal(await api.request(method, path), field)
+  })
 })

@@ -257,3 +257,11 @@ describe('with no engine', () => {
     expect(() => new Client(options)).toThrow(message)
   })
 })
+
+test("a signal's stepKey reaches the engine as step_key", async () => {
+  const { client, calls } = connect()
+  const { run_id } = await client.runs.start(waiting, { key: 'named' })
+  const receipt = await client.runs.signal(run_id, { event: 'go', stepKey: 'go', eventId: 'once' })
+  expect(receipt.outcome).toBe('delivered')
+  expect(calls.at(-1).body).toEqual({ event: 'go', step_key: 'go', event_id: 'once' })
+})

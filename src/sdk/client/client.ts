@@ -40,6 +40,6 @@ export class Client {
 
   /** Wakes overdue runs and erases those past retention now, as the deployment does from time to time. */
   sweep(options?: CallOptions): Promise<SweepReport> {
-    return this['~internals'].connection.request('POST', '/sweep', options)
+    return this['~internals'].connection.call('sweep', { ...options })
   }
 }

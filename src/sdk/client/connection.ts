@@ -1,11 +1,12 @@
 import type { ErrorBody } from '../../common/errors.ts'
 import { idOfKey, projectOfKey } from '../../wire/key-format.ts'
+import { type AnswerOf, ROUTE_TABLE, type RouteName, type RowOf } from '../../wire/routes.ts'
 import type { Page } from '../../wire/runs.ts'
-import { toWire } from '../casing.ts'
 import { ApiError, ConnectionError, checkWholeNumber, isTransient, messageOf } from '../errors.ts'
 import { jsonText } from '../json-text.ts'
 import { retryAfterMsOf } from '../retry-after.ts'
 import { type Runtime, sleep, systemRuntime } from '../runtime.ts'
+import { pathOf, type RequestParts, type Snake, snakeCased } from './request.ts'
 
 export interface ClientOptions {
   /** The engine's address, such as `https://stepward.example.workers.dev`. Default: the variable `STEPWARD_URL`. */
@@ -29,10 +30,7 @@ export interface CallOptions {
   signal?: AbortSignal
 }
 
-export interface Call extends CallOptions {
-  query?: Record<string, unknown>
-  /** An object, or JSON text that is ready. */
-  body?: object | string
+interface Sending extends CallOptions {
   /** How long the engine may hold the request on purpose. */
   holdMs?: number
   /** For a request that is not safe to repeat. */
@@ -42,6 +40,15 @@ export interface Call extends CallOptions {
   onOutage?: (error: Error) => void
 }
 
+/** A call as the connection handles it, once the compiler has checked it against its route. */
+interface Call extends Sending {
+  params?: Record<string, unknown>
+  query?: object
+  body?: object | string
+}
+
+type StreamName = { [Name in RouteName]: RowOf<Name> extends { streams: true } ? Name : never }[RouteName]
+
 /** Under the minute after which many proxies cut an idle connection. */
 export const LONG_POLL_MS = 50_000
 
@@ -49,15 +56,6 @@ const FIRST_BACKOFF_MS = 100
 const LONGEST_BACKOFF_MS = 2_000
 /** One or two failures in a row are a blip that nobody needs to hear of. */
 const FAILURES_IN_AN_OUTAGE = 3
-
-/** A route with ids in it, each kept to one path segment. */
-export function route(parts: TemplateStringsArray, ...ids: string[]): string {
-  const segments = ids.map((id) => {
-    if (typeof id === 'string' && !/^\.{0,2}$/.test(id)) return encodeURIComponent(id)
-    throw new TypeError(`${JSON.stringify(id)} is not an id`)
-  })
-  return String.raw({ raw: parts }, ...segments)
-}
 
 function setting(option: string, value: string | undefined, variable: string): string {
   const found = value ?? globalThis.process?.env[variable]
@@ -94,7 +92,7 @@ export class Connection {
     }
     const key = setting('key', options.key, 'STEPWARD_KEY')
     if (/[^ -~]/.test(key)) throw new TypeError('key must be printable ASCII')
-    this.#base = `${url.replace(/\/+$/, '')}/v1/api`
+    this.#base = url.replace(/\/+$/, '')
     this.#headers = { authorization: `Bearer ${key}`, 'content-type': 'application/json' }
     // Workers and browsers refuse a `fetch` that is called as a method of another object.
     const send = options.fetch
@@ -105,41 +103,51 @@ export class Connection {
     this.runtime = options.runtime ?? systemRuntime
   }
 
-  async request<Reply>(method: string, path: string, call: Call = {}): Promise<Reply> {
-    const body = typeof call.body === 'object' ? jsonText('request', call.body) : call.body
-    return this.#retrying(call, async (signal) => {
-      const response = await this.#send(path, call, { method, headers: this.#headers, body, signal })
-      return (await response.json()) as Reply
-    })
+  async call<Name extends RouteName, Query, Body>(
+    name: Name,
+    parts: RequestParts<Name, Query, Body> & Sending,
+  ): Promise<AnswerOf<Name>> {
+    return (await this.#exchange(name, parts as Call)).answer
   }
 
-  /** Reads a list to its end. A page is `{ <field>: [...], page }`, or with no `field` an array with a `Link` header. */
-  async collect<Item>(path: string, call: Call, field?: string): Promise<Item[]> {
-    const pages: Item[][] = []
+  /** `call` by method and path, for a route with no path parameters. */
+  async request<Reply>(method: string, path: string, call: Call): Promise<Reply> {
+    const [name] = Object.entries(ROUTE_TABLE).find(([, row]) => row.method === method && row.path === path) ?? []
+    return (await this.#exchange(name as RouteName, call)).answer as Reply
+  }
+
+  /** Reads a list to its end. The next page's cursor is in the answer's `page`, or else in its `Link` header. */
+  async pages<Name extends RouteName, Query>(
+    name: Name,
+    parts: RequestParts<Name, Query, never> & Sending,
+  ): Promise<AnswerOf<Name>[]> {
+    const call = parts as Call
+    const pages: AnswerOf<Name>[] = []
     let cursor: string | null | undefined
     do {
-      const query = { ...call.query, cursor }
-      cursor = await this.#retrying(call, async (signal) => {
-        const response = await this.#send(path, { query }, { method: 'GET', headers: this.#headers, signal })
-        const body = (await response.json()) as { page: Page }
-        pages.push(field ? Reflect.get(body, field) : body)
-        if (field) return body.page.next_cursor
-        return new URLSearchParams(response.headers.get('link')?.match(/\?([^>]*)>; rel="next"/)?.[1]).get('cursor')
-      })
+      const { answer, headers } = await this.#exchange(name, { ...call, query: { ...call.query, cursor } })
+      pages.push(answer)
+      const link = new URLSearchParams(headers.get('link')?.match(/\?([^>]*)>; rel="next"/)?.[1])
+      cursor = (answer as { page?: Page }).page?.next_cursor ?? link.get('cursor')
     } while (cursor)
-    return pages.flat()
+    return pages
   }
 
   /** Resolves once the headers are in. The caller reads the body, and cancels it. */
-  stream(path: string, headers: Record<string, string>, call: Call): Promise<Response> {
-    return this.#retrying(call, (signal) =>
-      this.#send(path, call, { method: 'GET', headers: { ...this.#headers, ...headers }, signal }),
-    )
+  stream<Name extends StreamName, Query>(
+    name: Name,
+    parts: RequestParts<Name, Query, never> & Sending,
+    headers: Record<string, string>,
+  ): Promise<Response> {
+    const call = parts as Call
+    const path = pathOf(name, call.params)
+    const init = { method: ROUTE_TABLE[name].method, headers: { ...this.#headers, ...headers } }
+    return this.#retrying(call, (signal) => this.#send(path, call, { ...init, signal }))
   }
 
   /** The fields as the wire spells them, with the client's project unless they name one. */
-  inProject(fields: object): Record<string, unknown> {
-    return { project: this.project, ...toWire(fields) }
+  inProject<Fields extends object>(fields: Fields): { project?: string } & Snake<Fields> {
+    return { project: this.project, ...snakeCased(fields) }
   }
 
   /** The pause after that many failures in a row. The jitter keeps clients from coming back all at once. */
@@ -150,6 +158,16 @@ export class Connection {
   /** Whether a call that has failed that many times in a row has used up its retries. */
   exhausted(failures: number): boolean {
     return failures > this.#retries
+  }
+
+  #exchange<Name extends RouteName>(name: Name, call: Call): Promise<{ answer: AnswerOf<Name>; headers: Headers }> {
+    const path = pathOf(name, call.params)
+    const body = typeof call.body === 'object' ? jsonText('request', call.body) : call.body
+    const init = { method: ROUTE_TABLE[name].method, headers: this.#headers, body }
+    return this.#retrying(call, async (signal) => {
+      const response = await this.#send(path, call, { ...init, signal })
+      return { answer: (await response.json()) as AnswerOf<Name>, headers: response.headers }
+    })
   }
 
   async #send(path: string, { query }: Call, init: RequestInit): Promise<Response> {

@@ -1,7 +1,7 @@
 import type { DefinitionDocument } from '../../definition/types.ts'
 import type { PublishedDefinition, StoredDefinition } from '../../wire/runs.ts'
 import { type Workflow, withDescendants } from '../builder/blueprint.ts'
-import { type CallOptions, type Connection, route } from './connection.ts'
+import type { CallOptions, Connection } from './connection.ts'
 
 export class Definitions {
   readonly #connection: Connection
@@ -21,23 +21,31 @@ export class Definitions {
       return this.put(definition.document(), options)
     }
     const body = { project: this.#connection.project, ...definition }
-    return this.#connection.request('POST', '/definitions', { ...options, body })
+    return this.#connection.call('publishDefinition', { ...options, body })
   }
 
   /** Default: the version that a start would take. */
   get(id: string, { version, signal }: { version?: number } & CallOptions = {}): Promise<StoredDefinition> {
     const query = { project: this.#connection.project, version }
-    return this.#connection.request('GET', route`/definitions/${id}`, { query, signal })
+    return this.#connection.call('getDefinition', { params: { definition_id: id }, query, signal })
   }
 
   /** Every version of every definition, or of the one with `id`. With `current`, only those that starts take. */
-  list({ signal, ...filter }: { id?: string; current?: boolean } & CallOptions = {}): Promise<StoredDefinition[]> {
-    return this.#connection.collect('/definitions', { query: this.#connection.inProject(filter), signal })
+  async list({
+    signal,
+    ...filter
+  }: { id?: string; current?: boolean } & CallOptions = {}): Promise<StoredDefinition[]> {
+    const query = this.#connection.inProject(filter)
+    return (await this.#connection.pages('listDefinitions', { query, signal })).flat()
   }
 
-  /** Rolls back: starts that name no version take this one, until a new version is stored. */
+  /**
+   * Rolls back: starts that name no version take this one, until a new version is stored. A key without the scope
+   * `read` is not shown the `body`.
+   */
   setCurrent(id: string, version: number, options?: CallOptions): Promise<StoredDefinition> {
     const query = { project: this.#connection.project }
-    return this.#connection.request('PUT', route`/definitions/${id}/current`, { ...options, query, body: { version } })
+    const call = { ...options, params: { definition_id: id }, query, body: { version } }
+    return this.#connection.call('setCurrentVersion', call) as Promise<StoredDefinition>
   }
 }

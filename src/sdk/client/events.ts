@@ -1,7 +1,7 @@
 import type { EventBatchReply } from '../../wire/operations.ts'
 import type { EventReceipt } from '../../wire/runs.ts'
-import { toWire } from '../casing.ts'
 import type { CallOptions, Connection } from './connection.ts'
+import { snakeCased } from './request.ts'
 
 export interface Signal {
   /** The name that a `waitFor` gives. */
@@ -10,9 +10,11 @@ export interface Signal {
   payload?: unknown
   /** A repeat of the same id changes nothing. Default: a new one, which makes the client's own retries safe. */
   eventId?: string
+  /** The key of the open wait that is to take it, for when several wait for this event. It is then never parked. */
+  stepKey?: string
 }
 
-export interface KeyedEvent extends Signal {
+export interface KeyedEvent extends Omit<Signal, 'stepKey'> {
   /** Compared as text with each wait's rendered key. */
   key: string | number | boolean
   /** Give it to every open wait, not only to the one that expires soonest. */
@@ -21,7 +23,7 @@ export interface KeyedEvent extends Signal {
   userId?: string
 }
 
-export function withEventId({ runtime }: Connection, event: Signal): Signal {
+export function withEventId<Event extends Signal>({ runtime }: Connection, event: Event): Event {
   return { ...event, eventId: event.eventId ?? runtime.uniqueId() }
 }
 
@@ -35,14 +37,14 @@ export class Events {
   /** Ends the wait with this event and key. If none is open, the event is parked for the next. */
   publish(event: KeyedEvent, options?: CallOptions): Promise<EventReceipt> {
     const body = this.#connection.inProject(withEventId(this.#connection, event))
-    return this.#connection.request('POST', '/events', { ...options, body })
+    return this.#connection.call('publishEvent', { ...options, body })
   }
 
   /** Up to 500 events in one request. Each is answered by itself, in order: with its receipt or with an error. */
   publishBatch(events: readonly KeyedEvent[], options?: CallOptions): Promise<EventBatchReply> {
     const body = this.#connection.inProject({
-      events: events.map((event) => toWire(withEventId(this.#connection, event))),
+      events: events.map((event) => snakeCased(withEventId(this.#connection, event))),
     })
-    return this.#connection.request('POST', '/events/batch', { ...options, body })
+    return this.#connection.call('publishEvents', { ...options, body })
   }
 }

@@ -9,96 +9,105 @@ import type {
   ScheduleRequest,
 } from '../../wire/operations.ts'
 import type { Condition } from '../builder/guards.ts'
-import { type Camel, toWire } from '../casing.ts'
-import { type CallOptions, type Connection, route } from './connection.ts'
+import type { Camel } from '../casing.ts'
+import type { CallOptions, Connection } from './connection.ts'
+import { snakeCased } from './request.ts'
 
 export type HookOptions = Camel<Omit<HookRequest, 'start' | 'when' | 'verify'>> & {
   verify: Camel<HookRequest['verify']>
   when?: Condition
-  start?: Camel<NonNullable<HookRequest['start']>>
+  start?: Camel<Omit<NonNullable<HookRequest['start']>, 'correlation'>> & { correlation?: Record<string, string> }
 }
 
-/** Routes whose things belong to the client's project. */
-class Resource {
+export class Keys {
   readonly #connection: Connection
 
   constructor(connection: Connection) {
     this.#connection = connection
   }
 
-  protected send<Reply>(
-    method: string,
-    path: string,
-    fields: object,
-    options?: CallOptions & { once?: true },
-  ): Promise<Reply> {
-    return this.#connection.request(method, path, { ...options, body: this.#connection.inProject(fields) })
-  }
-
-  protected ask<Reply>(method: string, path: string, options?: CallOptions): Promise<Reply> {
-    return this.#connection.request(method, path, { ...options, query: this.#connection.inProject({}) })
-  }
-
-  protected every<Item>(name: string, options?: CallOptions): Promise<Item[]> {
-    return this.#connection.collect(`/${name}`, { ...options, query: this.#connection.inProject({}) }, name)
-  }
-}
-
-export class Keys extends Resource {
   /** The answer holds the key itself, which is never shown again. Not retried: a repeat would make a second key. */
   create(request: Camel<KeyRequest>, options?: CallOptions): Promise<CreatedKey> {
-    return this.send('POST', '/keys', request, { ...options, once: true })
+    return this.#connection.call('createKey', { ...options, body: this.#connection.inProject(request), once: true })
   }
 
   async list(options?: CallOptions): Promise<{ keys: ApiKey[] }> {
-    return { keys: await this.every('keys', options) }
+    const pages = await this.#connection.pages('listKeys', { ...options, query: { project: this.#connection.project } })
+    return { keys: pages.flatMap(({ keys }) => keys) }
   }
 
   /** Takes effect within 30 seconds. */
   async revoke(keyId: string, options?: CallOptions): Promise<void> {
-    await this.ask('DELETE', route`/keys/${keyId}`, options)
+    const query = { project: this.#connection.project }
+    await this.#connection.call('revokeKey', { ...options, params: { key_id: keyId }, query })
   }
 }
 
-export class Hooks extends Resource {
+export class Hooks {
+  readonly #connection: Connection
+
+  constructor(connection: Connection) {
+    this.#connection = connection
+  }
+
   /** Turns a third party's signed webhooks into events or starts. Give the sender the answer's `path`. */
   put(name: string, hook: HookOptions, options?: CallOptions): Promise<Hook> {
-    return this.send('PUT', route`/hooks/${name}`, hook, options)
+    return this.#connection.call('putHook', { ...options, params: { name }, body: this.#connection.inProject(hook) })
   }
 
   async list(options?: CallOptions): Promise<{ hooks: Hook[] }> {
-    return { hooks: await this.every('hooks', options) }
+    const pages = await this.#connection.pages('listHooks', {
+      ...options,
+      query: { project: this.#connection.project },
+    })
+    return { hooks: pages.flatMap(({ hooks }) => hooks) }
   }
 
   async delete(name: string, options?: CallOptions): Promise<void> {
-    await this.ask('DELETE', route`/hooks/${name}`, options)
+    const query = { project: this.#connection.project }
+    await this.#connection.call('deleteHook', { ...options, params: { name }, query })
   }
 }
 
-export class Schedules extends Resource {
+export class Schedules {
+  readonly #connection: Connection
+
+  constructor(connection: Connection) {
+    this.#connection = connection
+  }
+
   /** Starts one run for each tick of `cron`. The answer's `next` lists the coming ones. */
   put(id: string, schedule: Camel<ScheduleRequest>, options?: CallOptions): Promise<Schedule> {
-    return this.send('PUT', route`/schedules/${id}`, schedule, options)
+    const body = this.#connection.inProject(schedule)
+    return this.#connection.call('putSchedule', { ...options, params: { schedule_id: id }, body })
   }
 
   async list(options?: CallOptions): Promise<{ schedules: Schedule[] }> {
-    return { schedules: await this.every('schedules', options) }
+    const pages = await this.#connection.pages('listSchedules', {
+      ...options,
+      query: { project: this.#connection.project },
+    })
+    return { schedules: pages.flatMap(({ schedules }) => schedules) }
   }
 
   get(id: string, options?: CallOptions): Promise<Schedule> {
-    return this.ask('GET', route`/schedules/${id}`, options)
+    const query = { project: this.#connection.project }
+    return this.#connection.call('getSchedule', { ...options, params: { schedule_id: id }, query })
   }
 
   pause(id: string, options?: CallOptions): Promise<Schedule> {
-    return this.send('POST', route`/schedules/${id}/pause`, {}, options)
+    const body = { project: this.#connection.project }
+    return this.#connection.call('pauseSchedule', { ...options, params: { schedule_id: id }, body })
   }
 
   resume(id: string, options?: CallOptions): Promise<Schedule> {
-    return this.send('POST', route`/schedules/${id}/resume`, {}, options)
+    const body = { project: this.#connection.project }
+    return this.#connection.call('resumeSchedule', { ...options, params: { schedule_id: id }, body })
   }
 
   async delete(id: string, options?: CallOptions): Promise<void> {
-    await this.ask('DELETE', route`/schedules/${id}`, options)
+    const query = { project: this.#connection.project }
+    await this.#connection.call('deleteSchedule', { ...options, params: { schedule_id: id }, query })
   }
 }
 
@@ -111,15 +120,15 @@ export class Projects {
   }
 
   get(options?: CallOptions): Promise<ProjectSettings> {
-    return this.#connection.request('GET', this.#path(), options)
+    return this.#connection.call('getProject', { ...options, params: this.#params() })
   }
 
   /** `retentionMs` erases runs that long after they end; `null` follows the deployment's setting. */
   update(settings: Camel<ProjectSettings>, options?: CallOptions): Promise<ProjectSettings> {
-    return this.#connection.request('PUT', this.#path(), { ...options, body: toWire(settings) })
+    return this.#connection.call('putProject', { ...options, params: this.#params(), body: snakeCased(settings) })
   }
 
-  #path(): string {
-    return route`/projects/${this.#connection.project ?? 'default'}`
+  #params(): { project: string } {
+    return { project: this.#connection.project ?? 'default' }
   }
 }

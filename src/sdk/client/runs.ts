@@ -1,8 +1,8 @@
 import type { Json } from '../../common/json-types.ts'
+import type { BulkCancelRequest, BulkRetryRequest } from '../../wire/generated.ts'
 import type { StartBatchReply } from '../../wire/operations.ts'
 import type {
   BulkReply,
-  BulkRequest,
   CancelRequest,
   CorrelationInput,
   Erasure,
@@ -17,10 +17,11 @@ import type {
   Trace,
 } from '../../wire/runs.ts'
 import type { Workflow } from '../builder/blueprint.ts'
-import { type Camel, toWire } from '../casing.ts'
+import type { Camel } from '../casing.ts'
 import { ApiError, checkWholeNumber, RunFailedError, WaitTimeoutError } from '../errors.ts'
-import { type CallOptions, type Connection, LONG_POLL_MS, route } from './connection.ts'
+import { type CallOptions, type Connection, LONG_POLL_MS } from './connection.ts'
 import { type Signal, withEventId } from './events.ts'
+import { type Snake, snakeCased } from './request.ts'
 import type { Versions } from './versions.ts'
 import { type WatchOptions, watchRun } from './watch.ts'
 
@@ -52,6 +53,13 @@ interface PageOptions extends CallOptions {
 
 type Paging = PageOptions & { limit?: number }
 
+/** One request of a wait, which the engine holds until the run ends or `wait_ms` is over. */
+interface Poll extends CallOptions {
+  query: { wait_ms: number }
+  holdMs: number
+  patient: () => boolean
+}
+
 /** The input may be left out when the workflow asks for none. */
 type InputAnd<Input, Options> = undefined extends Input
   ? [input?: Input, options?: Options]
@@ -71,9 +79,7 @@ export class Runs {
   /** Starts a run of a stored definition. Resolves once the run is on disk. */
   start(start: Start, options?: CallOptions): Promise<Run>
   async start(target: Workflow | Start, second?: unknown, third?: StartOptions & CallOptions): Promise<Run> {
-    return this.#begin(target, second, third, (body, { signal }) =>
-      this.#connection.request('POST', '/runs', { body, signal }),
-    )
+    return this.#begin(target, second, third, (body, { signal }) => this.#connection.call('startRun', { body, signal }))
   }
 
   /** Runs exactly this workflow to its end. Throws a `RunFailedError` unless it succeeds. */
@@ -89,7 +95,7 @@ export class Runs {
     third?: StartOptions & WaitOptions,
   ): Promise<SucceededRun<unknown>> {
     const run = await this.#begin(target, second, third, (body, options) =>
-      this.#untilEnded(['POST', '/runs', body], options),
+      this.#untilEnded((poll) => this.#connection.call('startRun', { ...poll, body }), options),
     )
     if (run.status !== 'succeeded') throw new RunFailedError(run)
     return run as SucceededRun
@@ -99,27 +105,27 @@ export class Runs {
   async startBatch(starts: readonly Start[], options?: CallOptions): Promise<StartBatchReply> {
     await this.#versions.published()
     const body = { project: this.#connection.project, runs: starts.map((start) => this.#withKey(start)) }
-    return this.#connection.request('POST', '/runs/batch', { ...options, body })
+    return this.#connection.call('startRuns', { ...options, body })
   }
 
   /** Resolves when the run has ended, however it ended. Outlasts an engine restart. */
   wait(runId: string, options: WaitOptions = {}): Promise<Run> {
-    return this.#untilEnded(['GET', route`/runs/${runId}/result`], options)
+    return this.#untilEnded((poll) => this.#awaitResult(runId, poll), options)
   }
 
   /** The run with its attempts, timers and open waits. `values: false` leaves out inputs, outputs and state. */
   get(runId: string, { signal, ...query }: Paging & { values?: boolean; stepKey?: string } = {}): Promise<RunDetail> {
-    return this.#connection.request('GET', route`/runs/${runId}`, { query: toWire(query), signal })
+    return this.#connection.call('getRun', { params: { run_id: runId }, query: snakeCased(query), signal })
   }
 
   /** One page, newest first, at most about a second behind. Listed runs may lack input, output and state. */
   list({ signal, ...filter }: Camel<RunFilter> & Paging = {}): Promise<RunList> {
-    return this.#connection.request('GET', '/runs', { signal, query: this.#connection.inProject(filter) })
+    return this.#connection.call('listRuns', { signal, query: this.#connection.inProject(filter) })
   }
 
   /** One page of the run's journal. */
   events(runId: string, { signal, ...query }: WatchOptions & { limit?: number } = {}): Promise<JournalPage> {
-    return this.#connection.request('GET', route`/runs/${runId}/events`, { query, signal })
+    return this.#connection.call('readJournal', { params: { run_id: runId }, query, signal })
   }
 
   /** The journal as it is written, each entry once, up to `run_ended`. It reconnects by itself. */
@@ -129,62 +135,63 @@ export class Runs {
 
   /** One page of the run's spans. */
   trace(runId: string, { signal, cursor }: PageOptions = {}): Promise<Trace> {
-    return this.#connection.request('GET', route`/runs/${runId}/trace`, { query: { cursor }, signal })
+    return this.#connection.call('readTrace', { params: { run_id: runId }, query: { cursor }, signal })
   }
 
   /** Sends an event to this run, or to the child of it that waits for it. A run that is not there yet keeps it. */
   signal(runId: string, signal: Signal, options?: CallOptions): Promise<EventReceipt> {
-    return this.#act(runId, 'signal', withEventId(this.#connection, signal), options)
+    const body = snakeCased(withEventId(this.#connection, signal))
+    return this.#connection.call('signalRun', { ...options, params: { run_id: runId }, body })
   }
 
   /** Ends the run and every run under it. Compensations run first, unless `compensate` is false. */
   cancel(runId: string, { signal, ...request }: CancelRequest & CallOptions = {}): Promise<Run> {
-    return this.#act(runId, 'cancel', request, { signal })
+    return this.#connection.call('cancelRun', { params: { run_id: runId }, body: snakeCased(request), signal })
   }
 
   /** No new step begins in the run's tree until `resume`. Results and events are still recorded. */
   pause(runId: string, options?: CallOptions): Promise<Run> {
-    return this.#act(runId, 'pause', {}, options)
+    return this.#connection.call('pauseRun', { ...options, params: { run_id: runId }, body: {} })
   }
 
   resume(runId: string, options?: CallOptions): Promise<Run> {
-    return this.#act(runId, 'resume', {}, options)
+    return this.#connection.call('resumeRun', { ...options, params: { run_id: runId }, body: {} })
   }
 
   /** A new run that keeps what the ended one achieved and goes on from where it failed. Asking again returns it. */
   retry(runId: string, { signal, ...request }: Camel<RetryRequest> & CallOptions = {}): Promise<Run> {
-    return this.#act(runId, 'retry', request, { signal })
+    return this.#connection.call('retryRun', { params: { run_id: runId }, body: snakeCased(request), signal })
   }
 
   /** Cancels one page of the runs that match. Repeat with `cursor` for the next. */
-  cancelMany(request: Camel<Omit<BulkRequest, keyof RetryRequest>>, options?: CallOptions): Promise<BulkReply> {
+  cancelMany(request: Camel<BulkCancelRequest>, options?: CallOptions): Promise<BulkReply> {
     // A repeat would find the next page in the place of this one, and cancel more than `limit`.
     const call = { ...options, body: this.#connection.inProject(request), once: true }
-    return this.#connection.request('POST', '/runs/cancel', call)
+    return this.#connection.call('cancelRuns', call)
   }
 
   /** Retries one page of the runs that match. Repeat with `cursor` for the next. */
-  retryMany(request: Camel<Omit<BulkRequest, 'compensate'>>, options?: CallOptions): Promise<BulkReply> {
-    return this.#connection.request('POST', '/runs/retry', { ...options, body: this.#connection.inProject(request) })
+  retryMany(request: Camel<BulkRetryRequest>, options?: CallOptions): Promise<BulkReply> {
+    return this.#connection.call('retryRuns', { ...options, body: this.#connection.inProject(request) })
   }
 
   /** Deletes an ended run and its children for good. */
   erase(runId: string, options?: CallOptions): Promise<Erasure> {
-    return this.#connection.request('DELETE', route`/runs/${runId}`, options)
+    return this.#connection.call('eraseRun', { ...options, params: { run_id: runId } })
   }
 
   /** Deletes every ended run with this `correlation.userId` for good, and counts those still in flight. */
   eraseSubject(userId: string, options?: CallOptions): Promise<Erasure> {
-    const query = this.#connection.inProject({})
-    return this.#connection.request('DELETE', route`/subjects/${userId}`, { ...options, query })
+    const query = { project: this.#connection.project }
+    return this.#connection.call('eraseSubject', { ...options, params: { user_id: userId }, query })
   }
 
-  #act<Reply>(runId: string, action: string, request: object, options?: CallOptions): Promise<Reply> {
-    return this.#connection.request('POST', route`/runs/${runId}/${action}`, { ...options, body: toWire(request) })
+  #awaitResult(runId: string, poll: Poll): Promise<Run> {
+    return this.#connection.call('awaitResult', { ...poll, params: { run_id: runId } })
   }
 
-  #withKey(start: Start): object {
-    return toWire({ ...start, idempotencyKey: start.idempotencyKey ?? this.#connection.runtime.uniqueId() })
+  #withKey(start: Start): Snake<Start> {
+    return snakeCased({ ...start, idempotencyKey: start.idempotencyKey ?? this.#connection.runtime.uniqueId() })
   }
 
   /** Reads either form of a start's arguments, and has `send` make the request. */
@@ -192,7 +199,7 @@ export class Runs {
     target: Workflow | Start,
     second: unknown,
     third: (StartOptions & WaitOptions) | undefined,
-    send: (body: object, options: WaitOptions) => Promise<Run>,
+    send: (body: Snake<Start> & { project?: string }, options: WaitOptions) => Promise<Run>,
   ): Promise<Run> {
     await this.#versions.published()
     const { project } = this.#connection
@@ -209,21 +216,18 @@ export class Runs {
     }
   }
 
-  async #untilEnded(first: [method: string, path: string, body?: object], options: WaitOptions): Promise<Run> {
+  async #untilEnded(first: (poll: Poll) => Promise<Run>, options: WaitOptions): Promise<Run> {
     const { timeoutMs = Number.MAX_SAFE_INTEGER, signal } = options
     const connection = this.#connection
     const deadline = connection.runtime.now() + checkWholeNumber('timeoutMs', timeoutMs, 0)
     const leftMs = (): number => Math.max(0, deadline - connection.runtime.now())
     const patient = (): boolean => connection.reached && leftMs() > 0
-    for (let [method, path, body] = first; ; ) {
+    for (let run: Run | undefined; ; ) {
       const holdMs = Math.min(LONG_POLL_MS, leftMs())
-      const query = { wait_ms: holdMs }
-      const run = await connection.request<Run>(method, path, { body, query, holdMs, signal, patient })
+      const poll = { query: { wait_ms: holdMs }, holdMs, signal, patient }
+      run = await (run ? this.#awaitResult(run.run_id, poll) : first(poll))
       if (run.status !== 'running') return run
       if (leftMs() === 0) throw new WaitTimeoutError(run, timeoutMs)
-      method = 'GET'
-      path = route`/runs/${run.run_id}/result`
-      body = undefined
     }
   }
 }

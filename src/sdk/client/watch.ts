@@ -1,7 +1,7 @@
 import { createParser } from 'eventsource-parser'
-import type { JournalEvent, RunDetail } from '../../wire/runs.ts'
+import type { JournalEvent } from '../../wire/runs.ts'
 import { sleep } from '../runtime.ts'
-import { type CallOptions, type Connection, route } from './connection.ts'
+import type { CallOptions, Connection } from './connection.ts'
 
 export interface WatchOptions extends CallOptions {
   /** The `seq` of the last entry that you have seen. Default -1: from the beginning. */
@@ -41,13 +41,12 @@ export async function* watchRun(
   runId: string,
   { after = -1, values, signal }: WatchOptions,
 ): AsyncGenerator<JournalEvent, void> {
-  const path = route`/runs/${runId}`
-  const call = { signal, query: { values }, patient: () => connection.reached }
+  const call = { signal, params: { run_id: runId }, query: { values }, patient: () => connection.reached }
   let hadEnded = false
   for (let emptyStreams = 0; ; ) {
     const headers = { accept: 'text/event-stream', ...(after >= 0 && { 'last-event-id': String(after) }) }
     emptyStreams++
-    for await (const entry of entriesOf(await connection.stream(`${path}/events`, headers, call), signal)) {
+    for await (const entry of entriesOf(await connection.stream('readJournal', call, headers), signal)) {
       emptyStreams = 0
       after = entry.seq
       yield entry
@@ -57,7 +56,7 @@ export async function* watchRun(
     if (emptyStreams === 0) continue
     // A watch that begins past `run_ended` never meets it.
     if (hadEnded) return
-    const { run } = await connection.request<RunDetail>('GET', path, { ...call, query: { limit: 1, values: false } })
+    const { run } = await connection.call('getRun', { ...call, query: { limit: 1, values: false } })
     hadEnded = run.status !== 'running'
     if (!hadEnded) await sleep(connection.runtime, connection.backoffMs(emptyStreams), signal)
   }

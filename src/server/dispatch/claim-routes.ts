@@ -1,12 +1,11 @@
 import { Refusal } from '../../common/errors.ts'
 import { refusalAt } from '../../common/field-path.ts'
-import type { JsonObject } from '../../common/json-types.ts'
 import type { DefinitionDocument } from '../../definition/types.ts'
-import { DEFAULT_LEASE_MS, type Registration } from '../../wire/steps.ts'
+import { DEFAULT_LEASE_MS } from '../../wire/steps.ts'
 import { publishDefinitions } from '../definitions/client.ts'
 import { relocate } from '../http/answers.ts'
 import { checkedDocument } from '../http/inputs.ts'
-import { type Call, route } from '../http/route.ts'
+import type { Call, Handlers } from '../http/route.ts'
 import { takeProject } from '../http/serve.ts'
 import { checkMayPublish, narrowClaim } from '../projects/key-limits.ts'
 import { claimLeases, withdrawClaims } from './claims.ts'
@@ -14,7 +13,7 @@ import { report } from './reports.ts'
 
 async function registeredDocument(
   { caller, project }: Call,
-  value: JsonObject,
+  value: object,
   index: number,
 ): Promise<DefinitionDocument> {
   try {
@@ -30,18 +29,13 @@ async function registeredDocument(
   }
 }
 
-export const workerRoutes = [
-  route({
-    name: 'registerWorker',
-    method: 'POST',
-    path: '/workers/register',
+export const claimHandlers = {
+  registerWorker: {
     summary: "Store a worker's definitions: all of them, or none if one is refused",
     access: ['worker'],
     limits: 'refuses',
-    body: 'RegisterRequest',
-    answer: 'Registration',
     envelope: 3,
-    async handle(call): Promise<Registration> {
+    async handle(call) {
       const { platform, project, body } = call
       const documents: DefinitionDocument[] = []
       for (const [index, value] of body.definitions.entries())
@@ -53,16 +47,11 @@ export const workerRoutes = [
         heartbeat_ms: DEFAULT_LEASE_MS / 3,
       }
     },
-  }),
-  route({
-    name: 'claimSteps',
-    method: 'POST',
-    path: '/steps/claim',
+  },
+  claimSteps: {
     summary: 'Lease steps that are ready, waiting up to wait_ms for the first',
     access: ['worker'],
     limits: 'refuses',
-    body: 'ClaimRequest',
-    answer: 'ClaimReply',
     async handle({ caller, project, body, authorizeAgain }) {
       const leases = await claimLeases(caller, { ...narrowClaim(caller, body), project })
       if (caller.project === undefined || leases.length === 0) return { leases }
@@ -73,19 +62,14 @@ export const workerRoutes = [
       })
       return { leases }
     },
-  }),
-  route({
-    name: 'withdrawClaims',
-    method: 'POST',
-    path: '/steps/withdraw',
+  },
+  withdrawClaims: {
     summary: "End a worker's open claims",
     access: ['worker'],
     limits: 'unaffected',
-    body: 'WithdrawRequest',
-    answer: 'Done',
     async handle({ caller, project, body }) {
       await withdrawClaims(caller, { ...body, project })
       return { ok: true }
     },
-  }),
-]
+  },
+} satisfies Partial<Handlers>

@@ -1,16 +1,15 @@
 import { type ErrorBody, Refusal } from '../../common/errors.ts'
 import { type Flaw, refusalOfFlaw } from '../../common/parse-json.ts'
-import type { HeartbeatRequest, ReportAnswer, ReportItem, ReportReply, Span } from '../../wire/steps.ts'
+import type { ReportItemHead as Head, ReportedSpan, Requests } from '../../wire/generated.ts'
+import type { ReportAnswer, ReportItem, Span } from '../../wire/steps.ts'
 import { readUsages } from '../../wire/usage.ts'
-import { errorBodyOf, errorResponse, relocate } from '../http/answers.ts'
+import { errorBodyOf, relocate } from '../http/answers.ts'
 import { flawsByItem } from '../http/items.ts'
-import type { Requests } from '../http/requests.ts'
-import { type Route, route } from '../http/route.ts'
+import type { Handler, Handlers } from '../http/route.ts'
 import { checkShape } from '../http/shape.ts'
 import { report } from './reports.ts'
 
 type Item = ReportItem & { refusal?: ErrorBody }
-type Head = Requests['ReportItem']
 
 const BODY_OF_TYPE = {
   started: 'LeaseRequest',
@@ -21,7 +20,10 @@ const BODY_OF_TYPE = {
 } as const
 
 /** Workers in other languages have other words for how a span ended, and a word must not cost a step its result. */
-const SPAN_STATUS_OF_WORD: Record<string, Span['status']> = {
+const SPAN_STATUS_OF_WORD: Record<ReportedSpan['status'], Span['status']> = {
+  ok: 'ok',
+  error: 'error',
+  running: 'running',
   unset: 'ok',
   succeeded: 'ok',
   failed: 'error',
@@ -29,8 +31,8 @@ const SPAN_STATUS_OF_WORD: Record<string, Span['status']> = {
   cancelled: 'error',
 }
 
-function readSpan(span: Span): Span {
-  const read = { ...span, status: SPAN_STATUS_OF_WORD[span.status] ?? span.status }
+function readSpan(span: ReportedSpan): Span {
+  const read = { ...span, status: SPAN_STATUS_OF_WORD[span.status] }
   try {
     return span.usage ? { ...read, usage: readUsages(span.usage, ['usage']) } : read
   } catch (error) {
@@ -47,8 +49,8 @@ function refusedItem(head: Head, refusal: ErrorBody): Item {
 }
 
 /** `depth` is how far down the request's body the item's fields lie. */
-function toItem(head: Head, body: object, flaws: Flaw[], depth: number): Item {
-  const { usage: given, spans }: HeartbeatRequest = body
+function toItem(head: Head, body: Requests[(typeof BODY_OF_TYPE)[Head['type']]], flaws: Flaw[], depth: number): Item {
+  const { usage: given, spans }: Requests['HeartbeatRequest'] = body
   const usage = given && !flaws.some(({ path }) => path[depth] === 'usage') ? readUsages(given, ['usage']) : undefined
   // What the body spent is charged even if its result is refused.
   if (flaws[0]) return { ...refusedItem(head, refusalOfFlaw(flaws[0]).body), usage } as Item
@@ -56,45 +58,44 @@ function toItem(head: Head, body: object, flaws: Flaw[], depth: number): Item {
 }
 
 function readItem(value: unknown, flaws: Flaw[]): Item {
-  const { lease_id, type, ...fields } = checkShape('ReportItem', value)
+  const { lease_id, type, ...fields } = checkShape('ReportItemHead', value)
   return toItem({ lease_id, type }, checkShape(BODY_OF_TYPE[type], fields), flaws, 2)
 }
 
-function leaseRoute(type: Head['type'], answer: Route['answer'], summary: string): Route {
+/** A single-lease route is a report of one item. */
+function leaseHandler<Type extends Exclude<Head['type'], 'release'>>(
+  type: Type,
+  summary: string,
+): Handler<`${Type}Step`> {
   const isResult = type === 'complete' || type === 'fail'
-  return route({
-    name: `${type}Step`,
-    method: 'POST',
-    path: `/steps/:lease_id/${type}`,
+  const handler: Handler<`${Exclude<Head['type'], 'release'>}Step`> = {
     summary,
     access: ['worker'],
     limits: 'hides',
-    body: BODY_OF_TYPE[type],
-    answer,
     takesFlaws: true,
     async onOversize({ caller, params: { lease_id } }, refusal) {
       if (isResult) await report(caller, { items: [refusedItem({ lease_id, type }, refusal)] })
     },
     async handle({ caller, params: { lease_id }, body, flaws }) {
-      const [answered] = (await report(caller, { items: [toItem({ lease_id, type }, body, flaws, 0)] })).answers
-      return answered && 'error' in answered ? errorResponse(answered) : answered
+      const { answers } = await report(caller, { items: [toItem({ lease_id, type }, body, flaws, 0)] })
+      const answer = answers[0] as ReportAnswer
+      if (!('error' in answer)) return answer
+      const { error, message, ...details } = answer
+      throw new Refusal(error, message, details)
     },
-  })
+  }
+  // The engine answers a result with a receipt, and a start or a heartbeat with a renewal.
+  return handler as Handler<`${Type}Step`>
 }
 
-export const reportRoutes = [
-  route({
-    name: 'reportSteps',
-    method: 'POST',
-    path: '/steps/report',
+export const reportHandlers = {
+  reportSteps: {
     summary: 'Send many starts, heartbeats and results at once, and take the leases that follow from them',
     access: ['worker'],
     limits: 'hides',
-    body: 'ReportRequest',
-    answer: 'ReportReply',
     envelope: 3,
     takesFlaws: true,
-    async handle({ platform, caller, body, flaws }): Promise<ReportReply> {
+    async handle({ platform, caller, body, flaws }) {
       const flawed = flawsByItem(flaws, 'items')
       const items: Item[] = []
       const malformed = body.items.map((value, index) => {
@@ -109,9 +110,9 @@ export const reportRoutes = [
       let next = 0
       return { answers: malformed.map((refusal) => refusal ?? (answers[next++] as ReportAnswer)), leases }
     },
-  }),
-  leaseRoute('started', 'LeaseRenewal', "Say that a step's body is about to begin"),
-  leaseRoute('heartbeat', 'LeaseRenewal', 'Extend a lease, and save usage, spans or a checkpoint'),
-  leaseRoute('complete', 'ResultReceipt', "Report a step's output"),
-  leaseRoute('fail', 'ResultReceipt', "Report a step's failure"),
-]
+  },
+  startedStep: leaseHandler('started', "Say that a step's body is about to begin"),
+  heartbeatStep: leaseHandler('heartbeat', 'Extend a lease, and save usage, spans or a checkpoint'),
+  completeStep: leaseHandler('complete', "Report a step's output"),
+  failStep: leaseHandler('fail', "Report a step's failure"),
+} satisfies Partial<Handlers>

@@ -1,18 +1,18 @@
 /** The checks that a schema cannot make, for inputs that several routes take. */
 
 import { checkValueSize } from '../../common/json.ts'
-import type { JsonObject } from '../../common/json-types.ts'
 import { checkAt } from '../../definition/check-expressions.ts'
 import { readInstant } from '../../definition/instant.ts'
 import { keyText } from '../../definition/template.ts'
 import type { DefinitionDocument } from '../../definition/types.ts'
 import { validateDocument } from '../../definition/validate.ts'
-import type { Correlation, EventRequest, RunFilter, StartRequest } from '../../wire/runs.ts'
+import type { EventRequest, RunFilter, StartRequest, StoredDefinition } from '../../wire/runs.ts'
 import type { Caller } from '../platform/caller.ts'
 import { checkAllowed } from '../projects/key-limits.ts'
 
 /** A definition that was read from an engine may be sent on whole. Nulls inside `body` stay: it is stored as sent. */
-export function checkedDocument({ created_at: _at, current: _current, ...fields }: JsonObject): DefinitionDocument {
+export function checkedDocument(document: object): DefinitionDocument {
+  const { created_at: _at, current: _current, ...fields }: Partial<StoredDefinition> = document
   const given = Object.entries(fields).filter(([, value]) => value !== null)
   return validateDocument(Object.fromEntries(given))
 }
@@ -21,7 +21,7 @@ export function checkedStart(start: StartRequest, project: string): StartRequest
   if (start.input !== undefined) checkValueSize('input', start.input)
   if (!start.correlation) return { ...start, project }
   // A client may pass on another run's correlation whole; these two are the engine's to set.
-  const { project: _project, run_id: _runId, ...correlation }: Partial<Correlation> = start.correlation
+  const { project: _project, run_id: _runId, ...correlation } = start.correlation
   return { ...start, correlation, project }
 }
 

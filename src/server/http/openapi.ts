@@ -1,22 +1,27 @@
 import answers from '../../../schemas/answers.schema.json' with { type: 'json' }
 import definition from '../../../schemas/definition.schema.json' with { type: 'json' }
 import requests from '../../../schemas/requests.schema.json' with { type: 'json' }
+import type { JsonObject } from '../../common/json-types.ts'
+import type { OpenApi } from '../../wire/generated.ts'
+import { fullPath, PATH_PARAMETER } from '../../wire/routes.ts'
 import { describeScopes } from './auth.ts'
-import { fullPath, type LimitHandling, type Route } from './route.ts'
+import type { LimitHandling, Route } from './route.ts'
 import { propertiesOf } from './shape.ts'
 
 const COMPONENTS = '#/components/schemas/'
 
 /** Points a schema's references at the document's components, whose names take `prefix`. */
-function rehome<Schema>(schema: Schema, prefix = ''): Schema {
-  const text = JSON.stringify(schema).replaceAll(/"\$ref":"[a-z.]*#\/\$defs\//g, `"$ref":"${COMPONENTS}${prefix}`)
+function withComponentRefs<Schema>(schema: Schema, prefix = ''): Schema {
+  const text = JSON.stringify(schema)
+    .replaceAll('"$ref":"definition.schema.json#/$defs/', `"$ref":"${COMPONENTS}Definition.`)
+    .replaceAll(/"\$ref":"[a-z.]*#\/\$defs\//g, `"$ref":"${COMPONENTS}${prefix}`)
   return JSON.parse(text)
 }
 
 function componentSchemas(): Record<string, unknown> {
-  const { $defs, $schema: _dialect, $id: _id, ...document } = rehome(definition, 'Definition.')
+  const { $defs, $schema: _dialect, $id: _id, ...document } = withComponentRefs(definition, 'Definition.')
   const parts = Object.entries($defs).map(([name, schema]) => [`Definition.${name}`, schema])
-  const named = { ...rehome(requests.$defs), ...rehome(answers.$defs) }
+  const named = { ...withComponentRefs(requests.$defs), ...withComponentRefs(answers.$defs) }
   return { ...named, DefinitionRequest: document, ...Object.fromEntries(parts) }
 }
 
@@ -36,7 +41,7 @@ function describeAccess({ access, alsoNeeds, limits }: Route): string {
 }
 
 function parametersOf({ path, query = 'ProjectQuery', access }: Route): unknown[] {
-  const inPath = [...path.matchAll(/:(\w+)/g)].map(([, name = '']) => name)
+  const inPath = [...path.matchAll(PATH_PARAMETER)].map(([, name = '']) => name)
   const inQuery = access === 'open' ? [] : [...propertiesOf(query)].filter(([name]) => !inPath.includes(name))
   return [
     ...inPath.map((name) => ({ name, in: 'path', required: true, schema: propertiesOf('PathParameters').get(name) })),
@@ -60,17 +65,18 @@ function operationOf(route: Route): unknown {
   }
 }
 
-export function describeApi(routes: readonly Route[]): unknown {
+export function describeApi(routes: readonly Route[]): OpenApi {
   const paths: Record<string, Record<string, unknown>> = {}
   for (const route of routes) {
-    const path = fullPath(route).replaceAll(/:(\w+)/g, '{$1}')
+    const path = fullPath(route).replaceAll(PATH_PARAMETER, '{$1}')
     paths[path] = { ...paths[path], [route.method.toLowerCase()]: operationOf(route) }
   }
-  return {
+  const document = {
     openapi: '3.1.0',
     info: { title: 'Stepward', version: '1', description: 'A durable workflow engine on Cloudflare Durable Objects.' },
     servers: [{ url: '/' }],
-    paths,
+    paths: paths as JsonObject,
     components: { securitySchemes: { key: { type: 'http', scheme: 'bearer' } }, schemas: componentSchemas() },
   }
+  return document
 }

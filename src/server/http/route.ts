@@ -1,12 +1,9 @@
-import type answers from '../../../schemas/answers.schema.json'
 import type { ErrorBody } from '../../common/errors.ts'
 import type { Flaw } from '../../common/parse-json.ts'
 import type { ApiKey, KeyScope } from '../../wire/operations.ts'
+import type { AnswerOf, BodyOf, ParamsOf, QueryOf, RouteName, RouteRow, RowOf } from '../../wire/routes.ts'
 import type { Caller } from '../platform/caller.ts'
 import type { Platform } from '../platform/ports.ts'
-import type { Requests } from './requests.ts'
-
-export const API_ROOT = '/v1/api'
 
 /** A key with any one of these scopes, the deployment's admin key alone, or anyone. */
 export type Access = readonly KeyScope[] | 'deployment' | 'open'
@@ -17,14 +14,8 @@ export type Access = readonly KeyScope[] | 'deployment' | 'open'
  */
 export type LimitHandling = 'hides' | 'refuses' | 'unaffected'
 
-type ParameterOf<Path> = Path extends `${string}:${infer Rest}`
-  ? Rest extends `${infer Name}/${infer Tail}`
-    ? Name | ParameterOf<Tail>
-    : Rest
-  : never
-
 /** A request that has passed the checks its route declares. */
-export interface Call<Parameter extends string = never, Query = unknown, Body = unknown> {
+export interface Call<Params = unknown, Query = unknown, Body = unknown> {
   request: Request
   platform: Platform
   caller: Caller
@@ -32,55 +23,54 @@ export interface Call<Parameter extends string = never, Query = unknown, Body = 
   key?: ApiKey
   /** The one named in the request, else the key's own, else `default`. */
   project: string
-  params: Record<Parameter, string>
+  params: Params
   query: Query
   body: Body
   /** Empty unless the route `takesFlaws`. */
   flaws: Flaw[]
+  /** For the handler to add to. */
+  answerHeaders: Record<string, string>
   /** For a request that has waited: refuses if its key has been revoked or has expired meanwhile. */
   authorizeAgain(): Promise<unknown>
 }
 
-/** Declared once: the router takes its checks from this, and the OpenAPI document its description. */
-export interface Route<
-  Path extends string = string,
-  Query extends keyof Requests = keyof Requests,
-  Body extends keyof Requests = keyof Requests,
-> {
-  /** OpenAPI's operationId. */
-  name: string
-  method: 'GET' | 'POST' | 'PUT' | 'DELETE'
-  path: Path
-  /** What `path` is under, if not the API's root. */
-  root?: string
+/** The router takes its checks from this, and the OpenAPI document its description. */
+interface HandlerOf<Params, Query, Body, Answer> {
   summary: string
   access: Access
   /** A scope that the key needs as well. */
   alsoNeeds?: KeyScope
   /** A route that does not say is closed to keys that are limited to definitions or pools. */
   limits?: LimitHandling
-  query?: Query
-  body?: Body
-  answer: keyof typeof answers.$defs
-  /** It also answers as server-sent events. */
-  streams?: boolean
   /** How many levels of the body wrap a user's value; the default is 1. */
   envelope?: number
   /** The handler deals with numbers that would change and values nested too deeply. Otherwise they are a 400. */
   takesFlaws?: boolean
   /** Runs before the 413 for a body that is too large to read. */
-  onOversize?(call: Pick<Call<ParameterOf<Path>>, 'caller' | 'params'>, refusal: ErrorBody): Promise<unknown>
-  /** Answers with a Response, or with a value to send as JSON. */
-  handle(call: Call<ParameterOf<Path>, Requests[Query], Requests[Body]>): unknown
+  onOversize?(call: Pick<Call<Params>, 'caller' | 'params'>, refusal: ErrorBody): Promise<unknown>
+  handle(call: Call<Params, Query, Body>): Answer | Promise<Answer>
 }
 
-/** Types a route's handler by the schemas that it names. */
-export function route<
-  Path extends string,
-  Query extends keyof Requests = 'ProjectQuery',
-  Body extends keyof Requests = 'EmptyRequest',
->(declaration: Route<Path, Query, Body>): Route {
-  return declaration as unknown as Route
-}
+/** The items of a batch reach the handler unchecked. */
+type CheckedBody<Name extends RouteName> =
+  RowOf<Name> extends { batch: infer List extends keyof BodyOf<Name> }
+    ? Omit<BodyOf<Name>, List> & Record<List, unknown[]>
+    : BodyOf<Name>
 
-export const fullPath = ({ root = API_ROOT, path }: Route): string => root + path
+/** Only a stream, or a route outside the API such as a webhook's, may answer with something other than its schema. */
+type OtherAnswer<Name extends RouteName> = RowOf<Name> extends { streams: true } | { root: string } ? Response : never
+
+/** `project` has been taken out of the query and the body. */
+export type Handler<Name extends RouteName> = HandlerOf<
+  ParamsOf<Name>,
+  Omit<QueryOf<Name>, 'project'>,
+  Omit<CheckedBody<Name>, 'project'>,
+  AnswerOf<Name> | OtherAnswer<Name>
+>
+
+export type Handlers = { [Name in RouteName]: Handler<Name> }
+
+/** A row of the route table with its handler. */
+export interface Route extends RouteRow, HandlerOf<unknown, unknown, unknown, unknown> {
+  name: RouteName
+}

@@ -30,7 +30,7 @@ async function readBody(
   const { value, flaws } = parseJson(decodeText(bytes).trimEnd() || '{}', route.envelope ?? 1)
   if (flaws[0] && !route.takesFlaws) throw refusalOfFlaw(flaws[0])
   checkPlacement(value, name, route.query, 'the query string, not the body')
-  return { body: checkShape(name, value ?? {}), flaws }
+  return { body: checkShape(name, value ?? {}, route.batch), flaws }
 }
 
 /** Takes `project` out, so that what is left can be passed on as it is. */
@@ -57,8 +57,10 @@ export async function serve(
   const query = route.access === 'open' ? {} : readQuery(route.query ?? 'ProjectQuery', request.url, route.body)
   const { body, flaws } = await readBody(route, request, { caller, params })
   const project = chooseProject(own, [params.project, takeProject(body), takeProject(query)])
-  const call = { request, platform, caller, key, project, params, query, body, flaws, authorizeAgain }
-  const answer = await route.handle(call as Parameters<Route['handle']>[0])
+  const answerHeaders = {}
+  const call = { request, platform, caller, key, project, params, query, body, flaws, answerHeaders, authorizeAgain }
+  const answer = await route.handle(call)
   if (answer instanceof Response) return answer
-  return jsonResponse(key && !key.scopes.includes('read') ? withhold(route, answer, body) : answer)
+  const shown = key && !key.scopes.includes('read') ? withhold(route, answer, body) : answer
+  return jsonResponse(shown, 200, answerHeaders)
 }

@@ -8,18 +8,22 @@ import { isObject } from '../../common/json.ts'
 import type { Json, JsonObject } from '../../common/json-types.ts'
 import { Evaluation } from '../../definition/json-schema/evaluate.ts'
 import { refusalOfFault } from '../../definition/schema-errors.ts'
-import type { Requests } from './requests.ts'
+import type { Requests } from '../../wire/generated.ts'
 
-type SchemaName = keyof typeof requests.$defs
+type SchemaName = keyof Requests
+
+const OWN_SCHEMA = '#/$defs/'
 
 const inlined = new Map<SchemaName, JsonObject>()
 
 /** With every `$ref` replaced by its target. None of these schemas is recursive. */
 function schemaOf(name: SchemaName): JsonObject {
-  const inline = (_key: string, value: Json): Json =>
-    isObject(value) && typeof value.$ref === 'string'
-      ? schemaOf(value.$ref.slice('#/$defs/'.length) as SchemaName)
-      : value
+  const inline = (_key: string, value: Json): Json => {
+    if (!isObject(value) || typeof value.$ref !== 'string') return value
+    // The other references are to definitions and guards, which their handlers give to src/definition to check.
+    if (!value.$ref.startsWith(OWN_SCHEMA)) return { type: 'object' }
+    return schemaOf(value.$ref.slice(OWN_SCHEMA.length) as SchemaName)
+  }
   const schema: JsonObject = inlined.get(name) ?? JSON.parse(JSON.stringify(requests.$defs[name]), inline)
   inlined.set(name, schema)
   return schema
@@ -64,9 +68,14 @@ function dropNulls(schema: JsonObject, value: Json | undefined): void {
   }
 }
 
-/** Returns the value, or throws a Refusal that names its first mistake. */
-export function checkShape<Name extends keyof Requests>(name: Name, value: unknown): Requests[Name] {
-  const schema = schemaOf(name)
+function withAnyItems(schema: JsonObject, list: string): JsonObject {
+  const fields = fieldsOf(schema).map(([key, field]) => [key, key === list ? { ...field, items: {} } : field])
+  return { ...schema, properties: Object.fromEntries(fields) }
+}
+
+/** Returns the value, or throws a Refusal that names its first mistake. The items of the list `batch` go unchecked. */
+export function checkShape<Name extends keyof Requests>(name: Name, value: unknown, batch?: string): Requests[Name] {
+  const schema = batch ? withAnyItems(schemaOf(name), batch) : schemaOf(name)
   const json = value as Json
   const firstFault = () => new Evaluation(json, []).firstFault(schema, json)
   if (firstFault()) {

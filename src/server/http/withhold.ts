@@ -45,7 +45,7 @@ const VIEWS: Partial<Record<Route['answer'], (answer: never, sent: never) => unk
   }),
   PublishedDefinition: withoutRunIds,
   Registration: (answer: Registration) => ({ ...answer, registered: answer.registered.map(withoutRunIds) }),
-  StoredDefinition: ({ body: _body, ...shown }: StoredDefinition) => shown,
+  CurrentDefinition: ({ body: _body, ...shown }: StoredDefinition) => shown,
   Hook: ({ unusable: _unusable, ...shown }: Hook) => shown,
   Schedule: ({ last_run_id: _runId, last_error: _error, ...shown }: Schedule, sent: Partial<Schedule>) => ({
     ...shown,

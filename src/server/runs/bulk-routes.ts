@@ -8,7 +8,7 @@ import { errorBodyOf } from '../http/answers.ts'
 import { chooseProject } from '../http/auth.ts'
 import { allowedStart, checkedEvent, checkedFilter } from '../http/inputs.ts'
 import { flawsByItem } from '../http/items.ts'
-import { type Call, route } from '../http/route.ts'
+import type { Call, Handlers } from '../http/route.ts'
 import { checkShape } from '../http/shape.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import { redactErrors, redactText } from '../redaction.ts'
@@ -56,7 +56,7 @@ async function actOnPage(
   defaults: Pick<BulkRequest, 'status'>,
   act: (runId: string) => Promise<Run>,
 ): Promise<BulkReply> {
-  if (!Object.values(filter).some((value) => value !== '')) {
+  if (Object.keys(filter).length === 0) {
     const choices = 'status, definition_id, root_run_id, created_after, created_before or a correlation field'
     throw new Refusal('bad_request', `Acting on many runs needs at least one filter: ${choices}.`)
   }
@@ -74,16 +74,11 @@ async function actOnPage(
   }
 }
 
-export const bulkRoutes = [
-  route({
-    name: 'startRuns',
-    method: 'POST',
-    path: '/runs/batch',
+export const bulkHandlers = {
+  startRuns: {
     summary: 'Start many runs; each is answered by itself',
     access: ['execute'],
     limits: 'refuses',
-    body: 'StartBatch',
-    answer: 'StartBatchReply',
     envelope: 3,
     takesFlaws: true,
     handle: async (call) => ({
@@ -93,15 +88,10 @@ export const bulkRoutes = [
         return brief(await startRun(call.caller, allowedStart(call.caller, start, project)))
       }),
     }),
-  }),
-  route({
-    name: 'publishEvents',
-    method: 'POST',
-    path: '/events/batch',
+  },
+  publishEvents: {
     summary: 'Send many events; those with the same name and key arrive in order',
     access: ['execute'],
-    body: 'EventBatch',
-    answer: 'EventBatchReply',
     envelope: 3,
     takesFlaws: true,
     async handle(call) {
@@ -112,36 +102,26 @@ export const bulkRoutes = [
       }
       return { events: await answerEach(call, ['events', call.body.events], publish, laneOfEvent) }
     },
-  }),
-  route({
-    name: 'cancelRuns',
-    method: 'POST',
-    path: '/runs/cancel',
+  },
+  cancelRuns: {
     summary: 'Cancel one page of the runs that a filter lists; repeat with the cursor',
     access: ['execute'],
     alsoNeeds: 'read',
     limits: 'hides',
-    body: 'BulkCancelRequest',
-    answer: 'BulkReply',
     handle(call) {
       const { compensate, ...filter } = call.body
       return actOnPage(call, filter, { status: 'running' }, (runId) => cancelRun(call.caller, runId, { compensate }))
     },
-  }),
-  route({
-    name: 'retryRuns',
-    method: 'POST',
-    path: '/runs/retry',
+  },
+  retryRuns: {
     summary: 'Retry one page of the runs that a filter lists; repeat with the cursor',
     access: ['execute'],
     alsoNeeds: 'read',
     limits: 'hides',
-    body: 'BulkRetryRequest',
-    answer: 'BulkReply',
     handle(call) {
       const { version, force, keep_events, max_cost_usd, ...filter } = call.body
       const options = { version, force, keep_events, max_cost_usd }
       return actOnPage(call, filter, { status: 'failed' }, (runId) => retryRun(call.caller, runId, options))
     },
-  }),
-]
+  },
+} satisfies Partial<Handlers>

@@ -3,14 +3,17 @@ import { checkValueSize } from '../../common/json.ts'
 import type { Run } from '../../wire/runs.ts'
 import { listRuns } from '../catalog/lists.ts'
 import { allowedStart, checkedFilter } from '../http/inputs.ts'
-import { type Call, route } from '../http/route.ts'
+import type { Call, Handlers } from '../http/route.ts'
 import { cancelRun, pauseRun } from './controls.ts'
 import { streamJournal } from './journal-stream.ts'
 import { awaitResult, getRun, readJournal, readTrace } from './reads.ts'
 import { retryRun } from './retries.ts'
 import { startRun } from './starts.ts'
 
-async function afterWaiting(call: Call<never, { wait_ms?: number }>, wait: (ms: number) => Promise<Run>): Promise<Run> {
+async function afterWaiting(
+  call: Call & { query: { wait_ms?: number } },
+  wait: (ms: number) => Promise<Run>,
+): Promise<Run> {
   const run = await wait(call.query.wait_ms ?? 0)
   if (call.query.wait_ms && call.caller.project) await call.authorizeAgain()
   return run
@@ -23,63 +26,36 @@ function lastEventId({ headers }: Request): number | undefined {
   return Number(text)
 }
 
-export const runRoutes = [
-  route({
-    name: 'startRun',
-    method: 'POST',
-    path: '/runs',
+export const runHandlers = {
+  startRun: {
     summary: 'Start a run, and with wait_ms wait for its end',
     access: ['execute'],
     limits: 'refuses',
-    query: 'WaitQuery',
-    body: 'StartRequest',
-    answer: 'Run',
     handle: (call) =>
       afterWaiting(call, (ms) => startRun(call.caller, allowedStart(call.caller, call.body, call.project), ms)),
-  }),
-  route({
-    name: 'listRuns',
-    method: 'GET',
-    path: '/runs',
+  },
+  listRuns: {
     summary: 'List runs, newest first',
     access: ['read'],
     limits: 'hides',
-    query: 'RunsQuery',
-    answer: 'RunList',
     handle: ({ caller, project, query }) => listRuns(caller, checkedFilter(query, project)),
-  }),
-  route({
-    name: 'getRun',
-    method: 'GET',
-    path: '/runs/:run_id',
+  },
+  getRun: {
     summary: 'Read a run with its attempts, timers and waits',
     access: ['read'],
     limits: 'hides',
-    query: 'RunQuery',
-    answer: 'RunDetail',
     handle: ({ caller, params, query }) => getRun(caller, params.run_id, query),
-  }),
-  route({
-    name: 'awaitResult',
-    method: 'GET',
-    path: '/runs/:run_id/result',
+  },
+  awaitResult: {
     summary: 'Read a run as soon as it ends, or when the wait is over',
     access: ['read', 'execute'],
     limits: 'hides',
-    query: 'WaitQuery',
-    answer: 'Run',
     handle: (call) => afterWaiting(call, (ms) => awaitResult(call.caller, call.params.run_id, ms)),
-  }),
-  route({
-    name: 'readJournal',
-    method: 'GET',
-    path: '/runs/:run_id/events',
+  },
+  readJournal: {
     summary: "Read a run's journal, or follow it as server-sent events",
     access: ['read'],
     limits: 'hides',
-    query: 'JournalQuery',
-    answer: 'JournalPage',
-    streams: true,
     async handle(call) {
       const { request, caller, params } = call
       const { after = -1, limit, values } = call.query
@@ -89,60 +65,35 @@ export const runRoutes = [
       const { events, has_more } = await readJournal(caller, params.run_id, { after, limit, values })
       return { events, has_more }
     },
-  }),
-  route({
-    name: 'readTrace',
-    method: 'GET',
-    path: '/runs/:run_id/trace',
+  },
+  readTrace: {
     summary: "Read a run's spans",
     access: ['read'],
     limits: 'hides',
-    query: 'PageQuery',
-    answer: 'Trace',
     handle: ({ caller, params, query }) => readTrace(caller, params.run_id, query),
-  }),
-  route({
-    name: 'cancelRun',
-    method: 'POST',
-    path: '/runs/:run_id/cancel',
+  },
+  cancelRun: {
     summary: 'Cancel a run and every run under it',
     access: ['execute'],
     limits: 'hides',
-    body: 'CancelRequest',
-    answer: 'Run',
     handle: ({ caller, params, body }) => cancelRun(caller, params.run_id, body),
-  }),
-  route({
-    name: 'pauseRun',
-    method: 'POST',
-    path: '/runs/:run_id/pause',
+  },
+  pauseRun: {
     summary: 'Stop leasing the steps of a run and of the runs under it',
     access: ['execute'],
     limits: 'hides',
-    body: 'EmptyRequest',
-    answer: 'Run',
     handle: ({ caller, params }) => pauseRun(caller, params.run_id, true),
-  }),
-  route({
-    name: 'resumeRun',
-    method: 'POST',
-    path: '/runs/:run_id/resume',
+  },
+  resumeRun: {
     summary: 'Let a paused run go on',
     access: ['execute'],
     limits: 'hides',
-    body: 'EmptyRequest',
-    answer: 'Run',
     handle: ({ caller, params }) => pauseRun(caller, params.run_id, false),
-  }),
-  route({
-    name: 'retryRun',
-    method: 'POST',
-    path: '/runs/:run_id/retry',
+  },
+  retryRun: {
     summary: 'Start a new run that keeps what an ended one achieved',
     access: ['execute'],
     limits: 'hides',
-    body: 'RetryRequest',
-    answer: 'Run',
     envelope: 2,
     handle({ caller, params, body }) {
       for (const [stepKey, output] of Object.entries(body.outputs ?? {})) {
@@ -150,5 +101,5 @@ export const runRoutes = [
       }
       return retryRun(caller, params.run_id, body)
     },
-  }),
-]
+  },
+} satisfies Partial<Handlers>

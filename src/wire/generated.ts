@@ -1,0 +1,1387 @@
+// Generated from schemas/ by `npm run generate`. Do not edit.
+import type { ErrorBody } from '../common/errors.ts'
+import type { Json, JsonObject } from '../common/json-types.ts'
+import type { DefinitionBody, DefinitionDocument, Guard } from '../definition/types.ts'
+
+export type Id = string
+
+export type Label = string
+
+export type Cursor = string
+
+export type Version = number
+
+export type Count = number
+
+export type Counts = {
+  [k: string]: Count
+}
+
+export type Project = string
+
+export type Name = string
+
+export type RunStatus = 'running' | 'succeeded' | 'failed' | 'timed_out' | 'cancelled'
+
+export type KeyScope = 'read' | 'write' | 'execute' | 'worker' | 'admin'
+
+export type HookScheme = 'standard_webhooks' | 'stripe' | 'github' | 'slack' | 'token'
+
+export type StartCorrelation = {
+  /**
+   * Set by the engine; ignored here.
+   */
+  project?: string
+  /**
+   * Set by the engine; ignored here.
+   */
+  run_id?: string
+  user_id?: Label
+  session_id?: Label
+  thread_id?: Label
+  resource_id?: Label
+  request_id?: Label
+  environment?: Label
+  service_name?: Label
+  service_version?: Label
+  experiment_id?: Label
+  release?: Label
+}
+
+export type Usage = {
+  model?: Label
+  /**
+   * The name that the call asked for, where the response gave another as `model`. Either may have the price.
+   */
+  request_model?: Label
+  provider?: Label
+  /**
+   * Cached tokens included.
+   */
+  input_tokens?: Count
+  output_tokens?: Count
+  total_tokens?: Count
+  input_details?: Counts
+  output_details?: Counts
+  /**
+   * A price that the worker already knows. The engine takes it as it is.
+   */
+  cost_usd?: number
+  /**
+   * How many calls of about the same size this entry sums. Default: 1.
+   */
+  calls?: number
+}
+
+/**
+ * One model call, or a list with an entry for each.
+ *
+ * @maxItems 1000
+ */
+export type Usages =
+  | {
+      model?: Label
+      /**
+       * The name that the call asked for, where the response gave another as `model`. Either may have the price.
+       */
+      request_model?: Label
+      provider?: Label
+      /**
+       * Cached tokens included.
+       */
+      input_tokens?: Count
+      output_tokens?: Count
+      total_tokens?: Count
+      input_details?: Counts
+      output_details?: Counts
+      /**
+       * A price that the worker already knows. The engine takes it as it is.
+       */
+      cost_usd?: number
+      /**
+       * How many calls of about the same size this entry sums. Default: 1.
+       */
+      calls?: number
+    }
+  | Usage[]
+
+export type ReportedSpan = {
+  span_id: Id
+  parent_span_id?: Label
+  name: string
+  kind: Label
+  /**
+   * Stored as ok, error or running. The other words are OpenTelemetry's and those of a run's status.
+   */
+  status: 'ok' | 'error' | 'running' | 'unset' | 'succeeded' | 'failed' | 'timed_out' | 'cancelled'
+  start_time: string
+  end_time?: string
+  model?: Label
+  provider?: Label
+  /**
+   * Shown, never charged: the lease's `usage` is what counts toward a run's cost.
+   */
+  usage?: Usages
+  cost_usd?: number
+  attributes?: JsonObject
+  input?: Json
+  output?: Json
+  error?: Json
+}
+
+export type ErrorClass = 'retryable' | 'fatal' | 'invalid_input' | 'cancelled' | 'unservable'
+
+export type StepError = {
+  class: ErrorClass
+  message: string
+  details?: Json
+  retry_after_ms?: number
+}
+
+/**
+ * By definition id, the versions whose code the worker has. A definition left out is served in any version.
+ */
+export type CodeVersions = {
+  /**
+   * @minItems 1
+   * @maxItems 100
+   */
+  [k: string]: Version[]
+}
+
+export type PathParameters = {
+  project?: Project
+  name?: Name
+  schedule_id?: Name
+  definition_id?: Id
+  run_id?: Id
+  lease_id?: string
+  key_id?: Id
+  user_id?: Id
+}
+
+export type ProjectQuery = {
+  project?: Project
+}
+
+export type PageQuery = {
+  project?: Project
+  cursor?: Cursor
+}
+
+export type WaitQuery = {
+  project?: Project
+  /**
+   * How long to wait for the run to end.
+   */
+  wait_ms?: number
+}
+
+export type DefinitionsQuery = {
+  project?: Project
+  id?: Id
+  /**
+   * true gives only the current version of each.
+   */
+  current?: boolean
+  cursor?: Cursor
+}
+
+export type VersionQuery = {
+  project?: Project
+  version?: Version
+}
+
+export type RunsQuery = {
+  project?: Project
+  status?: RunStatus
+  definition_id?: Id
+  run_id?: Id
+  root_run_id?: Id
+  created_after?: string
+  created_before?: string
+  user_id?: Id
+  session_id?: Id
+  thread_id?: Id
+  resource_id?: Id
+  request_id?: Id
+  environment?: Id
+  service_name?: Id
+  service_version?: Id
+  experiment_id?: Id
+  release?: Id
+  limit?: number
+  cursor?: Cursor
+}
+
+export type RunQuery = {
+  project?: Project
+  cursor?: Cursor
+  limit?: number
+  /**
+   * Only the attempts of this step.
+   */
+  step_key?: string
+  /**
+   * false leaves out every input, output and state.
+   */
+  values?: boolean
+}
+
+export type JournalQuery = {
+  project?: Project
+  /**
+   * The last seq already seen.
+   */
+  after?: number
+  limit?: number
+  /**
+   * false leaves out the steps' outputs.
+   */
+  values?: boolean
+}
+
+export type EmptyRequest = {
+  project?: Project
+}
+
+export type DefinitionRequest = DefinitionDocument
+
+export type CurrentRequest = {
+  project?: Project
+  version: Version
+}
+
+export type StartRequest = {
+  project?: Project
+  definition_id: Id
+  version?: Version
+  input?: Json
+  correlation?: StartCorrelation
+  /**
+   * The same key gives the same run.
+   */
+  idempotency_key?: Id
+}
+
+export type StartBatch = {
+  project?: Project
+  /**
+   * Each is answered by itself, in order. A bad one does not stop the others.
+   *
+   * @maxItems 500
+   */
+  runs: StartRequest[]
+}
+
+export type CancelRequest = {
+  project?: Project
+  /**
+   * `false` skips the compensations. Default: `true`.
+   */
+  compensate?: boolean
+}
+
+export type RetryRequest = {
+  project?: Project
+  from_step?: Id
+  version?: Version
+  force?: boolean
+  /**
+   * Results given by hand, by step key. A step of a child run is `<the child's step key>/<its own>`.
+   */
+  outputs?: JsonObject
+  /**
+   * Keep the events that the run took, although a compensation ran.
+   */
+  keep_events?: boolean
+  /**
+   * A new ceiling, counted from this retry on.
+   */
+  max_cost_usd?: number
+}
+
+/**
+ * Acts on one page of the filter's runs; repeat with `cursor`.
+ */
+export type BulkCancelRequest = {
+  project?: Project
+  status?: RunStatus
+  definition_id?: Id
+  run_id?: Id
+  root_run_id?: Id
+  created_after?: string
+  created_before?: string
+  user_id?: Id
+  session_id?: Id
+  thread_id?: Id
+  resource_id?: Id
+  request_id?: Id
+  environment?: Id
+  service_name?: Id
+  service_version?: Id
+  experiment_id?: Id
+  release?: Id
+  limit?: number
+  cursor?: Cursor
+  /**
+   * `false` skips the compensations. Default: `true`.
+   */
+  compensate?: boolean
+}
+
+/**
+ * Acts on one page of the filter's runs; repeat with `cursor`.
+ */
+export type BulkRetryRequest = {
+  project?: Project
+  status?: RunStatus
+  definition_id?: Id
+  run_id?: Id
+  root_run_id?: Id
+  created_after?: string
+  created_before?: string
+  user_id?: Id
+  session_id?: Id
+  thread_id?: Id
+  resource_id?: Id
+  request_id?: Id
+  environment?: Id
+  service_name?: Id
+  service_version?: Id
+  experiment_id?: Id
+  release?: Id
+  limit?: number
+  cursor?: Cursor
+  version?: Version
+  force?: boolean
+  /**
+   * Keep the events that the run took, although a compensation ran.
+   */
+  keep_events?: boolean
+  /**
+   * A new ceiling, counted from this retry on.
+   */
+  max_cost_usd?: number
+}
+
+export type SignalRequest = {
+  project?: Project
+  event: Id
+  payload?: Json
+  /**
+   * A repeat with the same id changes nothing.
+   */
+  event_id?: Id
+  /**
+   * The open wait that is to take it. The signal is then never parked.
+   */
+  step_key?: string
+}
+
+export type EventRequest = {
+  project?: Project
+  event: Id
+  payload?: Json
+  /**
+   * A repeat with the same id changes nothing.
+   */
+  event_id?: Id
+  /**
+   * Compared as text.
+   */
+  key: string | number | boolean
+  broadcast?: boolean
+  /**
+   * Erasing this subject erases the event too.
+   */
+  user_id?: Id
+}
+
+export type EventBatch = {
+  project?: Project
+  /**
+   * Each is answered by itself. Those with the same name and key arrive in the order given.
+   *
+   * @maxItems 500
+   */
+  events: EventRequest[]
+}
+
+export type RegisterRequest = {
+  project?: Project
+  worker_id: Id
+  /**
+   * @maxItems 250
+   */
+  definitions: DefinitionRequest[]
+}
+
+export type ClaimRequest = {
+  project?: Project
+  worker_id: Id
+  /**
+   * A repeat with the same id gets the same live leases again.
+   */
+  request_id?: Id
+  lease_ms?: number
+  /**
+   * false leaves the ended steps out of each lease.
+   */
+  prior?: boolean
+  /**
+   * @maxItems 100
+   */
+  pools?: Id[]
+  max?: number
+  wait_ms?: number
+  /**
+   * Work that arrives after a long wait ends the claim with no leases, and the worker claims again. The engine cannot tell that a waiting worker has died; this way a dead one takes no lease with it.
+   */
+  recheck?: boolean
+  run_id?: Id
+  /**
+   * @maxItems 1000
+   */
+  definitions?: Id[]
+  /**
+   * By definition id, the versions whose code the worker has. A definition left out is served in any version.
+   */
+  versions?: CodeVersions
+}
+
+/**
+ * Ends a worker's open claims, which then answer with what they hold.
+ */
+export type WithdrawRequest = {
+  project?: Project
+  worker_id: Id
+}
+
+export type LeaseRequest = {
+  project?: Project
+  worker_id?: Id
+}
+
+export type HeartbeatRequest = {
+  project?: Project
+  worker_id?: Id
+  /**
+   * The lease's total so far.
+   */
+  usage?: Usages
+  /**
+   * A span sent twice is shown once.
+   *
+   * @maxItems 10000
+   */
+  spans?: ReportedSpan[]
+  checkpoint?: Json
+}
+
+export type CompleteRequest = {
+  project?: Project
+  worker_id?: Id
+  output?: Json
+  /**
+   * Merged shallowly into the run's state.
+   */
+  state?: JsonObject
+  /**
+   * The lease's total so far.
+   */
+  usage?: Usages
+  /**
+   * A span sent twice is shown once.
+   *
+   * @maxItems 10000
+   */
+  spans?: ReportedSpan[]
+}
+
+export type FailRequest = {
+  project?: Project
+  worker_id?: Id
+  error: StepError
+  /**
+   * The lease's total so far.
+   */
+  usage?: Usages
+  /**
+   * A span sent twice is shown once.
+   *
+   * @maxItems 10000
+   */
+  spans?: ReportedSpan[]
+}
+
+/**
+ * What every item of a report has. Its other fields are the body of the single-lease route that `type` names.
+ */
+export type ReportItemHead = {
+  lease_id: string
+  /**
+   * `release` hands back a lease whose body has not begun, even after `started`.
+   */
+  type: 'started' | 'release' | 'heartbeat' | 'complete' | 'fail'
+}
+
+export type ReportRequest = {
+  project?: Project
+  worker_id: Id
+  /**
+   * A repeat with the same id gets the same live leases again.
+   */
+  request_id?: Id
+  lease_ms?: number
+  /**
+   * false leaves the ended steps out of each lease.
+   */
+  prior?: boolean
+  /**
+   * @maxItems 100
+   */
+  pools?: Id[]
+  /**
+   * Applied in order. Each is answered by itself, and a bad one does not stop the others.
+   *
+   * @maxItems 1000
+   */
+  items: ReportItemHead[]
+  /**
+   * How many follow-on leases the worker can take, by run id. Only runs that `items` names count.
+   */
+  take?: {
+    [k: string]: number
+  }
+  /**
+   * By definition id, the versions whose code the worker has. A definition left out is served in any version.
+   */
+  versions?: CodeVersions
+}
+
+export type KeyRequest = {
+  project?: Project
+  /**
+   * @minItems 1
+   * @maxItems 20
+   */
+  scopes: KeyScope[]
+  expires_at?: string
+  /**
+   * The only definitions that the key may touch. Default: all.
+   *
+   * @minItems 1
+   * @maxItems 100
+   */
+  definitions?: Id[]
+  /**
+   * The only pools whose steps the key may lease. Default: all.
+   *
+   * @minItems 1
+   * @maxItems 100
+   */
+  pools?: Id[]
+}
+
+export type HookStart = {
+  definition_id: Id
+  /**
+   * A template; the default is the body.
+   */
+  input?: Json
+  correlation?: StartCorrelation
+}
+
+export type HookRequest = {
+  project?: Project
+  verify: {
+    scheme: HookScheme
+    secret: string
+    /**
+     * Also accepted, during a rotation.
+     */
+    previous_secret?: string
+  }
+  /**
+   * A guard over body and headers.
+   */
+  when?: Guard
+  event?: Id
+  key?: string
+  event_id?: string
+  start?: HookStart
+  /**
+   * A template for the event's user_id.
+   */
+  user_id?: string
+}
+
+export type ScheduleRequest = {
+  project?: Project
+  definition_id: Id
+  cron: string
+  time_zone?: string
+  input?: Json
+  overlap?: 'skip' | 'allow'
+}
+
+export type ProjectSettings = {
+  /**
+   * How long an ended run is kept. `null` follows the deployment's setting.
+   */
+  retention_ms: number | null
+}
+
+/** The types of schemas/requests.schema.json, by name. */
+export type Requests = {
+  Id: Id
+  Label: Label
+  Cursor: Cursor
+  Version: Version
+  Count: Count
+  Counts: Counts
+  Project: Project
+  Name: Name
+  RunStatus: RunStatus
+  KeyScope: KeyScope
+  HookScheme: HookScheme
+  StartCorrelation: StartCorrelation
+  Usage: Usage
+  Usages: Usages
+  ReportedSpan: ReportedSpan
+  ErrorClass: ErrorClass
+  StepError: StepError
+  CodeVersions: CodeVersions
+  PathParameters: PathParameters
+  ProjectQuery: ProjectQuery
+  PageQuery: PageQuery
+  WaitQuery: WaitQuery
+  DefinitionsQuery: DefinitionsQuery
+  VersionQuery: VersionQuery
+  RunsQuery: RunsQuery
+  RunQuery: RunQuery
+  JournalQuery: JournalQuery
+  EmptyRequest: EmptyRequest
+  DefinitionRequest: DefinitionRequest
+  CurrentRequest: CurrentRequest
+  StartRequest: StartRequest
+  StartBatch: StartBatch
+  CancelRequest: CancelRequest
+  RetryRequest: RetryRequest
+  BulkCancelRequest: BulkCancelRequest
+  BulkRetryRequest: BulkRetryRequest
+  SignalRequest: SignalRequest
+  EventRequest: EventRequest
+  EventBatch: EventBatch
+  RegisterRequest: RegisterRequest
+  ClaimRequest: ClaimRequest
+  WithdrawRequest: WithdrawRequest
+  LeaseRequest: LeaseRequest
+  HeartbeatRequest: HeartbeatRequest
+  CompleteRequest: CompleteRequest
+  FailRequest: FailRequest
+  ReportItemHead: ReportItemHead
+  ReportRequest: ReportRequest
+  KeyRequest: KeyRequest
+  HookStart: HookStart
+  HookRequest: HookRequest
+  ScheduleRequest: ScheduleRequest
+  ProjectSettings: ProjectSettings
+}
+
+export type Time = string
+
+export type AttemptStatus = 'pending' | 'leased' | 'started' | 'succeeded' | 'failed' | 'timed_out' | 'skipped'
+
+export type Page = {
+  has_more: boolean
+  next_cursor?: string
+  /**
+   * On a page of attempts or spans that reaches the last one to have ended. As a later `cursor`, it gives those that have ended since, and then the live ones.
+   */
+  resume_cursor?: string
+}
+
+export type Done = {
+  ok: true
+}
+
+export type Deleted = {
+  deleted: true
+}
+
+export type OpenApi = {
+  openapi: string
+  paths: JsonObject
+}
+
+/**
+ * Live runs of one version that the published code cannot serve.
+ */
+export type StrandedRuns = {
+  version: number
+  step_ids: string[]
+  run_ids: string[]
+  has_more: boolean
+  /**
+   * The cause and the fix.
+   */
+  message: string
+}
+
+export type PublishedDefinition = {
+  id: string
+  version: number
+  assigned: boolean
+  stranded?: StrandedRuns[]
+}
+
+export type StoredDefinition = {
+  project: string
+  id: string
+  version: number
+  kind: 'workflow'
+  body: DefinitionBody
+  created_at: Time
+  /**
+   * Whether a start with no version takes this one.
+   */
+  current?: boolean
+  description?: string
+}
+
+/**
+ * A `StoredDefinition` that has its `body` only for a key with the scope `read`.
+ */
+export type CurrentDefinition = {
+  project: string
+  id: string
+  version: number
+  kind: 'workflow'
+  body?: DefinitionBody
+  created_at: Time
+  /**
+   * Whether a start with no version takes this one.
+   */
+  current?: boolean
+  description?: string
+}
+
+export type DefinitionList = StoredDefinition[]
+
+/**
+ * Why a run is not moving. Absent while a worker holds one of its steps.
+ */
+export type WaitingOn = {
+  reason:
+    | 'worker'
+    | 'retry'
+    | 'sleep'
+    | 'interval'
+    | 'event'
+    | 'child'
+    | 'rate'
+    | 'concurrency'
+    | 'paused'
+    | 'copy'
+    | 'set_aside'
+  /**
+   * One plain sentence.
+   */
+  message: string
+  step_key?: string
+  until?: Time
+  event?: string | string[]
+  key?: string
+  pool?: string
+  run_id?: string
+  /**
+   * The version that the worker must be able to serve.
+   */
+  version?: number
+}
+
+export type Correlation = {
+  project: string
+  run_id: string
+  user_id?: string
+  session_id?: string
+  thread_id?: string
+  resource_id?: string
+  request_id?: string
+  environment?: string
+  service_name?: string
+  service_version?: string
+  experiment_id?: string
+  release?: string
+}
+
+export type RunErrorCode =
+  | 'step_failed'
+  | 'wait_timed_out'
+  | 'invalid_input'
+  | 'max_steps'
+  | 'max_cost_usd'
+  | 'unpriced_usage'
+  | 'run_timeout_ms'
+  | 'storage_limit'
+  | 'cancelled'
+
+export type CompensationOutcome = {
+  /**
+   * The step that was undone.
+   */
+  step_key: string
+  /**
+   * The id of the task that undid it.
+   */
+  compensation: string
+  /**
+   * `in_doubt`: the step timed out or lost its worker, so it may have had its effect, and it was not undone.
+   */
+  status: 'succeeded' | 'failed' | 'in_doubt'
+  /**
+   * Set for a step of a run under this one, whose `step_key` then begins with the child's.
+   */
+  run_id?: string
+  error?: StepError
+}
+
+export type Run = {
+  run_id: string
+  project: string
+  definition_id: string
+  definition_version: number
+  status: RunStatus
+  /**
+   * The top-level node that the run is at.
+   */
+  cursor: {
+    index: number
+    construct:
+      | 'task'
+      | 'agent'
+      | 'sleep'
+      | 'sleep_until'
+      | 'wait_event'
+      | 'subworkflow'
+      | 'fail'
+      | 'sequence'
+      | 'switch'
+      | 'parallel'
+      | 'foreach'
+      | 'loop'
+      | 'end'
+    step_key?: string
+  }
+  correlation: Correlation
+  trace_id: string
+  /**
+   * With the runs under this one.
+   */
+  steps_used: number
+  /**
+   * With the runs under this one.
+   */
+  cost_usd: number
+  root_run_id: string
+  depth: number
+  created_at: Time
+  updated_at: Time
+  input?: Json
+  output?: Json
+  state?: JsonObject
+  error?: string
+  error_code?: RunErrorCode
+  waiting_on?: WaitingOn
+  max_steps?: number
+  max_cost_usd?: number
+  deadline_at?: Time
+  idempotency_key?: string
+  parent_run_id?: string
+  parent_step_key?: string
+  ended_at?: Time
+  paused?: boolean
+  retry_of?: string
+  /**
+   * While compensations or `on_failure` run: the status that the run will end with.
+   */
+  ending_as?: RunStatus
+  /**
+   * In the order they ran; past 1,000, those that failed come first and the rest are in the journal.
+   */
+  compensations?: CompensationOutcome[]
+  /**
+   * What the runs that this one retries have spent under the same `max_cost_usd`.
+   */
+  earlier_cost_usd?: number
+  /**
+   * A model whose usage has no price, and so is missing from `cost_usd`.
+   */
+  unpriced_model?: string
+  /**
+   * The tick of the schedule that started it.
+   */
+  scheduled_for?: Time
+  /**
+   * The key of the step whose failure ended the run.
+   */
+  failed_step?: string
+}
+
+export type Attempt = {
+  run_id: string
+  step_key: string
+  attempt: number
+  /**
+   * All that no worker runs, such as a sleep, an event wait or a child run, is `wait`.
+   */
+  kind: 'task' | 'agent' | 'wait'
+  effect: 'at_least_once' | 'at_most_once'
+  status: AttemptStatus
+  span_id: string
+  created_at: Time
+  input?: Json
+  output?: Json
+  error?: StepError
+  usage?: Usages
+  cost_usd?: number
+  lease_owner?: string
+  lease_until?: Time
+  started_at?: Time
+  ended_at?: Time
+  child_run_id?: string
+  /**
+   * The result was taken over from the run that this one retries.
+   */
+  kept?: boolean
+}
+
+export type Timer = {
+  run_id: string
+  step_key?: string
+  kind: 'sleep' | 'retry' | 'step_timeout' | 'wait_timeout' | 'interval' | 'run_timeout'
+  due_at: Time
+}
+
+export type Wait = {
+  run_id: string
+  step_key: string
+  event: string
+  key: string
+  expires_at: Time
+}
+
+/**
+ * A node that the run has reached, outside every item and round.
+ */
+export type StepProgress = {
+  id: string
+  status: 'running' | 'succeeded' | 'failed' | 'timed_out' | 'skipped'
+  started_at?: Time
+  ended_at?: Time
+  error?: StepError
+  /**
+   * Containers only. A loop's `total` is its `max_iterations`.
+   */
+  members?: {
+    total: number
+    ended: number
+    failed: number
+  }
+  /**
+   * A loop reached `max_iterations` and its `until` never held.
+   */
+  exhausted?: boolean
+  step_key?: string
+  /**
+   * The branch that a switch chose, or that ended a parallel with ends_with.
+   */
+  branch?: string
+  /**
+   * It was cut short by something outside it.
+   */
+  stopped?: boolean
+}
+
+/**
+ * With `values=false`, every `input`, `output` and `state` is left out.
+ */
+export type RunDetail = {
+  run: Run
+  /**
+   * Ended attempts in the order they ended, then live ones.
+   */
+  attempts: Attempt[]
+  timers: Timer[]
+  waits: Wait[]
+  steps: StepProgress[]
+  /**
+   * The journal's last entry when this was read: watch `after` it for what happens next.
+   */
+  seq: number
+  /**
+   * Of `attempts`.
+   */
+  page: Page
+}
+
+export type RunList = {
+  runs: Run[]
+  page: Page
+}
+
+export type JournalKind =
+  | 'run_started'
+  | 'run_cursor'
+  | 'run_waiting'
+  | 'run_resumed'
+  | 'run_paused'
+  | 'run_unpaused'
+  | 'run_compensating'
+  | 'run_ended'
+  | 'step_leased'
+  | 'step_started'
+  | 'step_requeued'
+  | 'step_finished'
+  | 'step_failed'
+  | 'step_skipped'
+  | 'child_started'
+  | 'container_ended'
+  | 'signal_parked'
+
+/**
+ * As a server-sent event, `id` is `seq`, `event` is `kind` and `data` is this object. The stream closes after `run_ended`.
+ */
+export type JournalEvent = {
+  run_id: string
+  seq: number
+  kind: JournalKind
+  /**
+   * Step entries carry `step_key` and `attempt`; `step_finished` has `output`; `step_failed` has `error`.
+   */
+  payload: JsonObject
+  at: Time
+}
+
+export type JournalPage = {
+  events: JournalEvent[]
+  has_more: boolean
+}
+
+export type Span = {
+  span_id: string
+  parent_span_id?: string
+  name: string
+  kind: string
+  status: 'ok' | 'error' | 'running'
+  start_time: string
+  end_time?: string
+  model?: string
+  provider?: string
+  /**
+   * Shown, never charged: the lease's `usage` is what counts toward a run's cost.
+   */
+  usage?: Usages
+  cost_usd?: number
+  attributes?: JsonObject
+  input?: Json
+  output?: Json
+  error?: Json
+}
+
+export type Trace = {
+  spans: Span[]
+  page: Page
+}
+
+export type StartBatchReply = {
+  runs: (Run | ErrorBody)[]
+}
+
+export type BulkReply = {
+  /**
+   * The cancelled runs, or the new ones.
+   */
+  runs: Run[]
+  refused: {
+    run_id: string
+    error: string
+    message: string
+  }[]
+  page: Page
+}
+
+export type Erasure = {
+  /**
+   * Runs erased, children included.
+   */
+  erased: number
+  runs_in_flight: number
+}
+
+export type EventReceipt = {
+  outcome: 'delivered' | 'parked' | 'duplicate'
+  event_id: string
+  expires_at?: Time
+}
+
+export type EventBatchReply = {
+  events: (EventReceipt | ErrorBody)[]
+}
+
+export type Registration = {
+  worker_id: string
+  registered: PublishedDefinition[]
+  lease_ttl_ms: number
+  heartbeat_ms: number
+}
+
+export type Lease = {
+  lease_id: string
+  run_id: string
+  project: string
+  definition_id: string
+  definition_version: number
+  step_key: string
+  /**
+   * The id of the node whose body is wanted.
+   */
+  step_id: string
+  kind: 'task' | 'agent'
+  attempt: number
+  effect: 'at_least_once' | 'at_most_once'
+  expires_at: Time
+  idempotency_key: string
+  input: Json
+  state: JsonObject
+  prior: JsonObject
+  correlation: Correlation
+  trace_id: string
+  span_id: string
+  parent_span_id: string
+  deadline_ms?: number
+  checkpoint?: Json
+  /**
+   * Which of the worker's `versions` serves this step, when that is not `definition_version`.
+   */
+  code_version?: number
+  /**
+   * The step's `retry.any_throw`.
+   */
+  retry_any_throw?: boolean
+}
+
+export type ClaimReply = {
+  leases: Lease[]
+}
+
+export type LeaseRenewal = {
+  expires_at: Time
+  reclaimed: boolean
+}
+
+export type ResultReceipt = {
+  run_status: RunStatus
+  next: 'claim' | 'idle'
+  attempts_left?: number
+}
+
+export type LeaseConflict = {
+  error: 'conflict'
+  message: string
+  field?: string
+  reason: 'fenced' | 'already_applied' | 'run_terminal' | 'not_started'
+  attempt: number
+  attempt_status?: AttemptStatus
+  run_status: RunStatus
+}
+
+/**
+ * What the single-lease route would have answered. Only an item answered `unavailable` is worth sending again.
+ */
+export type ReportAnswer = LeaseRenewal | ResultReceipt | LeaseConflict | ErrorBody
+
+export type ReportReply = {
+  /**
+   * One for each item, in order.
+   */
+  answers: ReportAnswer[]
+  leases: Lease[]
+}
+
+export type ApiKey = {
+  key_id: string
+  project: string
+  scopes: KeyScope[]
+  created_at: Time
+  expires_at?: Time
+  /**
+   * The only definitions that the key may touch. Absent: all.
+   */
+  definitions?: string[]
+  /**
+   * The only pools whose steps the key may lease. Absent: all.
+   */
+  pools?: string[]
+}
+
+export type CreatedKey = {
+  key_id: string
+  project: string
+  scopes: KeyScope[]
+  created_at: Time
+  expires_at?: Time
+  /**
+   * Shown only here.
+   */
+  key: string
+  /**
+   * The only definitions that the key may touch. Absent: all.
+   */
+  definitions?: string[]
+  /**
+   * The only pools whose steps the key may lease. Absent: all.
+   */
+  pools?: string[]
+}
+
+export type KeyList = {
+  keys: ApiKey[]
+  page: Page
+}
+
+export type Hook = {
+  name: string
+  project: string
+  /**
+   * Where the sender posts.
+   */
+  path: string
+  verify: {
+    scheme: HookScheme
+    /**
+     * It also holds a previous secret.
+     */
+    rotating?: boolean
+  }
+  when?: Guard
+  event?: string
+  key?: string
+  event_id?: string
+  start?: HookStart
+  user_id?: string
+  /**
+   * The latest signed deliveries that the hook could not use, newest first.
+   */
+  unusable?: {
+    at: Time
+    delivery_id?: string
+    message: string
+  }[]
+}
+
+export type HookList = {
+  hooks: Hook[]
+  page: Page
+}
+
+export type HookReceipt =
+  | EventReceipt
+  | {
+      outcome: 'started' | 'duplicate' | 'ignored' | 'unusable'
+      message?: string
+      run_id?: string
+      challenge?: never
+    }
+  | {
+      challenge: string
+      message?: never
+      outcome?: never
+      run_id?: never
+    }
+
+export type Schedule = {
+  id: string
+  project: string
+  definition_id: string
+  cron: string
+  time_zone?: string
+  input?: Json
+  overlap?: 'skip' | 'allow'
+  paused: boolean
+  /**
+   * The coming instants.
+   */
+  next: Time[]
+  last_run_id?: string
+  last_error?: string
+}
+
+export type ScheduleList = {
+  schedules: Schedule[]
+  page: Page
+}
+
+export type Retention = ProjectSettings
+
+export type SweepReport = {
+  woken: number
+  erased: number
+}
+
+/** The types of schemas/answers.schema.json, by name. */
+export type Answers = {
+  Time: Time
+  AttemptStatus: AttemptStatus
+  Error: ErrorBody
+  Page: Page
+  Done: Done
+  Deleted: Deleted
+  OpenApi: OpenApi
+  StrandedRuns: StrandedRuns
+  PublishedDefinition: PublishedDefinition
+  StoredDefinition: StoredDefinition
+  CurrentDefinition: CurrentDefinition
+  DefinitionList: DefinitionList
+  WaitingOn: WaitingOn
+  Correlation: Correlation
+  RunErrorCode: RunErrorCode
+  CompensationOutcome: CompensationOutcome
+  Run: Run
+  Attempt: Attempt
+  Timer: Timer
+  Wait: Wait
+  StepProgress: StepProgress
+  RunDetail: RunDetail
+  RunList: RunList
+  JournalKind: JournalKind
+  JournalEvent: JournalEvent
+  JournalPage: JournalPage
+  Span: Span
+  Trace: Trace
+  StartBatchReply: StartBatchReply
+  BulkReply: BulkReply
+  Erasure: Erasure
+  EventReceipt: EventReceipt
+  EventBatchReply: EventBatchReply
+  Registration: Registration
+  Lease: Lease
+  ClaimReply: ClaimReply
+  LeaseRenewal: LeaseRenewal
+  ResultReceipt: ResultReceipt
+  LeaseConflict: LeaseConflict
+  ReportAnswer: ReportAnswer
+  ReportReply: ReportReply
+  ApiKey: ApiKey
+  CreatedKey: CreatedKey
+  KeyList: KeyList
+  Hook: Hook
+  HookList: HookList
+  HookReceipt: HookReceipt
+  Schedule: Schedule
+  ScheduleList: ScheduleList
+  Retention: Retention
+  SweepReport: SweepReport
+}

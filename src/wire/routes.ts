@@ -1,0 +1,134 @@
+/** Every route of the HTTP API. The server's handlers and the SDK's calls take their types from this table. */
+import type { Answers, PathParameters, Requests } from './generated.ts'
+
+export const API_ROOT = '/v1/api'
+export const HOOK_ROOT = '/v1/hooks'
+
+/** Schemas are named, not imported, so that the SDK's bundle holds none of them. */
+export interface RouteRow {
+  method: 'GET' | 'POST' | 'PUT' | 'DELETE'
+  /** What `path` is under. Default: `API_ROOT`. */
+  root?: string
+  path: string
+  /** Default: `ProjectQuery`. */
+  query?: keyof Requests
+  body?: keyof Requests
+  /** The list in the body whose items the handler checks one by one, so that a bad one is answered alone. */
+  batch?: string
+  answer: keyof Answers
+  /** It also answers as server-sent events. */
+  streams?: boolean
+}
+
+/** By name, which is also OpenAPI's `operationId`. */
+export const ROUTE_TABLE = {
+  publishDefinition: { method: 'POST', path: '/definitions', body: 'DefinitionRequest', answer: 'PublishedDefinition' },
+  listDefinitions: { method: 'GET', path: '/definitions', query: 'DefinitionsQuery', answer: 'DefinitionList' },
+  getDefinition: {
+    method: 'GET',
+    path: '/definitions/:definition_id',
+    query: 'VersionQuery',
+    answer: 'StoredDefinition',
+  },
+  setCurrentVersion: {
+    method: 'PUT',
+    path: '/definitions/:definition_id/current',
+    body: 'CurrentRequest',
+    answer: 'CurrentDefinition',
+  },
+
+  startRun: { method: 'POST', path: '/runs', query: 'WaitQuery', body: 'StartRequest', answer: 'Run' },
+  listRuns: { method: 'GET', path: '/runs', query: 'RunsQuery', answer: 'RunList' },
+  getRun: { method: 'GET', path: '/runs/:run_id', query: 'RunQuery', answer: 'RunDetail' },
+  awaitResult: { method: 'GET', path: '/runs/:run_id/result', query: 'WaitQuery', answer: 'Run' },
+  readJournal: {
+    method: 'GET',
+    path: '/runs/:run_id/events',
+    query: 'JournalQuery',
+    answer: 'JournalPage',
+    streams: true,
+  },
+  readTrace: { method: 'GET', path: '/runs/:run_id/trace', query: 'PageQuery', answer: 'Trace' },
+  cancelRun: { method: 'POST', path: '/runs/:run_id/cancel', body: 'CancelRequest', answer: 'Run' },
+  pauseRun: { method: 'POST', path: '/runs/:run_id/pause', body: 'EmptyRequest', answer: 'Run' },
+  resumeRun: { method: 'POST', path: '/runs/:run_id/resume', body: 'EmptyRequest', answer: 'Run' },
+  retryRun: { method: 'POST', path: '/runs/:run_id/retry', body: 'RetryRequest', answer: 'Run' },
+
+  publishEvent: { method: 'POST', path: '/events', body: 'EventRequest', answer: 'EventReceipt' },
+  signalRun: { method: 'POST', path: '/runs/:run_id/signal', body: 'SignalRequest', answer: 'EventReceipt' },
+
+  startRuns: { method: 'POST', path: '/runs/batch', body: 'StartBatch', batch: 'runs', answer: 'StartBatchReply' },
+  publishEvents: {
+    method: 'POST',
+    path: '/events/batch',
+    body: 'EventBatch',
+    batch: 'events',
+    answer: 'EventBatchReply',
+  },
+  cancelRuns: { method: 'POST', path: '/runs/cancel', body: 'BulkCancelRequest', answer: 'BulkReply' },
+  retryRuns: { method: 'POST', path: '/runs/retry', body: 'BulkRetryRequest', answer: 'BulkReply' },
+
+  registerWorker: { method: 'POST', path: '/workers/register', body: 'RegisterRequest', answer: 'Registration' },
+  claimSteps: { method: 'POST', path: '/steps/claim', body: 'ClaimRequest', answer: 'ClaimReply' },
+  withdrawClaims: { method: 'POST', path: '/steps/withdraw', body: 'WithdrawRequest', answer: 'Done' },
+
+  reportSteps: { method: 'POST', path: '/steps/report', body: 'ReportRequest', batch: 'items', answer: 'ReportReply' },
+  startedStep: { method: 'POST', path: '/steps/:lease_id/started', body: 'LeaseRequest', answer: 'LeaseRenewal' },
+  heartbeatStep: {
+    method: 'POST',
+    path: '/steps/:lease_id/heartbeat',
+    body: 'HeartbeatRequest',
+    answer: 'LeaseRenewal',
+  },
+  completeStep: { method: 'POST', path: '/steps/:lease_id/complete', body: 'CompleteRequest', answer: 'ResultReceipt' },
+  failStep: { method: 'POST', path: '/steps/:lease_id/fail', body: 'FailRequest', answer: 'ResultReceipt' },
+
+  putHook: { method: 'PUT', path: '/hooks/:name', body: 'HookRequest', answer: 'Hook' },
+  listHooks: { method: 'GET', path: '/hooks', query: 'PageQuery', answer: 'HookList' },
+  getHook: { method: 'GET', path: '/hooks/:name', answer: 'Hook' },
+  deleteHook: { method: 'DELETE', path: '/hooks/:name', answer: 'Deleted' },
+  deliverWebhook: { method: 'POST', root: HOOK_ROOT, path: '/:project/:name', answer: 'HookReceipt' },
+
+  putSchedule: { method: 'PUT', path: '/schedules/:schedule_id', body: 'ScheduleRequest', answer: 'Schedule' },
+  listSchedules: { method: 'GET', path: '/schedules', query: 'PageQuery', answer: 'ScheduleList' },
+  getSchedule: { method: 'GET', path: '/schedules/:schedule_id', answer: 'Schedule' },
+  pauseSchedule: { method: 'POST', path: '/schedules/:schedule_id/pause', body: 'EmptyRequest', answer: 'Schedule' },
+  resumeSchedule: { method: 'POST', path: '/schedules/:schedule_id/resume', body: 'EmptyRequest', answer: 'Schedule' },
+  deleteSchedule: { method: 'DELETE', path: '/schedules/:schedule_id', answer: 'Deleted' },
+
+  createKey: { method: 'POST', path: '/keys', body: 'KeyRequest', answer: 'CreatedKey' },
+  listKeys: { method: 'GET', path: '/keys', query: 'PageQuery', answer: 'KeyList' },
+  revokeKey: { method: 'DELETE', path: '/keys/:key_id', answer: 'Deleted' },
+  eraseRun: { method: 'DELETE', path: '/runs/:run_id', answer: 'Erasure' },
+  eraseSubject: { method: 'DELETE', path: '/subjects/:user_id', answer: 'Erasure' },
+  getProject: { method: 'GET', path: '/projects/:project', answer: 'Retention' },
+  putProject: { method: 'PUT', path: '/projects/:project', body: 'ProjectSettings', answer: 'Retention' },
+  sweep: { method: 'POST', path: '/sweep', body: 'EmptyRequest', answer: 'SweepReport' },
+
+  health: { method: 'GET', root: '', path: '/healthz', answer: 'Done' },
+  describeApi: { method: 'GET', path: '/openapi.json', answer: 'OpenApi' },
+} as const satisfies Record<string, RouteRow>
+
+export type RouteName = keyof typeof ROUTE_TABLE
+export type RowOf<Name extends RouteName> = (typeof ROUTE_TABLE)[Name]
+
+type ParameterOf<Path> = Path extends `${string}:${infer Rest}`
+  ? Rest extends `${infer Parameter}/${infer Tail}`
+    ? Parameter | ParameterOf<Tail>
+    : Rest
+  : never
+
+/** A parameter that the schema `PathParameters` lacks is left out, so that its use does not compile. */
+export type ParamsOf<Name extends RouteName> = Record<ParameterOf<RowOf<Name>['path']> & keyof PathParameters, string>
+
+export type QueryOf<Name extends RouteName> =
+  RowOf<Name> extends { query: infer Schema extends keyof Requests } ? Requests[Schema] : Requests['ProjectQuery']
+
+export type BodyOf<Name extends RouteName> =
+  RowOf<Name> extends { body: infer Schema extends keyof Requests } ? Requests[Schema] : Requests['EmptyRequest']
+
+export type AnswerOf<Name extends RouteName> = Answers[RowOf<Name>['answer']]
+
+export const PATH_PARAMETER = /:(\w+)/g
+
+export const fullPath = ({ root = API_ROOT, path }: RouteRow): string => root + path
