@@ -71,7 +71,7 @@ class Reader {
 
   #find(spellings: Spellings, fits: (value: unknown) => boolean): { value: unknown; place: Place } | undefined {
     for (const spelling of spellings) {
-      const path: string[] = []
+      const path: Place[number][] = []
       let value: unknown = this.#source
       for (const names of namesOf(spelling)) {
         const key = isRecord(value) ? keyOf(value, names) : undefined
