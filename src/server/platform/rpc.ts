@@ -1,8 +1,13 @@
 import { type ErrorBody, Refusal } from '../../common/errors.ts'
 import type { ObjectKind, Platform, PlatformObject } from './ports.ts'
 
-/** During a deploy a new router meets old objects for minutes, so a change of shape needs a new number. */
-const MESSAGE_FORMAT = 1
+/**
+ * During a deploy new code meets old objects for minutes, and an object refuses a format that is newer than it knows.
+ * Every release reads format 1. Format 2 is for a call that holds a definition of format 2.
+ */
+export type MessageFormat = 1 | 2
+
+const NEWEST_FORMAT: MessageFormat = 2
 
 interface Call {
   format: number
@@ -21,9 +26,14 @@ export type Stub<Target> = {
     : never
 }
 
-export function stub<Target>(platform: Platform, kind: ObjectKind, name: string): Stub<Target> {
+export function stub<Target>(
+  platform: Platform,
+  kind: ObjectKind,
+  name: string,
+  format: MessageFormat = 1,
+): Stub<Target> {
   const call = async (method: string, argument: unknown): Promise<unknown> => {
-    const message = JSON.stringify({ format: MESSAGE_FORMAT, method, argument } satisfies Call)
+    const message = JSON.stringify({ format, method, argument } satisfies Call)
     const text = await platform.send(kind, name, message).catch((error: unknown) => {
       platform.logFault(error)
       throw new Refusal('unavailable', `A ${kind} object is restarting or overloaded; try again shortly.`)
@@ -41,7 +51,7 @@ export async function dispatch(target: object, message: string): Promise<string>
   const { format, method, argument }: Call = JSON.parse(message)
   try {
     const handler: unknown = Reflect.get(target, method)
-    if (format > MESSAGE_FORMAT || typeof handler !== 'function') {
+    if (format > NEWEST_FORMAT || typeof handler !== 'function') {
       throw new Refusal('unavailable', 'The engine is being upgraded; try again shortly.')
     }
     return JSON.stringify({ value: await handler.call(target, argument) } satisfies Reply)
