@@ -12,6 +12,9 @@ export interface Env extends Record<ObjectKind, { getByName(name: string): Objec
   DEFINITIONS: KVNamespace
 }
 
+/** scripts/bundles.js replaces this text with a hash of the bundle. */
+const BUILD = 'stepward-build-hash'
+
 const isolate = new Map<unknown, unknown>()
 
 /** Made for each request and each object, because an isolate can outlive a change of secrets. */
@@ -19,6 +22,7 @@ export function createPlatform(env: Env, context: Pick<ExecutionContext, 'waitUn
   const logFault = (error: unknown): void =>
     console.error(redactText((error instanceof Error && error.stack) || String(error)))
   return {
+    build: BUILD,
     now: () => Date.now(),
     randomHex: (bytes) => crypto.getRandomValues(new Uint8Array(bytes)).toHex(),
     setTimer(delayMs, fire) {

@@ -55,6 +55,8 @@ export interface Host {
 }
 
 export interface Platform {
+  /** Names the engine's code: it changes with every deploy of other code, and with nothing else. */
+  readonly build: string
   now(): number
   /** Unguessable, two characters for each byte. */
   randomHex(bytes: number): string
