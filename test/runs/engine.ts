@@ -88,15 +88,22 @@ export function newEngine(variables = {}, classes = {}) {
       await clock.advance(1_000)
       return (await driver.list(`root_run_id=${rootId}`)).sort((a, b) => a.depth - b.depth)
     },
-    /** Gives `carry(deliver, call)` the calls of one method of one kind of object, until the result is called. */
+    /**
+     * Gives `carry(deliver, call)` the calls of one method of one kind of object, until the result is called.
+     * The test fails if there was no such call, so that renaming a method cannot disarm it.
+     */
     intercept(target, carry) {
       const [kind, method] = target.split('.')
       const others = world.faults.carry ?? ((_, deliver) => deliver())
       let active = true
-      world.faults.carry = (call, deliver) =>
-        active && call.to.kind === kind && call.message && JSON.parse(call.message).method === method
-          ? carry(deliver, call)
-          : others(call, deliver)
+      let matched = false
+      onTestFinished(() => expect(matched, `a call to ${target} was intercepted`).toBe(true))
+      world.faults.carry = (call, deliver) => {
+        if (!active || call.to.kind !== kind || !call.message || JSON.parse(call.message).method !== method)
+          return others(call, deliver)
+        matched = true
+        return carry(deliver, call)
+      }
       return () => {
         active = false
       }
