@@ -3,6 +3,7 @@ import { setTimeout } from 'node:timers/promises'
 import { expected } from '../../src/common/invariant.ts'
 import type { DefinitionBody } from '../../src/definition/types.ts'
 import { ApiError, Client, type Run } from '../../src/sdk/index.ts'
+import { PROFILES } from '../../src/testing/memory/distance.ts'
 import { checkHistory } from '../simulation/checks/index.ts'
 import { Dice } from '../simulation/dice.ts'
 import { EVENT_NAMES } from '../simulation/generator.ts'
@@ -68,7 +69,7 @@ class Load {
   readonly #client: Client
   readonly #dice: Dice
   readonly #definitions: Map<string, DefinitionBody>
-  readonly #history: History = { records: new Map(), ledger: new Ledger(), troubledFromMs: 0 }
+  readonly #history: History = { records: new Map(), ledger: new Ledger(), troubledFromMs: 0, distance: PROFILES.zero }
   readonly #customers: Promise<string>[] = []
 
   constructor(client: Client, seed: number) {

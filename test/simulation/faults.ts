@@ -35,7 +35,7 @@ export class Weather {
   readonly #rates = new Map<Fault, number>()
   readonly #dice: Dice
   readonly #world: MemoryWorld
-  /** The usual time that a message takes. At zero, most things happen in the same millisecond. */
+  /** The most that a trip usually adds to the world's distance. With neither, most things share a millisecond. */
   readonly #latencyMs: number
 
   constructor(dice: Dice, world: MemoryWorld) {

@@ -1,4 +1,5 @@
 import type { DefinitionBody, MemberNode, Work, WorkflowNode } from '../../src/definition/types.ts'
+import type { Distance } from '../../src/testing/memory/distance.ts'
 import type { Attempt, JournalEvent, JournalPage, Run, RunDetail } from '../../src/wire/runs.ts'
 import type { Ledger } from './ledger.ts'
 
@@ -16,6 +17,7 @@ export interface History {
   ledger: Ledger
   /** When the first fault struck. */
   troubledFromMs: number
+  distance: Distance
 }
 
 /** Reads every page of a run's attempts and journal. */

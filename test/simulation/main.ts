@@ -1,12 +1,14 @@
 import { parseArgs } from 'node:util'
 import { Coverage } from './coverage.ts'
-import { wholeNumber } from './options.ts'
+import { profileOf, wholeNumber } from './options.ts'
 import { simulate } from './simulate.ts'
 
 const { values } = parseArgs({
   options: {
     from: { type: 'string', default: '0' },
     count: { type: 'string', default: '100000' },
+    /** `zero`, `near` or `far`. By default each seed draws one. */
+    profile: { type: 'string' },
     /** Prints the definitions, every call with its reply, and the journals. */
     trace: { type: 'boolean', default: false },
     /** Goes on after a failure, and shows the first seed for each broken promise. */
@@ -15,6 +17,7 @@ const { values } = parseArgs({
 })
 
 const [from, count] = [wholeNumber(values, 'from'), wholeNumber(values, 'count')]
+const profile = profileOf(values.profile)
 const coverage = new Coverage()
 const failures = new Map<string, number[]>()
 const startedMs = performance.now()
@@ -23,7 +26,7 @@ let done = 0
 while (done < count && (failures.size === 0 || values['keep-going'])) {
   const seed = from + done++
   try {
-    coverage.add(await simulate(seed, values.trace ? console.log : undefined))
+    coverage.add(await simulate(seed, { profile, trace: values.trace ? console.log : undefined }))
   } catch (error) {
     const [promise = ''] = String(error).split('\n')
     if (!failures.has(promise)) console.error(`Seed ${seed}: ${error instanceof Error ? error.stack : error}\n`)
@@ -35,6 +38,7 @@ while (done < count && (failures.size === 0 || values['keep-going'])) {
 console.log(coverage.describe())
 console.log(`${done} seeds in ${((performance.now() - startedMs) / 1_000).toFixed(1)} s`)
 for (const [promise, seeds] of failures) {
-  console.error(`${seeds.length} failed: ${promise}\n  npm run simulate -- --from ${seeds[0]} --count 1 --trace`)
+  const again = `npm run simulate -- --from ${seeds[0]} --count 1 --trace${profile ? ` --profile ${profile}` : ''}`
+  console.error(`${seeds.length} failed (${seeds.slice(0, 8).join(', ')}): ${promise}\n  ${again}`)
   process.exitCode = 1
 }

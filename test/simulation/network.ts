@@ -25,9 +25,8 @@ export class Network {
   /** One try. `undefined` means that the caller cannot tell whether it took effect. */
   async attempt<Answer>(service: Service<Answer>): Promise<{ answer: Answer } | undefined> {
     try {
-      await this.#weather.travel()
-      const answer = await this.#route(service)
-      await this.#weather.travel()
+      await this.#travel()
+      const answer = await this.#route(service).finally(() => this.#travel())
       return this.#weather.strikes('answer_lost') ? undefined : { answer }
     } catch (error) {
       if (!isTransient(error)) throw error
@@ -56,6 +55,12 @@ export class Network {
 
   backOff(): Promise<void> {
     return this.#world.clock.sleep(20 + this.#dice.duration(3_000))
+  }
+
+  async #travel(): Promise<void> {
+    const { clock, distance } = this.#world
+    if (distance.clientMs > 0) await clock.sleep(distance.clientMs)
+    await this.#weather.travel()
   }
 
   /** Runs the service in a router that may die before any of its calls, background ones included. */

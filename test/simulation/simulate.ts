@@ -2,6 +2,7 @@ import { Refusal } from '../../src/common/errors.ts'
 import { DAY_MS } from '../../src/common/limits.ts'
 import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { sweep } from '../../src/server/sweep/sweep.ts'
+import type { Profile } from '../../src/testing/memory/distance.ts'
 import { drainPromises, MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
 import { DEFAULT_POOL } from '../../src/wire/steps.ts'
 import { checkHistory } from './checks/index.ts'
@@ -26,15 +27,22 @@ const MAX_REQUESTS = 100_000
 const MINUTE_MS = 60_000
 const TIME_TO_END_MS = 180 * MINUTE_MS
 
+export interface SimulationOptions {
+  trace?: Trace
+  /** By default the seed draws one. */
+  profile?: Profile
+}
+
 export interface Simulation {
+  profile: Profile
   history: History
   struck: Map<Fault, number>
 }
 
 /** Plays one seed: a storm of faults, then calm until every run has ended, then the checks. Throws if one fails. */
-export async function simulate(seed: number, trace?: Trace): Promise<Simulation> {
+export async function simulate(seed: number, { trace, profile }: SimulationOptions = {}): Promise<Simulation> {
   const failures: unknown[] = []
-  const stage = setStage(seed, (error) => failures.push(error))
+  const stage = setStage(seed, profile, (error) => failures.push(error))
   const { world } = stage
   if (trace) traceCalls(world, trace)
   const storage = new RunStorage(stage)
@@ -42,7 +50,7 @@ export async function simulate(seed: number, trace?: Trace): Promise<Simulation>
   let simulation: Simulation | undefined
   stage.spawn(
     perform(stage, storage, trace).then((history) => {
-      simulation = { history, struck: stage.weather.struck }
+      simulation = { profile: stage.profile, history, struck: stage.weather.struck }
     }),
   )
   do {
@@ -60,10 +68,13 @@ const isInjected = (error: unknown): boolean =>
   error instanceof ObjectReset ||
   (error instanceof Refusal && error.body.error === 'unavailable')
 
-function setStage(seed: number, fail: (error: unknown) => void): Stage {
+function setStage(seed: number, chosen: Profile | undefined, fail: (error: unknown) => void): Stage {
   const dice = new Dice(seed)
   const variables = { STEPWARD_SHARDS: dice.pick(['1', '1', '2']) }
-  const world = new MemoryWorld({ classes: OBJECT_CLASSES, seed: ~seed, variables })
+  // Drawn even when one is chosen, so that naming the seed's own profile plays the same seed.
+  const drawn = dice.pick(['zero', 'near', 'far'])
+  const profile = chosen ?? drawn
+  const world = new MemoryWorld({ classes: OBJECT_CLASSES, seed: ~seed, variables, profile })
   const weather = new Weather(dice, world)
   Object.assign(world.faults, weather.faults)
   world.faults.carry = (call, deliver) => {
@@ -76,7 +87,7 @@ function setStage(seed: number, fail: (error: unknown) => void): Stage {
   const network = new Network(world, weather, dice)
   const features = seed % 8 === 7 ? CROWD : drawFeatures(dice)
   const spawn = (actor: Promise<unknown>): void => void actor.catch(fail)
-  return { world, dice, weather, network, features, ledger: new Ledger(), spawn }
+  return { world, profile, dice, weather, network, features, ledger: new Ledger(), spawn }
 }
 
 async function perform(stage: Stage, storage: RunStorage, trace?: Trace): Promise<History> {
@@ -110,7 +121,12 @@ async function perform(stage: Stage, storage: RunStorage, trace?: Trace): Promis
   await passMinutes(stage, 1)
   for (const worker of workers) worker.stop()
   await passMinutes(stage, 15)
-  const history = { records: await storage.records(), ledger, troubledFromMs: weather.firstStrikeMs }
+  const history = {
+    records: await storage.records(),
+    ledger,
+    troubledFromMs: weather.firstStrikeMs,
+    distance: world.distance,
+  }
   for (const { journal } of history.records.values()) for (const entry of journal) trace?.(JSON.stringify(entry))
   checkHistory(history)
   const scheduleStalled = [...weather.lostAlarms].some(({ kind }) => kind === 'Schedule')

@@ -37,7 +37,7 @@ test.each([1_236, 1_993, 3_405, 10_985, 16_129, 36_136])('seed %i, which once fo
 test('a seed plays the same way every time', async () => {
   const play = async () => {
     const lines: string[] = []
-    for (const seed of [1, 2, 3]) await simulate(seed, (line) => lines.push(line))
+    for (const seed of [1, 2, 3]) await simulate(seed, { trace: (line) => lines.push(line) })
     return lines
   }
   const first = await play()

@@ -1,3 +1,4 @@
+import type { Profile } from '../../src/testing/memory/distance.ts'
 import type { MemoryWorld } from '../../src/testing/memory/index.ts'
 import type { Dice } from './dice.ts'
 import type { Weather } from './faults.ts'
@@ -10,6 +11,7 @@ export const PROJECT = 'default'
 /** What the actors of one seed share. */
 export interface Stage {
   world: MemoryWorld
+  profile: Profile
   dice: Dice
   features: Set<Feature>
   weather: Weather

@@ -1,7 +1,8 @@
 import * as fc from 'fast-check'
 import { expect, test } from 'vitest'
-import type { Host, Platform } from '../../src/server/platform/ports.ts'
+import type { Host, ObjectKind, Platform } from '../../src/server/platform/ports.ts'
 import { stub } from '../../src/server/platform/rpc.ts'
+import type { Profile } from '../../src/testing/memory/distance.ts'
 import { MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
 import { OrderedRows } from '../../src/testing/memory/rows.ts'
 
@@ -113,4 +114,57 @@ test('an object is evicted after ten idle seconds, and a timer keeps it awake', 
   await world.clock.advance(15_000)
   await probe.ping()
   expect([object.awake, lives.length]).toEqual([false, 2])
+})
+
+/** Objects that write or pass a call on when asked, and how long the router waits for one of them. */
+function atDistance(profile: Profile) {
+  const heard: string[] = []
+  class Relay {
+    readonly #host: Host
+    readonly #platform: Platform
+    constructor(host: Host, platform: Platform) {
+      this.#host = host
+      this.#platform = platform
+    }
+    async act({ writes, rings, next }: { writes?: boolean; rings?: boolean; next?: ObjectKind }) {
+      heard.push(this.#host.name)
+      if (writes) this.#host.keyed.put('row', String(heard.length))
+      if (rings) for (const listener of this.#host.listeners()) listener.ring()
+      if (next) await stub<Relay>(this.#platform, next, 'second').act({})
+    }
+  }
+  const world = new MemoryWorld({ classes: { Run: Relay, Queue: Relay }, profile })
+  const run = stub<Relay>(world.platform, 'Run', 'first')
+  async function timeOf(work: Promise<unknown>): Promise<number> {
+    const fromMs = world.clock.now()
+    const [toMs] = await Promise.all([work.then(() => world.clock.now()), world.clock.advance(1_000)])
+    return toMs - fromMs
+  }
+  return { world, run, heard, timeOf }
+}
+
+test.each([
+  { profile: 'zero', firstUse: 0, read: 0, write: 0, toRun: 0, toQueue: 0, ring: 0 },
+  { profile: 'near', firstUse: 160, read: 10, write: 30, toRun: 40, toQueue: 40, ring: 30 },
+  { profile: 'far', firstUse: 160, read: 10, write: 30, toRun: 40, toQueue: 210, ring: 30 },
+] as const)('calls take their time at $profile distance', async ({ profile, ...expected }) => {
+  const { world, run, timeOf } = atDistance(profile)
+  const firstUse = await timeOf(run.act({}))
+  for (const next of ['Run', 'Queue'] as const) await timeOf(run.act({ next }))
+  const read = await timeOf(run.act({}))
+  const write = await timeOf(run.act({ writes: true }))
+  const toRun = await timeOf(run.act({ writes: true, next: 'Run' }))
+  const toQueue = await timeOf(run.act({ writes: true, next: 'Queue' }))
+  const listening = world.platform.listen('Run', 'first', 'topic', 60_000)
+  await world.clock.advance(1_000)
+  void run.act({ writes: true, rings: true })
+  expect({ firstUse, read, write, toRun, toQueue, ring: await timeOf(listening) }).toEqual(expected)
+})
+
+test('a reset before a write is confirmed lets out neither the reply nor a call', async () => {
+  const { world, run, heard, timeOf } = atDistance('near')
+  await timeOf(run.act({}))
+  world.clock.after(15, () => world.object('Run', 'first').restart())
+  await timeOf(expect(run.act({ writes: true, next: 'Queue' })).rejects.toThrow('restarting'))
+  expect(heard).toEqual(['first', 'first'])
 })

@@ -55,7 +55,10 @@ export class Instance implements Writer {
       const run = async (): Promise<void> => {
         try {
           this.#target ??= new this.#objectClass(this.#host(), this.#platform())
-          resolve(await handle(this.#target))
+          const result = await handle(this.#target)
+          const confirmation = this.#object.confirmation()
+          if (confirmation) await confirmation
+          resolve(result)
         } catch (error) {
           reject(error)
           // As on Cloudflare, where the shell resets an object whose memory may be ahead of its storage.
@@ -134,7 +137,12 @@ export class Instance implements Writer {
           topic: listener.topic,
           ring: () => {
             // It leaves the list at once, as a socket that is being closed does, and hears after the commit.
-            if (this.#alive && object.listeners.delete(listener)) queueMicrotask(listener.ring)
+            if (!this.#alive || !object.listeners.delete(listener)) return
+            queueMicrotask(() => {
+              const confirmation = object.confirmation()
+              if (confirmation) void confirmation.then(listener.ring)
+              else listener.ring()
+            })
           },
         })),
     }
@@ -171,9 +179,13 @@ export class Instance implements Writer {
     }
   }
 
-  /** Begins `call` once the writes made beside it are committed, and never if the instance ends first. */
+  /** Begins `call` once the writes made beside it are confirmed, and never if the instance ends first. */
   #reachOut<Result>(call: () => Promise<Result>): Promise<Result> {
-    return this.#hold(Promise.resolve()).then(() => this.#hold(call()))
+    const begin = (): Promise<Result> => this.#hold(call())
+    return this.#hold(Promise.resolve()).then(() => {
+      const confirmation = this.#object.confirmation()
+      return confirmation ? this.#hold(confirmation).then(begin) : begin()
+    })
   }
 
   /** Stays awake for `work`, and settles as it does unless the instance has ended by then. */

@@ -15,16 +15,20 @@ export class MemoryObject {
   readonly disk: Disk
   /** Oldest first. They outlive an eviction and are cut off by a restart. */
   readonly listeners = new Set<Listener>()
+  /** No call sets out before this, which lies `firstUseMs` after the object was first addressed. */
+  readonly reachableAtMs: number
   readonly #world: Surroundings
   readonly #objectClass: ObjectClass
   #instance: Instance | undefined
   #armed: { alarm: StoredAlarm; cancel: () => void } | undefined
   #handlingAlarm = false
+  #confirmedAtMs = 0
 
   constructor(kind: ObjectKind, name: string, world: Surroundings, objectClass: ObjectClass) {
     this.kind = kind
     this.name = name
     this.disk = new Disk(world.counts)
+    this.reachableAtMs = world.clock.now() + world.distance.firstUseMs
     this.#world = world
     this.#objectClass = objectClass
   }
@@ -36,6 +40,12 @@ export class MemoryObject {
 
   get alarmMs(): number | undefined {
     return this.disk.alarm?.atMs
+  }
+
+  /** The output gate: resolves once the writes so far are confirmed, and is unset if they already are. */
+  confirmation(): Promise<void> | undefined {
+    const { clock } = this.#world
+    return this.#confirmedAtMs > clock.now() ? clock.sleep(this.#confirmedAtMs - clock.now()) : undefined
   }
 
   receive(message: string, depth: number): Promise<string> {
@@ -94,6 +104,7 @@ export class MemoryObject {
     if (this.disk.uncommittedWrites === 0) return
     const fault = this.#world.faults.commit?.(this)
     if (fault !== 'reset_before') this.disk.commit()
+    this.#confirmedAtMs = this.#world.clock.now() + this.#world.distance.commitMs
     if (fault) this.restart()
     this.#arm()
   }

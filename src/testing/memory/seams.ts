@@ -1,5 +1,6 @@
 import type { Host, ObjectKind, Platform, PlatformObject } from '../../server/platform/ports.ts'
 import type { VirtualClock } from './clock.ts'
+import type { Distance } from './distance.ts'
 import type { MemoryObject } from './object.ts'
 
 export type ObjectClass = new (host: Host, platform: Platform) => PlatformObject
@@ -15,7 +16,7 @@ export interface Call {
   depth: number
 }
 
-/** Where a test makes the platform misbehave. With none of these set, it is prompt and never fails. */
+/** Where a test makes the platform misbehave. With none of these set, it never fails. */
 export interface Faults {
   /** Carries a call. It may use `deliver` late, twice or not at all, and may delay the reply or throw instead. */
   carry?(call: Call, deliver: () => Promise<string>): Promise<string>
@@ -40,6 +41,7 @@ export interface Counts {
 /** What an object sees of the world that holds it. */
 export interface Surroundings {
   readonly clock: VirtualClock
+  readonly distance: Distance
   readonly faults: Faults
   readonly counts: Counts
   /** The router's platform, as deployed now. */

@@ -1,5 +1,6 @@
 import type { Listener, ObjectKind, Platform } from '../../server/platform/ports.ts'
 import { VirtualClock } from './clock.ts'
+import { type Distance, PROFILES, type Profile, tripMs } from './distance.ts'
 import { MemoryObject } from './object.ts'
 import { SeededRandom } from './random.ts'
 import type { Call, Counts, Faults, ObjectClass, Surroundings } from './seams.ts'
@@ -11,14 +12,17 @@ export interface WorldOptions {
   /** Default 2027-01-01T00:00:00Z. */
   startMs?: number
   variables?: Platform['variables']
+  /** How far apart things are. Default `zero`. */
+  profile?: Profile
 }
 
 /**
- * Cloudflare in memory. A call to an object is answered by promises alone; timers and alarms fire only as `clock`
- * is moved, so `await world.clock.advance(0)` runs whatever is due.
+ * Cloudflare in memory. Timers and alarms fire only as `clock` is moved, so `await world.clock.advance(0)` runs whatever
+ * is due. At zero distance a call to an object is answered by promises alone; at any other it needs the clock too.
  */
 export class MemoryWorld implements Surroundings {
   readonly clock: VirtualClock
+  readonly distance: Distance
   readonly faults: Faults = {}
   readonly counts: Counts = { requests: 0, rowsWritten: 0, rowsRead: 0, commits: 0 }
   /** Everything given to `logFault`, and what background work or an alarm handler threw. */
@@ -29,7 +33,8 @@ export class MemoryWorld implements Surroundings {
   readonly #random: SeededRandom
   #platform: Platform
 
-  constructor({ classes, seed = 1, startMs = Date.UTC(2027, 0), variables = {} }: WorldOptions) {
+  constructor({ classes, seed = 1, startMs = Date.UTC(2027, 0), variables = {}, profile = 'zero' }: WorldOptions) {
+    this.distance = PROFILES[profile]
     this.clock = new VirtualClock(startMs)
     this.#classes = classes
     this.#random = new SeededRandom(seed)
@@ -69,7 +74,11 @@ export class MemoryWorld implements Surroundings {
   async #carry(call: Call, deliver: () => Promise<string>): Promise<string> {
     // No object runs inside its caller's stack.
     await undefined
-    return this.faults.carry ? this.faults.carry(call, deliver) : deliver()
+    const arrive = (): Promise<string> => (this.faults.carry ? this.faults.carry(call, deliver) : deliver())
+    const oneWayMs = tripMs(this.distance, call.from?.kind, call.to.kind)
+    if (oneWayMs === 0) return arrive()
+    await this.clock.sleep(Math.max(0, call.to.reachableAtMs - this.clock.now()) + oneWayMs)
+    return arrive().finally(() => this.clock.sleep(oneWayMs))
   }
 
   #listen(to: MemoryObject, topic: string, timeoutMs: number, signal?: AbortSignal): Promise<boolean> {
@@ -84,14 +93,20 @@ export class MemoryWorld implements Surroundings {
         resolve(rung)
       }
       const giveUp = (): void => close(false)
-      const listener: Listener = { topic, ring: () => close(true) }
+      const oneWayMs = tripMs(this.distance, undefined, to.kind)
+      const ring = (): void => {
+        to.listeners.delete(listener)
+        if (oneWayMs === 0) close(true)
+        else this.clock.after(oneWayMs, () => close(true))
+      }
+      const listener: Listener = { topic, ring }
       const cancelTimeout = this.clock.after(timeoutMs, giveUp)
       signal?.addEventListener('abort', giveUp)
       const connect = async (): Promise<string> => {
         if (open) await to.accept(listener)
         return ''
       }
-      this.#carry({ to, depth: 1 }, connect).catch(listener.ring)
+      this.#carry({ to, depth: 1 }, connect).catch(() => close(true))
     })
   }
 

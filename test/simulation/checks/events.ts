@@ -5,8 +5,9 @@ import type { Message } from '../ledger.ts'
 import { ensure } from '../violation.ts'
 import { keyOf } from './outcomes.ts'
 
-/** With no fault, a run and a mailbox have heard from each other within this long. */
-const HOP_MS = 500
+/** With no fault, a run and an object that it has never called have heard from each other within this long. */
+const hopMs = ({ distance }: History): number =>
+  500 + distance.firstUseMs + 2 * distance.sharedMs + 3 * distance.commitMs
 
 interface EndedWait {
   record: RunRecord
@@ -105,9 +106,9 @@ function checkMessage(history: History, message: Message, waits: EndedWait[]): v
     const childless = !wait.record.attempts.some(({ child_run_id }) => child_run_id)
     const reaches = [undefined, childless && run_id, wasOpen && root_run_id].includes(message.runId)
     const spokenFor = takers.some(({ openedMs }) => openedMs <= ms(wait.attempt.ended_at))
-    const knownOpen = message.sentMs > wait.openedMs + HOP_MS && message.sentMs < troubledFromMs
+    const knownOpen = message.sentMs > wait.openedMs + hopMs(history) && message.sentMs < troubledFromMs
     // An erasure spares an event for the runs that the Catalog knows by then.
-    const listedMs = ms(wait.record.run.created_at) + 4 * HOP_MS
+    const listedMs = ms(wait.record.run.created_at) + 4 * hopMs(history)
     const erasedMs = erasedFromMs(history, message)
     const spared = erasedMs === Infinity || (listedMs < erasedMs && listedMs < troubledFromMs)
     const owed = spared && inTime && reaches && (!spokenFor || (message.broadcast && knownOpen))
@@ -116,13 +117,15 @@ function checkMessage(history: History, message: Message, waits: EndedWait[]): v
 }
 
 /** Faults can hold up a `cancel_on` event until the run is over, so this is promised only without them. */
-export function checkCancelOn({ ledger, troubledFromMs }: History, record: RunRecord): void {
+export function checkCancelOn(history: History, record: RunRecord): void {
+  const { ledger, troubledFromMs } = history
   const { run, body } = record
   if (run.status !== 'succeeded' || ms(run.ended_at) >= troubledFromMs) return
   for (const message of ledger.messages) {
     const matches = message.key === keyOf(record) && body.cancel_on?.some(({ event }) => event === message.event)
     const during =
-      message.sentMs > ms(run.created_at) + HOP_MS && Number(message.acknowledged?.atMs) + HOP_MS < ms(run.ended_at)
+      message.sentMs > ms(run.created_at) + hopMs(history) &&
+      Number(message.acknowledged?.atMs) + hopMs(history) < ms(run.ended_at)
     ensure(!matches || !during, 'a cancel_on event cancels the run', { message, run })
   }
 }
