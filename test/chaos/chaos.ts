@@ -6,7 +6,7 @@ import { ApiError, Client, type Run } from '../../src/sdk/index.ts'
 import { PROFILES } from '../../src/testing/memory/distance.ts'
 import { checkHistory } from '../simulation/checks/index.ts'
 import { Dice } from '../simulation/dice.ts'
-import { EVENT_NAMES } from '../simulation/generator.ts'
+import { drawInput, EVENT_NAMES } from '../simulation/generator/input.ts'
 import { type History, readRecord } from '../simulation/history.ts'
 import { Ledger, type Message } from '../simulation/ledger.ts'
 import { ensure } from '../simulation/violation.ts'
@@ -102,13 +102,7 @@ class Load {
     const { ledger } = this.#history
     const definitionId = dice.pick([...this.#definitions.keys()].filter((id) => id.startsWith('root')))
     await setTimeout(dice.between(0, 1_000))
-    const input = {
-      tag: key,
-      key,
-      n: dice.between(0, 9),
-      items: dice.list(0, 4, (n) => n),
-      at: Date.now() + dice.duration(3_000),
-    }
+    const input = drawInput(dice, { tag: key, key, at: Date.now() + dice.duration(3_000) })
     const run = await runs.start({ definitionId, input })
     ledger.sightings.push(run)
     if (JSON.stringify(this.#definitions.get(definitionId)).match(/wait_event|subworkflow/) && dice.chance(0.8)) {

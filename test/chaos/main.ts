@@ -22,7 +22,7 @@ const startedMs = performance.now()
 const { history, kills } = await runChaos({ ...plan, progress: console.log })
 const { executions } = history.ledger
 const coverage = new Coverage()
-coverage.add({ history, struck: new Map() })
+coverage.add({ history, struck: new Map(), profile: 'zero' })
 console.log(coverage.describe())
 console.log(
   `Every promise held: ${history.records.size} runs with their children, ${executions.length} bodies begun`,

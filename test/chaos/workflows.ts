@@ -1,8 +1,10 @@
+import { isWork, Plan } from '../../src/definition/plan.ts'
 import type { DefinitionBody } from '../../src/definition/types.ts'
 import type { StepBody, Workflow } from '../../src/sdk/index.ts'
 import { Dice } from '../simulation/dice.ts'
-import { BodyWriter, type Feature } from '../simulation/generator.ts'
-import { membersOf } from '../simulation/history.ts'
+import { BodyWriter } from '../simulation/generator/body.ts'
+import type { Feature } from '../simulation/generator/features.ts'
+import { LEAF } from '../simulation/generator/input.ts'
 
 const ROOTS = 24
 
@@ -13,6 +15,15 @@ const FEATURES = new Set<Feature>([
   'parallel',
   'foreach',
   'loop',
+  'nesting',
+  'sequence',
+  'switch',
+  'fail',
+  'ends_with',
+  'tolerate',
+  'end_when',
+  'on_failure',
+  'rendered_fields',
   'guards',
   'at_most_once',
   'compensation',
@@ -23,16 +34,16 @@ export function generateDefinitions(seed: number): Map<string, DefinitionBody> {
   const dice = new Dice(seed)
   const write = (children: string[], maxNodes: number) =>
     new BodyWriter(dice, FEATURES, children, 2_000).write(maxNodes)
-  const children = ['child_a', 'child_b']
+  const children = [LEAF, 'child']
   return new Map([
     ...children.map((id) => [id, write([], 2)] as const),
-    ...Array.from({ length: ROOTS }, (_, n) => [`root_${n}`, write(n % 2 === 0 ? children : [], 6)] as const),
+    ...Array.from({ length: ROOTS }, (_, n) => [`root_${n}`, write(n % 2 === 0 ? children : [], 4)] as const),
   ])
 }
 
 /** Every step and compensation gets the same body. */
 export function asWorkflow(id: string, body: DefinitionBody, stepBody: StepBody): Workflow {
-  const stepIds = body.steps.flatMap(membersOf).flatMap((member) => [member.id, member.compensate?.id ?? member.id])
-  const bodies = new Map(stepIds.map((stepId) => [stepId, stepBody]))
+  const work = new Plan(body).positions().filter(isWork)
+  const bodies = new Map(work.map(({ node }) => [node.id, stepBody]))
   return { id, bodies, children: new Set(), revision: 0, document: () => ({ id, body }) }
 }

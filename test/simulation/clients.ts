@@ -5,14 +5,15 @@ import { awaitResult } from '../../src/server/runs/reads.ts'
 import { retryRun } from '../../src/server/runs/retries.ts'
 import { startRun } from '../../src/server/runs/starts.ts'
 import type { RetryRequest, Run } from '../../src/wire/runs.ts'
+import { drawInput } from './generator/input.ts'
 import { KEYS, sendAtRandom, watchAndAnswer } from './messages.ts'
 import { dawdle, PROJECT, type Stage } from './stage.ts'
 
-export function drawInput({ dice, world, features }: Stage, tag: string): JsonObject {
-  // A long array reaches snapshots, sealed pages and a foreach's window.
-  const long = features.has('foreach') && !features.has('subworkflow') && dice.chance(0.005)
-  const items = dice.list(0, long ? 400 : 4, () => dice.between(0, 9))
-  return { tag, n: dice.between(0, 9), items, key: dice.pick(KEYS), at: world.clock.now() + dice.duration(90_000) }
+export function inputFor({ dice, world, features }: Stage, tag: string): JsonObject {
+  // A long array reaches snapshots, sealed pages and a foreach's window. Its items must be quick, or it takes days.
+  const isSlow = (['subworkflow', 'sleep', 'loop', 'wait_event'] as const).some((kind) => features.has(kind))
+  const longest = !isSlow && dice.chance(0.03) ? 400 : 4
+  return drawInput(dice, { tag, key: dice.pick(KEYS), at: world.clock.now() + dice.duration(90_000) }, longest)
 }
 
 /** Starts one run, meddles with it, waits for its end, and may then retry and erase it. */
@@ -35,7 +36,7 @@ export class Customer {
     const request = {
       project: PROJECT,
       definition_id: definitionId,
-      input: drawInput(stage, this.#tag),
+      input: inputFor(stage, this.#tag),
       // A run with no subject whose starter waits is listed late, which is a path of its own.
       correlation: erases || dice.chance(0.3) ? { user_id: this.#tag } : {},
       idempotency_key: `start-${dice.hex(4)}`,
@@ -101,7 +102,12 @@ export class Customer {
     const { dice, network, ledger } = this.#stage
     if (run.status === 'succeeded' && dice.chance(0.7)) return undefined
     const restarts = run.status === 'succeeded' || dice.chance(0.15)
-    const request: RetryRequest = { force: dice.chance(0.6), ...(restarts && { from_step: dice.pick(stepIds) }) }
+    const request: RetryRequest = {
+      force: dice.chance(0.6),
+      keep_events: dice.chance(0.6),
+      ...(restarts && { from_step: dice.pick(stepIds) }),
+      ...dice.maybe(run.error_code === 'max_cost_usd' ? 0.8 : 0.1, () => ({ max_cost_usd: dice.between(1, 8) })),
+    }
     const ask = async (): Promise<Run | undefined> => {
       const entry: (typeof ledger.retries)[number] = { of: run.run_id, request }
       ledger.retries.push(entry)

@@ -1,27 +1,97 @@
-import { nodeAt } from './history.ts'
+import type { Position } from '../../src/definition/plan.ts'
+import { isRendered } from '../../src/definition/rendered-fields.ts'
+import { undoablesOf } from './checks/compensation.ts'
+import { attemptsAt, type History, isInside, type RunRecord } from './history.ts'
+import { readingOf } from './oracle/reading.ts'
 import type { Simulation } from './simulate.ts'
+
+const levelOf = ({ parent }: Position): number => (parent ? levelOf(parent) + 1 : 0)
+
+/** What happened to the steps of one run. */
+function* stepSituations(record: RunRecord): Generator<string> {
+  const { plan, run } = record
+  const { ends, containers } = readingOf(record)
+  for (const [key, { result, interrupted }] of ends) {
+    const { node, position, indices } = plan.step(key)
+    const level = levelOf(position)
+    if (interrupted) yield `${interrupted} ${node.kind}`
+    if (result.status === 'skipped') continue
+    if (position.onFailure && !position.parent) yield `on_failure after ${run.status}`
+    if (result.status !== (node.kind === 'fail' ? 'failed' : 'succeeded')) continue
+    yield `node ${node.kind}`
+    if (level > 2) yield `nested ${node.kind}`
+    if (level === 16) yield 'level 16'
+    const fields: Record<string, unknown> = { ...node, ...('rate' in node && { 'rate.max': node.rate?.max }) }
+    for (const name of ['ms', 'timeout_ms', 'pool', 'rate.max', 'definition']) {
+      if (isRendered(fields[name])) yield `rendered ${name}`
+    }
+    const input = JSON.stringify(fields.input ?? null)
+    if (position.iterations.filter(({ node }) => input.includes(`items.${node.id}}`)).length > 1)
+      yield 'read outer item'
+    const isLater = (other: Position) =>
+      other.lastSerial >= position.serial && input.includes(`steps.${other.node.id}.`)
+    if (indices.at(-1) && plan.positions().some(isLater)) yield 'read previous round'
+  }
+  for (const { step, winner, endedBy, failures, tolerance } of containers.values()) {
+    if (winner !== undefined) yield 'race won'
+    if (endedBy !== undefined) yield `end_when in ${step.position.parent ? step.node.kind : 'run'}`
+    if (tolerance !== undefined && failures > 0) yield failures > tolerance ? 'tolerance passed' : 'item tolerated'
+  }
+}
+
+function* compensationSituations(history: History, record: RunRecord): Generator<string> {
+  const { halfDone } = readingOf(record)
+  const undone = undoablesOf(history, record).filter(({ undo }) => undo)
+  for (const { step } of undone) {
+    yield `undone ${step.node.kind}`
+    if (attemptsAt(record, step.key).at(-1)?.status !== 'succeeded') yield 'undone when_unknown'
+  }
+  for (const part of halfDone) {
+    const inside = undone.filter(({ step }) => isInside(step, part.step)).length
+    if (inside > 0 && record.run.status === 'succeeded') yield `undone in ${part.reason}`
+    if (inside > 1) yield 'undone several in one part'
+  }
+}
+
+function* runSituations({ run, plan, attempts, journal }: RunRecord): Generator<string> {
+  const { limits } = plan.body
+  yield `run ${run.error_code ?? run.status}`
+  if (run.retry_of) yield 'run retried'
+  if (run.compensations?.length) yield 'run compensated'
+  if (run.idempotency_key?.startsWith('schedule:')) yield 'run scheduled'
+  if (isRendered(limits?.max_cost_usd)) yield 'rendered max_cost_usd'
+  if (isRendered(limits?.concurrency?.max)) yield 'rendered concurrency.max'
+  for (const { kind } of journal) yield `entry ${kind}`
+  for (const { kept, step_key } of attempts) if (kept && levelOf(plan.step(step_key).position) > 2) yield 'kept nested'
+}
+
+function* clientSituations({ ledger }: History): Generator<string> {
+  for (const { acknowledged, runId, stepKey } of ledger.messages) {
+    const kind = stepKey ? 'signal with step_key' : runId ? 'signal' : 'event'
+    yield `${kind} ${acknowledged?.outcome ?? 'refused'}`
+  }
+  for (const { request, runId } of ledger.retries) {
+    for (const [field, value] of Object.entries(request)) if (runId && value) yield `retry with ${field}`
+  }
+  for (const _ of ledger.erasures) yield 'subject erased'
+}
 
 /** How often the seeds reached each situation. A clean result means little if they reached none. */
 export class Coverage {
   readonly counts = new Map<string, number>()
 
-  add({ history, struck }: Simulation): void {
+  add({ history, struck, profile }: Simulation): void {
+    this.#count(`profile ${profile}`)
     for (const [fault, times] of struck) this.#count(`fault ${fault}`, times)
-    for (const { run, body, attempts, journal } of history.records.values()) {
-      this.#count(`run ${run.error_code ?? run.status}`)
-      if (run.retry_of) this.#count('run retried')
-      if (run.compensations?.length) this.#count('run compensated')
-      if (run.idempotency_key?.startsWith('schedule:')) this.#count('run scheduled')
-      for (const { kind } of journal) this.#count(`entry ${kind}`)
-      for (const { step_key, status } of attempts) {
-        const node = nodeAt(body, step_key.split(/[/[]/)[0] ?? '')
-        if (node && 'kind' in node && status === 'succeeded') this.#count(`node ${node.kind}`)
-      }
+    for (const situation of clientSituations(history)) this.#count(situation)
+    for (const record of history.records.values()) {
+      const situations = [
+        ...runSituations(record),
+        ...stepSituations(record),
+        ...compensationSituations(history, record),
+      ]
+      for (const situation of situations) this.#count(situation)
     }
-    for (const { acknowledged, runId } of history.ledger.messages) {
-      if (acknowledged) this.#count(`${runId ? 'signal' : 'event'} ${acknowledged.outcome}`)
-    }
-    for (const _ of history.ledger.erasures) this.#count('subject erased')
   }
 
   describe(): string {

@@ -1,4 +1,5 @@
-import type { DefinitionBody, MemberNode, Work, WorkflowNode } from '../../src/definition/types.ts'
+import { isWithin, isWork, Plan, type Step } from '../../src/definition/plan.ts'
+import type { DefinitionBody, Work } from '../../src/definition/types.ts'
 import type { Distance } from '../../src/testing/memory/distance.ts'
 import type { Attempt, JournalEvent, JournalPage, Run, RunDetail } from '../../src/wire/runs.ts'
 import type { Ledger } from './ledger.ts'
@@ -6,7 +7,7 @@ import type { Ledger } from './ledger.ts'
 /** Everything that the engine shows of one ended run. */
 export interface RunRecord {
   run: Run
-  body: DefinitionBody
+  plan: Plan
   attempts: Attempt[]
   journal: JournalEvent[]
 }
@@ -38,7 +39,7 @@ export async function readRecord(
     journal.push(...events)
     more = has_more
   }
-  return { run, body: bodyOf(run), attempts, journal }
+  return { run, plan: new Plan(bodyOf(run)), attempts, journal }
 }
 
 export const ms = (time: string | undefined): number => Date.parse(time ?? '')
@@ -50,33 +51,34 @@ export function lineageOf(records: History['records'], runId: string): string {
   return run?.retry_of ? lineageOf(records, run.retry_of) : runId
 }
 
-export function membersOf(node: WorkflowNode): MemberNode[] {
-  if (node.kind === 'parallel') return node.branches
-  if (node.kind === 'foreach' || node.kind === 'loop') return [node.body]
-  return node.kind === 'task' || node.kind === 'agent' || node.kind === 'subworkflow' ? [node] : []
-}
-
-/** The node, member or compensation that a step key names. */
-export function nodeAt(body: DefinitionBody, stepKey: string): WorkflowNode | Work | undefined {
-  const name = stepKey.slice(stepKey.lastIndexOf('/') + 1)
-  for (const node of body.steps) {
-    if (node.id === name) return node
-    if (node.kind === 'foreach' && name.startsWith(`${node.id}[`)) return node.body
-    for (const member of membersOf(node)) {
-      if (member.id === name) return member
-      if (member.compensate?.id === name) return member.compensate
-    }
+/** The run whose results this one may have kept. */
+export function forerunnerOf(records: History['records'], { run }: RunRecord): RunRecord | undefined {
+  const lineage = lineageOf(records, run.run_id)
+  for (let rootId = records.get(run.root_run_id)?.run.retry_of; rootId; rootId = records.get(rootId)?.run.retry_of) {
+    const isIt = (other: RunRecord) =>
+      other.run.root_run_id === rootId && lineageOf(records, other.run.run_id) === lineage
+    const forerunner = [...records.values()].find(isIt)
+    if (forerunner) return forerunner
   }
   return undefined
 }
 
-export function workAt(body: DefinitionBody, stepKey: string): Work | undefined {
-  const node = nodeAt(body, stepKey)
-  return node && (!('kind' in node) || node.kind === 'task' || node.kind === 'agent') ? (node as Work) : undefined
+/** The task, agent or compensation that a step key names. */
+export function workAt({ plan }: RunRecord, stepKey: string): Work | undefined {
+  const { position, node } = plan.step(stepKey)
+  return isWork(position) ? node : undefined
 }
 
-export const isCompensation = (body: DefinitionBody, stepKey: string): boolean =>
-  body.steps.flatMap(membersOf).some(({ compensate }) => compensate?.id === stepKey.split('/').at(-1))
+export const isCompensation = ({ plan }: RunRecord, stepKey: string): boolean =>
+  plan.step(stepKey).position.isCompensation
+
+/** Whether `inner` is `outer` or lies inside it, in the same item or round. */
+export const isInside = (inner: Step, outer: Step): boolean =>
+  isWithin(inner.position, outer.position) && outer.indices.every((index, level) => inner.indices[level] === index)
+
+/** Whether an entry is the last word on a step. */
+export const isFinal = ({ kind, payload }: JournalEvent): boolean =>
+  ['step_finished', 'step_failed', 'step_skipped', 'container_ended'].includes(kind) && !payload.retrying
 
 export const attemptsAt = ({ attempts }: RunRecord, stepKey: string): Attempt[] =>
   attempts.filter((attempt) => attempt.step_key === stepKey)
@@ -86,6 +88,13 @@ export const entriesOf = ({ journal }: RunRecord, kind: JournalEvent['kind'], at
     (entry) =>
       entry.kind === kind &&
       (!attempt || (entry.payload.step_key === attempt.step_key && entry.payload.attempt === attempt.attempt)),
+  )
+
+/** The entries of a step and of the steps inside it. */
+export const entriesInside = ({ journal, plan }: RunRecord, outer: Step): JournalEvent[] =>
+  journal.filter(
+    ({ payload: { step_key } }) =>
+      typeof step_key === 'string' && step_key.startsWith(outer.key) && isInside(plan.step(step_key), outer),
   )
 
 /** The run and every run under it. */

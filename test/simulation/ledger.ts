@@ -23,6 +23,8 @@ export interface Message {
   event: string
   key?: string
   runId?: string
+  /** The one wait that a signal is for. */
+  stepKey?: string
   broadcast?: boolean
   sentMs: number
   acknowledged?: { atMs: number; outcome: EventReceipt['outcome'] }

@@ -2,7 +2,7 @@ import { publishEvent } from '../../src/server/events/publish.ts'
 import { readJournal } from '../../src/server/runs/reads.ts'
 import { signalRun } from '../../src/server/runs/signals.ts'
 import type { JournalEvent } from '../../src/wire/runs.ts'
-import { CANCEL_EVENT, EVENT_NAMES } from './generator.ts'
+import { CANCEL_EVENT, EVENT_NAMES } from './generator/input.ts'
 import { ms } from './history.ts'
 import type { Message } from './ledger.ts'
 import { dawdle, PROJECT, type Stage } from './stage.ts'
@@ -10,16 +10,23 @@ import { dawdle, PROJECT, type Stage } from './stage.ts'
 /** So few that runs compete for events. */
 export const KEYS = ['k0', 'k0', 'k1']
 
-/** Publishes an event, or signals `runId`. */
-async function send(stage: Stage, event: string, key: string, runId?: string): Promise<void> {
+/** Publishes an event, or signals `runId`, or with `stepKey` one wait of that run. */
+async function send(stage: Stage, event: string, key: string, runId?: string, stepKey?: string): Promise<void> {
   const { dice, features, network, ledger, world } = stage
   const id = `event-${ledger.messages.length}`
   const request = { event, event_id: id, payload: { id, n: dice.between(0, 9), items: [1, 2] } }
   const broadcast = features.has('broadcast') && dice.chance(0.4)
-  const message: Message = { id, event, sentMs: world.clock.now(), ...(runId ? { runId } : { key, broadcast }) }
+  const message: Message = {
+    id,
+    event,
+    sentMs: world.clock.now(),
+    ...(runId ? { runId, stepKey } : { key, broadcast }),
+  }
   ledger.messages.push(message)
   const receipt = runId
-    ? await network.insistUnless(['not_found', 'conflict'], (caller) => signalRun(caller, runId, request))
+    ? await network.insistUnless(['not_found', 'conflict'], (caller) =>
+        signalRun(caller, runId, { ...request, step_key: stepKey }),
+      )
     : await network.insist((caller) => publishEvent(caller, { ...request, project: PROJECT, key, broadcast }))
   if (receipt) message.acknowledged = { atMs: world.clock.now(), outcome: receipt.outcome }
 }
@@ -54,10 +61,12 @@ export async function watchAndAnswer(stage: Stage, runId: string, rootId = runId
   await Promise.all(sideWork)
 }
 
-async function answer(stage: Stage, { payload }: JournalEvent, rootId: string): Promise<void> {
+async function answer(stage: Stage, { run_id, payload }: JournalEvent, rootId: string): Promise<void> {
   const { dice, features, world } = stage
   const leftMs = ms(String(payload.until)) - world.clock.now()
   await world.clock.sleep(dice.chance(0.5) ? dice.duration(2_000) - 1 : leftMs + 3 - dice.duration(2_000))
-  const signals = features.has('signals') && dice.chance(0.5)
-  await send(stage, String(dice.pick([payload.event].flat())), String(payload.key), signals ? rootId : undefined)
+  const [event, key] = [String(dice.pick([payload.event].flat())), String(payload.key)]
+  if (!features.has('signals') || dice.chance(0.4)) await send(stage, event, key)
+  else if (dice.chance(0.5)) await send(stage, event, key, rootId)
+  else await send(stage, event, key, run_id, String(payload.step_key))
 }

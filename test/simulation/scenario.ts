@@ -2,8 +2,9 @@ import type { DefinitionBody } from '../../src/definition/types.ts'
 import { validateDocument } from '../../src/definition/validate.ts'
 import { publishDefinition } from '../../src/server/definitions/client.ts'
 import { deleteSchedule, putSchedule } from '../../src/server/schedules/client.ts'
-import { Customer, drawInput } from './clients.ts'
-import { BodyWriter } from './generator.ts'
+import { Customer, inputFor } from './clients.ts'
+import { BodyWriter } from './generator/body.ts'
+import { LEAF } from './generator/input.ts'
 import { sendAtRandom } from './messages.ts'
 import { dawdle, PROJECT, type Stage } from './stage.ts'
 import type { Trace } from './trace.ts'
@@ -26,8 +27,8 @@ export class Scenario {
     const { dice, features } = stage
     const ids = features.has('subworkflow')
       ? dice.pick([
-          ['leaf', 'root'],
-          ['leaf', 'middle', 'root'],
+          [LEAF, 'root'],
+          [LEAF, 'middle', 'root'],
         ])
       : ['root']
     for (const [index, id] of ids.entries()) await this.#publish(id, ids.slice(0, index))
@@ -39,7 +40,7 @@ export class Scenario {
         new Customer(stage, `customer-${index}`).act('root', stepIds),
       ),
       ...dice.list(0, listens ? 3 : 0, () => sendAtRandom(stage)),
-      features.has('republish') && ids.length > 1 && dawdle(stage, 20_000).then(() => this.#publish('leaf', [])),
+      features.has('republish') && ids.length > 1 && dawdle(stage, 20_000).then(() => this.#publish(LEAF, [])),
       features.has('reshard') && this.#reshard(),
       features.has('schedule') && dice.chance(0.5) && this.#schedule(ids[0] ?? 'root'),
     ])
@@ -63,7 +64,7 @@ export class Scenario {
   async #schedule(definitionId: string): Promise<void> {
     const { dice, network, ledger, world } = this.#stage
     const overlap = dice.pick(['skip', 'allow'])
-    const input = drawInput(this.#stage, 'scheduled')
+    const input = inputFor(this.#stage, 'scheduled')
     const settings = {
       id: 'minutely',
       project: PROJECT,

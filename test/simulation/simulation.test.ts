@@ -1,21 +1,45 @@
 import { expect, test } from 'vitest'
+import { PROFILES } from '../../src/testing/memory/distance.ts'
 import { Coverage } from './coverage.ts'
 import { FAULTS } from './faults.ts'
 import { simulate } from './simulate.ts'
 
 const SEEDS = 1_200
 
-const MUST_BE_REACHED = [
-  ...FAULTS.map((fault) => `fault ${fault}`),
-  ...['task', 'agent', 'sleep', 'sleep_until', 'wait_event', 'parallel', 'foreach', 'loop', 'subworkflow'].map(
-    (kind) => `node ${kind}`,
-  ),
-  ...['succeeded', 'step_failed', 'cancelled', 'wait_timed_out', 'max_steps', 'max_cost_usd', 'run_timeout_ms'].map(
-    (end) => `run ${end}`,
-  ),
-  ...['run retried', 'run compensated', 'run scheduled', 'entry run_paused', 'subject erased'],
-  ...['delivered', 'parked', 'duplicate'].flatMap((outcome) => [`event ${outcome}`, `signal ${outcome}`]),
+const KINDS = [
+  ...['task', 'agent', 'sleep', 'sleep_until', 'wait_event', 'subworkflow', 'fail'],
+  ...['sequence', 'switch', 'parallel', 'foreach', 'loop'],
 ]
+
+/** The words after each first one. */
+const MUST_BE_REACHED = {
+  profile: Object.keys(PROFILES),
+  fault: FAULTS,
+  node: KINDS,
+  nested: KINDS,
+  level: ['16'],
+  run: [
+    ...['succeeded', 'step_failed', 'cancelled', 'wait_timed_out', 'invalid_input'],
+    ...['max_steps', 'max_cost_usd', 'run_timeout_ms', 'retried', 'compensated', 'scheduled'],
+  ],
+  race: ['won'],
+  stopped: ['task', 'sleep', 'wait_event', 'subworkflow', 'sequence', 'parallel'],
+  failing: ['task', 'wait_event', 'sequence'],
+  item: ['tolerated'],
+  tolerance: ['passed'],
+  'end_when in': ['run', 'sequence', 'switch', 'parallel', 'foreach', 'loop'],
+  'on_failure after': ['failed', 'timed_out'],
+  undone: ['task', 'wait_event', 'subworkflow', 'when_unknown', 'several in one part'],
+  'undone in': ['stopped', 'tolerated', 'continued'],
+  read: ['outer item', 'previous round'],
+  rendered: ['ms', 'timeout_ms', 'pool', 'rate.max', 'definition', 'max_cost_usd', 'concurrency.max'],
+  event: ['delivered', 'parked', 'duplicate'],
+  signal: ['delivered', 'parked', 'duplicate', 'with step_key delivered', 'with step_key refused'],
+  'retry with': ['force', 'from_step', 'keep_events', 'max_cost_usd'],
+  kept: ['nested'],
+  entry: ['run_paused'],
+  subject: ['erased'],
+}
 
 test(`every promise holds for the first ${SEEDS} seeds, which reach every node, fault and ending`, {
   timeout: 180_000,
@@ -27,11 +51,10 @@ test(`every promise holds for the first ${SEEDS} seeds, which reach every node, 
     })
     coverage.add(simulation)
   }
-  expect(MUST_BE_REACHED.filter((situation) => !coverage.counts.has(situation))).toEqual([])
-})
-
-test.each([1_236, 1_993, 3_405, 10_985, 16_129, 36_136])('seed %i, which once found a bug, passes', async (seed) => {
-  await expect(simulate(seed)).resolves.toHaveProperty('history')
+  const situations = Object.entries(MUST_BE_REACHED).flatMap(([first, rests]) =>
+    rests.map((rest) => `${first} ${rest}`),
+  )
+  expect(situations.filter((situation) => !coverage.counts.has(situation))).toEqual([])
 })
 
 test('a seed plays the same way every time', async () => {

@@ -2,7 +2,7 @@ import type { Profile } from '../../src/testing/memory/distance.ts'
 import type { MemoryWorld } from '../../src/testing/memory/index.ts'
 import type { Dice } from './dice.ts'
 import type { Weather } from './faults.ts'
-import type { Feature } from './generator.ts'
+import type { Feature } from './generator/features.ts'
 import type { Ledger } from './ledger.ts'
 import type { Network } from './network.ts'
 

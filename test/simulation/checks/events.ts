@@ -1,7 +1,11 @@
+import { memberOf, parentOf, type Step, stepAt } from '../../../src/definition/plan.ts'
+import { eventsOf } from '../../../src/definition/tree.ts'
 import type { WaitEventNode } from '../../../src/definition/types.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
-import { entriesOf, type History, lineageOf, ms, type RunRecord } from '../history.ts'
+import { entriesInside, type History, lineageOf, ms, type RunRecord } from '../history.ts'
 import type { Message } from '../ledger.ts'
+import { fieldsOf } from '../oracle/leaves.ts'
+import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
 import { keyOf } from './outcomes.ts'
 
@@ -15,35 +19,52 @@ interface EndedWait {
   attempt: Attempt
   openedMs: number
   deadlineMs: number
-  /** Events that arrived earlier than this are not for it. */
-  sinceMs: number
+  /** Events are for it from some time between these on. */
+  since: { earliestMs: number; latestMs: number }
   /** The id of the message that it took. */
   took?: string
 }
 
+/** A step of a sequence began between the end of the one before it and its own first entry. */
+function beginningOf(record: RunRecord, step: Step): { earliestMs: number; latestMs: number } {
+  const { ends } = readingOf(record)
+  const parent = parentOf(step)
+  const before = parent && step.position.order > 0 && ends.get(memberOf(parent, step.position.order - 1).key)
+  return {
+    earliestMs: ms(before ? record.journal[before.seq]?.at : record.run.created_at),
+    latestMs: ms(entriesInside(record, step)[0]?.at),
+  }
+}
+
 function waitsOf(record: RunRecord): EndedWait[] {
-  const { at = 0 } = (record.run.input ?? {}) as { at?: number }
-  return record.body.steps.flatMap((node) => {
-    const attempt = record.attempts.find(({ step_key }) => step_key === node.id)
-    if (node.kind !== 'wait_event' || !attempt || attempt.kept || attempt.status === 'skipped') return []
+  const { plan, run } = record
+  const { at = 0 } = (run.input ?? {}) as { at?: number }
+  return record.attempts.flatMap((attempt) => {
+    const step = plan.step(attempt.step_key)
+    const { node } = step
+    if (node.kind !== 'wait_event' || attempt.kept || !['succeeded', 'timed_out'].includes(attempt.status)) return []
     const openedMs = ms(attempt.created_at)
-    const deadlineMs = Math.min(openedMs + node.timeout_ms, node.timeout_at ? at : Number.POSITIVE_INFINITY)
-    const index = record.body.steps.findIndex(({ id }) => id === node.accept_since)
-    const reached = entriesOf(record, 'run_cursor').find(({ payload }) => Number(payload.index) >= index)
-    const sinceMs = node.accept_parked === false ? openedMs : index < 0 ? 0 : ms(reached?.at)
+    const { timeoutMs = 0 } = fieldsOf(readingOf(record).scopes, step)
+    const deadlineMs = Math.min(openedMs + timeoutMs, node.timeout_at ? at : Number.POSITIVE_INFINITY)
+    const named = node.accept_since && beginningOf(record, stepAt(plan.position(node.accept_since), step.indices))
+    const since =
+      node.accept_parked === false
+        ? { earliestMs: openedMs, latestMs: openedMs }
+        : named || { earliestMs: 0, latestMs: 0 }
     const took = (attempt.output as { id?: string } | undefined)?.id
-    return [{ record, node, attempt, openedMs, deadlineMs, sinceMs, took }]
+    return [{ record, node, attempt, openedMs, deadlineMs, since, took }]
   })
 }
 
-/** Signals go to root runs, and a retry takes over those that are parked. */
+/** A retry takes over the signals that are parked. */
 const addressOf = (records: History['records'], { runId, key }: Message) => (runId ? lineageOf(records, runId) : key)
-const addressesOf = (records: History['records'], { record }: EndedWait) => [
-  keyOf(record),
-  lineageOf(records, record.run.root_run_id),
-]
+const addressesOf = (records: History['records'], { record }: EndedWait) =>
+  new Set([keyOf(record), lineageOf(records, record.run.root_run_id), lineageOf(records, record.run.run_id)])
 
-const listensFor = ({ node }: EndedWait, { event }: Message): boolean => [node.event].flat().includes(event)
+function listensFor({ node, attempt }: EndedWait, { event, runId, stepKey }: Message): boolean {
+  const isNamed = stepKey === attempt.step_key && runId === attempt.run_id
+  return eventsOf(node).includes(event) && (stepKey === undefined || isNamed)
+}
 
 export function checkEvents(history: History): void {
   const { records, ledger } = history
@@ -55,15 +76,13 @@ export function checkEvents(history: History): void {
     if (attempt.status !== 'succeeded') continue
     const message = messages.get(wait.took ?? '')
     const addressed =
-      message && listensFor(wait, message) && addressesOf(records, wait).includes(addressOf(records, message))
+      message && listensFor(wait, message) && addressesOf(records, wait).has(addressOf(records, message))
     ensure(addressed, 'a wait takes only an event addressed to it', { attempt, message })
-    // `accept_since` may name a step that began before its entry was stored: in the run that this one retries, or while
-    // the start waited to share a commit with its first lease.
-    const { run, journal } = wait.record
-    const earliestMs = run.retry_of ? 0 : wait.sinceMs === ms(journal[0]?.at) ? ms(run.created_at) : wait.sinceMs
-    const fromMs = wait.node.accept_parked === false ? wait.openedMs : earliestMs
+    // In a retry, `accept_since` may name a step that began in the run before.
+    const isRetry = records.get(wait.record.run.root_run_id)?.run.retry_of
+    const fromMs = isRetry && wait.node.accept_parked !== false ? 0 : wait.since.earliestMs
     const fresh = (message.acknowledged?.atMs ?? fromMs) >= fromMs
-    ensure(fresh, 'a wait takes no event from before it would accept one', { attempt, message, since: wait.sinceMs })
+    ensure(fresh, 'a wait takes no event from before it would accept one', { attempt, message, fromMs })
   }
   const waitsByKey = new Map<unknown, EndedWait[]>()
   for (const wait of waits) {
@@ -92,14 +111,16 @@ function checkMessage(history: History, message: Message, waits: EndedWait[]): v
   const { acknowledged } = message
   if (!acknowledged) return
   const cancels = (): boolean =>
-    [...records.values()].some(({ body }) => body.cancel_on?.some(({ event }) => event === message.event))
+    [...records.values()].some(({ plan }) => plan.body.cancel_on?.some(({ event }) => event === message.event))
   // Two signals that race for a child's wait are both answered as delivered, and the child keeps the second.
-  const relayed = message.runId && waits.some(({ record }) => record.run.depth > 0)
+  const relayed =
+    message.runId && !message.stepKey && [...records.values()].some(({ run }) => run.parent_run_id === message.runId)
+  ensure(!message.stepKey || acknowledged.outcome !== 'parked', 'a signal for one wait is never parked', evidence)
   const vouched = acknowledged.outcome === 'delivered' && !relayed
   ensure(!vouched || takers.length > 0 || cancels(), 'a delivered event was taken', evidence)
 
   for (const wait of waits.filter(({ attempt }) => attempt.status === 'timed_out')) {
-    const inTime = message.sentMs > wait.sinceMs && acknowledged.atMs < wait.deadlineMs
+    const inTime = message.sentMs > wait.since.latestMs && acknowledged.atMs < wait.deadlineMs
     const wasOpen = message.sentMs > wait.openedMs
     const { run_id, root_run_id } = wait.record.run
     // A signal that comes early may go to a child that might have used it.
@@ -119,10 +140,10 @@ function checkMessage(history: History, message: Message, waits: EndedWait[]): v
 /** Faults can hold up a `cancel_on` event until the run is over, so this is promised only without them. */
 export function checkCancelOn(history: History, record: RunRecord): void {
   const { ledger, troubledFromMs } = history
-  const { run, body } = record
+  const { run, plan } = record
   if (run.status !== 'succeeded' || ms(run.ended_at) >= troubledFromMs) return
   for (const message of ledger.messages) {
-    const matches = message.key === keyOf(record) && body.cancel_on?.some(({ event }) => event === message.event)
+    const matches = message.key === keyOf(record) && plan.body.cancel_on?.some(({ event }) => event === message.event)
     const during =
       message.sentMs > ms(run.created_at) + hopMs(history) &&
       Number(message.acknowledged?.atMs) + hopMs(history) < ms(run.ended_at)

@@ -1,10 +1,11 @@
 import type { History } from '../history.ts'
 import type { Execution } from '../ledger.ts'
+import { checkCompensation, checkOnFailure } from './compensation.ts'
 import { checkCancelOn, checkEvents } from './events.ts'
 import { checkJournal, checkSightings, checkSleeps } from './journal.ts'
 import { checkCeilings, checkForeachConcurrency, checkRates, checkRunConcurrency } from './limits.ts'
 import { checkOutcome } from './outcomes.ts'
-import { checkCompensation, checkRetry, checkUnforcedRetries } from './recovery.ts'
+import { checkRetry, checkUnforcedRetries } from './retries.ts'
 import { checkAtMostOnce, checkIdempotencyKeys, checkSteps } from './steps.ts'
 
 /** Throws a `Violation` at the first broken promise. It reads only what the API shows, so the crash test uses it too. */
@@ -24,6 +25,7 @@ export function checkHistory(history: History): void {
     checkCeilings(history, record)
     checkCancelOn(history, record)
     checkCompensation(history, record)
+    checkOnFailure(history, record)
     checkRetry(history, record)
   }
   checkIdempotencyKeys(history)

@@ -1,7 +1,10 @@
 import { isDeepStrictEqual } from 'node:util'
 import { jsonEqual } from '../../../src/common/json.ts'
+import { memberOf } from '../../../src/definition/plan.ts'
 import type { Run } from '../../../src/wire/runs.ts'
-import { attemptsAt, entriesOf, type History, ms, nodeAt, type RunRecord } from '../history.ts'
+import { entriesInside, entriesOf, type History, ms, type RunRecord } from '../history.ts'
+import { fieldsOf } from '../oracle/leaves.ts'
+import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
 
 export function checkJournal(record: RunRecord): void {
@@ -30,25 +33,23 @@ export function checkJournal(record: RunRecord): void {
 }
 
 export function checkSleeps(record: RunRecord): void {
-  const { at } = (record.run.input ?? {}) as { at?: number }
+  const { plan, journal, run } = record
+  const { scopes, containers, ends } = readingOf(record)
+  const { at } = (run.input ?? {}) as { at?: number }
   for (const attempt of record.attempts.filter(({ kept, status }) => !kept && status === 'succeeded')) {
-    const node = nodeAt(record.body, attempt.step_key)
-    if (!node || !('kind' in node)) continue
-    const dueMs = node.kind === 'sleep' ? ms(attempt.created_at) + node.ms : node.kind === 'sleep_until' ? at : 0
+    const step = plan.step(attempt.step_key)
+    const dueMs = step.node.kind === 'sleep_until' ? at : ms(attempt.created_at) + (fieldsOf(scopes, step).sleepMs ?? 0)
     ensure(ms(attempt.ended_at) >= Number(dueMs), 'no timer fires early', attempt)
   }
-  for (const node of record.body.steps) {
-    if (node.kind !== 'loop' || node.interval_ms === undefined) continue
-    const round = (index: number) =>
-      attemptsAt(record, `${node.id}[${index}]/${node.body.id}`).filter(({ kept }) => !kept)
-    for (let index = 1; index < node.max_iterations; index++) {
-      const [before, after] = [round(index - 1).at(-1), round(index)[0]]
-      const rested =
-        !before ||
-        !after ||
-        after.status === 'skipped' ||
-        ms(after.created_at) - ms(before.ended_at) >= node.interval_ms
-      ensure(rested, 'no timer fires early', { before, after })
+  for (const { step, members } of containers.values()) {
+    if (step.node.kind !== 'loop' || step.node.interval_ms === undefined) continue
+    for (let index = 1; index < members.length; index++) {
+      const before = journal[ends.get(memberOf(step, index - 1).key)?.seq ?? -1]
+      const round = entriesInside(record, memberOf(step, index))
+      // A retry does not pause before a round that it keeps.
+      const isKept = round.some(({ payload }) => payload.kept)
+      const rested = isKept || ms(round[0]?.at) - ms(before?.at) >= step.node.interval_ms
+      ensure(rested, 'no timer fires early', { before, after: round[0] })
     }
   }
 }
@@ -64,6 +65,7 @@ export function checkSightings({ ledger, records }: History): void {
   for (const seen of ledger.sightings) {
     const run = records.get(seen.run_id)?.run
     ensure(run && isDeepStrictEqual(fixedPart(seen), fixedPart(run)), 'an acknowledged start is kept', { seen, run })
+    ensure(seen.waiting_on?.reason !== 'set_aside', 'no run is set aside', seen)
     const same = seen.status === 'running' || isDeepStrictEqual(seen, run)
     ensure(same, 'an ended run never changes', { seen, run })
   }

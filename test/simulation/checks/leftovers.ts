@@ -4,7 +4,7 @@ import { under } from '../../../src/server/platform/rows.ts'
 import { sweep } from '../../../src/server/sweep/sweep.ts'
 import type { MemoryObject } from '../../../src/testing/memory/index.ts'
 import type { Run } from '../../../src/wire/runs.ts'
-import { CANCEL_EVENT } from '../generator.ts'
+import { CANCEL_EVENT } from '../generator/input.ts'
 import type { History } from '../history.ts'
 import { PROJECT, type Stage } from '../stage.ts'
 

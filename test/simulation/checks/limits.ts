@@ -1,40 +1,46 @@
-import type { Rate } from '../../../src/definition/types.ts'
-import { entriesOf, type History, ms, type RunRecord, treeOf, workAt } from '../history.ts'
+import { memberOf } from '../../../src/definition/plan.ts'
+import { renderNumber } from '../../../src/definition/rendered-fields.ts'
+import { entriesInside, entriesOf, type History, ms, type RunRecord, treeOf } from '../history.ts'
+import { fieldsOf } from '../oracle/leaves.ts'
+import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
-import { keyOf, reportedCost, workIn } from './outcomes.ts'
+import { keyOf, maxCostOf, reportedCost, workIn } from './outcomes.ts'
 
 /** Each span is `[from, to)`. */
 function mostAtOnce(spans: [number, number][]): number {
   return Math.max(0, ...spans.map(([instant]) => spans.filter(([from, to]) => from <= instant && instant < to).length))
 }
 
-export function checkForeachConcurrency({ body, journal }: RunRecord): void {
-  for (const node of body.steps) {
-    if (node.kind !== 'foreach' || node.concurrency === undefined) continue
-    const spans = new Map<unknown, [number, number]>()
-    for (const { seq, kind, payload } of journal) {
-      const key = String(payload.step_key)
-      if (!key.startsWith(`${node.id}[`) || key.includes('/')) continue
-      const fromSeq = spans.get(key)?.[0] ?? (kind === 'step_leased' || kind === 'child_started' ? seq : undefined)
-      if (fromSeq !== undefined) spans.set(key, [fromSeq, seq])
-    }
-    ensure(mostAtOnce([...spans.values()]) <= node.concurrency, "a foreach's concurrency is never passed", [...spans])
+export function checkForeachConcurrency(record: RunRecord): void {
+  const { containers, ends } = readingOf(record)
+  for (const { step, members } of containers.values()) {
+    if (step.node.kind !== 'foreach' || step.node.concurrency === undefined) continue
+    const spans = members.flatMap((_, index): [number, number][] => {
+      const item = memberOf(step, index)
+      const toSeq = ends.get(item.key)?.seq ?? 0
+      return [[entriesInside(record, item)[0]?.seq ?? toSeq, toSeq]]
+    })
+    ensure(mostAtOnce(spans) <= step.node.concurrency, "a foreach's concurrency is never passed", {
+      step: step.key,
+      spans,
+    })
   }
 }
 
 export function checkRunConcurrency({ records }: History): void {
   const groups = new Map<string, { max: number; spans: [number, number][] }>()
   for (const record of records.values()) {
-    const { run, body, attempts } = record
-    const limit = body.limits?.concurrency
+    const { run, plan, attempts } = record
+    const limit = plan.body.limits?.concurrency
     const began = attempts
       .filter(({ kept, status }) => !kept && status !== 'skipped')
       .map(({ created_at }) => ms(created_at))
     if (!limit) continue
     const name = `${run.definition_id} ${limit.key ? keyOf(record) : ''}`
-    const group = groups.get(name) ?? { max: limit.max, spans: [] }
+    const max = renderNumber('limits.concurrency.max', limit.max, () => ({ input: run.input ?? null }))
+    const group = groups.get(name) ?? { max, spans: [] }
     // A definition's versions share its slots.
-    group.max = Math.max(group.max, limit.max)
+    group.max = Math.max(group.max, max)
     if (began.length > 0) group.spans.push([Math.min(...began), ms(run.ended_at)])
     groups.set(name, group)
   }
@@ -44,10 +50,10 @@ export function checkRunConcurrency({ records }: History): void {
 }
 
 export function checkRates({ records }: History): void {
-  const groups = new Map<string, { rate: Rate; times: number[] }>()
+  const groups = new Map<string, { rate: { max: number; per_ms: number }; times: number[] }>()
   for (const record of records.values()) {
     for (const { payload, at } of entriesOf(record, 'step_leased')) {
-      const rate = workAt(record.body, String(payload.step_key))?.rate
+      const { rate } = fieldsOf(readingOf(record).scopes, record.plan.step(String(payload.step_key)))
       if (!rate) continue
       if (!groups.has(rate.key)) groups.set(rate.key, { rate, times: [] })
       groups.get(rate.key)?.times.push(ms(at))
@@ -60,8 +66,9 @@ export function checkRates({ records }: History): void {
 }
 
 export function checkCeilings(history: History, record: RunRecord): void {
-  const { run, body } = record
-  const { max_steps, max_cost_usd, run_timeout_ms } = body.limits ?? {}
+  const { run, plan } = record
+  const { max_steps, run_timeout_ms } = plan.body.limits ?? {}
+  const max_cost_usd = maxCostOf(history, record)
   const tree = treeOf(history, record)
   const leased = workIn(tree).filter(({ lease_owner }) => lease_owner).length
   ensure(!(leased > Number(max_steps)), 'max_steps is never passed', { run, leased })

@@ -1,49 +1,81 @@
 import { jsonEqual } from '../../../src/common/json.ts'
 import type { Json } from '../../../src/common/json-types.ts'
+import { isWork } from '../../../src/definition/plan.ts'
+import { renderNumber } from '../../../src/definition/rendered-fields.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
-import { type History, isCompensation, ms, type RunRecord, treeOf } from '../history.ts'
-import { SequentialReading } from '../oracle.ts'
+import { type History, ms, type RunRecord, treeOf } from '../history.ts'
+import { fieldsOf } from '../oracle/leaves.ts'
+import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
 
 /** Each run ended as its definition says, or was stopped by something that really happened. */
 export function checkOutcome(history: History, record: RunRecord): void {
-  const { run, body, attempts } = record
+  const { run, plan, attempts } = record
   ensure(run.status !== 'running', 'every run ends', run)
-  const reading = new SequentialReading(record)
-  for (const attempt of attempts) {
-    const due = attempt.status === 'skipped' || reading.reached.has(attempt.step_key)
-    ensure(due || isCompensation(body, attempt.step_key), 'only steps that the definition reaches run', attempt)
+  const { scopes, reached, verdict, cutShort } = readingOf(record)
+  for (const attempt of attempts.filter(({ status }) => status !== 'skipped')) {
+    const step = plan.step(attempt.step_key)
+    ensure(reached.has(step.key) || step.position.isCompensation, 'only steps that the definition reaches run', attempt)
+    if (attempt.kept || !isWork(step.position) || attempt.error?.class === 'invalid_input') continue
+    const expected = scopes.inputOf(step)
+    ensure(jsonEqual(attempt.input, expected), 'a step gets the input that its template gives', { attempt, expected })
   }
-  checkChildren(history, record, reading)
-  const { verdict } = reading
+  checkChildren(history, record)
   if (wasStopped(history, record)) return
+  ensure(!cutShort.steps || mayBeWindingDown(history, record), 'no step is cut short without a reason', run)
   const agrees =
-    run.status === verdict.status && (!('output' in verdict) || jsonEqual(run.output ?? null, verdict.output))
-  ensure(agrees, 'a run ends as a sequential reading of its definition does', { run, verdict })
+    run.status === verdict?.result.status &&
+    run.failed_step === verdict.cause &&
+    jsonEqual(run.output ?? null, verdict.result.output ?? null)
+  ensure(agrees, 'a run ends as a reading of its definition does', { run, verdict })
 }
 
-function checkChildren(history: History, record: RunRecord, reading: SequentialReading): void {
+/** A parent that is failing asks its children to give up what no worker holds. They may still fail by themselves. */
+function mayBeWindingDown(history: History, record: RunRecord): boolean {
+  return record.run.status === 'failed' && isUnwanted(history, record)
+}
+
+/** Whether the run's parent had a reason to stop it. */
+function isUnwanted({ records }: History, { run }: RunRecord): boolean {
+  const parent = records.get(run.parent_run_id ?? '')
+  if (!parent) return false
+  return parent.run.status !== 'succeeded' || readingOf(parent).ends.get(run.parent_step_key ?? '')?.unwanted === true
+}
+
+function checkChildren(history: History, record: RunRecord): void {
+  const { scopes, ends } = readingOf(record)
   const children = [...history.records.values()].filter(({ run }) => run.parent_run_id === record.run.run_id)
   const keys = children.map(({ run }) => run.parent_step_key)
   ensure(new Set(keys).size === keys.length, 'a step starts one child', keys)
   for (const { run } of children) {
-    const expected = reading.childInputs.get(run.parent_step_key ?? '')
-    ensure(jsonEqual(run.input, expected), 'a child gets the input that its template gives', { run, expected })
+    const step = record.plan.step(run.parent_step_key ?? '')
+    const expected = { input: scopes.inputOf(step), definition: fieldsOf(scopes, step).definition }
+    const isIt = jsonEqual(run.input, expected.input) && run.definition_id === expected.definition
+    ensure(isIt, 'a child gets the definition and input that its templates give', { run, expected })
   }
-  for (const attempt of record.attempts) {
-    if (!reading.childInputs.has(attempt.step_key) || attempt.kept || attempt.status === 'skipped') continue
+  for (const attempt of record.attempts.filter(({ child_run_id, kept }) => child_run_id && !kept)) {
     const child = children.find(({ run }) => run.parent_step_key === attempt.step_key)?.run
+    const wasStopped = record.run.status !== 'succeeded' || ends.get(attempt.step_key)?.unwanted
     const faithful =
       attempt.status === 'succeeded'
         ? child?.status === 'succeeded' && jsonEqual(child.output ?? null, attempt.output ?? null)
-        : (child && child.status !== 'succeeded') || record.run.status !== 'succeeded'
+        : (child && child.status !== 'succeeded') || wasStopped
     ensure(faithful, "a child's end is its step's end", { attempt, child })
   }
 }
 
+/** A retry may name another than the definition's. */
+export function maxCostOf(history: History, { run, plan }: RunRecord): number | undefined {
+  const named = history.ledger.retries.find(({ of }) => of === run.retry_of)?.request.max_cost_usd
+  const before = history.records.get(run.retry_of ?? '')
+  if (before) return named ?? maxCostOf(history, before)
+  const declared = plan.body.limits?.max_cost_usd
+  return (declared && renderNumber('limits.max_cost_usd', declared, () => ({ input: run.input ?? null }))) || undefined
+}
+
 function wasStopped(history: History, record: RunRecord): boolean {
-  const { run, body } = record
-  const parent = history.records.get(run.parent_run_id ?? '')
+  const { run } = record
+  const { body } = record.plan
   const tree = treeOf(history, record)
   const limits = body.limits ?? {}
   switch (run.error_code) {
@@ -56,7 +88,7 @@ function wasStopped(history: History, record: RunRecord): boolean {
           message.sentMs <= ms(run.ended_at) &&
           (message.acknowledged?.atMs ?? Number.POSITIVE_INFINITY) >= ms(run.created_at),
       )
-      ensure(asked || withdrawn || (parent && parent.run.status !== 'succeeded'), 'no run is cancelled unasked', run)
+      ensure(asked || withdrawn || isUnwanted(history, record), 'no run is cancelled unasked', run)
       return true
     }
     case 'run_timeout_ms':
@@ -67,7 +99,7 @@ function wasStopped(history: History, record: RunRecord): boolean {
       return true
     case 'max_cost_usd':
       ensure(
-        reportedCost(history, tree) + (run.earlier_cost_usd ?? 0) >= Number(limits.max_cost_usd),
+        reportedCost(history, tree) + (run.earlier_cost_usd ?? 0) >= Number(maxCostOf(history, record)),
         'max_cost_usd stops only a run that met it',
         run,
       )
@@ -82,8 +114,11 @@ export const keyOf = ({ run }: RunRecord): Json | undefined => (run.input as { k
 
 /** The attempts that count toward `max_steps`, and skips: an attempt that is given up while pending shows as one. */
 export const workIn = (tree: RunRecord[]): Attempt[] =>
-  tree.flatMap(({ attempts, body }) =>
-    attempts.filter(({ kind, kept, step_key }) => kind !== 'wait' && !kept && !isCompensation(body, step_key)),
+  tree.flatMap(({ attempts, plan }) =>
+    attempts.filter(({ kind, kept, step_key }) => {
+      const { isCompensation, onFailure } = plan.step(step_key).position
+      return kind !== 'wait' && !kept && !isCompensation && !onFailure
+    }),
   )
 
 export function reportedCost({ ledger }: History, tree: RunRecord[]): number {

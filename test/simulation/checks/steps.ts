@@ -1,9 +1,10 @@
 import { jsonEqual } from '../../../src/common/json.ts'
 import type { Work } from '../../../src/definition/types.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
-import { DEFAULT_POOL } from '../../../src/wire/steps.ts'
 import { attemptsAt, entriesOf, type History, lineageOf, ms, type RunRecord, workAt } from '../history.ts'
 import type { Execution } from '../ledger.ts'
+import { fieldsOf } from '../oracle/leaves.ts'
+import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
 
 const MAX_LOSSES = 10
@@ -17,6 +18,9 @@ function isRecorded({ result }: Execution, attempt: Attempt): boolean {
   )
 }
 
+const isUnwanted = (record: RunRecord, { step_key }: Attempt): boolean =>
+  record.run.status !== 'succeeded' || readingOf(record).ends.get(step_key)?.unwanted === true
+
 /** Holds each task's attempts against what its workers did. */
 export function checkSteps(record: RunRecord, executions: Execution[]): void {
   for (const execution of executions) {
@@ -26,11 +30,11 @@ export function checkSteps(record: RunRecord, executions: Execution[]): void {
     const sameInput = attempt?.status === 'skipped' || jsonEqual(attempt?.input, lease.input)
     ensure(attempt && sameInput, 'a lease is for a recorded attempt', evidence)
     ensure(!execution.accepted || isRecorded(execution, attempt), 'an acknowledged result is kept', evidence)
-    const pool = workAt(record.body, lease.step_key)?.pool ?? DEFAULT_POOL
+    const { pool } = fieldsOf(readingOf(record).scopes, record.plan.step(lease.step_key))
     ensure(execution.pools.includes(pool), 'a step goes only to its pool', evidence)
   }
   for (const stepKey of new Set(record.attempts.map(({ step_key }) => step_key))) {
-    const work = workAt(record.body, stepKey)
+    const work = workAt(record, stepKey)
     const attempts = attemptsAt(record, stepKey).filter(({ status, kept }) => status !== 'skipped' && !kept)
     const own = executions.filter(({ lease }) => lease.step_key === stepKey)
     if (work) checkAttempts(record, work, attempts, own)
@@ -47,7 +51,7 @@ function checkAttempts(record: RunRecord, work: Work, attempts: Attempt[], execu
     const next = attempts[index + 1]
     const retryable = attempt.error?.class === 'retryable'
     if (!next) {
-      const owed = retryable && reported && attempts.length < max_attempts && record.run.status === 'succeeded'
+      const owed = retryable && reported && attempts.length < max_attempts && !isUnwanted(record, attempt)
       ensure(!owed, 'a retryable failure is retried while the budget lasts', attempts)
       continue
     }
@@ -65,7 +69,7 @@ function checkUnreportedEnd(record: RunRecord, work: Work, attempt: Attempt): vo
   const leases = entriesOf(record, 'step_leased', attempt)
   const heldMs = ms(attempt.ended_at) - ms(leases.at(-1)?.at)
   const explained =
-    (attempt.error?.class === 'cancelled' && record.run.status !== 'succeeded') ||
+    (attempt.error?.class === 'cancelled' && isUnwanted(record, attempt)) ||
     heldMs >= Number(work.step_timeout_ms) ||
     (work.effect === 'at_most_once' && entriesOf(record, 'step_started', attempt).length > 0) ||
     leases.length >= MAX_LOSSES
@@ -78,7 +82,7 @@ export function checkAtMostOnce(record: RunRecord, executions: Execution[]): voi
   const begun = executions.filter(({ beganMs }) => beganMs !== undefined)
   for (const execution of begun.sort((a, b) => Number(a.beganMs) - Number(b.beganMs))) {
     const { step_key, attempt } = execution.lease
-    if (workAt(record.body, step_key)?.effect !== 'at_most_once') continue
+    if (workAt(record, step_key)?.effect !== 'at_most_once') continue
     const before = latest.get(step_key)
     const invited = before?.result?.type === 'fail' && before.result.error.class === 'retryable'
     const allowed = !before || (invited && before.lease.attempt < attempt)

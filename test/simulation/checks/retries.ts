@@ -1,45 +1,16 @@
-import { isDeepStrictEqual } from 'node:util'
 import { jsonEqual } from '../../../src/common/json.ts'
-import {
-  attemptsAt,
-  entriesOf,
-  type History,
-  isCompensation,
-  lineageOf,
-  nodeAt,
-  type RunRecord,
-  workAt,
-} from '../history.ts'
+import { memberOf, type Step } from '../../../src/definition/plan.ts'
+import type { Attempt } from '../../../src/wire/runs.ts'
+import { attemptsAt, type History, isInside, lineageOf, type RunRecord, workAt } from '../history.ts'
 import type { Execution } from '../ledger.ts'
+import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
+import { outcomesAt } from './compensation.ts'
 
-export function checkCompensation({ ledger, records }: History, record: RunRecord): void {
-  const { run, body } = record
-  const own = (run.compensations ?? []).filter(({ run_id }) => !run_id)
-  const undone = own.filter(({ status }) => status !== 'in_doubt').map(({ step_key }) => step_key)
-  const owed = entriesOf(record, 'step_finished')
-    .map(({ payload }) => String(payload.step_key))
-    .filter((stepKey) => 'compensate' in (nodeAt(body, stepKey) ?? {}))
-    .reverse()
-  const evidence = { run, owed }
-
-  const mayWaive = ({ run, body }: RunRecord): boolean => {
-    const parent = records.get(run.parent_run_id ?? '')
-    return (
-      ledger.cancels.some(({ runId, compensate }) => runId === run.run_id && !compensate) ||
-      (body.cancel_on ?? []).some(({ compensate }) => compensate === false) ||
-      (parent !== undefined && mayWaive(parent))
-    )
-  }
-  const expected = run.status === 'succeeded' ? [] : mayWaive(record) ? owed.slice(0, undone.length) : owed
-  ensure(isDeepStrictEqual(undone, expected), 'succeeded steps are compensated once each, newest first', evidence)
-  if (run.status === 'succeeded' || mayWaive(record)) return
-  for (const { lease, beganMs, result } of ledger.executions) {
-    const unheard = lease.run_id === run.run_id && beganMs !== undefined && !result
-    if (!unheard || !('compensate' in (nodeAt(body, lease.step_key) ?? {}))) continue
-    const shown = own.some(({ step_key }) => step_key === lease.step_key)
-    ensure(shown, 'a step whose body never reported is undone or shown as in doubt', { run, lease })
-  }
+/** Compensations and `on_failure` belong to one run's ending, and its retry has its own. */
+function isKeepable({ plan }: RunRecord, stepKey: string): boolean {
+  const { isCompensation, onFailure } = plan.step(stepKey).position
+  return !isCompensation && !onFailure
 }
 
 /** Applies to a retry and to the runs under one. */
@@ -59,7 +30,7 @@ export function checkRetry({ records, ledger }: History, record: RunRecord): voi
   for (const attempt of record.attempts.filter(({ kept, status }) => kept && status === 'succeeded')) {
     const earned = forerunners.flatMap((other) => attemptsAt(other, attempt.step_key)).filter(({ kept }) => !kept)
     const real = earned.some(({ status, output }) => status === 'succeeded' && jsonEqual(output, attempt.output))
-    ensure(real, 'a retry keeps real results', { attempt, earned })
+    ensure(real && isKeepable(record, attempt.step_key), 'a retry keeps real results', { attempt, earned })
   }
   const before = forerunners.find(({ run }) => run.root_run_id === root.retry_of)
   if (!before || retries.some(({ request }) => request.from_step !== undefined)) return
@@ -67,18 +38,31 @@ export function checkRetry({ records, ledger }: History, record: RunRecord): voi
   if (!isResumed(records, before)) return
   // Another version may give a step's id to something else.
   if (before.run.definition_version !== record.run.definition_version) return
-  const undone = new Set(
-    before.run.compensations?.filter(({ status }) => status === 'succeeded').map(({ step_key }) => step_key),
-  )
+  checkDecisions(record, before)
   for (const { lease } of ledger.executions) {
-    if (lease.run_id !== record.run.run_id || isCompensation(record.body, lease.step_key)) continue
+    if (lease.run_id !== record.run.run_id || !isKeepable(record, lease.step_key)) continue
     const old = ledger.executions.find(
       (other) => other.lease.run_id === before.run.run_id && other.lease.step_key === lease.step_key,
     )
     const succeeded = attemptsAt(before, lease.step_key).at(-1)?.status === 'succeeded'
-    ensure(!succeeded || undone.has(lease.step_key), 'a retry pays for no step twice', { lease, old })
-    const rightKey = !old || (old.lease.idempotency_key === lease.idempotency_key) !== succeeded
+    const undone = outcomesAt(before, lease.step_key).some(({ status }) => status === 'succeeded')
+    ensure(!succeeded || undone, 'a retry pays for no step twice', { lease, old })
+    const rightKey = !old || (old.lease.idempotency_key === lease.idempotency_key) !== undone
     ensure(rightKey, 'in a retry only a compensated step gets a new idempotency key', { lease, old })
+  }
+}
+
+/** A race whose winner the retry kept is not run again. */
+function checkDecisions(record: RunRecord, before: RunRecord): void {
+  for (const { step, winner } of readingOf(before).containers.values()) {
+    if (winner === undefined || readingOf(before).ends.get(step.key)?.result.status !== 'succeeded') continue
+    const under = (around: Step) =>
+      record.attempts.filter(({ step_key }) => isInside(record.plan.step(step_key), around))
+    const ran = ({ kept, lease_owner, child_run_id }: Attempt) => !kept && Boolean(lease_owner ?? child_run_id)
+    const won = under(memberOf(step, winner))
+    const isKept = won.length > 0 && won.every(({ kept }) => kept)
+    const again = under(step).filter((attempt) => ran(attempt) && isKeepable(record, attempt.step_key))
+    ensure(!isKept || again.length === 0, 'a race whose winner is kept stays decided', { race: step.key, again })
   }
 }
 
@@ -95,8 +79,7 @@ export function checkUnforcedRetries({ records, ledger }: History): void {
   for (const execution of ledger.executions.filter(({ beganMs }) => beganMs !== undefined)) {
     const { run_id, step_key } = execution.lease
     const record = records.get(run_id)
-    if (!record || workAt(record.body, step_key)?.effect !== 'at_most_once' || isCompensation(record.body, step_key))
-      continue
+    if (!record || workAt(record, step_key)?.effect !== 'at_most_once' || !isKeepable(record, step_key)) continue
     const step = `${lineageOf(records, run_id)} ${step_key}`
     const before = latest.get(step)
     ensure(!before || before.result?.type === 'fail', 'a retry repeats no at_most_once body unless forced', {

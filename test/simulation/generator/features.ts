@@ -1,0 +1,44 @@
+import type { Dice } from '../dice.ts'
+
+/** Drawn more often than the rest, since it takes several of them to make a tree in which work is stopped and undone. */
+const COMMON = ['wait_event', 'nesting', 'sequence', 'parallel', 'foreach', 'ends_with', 'compensation'] as const
+
+const OTHERS = [
+  'sleep',
+  'loop',
+  'switch',
+  'fail',
+  'tolerate',
+  'end_when',
+  'on_failure',
+  'rendered_fields',
+  'subworkflow',
+  'guards',
+  'at_most_once',
+  'step_timeout',
+  'ceilings',
+  'concurrency',
+  'rate',
+  'pools',
+  'cancel_on',
+  'cancel',
+  'pause',
+  'retry',
+  'signals',
+  'broadcast',
+  'erasure',
+  'schedule',
+  'republish',
+  'reshard',
+] as const
+
+export type Feature = (typeof COMMON | typeof OTHERS)[number] | 'crowd'
+
+/** Many runs that wait on the same keys and keep being pulled away, so that events pass from one wait to the next. */
+export const CROWD = new Set<Feature>(['crowd', 'wait_event', 'ends_with', 'cancel', 'signals'])
+
+/** A seed uses a few features heavily. That meets more of their pairings than using all of them a little. */
+export function drawFeatures(dice: Dice): Set<Feature> {
+  const share = dice.pick([0.2, 0.35, 0.5])
+  return new Set([...COMMON.filter(() => dice.chance(0.6)), ...OTHERS.filter(() => dice.chance(share))])
+}

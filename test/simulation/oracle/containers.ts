@@ -1,0 +1,164 @@
+/** How each kind of container runs its members, and what it makes of their results. */
+import { holds } from '../../../src/definition/guard.ts'
+import { memberOf, type Position, type Step } from '../../../src/definition/plan.ts'
+import { render } from '../../../src/definition/template.ts'
+import type { ContainerNode, Json, JsonObject, WorkflowNode } from '../../../src/definition/types.ts'
+import { type Result, type Scopes, SKIPPED } from './scopes.ts'
+
+const DEFAULT_MAX_ITEMS = 500
+
+/** How a step ended. */
+export interface End {
+  /** What later steps read. */
+  result: Result
+  failed: boolean
+  /** Its failure fails the container that holds it. */
+  failsHolder: boolean
+  /** The key of the step whose failure this is. */
+  cause?: string
+}
+
+/** A parallel, a foreach and a loop pass their `on_error` to their members, and count the members that fail. */
+const isGroup = (position?: Position): boolean => ['parallel', 'foreach', 'loop'].includes(position?.node.kind ?? '')
+
+const ownOnError = (position?: Position) => (position?.node as WorkflowNode | undefined)?.on_error
+
+function continues(position: Position): boolean {
+  const inherited = isGroup(position.parent) ? ownOnError(position.parent) : undefined
+  return (ownOnError(position) ?? inherited) === 'continue'
+}
+
+export const ended = (result: Result): End => ({ result, failed: false, failsHolder: false })
+
+export function failed({ key, position }: Step, result: Result): End {
+  return { result, failed: true, failsHolder: !continues(position), cause: key }
+}
+
+const outputOf = (end?: End): Json => (end?.result.status === 'succeeded' ? (end.result.output ?? null) : null)
+
+/** One container in one item or round, as far as the journal has been read. */
+export class Container {
+  readonly step: Step<ContainerNode>
+  /** The members that have ended, by index. */
+  readonly members: (End | undefined)[] = []
+  /** The member that failed it. */
+  failedBy: End | undefined
+  /** The index of the branch that won its race. */
+  winner: number | undefined
+  /** The index of the member that is, or holds, a node whose `end_when` held. */
+  endedBy: number | undefined
+  failures = 0
+  readonly #scopes: Scopes
+
+  constructor(step: Step<ContainerNode>, scopes: Scopes) {
+    this.step = step
+    this.#scopes = scopes
+  }
+
+  /** How many items may fail. Unset without `tolerate`. */
+  get tolerance(): number | undefined {
+    const { node } = this.step
+    if (node.kind !== 'foreach' || !node.tolerate) return undefined
+    return 'count' in node.tolerate ? node.tolerate.count : Math.floor((this.size * node.tolerate.percent) / 100)
+  }
+
+  /** The most members that it can run. */
+  get size(): number {
+    const { node, position } = this.step
+    if (node.kind === 'loop') return node.max_iterations
+    return node.kind === 'foreach' ? (this.#scopes.itemsOf(this.step) as Json[]).length : position.members.length
+  }
+
+  /** A foreach whose `over` is no array, or too long, fails before it begins. */
+  get isUnusable(): boolean {
+    const { node } = this.step
+    if (node.kind !== 'foreach') return false
+    return !Array.isArray(this.#scopes.itemsOf(this.step)) || this.size > (node.max_items ?? DEFAULT_MAX_ITEMS)
+  }
+
+  /** A sequence with `on_error: continue` catches a member's failure. A group with it was overruled by that member. */
+  get passesFailureOn(): boolean {
+    const { position } = this.step
+    return !continues(position) || (isGroup(position) && ownOnError(position) === 'continue')
+  }
+
+  /** Whether that member's turn has come. */
+  reaches(index: number): boolean {
+    const { kind } = this.step.node
+    if (this.isUnusable || index >= this.size) return false
+    if (kind === 'switch') return index === this.#chosen()
+    if (kind === 'parallel' || kind === 'foreach' || index === 0) return true
+    return this.members[index - 1]?.failsHolder === false && !this.#isMet(index - 1)
+  }
+
+  /** `decides` is false for a member that ended after the container's fate was settled. */
+  add(index: number, end: End, decides: boolean): void {
+    const { node } = this.step
+    this.members[index] = end
+    if (end.failed) this.failures++
+    if (!decides) return
+    if (end.failsHolder && this.failures > (this.tolerance ?? 0)) this.failedBy = end
+    const isNamed = node.kind === 'parallel' && node.ends_with?.includes(memberOf(this.step, index).node.id)
+    if (isNamed && end.result.status === 'succeeded') this.winner = index
+  }
+
+  /** How it ends if nothing outside it interferes. Unset while it has members to run. */
+  conclude(): End | undefined {
+    const { step, failedBy } = this
+    if (this.isUnusable) return failed(step, { status: 'failed' })
+    if (step.node.kind === 'switch' && this.#chosen() < 0) return ended(SKIPPED)
+    if (failedBy) return { ...failedBy, result: this.#result('failed'), failsHolder: this.passesFailureOn }
+    if (this.endedBy !== undefined || this.winner !== undefined) return ended(this.#result('succeeded'))
+    for (let index = 0; index < this.size; index++) if (!this.members[index] && this.reaches(index)) return undefined
+    if (step.node.kind === 'loop' && step.node.on_max === 'fail' && this.#isExhausted())
+      return failed(step, this.#result('failed'))
+    if (!isGroup(step.position) || this.failures <= (this.tolerance ?? 0)) return ended(this.#result('succeeded'))
+    return { result: this.#result('failed'), failed: true, failsHolder: false }
+  }
+
+  #chosen(): number {
+    return this.step.position.members.findIndex((_, index) => {
+      const branch = memberOf(this.step, index)
+      const { when } = branch.node as WorkflowNode
+      return !when || holds(when, this.#scopes.at(branch))
+    })
+  }
+
+  #isMet(round: number): boolean {
+    const { node } = this.step
+    if (node.kind !== 'loop' || !node.until) return false
+    return holds(node.until, this.#scopes.at(memberOf(this.step, round), 'after'))
+  }
+
+  #isExhausted(): boolean {
+    const ranOut = this.members.length === this.size && !this.failedBy && this.endedBy === undefined
+    return ranOut && 'until' in this.step.node && !this.#isMet(this.size - 1)
+  }
+
+  #result(status: 'succeeded' | 'failed'): Result {
+    const { node } = this.step
+    const members = Array.from(this.members)
+    const outputs = members.map(outputOf)
+    switch (node.kind) {
+      case 'sequence': {
+        if (status === 'failed') return { status }
+        if (node.output !== undefined)
+          return { status, output: render(node.output, this.#scopes.at(this.step, 'inside')) }
+        return { status, output: outputOf(members.findLast((end) => end?.result.status !== 'skipped')) }
+      }
+      case 'switch':
+        return { status, output: outputs.at(-1) ?? null, branch: node.branches[this.#chosen()]?.id ?? null }
+      case 'parallel': {
+        const byBranch = (read: (end?: End) => Json): JsonObject =>
+          Object.fromEntries(node.branches.map(({ id }, index) => [id, read(members[index])]))
+        return { ...byBranch((end) => end?.result ?? SKIPPED), status, output: byBranch(outputOf) }
+      }
+      case 'foreach': {
+        const errors = members.flatMap((end, index) => (end?.failed ? [{ index }] : []))
+        return { status, outputs, output: outputs, errors }
+      }
+      case 'loop':
+        return { status, outputs, output: outputs.at(-1) ?? null, exhausted: this.#isExhausted() }
+    }
+  }
+}
