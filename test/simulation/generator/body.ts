@@ -1,3 +1,4 @@
+import type { JsonObject } from '../../../src/common/json-types.ts'
 import type * as Def from '../../../src/definition/types.ts'
 import type { Dice } from '../dice.ts'
 import type { Feature } from './features.ts'
@@ -198,7 +199,7 @@ export class BodyWriter {
     }
   }
 
-  #input(readable: Readable): Def.JsonObject {
+  #input(readable: Readable): JsonObject {
     const n = reference(`${drawSource(this.#dice, readable)}.n ?? 5`)
     return { tag: '${input.tag}', n, items: '${input.items}', reads: drawReads(this.#dice, readable) }
   }

@@ -1,4 +1,5 @@
-import type { Guard, Json } from '../../../src/definition/types.ts'
+import type { Json } from '../../../src/common/json-types.ts'
+import type { Guard } from '../../../src/definition/types.ts'
 import type { Dice } from '../dice.ts'
 import type { Outline } from './outline.ts'
 

@@ -1,8 +1,10 @@
 /** How each kind of container runs its members, and what it makes of their results. */
+
+import type { Json, JsonObject } from '../../../src/common/json-types.ts'
 import { holds } from '../../../src/definition/guard.ts'
 import { memberOf, type Position, type Step } from '../../../src/definition/plan.ts'
 import { render } from '../../../src/definition/template.ts'
-import type { ContainerNode, Json, JsonObject, WorkflowNode } from '../../../src/definition/types.ts'
+import type { ContainerNode, WorkflowNode } from '../../../src/definition/types.ts'
 import { type Result, type Scopes, SKIPPED } from './scopes.ts'
 
 const DEFAULT_MAX_ITEMS = 500

@@ -1,7 +1,8 @@
+import type { Json, JsonObject } from '../../../src/common/json-types.ts'
 import { readPath } from '../../../src/definition/path.ts'
 import { isWithin, type Plan, type Position, type Step, stepAt } from '../../../src/definition/plan.ts'
 import { render } from '../../../src/definition/template.ts'
-import type { ForeachNode, Json, JsonObject, Scope } from '../../../src/definition/types.ts'
+import type { ForeachNode, Scope } from '../../../src/definition/types.ts'
 import type { Run } from '../../../src/wire/runs.ts'
 
 /** What `steps.<id>` holds. */
