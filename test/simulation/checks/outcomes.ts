@@ -12,7 +12,7 @@ import { ensure } from '../violation.ts'
 export function checkOutcome(history: History, record: RunRecord): void {
   const { run, plan, attempts } = record
   ensure(run.status !== 'running', 'every run ends', run)
-  const { scopes, reached, verdict, cutShort } = readingOf(record)
+  const { scopes, reached, ends, verdict, cutShort } = readingOf(record)
   for (const attempt of attempts.filter(({ status }) => status !== 'skipped')) {
     const step = plan.step(attempt.step_key)
     ensure(reached.has(step.key) || step.position.isCompensation, 'only steps that the definition reaches run', attempt)
@@ -22,17 +22,17 @@ export function checkOutcome(history: History, record: RunRecord): void {
   }
   checkChildren(history, record)
   if (wasStopped(history, record)) return
-  ensure(!cutShort.steps || mayBeWindingDown(history, record), 'no step is cut short without a reason', run)
+  if (cutShort.steps) {
+    // A parent that is failing asks its children to give up what no worker holds. What is held may still fail the child.
+    const failedByItself = run.status === 'failed' && ends.get(run.failed_step ?? '')?.failed
+    ensure(failedByItself && isUnwanted(history, record), 'no step is cut short without a reason', run)
+    return
+  }
   const agrees =
     run.status === verdict?.result.status &&
     run.failed_step === verdict.cause &&
     jsonEqual(run.output ?? null, verdict.result.output ?? null)
   ensure(agrees, 'a run ends as a reading of its definition does', { run, verdict })
-}
-
-/** A parent that is failing asks its children to give up what no worker holds. They may still fail by themselves. */
-function mayBeWindingDown(history: History, record: RunRecord): boolean {
-  return record.run.status === 'failed' && isUnwanted(history, record)
 }
 
 /** Whether the run's parent had a reason to stop it. */
