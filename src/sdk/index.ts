@@ -5,21 +5,25 @@ export type * from '../wire/operations.ts'
 export type * from '../wire/runs.ts'
 export type { ErrorClass, Lease, Span, StepError, Usage } from '../wire/steps.ts'
 export type { Workflow } from './builder/blueprint.ts'
+export { type MemberBuilder, type WorkflowBuilder, workflow } from './builder/builder.ts'
 export { all, any, type Condition, not, when } from './builder/guards.ts'
-export type { MemberBuilder } from './builder/members.ts'
 export type {
   ChildOptions,
   CompensateOptions,
+  FailOptions,
   ForeachOptions,
   LoopOptions,
   NodeOptions,
+  ParallelOptions,
+  RemoteOptions,
+  SequenceOptions,
   SleepOptions,
   SleepUntilOptions,
+  StepOptions,
   WaitForOptions,
   WorkflowOptions,
   WorkOptions,
 } from './builder/options.ts'
-export { type WorkflowBuilder, workflow } from './builder/workflow.ts'
 export { Client } from './client/client.ts'
 export type { CallOptions, ClientOptions } from './client/connection.ts'
 export type { KeyedEvent, Signal } from './client/events.ts'

@@ -1,16 +1,16 @@
-import type { WorkflowNode } from '../definition/types.ts'
 import { type Workflow, withDescendants } from '../sdk/builder/blueprint.ts'
 import { Client } from '../sdk/client/client.ts'
 import type { WaitOptions } from '../sdk/client/runs.ts'
 import type { StepBody, StepContext } from '../sdk/context.ts'
 import { checkWholeNumber } from '../sdk/errors.ts'
 import { logFailure } from '../sdk/execute/failure.ts'
+import { fixedPoolOf, workOf } from '../sdk/poll/bodies.ts'
 import { Worker, type WorkerOptions } from '../sdk/poll/worker.ts'
 import { type Runtime, sleep } from '../sdk/runtime.ts'
 import { OBJECT_CLASSES } from '../server/objects.ts'
 import type { Attempt } from '../wire/runs.ts'
 import { DEFAULT_POOL } from '../wire/steps.ts'
-import { Conductor } from './conductor.ts'
+import { ClockDriver } from './clock-driver.ts'
 import { Exchange } from './exchange.ts'
 import { MemoryWorld, SeededRandom } from './memory/index.ts'
 import { isLostResult, StandIns, withoutLostResults } from './stand-ins.ts'
@@ -20,7 +20,7 @@ export interface TestEngineOptions {
   workflows: Workflow[]
   /** Where the clock starts. Default: 2027-01-01T00:00:00Z. */
   now?: Date | string | number
-  /** By default the worker serves every pool that the workflows name. */
+  /** By default the worker serves every pool that the workflows name. List `pools` if a `${path}` gives one. */
   worker?: WorkerOptions
   /** The deployment's variables, such as `STEPWARD_PRICES`. */
   variables?: Record<string, string>
@@ -48,7 +48,7 @@ export class TestEngine {
   /** The SDK's own client, with the admin key. */
   readonly client: Client
   readonly #world: MemoryWorld
-  readonly #conductor: Conductor
+  readonly #driver: ClockDriver
   readonly #standIns: StandIns
   readonly #runtime: Runtime
   readonly #worker: Worker
@@ -61,14 +61,14 @@ export class TestEngine {
       startMs,
       variables: { ...variables, STEPWARD_ADMIN_KEY: ADMIN_KEY },
     })
-    const conductor = new Conductor(world)
+    const driver = new ClockDriver(world)
     const random = new SeededRandom(2)
     this.#world = world
-    this.#conductor = conductor
-    this.#standIns = new StandIns(conductor)
+    this.#driver = driver
+    this.#standIns = new StandIns(driver)
     this.#runtime = {
       now: () => world.clock.now(),
-      setTimer: (fire, ms) => (ms < UNREACHABLE_MS ? conductor.setTimer(ms, fire) : () => {}),
+      setTimer: (fire, ms) => (ms < UNREACHABLE_MS ? driver.setTimer(ms, fire) : () => {}),
       random: () => random.fraction(),
       uniqueId: () => random.hex(16),
     }
@@ -79,16 +79,13 @@ export class TestEngine {
       requestTimeoutMs: UNREACHABLE_MS,
       fetch: (url, init) => {
         const body = url.endsWith('/steps/report') ? withoutLostResults(String(init.body)) : init.body
-        return new Exchange(url, { ...init, body }, world.platform, conductor).send()
+        return new Exchange(url, { ...init, body }, world.platform, driver).send()
       },
     })
     this.client.runs.wait = this.#keepingTimeout(this.client.runs.wait)
     this.client.runs.startAndWait = this.#keepingTimeout(this.client.runs.startAndWait)
     const served = withDescendants(workflows).map((workflow) => this.#standIns.wrap(workflow))
-    const pools = new Set([
-      DEFAULT_POOL,
-      ...served.flatMap((workflow) => workflow.document().body.steps.flatMap(poolsOf)),
-    ])
+    const pools = new Set([DEFAULT_POOL, ...served.flatMap(workOf).flatMap((work) => fixedPoolOf(work) ?? [])])
     const onStepFailure: WorkerOptions['onStepFailure'] = (failed) => {
       if (!isLostResult(failed)) (worker?.onStepFailure ?? logFailure)(failed)
     }
@@ -107,17 +104,20 @@ export class TestEngine {
 
   /** Moves the clock, and resolves when all that falls due has happened. With no argument, it only catches up. */
   advance(ms = 0): Promise<void> {
-    return this.#conductor.advance(checkWholeNumber('ms', ms, 0))
+    return this.#driver.advance(checkWholeNumber('ms', ms, 0))
   }
 
-  /** From now on, runs `body` in place of the step's own, in every run of that workflow. */
-  replace<Input = never>(workflow: Workflow, stepId: string, body: StepBody<Input>): void {
-    for (const standIn of this.#standIns.find(workflow, stepId)) standIn.body = body as StepBody
+  /**
+   * From now on, runs `body` in place of the step's own, in every run of that workflow. `step` is an id, or a key such as
+   * `orders[3]/ship` for one item or round. This is also how a `remote` step gets a body.
+   */
+  replace<Input = never>(workflow: Workflow, step: string, body: StepBody<Input>): void {
+    for (const standIn of this.#standIns.find(workflow, step)) standIn.body = body as StepBody
   }
 
   /** The next `times` that the step runs, its worker is lost after the body and before the result is reported. */
-  loseLease(workflow: Workflow, stepId: string, times = 1): void {
-    for (const standIn of this.#standIns.find(workflow, stepId)) {
+  loseLease(workflow: Workflow, step: string, times = 1): void {
+    for (const standIn of this.#standIns.find(workflow, step)) {
       standIn.leasesToLose += checkWholeNumber('times', times, 1)
     }
   }
@@ -125,12 +125,12 @@ export class TestEngine {
   /** For a body: takes that much virtual time. Rejects if `ctx.signal` aborts first. */
   async sleep(ctx: StepContext, ms: number): Promise<void> {
     checkWholeNumber('ms', ms, 0)
-    this.#conductor.setWorking(ctx, false)
+    this.#driver.setWorking(ctx, false)
     await sleep(this.#runtime, ms, ctx.signal)
-    this.#conductor.setWorking(ctx, true)
+    this.#driver.setWorking(ctx, true)
   }
 
-  /** A run's attempts, or one step's: ended ones in the order they ended, then live ones. */
+  /** A run's attempts, or those of one step key: ended ones in the order they ended, then live ones. */
   async attempts(runId: string, stepKey?: string): Promise<Attempt[]> {
     const attempts: Attempt[] = []
     let cursor: string | undefined
@@ -145,9 +145,9 @@ export class TestEngine {
   /** Aborts the bodies that are still running. An idle test engine holds nothing open, so this is optional. */
   async stop(): Promise<void> {
     const stopped = this.#worker.stop({ graceMs: 0 })
-    this.#conductor.wake()
+    this.#driver.wake()
     await stopped
-    this.#conductor.stop()
+    this.#driver.stop()
   }
 
   /** The client meets a `timeoutMs` by polling, so the clock must be told not to jump over it. */
@@ -159,11 +159,4 @@ export class TestEngine {
     }
     return keeping as Wait
   }
-}
-
-function poolsOf(node: WorkflowNode): string[] {
-  if ('branches' in node) return node.branches.flatMap(poolsOf)
-  if ('body' in node) return poolsOf(node.body)
-  const pools = ['pool' in node && node.pool, 'compensate' in node && node.compensate?.pool]
-  return pools.filter((pool) => typeof pool === 'string')
 }

@@ -1,31 +1,31 @@
 import type { Platform } from '../server/platform/ports.ts'
 import { handleRequest } from '../server/router.ts'
-import type { Conductor, OpenRequest } from './conductor.ts'
+import type { ClockDriver, OpenRequest } from './clock-driver.ts'
 
 const STUCK = {
   error: 'conflict',
   message:
     'nothing is left for the test engine to do, so this wait would never end. The run may be paused, or need a ' +
-    'workflow that was not given to createTestEngine: see waiting_on in client.runs.get().',
+    'workflow or a pool that createTestEngine was not given: see waiting_on in client.runs.get().',
 }
 
-/** One request to the real router, which tells the conductor what it is waiting for. */
+/** One request to the real router, which tells the clock driver what it is waiting for. */
 export class Exchange implements OpenRequest {
   readonly awaited: boolean
   readonly #request: Request
-  readonly #conductor: Conductor
+  readonly #driver: ClockDriver
   readonly #platform: Platform
   readonly #hangUp = new AbortController()
   #platformWaits = 0
   #answered = false
   #refuse = (): void => {}
 
-  constructor(url: string, init: RequestInit, platform: Platform, conductor: Conductor) {
+  constructor(url: string, init: RequestInit, platform: Platform, driver: ClockDriver) {
     const { signal } = init
     signal?.addEventListener('abort', () => this.#hangUp.abort(signal.reason), { once: true })
     this.#request = new Request(url, { ...init, signal: this.#hangUp.signal })
     this.awaited = !url.endsWith('/steps/claim')
-    this.#conductor = conductor
+    this.#driver = driver
     this.#platform = platform
   }
 
@@ -44,14 +44,14 @@ export class Exchange implements OpenRequest {
       this.#refuse = () => resolve(Response.json(STUCK, { status: 409 }))
       signal.addEventListener('abort', () => reject(signal.reason))
     })
-    this.#conductor.track(this, true)
+    this.#driver.track(this, true)
     try {
       const response = await Promise.race([handleRequest(this.#request, this.#watchedPlatform()), cutShort])
       const streams = response.body && response.headers.get('content-type')?.startsWith('text/event-stream')
       return streams ? new Response(this.#watchedStream(response.body), response) : response
     } finally {
       this.#answered = true
-      this.#conductor.track(this, false)
+      this.#driver.track(this, false)
     }
   }
 
@@ -60,8 +60,8 @@ export class Exchange implements OpenRequest {
     const reader = body.getReader()
     const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
       this.#refuse = () => controller.error(new Error(STUCK.message))
-      this.#conductor.track(this, true)
-      const { value } = await reader.read().finally(() => this.#conductor.track(this, false))
+      this.#driver.track(this, true)
+      const { value } = await reader.read().finally(() => this.#driver.track(this, false))
       if (value) controller.enqueue(value)
       else controller.close()
     }

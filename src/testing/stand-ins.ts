@@ -1,14 +1,16 @@
+import { Plan } from '../definition/plan.ts'
 import type { Workflow } from '../sdk/builder/blueprint.ts'
 import type { StepBody } from '../sdk/context.ts'
 import type { FailedAttempt } from '../sdk/execute/failure.ts'
+import { workOf } from '../sdk/poll/bodies.ts'
 import type { ReportRequest } from '../wire/steps.ts'
-import type { Conductor } from './conductor.ts'
+import type { ClockDriver } from './clock-driver.ts'
 
 /** The failure with which a body marks its result as lost. The engine never sees it. */
 const LOST = 'stepward/testing: this lease is lost'
 
 interface StandIn {
-  body: StepBody
+  body?: StepBody
   leasesToLose: number
 }
 
@@ -26,45 +28,76 @@ export function withoutLostResults(requestBody: string): string {
   return JSON.stringify({ ...report, items })
 }
 
+function missingBody(stepId: string): StepBody {
+  return () => {
+    throw new Error(`"${stepId}" is a remote step, so give it a body with engine.replace(workflow, '${stepId}', body)`)
+  }
+}
+
+/** One version of a workflow. */
+interface Served {
+  id: string
+  plan: Plan
+  byId: Map<string, StandIn>
+  /** For single items and rounds. These come before the one for the step's id. */
+  byKey: Map<string, StandIn>
+}
+
 /** The bodies that the test engine's worker runs in place of the workflows' own. */
 export class StandIns {
-  readonly #conductor: Conductor
-  readonly #steps = new Map<string, StandIn[]>()
+  readonly #driver: ClockDriver
+  readonly #served: Served[] = []
 
-  constructor(conductor: Conductor) {
-    this.#conductor = conductor
+  constructor(driver: ClockDriver) {
+    this.#driver = driver
   }
 
   /** A copy of the workflow, without its children, whose bodies can be replaced. */
   wrap(workflow: Workflow): Workflow {
-    const bodies = new Map<string, StepBody>()
-    for (const [stepId, body] of workflow.bodies) {
-      const standIn = { body, leasesToLose: 0 }
-      const name = `${workflow.id}/${stepId}`
-      this.#steps.set(name, [...(this.#steps.get(name) ?? []), standIn])
-      bodies.set(stepId, (ctx, input) => this.#run(standIn, ctx, input))
-    }
     const { id, revision } = workflow
+    const served: Served = { id, plan: new Plan(workflow.document().body), byId: new Map(), byKey: new Map() }
+    const bodies = new Map<string, StepBody>()
+    for (const { id: stepId } of workOf(workflow)) {
+      const own = workflow.bodies.get(stepId) ?? missingBody(stepId)
+      const general: StandIn = { leasesToLose: 0 }
+      served.byId.set(stepId, general)
+      bodies.set(stepId, (ctx, input) => {
+        const keyed = served.byKey.get(ctx.stepKey)
+        const losing = [keyed, general].find((standIn) => standIn?.leasesToLose)
+        if (losing) losing.leasesToLose--
+        return this.#run(keyed?.body ?? general.body ?? own, losing !== undefined, ctx, input)
+      })
+    }
+    this.#served.push(served)
     return { id, revision, bodies, children: new Set(), document: () => workflow.document() }
   }
 
-  /** One for each version of the workflow that has the step. */
-  find({ id }: Workflow, stepId: string): StandIn[] {
-    const found = this.#steps.get(`${id}/${stepId}`)
-    if (found) return found
-    throw new Error(`the test engine serves no step ${id}/${stepId}; it serves ${[...this.#steps.keys()].join(', ')}`)
+  /** One for each version of the workflow that has a step with that id or key. */
+  find(workflow: Workflow, step: string): StandIn[] {
+    const found = this.#served.flatMap((served) => (served.id === workflow.id && standInFor(served, step)) || [])
+    if (found.length > 0) return found
+    const known = new Set(this.#served.flatMap(({ id, byId }) => [...byId.keys()].map((stepId) => `${id}/${stepId}`)))
+    throw new Error(`the test engine serves no step ${workflow.id}/${step}; it serves ${[...known].join(', ')}`)
   }
 
-  async #run(standIn: StandIn, ...[ctx, input]: Parameters<StepBody>): Promise<unknown> {
-    const loses = standIn.leasesToLose > 0
-    if (loses) standIn.leasesToLose--
+  async #run(body: StepBody, loses: boolean, ...[ctx, input]: Parameters<StepBody>): Promise<unknown> {
     // A body that ignores its abort must not hold the clock for ever.
-    const release = (): void => this.#conductor.setWorking(ctx, false)
+    const release = (): void => this.#driver.setWorking(ctx, false)
     ctx.signal.addEventListener('abort', release)
-    this.#conductor.setWorking(ctx, true)
-    const result = (async () => standIn.body(ctx, input))().finally(release)
+    this.#driver.setWorking(ctx, true)
+    const result = (async () => body(ctx, input))().finally(release)
     if (!loses) return result
     await result.catch(() => undefined)
     throw new Error(LOST)
   }
+}
+
+function standInFor({ plan, byId, byKey }: Served, step: string): StandIn | undefined {
+  const keyed = plan.findStep(step)
+  if (!keyed) return byId.get(step)
+  const general = byId.get(keyed.node.id)
+  // Outside every item and round, a key and an id name the same one step.
+  if (!general || keyed.indices.length === 0) return general
+  if (!byKey.has(step)) byKey.set(step, { leasesToLose: 0 })
+  return byKey.get(step)
 }

@@ -1,73 +1,76 @@
-/** What the compiler knows about the steps so far, and how it rejects options that do not fit them. */
-import type { Correlation, StepStatus } from '../../wire/runs.ts'
-import type { StepError } from '../../wire/steps.ts'
+/** How the compiler rejects options that do not fit the steps so far. */
 import type { Workflow } from './blueprint.ts'
 import type { WorkOptions } from './options.ts'
-import type { BadPaths, GuardPaths, Known, Rendered, TemplatePaths } from './references.ts'
-
-export type Nothing = Record<never, never>
-
-export interface Ended {
-  status: StepStatus
-  error?: StepError
-}
-
-export interface Produced<Output> extends Ended {
-  output: Output
-}
-
-export interface Repeated<Output, Latest> extends Produced<Latest> {
-  outputs: Output[]
-  errors: { index: number; class: StepError['class']; message: string; details?: StepError['details'] }[]
-}
-
-/** The roots that a path can read. */
-export interface Scope<Input, Steps> {
-  input: Input
-  steps: Steps
-  run: {
-    run_id: string
-    root_run_id: string
-    project: string
-    definition_id: string
-    definition_version: number
-    correlation: Correlation
-    /** The tick of the schedule that started the run, if one did. */
-    scheduled_for?: string
-  }
-}
-
-export type WithStep<Roots, Id extends string, Step> = Roots & { steps: Record<Id, Step> }
-
-/** What a compensation reads. With `whenUnknown`, the step that it undoes may have no output. */
-export type Undoing<Roots, Id extends string, Options> =
-  true extends Option<Options, 'whenUnknown'> ? Roots & { '~inDoubt': Id } : Roots
+import type {
+  BadPaths,
+  GuardPaths,
+  IsLiteral,
+  Known,
+  Rendered,
+  StepIdsIn,
+  TemplateOf,
+  TemplatePaths,
+} from './references.ts'
+import type { Named } from './results.ts'
 
 export type Option<Options, Name extends string> = Name extends keyof Options ? Options[Name] : undefined
+
+type RateOption<Options, Name extends string> = Option<NonNullable<Option<Options, 'rate'>>, Name>
 
 /** Intersected with an argument's type, it lets the argument pass or puts the problems into the compiler's message. */
 export type Unless<Problems> = [Problems] extends [never] ? unknown : { problem: Problems }
 
-type Strays<Options, Shape> = Options extends object
+type UnknownOptions<Options, Shape> = Options extends object
   ? `${Exclude<keyof Options, keyof NonNullable<Shape>> & string}: no such option`
   : never
 
-type PathsRead<Options> =
-  | TemplatePaths<Option<Options, 'input' | 'key' | 'at' | 'timeoutAt'>>
-  | TemplatePaths<Option<NonNullable<Option<Options, 'rate'>>, 'key'>>
+/** The options in which a lone `${path}` may stand for a number, and for a name. */
+type Numbers<Options> = Extract<Option<Options, 'ms' | 'timeoutMs'> | RateOption<Options, 'max'>, string>
+type Names<Options> = Extract<Option<Options, 'pool' | 'definition'>, string>
+
+type Mistyped<Scope, Text, Wanted, Noun extends string> = Text extends string
+  ? [Rendered<Scope, Text, never>] extends [never]
+    ? never
+    : [Extract<Rendered<Scope, Text, never>, Wanted>] extends [never]
+      ? `${Text}: not ${Noun}`
+      : never
+  : never
+
+/** The paths that are read before the node runs. */
+export type PathsRead<Options> =
+  | TemplatePaths<Option<Options, 'input'>>
+  | TemplatePaths<Option<Options, 'key' | 'at' | 'timeoutAt' | 'message'> | RateOption<Options, 'key'>>
+  | TemplatePaths<Numbers<Options> | Names<Options>>
   | GuardPaths<Option<Options, 'when'>>
   | Extract<Option<Options, 'over'>, string>
-  | `steps.${Extract<Option<Options, 'acceptSince'>, string>}`
+
+/** A sentence for each of `Ids` that is none of the `Allowed`. */
+export type UnknownIds<Ids, Allowed, Noun extends string> = Ids extends string
+  ? IsLiteral<Ids> extends true
+    ? Ids extends Named<Allowed>
+      ? never
+      : `no ${Noun} is called ${Ids}`
+    : never
+  : never
+
+type MisplacedEndWhen<Scope, Options> = [Scope, Options] extends [{ run: { error: string } }, { endWhen: object }]
+  ? 'endWhen cannot be used in onFailure'
+  : never
 
 /** Options that name only known fields, and read only what is in `Before` the node or, for `endWhen`, `After` it. */
-export type Checked<Options, Shape, Before, After = Before> = Options &
+export type Checked<Options, Shape, Before, After = Before, OtherProblems = never> = Options &
   NoInfer<
     Unless<
-      | Strays<Options, Shape>
-      | Strays<Option<Options, 'retry'>, WorkOptions['retry']>
-      | Strays<Option<Options, 'rate'>, WorkOptions['rate']>
+      | UnknownOptions<Options, Shape>
+      | UnknownOptions<Option<Options, 'retry'>, WorkOptions['retry']>
+      | UnknownOptions<Option<Options, 'rate'>, WorkOptions['rate']>
       | BadPaths<Before, PathsRead<Options>>
       | BadPaths<After, GuardPaths<Option<Options, 'endWhen'>>>
+      | Mistyped<Before, Numbers<Options>, number, 'a number'>
+      | Mistyped<Before, Names<Options>, string, 'a name'>
+      | UnknownIds<Option<Options, 'acceptSince'>, StepIdsIn<Before>, 'earlier step'>
+      | MisplacedEndWhen<Before, Options>
+      | OtherProblems
     >
   >
 
@@ -101,3 +104,10 @@ type ChildTypes<Options> = Options extends { definition: Workflow<infer Input, i
 
 export type ChildInput<Options> = ChildTypes<Options>['input']
 export type ChildOutput<Options> = ChildTypes<Options>['output']
+
+/** A remote step's `input` must have the shape of what it `Takes`, and may be left out only if the default fits. */
+export type RemoteInput<Default, Takes> = unknown extends Takes
+  ? unknown
+  : [Known<Default, never>] extends [Takes]
+    ? { input?: TemplateOf<Takes> }
+    : { input: TemplateOf<Takes> }

@@ -10,7 +10,7 @@ export type Condition =
   | { readonly not: Condition }
 
 /** A lone `${path}`, which stands for that path's value. */
-type Reference = `\${${string}}`
+export type Reference = `\${${string}}`
 
 interface Operands {
   eq: Data

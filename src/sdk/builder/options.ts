@@ -1,6 +1,6 @@
 import type { Effect, OnError } from '../../definition/types.ts'
 import type { Workflow } from './blueprint.ts'
-import type { Condition, Data } from './guards.ts'
+import type { Condition, Data, Reference } from './guards.ts'
 
 /** A JSON Schema, or a schema object that can write one (Zod, ArkType and others with Standard JSON Schema). */
 export type InputSchema<Input = unknown, Start = Input> =
@@ -19,6 +19,7 @@ export interface SchemaObject<Input = unknown, Start = Input> {
 
 export interface WorkflowOptions<Input = unknown, Start = Input> {
   id: string
+  description?: string
   /** Default: the engine numbers each new body. A version, once stored, never changes. */
   version?: number
   /**
@@ -32,22 +33,20 @@ export interface WorkflowOptions<Input = unknown, Start = Input> {
     maxSteps?: number
     runTimeoutMs?: number
     /** Covers the run and its retries together. Aborts a step midway once the usage it has reported passes this. */
-    maxCostUsd?: number
+    maxCostUsd?: number | Reference
     /** At most `max` runs at once for each `key`, a template over `input`. The others wait in order. */
-    concurrency?: { max: number; key?: string }
+    concurrency?: { max: number | Reference; key?: string }
   }
   /** Events that cancel the run wherever it is. `key` is a template over `input` and `run`. */
   cancelOn?: readonly { event: string; key: string; compensate?: boolean }[]
 }
 
-export interface MemberOptions {
+export interface NodeOptions {
+  description?: string
   /** Skip this node unless the guard holds. */
   when?: Condition
-  /** `continue` records a failure and goes on. Default `fail_run`; a branch or a body takes its container's. */
+  /** `continue` records a failure and goes on. Default `fail_run`; a parallel's branch or a body takes its container's. */
   onError?: OnError
-}
-
-export interface NodeOptions extends MemberOptions {
   /** Checked after this node. If it holds, the rest is skipped and the run succeeds. */
   endWhen?: Condition
 }
@@ -72,23 +71,31 @@ export interface WorkOptions {
     /** Whatever the body throws is retryable, unless it names a class. Default false. */
     anyThrow?: boolean
   }
-  /** Only a worker that names this pool gets the step. */
+  /** Only a worker that names this pool gets the step. May be a lone `${path}`. */
   pool?: string
   /** At most `max` attempts begin in any `perMs`, across all runs of the project whose `key` renders the same. */
-  rate?: { key: string; max: number; perMs: number }
+  rate?: { key: string; max: number | Reference; perMs: number }
   /** The body can also read what older versions' `input` templates give it; `ctx.version` says which. Default false. */
   acceptsOlderInput?: boolean
   /** Lets a lease for a named `pool` carry the earlier steps' outputs. Default false. */
   prior?: boolean
 }
 
+export interface StepOptions extends WorkOptions, NodeOptions {}
+
+export interface RemoteOptions extends StepOptions {
+  /** The pool that the other service's workers name, and this one's do not. May be a lone `${path}`. */
+  pool: string
+}
+
 export interface CompensateOptions extends WorkOptions {
+  description?: string
   /** Also undo a step that timed out or lost its worker. That step then has no `output`. Default false. */
   whenUnknown?: boolean
 }
 
-export interface ChildOptions {
-  /** A definition's id, or a workflow object, which is then published and served with its parent. */
+export interface ChildOptions extends NodeOptions {
+  /** A definition's id, a lone `${path}` that gives one, or a workflow object, which is then published and served with its parent. */
   definition: string | Workflow
   /** Default: the version that is current when the parent starts. `latest` looks again as each child starts. */
   version?: number | 'latest'
@@ -97,7 +104,7 @@ export interface ChildOptions {
 }
 
 export interface SleepOptions extends NodeOptions {
-  ms: number
+  ms: number | Reference
 }
 
 export interface SleepUntilOptions extends NodeOptions {
@@ -112,17 +119,32 @@ export interface WaitForOptions extends NodeOptions {
   event: string | readonly string[]
   /** A template. The event must be published with the same key. */
   key: string
-  timeoutMs: number
+  timeoutMs: number | Reference
   /** A template for an earlier deadline, read like `sleepUntil`'s `at`. */
   timeoutAt?: string
   /** The zone of a `timeoutAt` that has no offset. */
   timeZone?: string
   /** Whether an event that came before the wait counts. Default true. */
   acceptParked?: boolean
-  /** A step's id. Events that came before that step began are ignored. */
+  /** An earlier step's id. Events that came before that step began are ignored. */
   acceptSince?: string
   /** Default `fail`. Either way the wait's status is `timed_out`. */
   onTimeout?: 'fail' | 'continue'
+}
+
+export interface FailOptions extends NodeOptions {
+  /** A template. */
+  message: string
+}
+
+export interface SequenceOptions extends NodeOptions {
+  /** A template, which also reads the sequence's own steps. Default: the output of the last step that ran. */
+  output?: Data
+}
+
+export interface ParallelOptions extends NodeOptions {
+  /** Ids of branches. As soon as one of them succeeds, the others are stopped and what they did is compensated. */
+  endsWith?: readonly string[]
 }
 
 export interface ForeachOptions extends NodeOptions {
@@ -132,11 +154,13 @@ export interface ForeachOptions extends NodeOptions {
   maxItems?: number
   /** The most items under way at once. Default: no bound. */
   concurrency?: number
+  /** This many items may fail and the node still succeeds. Each is compensated, and leaves `null` in `outputs`. */
+  tolerate?: { count: number; percent?: never } | { percent: number; count?: never }
 }
 
 export interface LoopOptions extends NodeOptions {
   maxIterations: number
-  /** Checked after each round. It reads that round as `steps.<body id>`. */
+  /** Checked after each round. It reads the body's steps as that round left them. */
   until?: Condition
   /** A durable pause between rounds. */
   intervalMs?: number

@@ -1,5 +1,7 @@
 /** Paths and templates as the compiler reads them. What it cannot know is `unknown`, and is never rejected. */
 import type { Json } from '../../common/json-types.ts'
+import type { Data, Reference } from './guards.ts'
+import type { Ended, Unnamed } from './results.ts'
 
 type Trim<Text> = Text extends ` ${infer Rest}` | `${infer Rest} ` ? Trim<Rest> : Text
 
@@ -30,16 +32,49 @@ type Field<Value, Key> =
               ? Exclude<Value[Key], undefined>
               : Key extends `${infer Index extends keyof Value & number}`
                 ? Value[Index]
-                : never
+                : Value[keyof Value & Unnamed]
             : never
 
 type Walk<Value, Path> = Path extends `${infer Key}.${infer Rest}` ? Walk<Field<Value, Key>, Rest> : Field<Value, Path>
 
 /** False for `string`, and for a pattern such as `s${number}`. */
-type IsLiteral<Text> = Record<never, never> extends Record<Text & string, 1> ? false : true
+export type IsLiteral<Text> = Record<never, never> extends Record<Text & string, 1> ? false : true
 
 /** The type at a path; `never` if there is nothing there. */
-export type At<Scope, Path> = IsLiteral<Path> extends true ? Walk<Scope, Dotted<Path>> : unknown
+export type At<Scope, Path> =
+  IsLiteral<Path> extends false
+    ? unknown
+    : [PathsAhead<Scope, Path>] extends [never]
+      ? Walk<Scope, Dotted<Path>>
+      : InRoundBefore<Dotted<Path>>
+
+type FirstKey<Path extends string> = Path extends `${infer Key}.${string}` ? Key : Path
+
+/** The step that a path reads, if it names one. */
+export type StepIdOf<Path> =
+  IsLiteral<Path> extends false
+    ? never
+    : Dotted<Path> extends `steps.${infer Rest}`
+      ? Exclude<FirstKey<Rest>, '*'>
+      : never
+
+export type StepIdsIn<Scope> = Scope extends { steps: infer Steps } ? keyof Steps : never
+
+/** The paths that name no step so far. */
+type PathsUnmatched<Scope, Path> = Path extends string
+  ? StepIdOf<Path> extends StepIdsIn<Scope>
+    ? never
+    : Path
+  : never
+
+/** In a loop, such a path may read the round before of a node that is still to be added. */
+export type PathsAhead<Scope, Path> = Scope extends { '~inLoop': true } ? PathsUnmatched<Scope, Path> : never
+
+type InRoundBefore<Path> = Path extends `steps.${string}.${infer Rest}`
+  ? FirstKey<Rest> extends keyof Ended
+    ? Walk<Ended, Rest>
+    : unknown
+  : unknown
 
 type Operands<Expression> = Expression extends `${infer First}??${infer Rest}`
   ? First extends `${string}"${string}`
@@ -79,15 +114,11 @@ export type GuardPaths<Guard> = [{ path: string; op: 'eq' } | { all: [] }] exten
 /** A sentence for each of the paths that leads nowhere. */
 export type BadPaths<Scope, Path> = Path extends string
   ? [At<Scope, Path>] extends [never]
-    ? Dotted<Path> extends `steps.${infer Id}.${string}` | `steps.${infer Id}`
-      ? [At<Scope, `steps.${FirstKey<Id>}`>] extends [never]
-        ? `${Path}: no earlier step is called ${FirstKey<Id>}`
-        : `${Path}: no such field`
-      : `${Path}: no such field`
+    ? StepIdOf<Path> extends StepIdsIn<Scope>
+      ? `${Path}: no such field`
+      : `${Path}: no earlier step is called ${StepIdOf<Path> & string}`
     : never
   : never
-
-type FirstKey<Path extends string> = Path extends `${infer Key}.${string}` ? Key : Path
 
 export type Known<Value, Otherwise> = IsOpaque<Value> extends true ? Otherwise : Value
 
@@ -97,7 +128,13 @@ type OperandValue<Scope, Operand, Otherwise> = Operand extends `"${infer Text}"`
     ? Value
     : Operand extends JsonLiteral
       ? Otherwise
-      : Known<At<Scope, Operand>, Otherwise> | NullInDoubt<Scope, Operand>
+      : [Otherwise, IsAmbiguous<Scope, Operand>] extends [never, true]
+        ? never
+        : Known<At<Scope, Operand>, Otherwise> | NullInDoubt<Scope, Operand>
+
+/** Whether the path could mean any of several unnamed steps. Its type is then their union, and no input is rejected. */
+type IsAmbiguous<Scope, Path> =
+  Unnamed<'+'> extends StepIdsIn<Scope> ? ([PathsUnmatched<Scope, Path>] extends [never] ? false : true) : false
 
 type NullInDoubt<Scope, Path> = Scope extends { '~inDoubt': infer Id extends string }
   ? Path extends `steps.${Id}.output${string}`
@@ -130,6 +167,18 @@ export type Rendered<Scope, Template, Otherwise = unknown> =
       : Template extends object
         ? { -readonly [Key in keyof Template]: Rendered<Scope, Template[Key], Otherwise> }
         : Template
+
+/** The templates that could render to a `Value`, whatever their paths give. */
+export type TemplateOf<Value> =
+  IsOpaque<Value> extends true
+    ? Data
+    :
+        | Reference
+        | (Value extends string
+            ? string
+            : Value extends object
+              ? { readonly [Key in keyof Value]: TemplateOf<Value[Key]> }
+              : Value)
 
 /** What a body's return value is after a trip through JSON. */
 export type Stored<Value> = [Value] extends [never] ? unknown : unknown extends Value ? unknown : AsJson<Value>

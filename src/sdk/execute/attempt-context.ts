@@ -1,10 +1,20 @@
 import { isObject } from '../../common/json.ts'
 import type { Json, JsonObject } from '../../common/json-types.ts'
 import type { Correlation } from '../../wire/runs.ts'
+import type { Lease } from '../../wire/steps.ts'
 import type { StepContext } from '../context.ts'
 import { StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
-import type { Job } from './job.ts'
+import type { Telemetry } from './telemetry.ts'
+
+/** What a context needs from the job that runs its body. */
+export interface RunningAttempt {
+  readonly lease: Lease
+  readonly signal: AbortSignal
+  readonly telemetry: Telemetry
+  statePatch: JsonObject | undefined
+  saveCheckpoint(text: string): Promise<void>
+}
 
 /** The part of a job that a body may touch. Its functions are bound, so `ctx` can be destructured. */
 export class AttemptContext implements StepContext {
@@ -16,9 +26,9 @@ export class AttemptContext implements StepContext {
   readonly correlation: Correlation
   state: JsonObject
   checkpoint: Json | undefined
-  readonly #job: Job
+  readonly #job: RunningAttempt
 
-  constructor(job: Job) {
+  constructor(job: RunningAttempt) {
     const { lease } = job
     this.#job = job
     this.runId = lease.run_id

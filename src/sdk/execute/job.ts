@@ -3,9 +3,8 @@ import type { JsonObject } from '../../common/json-types.ts'
 import type { Lease, ReportAnswer, ReportItem, StepError } from '../../wire/steps.ts'
 import type { StepBody } from '../context.ts'
 import { storedText } from '../json-text.ts'
-import type { Reporter } from '../poll/reporter.ts'
 import type { Runtime } from '../runtime.ts'
-import { AttemptContext } from './attempt-context.ts'
+import { AttemptContext, type RunningAttempt } from './attempt-context.ts'
 import { type FailedAttempt, stepErrorOf } from './failure.ts'
 import { Telemetry, type TelemetryListener } from './telemetry.ts'
 
@@ -34,16 +33,19 @@ export function failureOf(thrown: unknown, lease: Lease, host: JobHost): Message
   return failure(error)
 }
 
+/** What a job needs from the place where it runs. */
 export interface JobHost {
   readonly runtime: Runtime
-  readonly reporter: Reporter
+  /** Once set, an `at_most_once` body that has not begun is handed back. */
   readonly stopping: boolean
+  /** Tells the engine, in order for each lease. `onAnswer` is called once, with an error if no answer could be had. */
+  report(lease: Lease, message: Message, onAnswer: (answer: ReportAnswer) => void): void
   notify(error: Error): void
   onStepFailure(failed: FailedAttempt): void
 }
 
-/** One lease, from its arrival to the last thing there is to say about it. */
-export class Job implements TelemetryListener {
+/** Runs the body of one lease, and reports its start, heartbeats, usage and checkpoints through its host. */
+export class Job implements RunningAttempt, TelemetryListener {
   readonly lease: Lease
   /** When the engine last heard of this lease. */
   renewedAt: number
@@ -93,7 +95,7 @@ export class Job implements TelemetryListener {
       const body = this.#body
       outcome = this.#completion(await body(new AttemptContext(this), this.lease.input))
     } catch (thrown) {
-      // After an abort the engine has its own verdict on the attempt, and the throw is only its echo.
+      // A throw after an abort is caused by the abort, and the engine has already decided how the attempt ends.
       if (!this.#abortReason) outcome = failureOf(thrown, this.lease, this.#host)
     } finally {
       this.#telemetry?.endOpenSpans()
@@ -169,7 +171,7 @@ export class Job implements TelemetryListener {
     this.#unanswered++
     this.renewedAt = this.#host.runtime.now()
     return new Promise((resolve) => {
-      this.#host.reporter.send(this.lease, message, (answer) => {
+      this.#host.report(this.lease, message, (answer) => {
         this.#unanswered--
         if ('error' in answer && losesLease(answer)) this.abort(answer.message)
         resolve(answer)

@@ -31,7 +31,7 @@ export class Claimer {
   #open: Promise<void> | undefined
   #answeredAt = 0
   #resultsSinceAnswer = 0
-  #fruitless = 0
+  #earlyEmptyAnswers = 0
 
   constructor(connection: Connection, terms: ClaimRequest, slots: Slots, host: ClaimerHost) {
     this.#connection = connection
@@ -44,7 +44,7 @@ export class Claimer {
     if (this.#open || this.#host.stopping || this.#slots.free <= 0) return
     this.#open = this.#claim().then((leases) => {
       this.#open = undefined
-      this.#slots.owedToClaim = false
+      this.#slots.reservedForClaim = false
       this.#answeredAt = this.#connection.runtime.now()
       this.#resultsSinceAnswer = 0
       this.#host.admit(leases)
@@ -54,8 +54,8 @@ export class Claimer {
   /** Asked as each body ends: whether its slot should go to a claim this time, and not to its run's next step. */
   wantsTurn(): boolean {
     if (this.#open || ++this.#resultsSinceAnswer < TURN_RESULTS) return false
-    this.#slots.owedToClaim = this.#connection.runtime.now() - this.#answeredAt >= TURN_MS
-    return this.#slots.owedToClaim
+    this.#slots.reservedForClaim = this.#connection.runtime.now() - this.#answeredAt >= TURN_MS
+    return this.#slots.reservedForClaim
   }
 
   /** Has the engine answer the open claim. Merely hanging up would strand any lease that is on its way. */
@@ -101,17 +101,18 @@ export class Claimer {
         patient: () => true,
         onOutage: (error) => this.#host.notify(error),
       })
-      this.#fruitless = leases.length > 0 || runtime.now() - sentAt > EARLY_MS ? 0 : this.#fruitless + 1
-      if (this.#fruitless < 2) return leases
+      this.#earlyEmptyAnswers = leases.length > 0 || runtime.now() - sentAt > EARLY_MS ? 0 : this.#earlyEmptyAnswers + 1
+      if (this.#earlyEmptyAnswers < 2) return leases
     } catch (error) {
       if (signal.aborted) return []
       // A key or terms that the engine refuses now will be refused every time.
       if (isTransient(error)) this.#host.notify(error as Error)
       else this.#host.fail(error as Error)
-      this.#fruitless++
+      this.#earlyEmptyAnswers++
     }
     // Something keeps ending the poll early, and asking again at once would spin.
-    if (!this.#host.stopping) await sleep(runtime, connection.backoffMs(this.#fruitless), signal).catch(() => undefined)
+    if (!this.#host.stopping)
+      await sleep(runtime, connection.backoffMs(this.#earlyEmptyAnswers), signal).catch(() => undefined)
     return []
   }
 }

@@ -7,12 +7,12 @@ import type { Message } from '../execute/job.ts'
 import { sleep } from '../runtime.ts'
 import type { Reported, Take } from './slots.ts'
 
-/** With one, a result would wait out half a round trip on average; with many, batches would shrink. */
+/** Reports under way at once. With one, a result would wait out half a round trip on average; with many, batches would shrink. */
 const MAX_IN_FLIGHT = 4
 /** At three bytes for a character, with room for the envelope. One item by itself always fits. */
 const MAX_BATCH_CHARS = Math.floor(MAX_BATCH_BYTES / 3) - 100_000
-/** While a report is in flight, the next waits this long for company. */
-const LINGER_MS = 1
+/** While a report is in flight, the next waits this long for more items. */
+const BATCH_DELAY_MS = 1
 /**
  * A few results wait for a report of their own run that is this many times larger. The run would make them wait anyway,
  * and sent apart they would stay apart, at a commit for each handful.
@@ -25,9 +25,9 @@ interface Entry {
   leaseId: string
   text: string
   result: Reported | undefined
-  /** Set once a report that held it was refused whole, so that one bad item cannot sink the others. */
+  /** Set once a report that held it was refused whole, so that one bad item does not get the others refused. */
   alone: boolean
-  settle(answer: ReportAnswer): void
+  onAnswer(answer: ReportAnswer): void
 }
 
 function countByRun(entries: Entry[]): Map<string, number> {
@@ -40,7 +40,7 @@ export interface ReporterHost {
   readonly stopping: boolean
   offer(results: Reported[]): Take
   withdraw(take: Take): void
-  /** Called after each reply, once its items are settled. */
+  /** Called after each reply, once its items have their answers. */
   admit(leases: Lease[]): void
   notify(error: Error): void
 }
@@ -55,7 +55,7 @@ export class Reporter {
   /** For each report in flight, how many results of each run it carries. */
   readonly #inFlight = new Set<Map<string, number>>()
   #gathering = false
-  #cancelLinger: (() => void) | undefined
+  #cancelBatchDelay: (() => void) | undefined
 
   constructor(connection: Connection, terms: LeaseTerms, host: ReporterHost) {
     this.#connection = connection
@@ -63,13 +63,13 @@ export class Reporter {
     this.#host = host
   }
 
-  /** `settle` is called exactly once: with the engine's answer, or with an error if none could be had. */
-  send(lease: Lease, { type, members }: Message, settle: Entry['settle'], result?: Reported): void {
+  /** `onAnswer` is called exactly once: with the engine's answer, or with an error if none could be had. */
+  send(lease: Lease, { type, members }: Message, onAnswer: Entry['onAnswer'], result?: Reported): void {
     const text = `{"lease_id":${JSON.stringify(lease.lease_id)},"type":"${type}"${members}}`
-    this.#queue.push({ leaseId: lease.lease_id, text, result, alone: false, settle })
+    this.#queue.push({ leaseId: lease.lease_id, text, result, alone: false, onAnswer })
     if (this.#inFlight.size === 0) void this.#gather()
     else if (!this.#gathering && this.#inFlight.size < MAX_IN_FLIGHT) {
-      this.#cancelLinger ??= this.#connection.runtime.setTimer(() => this.#flush(), LINGER_MS)
+      this.#cancelBatchDelay ??= this.#connection.runtime.setTimer(() => this.#flush(), BATCH_DELAY_MS)
     }
   }
 
@@ -87,8 +87,8 @@ export class Reporter {
   }
 
   #flush(): void {
-    this.#cancelLinger?.()
-    this.#cancelLinger = undefined
+    this.#cancelBatchDelay?.()
+    this.#cancelBatchDelay = undefined
     while (this.#inFlight.size < MAX_IN_FLIGHT) {
       const batch = this.#nextBatch()
       if (batch.length === 0) return
@@ -137,7 +137,7 @@ export class Reporter {
       const reply = await this.#post(open, requestId, take).catch((error: Error) => this.#refused(open, error))
       this.#inFlight.delete(carried)
       this.#host.withdraw(take)
-      open = this.#settle(open, reply.answers, this.#host.stopping && connection.exhausted(failures))
+      open = this.#applyAnswers(open, reply.answers, this.#host.stopping && connection.exhausted(failures))
       this.#host.admit(reply.leases)
       void this.#gather()
       if (open.length > 0) await sleep(connection.runtime, connection.backoffMs(failures))
@@ -168,13 +168,13 @@ export class Reporter {
   }
 
   /** Returns the entries to send again. */
-  #settle(entries: Entry[], answers: ReportAnswer[], giveUp: boolean): Entry[] {
+  #applyAnswers(entries: Entry[], answers: ReportAnswer[], giveUp: boolean): Entry[] {
     const again: Entry[] = []
     entries.forEach((entry, index) => {
       const answer = answers[index]
       this.#leasesInFlight.delete(entry.leaseId)
       if (answer && 'error' in answer && answer.error === 'unavailable' && !giveUp) again.push(entry)
-      else if (answer) entry.settle(answer)
+      else if (answer) entry.onAnswer(answer)
     })
     for (const { leaseId } of again) this.#leasesInFlight.add(leaseId)
     return again

@@ -25,8 +25,8 @@ export class Slots {
   waiting = 0
   /** Kept for the follow-on leases of results that are not answered yet. */
   kept = 0
-  /** Set from giving up a follow-on until the claim made in its place is answered. */
-  owedToClaim = false
+  /** Set while a slot that could have gone to a run's next step is held for a claim, until that claim is answered. */
+  reservedForClaim = false
   readonly #concurrency: number
   #offeredToReports = 0
 
@@ -47,7 +47,7 @@ export class Slots {
     const byRun: Record<string, number> = {}
     for (const { runId, keepsSlot } of results) byRun[runId] = (byRun[runId] ?? 0) + Number(keepsSlot)
     const runs = Object.entries(byRun)
-    const unoffered = this.free - this.#offeredToReports - Number(this.owedToClaim)
+    const unoffered = this.free - this.#offeredToReports - Number(this.reservedForClaim)
     const spare = runs.length > 0 ? Math.max(0, Math.min(unoffered, MAX_REPORT_ITEMS - results.length)) : 0
     runs.forEach(([runId, kept], index) => {
       byRun[runId] = kept + Math.floor(spare / runs.length) + Number(index < spare % runs.length)

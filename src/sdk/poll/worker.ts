@@ -1,11 +1,12 @@
-import { DEFAULT_LEASE_MS, type Lease, type Registration } from '../../wire/steps.ts'
+import { DEFAULT_LEASE_MS, DEFAULT_POOL, type Registration } from '../../wire/steps.ts'
 import { type Workflow, withDescendants } from '../builder/blueprint.ts'
 import type { Client } from '../client/client.ts'
 import type { StepBody } from '../context.ts'
 import { checkWholeNumber, isTransient } from '../errors.ts'
 import { type FailedAttempt, logFailure } from '../execute/failure.ts'
 import { sleep } from '../runtime.ts'
-import { Shift } from './shift.ts'
+import { Bodies } from './bodies.ts'
+import { Scheduler } from './scheduler.ts'
 
 export interface WorkerOptions {
   /** The most bodies that run at once. Default 16. */
@@ -45,12 +46,11 @@ export class Worker {
   readonly #client: Client['~internals']
   readonly #options: Required<Omit<WorkerOptions, 'id' | 'pools'>> & Pick<WorkerOptions, 'pools'>
   readonly #workflows: Workflow[] = []
-  /** By definition id, then by version. */
-  readonly #served = new Map<string, Map<number, Workflow['bodies']>>()
+  readonly #bodies = new Bodies()
   readonly #stopped = new AbortController()
   #published: Promise<void> | undefined
   #serving: Promise<void> | undefined
-  #shift: Shift | undefined
+  #scheduler: Scheduler | undefined
   #fatal: Error | undefined
 
   constructor(client: Client, options: WorkerOptions = {}) {
@@ -81,8 +81,19 @@ export class Worker {
   }
 
   /**
+   * Gives a `remote` step its body. The worker's `pools` must name the step's pool. This publishes nothing, and serves
+   * every version of a workflow that is not also registered here; `ctx.version` says which.
+   */
+  implement<Input = unknown>(workflow: Workflow | string, stepId: string, body: StepBody<Input>): this {
+    if (this.#serving) throw new Error('implement steps before calling serve()')
+    if (!this.#options.pools?.length) throw new Error(`to implement "${stepId}", name its pool in the worker's pools`)
+    this.#bodies.implement(workflow, stepId, body as StepBody)
+    return this
+  }
+
+  /**
    * Publishes the definitions, then works until `stop()`. It waits out an engine that is down, and rejects if the engine
-   * refuses its key or a definition.
+   * refuses its key or a definition, or if one of its pools holds a step that it has no body for.
    */
   serve(): Promise<void> {
     this.#serving ??= this.#serve()
@@ -97,7 +108,7 @@ export class Worker {
 
   /** Takes no more work, hands back what it has not begun, and resolves when the running bodies have reported. */
   async stop({ graceMs }: StopOptions = {}): Promise<void> {
-    const abandon = (): void => this.#shift?.abandon(`the worker stopped, and its ${graceMs} ms of grace are over`)
+    const abandon = (): void => this.#scheduler?.abandon(`the worker stopped, and its ${graceMs} ms of grace are over`)
     const cancel = graceMs === undefined ? undefined : this.#client.connection.runtime.setTimer(abandon, graceMs)
     this.#stopped.abort()
     await this.#serving?.catch(() => undefined)
@@ -105,33 +116,35 @@ export class Worker {
   }
 
   async #serve(): Promise<void> {
-    if (this.#workflows.length === 0) throw new Error('this worker has nothing to serve: call register(workflow) first')
+    const { concurrency, heartbeatMs, leaseMs, pools } = this.#options
+    if (this.#workflows.length === 0 && this.#bodies.definitionIds().length === 0) {
+      throw new Error('this worker has nothing to serve: call register(workflow) first')
+    }
+    this.#bodies.checkPools(withDescendants(this.#workflows), pools?.length ? pools : [DEFAULT_POOL])
     const { signal } = this.#stopped
     this.#published = this.#publish()
     await this.#published
     if (signal.aborted) return
-    const { concurrency, heartbeatMs, leaseMs, pools } = this.#options
-    const versions = Object.fromEntries([...this.#served].map(([id, served]) => [id, [...served.keys()]]))
-    const shift = new Shift({
+    const scheduler = new Scheduler({
       connection: this.#client.connection,
-      terms: { worker_id: this.id, lease_ms: leaseMs, pools, prior: false, versions },
-      definitions: [...this.#served.keys()],
+      terms: { worker_id: this.id, lease_ms: leaseMs, pools, prior: false, versions: this.#bodies.versions() },
+      definitions: this.#bodies.definitionIds(),
       concurrency,
       heartbeatMs,
-      bodyFor: (lease) => this.#bodyFor(lease),
+      bodyFor: (lease) => this.#bodies.find(lease),
       notify: (error) => this.#notify(error),
       onStepFailure: (failed) => this.#tell(this.#options.onStepFailure, failed),
       fail: (error) => this.#fail(error),
     })
-    this.#shift = shift
-    await new Promise((resolve) => signal.addEventListener('abort', () => resolve(shift.finish())))
+    this.#scheduler = scheduler
+    await new Promise((resolve) => signal.addEventListener('abort', () => resolve(scheduler.finish())))
     if (this.#fatal) throw this.#fatal
   }
 
   async #publish(): Promise<void> {
     const { connection, versions } = this.#client
     const { signal } = this.#stopped
-    while (!signal.aborted) {
+    while (!signal.aborted && this.#workflows.length > 0) {
       const publication = this.#register(withDescendants(this.#workflows))
       versions.expect(publication)
       try {
@@ -152,23 +165,13 @@ export class Worker {
       signal: this.#stopped.signal,
       onOutage: (error) => this.#notify(error),
     })
-    registered.forEach(({ id, version, stranded = [] }, index) => {
+    registered.forEach(({ version, stranded = [] }, index) => {
       const workflow = workflows[index]
       if (!workflow) return
       versions.remember(workflow, version)
-      this.#served.set(id, (this.#served.get(id) ?? new Map()).set(version, workflow.bodies))
+      this.#bodies.add(workflow, version)
       for (const { message } of stranded) this.#notify(new Error(message))
     })
-  }
-
-  /** The engine picks the code, since only it knows what input every version gives the step. */
-  #bodyFor({
-    definition_id,
-    definition_version,
-    code_version = definition_version,
-    step_id,
-  }: Lease): StepBody | undefined {
-    return this.#served.get(definition_id)?.get(code_version)?.get(step_id)
   }
 
   #notify(error: Error): void {

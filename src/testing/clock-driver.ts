@@ -2,9 +2,9 @@ import { clearTimeout, setTimeout } from 'node:timers'
 import { setImmediate } from 'node:timers/promises'
 import type { MemoryWorld } from './memory/index.ts'
 
-/** Longer than a long poll. After this long with no commit, only an alarm or an appointment can change anything. */
+/** Longer than a long poll. After this long with no commit, only an alarm or a `setTimer` can change anything. */
 const QUIET_MS = 61_000
-/** Real time for the test to do something else, before its open wait is called hopeless. */
+/** Real time for the test to do something else, before its open wait is rejected as endless. */
 const STUCK_AFTER_MS = 1_000
 const NEVER = Number.POSITIVE_INFINITY
 
@@ -22,13 +22,13 @@ export interface OpenRequest {
  * Decides when virtual time moves: only while the test waits for the engine, and never faster than real time while a
  * body is at work. So a body that awaits real I/O keeps its lease, and one that hangs still meets its timeout.
  */
-export class Conductor {
+export class ClockDriver {
   readonly #world: MemoryWorld
   readonly #requests = new Set<OpenRequest>()
   /** Steps whose bodies are at work, as opposed to asleep on the virtual clock. */
   readonly #working = new Set<object>()
   /** Instants that a jump must not pass. */
-  readonly #appointments = new Set<{ atMs: number }>()
+  readonly #timers = new Set<{ atMs: number }>()
   readonly #goals = new Set<{ atMs: number; reached(): void }>()
   #lastCommit = { count: 0, atMs: 0 }
   #running = false
@@ -53,14 +53,14 @@ export class Conductor {
 
   /** A timer that fires on time. Those set straight on the clock, such as the ends of long polls, may be jumped over. */
   setTimer(delayMs: number, fire: () => void): () => void {
-    const appointment = { atMs: this.#world.clock.now() + delayMs }
-    this.#appointments.add(appointment)
+    const timer = { atMs: this.#world.clock.now() + delayMs }
+    this.#timers.add(timer)
     const cancel = this.#world.clock.after(delayMs, () => {
-      this.#appointments.delete(appointment)
+      this.#timers.delete(timer)
       fire()
     })
     return () => {
-      this.#appointments.delete(appointment)
+      this.#timers.delete(timer)
       cancel()
     }
   }
@@ -116,7 +116,7 @@ export class Conductor {
       clock.skipTo(Math.min(clock.nextDueMs(), goalMs, clock.now() + QUIET_MS))
     } else {
       const alarms = this.#world.objects().map(({ alarmMs = NEVER }) => ({ atMs: alarmMs }))
-      const stopMs = Math.min(goalMs, earliest(alarms), earliest(this.#appointments))
+      const stopMs = Math.min(goalMs, earliest(alarms), earliest(this.#timers))
       if (stopMs < NEVER) clock.skipTo(stopMs)
       else if (!(await this.#changesWithin(STUCK_AFTER_MS))) for (const request of awaited) request.giveUp()
     }
@@ -125,13 +125,13 @@ export class Conductor {
   /** Waits in real time. */
   #changesWithin(realMs: number): Promise<boolean> {
     return new Promise((resolve) => {
-      const settle = (changed: boolean): void => {
+      const finish = (changed: boolean): void => {
         clearTimeout(timer)
         this.#onChange = undefined
         resolve(changed)
       }
-      const timer = setTimeout(settle, Math.min(realMs, 2 ** 31 - 1), false)
-      this.#onChange = () => settle(true)
+      const timer = setTimeout(finish, Math.min(realMs, 2 ** 31 - 1), false)
+      this.#onChange = () => finish(true)
     })
   }
 }

@@ -12,7 +12,7 @@ import { type Reported, Slots, type Take } from './slots.ts'
 /** How long a lease may wait for a slot before it goes back for another worker. */
 const SURPLUS_WAIT_MS = 250
 
-export interface ShiftPlan {
+export interface SchedulerOptions {
   connection: Connection
   terms: LeaseTerms
   definitions: string[]
@@ -25,17 +25,17 @@ export interface ShiftPlan {
   fail(error: Error): void
 }
 
-/** A worker's time from its first claim to its last report: which lease runs when. */
-export class Shift implements ClaimerHost, ReporterHost, JobHost {
+/** Decides which of a worker's leases runs when, from its first claim to its last report. */
+export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   readonly runtime: Runtime
-  readonly reporter: Reporter
-  readonly notify: ShiftPlan['notify']
-  readonly onStepFailure: ShiftPlan['onStepFailure']
-  readonly fail: ShiftPlan['fail']
+  readonly notify: SchedulerOptions['notify']
+  readonly onStepFailure: SchedulerOptions['onStepFailure']
+  readonly fail: SchedulerOptions['fail']
   stopping = false
-  readonly #plan: ShiftPlan
+  readonly #options: SchedulerOptions
   readonly #slots: Slots
   readonly #claimer: Claimer
+  readonly #reporter: Reporter
   /** Ids stay until the last message is answered, since a repeated request brings the same leases again. */
   readonly #held = new Set<string>()
   readonly #waiting = new Set<Job>()
@@ -44,20 +44,20 @@ export class Shift implements ClaimerHost, ReporterHost, JobHost {
   #cancelSurplusTimer: (() => void) | undefined
   #onDrained: (() => void) | undefined
 
-  constructor(plan: ShiftPlan) {
-    const { connection, terms, definitions } = plan
-    this.#plan = plan
+  constructor(options: SchedulerOptions) {
+    const { connection, terms, definitions } = options
+    this.#options = options
     this.runtime = connection.runtime
-    this.notify = plan.notify
-    this.onStepFailure = plan.onStepFailure
-    this.fail = plan.fail
-    this.#slots = new Slots(plan.concurrency)
-    this.reporter = new Reporter(connection, terms, this)
+    this.notify = options.notify
+    this.onStepFailure = options.onStepFailure
+    this.fail = options.fail
+    this.#slots = new Slots(options.concurrency)
+    this.#reporter = new Reporter(connection, terms, this)
     this.#claimer = new Claimer(connection, { ...terms, project: connection.project, definitions }, this.#slots, this)
     this.#claimer.claimIfFree()
   }
 
-  /** Resolves when every body has ended and every lease is answered for. */
+  /** Resolves when every body has ended and the engine has been told of every lease. */
   async finish(): Promise<void> {
     this.stopping = true
     for (const job of this.#waiting) this.#release(job)
@@ -79,6 +79,10 @@ export class Shift implements ClaimerHost, ReporterHost, JobHost {
     }
   }
 
+  report(lease: Lease, message: Message, onAnswer: (answer: ReportAnswer) => void): void {
+    this.#reporter.send(lease, message, onAnswer)
+  }
+
   offer(results: Reported[]): Take {
     return this.#slots.offer(this.stopping ? [] : results)
   }
@@ -91,19 +95,19 @@ export class Shift implements ClaimerHost, ReporterHost, JobHost {
     for (const lease of leases) {
       if (this.#held.has(lease.lease_id)) continue
       this.#held.add(lease.lease_id)
-      this.#place(lease)
+      this.#schedule(lease)
     }
     this.#claimer.claimIfFree()
   }
 
-  #place(lease: Lease): void {
-    const body = this.#plan.bodyFor(lease)
+  #schedule(lease: Lease): void {
+    const body = this.#options.bodyFor(lease)
     if (this.stopping) this.#close(lease, RELEASE)
     else if (!body) {
       const version = lease.code_version ?? lease.definition_version
       const message = `this worker has no step "${lease.step_id}" of "${lease.definition_id}" version ${version}`
       this.#close(lease, failure({ class: 'unservable', message }))
-    } else if (this.#slots.canBegin) void this.#perform(new Job(lease, body, this))
+    } else if (this.#slots.canBegin) void this.#run(new Job(lease, body, this))
     // A step's timeout counts from its lease, so waiting here would use it up.
     else if (lease.deadline_ms !== undefined) this.#close(lease, RELEASE)
     else {
@@ -113,11 +117,11 @@ export class Shift implements ClaimerHost, ReporterHost, JobHost {
     }
   }
 
-  async #perform(job: Job): Promise<void> {
+  async #run(job: Job): Promise<void> {
     const slots = this.#slots
     slots.running++
     this.#running.add(job)
-    this.#cancelHeartbeat ??= this.runtime.setTimer(() => this.#heartbeat(), this.#plan.heartbeatMs)
+    this.#cancelHeartbeat ??= this.runtime.setTimer(() => this.#heartbeat(), this.#options.heartbeatMs)
     const message = await job.run()
     slots.running--
     this.#running.delete(job)
@@ -130,20 +134,20 @@ export class Shift implements ClaimerHost, ReporterHost, JobHost {
     const [next] = this.#waiting
     if (next) {
       this.#unqueue(next)
-      void this.#perform(next)
+      void this.#run(next)
     }
     this.#claimer.claimIfFree()
   }
 
   #close(lease: Lease, message: Message, result?: Reported): void {
-    const settle = (answer: ReportAnswer): void => {
+    const onAnswer = (answer: ReportAnswer): void => {
       if (result?.keepsSlot) this.#slots.kept--
-      // Left unanswered for, the lease would expire and the body would run again, to the same end.
+      // A refused result becomes a failure. Otherwise the lease would expire, and the body run again to the same refusal.
       if (result && 'error' in answer && (answer.error === 'bad_request' || answer.error === 'payload_too_large')) {
         this.#close(lease, failureOf(new StepFailure(answer.message, { class: 'invalid_input' }), lease, this))
       } else this.#forget(lease)
     }
-    this.reporter.send(lease, message, settle, result)
+    this.#reporter.send(lease, message, onAnswer, result)
   }
 
   #forget(lease: Lease): void {
@@ -172,7 +176,7 @@ export class Shift implements ClaimerHost, ReporterHost, JobHost {
 
   /** One timer serves every lease, so their heartbeats share a report and a short step costs none. */
   #heartbeat(): void {
-    const { heartbeatMs } = this.#plan
+    const { heartbeatMs } = this.#options
     const staleAt = this.runtime.now() - heartbeatMs / 2
     for (const job of this.#running) if (job.renewedAt <= staleAt) job.heartbeat()
     this.#cancelHeartbeat =
