@@ -4,7 +4,6 @@ import { Client, Worker } from 'stepward'
 import { documentPipeline } from './workflow.ts'
 
 const client = new Client()
-// Registering the pipeline registers its child workflow too.
 const worker = new Worker(client).register(documentPipeline)
 const serving = worker.serve()
 

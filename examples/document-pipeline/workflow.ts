@@ -2,21 +2,7 @@ import { readdir, readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { StepFailure, workflow } from 'stepward'
 
-/** One child run for each document, with its own journal, retries and trace. */
-export const analyseDocument = workflow<{ path: string }>({ id: 'analyse_document' })
-  .step('extract', async (_ctx, { path }) => {
-    const text = await readFile(path, 'utf8')
-    if (text.trim() === '') throw new StepFailure('the document is empty', { class: 'invalid_input' })
-    return text
-  })
-  .parallel('analyse', (branches) =>
-    branches
-      .step('title', (_ctx, text) => text.trim().split('\n', 1).join().replace(/^#+ */, ''), {
-        input: '${steps.extract.output}',
-      })
-      .step('words', (_ctx, text) => text.match(/\p{L}+/gu)?.length ?? 0, { input: '${steps.extract.output}' }),
-  )
-  .output({ title: '${steps.analyse.title.output}', words: '${steps.analyse.words.output}' })
+const extracted = { input: '${steps.extract.output}' } as const
 
 /** It reads whatever folder a start names, so serve it only to callers who may read the worker's files. */
 export const documentPipeline = workflow<{ folder: string }>({ id: 'document_pipeline' })
@@ -24,9 +10,22 @@ export const documentPipeline = workflow<{ folder: string }>({ id: 'document_pip
     const names = (await readdir(folder)).filter((name) => name.endsWith('.md'))
     return names.sort().map((name) => ({ path: join(folder, name) }))
   })
-  // With `continue`, a document that fails leaves null in its place and the others go on.
-  .foreach('documents', { over: 'steps.list.output', maxItems: 10_000, concurrency: 8, onError: 'continue' }, (body) =>
-    body.subworkflow('document', { definition: analyseDocument }),
+  // Up to ten documents may fail, and each leaves null in its place. One more fails the run.
+  .foreach(
+    'documents',
+    { over: 'steps.list.output', maxItems: 10_000, concurrency: 8, tolerate: { count: 10 } },
+    (document) =>
+      document
+        .step('extract', async (_ctx, { path }) => {
+          const text = await readFile(path, 'utf8')
+          if (text.trim() === '') throw new StepFailure('the document is empty', { class: 'invalid_input' })
+          return text
+        })
+        .parallel('analyse', (branches) =>
+          branches
+            .step('title', (_ctx, text) => text.trim().split('\n', 1).join().replace(/^#+ */, ''), extracted)
+            .step('words', (_ctx, text) => text.match(/\p{L}+/gu)?.length ?? 0, extracted),
+        ),
   )
   .step(
     'index',

@@ -29,6 +29,8 @@ const order = orderWorkflow({
   reserve: async (sku) => ({ reservationId: `hold-${sku}` }),
   release: async (reservationId) => console.log(`released ${reservationId}`),
   requestPayment: async ({ cents, sku }) => console.log(`asked for ${cents} cents for the ${sku}`),
+  refund: async (paymentId) => console.log(`refunded ${paymentId}`),
+  tellCustomer: async (_orderId, errorCode) => console.log(`told the customer: ${errorCode}`),
   ship: async (reservationId) => ({ tracking: `parcel-for-${reservationId}` }),
 })
 const worker = new Worker(client).register(order)

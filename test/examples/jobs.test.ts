@@ -1,16 +1,35 @@
 import { createTestEngine } from 'stepward/testing'
 import { describe, expect, onTestFinished, test } from 'vitest'
+import { orderWorkflow } from '../../examples/order/workflow.ts'
 import { exportWorkflow } from '../../examples/rate-limited-export/workflow.ts'
 import { billingWorkflow } from '../../examples/subscription-billing/workflow.ts'
 import { replyWorkflow } from '../../examples/support-reply/workflow.ts'
 
 const DAY_MS = 86_400_000
 
-async function engineFor(workflow) {
-  const engine = await createTestEngine({ workflows: [workflow] })
+async function engineFor(workflow, worker = {}) {
+  const engine = await createTestEngine({ workflows: [workflow], worker })
   onTestFinished(() => engine.stop())
   return engine
 }
+
+test('an order that cannot be shipped is refunded and released before its customer is told', async () => {
+  const done = []
+  const act = (action) => async (subject) => void done.push(`${action} ${subject}`)
+  const order = orderWorkflow({
+    reserve: async () => ({ reservationId: 'hold' }),
+    requestPayment: async () => {},
+    ship: () => Promise.reject(new Error('no such address')),
+    refund: act('refund'),
+    release: act('release'),
+    tellCustomer: act('tell'),
+  })
+  const engine = await engineFor(order, { onStepFailure: () => {} })
+  const { runs, events } = engine.client
+  const { run_id } = await runs.start(order, { orderId: 'o-1', sku: 'lamp', cents: 1, payBy: '2027-01-02' })
+  await events.publish({ event: 'payment_succeeded', key: 'o-1', payload: { data: { object: { id: 'pi_1' } } } })
+  expect([(await runs.wait(run_id)).status, done]).toEqual(['failed', ['refund pi_1', 'release hold', 'tell o-1']])
+})
 
 describe('subscription billing', () => {
   test.each([
@@ -45,10 +64,11 @@ describe('subscription billing', () => {
 
 describe('support reply', () => {
   async function startReview() {
-    const [shown, sent] = [[], []]
+    const [shown, reminded, sent] = [[], [], []]
     const reply = replyWorkflow({
       write: async (_ticket, notes) => notes ?? 'first',
       show: async (_id, text) => void shown.push(text),
+      remind: async (id) => void reminded.push(id),
       send: async (_ticket, text) => void sent.push(text),
     })
     const engine = await engineFor(reply)
@@ -58,7 +78,7 @@ describe('support reply', () => {
       await engine.client.events.publish({ event, key: `t/${round}`, payload })
       await engine.advance(1_000)
     }
-    return { shown, sent, answer, ended: () => engine.client.runs.wait(run_id) }
+    return { engine, shown, reminded, sent, answer, ended: () => engine.client.runs.wait(run_id) }
   }
 
   test('only the draft that was shown and approved is sent', async () => {
@@ -70,6 +90,14 @@ describe('support reply', () => {
     expect([shown, sent]).toEqual([['first', 'second', 'third'], []])
     await answer(2, 'approve')
     expect([(await ended()).status, sent]).toEqual(['succeeded', ['third']])
+  })
+
+  test('the reviewer is reminded once, of the draft that has waited for a day', async () => {
+    const { engine, reminded, sent, answer, ended } = await startReview()
+    await answer(0, 'reject', { notes: 'second' })
+    await engine.advance(2 * DAY_MS)
+    await answer(1, 'approve')
+    expect([(await ended()).status, reminded, sent]).toEqual(['succeeded', ['t/1'], ['second']])
   })
 
   test.each([0, 5])('after %i rejections and no approval, nothing is sent', async (rejections) => {

@@ -71,9 +71,10 @@ test('a paid order ships, and an unpaid one releases its stock', async () => {
   expect(printed).toContain('succeeded {"tracking":"parcel-for-hold-lamp","payment":"pi_example"}')
   expect(printed).toContain('failed wait_timed_out')
   expect(printed.match(/released .*/g)).toEqual(['released hold-chair'])
+  expect(printed.match(/(refunded|told) .*/g)).toEqual(['told the customer: wait_timed_out'])
 })
 
-test('the pipeline indexes each document in a child run, and goes on past a bad one', async () => {
+test('the pipeline indexes each document, and goes on past a bad one', async () => {
   const folder = tempDir()
   const files = { 'a.md': '# Tides\ncome and go', 'b.md': '', 'c.md': 'Moon' }
   for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text)

@@ -119,6 +119,75 @@ test('every construct and option reaches the document in its wire spelling, and 
   })
 })
 
+test('nested nodes reach the document, and several calls make a sequence', () => {
+  const guard = when('input.big', 'exists')
+  const built = workflow({ id: 'w', description: 'All of it', limits: { maxCostUsd: '${input.budget}' } })
+    .foreach('f', { over: 'input.rows', tolerate: { percent: 5 } }, (item) =>
+      item
+        .waitFor('paid', { event: 'paid', key: '${item}', timeoutMs: '${input.ms}', description: 'The payment' })
+        .compensate('refund', body)
+        .switch('s', (cases) =>
+          cases
+            .fail('no', { message: 'not ${item}', when: guard })
+            .sequence('yes', (steps) => steps.remote('r', { pool: 'gpu' }), { output: { keepMe: 1 } }),
+        ),
+    )
+    .loop('l', { maxIterations: 1 }, (round) =>
+      round.parallel('p', (race) => race.sleep('nap', { ms: 1 }), { endsWith: ['nap'] }).output(null),
+    )
+    .onFailure((steps) => steps.step('a', body).step('b', body))
+
+  expect([...built.bodies.keys()]).toEqual(['refund', 'a', 'b'])
+  const paid = { event: 'paid', key: '${item}', timeout_ms: '${input.ms}', description: 'The payment' }
+  const branches = [
+    { id: 'no', kind: 'fail', message: 'not ${item}', when: guard },
+    { id: 'yes', kind: 'sequence', output: { keepMe: 1 }, steps: [{ id: 'r', kind: 'task', pool: 'gpu' }] },
+  ]
+  const itemSteps = [
+    { id: 'paid', kind: 'wait_event', ...paid, compensate: { id: 'refund' } },
+    { id: 's', kind: 'switch', branches },
+  ]
+  const race = { id: 'p', kind: 'parallel', ends_with: ['nap'], branches: [{ id: 'nap', kind: 'sleep', ms: 1 }] }
+  expect(validateDocument(built.document())).toStrictEqual({
+    id: 'w',
+    description: 'All of it',
+    body: {
+      limits: { max_cost_usd: '${input.budget}' },
+      steps: [
+        {
+          id: 'f',
+          kind: 'foreach',
+          over: 'input.rows',
+          tolerate: { percent: 5 },
+          body: { id: 'f_body', kind: 'sequence', steps: itemSteps },
+        },
+        {
+          id: 'l',
+          kind: 'loop',
+          max_iterations: 1,
+          body: { id: 'l_body', kind: 'sequence', steps: [race], output: null },
+        },
+      ],
+      on_failure: {
+        id: 'on_failure',
+        kind: 'sequence',
+        steps: [
+          { id: 'a', kind: 'task' },
+          { id: 'b', kind: 'task' },
+        ],
+      },
+    },
+  })
+})
+
+test('an onFailure of one call is that node, and counts as a change', () => {
+  const built = workflow({ id: 'w' }).step('a', body)
+  const { revision } = built
+  built.onFailure((steps) => steps.step('alert', body))
+  expect(built.document().body.on_failure).toEqual({ id: 'alert', kind: 'task' })
+  expect(built.revision).toBeGreaterThan(revision)
+})
+
 test('a schema object is stored as JSON Schema', () => {
   const document = workflow({ id: 'w', inputSchema: z.object({ userId: z.string() }) })
     .step('a', body)
@@ -132,11 +201,19 @@ test('a schema object is stored as JSON Schema', () => {
 test.each([
   ['the id "a" is used twice', (w) => w.step('a', body).parallel('p', (branches) => branches.step('a', body))],
   ['the body of "a" must be a function; got object', (w) => w.step('a', { input: 1 })],
+  ['"l" is empty', (w) => w.loop('l', { maxIterations: 1 }, body)],
+  ['"s" needs a function that adds its nodes; got object', (w) => w.sequence('s', {}, body)],
   [
-    'the body of "f" must be one node; got 2',
-    (w) => w.foreach('f', { over: 'input' }, (b) => b.step('a', body).step('b', body)),
+    'the id "f_body" is used twice',
+    (w) => w.foreach('f', { over: 'input' }, (b) => b.step('a', body).step('f_body', body)),
   ],
-  ['the body of "l" must be one node; got 0', (w) => w.loop('l', { maxIterations: 1 }, body)],
+  ['the branches of "p" have no output', (w) => w.parallel('p', (b) => b.step('a', body).output(1))],
+  [
+    'both an output option and an output() call',
+    (w) => w.sequence('s', (b) => b.step('a', body).output(1), { output: 2 }),
+  ],
+  ['already has an onFailure', (w) => w.onFailure((b) => b.step('a', body)).onFailure((b) => b.step('b', body))],
+  ['the remote step "r" needs a pool', (w) => w.remote('r')],
   [
     "before its until holds. Add onMax: 'fail'",
     (w) => w.loop('l', { maxIterations: 1, until: when('input', 'exists') }, (b) => b.step('a', body)),

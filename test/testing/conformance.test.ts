@@ -23,6 +23,21 @@ const everything = workflow<{ items: number[]; at: string }>({ id: 'everything' 
   )
   .output(['${steps.read.output}', '${steps.both.output}', '${steps.each.outputs}', '${steps.count.outputs}'])
 
+const nested = workflow<number[]>({ id: 'nested' })
+  .foreach('numbers', { over: 'input', tolerate: { count: 1 } }, (number) =>
+    number
+      .switch('sign', (cases) =>
+        cases
+          .fail('negative', { message: '${item} is negative', when: when('item', 'lt', 0) })
+          .step('square', (_, n) => n * n),
+      )
+      .parallel('race', (race) => race.sleep('slow', { ms: 600_000 }).sleep('quick', { ms: '${steps.sign.output}' }), {
+        endsWith: ['quick'],
+      })
+      .output(['${steps.sign.output}', '${steps.race.slow.status}']),
+  )
+  .output(['${steps.numbers.outputs}', '${steps.numbers.errors[0].message}'])
+
 const flaky = workflow({ id: 'flaky' }).step(
   'call',
   async (ctx) => {
@@ -55,7 +70,7 @@ const costly = workflow({ id: 'costly', limits: { maxCostUsd: 0.001 } }).agent('
   ctx.setUsage({ model: 'claude-sonnet-4', provider: 'anthropic', inputTokens: 812, outputTokens: 37 })
 })
 
-const workflows: Workflow[] = [everything, flaky, approval, stuck, costly]
+const workflows: Workflow[] = [everything, nested, flaky, approval, stuck, costly]
 
 async function inWorkerd() {
   const engine = await startTestEngine()
@@ -84,6 +99,11 @@ describe.each([
   test('runs every kind of node', async () => {
     const { output } = await engine.client.runs.startAndWait(everything, { items: [1, 2, 3], at: '2020-01-01' })
     expect(output).toEqual(['stepward', { left: 'L', right: 'R' }, [2, 4, 6], [0, 1, 2]])
+  })
+
+  test('runs nodes inside others', async () => {
+    const { output } = await engine.client.runs.startAndWait(nested, [2, -1, 3])
+    expect(output).toEqual([[[4, 'skipped'], null, [9, 'skipped']], expect.stringContaining('-1 is negative')])
   })
 
   test('retries from the last checkpoint', async () => {
