@@ -9,6 +9,8 @@ export interface Problem {
   file?: string
   line?: number
   column?: number
+  /** The open waits, when a signal could go to any of them. */
+  waits?: { run_id: string; step_key: string }[]
 }
 
 const ADVICE: Record<string, string | undefined> = {
@@ -19,16 +21,20 @@ const ADVICE: Record<string, string | undefined> = {
 
 export function problemOf(error: unknown): Problem {
   if (error instanceof InputError) return { error: 'bad_request', message: error.message, ...error.where }
-  if (error instanceof ApiError) return { error: error.code, message: error.message, field: error.field }
+  if (error instanceof ApiError) {
+    return { error: error.code, message: error.message, field: error.field, waits: error.body.waits }
+  }
   return { error: error instanceof ConnectionError ? 'unavailable' : 'internal_error', message: messageOf(error) }
 }
 
 /** `file:line:column: error: message`, which editors turn into a link. */
-export function noteProblem({ error, message, file, line, column }: Problem): void {
+export function noteProblem({ error, message, file, line, column, waits = [] }: Problem): void {
   const position = [file, line, column].filter(Boolean).join(':')
   note(position && `${position}: `, styled('red', 'error: '), message)
   const advice = ADVICE[error]
   if (advice) note(advice)
+  if (waits.length > 0) note('Send it to one of these runs, with --step-key and the key beside it:')
+  for (const { run_id, step_key } of waits) note(`  ${run_id}  ${step_key}`)
 }
 
 /** Explains on standard error, and gives the exit code. */

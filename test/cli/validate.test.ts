@@ -34,6 +34,37 @@ export const nap = workflow({ id: 'nap' })
   })
 `
 
+const NESTED_YAML = `id: nap
+body:
+  steps:
+    - id: each
+      kind: foreach
+      over: input
+      body:
+        id: pick
+        kind: switch
+        branches:
+          - id: pause
+            kind: sleep
+            ms: 5
+  on_failure:
+    id: alert
+    kind: sleep
+    ms: 7
+`
+
+const NESTED_MODULE = `import { when, workflow } from 'stepward'
+export const nap = workflow({ id: 'nap' })
+  .foreach('each', { over: 'input' }, (item) =>
+    item.sleep('first', { ms: 1 }).sequence(
+      'rest',
+      (rest) => rest.sleep('pause', { ms: 5, when: when('item.tired', 'exists') }),
+      { when: when('item.late', 'exists') },
+    ),
+  )
+  .onFailure((failure) => failure.sleep('alert', { ms: 7 }))
+`
+
 const fromWindows = (text) => `\ufeff${text.replaceAll('\n', '\r\n')}`
 
 const VALID = {
@@ -45,6 +76,8 @@ const VALID = {
   'cr.yaml': YAML_TEXT.replaceAll('\n', '\r'),
   'windows.ts': fromWindows(MODULE_TEXT),
   'schema.json': JSON_TEXT.replace('{', '{ "$schema": "./node_modules/stepward/schemas/definition.schema.json",'),
+  'nested.yaml': NESTED_YAML,
+  'nested.ts': NESTED_MODULE,
   'list.json': `[${JSON_TEXT}]`,
   'default.mjs': "import { workflow } from 'stepward'\nexport default [workflow({ id: 'nap' }).sleep('a', { ms: 1 })]",
 }
@@ -68,6 +101,11 @@ const INVALID = [
   ['bound.ts', MODULE_TEXT.replace('maxAttempts: 5', 'maxAttempts: 0'), ':8:14', 'max_attempts must be at least 1'],
   ['syntax.ts', MODULE_TEXT.replace('() => 2', '() => 2 2'), ':7:27', 'Unexpected token'],
   ['throws.ts', MODULE_TEXT.replace("'second'", "'first'"), ':7', 'used twice'],
+  ['inner.yaml', NESTED_YAML.replace('5', '-5'), ':13:13', 'steps[0].body.branches[0].ms'],
+  ['handler.yaml', NESTED_YAML.replace('7', '-7'), ':17:5', 'on_failure.ms'],
+  ['inner.ts', NESTED_MODULE.replace('5', '-5'), ':6:39', 'steps[0].body.steps[1].steps[0].ms'],
+  ['options.ts', NESTED_MODULE.replace('item.late', 'steps.absent.output'), ':7:9', 'absent'],
+  ['handler.ts', NESTED_MODULE.replace('7', '-7'), ':10:52', 'on_failure.ms'],
   ['nothing.ts', 'export const a = 1', '', 'exports no workflow'],
 ] as const
 

@@ -1,3 +1,5 @@
+import assert from 'node:assert/strict'
+import axe from 'axe-core'
 import { chromium, type Page } from 'playwright-core'
 import { Client, Worker } from '../../src/sdk/index.ts'
 import { CHROMIUM } from '../support/chromium.ts'
@@ -58,3 +60,14 @@ export const hasState = (page: Page, state: string) => page.locator('h1 .badge',
 export const nodeHasState = (page: Page, id: string, name: string) =>
   node(page, id).getByRole('img', { name }).waitFor()
 export const isLoaded = (page: Page) => page.locator('.timeline[aria-busy="false"]').waitFor()
+
+/** The page passes axe's checks, and is no wider than its window. */
+export async function expectAccessible(page: Page, width: number) {
+  await page.evaluate(axe.source)
+  const { violations } = await page.evaluate('axe.run()')
+  const complaints = violations.map(
+    ({ id, nodes }) => `${page.url()} ${id} ${nodes[0].html} ${nodes[0].failureSummary}`,
+  )
+  assert.deepEqual(complaints, [])
+  assert.equal(await page.evaluate('document.documentElement.scrollWidth'), width)
+}

@@ -1,5 +1,6 @@
 // Prints the figures in docs/dashboard.md: `node bin/launch.js test/dashboard/measure.ts`.
 import { node, setStage } from './browser.ts'
+import { wide } from './nested.ts'
 import { echo, largeValue, manyItems, manyNodes, TEN_THOUSAND } from './workflows.ts'
 
 const ROUNDS = 5
@@ -9,6 +10,7 @@ const stage = await setStage()
 const { client } = stage
 await stage.serve(manyItems, echo)
 await client.definitions.put(manyNodes)
+await client.definitions.put(wide)
 
 async function timed(action) {
   const began = performance.now()
@@ -62,6 +64,8 @@ console.log('10,000 items, watched live', { ms: Math.round(watchedMs), requests,
 await stage.closePages()
 
 await measure('10,000 items', items.run_id, 'row')
+const nested = await client.runs.startAndWait({ definitionId: wide.id, input: TEN_THOUSAND })
+await measure('10,000 items of three steps', nested.run_id, 'check')
 await measure(
   '1,000 nodes',
   (await client.runs.startAndWait({ definitionId: manyNodes.id, input: {} })).run_id,

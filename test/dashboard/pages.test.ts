@@ -1,8 +1,7 @@
-import axe from 'axe-core'
 import { describe, expect, test } from 'vitest'
 import { StepFailure, workflow } from '../../src/sdk/index.ts'
 import { CHROMIUM } from '../support/chromium.ts'
-import { button, hasState, node, value } from './browser.ts'
+import { button, expectAccessible, hasState, node, value } from './browser.ts'
 import { useStage } from './stage.ts'
 import { claim, claims } from './workflows.ts'
 
@@ -160,7 +159,6 @@ describe.skipIf(!CHROMIUM)('the dashboard', () => {
     await stage.client.schedules.put('monthly', { definitionId: insurance.id, cron: '0 0 1 1 *' })
     const { run_id } = await stage.client.runs.start(insurance, claim(`C-${width}`))
     const page = await stage.open('runs', { colorScheme, viewport: { width, height: 800 } })
-    await page.evaluate(axe.source)
     for (const [path, sign] of [
       [`runs/${run_id}`, '[data-node="approval"].tone-waiting'],
       ['runs', 'table.runs'],
@@ -169,9 +167,7 @@ describe.skipIf(!CHROMIUM)('the dashboard', () => {
     ]) {
       await page.goto(`${stage.engine.url}/#/${path}`)
       await page.locator(sign).waitFor()
-      const { violations } = await page.evaluate('axe.run()')
-      expect(violations.map(({ id, nodes }) => `${path} ${id} ${nodes[0].html} ${nodes[0].failureSummary}`)).toEqual([])
-      expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(width)
+      await expectAccessible(page, width)
     }
   })
 

@@ -9,6 +9,7 @@ import { clientOf, present, remoteCommand } from './remote.ts'
 interface EventOptions extends RemoteOptions {
   payload?: string
   eventId?: string
+  stepKey?: string
   broadcast?: boolean
   user?: string
 }
@@ -20,12 +21,12 @@ function eventCommand(program: Command, usage: string, description: string): Com
 }
 
 export function addEventCommands(program: Command): void {
-  eventCommand(program, 'signal <run> <event>', 'send an event to one run').action(
-    async (runId: string, event: string, { eventId, ...options }: EventOptions) => {
+  eventCommand(program, 'signal <run> <event>', 'send an event to one run')
+    .option('--step-key <key>', 'the open wait that is to take it, as show lists it; it is then never parked')
+    .action(async (runId: string, event: string, { eventId, stepKey, ...options }: EventOptions) => {
       const payload = await jsonValue('--payload', options.payload)
-      present(options, await clientOf(options).runs.signal(runId, { event, payload, eventId }), printReceipt)
-    },
-  )
+      present(options, await clientOf(options).runs.signal(runId, { event, payload, eventId, stepKey }), printReceipt)
+    })
 
   eventCommand(program, 'publish <event> <key>', 'send an event to whichever run waits on that key')
     .option('--broadcast', 'give it to every open wait')

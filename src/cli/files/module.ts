@@ -51,19 +51,27 @@ function sourced(document: DefinitionDocument, file: string, text: string): Sour
     let offset = -1
     const advanceTo = (pattern: string): void => {
       const search = new RegExp(pattern, 'g')
-      search.lastIndex = Math.max(offset, 0)
+      search.lastIndex = offset + 1
       offset = search.exec(text)?.index ?? offset
     }
     for (let depth = 0; depth <= place.length; depth++) {
       const node = follow(document as unknown as Json, place.slice(0, depth))
       const key = place[depth - 1]
       if (isObject(node) && typeof node.id === 'string') advanceTo(`['"\`]${anySpelling(node.id)}['"\`]\\s*[,}]`)
-      else if (offset >= 0 && typeof key === 'string' && !STRUCTURE.has(key))
-        advanceTo(`\\b${anySpelling(key)}\\s*[:(]`)
+      else if (offset >= 0 && typeof key === 'string' && !STRUCTURE.has(key)) {
+        const earlier = usesByMembers(follow(document as unknown as Json, place.slice(0, depth - 1)), key)
+        for (let use = 0; use <= earlier; use++) advanceTo(`\\b${anySpelling(key)}\\s*[:(]`)
+      }
     }
     return offset < 0 ? { file } : positionAt(file, text, offset)
   }
   return { value: document, locate }
+}
+
+/** The options of a sequence, a switch or a parallel are written after its members, which may use the same field. */
+function usesByMembers(node: Json | undefined, field: string): number {
+  const members = isObject(node) && node.kind !== undefined ? (node.steps ?? node.branches) : undefined
+  return JSON.stringify(members ?? []).split(`${JSON.stringify(field)}:`).length - 1
 }
 
 /** Fields that the builder writes without naming them. */

@@ -6,10 +6,18 @@ const COLOUR_OF_STATUS: Record<string, 'green' | 'red' | 'dim' | undefined> = {
   timed_out: 'red',
   cancelled: 'dim',
   skipped: 'dim',
+  stopped: 'dim',
+  set_aside: 'red',
 }
 
 export function status(text: string): Piece {
   return styled(COLOUR_OF_STATUS[text] ?? 'yellow', text)
+}
+
+/** What was cut short from outside is reported with the error class `cancelled`, and is no failure of its own. */
+export function outcomeOf(step: { status: string; stopped?: boolean; error?: { class: string } }): string {
+  if (step.stopped) return 'stopped'
+  return step.error?.class === 'cancelled' ? 'cancelled' : step.status
 }
 
 export const UNITS = [

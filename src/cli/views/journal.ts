@@ -1,42 +1,72 @@
-import { isObject } from '../../common/json.ts'
-import type { JournalEvent, JournalKind } from '../../wire/runs.ts'
+import type { Json } from '../../common/json-types.ts'
+import type { JournalEvent, JournalKind, StepProgress } from '../../wire/runs.ts'
+import type { StepError } from '../../wire/steps.ts'
 import { type Piece, styled } from '../terminal.ts'
-import { status } from './format.ts'
+import { describeContainer } from './containers.ts'
+import { outcomeOf, status } from './format.ts'
 import { preview } from './runs.ts'
 
-/** Kinds that are missing here are bookkeeping, which only `--json` shows. */
-const WORD_OF_KIND: Partial<Record<JournalKind, string>> = {
+/** The fields that a line reads. Each kind of entry has some of them. */
+interface Payload extends Pick<StepProgress, 'step_key' | 'branch' | 'stopped' | 'exhausted'> {
+  status?: string
+  attempt?: number
+  failed?: number
+  /** A run's error is a sentence. */
+  error?: StepError | string
+  message?: string
+  child_run_id?: string
+  event?: string | string[]
+  output?: Json
+}
+
+function endedAs({ status = 'ended', stopped, error }: Payload): string {
+  return outcomeOf({ status, stopped, error: typeof error === 'string' ? undefined : error })
+}
+
+/** Kinds with no word are bookkeeping, which only `--json` shows. */
+const WORD_OF_KIND: Record<JournalKind, string | typeof endedAs | undefined> = {
   run_started: 'started',
+  run_cursor: undefined,
   run_waiting: 'waiting',
+  run_resumed: undefined,
   run_paused: 'paused',
   run_unpaused: 'resumed',
   run_compensating: 'compensating',
-  run_ended: 'ended',
+  run_ended: endedAs,
   step_leased: 'running',
+  step_started: undefined,
   step_requeued: 'requeued',
   step_finished: 'succeeded',
-  step_failed: 'failed',
+  step_failed: (payload) => endedAs({ ...payload, status: 'failed' }),
   step_skipped: 'skipped',
   child_started: 'child',
+  container_ended: endedAs,
   signal_parked: 'parked',
 }
 
 const WORD_COLUMNS = 12
 
+function detailOf(kind: JournalKind, payload: Payload): string | undefined {
+  if (kind === 'container_ended') return describeContainer(payload)
+  const { error, message, child_run_id, event, output } = payload
+  const reason = typeof error === 'object' ? error.message : (error ?? message ?? child_run_id ?? event)
+  return reason ? String(reason) : kind === 'step_finished' && output !== null ? preview(output) : undefined
+}
+
 /** One line of progress. */
-export function describeEvent({ kind, payload, at }: JournalEvent): Piece[] | undefined {
-  const word = kind === 'run_ended' && typeof payload.status === 'string' ? payload.status : WORD_OF_KIND[kind]
+export function describeEvent({ kind, at, ...entry }: JournalEvent): Piece[] | undefined {
+  const payload = entry.payload as Payload
+  const wording = WORD_OF_KIND[kind]
+  const word = typeof wording === 'function' ? wording(payload) : wording
   if (!word) return undefined
-  const { step_key, attempt, error, output } = payload
-  const subject = `${step_key ?? 'run'}${attempt ? ` (attempt ${attempt})` : ''}`
-  const reason = isObject(error) ? error.message : (error ?? payload.message ?? payload.child_run_id ?? payload.event)
-  const detail = reason ? String(reason) : kind === 'step_finished' && output !== null ? preview(output) : undefined
+  const { step_key, attempt } = payload
+  const detail = detailOf(kind, payload)
   const time = new Date(at).toTimeString().slice(0, 'hh:mm:ss'.length)
   return [
     styled('dim', `${time}  `),
     status(word),
     ' '.repeat(Math.max(WORD_COLUMNS - word.length, 1)),
-    subject,
+    `${step_key ?? 'run'}${attempt ? ` (attempt ${attempt})` : ''}`,
     detail ? styled('dim', `  ${detail}`) : '',
   ]
 }

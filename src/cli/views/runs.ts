@@ -1,13 +1,15 @@
 import { clip } from '../../common/json.ts'
 import type { Json } from '../../common/json-types.ts'
-import { type Attempt, CORRELATION_FIELDS, type Page, type Run, type RunDetail } from '../../wire/runs.ts'
+import { type Attempt, CORRELATION_FIELDS, type Page, type Run, type RunDetail, type Wait } from '../../wire/runs.ts'
 import { note, type Piece, print, styled } from '../terminal.ts'
+import { printContainers } from './containers.ts'
 import { printFailures } from './failures.ts'
-import { counted, dollars, elapsed, instant, status } from './format.ts'
+import { counted, dollars, elapsed, instant, outcomeOf, status } from './format.ts'
 import { printColumns, printTable } from './table.ts'
 import { describeCompensation, notUndone } from './warnings.ts'
 
 const PREVIEW_CHARS = 200
+const WAITS_SHOWN = 20
 
 /** The start of a value. `--json` gives all of it. */
 export function preview(value: Json | undefined): string | undefined {
@@ -16,7 +18,8 @@ export function preview(value: Json | undefined): string | undefined {
 
 export function statusOf(run: Run): Piece {
   if (run.status !== 'running') return status(run.status)
-  return status(run.paused ? 'paused' : run.ending_as ? 'compensating' : run.status)
+  if (run.waiting_on?.reason === 'set_aside') return status('set_aside')
+  return status(run.paused ? 'paused' : run.ending_as ? 'ending' : run.status)
 }
 
 export function printRuns(runs: Run[]): void {
@@ -53,9 +56,11 @@ function printSummary(run: Run): void {
     run: run.run_id,
     definition: `${run.definition_id} v${run.definition_version}`,
     status: statusOf(run),
+    'ending as': run.ending_as,
     waiting: run.waiting_on?.message,
     needs: run.waiting_on?.version === undefined ? undefined : `a worker that serves v${run.waiting_on.version}`,
     error: run.error,
+    'failed step': run.failed_step,
     scheduled: instant(run.scheduled_for),
     started: instant(run.created_at),
     [run.ended_at ? 'took' : 'age']: elapsed(run.created_at, run.ended_at),
@@ -71,21 +76,39 @@ function printSummary(run: Run): void {
   printColumns(Object.entries(facts).flatMap(([name, fact]) => (fact ? [[styled('dim', name), fact]] : [])))
 }
 
-export function printRunDetail({ run, attempts, steps, page }: RunDetail): void {
+function printWaits(waits: Wait[]): void {
+  if (waits.length === 0) return
+  print()
+  printTable(waits.slice(0, WAITS_SHOWN), {
+    WAIT: (wait) => wait.step_key,
+    EVENT: (wait) => wait.event,
+    UNTIL: (wait) => instant(wait.expires_at),
+    KEY: (wait) => wait.key,
+  })
+  if (waits.length > WAITS_SHOWN) note(styled('dim', 'Add --json for more of the open waits.'))
+}
+
+export function printRunDetail({ run, attempts, steps, waits, page }: RunDetail): void {
   printSummary(run)
   for (const { id } of steps.filter((step) => step.exhausted)) {
     print(styled('yellow', `The loop ${id} ran out of rounds before its until held.`))
   }
+  printContainers(steps)
+  printWaits(waits)
   if (run.compensations?.length) {
     print()
+    if (run.status === 'succeeded')
+      print('The run succeeded. These are for its stopped branches and the failures that it went past.')
     printTable(run.compensations, { COMPENSATION: (outcome) => status(outcome.status), RESULT: describeCompensation })
   }
   if (attempts.length > 0) {
+    const stopped = new Set(steps.filter((step) => step.stopped).map((step) => step.step_key))
     print()
     printTable(attempts, {
       STEP: (attempt) => attempt.step_key,
       ATTEMPT: (attempt) => String(attempt.attempt),
-      STATUS: (attempt) => status(attempt.status),
+      STATUS: (attempt) =>
+        status(stopped.has(attempt.step_key) && attempt.status === 'skipped' ? 'stopped' : outcomeOf(attempt)),
       TOOK: (attempt) => elapsed(attempt.started_at ?? attempt.created_at, attempt.ended_at),
       COST: (attempt) => attemptCost(attempt, run),
       RESULT: (attempt) => attempt.error?.message ?? preview(attempt.output) ?? attempt.child_run_id,

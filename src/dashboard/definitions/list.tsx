@@ -1,3 +1,4 @@
+import { isContainer, nodesOf } from '../../definition/tree.ts'
 import { counted } from '../format.ts'
 import { useLoad } from '../load.ts'
 import { href, useTitle } from '../navigation.ts'
@@ -23,13 +24,14 @@ export function DefinitionList() {
             </Empty>
           ) : (
             <Table name="definitions" columns={['Definition', 'Shape', 'Steps', 'Stored']}>
-              {definitions.map(({ id, version, body, created_at }) => (
+              {definitions.map(({ id, version, description, body, created_at }) => (
                 <tr key={id}>
                   <td class="name">
                     <a class="row-link" href={href('definitions', id)}>
                       <b>{id}</b>
                     </a>
                     <span class="tag">v{version}</span>
+                    {description && <small>{description}</small>}
                   </td>
                   <td class="sketch soft wide-only">
                     {body.steps.slice(0, STEPS_SKETCHED).map((node) => (
@@ -37,7 +39,7 @@ export function DefinitionList() {
                     ))}
                     {body.steps.length > STEPS_SKETCHED && '…'}
                   </td>
-                  <td class="number">{counted(body.steps.length, 'step')}</td>
+                  <td class="number">{counted(nodesOf(body).filter((node) => !isContainer(node)).length, 'step')}</td>
                   <td class="number soft">
                     <Ago time={created_at} />
                   </td>

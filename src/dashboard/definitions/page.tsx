@@ -1,13 +1,14 @@
 import { useMemo, useState } from 'preact/hooks'
-import { Plan } from '../../engine/plan.ts'
+import { Plan } from '../../definition/plan.ts'
 import type { StoredDefinition } from '../../wire/runs.ts'
 import { Graph } from '../graph/graph.tsx'
+import { factsOfNode } from '../graph/kinds.ts'
 import { useLoad } from '../load.ts'
 import { go, href, type Query, useTitle } from '../navigation.ts'
 import { Dialog, JsonField, Opener, readJsonField } from '../parts/dialog.tsx'
 import { JsonView } from '../parts/json-view.tsx'
 import { Await, announce, Empty } from '../parts/notices.tsx'
-import { Ago } from '../parts/text.tsx'
+import { Ago, Facts } from '../parts/text.tsx'
 import { useClient } from '../session.ts'
 import { Diff } from './diff.tsx'
 
@@ -59,10 +60,10 @@ interface VersionsProps {
 }
 
 function Versions({ versions, shown, query, reload }: VersionsProps) {
-  const { id, version, body } = shown
+  const { id, version, description, body } = shown
   const plan = useMemo(() => new Plan(body), [body])
   const [nodeId, setNodeId] = useState<string>()
-  const node = [...plan.positions()].find((each) => each.node.id === nodeId)?.node
+  const node = nodeId === undefined ? undefined : plan.find(nodeId)?.node
   const others = versions.filter((other) => other !== shown)
   const base =
     others.find((other) => String(other.version) === query.base) ??
@@ -86,9 +87,10 @@ function Versions({ versions, shown, query, reload }: VersionsProps) {
           </Opener>
         </div>
       </header>
+      {description && <p class="soft">{description}</p>}
       <Graph
         key={version}
-        body={body}
+        plan={plan}
         selected={node?.id}
         onSelect={(next) => setNodeId(next === nodeId ? undefined : next)}
       />
@@ -125,7 +127,8 @@ function Versions({ versions, shown, query, reload }: VersionsProps) {
             <Diff key={`${base.version} ${version}`} before={base.body} after={body} />
           </section>
         )}
-        <div class="card inset">
+        <div class="card inset stack">
+          {node && <Facts facts={factsOfNode(node)} />}
           <JsonView label={node ? `Step ${node.id}` : 'Definition'} value={node ?? body} />
         </div>
       </div>

@@ -1,21 +1,55 @@
-import { useLayoutEffect, useRef } from 'preact/hooks'
-import type { DefinitionBody } from '../../definition/types.ts'
-import { GraphNode, type Marking } from './node.tsx'
+import { useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { isWithin, type Plan, type Position } from '../../definition/plan.ts'
+import type { Marking } from './marking.ts'
+import { GraphNode, Steps } from './node.tsx'
 
-const LONG_FROM = 100
+/** Deeper containers begin folded, unless the node in view is inside them. */
+const OPEN_LEVELS = 3
 
-interface GraphProps extends Omit<Marking, 'entry'> {
-  body: DefinitionBody
+interface GraphProps extends Pick<Marking, 'marks' | 'selected' | 'onSelect'> {
+  plan: Plan
   /** The node to keep in view while none is selected. */
   current?: string
 }
 
+/** The containers around a node, innermost first. The top level is not one of them. */
+function containersOf(position: Position | undefined, plan: Plan): Position[] {
+  const parent = position?.parent
+  return parent && parent !== plan.root ? [parent, ...containersOf(parent, plan)] : []
+}
+
+/** Which containers are unfolded. What the reader has folded opens for a selection, but not as the run moves. */
+function useFolds(plan: Plan, focus: Position | undefined, isSelected: boolean) {
+  const [chosen, setChosen] = useState<ReadonlyMap<Position, boolean>>(new Map())
+  const around = containersOf(focus, plan)
+  useLayoutEffect(() => {
+    const opened = around.filter((container) => isSelected || !chosen.has(container))
+    if (opened.length > 0) setChosen(new Map([...chosen, ...opened.map((container) => [container, true] as const)]))
+  }, [focus, isSelected])
+  const isOpen = (container: Position): boolean =>
+    chosen.get(container) ?? containersOf(container, plan).length < OPEN_LEVELS
+  return {
+    isOpen,
+    onToggle: (container: Position) => setChosen(new Map(chosen).set(container, !isOpen(container))),
+    /** The focus or, if that is hidden, the folded container that stands for it. */
+    visible: around.findLast((container) => !isOpen(container)) ?? focus,
+  }
+}
+
 /** The definition from left to right. It is one stop for Tab; the arrow keys move within it. */
-export function Graph({ body, current, ...rest }: GraphProps) {
+export function Graph({ plan, current, ...rest }: GraphProps) {
   const canvas = useRef<HTMLElement>(null)
-  const inView = rest.selected ?? current
-  const marking = { ...rest, entry: current ?? body.steps[0]?.id }
-  const buttons = (): HTMLElement[] => [...(canvas.current?.querySelectorAll<HTMLElement>('[data-node]') ?? [])]
+  const focusId = rest.selected ?? current
+  const focus = focusId === undefined ? undefined : plan.find(focusId)
+  const { visible, ...folds } = useFolds(plan, focus, rest.selected !== undefined)
+  const inView = visible?.node.id
+  const marking: Marking = {
+    ...rest,
+    ...folds,
+    entry: inView ?? plan.body.steps[0]?.id,
+    holdsFocus: (position) => focus !== undefined && isWithin(focus, position),
+  }
+  const buttons = (): HTMLElement[] => [...(canvas.current?.querySelectorAll('button') ?? [])]
 
   // `scrollIntoView` would move the whole page as well.
   useLayoutEffect(() => {
@@ -52,13 +86,15 @@ export function Graph({ body, current, ...rest }: GraphProps) {
 
   return (
     <section ref={canvas} class="card graph" aria-label="Graph" onKeyDown={onKeyDown}>
-      <ol class={body.steps.length > LONG_FROM ? 'long' : undefined}>
-        {body.steps.map((node) => (
-          <li key={node.id} class={rest.marks && !rest.marks.has(node.id) ? 'stage ahead' : 'stage'}>
-            <GraphNode node={node} marking={marking} />
-          </li>
-        ))}
-      </ol>
+      <div class="lanes">
+        <Steps position={plan.root} marking={marking} />
+        {plan.onFailure && (
+          <div class="on-failure">
+            <span class="guard">If the run fails</span>
+            <GraphNode position={plan.onFailure} marking={marking} />
+          </div>
+        )}
+      </div>
     </section>
   )
 }

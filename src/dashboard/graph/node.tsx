@@ -1,132 +1,144 @@
+import type { ComponentChildren } from 'preact'
 import { useState } from 'preact/hooks'
-import type { Compensation, ContainerNode, WorkflowNode } from '../../definition/types.ts'
-import { eventsOf, isContainer, membersOf } from '../../engine/plan.ts'
-import type { StepProgress } from '../../wire/runs.ts'
-import { count, duration, words } from '../format.ts'
+import type { Position } from '../../definition/plan.ts'
+import { count } from '../format.ts'
 import { Icon } from '../parts/icon.tsx'
-import { type State, StateIcon, toneOf } from '../parts/status.tsx'
+import { Counts, NodeButton } from './button.tsx'
+import { guardOf, kindOf, type Layout, viewOf } from './kinds.ts'
+import { type Mark, type Marking, markOf } from './marking.ts'
 
 const BRANCHES_SHOWN = 4
+const LONG_FROM = 100
 
-/** How far a run has come with one node. */
-export interface Mark {
-  state: State
-  note?: string
-  members?: StepProgress['members']
-  exhausted?: boolean
-}
-
-export interface Marking {
-  /** Absent when a definition is drawn with no run. */
-  marks?: ReadonlyMap<string, Mark>
-  selected: string | undefined
-  /** The one node that Tab stops at. */
-  entry: string | undefined
-  onSelect(id: string): void
-}
-
-function describe(node: WorkflowNode): string {
-  switch (node.kind) {
-    case 'sleep':
-      return `sleep ${duration(node.ms)}`
-    case 'wait_event':
-      return `on ${eventsOf(node).join(' or ')}`
-    case 'subworkflow':
-      return `run ${node.definition}`
-    case 'foreach':
-      return `each of ${node.over}`
-    case 'loop':
-      return `up to ${count(node.max_iterations)} rounds`
-    default:
-      return words(node.kind)
-  }
-}
-
-function markOf({ marks }: Marking, id: string): Mark | undefined {
-  return marks && (marks.get(id) ?? { state: 'not_reached' })
-}
-
-interface ButtonProps {
-  node: WorkflowNode | Compensation
-  shape: 'step' | 'title' | 'undo'
-  detail: string
+interface NodeProps {
+  position: Position
   marking: Marking
 }
 
-function NodeButton({ node, shape, detail, marking }: ButtonProps) {
-  const { id, kind = 'task' } = node
-  const mark = markOf(marking, id)
-  return (
-    <button
-      type="button"
-      class={`node ${shape} kind-${kind} ${mark ? toneOf(mark.state) : ''}`}
-      data-node={id}
-      title={`${id}: ${detail}`}
-      tabIndex={id === marking.entry ? 0 : -1}
-      aria-pressed={id === marking.selected}
-      onClick={() => marking.onSelect(id)}
-    >
-      <Icon name={shape === 'undo' ? 'undo' : kind} />
-      <span class="names">
-        <b>{id}</b>
-        {shape === 'step' && <small>{mark?.note ?? detail}</small>}
-      </span>
-      {mark && <StateIcon state={mark.state} />}
-      {'when' in node && <span class="condition">if</span>}
-    </button>
-  )
-}
-
-function Progress({ node, mark }: { node: ContainerNode; mark: Mark | undefined }) {
-  if (!mark?.members) return <p class="progress">{describe(node)}</p>
-  const { total, ended, failed } = mark.members
+function Meter({ members: { total, ended, failed } }: { members: NonNullable<Mark['members']> }) {
   const share = (part: number) => ({ width: `${(100 * part) / Math.max(1, total)}%` })
   return (
-    <p class="progress">
+    <>
       <span class="meter">
         <i class="tone-succeeded" style={share(ended - failed)} />
         <i class="tone-failed" style={share(failed)} />
       </span>
       {count(ended)}/{count(total)}
       {failed > 0 && <span class="state tone-failed">{count(failed)} failed</span>}
-      {mark.exhausted && <span class="state tone-waiting">ran out</span>}
+    </>
+  )
+}
+
+function Progress({ position, marking }: NodeProps) {
+  const { summary, rule, layout } = viewOf(position.node)
+  const { tally, members, branch, exhausted } = markOf(marking, position) ?? {}
+  const outcome = branch && `${layout === 'choices' ? 'took' : 'ended by'} ${branch}`
+  // A meter would count a stopped branch as done.
+  const progress = tally ? <Counts tally={tally} /> : members && !outcome && <Meter members={members} />
+  const remark = outcome ?? [!progress && summary, rule].filter(Boolean).join(' · ')
+  return (
+    <p class="progress">
+      {progress}
+      {exhausted && <span class="state tone-waiting">ran out</span>}
+      {remark && (
+        <span class="remark" title={remark}>
+          {remark}
+        </span>
+      )}
     </p>
   )
 }
 
-function Container({ node, marking }: { node: ContainerNode; marking: Marking }) {
-  const [whole, setWhole] = useState(false)
-  const members = membersOf(node)
-  const shown = whole ? members : members.slice(0, BRANCHES_SHOWN)
+export function Steps({ position: { members }, marking }: NodeProps) {
   return (
-    <div class={`container ${node.kind}`}>
-      <NodeButton node={node} shape="title" detail={describe(node)} marking={marking} />
-      <ul>
-        {shown.map((member) => (
-          <li key={member.id} class="member">
-            <GraphNode node={member} marking={marking} />
-          </li>
-        ))}
-        {shown.length < members.length && (
-          <li class="member">
-            <button type="button" class="button small" onClick={() => setWhole(true)}>
-              {count(members.length - shown.length)} more
-            </button>
-          </li>
-        )}
-      </ul>
-      <Progress node={node} mark={markOf(marking, node.id)} />
+    <ol class={members.length > LONG_FROM ? 'steps long' : 'steps'}>
+      {members.map((member) => (
+        <li key={member.node.id} class={marking.marks?.has(member.node.id) === false ? 'stage ahead' : 'stage'}>
+          <GraphNode position={member} marking={marking} />
+        </li>
+      ))}
+    </ol>
+  )
+}
+
+function GuardLabel({ position: { node }, marking }: NodeProps) {
+  const guard = guardOf(node)
+  return (
+    <span class={marking.marks?.has(node.id) ? 'guard taken' : 'guard'} title={guard}>
+      <span>{guard ? `if ${guard}` : 'otherwise'}</span>
+    </span>
+  )
+}
+
+function Branches({ position: { node, members }, marking, guarded }: NodeProps & { guarded?: boolean }) {
+  const [whole, setWhole] = useState(members.length <= BRANCHES_SHOWN + 1)
+  const decidedBy = marking.marks?.get(node.id)?.branch
+  function standsOut(member: Position): boolean {
+    const mark = marking.marks?.get(member.node.id)
+    const isChosen = guarded ? mark !== undefined : member.node.id === decidedBy
+    return isChosen || mark?.state === 'failed' || marking.holdsFocus(member)
+  }
+  const shown = members.filter((member) => whole || member.order < BRANCHES_SHOWN || standsOut(member))
+  return (
+    <ul class={guarded ? 'branches guarded' : 'branches'}>
+      {shown.map((member) => (
+        <li key={member.node.id} class="branch">
+          {guarded && <GuardLabel position={member} marking={marking} />}
+          <GraphNode position={member} marking={marking} />
+        </li>
+      ))}
+      {shown.length < members.length && (
+        <li class="branch">
+          <button type="button" class="button small" onClick={() => setWhole(true)}>
+            {count(members.length - shown.length)} more
+          </button>
+        </li>
+      )}
+    </ul>
+  )
+}
+
+const MEMBERS: Record<Layout, (props: NodeProps) => ComponentChildren> = {
+  steps: Steps,
+  branches: Branches,
+  choices: (props) => <Branches {...props} guarded />,
+  body: ({ position: { members }, marking }) => (
+    <div class="body">{members[0] && <GraphNode position={members[0]} marking={marking} />}</div>
+  ),
+}
+
+function Container({ position, marking, layout }: NodeProps & { layout: Layout }) {
+  const open = marking.isOpen(position)
+  const Members = MEMBERS[layout]
+  return (
+    <div class={`container ${kindOf(position.node)}`}>
+      <div class="container-heading">
+        <NodeButton position={position} shape="title" marking={marking} />
+        <button
+          type="button"
+          class="button plain small fold-toggle"
+          tabIndex={-1}
+          title={`${open ? 'Fold' : 'Unfold'} ${position.node.id}`}
+          aria-expanded={open}
+          onClick={() => marking.onToggle(position)}
+        >
+          <Icon name="chevron" />
+        </button>
+      </div>
+      {open && <Members position={position} marking={marking} />}
+      <Progress position={position} marking={marking} />
     </div>
   )
 }
 
-export function GraphNode({ node, marking }: { node: WorkflowNode; marking: Marking }) {
-  if (isContainer(node)) return <Container node={node} marking={marking} />
-  const undo = 'compensate' in node && node.compensate
+export function GraphNode({ position, marking }: NodeProps) {
+  const { node, compensation } = position
+  const { layout } = viewOf(node)
+  if (layout) return <Container position={position} marking={marking} layout={layout} />
   return (
-    <div class={undo ? 'leaf undoable' : 'leaf'}>
-      <NodeButton node={node} shape="step" detail={describe(node)} marking={marking} />
-      {undo && <NodeButton node={undo} shape="undo" detail={`undoes ${node.id}`} marking={marking} />}
+    <div class={compensation ? 'leaf undoable' : 'leaf'}>
+      <NodeButton position={position} shape="step" marking={marking} />
+      {compensation && <NodeButton position={compensation} shape="undo" marking={marking} />}
     </div>
   )
 }

@@ -9,13 +9,16 @@ const TONES = {
   timed_out: 'failed',
   cancelled: 'cancelled',
   skipped: 'skipped',
+  stopped: 'stopped',
+  not_taken: 'skipped',
   running: 'running',
-  compensating: 'running',
+  ending: 'running',
   waiting: 'waiting',
   queued: 'waiting',
   retrying: 'waiting',
   in_doubt: 'waiting',
   paused: 'paused',
+  set_aside: 'failed',
   active: 'succeeded',
   not_reached: 'idle',
 } as const
@@ -26,8 +29,9 @@ export const toneOf = (state: State): string => `tone-${TONES[state]}`
 
 export function stateOfRun({ status, paused, ending_as, waiting_on }: Run): State {
   if (status !== 'running') return status
+  if (waiting_on?.reason === 'set_aside') return 'set_aside'
   if (paused) return 'paused'
-  if (ending_as) return 'compensating'
+  if (ending_as) return 'ending'
   return waiting_on && waiting_on.reason !== 'child' ? 'waiting' : 'running'
 }
 

@@ -27,6 +27,15 @@ export function RunLink({ runId }: { runId: string }) {
   )
 }
 
+/** A step's key, which selects that step on its run's page. */
+export function StepLink({ stepKey, onShow }: { stepKey: string; onShow(stepKey: string): void }) {
+  return (
+    <button type="button" class="link" onClick={() => onShow(stepKey)}>
+      {stepKey}
+    </button>
+  )
+}
+
 export function CopyButton({ label, text }: { label: string; text(): string }) {
   const copy = async (): Promise<void> => navigator.clipboard.writeText(text())
   return (

@@ -1,9 +1,11 @@
-import { eventsOf, type Plan } from '../../engine/plan.ts'
+import type { Plan } from '../../definition/plan.ts'
+import { eventsOf } from '../../definition/tree.ts'
 import type { Run } from '../../wire/runs.ts'
 import { href } from '../navigation.ts'
 import { Dialog, Opener } from '../parts/dialog.tsx'
 import { Icon } from '../parts/icon.tsx'
 import { announceOutcome } from '../parts/notices.tsx'
+import { stateOfRun } from '../parts/status.tsx'
 import { useClient } from '../session.ts'
 import type { Snapshot } from './history.ts'
 import { RetryDialog } from './retry-dialog.tsx'
@@ -25,22 +27,26 @@ function CancelDialog({ run, onClose }: { run: Run; onClose(): void }) {
 function LiveActions({ snapshot: { run, waits }, plan }: { snapshot: Snapshot; plan: Plan }) {
   const { runs } = useClient()
   const { run_id, paused } = run
-  const ahead = plan.body.steps
-    .slice(run.cursor.index)
-    .flatMap((node) => (node.kind === 'wait_event' ? eventsOf(node) : []))
-  const hasChildren = [...plan.positions()].some(({ node }) => node.kind === 'subworkflow')
+  const ahead = plan
+    .positions()
+    .flatMap(({ node, top }) => (node.kind === 'wait_event' && top >= run.cursor.index ? eventsOf(node) : []))
+  const hasChildren = plan.positions().some(({ node }) => node.kind === 'subworkflow')
+  const takesEvents = waits.length > 0 || (!run.ending_as && (ahead.length > 0 || hasChildren))
+  const isSetAside = stateOfRun(run) === 'set_aside'
   const toggle = (): void => announceOutcome(runs[paused ? 'resume' : 'pause'](run_id), paused ? 'Resumed.' : 'Paused.')
   return (
     <>
-      {!run.ending_as && (ahead.length > 0 || hasChildren) && (
+      {takesEvents && !isSetAside && (
         <Opener label="Send event" icon="wait_event" primary={waits.length > 0}>
           {(close) => <SignalDialog runId={run_id} waits={waits} suggestions={[...new Set(ahead)]} onClose={close} />}
         </Opener>
       )}
-      <button type="button" class="button" onClick={toggle}>
-        <Icon name={paused ? 'play' : 'pause'} />
-        {paused ? 'Resume' : 'Pause'}
-      </button>
+      {!isSetAside && (
+        <button type="button" class="button" onClick={toggle}>
+          <Icon name={paused ? 'play' : 'pause'} />
+          {paused ? 'Resume' : 'Pause'}
+        </button>
+      )}
       <Opener label="Cancel" icon="cancelled">
         {(close) => <CancelDialog run={run} onClose={close} />}
       </Opener>

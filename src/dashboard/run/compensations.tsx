@@ -1,7 +1,7 @@
 import type { CompensationOutcome, Run } from '../../wire/runs.ts'
 import { counted } from '../format.ts'
 import { StateIcon } from '../parts/status.tsx'
-import { RunLink } from '../parts/text.tsx'
+import { RunLink, StepLink } from '../parts/text.tsx'
 
 const LISTED = 50
 const NAMED_IN_NOTICE = 3
@@ -10,10 +10,15 @@ const VERBS = { succeeded: 'undid', failed: 'did not undo', in_doubt: 'did not r
 
 const isDone = ({ status }: CompensationOutcome): boolean => status === 'succeeded'
 
-function Outcome({ outcome: { step_key, compensation, status, run_id, error } }: { outcome: CompensationOutcome }) {
+interface Linking {
+  onShow(stepKey: string): void
+}
+
+function Outcome({ outcome, onShow }: { outcome: CompensationOutcome } & Linking) {
+  const { step_key, compensation, status, run_id, error } = outcome
   return (
     <span>
-      <b>{compensation}</b> {VERBS[status]} <b>{step_key}</b>
+      <b>{compensation}</b> {VERBS[status]} <b>{run_id ? step_key : <StepLink stepKey={step_key} onShow={onShow} />}</b>
       {run_id && (
         <>
           {' in '}
@@ -26,27 +31,30 @@ function Outcome({ outcome: { step_key, compensation, status, run_id, error } }:
   )
 }
 
-function Outcomes({ outcomes }: { outcomes: CompensationOutcome[] }) {
+function Outcomes({ outcomes, onShow }: { outcomes: CompensationOutcome[] } & Linking) {
   return (
     <ol class="compensations">
       {outcomes.map((outcome) => (
         <li key={outcome.step_key}>
           <StateIcon state={outcome.status} />
-          <Outcome outcome={outcome} />
+          <Outcome outcome={outcome} onShow={onShow} />
         </li>
       ))}
     </ol>
   )
 }
 
-export function Compensations({ run: { compensations } }: { run: Run }) {
+export function Compensations({ run: { compensations, status, ending_as }, onShow }: { run: Run } & Linking) {
   if (!compensations) return null
   const doneLast = compensations.toSorted((a, b) => Number(isDone(a)) - Number(isDone(b)))
   const shown = compensations.length > LISTED ? doneLast.slice(0, LISTED) : compensations
   return (
     <div>
       <h3>Compensations</h3>
-      <Outcomes outcomes={shown} />
+      {(status === 'succeeded' || (status === 'running' && !ending_as)) && (
+        <small>For branches that were stopped, and failures that the run went past. The rest of its work stands.</small>
+      )}
+      <Outcomes outcomes={shown} onShow={onShow} />
       {shown.length < compensations.length && (
         <p class="soft">
           <code>stepward show</code> lists the rest.
@@ -57,14 +65,14 @@ export function Compensations({ run: { compensations } }: { run: Run }) {
 }
 
 /** Above the graph, because a payment may be left standing and only a person can find out. */
-export function NotUndone({ run: { compensations = [] } }: { run: Run }) {
+export function NotUndone({ run: { compensations = [] }, onShow }: { run: Run } & Linking) {
   const open = compensations.filter((outcome) => !isDone(outcome))
   if (open.length === 0) return null
   return (
     <section class="notice tone-waiting" aria-label="Not undone">
       <div>
         <b>Check by hand: {counted(open.length, 'step')} not undone.</b>
-        <Outcomes outcomes={open.slice(0, NAMED_IN_NOTICE)} />
+        <Outcomes outcomes={open.slice(0, NAMED_IN_NOTICE)} onShow={onShow} />
       </div>
     </section>
   )

@@ -3,6 +3,7 @@ import type { Json } from '../../common/json-types.ts'
 import type { StepError } from '../../wire/steps.ts'
 import { words } from '../format.ts'
 import { JsonView, TextView } from '../parts/json-view.tsx'
+import { toneOf } from '../parts/status.tsx'
 
 /** Stacks are shown as text, since JSON would put each on one line. */
 function Details({ label, details }: { label: string; details: Json | undefined }) {
@@ -23,7 +24,7 @@ export function Failure({ error }: { error: StepError | undefined }) {
   if (!error) return null
   return (
     <>
-      <p class="notice tone-failed">
+      <p class={`notice ${toneOf(error.class === 'cancelled' ? 'cancelled' : 'failed')}`}>
         <span>
           <b>{words(error.class)}:</b> {error.message}
         </span>

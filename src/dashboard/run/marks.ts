@@ -1,29 +1,52 @@
-import type { StepProgress } from '../../wire/runs.ts'
+import type { Plan } from '../../definition/plan.ts'
 import { counted, duration, words } from '../format.ts'
-import type { Mark } from '../graph/node.tsx'
-import { leadingRow, type Row, type Rows } from './rows.ts'
+import { viewOf } from '../graph/kinds.ts'
+import type { Mark, Tally } from '../graph/marking.ts'
+import type { State } from '../parts/status.tsx'
+import type { Snapshot } from './history.ts'
+import { type Row, stateOfStep } from './row.ts'
+import { leadingRow, type Rows } from './rows.ts'
 
-function noteOn({ state, attempt, label, startedAt, endedAt }: Row, rows: Row[]): string {
-  if (label.includes('[')) {
-    // Items are opened a few at a time, so their number is known only at the end.
-    if (endedAt === undefined) return words(state)
-    return counted(new Set(rows.map((row) => row.label)).size, label.endsWith(']') ? 'item' : 'round')
-  }
+function noteOn({ state, attempt, startedAt, endedAt }: Row): string {
   if (attempt?.kept) return 'kept'
-  const attempts = rows.length > 1 && counted(rows.length, 'attempt')
+  const attempts = attempt && attempt.attempt > 0 && counted(attempt.attempt + 1, 'attempt')
   if (state === 'succeeded') return attempts || duration((endedAt ?? 0) - (startedAt ?? endedAt ?? 0))
   return attempts ? `${words(state)} · ${attempts}` : words(state)
 }
 
-/** The state of each node that the run has reached. `steps` speaks for those whose attempts have not been read yet. */
-export function marksOf({ ofNode, byId }: Rows, steps: StepProgress[]): Map<string, Mark> {
-  const marks = new Map<string, Mark>()
-  for (const [id, rows] of ofNode) {
-    const row = leadingRow(rows)
-    if (row) marks.set(id, { state: row.state, note: noteOn(row, rows) })
+/** Sorted by name, so that the counts keep their places as the run moves. */
+export function byState(rows: Row[]): [State, Row[]][] {
+  return [...Map.groupBy(rows, ({ state }) => state)].sort(([a], [b]) => a.localeCompare(b))
+}
+
+function markOfRows(leading: Row, rows: Row[], isPartial: boolean): Mark {
+  const { state, step, progress } = leading
+  if (step.indices.length > 0) {
+    const counts: Tally['counts'] = byState(rows).map(([each, { length }]) => [each, length])
+    return { state, tally: { counts, isPartial }, exhausted: rows.some((row) => row.progress?.exhausted) }
   }
-  for (const { id, status, members, exhausted } of steps) {
-    if (members || !marks.has(id)) marks.set(id, { state: byId.get(id)?.state ?? status, members, exhausted })
+  if (!progress) return { state, note: noteOn(leading) }
+  const { members, exhausted, branch } = progress
+  const { layout } = viewOf(step.node)
+  // The steps of a sequence and the branches of a switch show its progress themselves.
+  return { state, exhausted, branch, members: layout === 'steps' || layout === 'choices' ? undefined : members }
+}
+
+/** The state of each node that the run has reached. `steps` speaks for those whose attempts have not been read yet. */
+export function marksOf({ ofNode }: Rows, { steps, extent }: Snapshot): Map<string, Mark> {
+  const marks = new Map<string, Mark>(steps.map((step) => [step.id, { state: stateOfStep(step) }]))
+  for (const [id, rows] of ofNode) {
+    const leading = leadingRow(rows)
+    if (leading) marks.set(id, markOfRows(leading, rows, extent !== 'whole'))
   }
   return marks
+}
+
+/** Where the run failed, waits or works. Work on items moves too fast to follow, so their container stands for it. */
+export function currentNode(plan: Plan, { run, attempts }: Snapshot): string | undefined {
+  const { failed_step, waiting_on, cursor, ended_at } = run
+  const working = attempts.find((attempt) => !attempt.ended_at && attempt.kind !== 'wait')
+  const key = ended_at ? failed_step : (working?.step_key ?? waiting_on?.step_key)
+  const position = key === undefined ? undefined : plan.findStep(key)?.position
+  return ((working && position?.iterations[0]) ?? position)?.node.id ?? cursor.step_key
 }

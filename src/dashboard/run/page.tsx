@@ -1,10 +1,11 @@
 import { useEffect, useMemo, useState } from 'preact/hooks'
-import { Plan } from '../../engine/plan.ts'
+import { Plan } from '../../definition/plan.ts'
 import type { Client } from '../../sdk/client/client.ts'
 import { retryIdOf } from '../../wire/retry-id.ts'
 import type { Run } from '../../wire/runs.ts'
 import { words } from '../format.ts'
 import { Graph } from '../graph/graph.tsx'
+import { markOf } from '../graph/marking.ts'
 import { useLoad } from '../load.ts'
 import { href, route, useTitle } from '../navigation.ts'
 import { Await, Loading } from '../parts/notices.tsx'
@@ -15,14 +16,22 @@ import { Actions } from './actions.tsx'
 import { NotUndone } from './compensations.tsx'
 import { useRun } from './follow.ts'
 import type { Snapshot } from './history.ts'
-import { RunPanel, StepPanel } from './inspector.tsx'
-import { marksOf } from './marks.ts'
-import { arrange, leadingRow } from './rows.ts'
+import { currentNode, marksOf } from './marks.ts'
+import type { Row } from './row.ts'
+import { arrange, leadingRow, type Rows } from './rows.ts'
+import { RunPanel } from './run-panel.tsx'
+import { StepPanel } from './step-panel.tsx'
 import { Figures, Situation } from './summary.tsx'
 import { Timeline } from './timeline.tsx'
 
-/** A node of the graph, which follows its latest attempt, or one row of the timeline. */
-type Selection = { nodeId: string } | { rowId: string }
+/** A node of the graph or one step of it, which both follow their latest attempt, or one row of the timeline. */
+type Selection = { nodeId?: string; stepKey?: string; rowId?: string }
+
+function rowOf(rows: Rows, { nodeId, stepKey, rowId }: Selection): Row | undefined {
+  if (rowId !== undefined) return rows.byId.get(rowId)
+  if (stepKey !== undefined) return rows.ofStep.get(stepKey)
+  return nodeId === undefined ? undefined : leadingRow(rows.ofNode.get(nodeId))
+}
 
 async function findRetry(client: Client, run: Run, signal: AbortSignal): Promise<Run | undefined> {
   if (run.status === 'running' || run.parent_run_id) return undefined
@@ -31,23 +40,23 @@ async function findRetry(client: Client, run: Run, signal: AbortSignal): Promise
 
 function RunView({ snapshot, plan }: { snapshot: Snapshot; plan: Plan }) {
   const client = useClient()
-  const { run, steps } = snapshot
+  const { run } = snapshot
   const state = stateOfRun(run)
   useTitle(`${run.definition_id}: ${words(state)}`)
   const retry = useLoad(run.status, (signal) => findRetry(client, run, signal)).data
   const rows = useMemo(() => arrange(plan, snapshot), [plan, snapshot])
-  const marks = useMemo(() => marksOf(rows, steps), [rows, steps])
-  const [selection, select] = useState<Selection>()
-  const { rowId, nodeId: pickedNode }: { rowId?: string; nodeId?: string } = selection ?? {}
-  const row = useMemo(
-    () => rows.byId.get(rowId ?? pickedNode ?? '') ?? leadingRow(rows.ofNode.get(pickedNode ?? '')),
-    [rows, rowId, pickedNode],
-  )
-  const nodeId = pickedNode ?? row?.nodeId
+  const marks = useMemo(() => marksOf(rows, snapshot), [rows, snapshot])
+  const current = useMemo(() => currentNode(plan, snapshot), [plan, snapshot])
+  const [selection, select] = useState<Selection>({})
+  const row = useMemo(() => rowOf(rows, selection), [rows, selection])
+  const nodeId = selection.nodeId ?? row?.step.node.id
+  const position = nodeId === undefined ? undefined : plan.position(nodeId)
+  const selectRow = (rowId: string | undefined): void => select({ rowId })
+  const showStep = (stepKey: string): void => select({ stepKey, nodeId: plan.findStep(stepKey)?.node.id })
 
   useEffect(() => {
     function clear({ key }: KeyboardEvent): void {
-      if (key === 'Escape' && !document.querySelector('dialog[open]')) select(undefined)
+      if (key === 'Escape' && !document.querySelector('dialog[open]')) select({})
     }
     addEventListener('keydown', clear)
     return () => removeEventListener('keydown', clear)
@@ -74,26 +83,29 @@ function RunView({ snapshot, plan }: { snapshot: Snapshot; plan: Plan }) {
           <Actions snapshot={snapshot} plan={plan} retry={retry} />
         </div>
       </header>
-      <Situation snapshot={snapshot} />
-      <NotUndone run={run} />
+      <Situation snapshot={snapshot} plan={plan} onShow={showStep} />
+      <NotUndone run={run} onShow={showStep} />
       <Figures snapshot={snapshot} retry={retry} />
       <Graph
-        body={plan.body}
+        plan={plan}
         marks={marks}
-        current={run.cursor.step_key}
+        current={current}
         selected={nodeId}
-        onSelect={(id) => select(id === nodeId ? undefined : { nodeId: id })}
+        onSelect={(id) => select(id === nodeId ? {} : { nodeId: id })}
       />
       <div class="run-columns">
-        <Timeline
-          snapshot={snapshot}
-          rows={rows}
-          selected={row}
-          onSelect={(id) => select(id ? { rowId: id } : undefined)}
-        />
-        {nodeId && <StepPanel key={row?.id} plan={plan} nodeId={nodeId} row={row} onClose={() => select(undefined)} />}
+        <Timeline snapshot={snapshot} rows={rows} selected={row} onSelect={selectRow} />
+        {position && (
+          <StepPanel
+            position={position}
+            row={row}
+            state={markOf({ marks }, position)?.state ?? 'not_reached'}
+            instances={rows.ofNode.get(position.node.id) ?? []}
+            onSelect={selectRow}
+          />
+        )}
         <div hidden={nodeId !== undefined}>
-          <RunPanel run={run} />
+          <RunPanel run={run} onShow={showStep} />
         </div>
       </div>
     </>

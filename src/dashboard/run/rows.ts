@@ -1,152 +1,142 @@
-/** A run's attempts and spans, arranged under the nodes of its definition. */
-import type { WorkflowNode } from '../../definition/types.ts'
-import { isContainer, membersOf, type Plan } from '../../engine/plan.ts'
-import type { Attempt, StepProgress } from '../../wire/runs.ts'
+/** A run's attempts and spans, arranged as a tree under the containers, items and rounds that they belong to. */
+import { type Plan, parentOf, ROOT, type Step } from '../../definition/plan.ts'
+import { isContainer } from '../../definition/tree.ts'
 import type { Span } from '../../wire/steps.ts'
-import { tokensOf } from '../format.ts'
-import type { IconName } from '../parts/icon.tsx'
-import type { State } from '../parts/status.tsx'
 import type { Snapshot } from './history.ts'
-
-/** A container, an attempt or a span. Times are epoch milliseconds. */
-export interface Row {
-  /** A container's node id, else a span id. */
-  id: string
-  label: string
-  icon: IconName
-  state: State
-  nodeId: string
-  createdAt: number
-  startedAt?: number
-  endedAt?: number
-  tokens: number
-  cost: number
-  /** The run has usage with no price, and some of it may be this row's. */
-  costIsPartial?: boolean
-  children: Row[]
-  attempt?: Attempt
-  span?: Span
-  progress?: StepProgress
-}
+import { attemptRow, containerRow, isFailure, type Progress, progressOfSpan, type Row, spanRow } from './row.ts'
 
 export interface Rows {
   roots: Row[]
+  /** In the order of the tree, as is `ofNode`. */
   byId: Map<string, Row>
-  /** The attempts of each node, by item or round and then by number. */
+  /** By step key: a container, or a step's latest attempt. */
+  ofStep: Map<string, Row>
+  /** By node id: the same rows, one for each item or round that has reached the node. */
   ofNode: Map<string, Row[]>
 }
 
-const SPAN_STATES = { ok: 'succeeded', error: 'failed', running: 'running' } as const
-
-const msOf = (time: string | undefined): number | undefined => (time ? Date.parse(time) : undefined)
-const indexOf = ({ label }: Row): number => Number.parseInt(label.slice(label.indexOf('[') + 1), 10) || 0
-const sum = (rows: Row[], field: 'tokens' | 'cost'): number => rows.reduce((total, row) => total + row[field], 0)
-
-export const isFailure = ({ state }: Row): boolean => state === 'failed' || state === 'timed_out'
-
-function stateOfStep({ status, error }: StepProgress): State {
-  return error?.class === 'cancelled' ? 'cancelled' : status
+/** Members come as they were written or counted, then compensations, and `on_failure` last. */
+function rankOf({ step: { position, indices }, span, createdAt }: Row): number {
+  if (span || position.isCompensation) return createdAt
+  if (!position.parent) return Number.MAX_SAFE_INTEGER
+  return position.iterations.at(-1) === position.parent ? (indices.at(-1) ?? 0) : position.order
 }
 
-function stateOfAttempt({ status, error, kind, attempt, child_run_id }: Attempt): State {
-  if (status === 'leased' || status === 'started') return 'running'
-  if (status !== 'pending') return error?.class === 'cancelled' ? 'cancelled' : status
-  if (kind === 'wait') return child_run_id ? 'running' : 'waiting'
-  return attempt > 0 ? 'retrying' : 'queued'
+/** Hangs the spans that workers reported under their attempts, and gives back the engine's own. */
+function addSpans(attempts: Row[], spans: Span[]): Span[] {
+  const under = Map.groupBy(spans, (span) => span.parent_span_id)
+  const parents = [...attempts]
+  // The loop also visits what is added on the way, so it reaches spans at any depth.
+  for (const parent of parents) {
+    for (const span of under.get(parent.id) ?? []) {
+      const row = spanRow(span, parent)
+      parent.children.push(row)
+      parents.push(row)
+    }
+    under.delete(parent.id)
+  }
+  return [...under.values()].flat()
 }
 
-function attemptRow(plan: Plan, attempt: Attempt): Row {
-  const key = attempt.step_key
-  // A compensation's key is no step's, and ends in its own id.
-  const { node, undoes } = plan.findByKey(key) ?? plan.position(key.slice(key.lastIndexOf('/') + 1))
-  const createdAt = Date.parse(attempt.created_at)
-  return {
-    id: attempt.span_id,
-    label: key,
-    icon: undoes ? 'undo' : (node.kind ?? 'task'),
-    state: stateOfAttempt(attempt),
-    nodeId: node.id,
-    createdAt,
-    startedAt: attempt.kind === 'wait' ? createdAt : msOf(attempt.started_at),
-    endedAt: msOf(attempt.ended_at),
-    tokens: tokensOf(attempt.usage),
-    cost: attempt.cost_usd ?? 0,
-    children: [],
-    attempt,
+class TreeBuilder {
+  readonly roots: Row[] = []
+  readonly #containers = new Map<string, Row>()
+  readonly #progress: ReadonlyMap<string, Progress>
+
+  constructor(progress: ReadonlyMap<string, Progress>) {
+    this.#progress = progress
+  }
+
+  /** Made when first asked for. One whose own report has not been read yet is taken to be running. */
+  container(step: Step | undefined): Row | undefined {
+    if (!step || step.key === ROOT) return undefined
+    let row = this.#containers.get(step.key)
+    if (!row) {
+      row = containerRow(step, this.#progress.get(step.key) ?? { status: 'running' })
+      this.#containers.set(step.key, row)
+      this.#put(row, this.container(parentOf(step)))
+    }
+    return row
+  }
+
+  addAttempt(row: Row): void {
+    const { step, state, createdAt, endedAt, attempt } = row
+    if (isContainer(step.node)) {
+      // A container has an attempt only if it was skipped, or if one of its own fields could not be rendered.
+      const own = this.container(step) as Row
+      const startedAt = Math.min(own.createdAt, createdAt)
+      const progress = { ...own.progress, error: attempt?.error }
+      Object.assign(own, { state, createdAt: startedAt, startedAt, endedAt, progress })
+    } else this.#put(row, step.position.isCompensation ? this.#holderOfUndo(row) : this.container(parentOf(step)))
+  }
+
+  /** A stopped branch or a failed item is undone before it ends. What the whole run undoes goes to the top level. */
+  #holderOfUndo({ step, endedAt = Infinity }: Row): Row | undefined {
+    let holder = this.container(parentOf(parentOf(step) as Step))
+    while (holder && (holder.endedAt ?? Infinity) < endedAt) holder = holder.parent
+    return holder
+  }
+
+  #put(row: Row, parent: Row | undefined): void {
+    row.parent = parent
+    ;(parent?.children ?? this.roots).push(row)
   }
 }
 
-function spanRow(span: Span, parent: Row): Row {
-  const startedAt = Date.parse(span.start_time)
-  // A span whose worker died never reports its end.
-  const isCutShort = span.status === 'running' && parent.endedAt !== undefined
-  return {
-    id: span.span_id,
-    label: span.name,
-    icon: span.model ? 'agent' : 'span',
-    state: isCutShort ? 'cancelled' : SPAN_STATES[span.status],
-    nodeId: parent.nodeId,
-    createdAt: startedAt,
-    startedAt,
-    endedAt: msOf(span.end_time) ?? parent.endedAt,
-    tokens: tokensOf(span.usage),
-    cost: span.cost_usd ?? 0,
-    children: [],
-    span,
-  }
+/** What was cut short inside a stopped branch, or by the winner of a race, was neither cancelled nor passed over. */
+function wasStopped({ state, parent, step: { node }, span }: Row): boolean {
+  const isStopping = parent?.state === 'stopped' || (parent?.step.node.kind === 'parallel' && parent.progress?.branch)
+  if (span || !isStopping) return false
+  return state === 'cancelled' || (state === 'skipped' && !('when' in node) && node.kind !== 'switch')
 }
 
-function containerRow({ id, kind }: WorkflowNode, progress: StepProgress, children: Row[]): Row {
-  const startedAt = msOf(progress.started_at) ?? 0
-  const times = { createdAt: startedAt, startedAt, endedAt: msOf(progress.ended_at) }
-  const totals = { tokens: sum(children, 'tokens'), cost: sum(children, 'cost') }
-  return {
-    id,
-    label: id,
-    icon: kind,
-    state: stateOfStep(progress),
-    nodeId: id,
-    ...times,
-    ...totals,
-    children,
-    progress,
+/** Sorts and indexes the tree. Spans may nest to any depth, so it does not recurse. */
+function index(roots: Row[]): Rows {
+  const byRank = (a: Row, b: Row): number => rankOf(a) - rankOf(b)
+  const byId = new Map<string, Row>()
+  const ofStep = new Map<string, Row>()
+  const stack = roots.sort(byRank).toReversed()
+  for (let row = stack.pop(); row; row = stack.pop()) {
+    if (wasStopped(row)) row.state = 'stopped'
+    byId.set(row.id, row)
+    if (!row.span) ofStep.set(row.step.key, row)
+    for (const child of row.children.sort(byRank).toReversed()) stack.push(child)
+  }
+  return { roots, byId, ofStep, ofNode: Map.groupBy(ofStep.values(), ({ step }) => step.node.id) }
+}
+
+/** Gives each container the totals of what it holds. `rows` has every row before those inside it. */
+function addUp(rows: Row[], hasUnpriced: boolean): void {
+  for (const row of rows.toReversed()) {
+    const { parent } = row
+    row.costIsPartial = hasUnpriced && (row.tokens > 0 || row.cost > 0)
+    if (!parent?.progress) continue
+    parent.tokens += row.tokens
+    parent.cost += row.cost
+    parent.startedAt = parent.createdAt = Math.min(parent.createdAt, row.createdAt)
   }
 }
 
 export function arrange(plan: Plan, { run, attempts, spans, steps }: Snapshot): Rows {
-  const all = attempts.map((attempt) => attemptRow(plan, attempt))
-  const byId = new Map(all.map((row) => [row.id, row]))
-  const spansUnder = Map.groupBy(spans, (span) => span.parent_span_id)
-  // A Map's iterator also visits what is added on the way, so this reaches spans at any depth.
-  for (const parent of byId.values()) {
-    for (const span of spansUnder.get(parent.id) ?? []) {
-      const row = spanRow(span, parent)
-      parent.children.push(row)
-      byId.set(row.id, row)
-    }
-    parent.children.sort((a, b) => a.createdAt - b.createdAt)
-  }
+  const attemptRows = attempts.map((attempt) => attemptRow(plan.step(attempt.step_key), attempt))
+  const containerSpans = addSpans(attemptRows, spans).filter(({ attributes }) => attributes?.step_key)
+  const progress = new Map(containerSpans.map(progressOfSpan).map((each) => [String(each.step_key), each]))
+  for (const step of steps) progress.set(plan.position(step.id).pattern, step)
 
-  const ofNode = Map.groupBy(all, (row) => row.nodeId)
-  for (const rows of ofNode.values()) rows.sort((a, b) => indexOf(a) - indexOf(b))
-  const progressOf = new Map(steps.map((step) => [step.id, step]))
-  const inOrder = plan.body.steps.flatMap((node) => {
-    const progress = progressOf.get(node.id)
-    if (!isContainer(node) || !progress) return ofNode.get(node.id) ?? []
-    const members = membersOf(node).flatMap(({ id }) => ofNode.get(id) ?? [])
-    const row = containerRow(node, progress, members)
-    byId.set(row.id, row)
-    return row
-  })
-  if (run.unpriced_model !== undefined) {
-    for (const row of byId.values()) row.costIsPartial = row.tokens > 0 || row.cost > 0
+  const tree = new TreeBuilder(progress)
+  for (const key of progress.keys()) {
+    const step = plan.findStep(key)
+    if (step && isContainer(step.node)) tree.container(step)
   }
-  return { roots: [...inOrder, ...all.filter(({ icon }) => icon === 'undo')], byId, ofNode }
+  for (const row of attemptRows) tree.addAttempt(row)
+  const rows = index(tree.roots)
+  addUp([...rows.byId.values()], run.unpriced_model !== undefined)
+  return rows
 }
 
-/** Of a node's attempts, the one most worth a look: a live one, else a step that failed for good, else the last. */
+/** Of a node's steps, the one most worth a look: a live one, else one that failed, else the last to succeed. */
 export function leadingRow(rows: Row[] = []): Row | undefined {
-  const finals = rows.filter((row, index) => rows[index + 1]?.label !== row.label)
-  const live = finals.filter(({ endedAt }) => endedAt === undefined)
-  return live.find(({ state }) => state === 'running') ?? live[0] ?? finals.find(isFailure) ?? finals.at(-1)
+  const live = rows.filter(({ endedAt }) => endedAt === undefined)
+  const ended = rows.find(isFailure) ?? rows.findLast(({ state }) => state === 'succeeded') ?? rows.at(-1)
+  return live.find(({ state }) => state === 'running') ?? live[0] ?? ended
 }

@@ -1,5 +1,5 @@
 /** The timeline's axis. A week's wait would squeeze the work around it into nothing, so long idle stretches are folded. */
-import type { Row } from './rows.ts'
+import type { Row } from './row.ts'
 
 const SHORTEST_FOLD_MS = 5_000
 /** All folds together take this much room beside the work. */

@@ -1,5 +1,6 @@
 import { useState } from 'preact/hooks'
 import type { Wait } from '../../wire/runs.ts'
+import { count } from '../format.ts'
 import { Dialog, JsonField, readJsonField } from '../parts/dialog.tsx'
 import { announce } from '../parts/notices.tsx'
 import { useClient } from '../session.ts'
@@ -13,33 +14,53 @@ const OUTCOMES = {
 interface SignalDialogProps {
   runId: string
   /** What the run waits for now. With nothing, any name can be typed. */
-  waits: Wait[]
+  waits: (Pick<Wait, 'step_key' | 'event'> & { key?: string })[]
   suggestions: string[]
   onClose(): void
 }
 
 export function SignalDialog({ runId, waits, suggestions, onClose }: SignalDialogProps) {
   const client = useClient()
-  const [{ eventId, seen }] = useState(() => ({ eventId: crypto.randomUUID(), seen: waits }))
-  const choices = seen.map(({ event }) => event)
+  // The waits are those that were open when the dialog was, so that an approval meant for one never ends the next.
+  const [{ eventId, seen }] = useState(() => ({
+    eventId: crypto.randomUUID(),
+    seen: Map.groupBy(waits, ({ step_key }) => step_key),
+  }))
+  const [stepKey, setStepKey] = useState(seen.size === 1 ? waits[0]?.step_key : undefined)
+  const choices = seen.get(stepKey ?? '')?.map(({ event }) => event) ?? []
   async function send(form: FormData): Promise<void> {
-    // An approval meant for one wait must not end the next.
-    if (seen[0] && seen[0].step_key !== waits[0]?.step_key) {
-      throw new Error(`The run no longer waits at ${seen[0].step_key}. Close this and look at it again.`)
-    }
-    const signal = { event: String(form.get('event')), payload: readJsonField(form, 'payload') ?? null, eventId }
+    const payload = readJsonField(form, 'payload') ?? null
+    const signal = { event: String(form.get('event')), payload, eventId, stepKey }
     announce(OUTCOMES[(await client.runs.signal(runId, signal)).outcome])
   }
-  const options = (choices.length > 0 ? choices : suggestions).map((name) => (
+  const options = (seen.size > 0 ? choices : suggestions).map((name) => (
     <option key={name} value={name}>
       {name}
     </option>
   ))
   return (
     <Dialog title="Send an event to this run" confirm="Send" onSubmit={send} onClose={onClose}>
+      {seen.size === 1 && (
+        <p>
+          It goes to the wait <b>{stepKey}</b>.
+        </p>
+      )}
+      {seen.size > 1 && (
+        <label class="field">
+          Wait
+          <select required onChange={(event) => setStepKey(event.currentTarget.value)}>
+            <option value="">Choose one of {count(seen.size)}</option>
+            {[...seen].map(([key, [wait]]) => (
+              <option key={key} value={key}>
+                {key} (key {wait?.key})
+              </option>
+            ))}
+          </select>
+        </label>
+      )}
       <label class="field" for="event">
         Event
-        {choices.length > 0 ? (
+        {seen.size > 0 ? (
           <select id="event" name="event">
             {options}
           </select>

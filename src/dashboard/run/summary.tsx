@@ -1,9 +1,10 @@
+import type { Plan } from '../../definition/plan.ts'
 import type { Run } from '../../wire/runs.ts'
 import { useNow } from '../attention.ts'
 import { count, counted, dollars, elapsed, localTime, tokensOf, words } from '../format.ts'
 import { href } from '../navigation.ts'
 import { StateIcon, stateOfRun, toneOf } from '../parts/status.tsx'
-import { Ago, Facts, RunLink, sentenceOf } from '../parts/text.tsx'
+import { Ago, Facts, RunLink, StepLink, sentenceOf } from '../parts/text.tsx'
 import type { Snapshot } from './history.ts'
 
 function sentenceOnWork({ run, attempts }: Snapshot): string {
@@ -15,18 +16,36 @@ function sentenceOnWork({ run, attempts }: Snapshot): string {
   return run.waiting_on ? sentenceOf(run.waiting_on) : work
 }
 
+function sentenceOnEnding({ run: { ending_as }, steps }: Snapshot, plan: Plan): string | undefined {
+  const handler = steps.find(({ id }) => id === plan.onFailure?.node.id)
+  const doing = handler ? `Running ${handler.id}` : 'Undoing its steps'
+  return ending_as && `${doing} before it ends as ${words(ending_as)}. `
+}
+
+interface SituationProps {
+  snapshot: Snapshot
+  plan: Plan
+  onShow(stepKey: string): void
+}
+
 /** One sentence: why the run is not moving, what it is doing, or why it ended. */
-export function Situation({ snapshot }: { snapshot: Snapshot }) {
+export function Situation({ snapshot, plan, onShow }: SituationProps) {
   const { run } = snapshot
-  const { waiting_on, ending_as, status } = run
-  if (status !== 'running' && !run.error) return null
+  const { waiting_on, status, error, failed_step, cursor } = run
+  if (status !== 'running' && !error) return null
+  const state = stateOfRun(run)
+  const endedAt = error && (failed_step ?? cursor.step_key)
   return (
-    <p class={`notice situation ${toneOf(stateOfRun(run))}`}>
-      <StateIcon state={stateOfRun(run)} />
+    <p class={`notice situation ${toneOf(state)}`}>
+      <StateIcon state={state} />
       <span>
-        {ending_as && `Undoing its steps before it ends as ${words(ending_as)}. `}
-        {run.error && run.cursor.step_key && <b>Stopped at {run.cursor.step_key}: </b>}
-        {run.error ?? sentenceOnWork(snapshot)} {waiting_on?.run_id && <RunLink runId={waiting_on.run_id} />}
+        {state !== 'set_aside' && sentenceOnEnding(snapshot, plan)}
+        {endedAt && (
+          <b>
+            {failed_step ? 'Failed' : 'Stopped'} at <StepLink stepKey={endedAt} onShow={onShow} />:{' '}
+          </b>
+        )}
+        {error ?? sentenceOnWork(snapshot)} {waiting_on?.run_id && <RunLink runId={waiting_on.run_id} />}
       </span>
       {waiting_on?.until && <Ago time={waiting_on.until} />}
     </p>

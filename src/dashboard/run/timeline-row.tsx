@@ -1,18 +1,19 @@
 import { compact, count, dollars, duration } from '../format.ts'
+import { viewOf } from '../graph/kinds.ts'
 import { Icon } from '../parts/icon.tsx'
 import { StateIcon, toneOf } from '../parts/status.tsx'
-import type { Row } from './rows.ts'
+import { fullName, type Row, shortName } from './row.ts'
 import type { Scale } from './scale.ts'
 
 export const ROW_PX = 32
-const INDENT_PX = 16
-const DEEPEST_INDENT = 8
 
 /** A row as the timeline shows it. `open` is absent for one that cannot be unfolded. */
 export interface Line {
   row: Row
   depth: number
   open?: boolean
+  /** Among search results there are no rows above it to say where it is. */
+  isAlone?: boolean
 }
 
 export function stretch(scale: Scale, from: number, to: number): { left: string; width: string } {
@@ -23,6 +24,8 @@ export function stretch(scale: Scale, from: number, to: number): { left: string;
 interface TimelineRowProps {
   line: Line
   index: number
+  /** Levels of indentation that all rows in view go without. */
+  outdent: number
   selected: boolean
   scale: Scale
   now: number
@@ -30,10 +33,10 @@ interface TimelineRowProps {
   onToggle(): void
 }
 
-export function TimelineRow({ line, index, selected, scale, now, onSelect, onToggle }: TimelineRowProps) {
-  const { row, depth, open } = line
+export function TimelineRow({ line, index, outdent, selected, scale, now, onSelect, onToggle }: TimelineRowProps) {
+  const { row, depth, open, isAlone } = line
   const { attempt, createdAt, startedAt, endedAt = now } = row
-  const members = row.progress?.members
+  const { progress, span, step } = row
   return (
     // biome-ignore lint/a11y/useFocusableInteractive lint/a11y/useKeyWithClickEvents: the tree holds the focus and reads the keys
     <div
@@ -46,26 +49,30 @@ export function TimelineRow({ line, index, selected, scale, now, onSelect, onTog
       style={{ top: `${index * ROW_PX}px`, height: `${ROW_PX}px` }}
       onClick={onSelect}
     >
-      <span class="label" style={{ paddingLeft: `${Math.min(depth, DEEPEST_INDENT) * INDENT_PX}px` }}>
+      <span class="label" style={{ '--depth': Math.max(0, depth - outdent) }}>
         <span class="twist" aria-hidden="true" onClick={open === undefined ? undefined : onToggle}>
           {open !== undefined && <Icon name="chevron" />}
         </span>
         <StateIcon state={row.state} />
-        <span class="text" title={row.label}>
-          {row.label}
+        <span class="text" title={fullName(row)}>
+          {isAlone ? fullName(row) : shortName(row)}
         </span>
         {attempt && attempt.attempt > 0 && <span class="tag">try {attempt.attempt + 1}</span>}
         {attempt?.kept && <span class="tag">kept</span>}
-        {row.icon === 'undo' && <span class="tag">undo</span>}
+        {!span && step.position.isCompensation && <span class="tag">undo</span>}
+        {!row.parent && step.position.onFailure && <span class="tag">on failure</span>}
+        {row.state === 'stopped' && <span class="tag">stopped</span>}
         {row.progress?.exhausted && <span class="tag">ran out</span>}
-        {members && <span class="tag">{count(members.ended)}</span>}
+        {viewOf(step.node).layout === 'body' && row.children.length > 0 && (
+          <span class="tag">{count(progress?.members?.ended ?? row.children.length)}</span>
+        )}
       </span>
       <span class="track">
         {(startedAt ?? endedAt) > createdAt && (
           <i class="queue" style={stretch(scale, createdAt, startedAt ?? endedAt)} />
         )}
         {startedAt !== undefined && (
-          <i class={row.span ? 'span' : members ? 'group' : 'work'} style={stretch(scale, startedAt, endedAt)} />
+          <i class={span ? 'span' : progress ? 'group' : 'work'} style={stretch(scale, startedAt, endedAt)} />
         )}
       </span>
       <span class="number">{row.state !== 'skipped' && duration(endedAt - (startedAt ?? createdAt))}</span>

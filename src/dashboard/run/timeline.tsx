@@ -2,7 +2,8 @@ import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import { useNow } from '../attention.ts'
 import { count, counted, duration } from '../format.ts'
 import type { Snapshot } from './history.ts'
-import { isFailure, type Row, type Rows } from './rows.ts'
+import { fullName, isFailure, type Row } from './row.ts'
+import type { Rows } from './rows.ts'
 import { type Scale, scaleOf, workOf } from './scale.ts'
 import { type Line, ROW_PX, stretch, TimelineRow } from './timeline-row.tsx'
 
@@ -11,14 +12,23 @@ const ROWS_IN_VIEW = 18
 const ROWS_BEYOND = 8
 /** A row with more children than this begins folded. */
 const OPEN_UP_TO = 12
+/** So do items and rounds that hold steps of their own, if there are more of them than this. */
+const ITEMS_OPEN_UP_TO = 3
+/** Deeper trees are moved to the left, so that the names in view keep their room. */
+const DEEPEST_INDENT = 7
 const FOLDS_DRAWN = 12
+
+function beginsOpen({ children, parent, step, progress }: Row): boolean {
+  const isItem = progress && parent && step.indices.length > parent.step.indices.length
+  return children.length <= OPEN_UP_TO && !(isItem && parent.children.length > ITEMS_OPEN_UP_TO)
+}
 
 function flatten(roots: Row[], toggled: ReadonlyMap<string, boolean>): Line[] {
   const lines: Line[] = []
   const stack: Line[] = roots.map((row) => ({ row, depth: 0 })).reverse()
   for (let line = stack.pop(); line; line = stack.pop()) {
     const { id, children } = line.row
-    if (children.length > 0) line.open = toggled.get(id) ?? children.length <= OPEN_UP_TO
+    if (children.length > 0) line.open = toggled.get(id) ?? beginsOpen(line.row)
     lines.push(line)
     if (line.open) for (const row of children.toReversed()) stack.push({ row, depth: line.depth + 1 })
   }
@@ -27,8 +37,9 @@ function flatten(roots: Row[], toggled: ReadonlyMap<string, boolean>): Line[] {
 
 function search({ byId }: Rows, text: string, onlyFailures: boolean): Line[] {
   const wanted = text.toLowerCase()
-  const matches = (row: Row): boolean => row.label.toLowerCase().includes(wanted) && (!onlyFailures || isFailure(row))
-  return [...byId.values()].filter(matches).map((row) => ({ row, depth: 0 }))
+  const matches = (row: Row): boolean =>
+    fullName(row).toLowerCase().includes(wanted) && (!onlyFailures || isFailure(row))
+  return [...byId.values()].filter(matches).map((row) => ({ row, depth: 0, isAlone: true }))
 }
 
 /** A row just out of view slides in. One far away goes near the top, as the list's end may be below the window. */
@@ -89,10 +100,14 @@ export function Timeline({ snapshot: { run, attempts, extent }, rows, selected, 
   // A new selection is brought into view, but a run that moves does not take the scroll bar from its reader.
   const isListed = at >= 0
   useLayoutEffect(() => {
-    const holder = !isListed && selected && rows.roots.find(({ children }) => children.includes(selected))
-    if (holder) setOpen(holder.id, true)
     if (tree.current && isListed) reveal(tree.current, at)
   }, [selected?.id, isListed])
+  useLayoutEffect(() => {
+    if (isListed || !selected) return
+    const opened = new Map(toggled)
+    for (let above = selected.parent; above; above = above.parent) opened.set(above.id, true)
+    setToggled(opened)
+  }, [selected?.id, searching])
 
   function onKeyDown(event: KeyboardEvent): void {
     const line = lines[at]
@@ -117,6 +132,7 @@ export function Timeline({ snapshot: { run, attempts, extent }, rows, selected, 
 
   const from = Math.max(0, Math.min(first, lines.length - ROWS_IN_VIEW) - ROWS_BEYOND)
   const shown = lines.slice(from, from + ROWS_IN_VIEW + 2 * ROWS_BEYOND)
+  const outdent = Math.max(0, ...shown.map(({ depth }) => depth - DEEPEST_INDENT))
   return (
     <section class="card timeline" aria-label="Timeline" aria-busy={extent === 'loading'}>
       <header class="card-heading">
@@ -157,6 +173,7 @@ export function Timeline({ snapshot: { run, attempts, extent }, rows, selected, 
                 key={line.row.id}
                 line={line}
                 index={from + index}
+                outdent={outdent}
                 selected={line.row === selected}
                 scale={scale}
                 now={now}

@@ -1,0 +1,128 @@
+/** One line of a run's timeline, and how each is made from what the engine reports. */
+import { isObject } from '../../common/json.ts'
+import type { Step } from '../../definition/plan.ts'
+import type { Attempt, StepProgress } from '../../wire/runs.ts'
+import type { Span, StepError } from '../../wire/steps.ts'
+import { tokensOf } from '../format.ts'
+import type { State } from '../parts/status.tsx'
+
+/** A container, an attempt or a span. Times are epoch milliseconds. */
+export interface Row {
+  /** A container's step key, else a span id. */
+  id: string
+  /** For a span, the step that it is part of. */
+  step: Step
+  state: State
+  createdAt: number
+  startedAt?: number
+  endedAt?: number
+  tokens: number
+  cost: number
+  /** The run has usage with no price, and some of it may be this row's. */
+  costIsPartial?: boolean
+  parent?: Row
+  children: Row[]
+  attempt?: Attempt
+  span?: Span
+  /** Containers only. */
+  progress?: Progress
+}
+
+export type Progress = Omit<StepProgress, 'id'>
+
+const SPAN_STATES = { ok: 'succeeded', error: 'failed', running: 'running' } as const
+
+const msOf = (time: string | undefined): number | undefined => (time ? Date.parse(time) : undefined)
+
+export const isFailure = ({ state }: Row): boolean => state === 'failed' || state === 'timed_out'
+
+export const fullName = ({ span, step }: Row): string => span?.name ?? step.key
+
+/** Its name without what the rows above it already say: `label`, or `orders[3]` for an item. */
+export function shortName(row: Row): string {
+  if (row.span || !row.parent) return fullName(row)
+  const { key, node } = row.parent.step
+  const rest = row.step.key.slice(key.length)
+  return rest.startsWith('[') ? node.id + rest : rest.slice(1)
+}
+
+export function stateOfStep({ status, error, stopped }: Progress): State {
+  if (stopped) return 'stopped'
+  return error?.class === 'cancelled' ? 'cancelled' : status
+}
+
+function stateOfAttempt({ status, error, kind, attempt, child_run_id, created_at, ended_at }: Attempt): State {
+  if (status === 'leased' || status === 'started') return 'running'
+  // A guard skips a step in the instant that it is reached, so one that was skipped later had begun.
+  if (status === 'skipped' && ended_at !== created_at) return 'stopped'
+  if (status !== 'pending') return error?.class === 'cancelled' ? 'cancelled' : status
+  if (kind === 'wait') return child_run_id ? 'running' : 'waiting'
+  return attempt > 0 ? 'retrying' : 'queued'
+}
+
+export function attemptRow(step: Step, attempt: Attempt): Row {
+  const createdAt = Date.parse(attempt.created_at)
+  return {
+    id: attempt.span_id,
+    step,
+    state: stateOfAttempt(attempt),
+    createdAt,
+    startedAt: attempt.kind === 'wait' ? createdAt : msOf(attempt.started_at),
+    endedAt: msOf(attempt.ended_at),
+    tokens: tokensOf(attempt.usage),
+    cost: attempt.cost_usd ?? 0,
+    children: [],
+    attempt,
+  }
+}
+
+export function spanRow(span: Span, parent: Row): Row {
+  const startedAt = Date.parse(span.start_time)
+  // A span whose worker died never reports its end.
+  const isCutShort = span.status === 'running' && parent.endedAt !== undefined
+  return {
+    id: span.span_id,
+    step: parent.step,
+    state: isCutShort ? 'cancelled' : SPAN_STATES[span.status],
+    createdAt: startedAt,
+    startedAt,
+    endedAt: msOf(span.end_time) ?? parent.endedAt,
+    tokens: tokensOf(span.usage),
+    cost: span.cost_usd ?? 0,
+    parent,
+    children: [],
+    span,
+  }
+}
+
+/** With no `started_at` it begins at infinity, and the first row that is put inside it corrects that. */
+export function containerRow(step: Step, progress: Progress): Row {
+  const startedAt = msOf(progress.started_at) ?? Infinity
+  return {
+    id: step.key,
+    step,
+    state: stateOfStep(progress),
+    createdAt: startedAt,
+    startedAt,
+    endedAt: msOf(progress.ended_at),
+    tokens: 0,
+    cost: 0,
+    children: [],
+    progress,
+  }
+}
+
+/** A container inside an item or a round is reported only by its span. */
+export function progressOfSpan({ attributes, start_time, end_time, error }: Span): Progress {
+  const { step_key, status, branch, stopped, exhausted } = attributes as Partial<Progress>
+  return {
+    step_key,
+    status: status ?? 'running',
+    branch,
+    stopped,
+    exhausted,
+    started_at: start_time,
+    ended_at: end_time,
+    error: isObject(error) ? (error as unknown as StepError) : undefined,
+  }
+}

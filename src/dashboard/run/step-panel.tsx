@@ -1,0 +1,153 @@
+/** The details of the selected node, container, attempt or span. */
+import { type ComponentChildren, Fragment } from 'preact'
+import { type Position, parentOf } from '../../definition/plan.ts'
+import { eventsOf } from '../../definition/tree.ts'
+import type { Client } from '../../sdk/client/client.ts'
+import { sleep, systemRuntime } from '../../sdk/runtime.ts'
+import type { Attempt } from '../../wire/runs.ts'
+import type { Usage } from '../../wire/steps.ts'
+import { count, dollars, localTime, words } from '../format.ts'
+import { factsOfNode } from '../graph/kinds.ts'
+import { useLoad } from '../load.ts'
+import { Opener } from '../parts/dialog.tsx'
+import { Icon } from '../parts/icon.tsx'
+import { JsonView } from '../parts/json-view.tsx'
+import { Await } from '../parts/notices.tsx'
+import { Badge, type State } from '../parts/status.tsx'
+import { Facts, RunLink } from '../parts/text.tsx'
+import { useClient } from '../session.ts'
+import { Failure } from './failure.tsx'
+import { byState } from './marks.ts'
+import { Panel } from './panel.tsx'
+import { fullName, type Row } from './row.ts'
+import { SignalDialog } from './signal-dialog.tsx'
+
+/** Holding an arrow key passes over many rows, and only the one that it stops on needs its values. */
+const DEBOUNCE_MS = 80
+
+async function withValues(client: Client, wanted: Attempt, signal: AbortSignal): Promise<Attempt> {
+  await sleep(systemRuntime, DEBOUNCE_MS, signal)
+  let cursor: string | undefined
+  do {
+    const { attempts, page } = await client.runs.get(wanted.run_id, { stepKey: wanted.step_key, cursor, signal })
+    const found = attempts.find(({ span_id }) => span_id === wanted.span_id)
+    if (found) return found
+    cursor = page.next_cursor
+  } while (cursor)
+  return wanted
+}
+
+function AttemptValues({ attempt }: { attempt: Attempt }) {
+  const client = useClient()
+  const loaded = useLoad(attempt.span_id, (signal) => withValues(client, attempt, signal), {
+    revision: attempt.ended_at,
+  })
+  return (
+    <Await loaded={loaded}>
+      {({ input, output }) => (
+        <>
+          <JsonView label="Input" value={input} />
+          <JsonView label="Output" value={output} />
+        </>
+      )}
+    </Await>
+  )
+}
+
+function describeUsage(usage: Usage | Usage[] | undefined): string {
+  const describe = ({ model, input_tokens = 0, output_tokens = 0 }: Usage): string =>
+    `${count(input_tokens)} in, ${count(output_tokens)} out${model ? `\n${model}` : ''}`
+  return [usage ?? []].flat().map(describe).join('\n')
+}
+
+function factsOf(row: Row): Record<string, ComponentChildren> {
+  const { attempt, span, progress, startedAt, endedAt, state } = row
+  const members = progress?.members
+  return {
+    status: <Badge state={state} />,
+    undoes: !span && row.step.position.isCompensation && parentOf(row.step)?.key,
+    attempt: attempt && attempt.kind !== 'wait' && String(attempt.attempt + 1),
+    effect: attempt?.effect === 'at_most_once' && 'at most once',
+    result: attempt?.kept && 'kept from the run that this one retries',
+    'child run': attempt?.child_run_id && <RunLink runId={attempt.child_run_id} />,
+    members: members && `${count(members.ended)} of ${count(members.total)} ended, ${count(members.failed)} failed`,
+    [row.step.node.kind === 'switch' ? 'branch taken' : 'ended by']: progress?.branch,
+    rounds: progress?.exhausted && 'ran out before its until held',
+    started: startedAt && localTime(startedAt),
+    ended: endedAt && localTime(endedAt),
+    worker: attempt?.lease_owner && <code>{attempt.lease_owner}</code>,
+    model: span?.model,
+    tokens: describeUsage((attempt ?? span)?.usage),
+    cost: dollars(row.cost, row.costIsPartial),
+  }
+}
+
+/** The node's steps in all items and rounds. Each button shows the next step that is in its state. */
+function Instances({ rows, shown, onSelect }: { rows: Row[]; shown: Row; onSelect(rowId: string): void }) {
+  return (
+    <div>
+      <h3>In all items and rounds</h3>
+      <p class="actions instances">
+        {byState(rows).map(([state, group]) => {
+          const next = group[(group.indexOf(shown) + 1) % group.length] as Row
+          return (
+            <button key={state} type="button" class="button small" onClick={() => onSelect(next.id)}>
+              {count(group.length)} {words(state)}
+            </button>
+          )
+        })}
+      </p>
+    </div>
+  )
+}
+
+function SendToWait({ row: { step, state, attempt } }: { row: Row }) {
+  if (step.node.kind !== 'wait_event' || state !== 'waiting' || !attempt) return null
+  const waits = eventsOf(step.node).map((event) => ({ step_key: step.key, event }))
+  return (
+    <Opener label="Send to this wait" icon="wait_event">
+      {(close) => <SignalDialog runId={attempt.run_id} waits={waits} suggestions={[]} onClose={close} />}
+    </Opener>
+  )
+}
+
+interface StepPanelProps {
+  position: Position
+  /** Absent for a node that has no attempt to show. It is then in `state`. */
+  row: Row | undefined
+  state: State
+  /** The node's steps, one in each item or round. */
+  instances: Row[]
+  onSelect(rowId: string | undefined): void
+}
+
+export function StepPanel({ position: { node }, row, state, instances, onSelect }: StepPanelProps) {
+  const close = (
+    <button type="button" class="button plain small" title="Back to the run" onClick={() => onSelect(undefined)}>
+      <Icon name="close" />
+    </button>
+  )
+  const { attempt, span, progress } = row ?? {}
+  const facts = row ? factsOf(row) : { status: <Badge state={state} /> }
+  return (
+    <Panel title={row ? fullName(row) : node.id} action={close}>
+      {row && !span && instances.length > 1 && <Instances rows={instances} shown={row} onSelect={onSelect} />}
+      <Facts facts={span ? facts : { ...facts, ...factsOfNode(node) }} />
+      <Fragment key={row?.id}>
+        {row && <SendToWait row={row} />}
+        <Failure error={(attempt ?? progress)?.error} />
+        {attempt && <AttemptValues attempt={attempt} />}
+        <JsonView label="Error" value={span?.error} />
+        <JsonView label="Input" value={span?.input} />
+        <JsonView label="Output" value={span?.output} />
+        <JsonView label="Attributes" value={span?.attributes} />
+        {!span && (
+          <details open={!attempt}>
+            <summary>As defined</summary>
+            <JsonView label="Step" value={node} />
+          </details>
+        )}
+      </Fragment>
+    </Panel>
+  )
+}
