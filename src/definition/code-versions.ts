@@ -1,6 +1,7 @@
 /** Which steps of a run may be served by the code of a newer version of its definition. */
-import type { Json } from '../common/json-types.ts'
+
 import { canonicalJson, isObject } from '../common/json.ts'
+import type { Json } from '../common/json-types.ts'
 import { isWork, type Plan, type Position } from './plan.ts'
 
 /** By node id, the version whose code serves it. */
@@ -10,7 +11,10 @@ export type ServedBy = ReadonlyMap<string, number>
 export function servedBy(older: Plan, newer: { version: number; plan: Plan }[]): ServedBy {
   const served = new Map<string, number>()
   const promised = new Set(promisesOf(older.body.input_schema))
-  const candidates = newer.map((code) => ({ ...code, needsMore: promisesOf(code.plan.body.input_schema).some((promise) => !promised.has(promise)) }))
+  const candidates = newer.map((code) => ({
+    ...code,
+    needsMore: promisesOf(code.plan.body.input_schema).some((promise) => !promised.has(promise)),
+  }))
   for (const position of older.positions()) {
     const code = isWork(position) && candidates.find(({ plan, needsMore }) => canServe(plan, needsMore, position))
     if (code) served.set(position.node.id, code.version)

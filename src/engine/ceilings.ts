@@ -84,7 +84,8 @@ export function costSoFar({ head }: RunRecords): number {
 }
 
 export function governs(run: RunRecords, child: Child): boolean {
-  const hasCeiling = run.spec.governed || run.plan.body.limits?.max_steps !== undefined || costCeiling(run) !== undefined
+  const hasCeiling =
+    run.spec.governed || run.plan.body.limits?.max_steps !== undefined || costCeiling(run) !== undefined
   return hasCeiling && isUnderCeilings(run.plan, child)
 }
 

@@ -71,7 +71,14 @@ export function concludeStep(tx: Transition, step: Step, outcome: Outcome): void
   invariant(before.status === 'running', 'a step ends once')
   const stopped = outcome.stopped || (before.stop && (before.stop !== 'drain' || outcome.status !== 'succeeded'))
   const halts = outcome.halts ?? (isFailure(step.position, outcome) && !continuesOnError(step.position))
-  const frame = { ...before, ...outcome, stopped: stopped || undefined, halts: halts || undefined, dueAt: undefined, wait: undefined }
+  const frame = {
+    ...before,
+    ...outcome,
+    stopped: stopped || undefined,
+    halts: halts || undefined,
+    dueAt: undefined,
+    wait: undefined,
+  }
   if (!leavesHalfDoneWork(run, step, frame)) return closeStep(tx, step, frame)
   run.frames.set(step.key, { ...frame, undoing: true })
   revisit(tx, step)
@@ -79,7 +86,8 @@ export function concludeStep(tx: Transition, step: Step, outcome: Outcome): void
 
 /** The run will go on past a step that did not finish. A run that is ending undoes everything by itself. */
 function leavesHalfDoneWork(run: RunRecords, step: Step, frame: Frame): boolean {
-  if (frame.lastUndo === undefined || frame.stop === 'abandon' || (run.head.ending && !step.position.onFailure)) return false
+  if (frame.lastUndo === undefined || frame.stop === 'abandon' || (run.head.ending && !step.position.onFailure))
+    return false
   const parent = parentOf(step)
   if (!parent) return false
   if (frame.stop === 'cancel') return frameOf(run, parent).stop !== 'cancel'
@@ -109,7 +117,12 @@ function endsRun(tx: Transition, step: Step, parent: Step): boolean {
     return holds(end_when, scopeAt(run, step, 'after'))
   } catch (error) {
     if (!(error instanceof RenderError)) throw error
-    requestEnd(tx, { status: 'failed', code: 'invalid_input', error: `${id}.end_when: ${error.message}`, failedStep: step.key })
+    requestEnd(tx, {
+      status: 'failed',
+      code: 'invalid_input',
+      error: `${id}.end_when: ${error.message}`,
+      failedStep: step.key,
+    })
     return false
   }
 }

@@ -13,7 +13,11 @@ const FIRMNESS: (Stop | undefined)[] = [undefined, 'drain', 'cancel', 'abandon']
 export const isFirmer = (stop: Stop, than: Stop | undefined): boolean => FIRMNESS.indexOf(stop) > FIRMNESS.indexOf(than)
 
 export function failure({ values }: RunRecords, { class: errorClass, message, details }: StepError): Outcome {
-  const error = { class: errorClass, message: clip(message, MAX_MESSAGE_CHARS), ...(details !== undefined && { details }) }
+  const error = {
+    class: errorClass,
+    message: clip(message, MAX_MESSAGE_CHARS),
+    ...(details !== undefined && { details }),
+  }
   return { status: 'failed', error: values.put(error) }
 }
 

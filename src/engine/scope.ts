@@ -28,7 +28,11 @@ export function scopeAt(run: RunState, step: Step, moment: Moment = 'before'): S
       return spec.input ? run.values.get(spec.input) : null
     },
     get steps() {
-      return lazy({}, (id) => readStep(run, step, moment, id), () => earlierIds(step.position, moment))
+      return lazy(
+        {},
+        (id) => readStep(run, step, moment, id),
+        () => earlierIds(step.position, moment),
+      )
     },
     get run() {
       const { error, code, failedStep } = (onFailure && head.ending) || {}
@@ -49,7 +53,11 @@ export function scopeAt(run: RunState, step: Step, moment: Moment = 'before'): S
   if (foreach < 0) return scope
   scope.index = expected(step.indices[foreach], 'an index')
   const items = (): JsonObject =>
-    lazyFields(Object.fromEntries(iterations.flatMap(({ node }, level) => (node.kind === 'foreach' ? [[node.id, () => itemAt(level)]] : []))))
+    lazyFields(
+      Object.fromEntries(
+        iterations.flatMap(({ node }, level) => (node.kind === 'foreach' ? [[node.id, () => itemAt(level)]] : [])),
+      ),
+    )
   return lazyFields({ item: () => itemAt(foreach), items }, scope)
 }
 

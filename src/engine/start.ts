@@ -27,7 +27,10 @@ export interface Start extends Pick<Spec, Given> {
   retry?: RetrySource
   /** When the first of a line of retries began: a retry may take the parked events that it could have. */
   firstCreatedAt?: number
-  child?: Pick<Spec, 'parent' | 'root' | 'depth' | 'traceId' | 'governed'> & { steering: ParentControl; signals: Signal[] }
+  child?: Pick<Spec, 'parent' | 'root' | 'depth' | 'traceId' | 'governed'> & {
+    steering: ParentControl
+    signals: Signal[]
+  }
 }
 
 /** A run with no records. Replay its stored patches into `tables` to get it back. */
@@ -36,7 +39,12 @@ export function emptyRun(spec: Spec, head: Head, plan: Plan, values: Values): Ru
 }
 
 /** Throws a `Refusal` for an input that the definition cannot take. The run's first command is `begin`. */
-export function createRun(start: Start, plan: Plan, values: Values, { now, randomHex }: Pick<Env, 'now' | 'randomHex'>): RunState {
+export function createRun(
+  start: Start,
+  plan: Plan,
+  values: Values,
+  { now, randomHex }: Pick<Env, 'now' | 'randomHex'>,
+): RunState {
   const { id, project, definitionId, version, correlation, idempotencyKey, scheduledFor, pins, shard } = start
   const { body, child, retry } = start
   const input = checkInput(body.input_schema, start.input)
@@ -53,7 +61,15 @@ export function createRun(start: Start, plan: Plan, values: Values, { now, rando
     governed: child?.governed,
     retry: retry && { runId: retry.runId, options: values.put(retry.options) },
   }
-  const head: Head = { phase: 'copying', index: 0, updatedAt: now, steps: 0, cost: 0, descendants: 0, maxCost: retry?.options.max_cost_usd }
+  const head: Head = {
+    phase: 'copying',
+    index: 0,
+    updatedAt: now,
+    steps: 0,
+    cost: 0,
+    descendants: 0,
+    maxCost: retry?.options.max_cost_usd,
+  }
   const run = emptyRun(spec, head, plan, values)
   renderLimits(run)
   return run
@@ -63,8 +79,10 @@ function renderLimits(run: RunState): void {
   const { spec, plan } = run
   const { concurrency, max_cost_usd } = plan.body.limits ?? {}
   const scope = () => scopeAtStart(run)
-  const keyAt = (field: string, key: string | undefined): string => (key === undefined ? '' : refusing(`${field}.key: `, () => renderKey(key, scope())))
-  if (max_cost_usd !== undefined) spec.maxCost = refusing('', () => renderNumber('limits.max_cost_usd', max_cost_usd, scope))
+  const keyAt = (field: string, key: string | undefined): string =>
+    key === undefined ? '' : refusing(`${field}.key: `, () => renderKey(key, scope()))
+  if (max_cost_usd !== undefined)
+    spec.maxCost = refusing('', () => renderNumber('limits.max_cost_usd', max_cost_usd, scope))
   if (concurrency) {
     spec.slots = {
       name: fingerprint('slots', spec.project, spec.definitionId, keyAt('limits.concurrency', concurrency.key)),
@@ -120,4 +138,3 @@ function isSameInput({ spec, values, plan }: RunState, input: Json | undefined):
     throw error
   }
 }
-

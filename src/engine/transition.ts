@@ -1,9 +1,9 @@
+import { MAX_RUN_BYTES } from '../common/limits.ts'
 import { flushTables, type Patch } from '../common/records.ts'
 import type { Span } from '../wire/steps.ts'
 import { admissionNeeds, grantLeases } from './attempts/leases.ts'
 import { leaseFinder } from './attempts/past-leases.ts'
 import { answerOf, applyReported } from './attempts/results.ts'
-import { MAX_RUN_BYTES } from '../common/limits.ts'
 import { receiveTotals } from './ceilings.ts'
 import type { Command, ReplyTo } from './commands.ts'
 import { type Env, type RunState, requestEnd, type Transition } from './context.ts'
@@ -57,8 +57,21 @@ const HANDLERS: Handlers = {
  * Applies one command to a run, in place: timers that are due fire, the command records what happened, and the run
  * moves as far as it can go. After a throw the run in memory is unusable, and must be loaded again.
  */
-export function transition<Type extends Command['type']>(run: RunState, command: CommandOf<Type> & { type: Type }, env: Env): Transitioned<ReplyTo<Type>> {
-  const tx: Transition = { ...env, run, journal: [], spans: [], effects: [], revisits: [], parsedBefore: run.values.parsedBytes, renderedBytes: 0 }
+export function transition<Type extends Command['type']>(
+  run: RunState,
+  command: CommandOf<Type> & { type: Type },
+  env: Env,
+): Transitioned<ReplyTo<Type>> {
+  const tx: Transition = {
+    ...env,
+    run,
+    journal: [],
+    spans: [],
+    effects: [],
+    revisits: [],
+    parsedBefore: run.values.parsedBytes,
+    renderedBytes: 0,
+  }
   const headBefore = JSON.stringify(run.head)
   if (command.type !== 'begin' && command.type !== 'abort' && !run.ended) {
     fireTimers(tx)
@@ -74,7 +87,9 @@ export function transition<Type extends Command['type']>(run: RunState, command:
   const { journal, spans, effects } = tx
   if (journal.length > 0) run.head.updatedAt = env.now
   const patch = flushTables(run.tables)
-  const changed = journal.length + spans.length + effects.length + Object.keys(patch).length > 0 || JSON.stringify(run.head) !== headBefore
+  const changed =
+    journal.length + spans.length + effects.length + Object.keys(patch).length > 0 ||
+    JSON.stringify(run.head) !== headBefore
   return { changes: changed ? patch : undefined, journal, spans, effects, reply }
 }
 

@@ -44,7 +44,11 @@ function endAs(tx: Transition, root: Frame | undefined): void {
   if (root?.status === 'succeeded') return requestEnd(tx, { status: 'succeeded' })
   if (root?.status !== 'failed') return requestEnd(tx, { status: 'cancelled', code: 'cancelled' })
   const error = tx.run.values.get(expected(root.error, 'the error of a failed run'))
-  const code = root.cause?.timedOut ? 'wait_timed_out' : error.class === 'invalid_input' ? 'invalid_input' : 'step_failed'
+  const code = root.cause?.timedOut
+    ? 'wait_timed_out'
+    : error.class === 'invalid_input'
+      ? 'invalid_input'
+      : 'step_failed'
   requestEnd(tx, { status: 'failed', code, error: error.message, failedStep: root.cause?.key })
 }
 

@@ -151,3 +151,15 @@ test('asking for what does not exist writes nothing', async () => {
   expect([await api.get('/definitions'), await api.get('/definitions?id=x')]).toEqual([[], []])
   expect([world.counts.rowsWritten, world.documents.size]).toEqual([0, 0])
 })
+
+test('a description is given back, and keys that begin with x- are accepted', async () => {
+  const { api } = memoryEngine()
+  const document = (id) => ({ id, description: 'Does nothing.', 'x-owner': { team: 'billing' }, body: { steps: [] } })
+  await api.post('/definitions', document('published'))
+  await api.post('/workers/register', { worker_id: 'w', definitions: [document('registered')] })
+  for (const id of ['published', 'registered']) {
+    const stored = await api.get(`/definitions/${id}`)
+    expect(stored.description).toBe('Does nothing.')
+    expect(await api.post('/definitions', stored)).toEqual({ id, version: 1, assigned: false })
+  }
+})

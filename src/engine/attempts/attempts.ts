@@ -25,7 +25,10 @@ export function makeFirstAttempt(tx: Transition, step: Step<TaskNode | Compensat
   const input = inputAt(tx.run, step)
   const scope = () => scopeAt(tx.run, step)
   const pool = node.pool === undefined ? undefined : renderName('pool', node.pool, scope)
-  const rate = node.rate && { key: renderKey(node.rate.key, scope()), max: renderNumber('rate.max', node.rate.max, scope) }
+  const rate = node.rate && {
+    key: renderKey(node.rate.key, scope()),
+    max: renderNumber('rate.max', node.rate.max, scope),
+  }
   if (indices.length > 0) tx.renderedBytes += jsonBytes(input)
   makeAttempt(tx, { key, node: node.id, attempt: 0, pool, rate, ...inherited })
 }
@@ -33,7 +36,13 @@ export function makeFirstAttempt(tx: Transition, step: Step<TaskNode | Compensat
 function makeAttempt(tx: Transition, next: NextAttempt): boolean {
   const { run } = tx
   if (isUnderCeilings(run.plan, next) && !spendStep(tx)) return false
-  run.attempts.set(next.key, { ...next, status: 'pending', span: newSpanId(tx), createdAt: tx.now, ordinal: run.head.steps })
+  run.attempts.set(next.key, {
+    ...next,
+    status: 'pending',
+    span: newSpanId(tx),
+    createdAt: tx.now,
+    ordinal: run.head.steps,
+  })
   return true
 }
 
@@ -58,12 +67,18 @@ export interface FailureDetails {
 }
 
 /** Returns how many attempts the step has left. */
-export function failAttempt(tx: Transition, attempt: LiveAttempt, given: StepError, details: FailureDetails = {}): number {
+export function failAttempt(
+  tx: Transition,
+  attempt: LiveAttempt,
+  given: StepError,
+  details: FailureDetails = {},
+): number {
   const { run } = tx
   const { key, node, origin, pool, rate, checkpoint, undoFor } = attempt
   const { retry: policy = {}, effect } = run.plan.work(node)
   const unseen = details.refused || (details.reported ? given.in_doubt : mayHaveBegun(run.plan, attempt))
-  const unknown = (unseen && (details.reported ? effect === 'at_most_once' : hasBegunOnce(run.plan, attempt))) || undefined
+  const unknown =
+    (unseen && (details.reported ? effect === 'at_most_once' : hasBegunOnce(run.plan, attempt))) || undefined
   const inDoubt = attempt.inDoubt || unseen || undefined
   const unused = (policy.max_attempts ?? 1) - attempt.attempt - 1
   const error = details.reported && unused > 0 ? explainNoRetry(given, unknown) : given
@@ -77,7 +92,18 @@ export function failAttempt(tx: Transition, attempt: LiveAttempt, given: StepErr
   if (left > 0) {
     const waitMs = Math.max(backoffMs(policy, attempt.attempt), error.retry_after_ms ?? 0)
     const notBefore = waitMs > 0 ? tx.now + waitMs : undefined
-    const next = { key, node, attempt: attempt.attempt + 1, origin, pool, rate, checkpoint, undoFor, notBefore, inDoubt }
+    const next = {
+      key,
+      node,
+      attempt: attempt.attempt + 1,
+      origin,
+      pool,
+      rate,
+      checkpoint,
+      undoFor,
+      notBefore,
+      inDoubt,
+    }
     if (makeAttempt(tx, next)) return left
   }
   concludeWork(tx, attempt, { ...failure(run, error), origin, unknown, inDoubt, checkpoint })

@@ -106,7 +106,12 @@ function grantWithin(tx: Transition, request: LeaseRequest, admission: Admission
   const add = (attempt: LiveAttempt, hold: () => HeldLease): boolean => {
     const step = run.plan.step(attempt.key)
     // A named pool may be another team's or a vendor's.
-    const shown = terms.prior === false ? 'nothing' : (run.plan.work(attempt.node).prior ?? poolOf(attempt) === DEFAULT_POOL) ? 'results' : 'statuses'
+    const shown =
+      terms.prior === false
+        ? 'nothing'
+        : (run.plan.work(attempt.node).prior ?? poolOf(attempt) === DEFAULT_POOL)
+          ? 'results'
+          : 'statuses'
     const prior = priors.get(shown) ?? priorOf(run, shown)
     priors.set(shown, prior)
     const input = inputAt(run, step)
@@ -165,6 +170,10 @@ function lease(tx: Transition, attempt: LiveAttempt, { terms, servedBy }: LeaseR
   rememberCharge(tx, attempt)
   const inDoubt = attempt.inDoubt || mayHaveBegun(tx.run.plan, attempt) || undefined
   tx.run.attempts.set(key, { ...attempt, status: 'leased', lease: held, startedAt: tx.now, inDoubt })
-  tx.journal.push({ kind: 'step_leased', payload: { step_key: key, attempt: attempt.attempt, worker_id: terms.worker_id }, token })
+  tx.journal.push({
+    kind: 'step_leased',
+    payload: { step_key: key, attempt: attempt.attempt, worker_id: terms.worker_id },
+    token,
+  })
   return held
 }

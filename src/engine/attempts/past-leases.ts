@@ -25,7 +25,8 @@ export function leaseFinder(tx: Transition): FindLease {
     if (tx.run.attempts.get(key)?.attempt === attempt) return { key, attempt }
     for (let later = commit; later <= tx.commit; later++) {
       for (const entry of entriesOf(later)) {
-        if ('ended' in entry && entry.ended.key === key && entry.ended.attempt === attempt) return { key, attempt, ended: entry.ended }
+        if ('ended' in entry && entry.ended.key === key && entry.ended.attempt === attempt)
+          return { key, attempt, ended: entry.ended }
       }
     }
     return { key, attempt }

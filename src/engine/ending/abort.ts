@@ -17,21 +17,36 @@ export function abort(tx: Transition, stop: Stop): void {
     if (!isLive(frame)) continue
     const { wait, dueAt: until = 0 } = frame
     for (const event of wait?.events ?? []) {
-      if (wait) tx.effects.push({ type: 'wait', action: 'close', waitId: key, event, key: wait.key, from: wait.from, until })
+      if (wait)
+        tx.effects.push({ type: 'wait', action: 'close', waitId: key, event, key: wait.key, from: wait.from, until })
     }
     const attempt = run.attempts.get(key)
     const child = run.children.get(key)
-    const ended = frame.undoing ? {} : ({ status: 'failed', error, origin: attempt?.origin, unknown: attempt?.lease && true } as const)
-    run.frames.set(key, { ...frame, ...ended, ...(child && { lineage: [child.runId] }), endedAt: tx.now, dueAt: undefined, wait: undefined, undoing: undefined })
+    const ended = frame.undoing
+      ? {}
+      : ({ status: 'failed', error, origin: attempt?.origin, unknown: attempt?.lease && true } as const)
+    run.frames.set(key, {
+      ...frame,
+      ...ended,
+      ...(child && { lineage: [child.runId] }),
+      endedAt: tx.now,
+      dueAt: undefined,
+      wait: undefined,
+      undoing: undefined,
+    })
   }
   for (const { key, attempt, span, createdAt } of [...run.attempts.values()]) {
     run.attempts.delete(key)
     tx.journal.push({ ended: { key, attempt, span, createdAt, status: 'failed', error } })
   }
   for (const child of run.children.values()) stopChild(tx, child, stop === 'drain' ? 'cancel' : stop)
-  const notRun = failure(run, { class: 'cancelled', message: 'the run was set aside, so this compensation was not run' })
+  const notRun = failure(run, {
+    class: 'cancelled',
+    message: 'the run was set aside, so this compensation was not run',
+  })
   for (let position = run.undo.length - 1; position >= 0; position--) {
-    if (!isDealtWith(run, run.undo.at(position)?.key ?? '')) addToUndone(run, compensationOfEntry(run, position), { error: notRun.error })
+    if (!isDealtWith(run, run.undo.at(position)?.key ?? ''))
+      addToUndone(run, compensationOfEntry(run, position), { error: notRun.error })
   }
   finish(tx)
 }

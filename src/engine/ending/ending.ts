@@ -66,7 +66,8 @@ export function finish(tx: Transition): void {
   head.phase = 'ended'
   head.endedAt = tx.now
   head.paused = undefined
-  for (const table of [tx.run.holds, tx.run.refusals, tx.run.charges]) for (const [key] of table.entries()) table.delete(key)
+  for (const table of [tx.run.holds, tx.run.refusals, tx.run.charges])
+    for (const [key] of table.entries()) table.delete(key)
   if (spec.slots) tx.effects.push({ type: 'slot', release: true })
   if (spec.parent) tx.effects.push({ type: 'ended' })
   record(tx, 'run_ended', { status, ...(error !== undefined && { error }), ...(code && { error_code: code }) })

@@ -11,7 +11,10 @@ import { addToUndone, containersAround, isDealtWith } from './undo-list.ts'
 
 export function compensationOfEntry(run: RunState, position: number): Step<Compensation> {
   const step = run.plan.step(expected(run.undo.at(position), `entry ${position} of the undo list`).key)
-  return stepAt(expected(step.position.compensation, `the compensation of ${step.key}`), step.indices) as Step<Compensation>
+  return stepAt(
+    expected(step.position.compensation, `the compensation of ${step.key}`),
+    step.indices,
+  ) as Step<Compensation>
 }
 
 /** True if the entry's compensation is under way, and false if it needs no more waiting. */

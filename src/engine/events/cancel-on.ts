@@ -13,7 +13,15 @@ export function cancelOnKeys(run: RunState): { event: string; key: string }[] {
 export function announceCancelOn({ run, effects }: Transition, action: 'open' | 'close'): void {
   for (const [index, address] of cancelOnKeys(run).entries()) {
     const period = { from: run.spec.createdAt, until: END_OF_TIME }
-    effects.push({ type: 'wait', action, waitId: listenerId(index), ...address, ...period, listener: true, took: run.head.cancelledBy })
+    effects.push({
+      type: 'wait',
+      action,
+      waitId: listenerId(index),
+      ...address,
+      ...period,
+      listener: true,
+      took: run.head.cancelledBy,
+    })
   }
 }
 

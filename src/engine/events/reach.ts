@@ -35,7 +35,8 @@ export function reachOf(run: RunState, event: string): SignalReach {
   const [open, ...alsoOpen] = openWaitsFor(run, event)
   const children: string[] = []
   for (const { node, runId, stop } of run.children.values()) {
-    if ((stop ?? 'drain') === 'drain' && (childWaitsFor(run, node, event) || run.spec.pins[node]?.floats)) children.push(runId)
+    if ((stop ?? 'drain') === 'drain' && (childWaitsFor(run, node, event) || run.spec.pins[node]?.floats))
+      children.push(runId)
   }
   const later = upcoming(run, event).length > 0
   return { open, alsoOpen, later, children }
@@ -46,7 +47,9 @@ export function mayWaitFor(run: RunState, event: string, key: string): boolean {
   for (const open of run.frameIndex.waits.get(event)) if (run.frames.get(open)?.wait?.key === key) return true
   return upcoming(run, event).some((position) => {
     const { node } = position
-    return node.kind !== 'wait_event' || /\b(steps|items?|index|iter)\b/.test(node.key) || fixedKeyOf(run, position) === key
+    return (
+      node.kind !== 'wait_event' || /\b(steps|items?|index|iter)\b/.test(node.key) || fixedKeyOf(run, position) === key
+    )
   })
 }
 

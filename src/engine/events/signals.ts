@@ -52,10 +52,14 @@ export function receiveSignal(tx: Transition, command: SignalCommand): SignalAns
   return { outcome: use({ event, payload: run.values.put(payload), at: now, lent }) }
 }
 
-function findUse(tx: Transition, { id, event, stepKey, route, lent }: SignalCommand): Use | { search: string[] } | Refusal {
+function findUse(
+  tx: Transition,
+  { id, event, stepKey, route, lent }: SignalCommand,
+): Use | { search: string[] } | Refusal {
   const { run } = tx
   const runId = run.spec.id
-  const open = stepKey === undefined ? openWaitsFor(run, event) : run.frameIndex.waits.get(event).has(stepKey) ? [stepKey] : []
+  const open =
+    stepKey === undefined ? openWaitsFor(run, event) : run.frameIndex.waits.get(event).has(stepKey) ? [stepKey] : []
   const rule = stepKey === undefined && !run.head.ending && run.plan.body.cancel_on?.find((on) => on.event === event)
   if (rule) {
     return () => {
@@ -75,7 +79,9 @@ function findUse(tx: Transition, { id, event, stepKey, route, lent }: SignalComm
     return new Refusal('conflict', `Run ${runId} ${state} and takes no new signal.`, { run_status: run.status })
   }
   if (stepKey !== undefined) {
-    return new Refusal('conflict', `Run ${runId} has no open wait ${describeValue(stepKey)} for the event ${event}.`, { field: 'step_key' })
+    return new Refusal('conflict', `Run ${runId} has no open wait ${describeValue(stepKey)} for the event ${event}.`, {
+      field: 'step_key',
+    })
   }
   if (!route && children.length > 0) return { search: children }
   if (route && route !== 'nobody') {
@@ -84,12 +90,18 @@ function findUse(tx: Transition, { id, event, stepKey, route, lent }: SignalComm
       return route.outcome
     }
   }
-  if (!later) return new Refusal('not_found', `Run ${runId} will never wait for the event ${event}.`, { field: 'event' })
+  if (!later)
+    return new Refusal('not_found', `Run ${runId} will never wait for the event ${event}.`, { field: 'event' })
   if (run.signals.size < MAX_PARKED_SIGNALS) return (signal) => useOrPark(tx, id, signal)
   return new Refusal('conflict', `Run ${runId} already keeps ${MAX_PARKED_SIGNALS} unused signals, the limit.`)
 }
 
-export function useOrPark(tx: Transition, id: string, signal: Signal<Ref<Json>>, waitKey = openWaitsFor(tx.run, signal.event)[0]): 'delivered' | 'parked' {
+export function useOrPark(
+  tx: Transition,
+  id: string,
+  signal: Signal<Ref<Json>>,
+  waitKey = openWaitsFor(tx.run, signal.event)[0],
+): 'delivered' | 'parked' {
   const open = waitKey === undefined ? undefined : openWaitAt(tx.run, waitKey)
   if (open) {
     takeEvent(tx, open, signal.event, signal.payload)
@@ -114,4 +126,3 @@ export function unusedSignals(run: RunState): Signal[] {
     return bytes > MAX_BATCH_BYTES ? [] : [{ ...signal, payload: run.values.get(signal.payload) }]
   })
 }
-

@@ -25,7 +25,11 @@ export function openContainer(tx: Transition, step: Container, total: number, mo
 }
 
 /** Opens one member. The container is looked at again once that one has gone as far as it can. */
-export function openMember(tx: Transition, step: Container, { index, skip }: { index?: number; skip?: boolean } = {}): void {
+export function openMember(
+  tx: Transition,
+  step: Container,
+  { index, skip }: { index?: number; skip?: boolean } = {},
+): void {
   const progress = progressOf(frameOf(tx.run, step))
   updateFrame(tx.run, step, { progress: { ...progress, opened: progress.opened + 1 } })
   revisit(tx, step)
@@ -101,9 +105,15 @@ export function joinedOutcome(run: RunState, { node, position }: Container, fram
 
 export function closeContainer(tx: Transition, step: Container, outcome?: Outcome): void {
   const { run } = tx
-  const frame = iterates(step.position) ? updateFrame(run, step, { pages: run.iterations(step.key).detach() }) : frameOf(run, step)
+  const frame = iterates(step.position)
+    ? updateFrame(run, step, { pages: run.iterations(step.key).detach() })
+    : frameOf(run, step)
   const ended = outcome ?? joinedOutcome(run, step, frame)
-  const payload = summaryOf(step, { ...frame, status: ended.status, stopped: frame.stop && ended.status !== 'succeeded' })
+  const payload = summaryOf(step, {
+    ...frame,
+    status: ended.status,
+    stopped: frame.stop && ended.status !== 'succeeded',
+  })
   if (step.key !== ROOT) tx.journal.push({ kind: 'container_ended', payload, startedAt: frame.startedAt })
   concludeStep(tx, step, ended)
 }
@@ -113,7 +123,15 @@ export function summaryOf(step: Step, state: StepState): JsonObject {
   const { status, stopped, exhausted } = state
   const { ended: members, failed } = progressOf(state)
   const branch = branchOf(step, state)
-  return { step_key: step.key, status, members, failed, ...(branch && { branch }), ...(stopped && { stopped }), ...(exhausted && { exhausted }) }
+  return {
+    step_key: step.key,
+    status,
+    members,
+    failed,
+    ...(branch && { branch }),
+    ...(stopped && { stopped }),
+    ...(exhausted && { exhausted }),
+  }
 }
 
 /** The branch that a switch chose, or that ended a parallel early. */

@@ -28,11 +28,14 @@ export const foreach: NodeBehaviour<ForeachNode> = {
       const found = items === undefined ? 'missing' : items === null ? 'null' : `of type ${typeof items}`
       throw new RenderError(`over: ${over} must be an array, but it is ${found}`)
     }
-    if (items.length > maxItems) throw new RenderError(`over: ${over} has ${items.length} items; max_items is ${maxItems}`)
+    if (items.length > maxItems)
+      throw new RenderError(`over: ${over} has ${items.length} items; max_items is ${maxItems}`)
     const before = keptFor(tx.run, step.key)?.items
     if (before !== undefined && before !== itemsFingerprint(items)) {
       const top = tx.run.plan.body.steps[step.position.top]?.id
-      throw new RenderError(`over: ${over} is not the array that the kept items came from; retry this run with from_step "${top}"`)
+      throw new RenderError(
+        `over: ${over} is not the array that the kept items came from; retry this run with from_step "${top}"`,
+      )
     }
     openContainer(tx, step, items.length)
   },

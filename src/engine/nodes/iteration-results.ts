@@ -10,9 +10,14 @@ import type { Iteration, StepState } from '../state/types.ts'
 import { progressOf, shownState } from './container.ts'
 
 /** What templates read of a `foreach` or a `loop`. */
-export function iterationResults(run: RunState, step: Step, state: StepState): Record<'outputs' | 'errors' | 'last', () => Json> {
+export function iterationResults(
+  run: RunState,
+  step: Step,
+  state: StepState,
+): Record<'outputs' | 'errors' | 'last', () => Json> {
   const { opened, failed } = progressOf(state)
-  const outputAt = (index: number): Json => outputOf(run, memberOf(step, index), shownState(state, iterationAt(run, step, state, index)))
+  const outputAt = (index: number): Json =>
+    outputOf(run, memberOf(step, index), shownState(state, iterationAt(run, step, state, index)))
   const errors = (): Json => {
     const body = memberOf(step, 0).position
     const failures: Iteration[] = []

@@ -8,7 +8,14 @@ import { failure, renderFailure } from '../outcomes.ts'
 import { hasKeptSteps } from '../rerun/kept.ts'
 import { scopeAt } from '../scope.ts'
 import type { Progress } from '../state/types.ts'
-import { closeContainer, containerBehaviour, hasLiveMembers, openContainer, openMember, progressOf } from './container.ts'
+import {
+  closeContainer,
+  containerBehaviour,
+  hasLiveMembers,
+  openContainer,
+  openMember,
+  progressOf,
+} from './container.ts'
 import { iterationResults } from './iteration-results.ts'
 
 export const loop: NodeBehaviour<LoopNode> = {
@@ -33,7 +40,12 @@ export const loop: NodeBehaviour<LoopNode> = {
   },
 
   timer: 'interval',
-  waitingOn: ({ key }, _, until) => ({ reason: 'interval', message: `The next round of ${key} is at ${until}.`, step_key: key, until }),
+  waitingOn: ({ key }, _, until) => ({
+    reason: 'interval',
+    message: `The next round of ${key} is at ${until}.`,
+    step_key: key,
+    until,
+  }),
 }
 
 function checkRound(tx: Transition, step: Step<LoopNode>, progress: Progress): void {
@@ -49,7 +61,11 @@ function checkRound(tx: Transition, step: Step<LoopNode>, progress: Progress): v
     const exhausted = until !== undefined && !satisfied
     const message = `${step.key} reached max_iterations (${progress.total}) and its until never held`
     if (exhausted) updateFrame(run, step, { exhausted })
-    return closeContainer(tx, step, exhausted && on_max === 'fail' ? failure(run, { class: 'fatal', message }) : undefined)
+    return closeContainer(
+      tx,
+      step,
+      exhausted && on_max === 'fail' ? failure(run, { class: 'fatal', message }) : undefined,
+    )
   }
   const dueAt = interval_ms && !hasKeptSteps(run, memberOf(step, progress.ended)) ? tx.now + interval_ms : undefined
   updateFrame(run, step, { dueAt, progress: { ...progress, checked: progress.ended } })

@@ -6,7 +6,14 @@ import { lazyFields } from '../lazy.ts'
 import { outputOf, viewStep } from '../scope.ts'
 import { hasMore } from '../state/frame-index.ts'
 import { stateOf } from '../state/lookup.ts'
-import { closeContainer, containerBehaviour, hasLiveMembers, openContainer, openMember, shownState } from './container.ts'
+import {
+  closeContainer,
+  containerBehaviour,
+  hasLiveMembers,
+  openContainer,
+  openMember,
+  shownState,
+} from './container.ts'
 
 export const parallel: NodeBehaviour<ParallelNode> = {
   ...containerBehaviour,

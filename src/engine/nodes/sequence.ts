@@ -7,7 +7,15 @@ import { outputOf, scopeAt } from '../scope.ts'
 import { hasMore } from '../state/frame-index.ts'
 import { stateOf } from '../state/lookup.ts'
 import type { Frame, Outcome, StepState } from '../state/types.ts'
-import { closeContainer, containerBehaviour, hasLiveMembers, joinedOutcome, openContainer, openMember, progressOf } from './container.ts'
+import {
+  closeContainer,
+  containerBehaviour,
+  hasLiveMembers,
+  joinedOutcome,
+  openContainer,
+  openMember,
+  progressOf,
+} from './container.ts'
 
 /** A definition's top-level steps are a sequence too. */
 export const sequence: NodeBehaviour<SequenceNode> = {
@@ -17,7 +25,8 @@ export const sequence: NodeBehaviour<SequenceNode> = {
   advance(tx, step, frame) {
     if (hasLiveMembers(tx.run, step)) return
     const { opened, total, winner } = progressOf(frame)
-    if (winner !== undefined && opened < total && (frame.stop ?? 'drain') === 'drain') return openMember(tx, step, { skip: true })
+    if (winner !== undefined && opened < total && (frame.stop ?? 'drain') === 'drain')
+      return openMember(tx, step, { skip: true })
     if (!hasMore(frame)) return closeContainer(tx, step, outcomeOf(tx, step, frame))
     if (step.key === ROOT) moveCursor(tx, step, opened)
     openMember(tx, step)
@@ -45,7 +54,9 @@ function outcomeOf({ run }: Transition, step: Step<SequenceNode>, frame: Frame):
   if (outcome.status !== 'succeeded') return outcome
   if (step.key === ROOT) run.head.index = steps.length
   try {
-    return output === undefined ? outcome : { ...outcome, output: run.values.put(render(output, scopeAt(run, step, 'inside'))) }
+    return output === undefined
+      ? outcome
+      : { ...outcome, output: run.values.put(render(output, scopeAt(run, step, 'inside'))) }
   } catch (error) {
     return renderFailure(run, error, 'output: ')
   }

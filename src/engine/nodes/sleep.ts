@@ -28,7 +28,8 @@ export const sleep: NodeBehaviour<SleepNode> = {
 
 export const sleepUntil: NodeBehaviour<SleepUntilNode> = {
   ...sleeping,
-  open: (tx, step) => openSleep(tx, step, readInstant(renderStrict(step.node.at, scopeAt(tx.run, step)), step.node.time_zone)),
+  open: (tx, step) =>
+    openSleep(tx, step, readInstant(renderStrict(step.node.at, scopeAt(tx.run, step)), step.node.time_zone)),
 }
 
 function openSleep(tx: Transition, step: Step, dueAt: number): void {

@@ -60,8 +60,10 @@ export const subworkflow: NodeBehaviour<SubworkflowNode> = {
     const child = expected(run.children.get(step.key), `the child of ${step.key}`)
     stopChild(tx, child, stop)
     // Its end is worth waiting for if it may undo something, need undoing, or come before this run's own compensations.
-    const undoes = step.node.compensate || run.spec.pins[child.node]?.compensates || (run.head.ending && hasStepsToUndo(run))
-    if (stop === 'abandon' || (stop === 'cancel' && !undoes)) endChildStep(tx, step, child, failure(run, stopError(run)))
+    const undoes =
+      step.node.compensate || run.spec.pins[child.node]?.compensates || (run.head.ending && hasStepsToUndo(run))
+    if (stop === 'abandon' || (stop === 'cancel' && !undoes))
+      endChildStep(tx, step, child, failure(run, stopError(run)))
   },
 }
 

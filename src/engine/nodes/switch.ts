@@ -5,14 +5,24 @@ import type { NodeBehaviour } from '../context.ts'
 import { endStep } from '../frames.ts'
 import { scopeAt } from '../scope.ts'
 import { hasMore } from '../state/frame-index.ts'
-import { branchOf, closeContainer, containerBehaviour, hasLiveMembers, openContainer, openMember, progressOf } from './container.ts'
+import {
+  branchOf,
+  closeContainer,
+  containerBehaviour,
+  hasLiveMembers,
+  openContainer,
+  openMember,
+  progressOf,
+} from './container.ts'
 import { outputOfLast } from './sequence.ts'
 
 export const switchNode: NodeBehaviour<SwitchNode> = {
   ...containerBehaviour,
 
   open(tx, step) {
-    const chosen = step.node.branches.findIndex(({ when }, index) => !when || holds(when, scopeAt(tx.run, memberOf(step, index))))
+    const chosen = step.node.branches.findIndex(
+      ({ when }, index) => !when || holds(when, scopeAt(tx.run, memberOf(step, index))),
+    )
     if (chosen < 0) endStep(tx, step, { status: 'skipped' })
     else openContainer(tx, step, 1, { last: chosen })
   },

@@ -25,13 +25,27 @@ export const wait: NodeBehaviour<WaitEventNode> = {
     const { node } = step
     const scope = scopeAt(run, step)
     const key = renderKey(node.key, scope)
-    const named = node.timeout_at === undefined ? Infinity : readInstant(renderStrict(node.timeout_at, scope), node.time_zone)
+    const named =
+      node.timeout_at === undefined ? Infinity : readInstant(renderStrict(node.timeout_at, scope), node.time_zone)
     const dueAt = Math.min(now + renderNumber('timeout_ms', node.timeout_ms, () => scope), named)
-    const since = node.accept_since === undefined ? undefined : stateOf(run, stepAt(run.plan.position(node.accept_since), step.indices))
-    const from = Math.max(since?.startedAt ?? 0, node.accept_parked === false ? now + 1 : run.spec.root.createdAt - DAY_MS)
+    const since =
+      node.accept_since === undefined
+        ? undefined
+        : stateOf(run, stepAt(run.plan.position(node.accept_since), step.indices))
+    const from = Math.max(
+      since?.startedAt ?? 0,
+      node.accept_parked === false ? now + 1 : run.spec.root.createdAt - DAY_MS,
+    )
     const events = eventsOf(node)
     updateFrame(run, step, { dueAt, span: newSpanId(tx), wait: { key, from, events } })
-    record(tx, 'run_waiting', { step_key: step.key, attempt: 0, reason: 'event', event: node.event, key, until: timestamp(dueAt) })
+    record(tx, 'run_waiting', {
+      step_key: step.key,
+      attempt: 0,
+      reason: 'event',
+      event: node.event,
+      key,
+      until: timestamp(dueAt),
+    })
     if (step.indices.length > 0) rememberKey(run, events, key)
     for (const [id, signal] of run.signals.entries()) {
       if (!events.includes(signal.event) || signal.at < from || signal.at >= dueAt) continue
@@ -65,7 +79,9 @@ export const wait: NodeBehaviour<WaitEventNode> = {
 
 /** A loop mostly waits on the same few keys, so those that were just noted are not noted again. */
 function rememberKey({ waitedFor }: RunState, events: string[], key: string): void {
-  const recent = [1, 2, 3, 4].map((back) => (back <= waitedFor.length ? waitedFor.at(waitedFor.length - back) : undefined))
+  const recent = [1, 2, 3, 4].map((back) =>
+    back <= waitedFor.length ? waitedFor.at(waitedFor.length - back) : undefined,
+  )
   for (const event of events) {
     if (!recent.some((known) => known?.event === event && known.key === key)) waitedFor.push({ event, key })
   }

@@ -31,15 +31,22 @@ interface Retry {
   repeats: boolean
 }
 
-export const isGiven = ({ outputs }: RetryOptions, key: string): boolean => outputs !== undefined && Object.hasOwn(outputs, key)
+export const isGiven = ({ outputs }: RetryOptions, key: string): boolean =>
+  outputs !== undefined && Object.hasOwn(outputs, key)
 
 export function* retryActions(run: RunState, options: RetryOptions): Generator<[PastStep, RetryAction]> {
-  const retry: Retry = { run, from: options.redo ? 0 : restartIndex(run, options.from_step), undoneAtEnd: new Set(), repeats: false }
+  const retry: Retry = {
+    run,
+    from: options.redo ? 0 : restartIndex(run, options.from_step),
+    undoneAtEnd: new Set(),
+    repeats: false,
+  }
   const undone = new Set<string>()
   for (const { key, by, error, inDoubt, local } of run.undone) {
     if ((error || inDoubt) && !isGiven(options, by)) continue
     undone.add(key)
-    if (!local) for (const step of [run.plan.step(key), ...containersAround(run.plan.step(key))]) retry.undoneAtEnd.add(step.key)
+    if (!local)
+      for (const step of [run.plan.step(key), ...containersAround(run.plan.step(key))]) retry.undoneAtEnd.add(step.key)
   }
   for (const past of history(retry)) {
     const { step, state, passed, child } = past
@@ -48,7 +55,8 @@ export function* retryActions(run: RunState, options: RetryOptions): Generator<[
     const holds = passed ? !(succeeded && retry.undoneAtEnd.has(step.key)) : succeeded && !wasUndone
     const isContainer = step.position.members.length > 0
     if (!isContainer && isGiven(options, step.key)) yield [past, 'given']
-    else if (holds && step.position.top < retry.from) yield [wasUndone ? { ...past, state: { ...state, undone: true } } : past, 'keep']
+    else if (holds && step.position.top < retry.from)
+      yield [wasUndone ? { ...past, state: { ...state, undone: true } } : past, 'keep']
     else if (!isContainer) {
       retry.repeats = true
       yield [past, succeeded || wasUndone || (options.redo && child) ? 'redo' : 'resume']
@@ -60,7 +68,9 @@ function restartIndex({ plan }: RunState, fromStep: string | undefined): number 
   if (fromStep === undefined) return Infinity
   const index = plan.body.steps.findIndex(({ id }) => id === fromStep)
   if (index >= 0) return index
-  throw new Refusal('bad_request', `from_step: the definition has no top-level step ${fromStep}.`, { field: 'from_step' })
+  throw new Refusal('bad_request', `from_step: the definition has no top-level step ${fromStep}.`, {
+    field: 'from_step',
+  })
 }
 
 function* history(retry: Retry): Generator<PastStep> {
@@ -83,7 +93,12 @@ function* history(retry: Retry): Generator<PastStep> {
   for (const key of inherited) {
     const kept = expected(keptFor(run, key), `what ${key} inherited`)
     const { checkpoint, startedAt, child, outcome } = kept
-    yield { step: run.plan.step(key), state: { ...keptOutcome(kept), checkpoint, startedAt }, child, passed: outcome !== undefined }
+    yield {
+      step: run.plan.step(key),
+      state: { ...keptOutcome(kept), checkpoint, startedAt },
+      child,
+      passed: outcome !== undefined,
+    }
   }
 }
 
@@ -96,10 +111,12 @@ function* stepsIn(retry: Retry, step: Step, state: StepState, passed: boolean): 
   const { progress } = state
   const isKeptWhole = passed && progress?.halted && runsMembersApart(step.position) && step.position.top < from
   if (!progress || isKeptWhole) return yield { step, state, passed }
-  const winner = progress.winner === undefined || !runsMembersApart(step.position) ? undefined : memberOf(step, progress.winner)
+  const winner =
+    progress.winner === undefined || !runsMembersApart(step.position) ? undefined : memberOf(step, progress.winner)
   const staysDecided = winner !== undefined && winnerStands(retry, winner)
   const { kind } = step.node
-  const reached = step.position === run.plan.root ? run.head.index : kind === 'sequence' || kind === 'loop' ? progress.opened - 1 : 0
+  const reached =
+    step.position === run.plan.root ? run.head.index : kind === 'sequence' || kind === 'loop' ? progress.opened - 1 : 0
   for (const [member, memberState] of reachedMembers(run, step, state)) {
     const lost = winner !== undefined && memberState.stopped
     if (lost && staysDecided) yield { step: member, state: { status: 'skipped', stopped: true }, passed: true }

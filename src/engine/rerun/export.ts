@@ -59,16 +59,25 @@ function* copies(run: RunState, options: RetryOptions): Generator<() => Copy> {
   }
 }
 
-function copyStep({ spec, values }: RunState, { step, state, child }: PastStep, action: RetryAction, options: RetryOptions): CopiedStep {
+function copyStep(
+  { spec, values }: RunState,
+  { step, state, child }: PastStep,
+  action: RetryAction,
+  options: RetryOptions,
+): CopiedStep {
   const { origin = spec.id, unknown, inDoubt, startedAt, status, event, halts, stopped, undone } = state
   const { key, node } = step
   const named = { key, nature: natureOf(node), origin }
   if (action === 'given') return { ...named, outcome: { status: 'succeeded', output: options.outputs?.[key] } }
   const past = { ...named, child, unknown, inDoubt }
-  if (action === 'resume' || status === 'running') return { ...past, checkpoint: load(values, state.checkpoint), outputs: outputsUnder(options, key) }
+  if (action === 'resume' || status === 'running')
+    return { ...past, checkpoint: load(values, state.checkpoint), outputs: outputsUnder(options, key) }
   const outcome = { status, event, undone, output: load(values, state.output), error: load(values, state.error) }
   // Whether a single step's failure is passed over is for the retry's own version to say.
-  const whole = { halts: (state.progress && halts) || undefined, stopped: (status === 'skipped' && stopped) || undefined }
+  const whole = {
+    halts: (state.progress && halts) || undefined,
+    stopped: (status === 'skipped' && stopped) || undefined,
+  }
   return { ...past, startedAt, outcome: { ...outcome, ...whole } }
 }
 

@@ -44,7 +44,8 @@ export function importPage(tx: Transition, cursor: number, page: HandoverPage | 
 
 function keep(run: RunState, { outcome, outputs, checkpoint, ...rest }: CopiedStep): void {
   if (!hasMatch(run.plan, rest)) return
-  const put = <Value>(value: Value | undefined): Ref<Value> | undefined => (value === undefined ? undefined : run.values.put(value))
+  const put = <Value>(value: Value | undefined): Ref<Value> | undefined =>
+    value === undefined ? undefined : run.values.put(value)
   const stored = outcome && { ...outcome, output: put(outcome.output), error: put(outcome.error) }
   run.kept.push({ ...rest, outcome: stored, outputs: put(outputs), checkpoint: put(checkpoint) })
 }

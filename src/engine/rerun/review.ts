@@ -38,7 +38,8 @@ export function treeHasEnded(run: RunState): boolean {
 
 export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
   const { id, root } = run.spec
-  if (!treeHasEnded(run)) throw new Refusal('conflict', `Run ${id}, or a run under it, has not ended; wait for it or cancel it.`)
+  if (!treeHasEnded(run))
+    throw new Refusal('conflict', `Run ${id}, or a run under it, has not ended; wait for it or cancel it.`)
   if (run.head.copyFailed) throw new Refusal('conflict', `Run ${id} retried a run that was erased; start a new one.`)
   const review: RetryReview = {
     ...{ unsafe: [], strays: [], children: [], kept: [], keptEvents: [], compensated: [], keptChildren: [] },
@@ -62,7 +63,8 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
     if (action === 'keep' && succeeded && !state.undone) noteKeptEvents(run, review, past, repeated)
     if (action === 'keep' || action === 'given') continue
     for (const again of [step, ...containersAround(step)]) repeated.add(again.key)
-    if ('effect' in node && node.effect === 'at_most_once' && (state.unknown || succeeded)) review.unsafe.push({ key, succeeded })
+    if ('effect' in node && node.effect === 'at_most_once' && (state.unknown || succeeded))
+      review.unsafe.push({ key, succeeded })
     if (!child) continue
     const outputs = action === 'resume' ? outputsUnder(options, key) : undefined
     for (const inner of Object.keys(outputs ?? {})) unused.delete(`${key}/${inner}`)
@@ -70,7 +72,8 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
   }
   for (const { key, by, unknown, inDoubt, local } of run.undone) {
     unused.delete(by)
-    if (!inDoubt && (!local || repeated.has(key)) && review.compensated.length < KEYS_LISTED) review.compensated.push(by)
+    if (!inDoubt && (!local || repeated.has(key)) && review.compensated.length < KEYS_LISTED)
+      review.compensated.push(by)
     if (unknown && !isGiven(options, by)) review.unsafe.push({ key: by, succeeded: false })
   }
   review.strays = [...unused]

@@ -78,7 +78,11 @@ export class AttemptIndex {
   }
 
   #countUnclaimed({ node }: LiveAttempt, change: 1 | -1): void {
-    for (let position = this.#plan.position(node); position.parent && !position.isCompensation; position = position.parent) {
+    for (
+      let position = this.#plan.position(node);
+      position.parent && !position.isCompensation;
+      position = position.parent
+    ) {
       const container = position.parent.node
       if (container.kind === 'sequence' && position.order > 0) return
       if (container.kind === 'foreach') add(this.unclaimed, container.id, change)

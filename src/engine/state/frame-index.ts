@@ -7,9 +7,11 @@ import type { Frame } from './types.ts'
 const MAX_LIVE_ITEMS = 10_000
 const MAX_LIVE_NODES = 40_000
 
-export const isLive = (frame: Frame | undefined): frame is Frame => frame?.status === 'running' || frame?.undoing === true
+export const isLive = (frame: Frame | undefined): frame is Frame =>
+  frame?.status === 'running' || frame?.undoing === true
 
-export const dueAtOf = (frame: Frame | undefined): number => (frame?.wait?.expiring ? Infinity : (frame?.dueAt ?? Infinity))
+export const dueAtOf = (frame: Frame | undefined): number =>
+  frame?.wait?.expiring ? Infinity : (frame?.dueAt ?? Infinity)
 
 /** Whether a container has members that are still to begin. */
 export function hasMore({ status, stop, progress }: Frame): boolean {
@@ -46,7 +48,8 @@ export class FrameIndex {
     const { node, position } = step
     const parent = isLive(before) === isLive(after) ? undefined : parentOf(step)
     if (parent) this.liveMembers.toggle(parent.key, key, isLive(after))
-    if (node.kind === 'wait_event') for (const event of eventsOf(node)) this.waits.toggle(event, key, after?.wait !== undefined)
+    if (node.kind === 'wait_event')
+      for (const event of eventsOf(node)) this.waits.toggle(event, key, after?.wait !== undefined)
     if (node.kind === 'foreach') this.withRoom.toggle(node.id, key, hasRoom(position, after))
     if (after?.dueAt === undefined) this.timed.delete(key)
     else this.timed.add(key)

@@ -5,7 +5,8 @@ import type { LiveAttempt, Outcome } from './types.ts'
 import type { Ref } from './values.ts'
 
 /** An attempt, sleep, wait, child run or skip, as the journal keeps it once it is over. */
-export interface Ended extends Pick<LiveAttempt, 'key' | 'attempt' | 'span' | 'createdAt' | 'startedAt' | 'usage' | 'cost'> {
+export interface Ended
+  extends Pick<LiveAttempt, 'key' | 'attempt' | 'span' | 'createdAt' | 'startedAt' | 'usage' | 'cost'> {
   status: Exclude<AttemptStatus, 'pending' | 'leased' | 'started'>
   output?: Outcome['output']
   error?: Ref<StepError>

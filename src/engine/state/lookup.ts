@@ -20,7 +20,8 @@ export function stateOf(run: RunRecords, step: Step): StepState | undefined {
   const container = stepAt(around, step.indices)
   const state = stateOf(run, container)
   const iteration = state && iterationAt(run, container, state, expected(step.indices.at(-1), 'an index'))
-  if (step.position.parent === around || !iteration?.inner) return step.position.parent === around ? iteration : undefined
+  if (step.position.parent === around || !iteration?.inner)
+    return step.position.parent === around ? iteration : undefined
   const inner = run.values.get(iteration.inner)
   return Object.hasOwn(inner, step.node.id) ? inner[step.node.id] : undefined
 }
@@ -52,7 +53,8 @@ function positionsIn({ memo }: RunRecords, key: string, list: ReadonlyList<Itera
 /** The members that a container has reached and, for a `foreach` or `loop`, ended. */
 export function* reachedMembers(run: RunRecords, container: Step, state: StepState): Generator<[Step, StepState]> {
   if (iterates(container.position)) {
-    for (const iteration of itemsIn(iterationsOf(run, container, state))) yield [memberOf(container, iteration.index), iteration]
+    for (const iteration of itemsIn(iterationsOf(run, container, state)))
+      yield [memberOf(container, iteration.index), iteration]
     return
   }
   for (const position of container.position.members) {

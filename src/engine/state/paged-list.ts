@@ -24,7 +24,9 @@ export function listOfPages<Item>(values: Values, pages: Ref<Item[]>[], length: 
 
 /** The records of a list with these items. */
 export function recordsOfList(name: string, items: unknown[]): RecordChanges {
-  return items.length === 0 ? [] : [[name, items.length], ...items.map((item, position): RecordChanges[number] => [`${name}#${position}`, item])]
+  return items.length === 0
+    ? []
+    : [[name, items.length], ...items.map((item, position): RecordChanges[number] => [`${name}#${position}`, item])]
 }
 
 /**
@@ -63,7 +65,10 @@ export class PagedList<Item> implements ReadonlyList<Item> {
 
   /** Takes the whole list out of the state. */
   detach(): Ref<Item[]>[] {
-    const pages = Array.from({ length: Math.ceil(this.length / PAGE_ITEMS) }, (_, page) => this.#page(page) ?? this.#seal(page))
+    const pages = Array.from(
+      { length: Math.ceil(this.length / PAGE_ITEMS) },
+      (_, page) => this.#page(page) ?? this.#seal(page),
+    )
     for (const page of pages.keys()) this.#records.delete(`${this.#name}@${page}`)
     this.#records.delete(this.#name)
     return pages

@@ -7,7 +7,20 @@ import { deadlineOf } from './attempt-rules.ts'
 import { dueAtOf, FrameIndex } from './frame-index.ts'
 import { PagedList } from './paged-list.ts'
 import { type Timer, Timers } from './timers.ts'
-import type { Child, Frame, Head, Iteration, Kept, LeftByChild, LiveAttempt, LostCharge, Signal, Spec, Undo, Undone } from './types.ts'
+import type {
+  Child,
+  Frame,
+  Head,
+  Iteration,
+  Kept,
+  LeftByChild,
+  LiveAttempt,
+  LostCharge,
+  Signal,
+  Spec,
+  Undo,
+  Undone,
+} from './types.ts'
 import type { Ref, Values } from './values.ts'
 
 /** A run in memory. Its size follows what is live, not what has happened. */

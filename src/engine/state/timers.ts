@@ -23,7 +23,10 @@ export class Timers {
     if (at === from || at === Infinity) return
     this.#heap.push({ at, of, key })
     if (this.#heap.length < this.#compactAt) return
-    this.#heap = new TinyQueue(this.#heap.data.filter((timer) => this.#deadlineOf(timer) === timer.at), sooner)
+    this.#heap = new TinyQueue(
+      this.#heap.data.filter((timer) => this.#deadlineOf(timer) === timer.at),
+      sooner,
+    )
     this.#compactAt = 2 * this.#heap.length + 64
   }
 

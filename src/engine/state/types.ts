@@ -1,7 +1,14 @@
 /** The records that make up a run. They are stored as they stand here: a change of shape needs a step in `upgrade.ts`. */
 import type { Json, JsonObject } from '../../common/json-types.ts'
 import type { DefinitionBody } from '../../definition/types.ts'
-import type { CompensationOutcome, CorrelationInput, RetryRequest, RunErrorCode, RunStatus, StepStatus } from '../../wire/runs.ts'
+import type {
+  CompensationOutcome,
+  CorrelationInput,
+  RetryRequest,
+  RunErrorCode,
+  RunStatus,
+  StepStatus,
+} from '../../wire/runs.ts'
 import type { StepError, Usage } from '../../wire/steps.ts'
 import type { Ref } from './values.ts'
 
@@ -314,7 +321,8 @@ export interface Undone extends Pick<Outcome, 'error' | 'unknown'> {
 export type LeftByChild = CompensationOutcome & { run_id: string }
 
 /** What a retry takes over for one step key. With no `outcome`, the step runs again. */
-export interface Kept<Output = Ref<Json>, Error = Outcome['error']> extends Pick<Outcome, 'origin' | 'unknown' | 'inDoubt'> {
+export interface Kept<Output = Ref<Json>, Error = Outcome['error']>
+  extends Pick<Outcome, 'origin' | 'unknown' | 'inDoubt'> {
   key: string
   /** The sort of step that it was. */
   nature: string

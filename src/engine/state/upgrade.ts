@@ -33,10 +33,21 @@ export function upgradeRun(old: Format1, plan: Plan, values: Values): { spec: Sp
   const { gate, ...spec } = old.spec
   const { steered, output, ...head } = old.head
   const { concurrency, max_cost_usd } = plan.body.limits ?? {}
-  const attempts = table<Placed<LiveAttempt> & { rateKey?: string }>('attempts').map(([key, { place, rateKey, ...attempt }]) => {
-    const { pool, rate } = plan.work(place.node)
-    return [key, { ...attempt, key, node: place.node, pool, rate: rateKey === undefined ? undefined : { key: rateKey, max: Number(rate?.max) } }] as [string, LiveAttempt]
-  })
+  const attempts = table<Placed<LiveAttempt> & { rateKey?: string }>('attempts').map(
+    ([key, { place, rateKey, ...attempt }]) => {
+      const { pool, rate } = plan.work(place.node)
+      return [
+        key,
+        {
+          ...attempt,
+          key,
+          node: place.node,
+          pool,
+          rate: rateKey === undefined ? undefined : { key: rateKey, max: Number(rate?.max) },
+        },
+      ] as [string, LiveAttempt]
+    },
+  )
   const children = table<Placed<Child>>('children').map(([key, { place, ...child }]) => {
     const { definition } = plan.position(place.node).node as SubworkflowNode
     return [key, { ...child, key, node: place.node, definition }] as [string, Child]
@@ -50,9 +61,16 @@ export function upgradeRun(old: Format1, plan: Plan, values: Values): { spec: Sp
     frames.set(key, { status: 'running', startedAt: createdAt, stop: container.progress?.halted ? 'drain' : undefined })
   }
   const root = rootFrame(old, plan, frames)
-  const charges = table<number>('charges').map(([token, cost]): [string, unknown] => [token, { cost, commit: old.lastCommit, at: head.updatedAt }])
+  const charges = table<number>('charges').map(([token, cost]): [string, unknown] => [
+    token,
+    { cost, commit: old.lastCommit, at: head.updatedAt },
+  ])
   return {
-    spec: { ...spec, maxCost: max_cost_usd === undefined ? undefined : Number(max_cost_usd), slots: gate === undefined ? undefined : { name: gate, max: Number(concurrency?.max) } },
+    spec: {
+      ...spec,
+      maxCost: max_cost_usd === undefined ? undefined : Number(max_cost_usd),
+      slots: gate === undefined ? undefined : { name: gate, max: Number(concurrency?.max) },
+    },
     head: { ...head, controlled: steered, copied: old.copied },
     patch: {
       frames: [...(root ? [[ROOT, { ...root, output }] as RecordChanges[number]] : []), ...frames],
@@ -61,8 +79,14 @@ export function upgradeRun(old: Format1, plan: Plan, values: Values): { spec: Sp
       charges,
       lists: [
         ...lists,
-        ...recordsOfList('unborn', table('unborn').map(([runId]) => runId)),
-        ...recordsOfList('signals', table('signalIds').map(([id]) => fingerprint(id))),
+        ...recordsOfList(
+          'unborn',
+          table('unborn').map(([runId]) => runId),
+        ),
+        ...recordsOfList(
+          'signals',
+          table('signalIds').map(([id]) => fingerprint(id)),
+        ),
       ],
       ...Object.fromEntries(['holds', 'refusals', 'signals', 'unanswered'].map((name) => [name, table(name)])),
     },
@@ -70,7 +94,12 @@ export function upgradeRun(old: Format1, plan: Plan, values: Values): { spec: Sp
 }
 
 /** Takes the members of parallels, and of containers that have ended, out of `lists`. */
-function upgradeSteps(steps: [string, OldStep][], lists: Map<string, unknown>, plan: Plan, values: Values): Map<string, Frame> {
+function upgradeSteps(
+  steps: [string, OldStep][],
+  lists: Map<string, unknown>,
+  plan: Plan,
+  values: Values,
+): Map<string, Frame> {
   const frames = new Map<string, Frame>()
   for (const [key, { members: progress, stopsRun, ...state }] of steps) {
     const step = stepAt(plan.position(key))
@@ -86,7 +115,9 @@ function upgradeSteps(steps: [string, OldStep][], lists: Map<string, unknown>, p
       lists.delete(name)
     }
     if (step.node.kind !== 'parallel') frame.pages = pages
-    else for (const { index, ...branch } of [...pages.flatMap((page) => values.get(page)), ...unsealed]) frames.set(memberOf(step, index).key, branch)
+    else
+      for (const { index, ...branch } of [...pages.flatMap((page) => values.get(page)), ...unsealed])
+        frames.set(memberOf(step, index).key, branch)
   }
   return frames
 }

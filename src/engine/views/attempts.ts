@@ -25,7 +25,8 @@ export function* liveActivities(run: RunState): Generator<Activity> {
   }
   for (const child of run.children.values()) {
     const { key, span, createdAt, runId, cost } = child
-    if (isAwaited(run, child)) yield { key, attempt: 0, status: 'pending', span, createdAt, childRunId: runId, cost: cost || undefined }
+    if (isAwaited(run, child))
+      yield { key, attempt: 0, status: 'pending', span, createdAt, childRunId: runId, cost: cost || undefined }
   }
   for (const key of run.frameIndex.timed) {
     const { span, startedAt = 0, progress } = run.frames.get(key) ?? {}

@@ -1,10 +1,10 @@
 import { timestamp } from '../../common/time.ts'
 import { stepAt } from '../../definition/plan.ts'
+import { eventsOf } from '../../definition/tree.ts'
 import type { StepProgress, Timer, Wait } from '../../wire/runs.ts'
 import { behaviourOf, type RunState } from '../context.ts'
 import { branchOf } from '../nodes/container.ts'
 import { openWaitAt } from '../nodes/wait.ts'
-import { eventsOf } from '../../definition/tree.ts'
 import { timeoutOf } from '../state/attempt-rules.ts'
 import { frameOf } from '../state/lookup.ts'
 import { runDeadline } from '../time.ts'
@@ -38,7 +38,8 @@ export function viewWaits(run: RunState): Wait[] {
     const { wait, dueAt = 0 } = frameOf(run, { key: step_key })
     const step = openWaitAt(run, step_key)
     if (!wait || !step) continue
-    for (const event of eventsOf(step.node)) waits.push({ run_id: run.spec.id, step_key, event, key: wait.key, expires_at: timestamp(dueAt) })
+    for (const event of eventsOf(step.node))
+      waits.push({ run_id: run.spec.id, step_key, event, key: wait.key, expires_at: timestamp(dueAt) })
   }
   return waits
 }

@@ -12,7 +12,11 @@ import type { Child } from '../state/types.ts'
 import { load } from '../state/values.ts'
 import { notUndone } from './run.ts'
 
-export function childStartOf(run: RunState, child: Child, steering: ParentControl): Pick<Start, 'input' | 'correlation' | 'retry' | 'child'> {
+export function childStartOf(
+  run: RunState,
+  child: Child,
+  steering: ParentControl,
+): Pick<Start, 'input' | 'correlation' | 'retry' | 'child'> {
   const { spec, values } = run
   const { key, span, retry } = child
   return {
@@ -35,5 +39,15 @@ export function endOf(run: RunState): ChildEnd {
   const { steps, cost, unpriced, descendants } = run.head
   const { status, error } = expected(run.head.ending, 'the ending')
   const output = status === 'succeeded' ? load(run.values, run.frames.get(ROOT)?.output) : undefined
-  return { status, error, steps, cost, unpriced, runs: descendants + 1, signals: unusedSignals(run), notUndone: notUndone(run), output }
+  return {
+    status,
+    error,
+    steps,
+    cost,
+    unpriced,
+    runs: descendants + 1,
+    signals: unusedSignals(run),
+    notUndone: notUndone(run),
+    output,
+  }
 }

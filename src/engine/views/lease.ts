@@ -18,7 +18,13 @@ export interface Prior {
   bytes: number
 }
 
-export function viewLease(run: RunState, step: Step, attempt: LiveAttempt, held: HeldLease, given: Pick<Lease, 'input' | 'prior'>): Lease {
+export function viewLease(
+  run: RunState,
+  step: Step,
+  attempt: LiveAttempt,
+  held: HeldLease,
+  given: Pick<Lease, 'input' | 'prior'>,
+): Lease {
   const { spec, head, values } = run
   const work = run.plan.work(attempt.node)
   return {
@@ -52,15 +58,23 @@ export function viewLease(run: RunState, step: Step, attempt: LiveAttempt, held:
 export function priorOf(run: RunState, shown: 'results' | 'statuses' | 'nothing'): Prior {
   const ended = shown === 'nothing' ? [] : run.plan.root.members.slice(0, run.head.index)
   const stateAt = ({ pattern }: Position): StepState => run.frames.get(pattern) ?? SKIPPED
-  const outputBytes = ended.map(stateAt).reduce((sum, { output, progress }) => sum + bytesOf(output) + (progress?.bytes ?? 0), 0)
+  const outputBytes = ended
+    .map(stateAt)
+    .reduce((sum, { output, progress }) => sum + bytesOf(output) + (progress?.bytes ?? 0), 0)
   const brief = (position: Position): JsonObject => {
     const { status, error, progress } = stateAt(position)
     const branches = position.node.kind === 'parallel' && progress ? position.members : []
-    return { status, ...(error && { error: { ...briefError(run, error) } }), ...Object.fromEntries(branches.map((branch) => [branch.node.id, brief(branch)])) }
+    return {
+      status,
+      ...(error && { error: { ...briefError(run, error) } }),
+      ...Object.fromEntries(branches.map((branch) => [branch.node.id, brief(branch)])),
+    }
   }
   const view = (position: Position): JsonObject => {
     if (shown === 'statuses') return { status: stateAt(position).status }
-    return outputBytes > MAX_PRIOR_OUTPUT_BYTES ? brief(position) : JSON.parse(JSON.stringify(viewStep(run, stepAt(position), stateAt(position))))
+    return outputBytes > MAX_PRIOR_OUTPUT_BYTES
+      ? brief(position)
+      : JSON.parse(JSON.stringify(viewStep(run, stepAt(position), stateAt(position))))
   }
   const steps = Object.fromEntries(ended.map((position) => [position.node.id, view(position)]))
   return { steps, bytes: jsonBytes(steps) }

@@ -13,7 +13,8 @@ export function waitingOn(run: RunState): WaitingOn | undefined {
   if (paused) return { reason: 'paused', message: 'Paused: no step is handed out until the run is resumed.' }
   if (run.attemptIndex.held > 0) return undefined
   if (phase === 'copying') return { reason: 'copy', message: 'Taking over the results of the run that it retries.' }
-  if (phase === 'queued') return { reason: 'concurrency', message: `Waiting for its turn: the concurrency limit is ${run.spec.slots?.max}.` }
+  if (phase === 'queued')
+    return { reason: 'concurrency', message: `Waiting for its turn: the concurrency limit is ${run.spec.slots?.max}.` }
   return waitingOnWorker(run) ?? waitingOnRate(run) ?? waitingOnRetry(run) ?? waitingOnChild(run) ?? waitingOnFrame(run)
 }
 
@@ -38,14 +39,17 @@ function waitingOnRate({ attemptIndex, holds }: RunState): WaitingOn | undefined
 
 function waitingOnRetry({ attempts }: RunState): WaitingOn | undefined {
   let next: { key: string; at: number } | undefined
-  for (const { key, notBefore: at } of attempts.values()) if (at !== undefined && at < (next?.at ?? Infinity)) next = { key, at }
+  for (const { key, notBefore: at } of attempts.values())
+    if (at !== undefined && at < (next?.at ?? Infinity)) next = { key, at }
   if (!next) return undefined
   const until = timestamp(next.at)
   return { reason: 'retry', message: `${next.key} failed and is tried again at ${until}.`, step_key: next.key, until }
 }
 
 function waitingOnChild(run: RunState): WaitingOn | undefined {
-  const children = [...run.children.values()].filter((child) => run.head.phase === 'compensating' || isAwaited(run, child))
+  const children = [...run.children.values()].filter(
+    (child) => run.head.phase === 'compensating' || isAwaited(run, child),
+  )
   const [child] = children
   if (!child) return undefined
   const message = `Waiting for ${children.length === 1 ? `the child run of ${child.key}` : `${children.length} child runs`}.`

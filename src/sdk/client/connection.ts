@@ -110,12 +110,6 @@ export class Connection {
     return (await this.#exchange(name, parts as Call)).answer
   }
 
-  /** `call` by method and path, for a route with no path parameters. */
-  async request<Reply>(method: string, path: string, call: Call): Promise<Reply> {
-    const [name] = Object.entries(ROUTE_TABLE).find(([, row]) => row.method === method && row.path === path) ?? []
-    return (await this.#exchange(name as RouteName, call)).answer as Reply
-  }
-
   /** Reads a list to its end. The next page's cursor is in the answer's `page`, or else in its `Link` header. */
   async pages<Name extends RouteName, Query>(
     name: Name,

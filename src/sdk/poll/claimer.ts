@@ -70,7 +70,7 @@ export class Claimer {
     const withdraw = async (): Promise<never> => {
       const call = { body: { project, worker_id }, once: true, signal: this.#abandon.signal }
       for (;;) {
-        await this.#connection.request('POST', '/steps/withdraw', call)
+        await this.#connection.call('withdrawClaims', call)
         await sleep(runtime, WITHDRAWAL_GAP_MS, closed.signal)
       }
     }
@@ -88,14 +88,14 @@ export class Claimer {
     const sentAt = runtime.now()
     const max = Math.min(this.#slots.free, MAX_CLAIM)
     try {
-      const { leases } = await connection.request<{ leases: Lease[] }>('POST', '/steps/claim', {
-        body: JSON.stringify({
+      const { leases } = await connection.call('claimSteps', {
+        body: {
           ...this.#terms,
           request_id: runtime.uniqueId(),
           max,
           wait_ms: LONG_POLL_MS,
           recheck: true,
-        }),
+        },
         holdMs: LONG_POLL_MS,
         signal,
         patient: () => true,

@@ -148,7 +148,7 @@ export class Reporter {
     // A worker may serve hundreds of definitions, and a report can bring leases of only these.
     const versions = Object.fromEntries([...take.definitionIds].map((id) => [id, this.#terms.versions?.[id]]))
     const envelope = JSON.stringify({ ...this.#terms, versions, request_id: requestId, take: take.byRun })
-    return this.#connection.request('POST', '/steps/report', {
+    return this.#connection.call('reportSteps', {
       body: `${envelope.slice(0, -1)},"items":[${entries.map(({ text }) => text)}]}`,
       patient: () => !this.#host.stopping,
       onOutage: (error) => this.#host.notify(error),

@@ -1,6 +1,6 @@
 /** Telling whoever publishes which live runs the code that they publish cannot serve. */
-import { isWork, servedBy } from '../../engine/code-versions.ts'
-import type { Plan } from '../../engine/plan.ts'
+import { isWork, servedBy } from '../../definition/code-versions.ts'
+import type { Plan } from '../../definition/plan.ts'
 import type { PublishedDefinition, Run, StrandedRuns } from '../../wire/runs.ts'
 import { searchCatalog } from '../catalog/client.ts'
 import { mapInParallel } from '../platform/parallel.ts'

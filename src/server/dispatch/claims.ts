@@ -6,9 +6,8 @@ import { type ClaimRequest, DEFAULT_POOL, type Lease, type LeaseTerms, type With
 import { type Caller, type InProject, scopeOf } from '../platform/caller.ts'
 import { type Platform, sleep } from '../platform/ports.ts'
 import { allShards, shardFor } from '../platform/shards.ts'
-import { runOf } from '../runs/client.ts'
-import type { Exchanged } from '../runs/object/leasing.ts'
-import { commitTopic } from '../runs/object/session.ts'
+import type { Exchanged } from '../runs/client.ts'
+import { commitTopic, runOf } from '../runs/client.ts'
 import { queueName, queueOf } from './client.ts'
 import type { Claim, Settlement, Ticket, Topic } from './queue.ts'
 

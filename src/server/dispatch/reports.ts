@@ -2,7 +2,7 @@
 import { type ErrorBody, Refusal } from '../../common/errors.ts'
 import { checkValueSize } from '../../common/json.ts'
 import { MAX_BATCH_BYTES } from '../../common/limits.ts'
-import { type Reported, UNKNOWN_LEASE } from '../../engine/results.ts'
+import { type Reported, UNKNOWN_LEASE } from '../../engine/index.ts'
 import { parseLeaseId } from '../../wire/lease-id.ts'
 import { MAX_REPORT_ITEMS, type ReportItem, type ReportReply, type ReportRequest } from '../../wire/steps.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'

@@ -1,12 +1,11 @@
 import { Refusal } from '../../common/errors.ts'
 import type { Hook, HookRequest } from '../../wire/operations.ts'
+import { HOOK_ROOT } from '../../wire/routes.ts'
 import type { Page } from '../../wire/runs.ts'
 import type { Platform } from '../platform/ports.ts'
 import { leasedReads, READ_LEASE_MS } from '../platform/read-lease.ts'
 import { projectOf, shelfOf } from '../projects/client.ts'
 import type { Shelves, UnusableDelivery } from '../projects/project.ts'
-
-export const HOOK_ROOT = '/v1/hooks'
 
 const recentHooks = leasedReads<Shelves['hooks']>(READ_LEASE_MS, 200)
 

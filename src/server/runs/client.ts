@@ -1,21 +1,125 @@
+/**
+ * How to reach the object that is the only authority on one run. During a deploy these calls pass between old and new
+ * code, so their names and shapes only ever grow.
+ */
 import { Refusal } from '../../common/errors.ts'
 import { describeValue } from '../../common/json.ts'
+import type {
+  ChildEnd,
+  Delivery,
+  Grant,
+  HandoverPage,
+  LeaseRequest,
+  ParentControl,
+  Reported,
+  RetryOptions,
+  RetryReview,
+  SignalAnswer,
+  SignalCommand,
+  SignalReach,
+  Start,
+  TotalsAnswer,
+  TotalsReport,
+} from '../../engine/index.ts'
+import type { JournalPage, Run, RunDetail, Trace } from '../../wire/runs.ts'
+import type { ReportAnswer } from '../../wire/steps.ts'
+import type { Scoped } from '../platform/caller.ts'
 import type { Platform } from '../platform/ports.ts'
-import { type Stub, stub } from '../platform/rpc.ts'
-import type { Run } from './object/run.ts'
+import { type MessageFormat, type Stub, stub } from '../platform/rpc.ts'
 
 const RUN_ID = /^run_[0-9a-f]{32}$/
 
-export function noSuchRun(runId: string): Refusal {
-  return new Refusal(
-    'not_found',
-    RUN_ID.test(runId)
-      ? `There is no run ${runId}.`
-      : `${describeValue(runId)} is not a run id, which is run_ and 32 hex digits.`,
-  )
+// What a router can wait for: the run's end, a journal entry after `seq`, or any commit after one.
+export const END_TOPIC = 'end'
+export const journalTopic = (seq: number): string => `journal ${seq}`
+export const commitTopic = (commit: number): string => `commit ${commit}`
+
+/** The offer that brought a claim to the run. */
+export interface OfferTicket {
+  pool: string
+  seq: number
 }
 
-export function runOf(platform: Platform, runId: string): Stub<Run> {
+export interface Exchange extends Scoped {
+  items?: Reported[]
+  want?: Omit<LeaseRequest, 'servedBy'>
+  ticket?: OfferTicket
+}
+
+export interface Exchanged extends Grant {
+  answers: ReportAnswer[]
+  /** How many attempts the ticket's offer still stands for. */
+  remaining: number
+  /** The run's newest commit, unless it has ended. */
+  commit?: number
+}
+
+export interface DetailQuery {
+  cursor?: string
+  limit?: number
+  values?: boolean
+  step_key?: string
+}
+
+export interface JournalQuery {
+  after: number
+  limit?: number
+  values?: boolean
+}
+
+export interface Period {
+  from: number
+  until: number
+}
+
+export interface RunCalls {
+  // Made by the router. The answer waits for what the caller may rely on next, such as a wait being open.
+
+  start(request: Scoped & { start: Start; waitMs: number }): Promise<Run>
+  exchange(request: Exchange): Promise<Exchanged>
+  detail(query: Scoped & DetailQuery): RunDetail
+  summary(scoped: Scoped): Run
+  result(query: Scoped & { waitMs: number }): Promise<Run>
+  journal(query: Scoped & JournalQuery & { waitMs: number }): Promise<JournalPage & { ended: boolean }>
+  trace(query: Scoped & { cursor?: string }): Trace
+  cancel(request: Scoped & { compensate: boolean }): Promise<Run>
+  /** With no `paused`, only sends what it owes its children. Either way it names them, for the router to go on. */
+  pause(request: Scoped & { paused?: boolean }): Promise<{ run: Run; children: string[] }>
+  signal(signal: Scoped & SignalCommand): Promise<SignalAnswer>
+  signalAnswered(signal: { digest: string }): void
+  reach(query: { event: string }): SignalReach
+  /** `relayed`: the Mailbox itself is calling. */
+  deliver(delivery: Delivery & { relayed?: boolean }): Promise<'taken' | 'refused'>
+  reviewRetry(request: Scoped & { options: RetryOptions }): { run: Run; review: RetryReview }
+  /** `subject`: it is erased because its user is. An erasure that outlasts this request finishes by itself. */
+  erase(request: Scoped & { subject?: boolean }): Promise<{ root: string } | { runs: number } | 'in_flight'>
+  /** For the sweep. False if there is no such run. */
+  repair(): Promise<boolean>
+
+  // Made by other objects. These commit and return; what follows is sent from the alarm.
+
+  startChild(start: Start): Promise<void>
+  /** A parent's pause, resume or stop. A stop that overtakes the start leaves a tombstone, so that the run never begins. */
+  steer(control: ParentControl & { unlessBorn?: boolean }): Promise<'born' | 'unborn'>
+  childEnded(news: { key: string; end: ChildEnd }): Promise<void>
+  /** A child's totals. */
+  tally(report: TotalsReport): Promise<TotalsAnswer>
+  /** The run holds a concurrency slot now. */
+  admit(): Promise<'running' | 'ended'>
+  forwardedSignal(signal: SignalCommand): Promise<'taken' | 'refused' | 'unstarted'>
+  handOver(request: { options: RetryOptions; cursor: number }): HandoverPage | undefined
+  mayWait(address: { event: string; key: string }): boolean
+  /** From the parent. True once nothing is left. */
+  eraseUnder(request?: { period?: Period }): Promise<boolean>
+}
+
+export function noSuchRun(runId: string): Refusal {
+  const notAnId = `${describeValue(runId)} is not a run id, which is run_ and 32 hex digits.`
+  return new Refusal('not_found', RUN_ID.test(runId) ? `There is no run ${runId}.` : notAnId)
+}
+
+/** Give `format` 2 for a call that older code would misread. */
+export function runOf(platform: Platform, runId: string, format?: MessageFormat): Stub<RunCalls> {
   if (!RUN_ID.test(runId)) throw noSuchRun(runId)
-  return stub(platform, 'Run', runId)
+  return stub(platform, 'Run', runId, format)
 }

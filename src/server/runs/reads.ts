@@ -1,9 +1,8 @@
 import type { JournalPage, Run, RunDetail, Trace } from '../../wire/runs.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'
 import { priceUsage } from '../usage/pricing.ts'
-import { runOf } from './client.ts'
-import type { DetailQuery, JournalQuery } from './object/history.ts'
-import { END_TOPIC, journalTopic } from './object/session.ts'
+import type { DetailQuery, JournalQuery } from './client.ts'
+import { END_TOPIC, journalTopic, runOf } from './client.ts'
 
 export async function getRun(caller: Caller, runId: string, query: DetailQuery): Promise<RunDetail> {
   return runOf(caller.platform, runId).detail({ ...query, ...scopeOf(caller) })

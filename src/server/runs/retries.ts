@@ -1,10 +1,11 @@
 import { isRefusal, Refusal } from '../../common/errors.ts'
 import { retryIdOf } from '../../wire/retry-id.ts'
 import type { RetryRequest, Run } from '../../wire/runs.ts'
+import { definitionFormat } from '../definitions/format.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'
 import { runOf } from './client.ts'
+import { prepareStart } from './prepare.ts'
 import { checkRetry } from './retry-checks.ts'
-import { prepareStart } from './starts.ts'
 
 export async function retryRun(caller: Caller, runId: string, { version, ...options }: RetryRequest): Promise<Run> {
   const { platform } = caller
@@ -22,7 +23,7 @@ export async function retryRun(caller: Caller, runId: string, { version, ...opti
     throw new Refusal('conflict', `Run ${runId} succeeded; name the step to run again from, with from_step.`)
   }
   const prepared = await prepareStart(platform, id, run.project, run.definition_id, version ?? run.definition_version)
-  await checkRetry(platform, review, prepared, options)
+  await checkRetry(platform, { run, review }, prepared, options)
   const { project: _, run_id: __, ...correlation } = run.correlation
   const start = {
     ...prepared,
@@ -32,5 +33,5 @@ export async function retryRun(caller: Caller, runId: string, { version, ...opti
     retry: { runId, options },
     firstCreatedAt: review.firstCreatedAt,
   }
-  return runOf(platform, id).start({ start, waitMs: 0 })
+  return runOf(platform, id, definitionFormat(start.body)).start({ start, waitMs: 0 })
 }

@@ -1,24 +1,25 @@
 /** Refuses a retry that would do something twice, rely on something that was undone, or pass a ceiling. */
 import { Refusal } from '../../common/errors.ts'
-import { KEYS_LISTED, type RetryReview } from '../../engine/retry/export.ts'
-import { natureOf } from '../../engine/retry/import.ts'
-import type { RetryOptions } from '../../engine/state/types.ts'
+import { isRendered } from '../../definition/rendered-fields.ts'
+import { hasMatch, KEYS_LISTED, type RetryOptions, type RetryReview } from '../../engine/index.ts'
+import type { Run } from '../../wire/runs.ts'
 import { planOf } from '../definitions/plans.ts'
 import type { Platform } from '../platform/ports.ts'
 import { runOf } from './client.ts'
-import { type Prepared, prepareStart } from './starts.ts'
+import { type Prepared, prepareStart } from './prepare.ts'
 import { MAX_TREE_VISITS, walkTree } from './tree.ts'
 
 /** One run of the old tree. `target` is what it would be retried as; with none, nothing of it would be kept. */
 interface Reviewed {
   prefix: string
+  run: Run
   review: RetryReview
   target: Prepared | undefined
 }
 
 export async function checkRetry(
   platform: Platform,
-  review: RetryReview,
+  { run, review }: Pick<Reviewed, 'run' | 'review'>,
   target: Prepared,
   options: RetryOptions,
 ): Promise<void> {
@@ -26,7 +27,7 @@ export async function checkRetry(
   const mayHaveEvents =
     review.keptEvents.length > 0 || Object.values(target.pins).some(({ events }) => events.length > 0)
   const everyChild = !options.force || (checksEvents && mayHaveEvents)
-  const { tree, whole } = await reviewTree(platform, { prefix: '', review, target }, everyChild)
+  const { tree, whole } = await reviewTree(platform, { prefix: '', run, review, target }, everyChild)
   const [stray] = keysIn(tree, ({ review }) => review.strays)
   if (stray !== undefined) {
     const message = `outputs: no step with the key ${JSON.stringify(stray)} began in this run.`
@@ -54,12 +55,15 @@ async function reviewTree(
     parent.review.children.flatMap((child) => (everyChild || child.options.outputs ? [{ ...child, parent }] : []))
   const whole = await walkTree(childrenOf(root), async ({ key, runId, options, parent }) => {
     const { run, review } = await runOf(platform, runId).reviewRetry({ options })
-    const node = parent.target && planOf(parent.target.body).findByKey(key)?.node
-    const matches = !options.redo && node?.kind === 'subworkflow' && node.definition === run.definition_id
+    const node = parent.target && planOf(parent.target.body).findStep(key)?.node
+    const matches =
+      !options.redo &&
+      node?.kind === 'subworkflow' &&
+      (isRendered(node.definition) || node.definition === run.definition_id)
     const target = matches
-      ? await prepareStart(platform, runId, run.project, node.definition, parent.target?.pins[node.id]?.version)
+      ? await prepareStart(platform, runId, run.project, run.definition_id, parent.target?.pins[node.id]?.version)
       : undefined
-    const child = { prefix: `${parent.prefix}${key}/`, review, target }
+    const child = { prefix: `${parent.prefix}${key}/`, run, review, target }
     tree.push(child)
     return childrenOf(child)
   })
@@ -79,19 +83,16 @@ function checkRepeats(tree: Reviewed[]): void {
   const steps = keysIn(tree, ({ review }) =>
     review.unsafe.map(({ key, succeeded }) => `${key} (${succeeded ? 'it succeeded' : 'its outcome is unknown'})`),
   )
-  const message = `A retry would run at_most_once steps again: ${steps.join(', ')}. Settle them with outputs, or pass force: true.`
+  const message = `A retry would repeat at_most_once steps, or rely on a compensation not having run: ${steps.join(', ')}. Settle them with outputs, or pass force: true.`
   throw new Refusal('conflict', message, { step_keys })
 }
 
 function checkMatches(tree: Reviewed[]): void {
   const step_keys = keysIn(tree, ({ review, target }) =>
-    review.kept.flatMap(({ key, nature }) => {
-      const node = target && planOf(target.body).findByKey(key)?.node
-      return node && natureOf(node) === nature ? [] : [key]
-    }),
+    review.kept.flatMap((step) => (target && hasMatch(planOf(target.body), step) ? [] : [step.key])),
   )
   if (step_keys.length === 0) return
-  const message = `These steps succeeded, but the new version has no step of the same key and kind: ${step_keys.join(', ')}. If one was renamed, its work would be done again. Retry on a version that has them, or pass force: true.`
+  const message = `These steps succeeded or may have, but the new version has no step of the same key and kind: ${step_keys.join(', ')}. If one was renamed, its work would be done again. Retry on a version that has them, or pass force: true.`
   throw new Refusal('conflict', message, { step_keys })
 }
 
@@ -102,21 +103,25 @@ async function checkEvents(platform: Platform, tree: Reviewed[]): Promise<void> 
     review.keptChildren.map(({ key, runId }) => ({ prefix: `${prefix}${key}/`, runId }))
   const kept = [...tree]
   const whole = await walkTree(tree.flatMap(keptChildrenOf), async ({ prefix, runId }) => {
-    const { review } = await runOf(platform, runId).reviewRetry({ options: {} })
-    const child = { prefix, review, target: undefined }
+    const { run, review } = await runOf(platform, runId).reviewRetry({ options: {} })
+    const child = { prefix, run, review, target: undefined }
     kept.push(child)
     return keptChildrenOf(child)
   })
   const step_keys = keysIn(kept, ({ review }) => review.keptEvents)
   if (step_keys.length === 0 && whole) return
-  const message = `A retry would keep the event that ${step_keys.join(', ') || 'a child run may have'} took, but the compensation ${compensations.join(', ')} ran and may have undone what that event stood for. Give from_step to wait for a new one, or pass keep_events: true.`
+  const restart = /^[^[/]+/.exec(step_keys[0] ?? '')?.[0]
+  const message = `A retry would keep the event that ${step_keys.join(', ') || 'a child run may have'} took, but the compensation ${compensations.join(', ')} ran and may have undone what that event stood for. Give from_step${restart ? `: "${restart}"` : ''} to wait for a new one, or pass keep_events: true.`
   throw new Refusal('conflict', message, { step_keys, compensations })
 }
 
-function checkCeiling({ prefix, review, target }: Reviewed): void {
-  const ceiling = target && (review.maxCostUsd ?? target.body.limits?.max_cost_usd)
-  if (ceiling === undefined || review.spentUsd < ceiling) return
-  const run = prefix ? `The child run of ${prefix.slice(0, -1)}` : 'The run'
-  const message = `${run} has spent $${review.spentUsd} of max_cost_usd (${ceiling}), which covers its retries too. Name a new max_cost_usd.`
+function checkCeiling({ prefix, run, review, target }: Reviewed): void {
+  const limit = target?.body.limits?.max_cost_usd
+  // The input is the same, so a rendered ceiling is too.
+  const ceiling = target && (review.maxCostUsd ?? (typeof limit === 'string' ? run.max_cost_usd : limit))
+  if (ceiling === undefined || (review.spentUsd < ceiling && review.unpriced === undefined)) return
+  const whose = prefix ? `The child run of ${prefix.slice(0, -1)}` : 'The run'
+  const spent = review.unpriced === undefined ? `$${review.spentUsd}` : `an unknown amount, on ${review.unpriced},`
+  const message = `${whose} has spent ${spent} of max_cost_usd (${ceiling}), which covers its retries too. Name a new max_cost_usd.`
   throw new Refusal('conflict', message, { field: 'max_cost_usd' })
 }

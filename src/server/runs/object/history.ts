@@ -2,18 +2,25 @@
 import { Refusal } from '../../../common/errors.ts'
 import { jsonBytes } from '../../../common/json.ts'
 import { MAX_BATCH_BYTES } from '../../../common/limits.ts'
-import type { FindLease } from '../../../engine/results.ts'
-import type { RunState } from '../../../engine/state/run-state.ts'
-import { type Entry, MAX_PARSED_BYTES, type Transition } from '../../../engine/transition.ts'
-import { type Activity, liveActivities, viewAttempt } from '../../../engine/views/attempts.ts'
-import { viewSteps, viewTimers, viewWaits } from '../../../engine/views/detail.ts'
-import { viewEntry } from '../../../engine/views/journal.ts'
-import { viewRun } from '../../../engine/views/run.ts'
-import { activitySpan, outerSpans } from '../../../engine/views/trace.ts'
+import {
+  endedActivities,
+  endedSpans,
+  liveActivities,
+  liveSpans,
+  MAX_PARSED_BYTES,
+  outerSpans,
+  viewAttempt,
+  viewEntry,
+  viewSteps,
+  viewTimers,
+  viewWaits,
+} from '../../../engine/index.ts'
 import type { JournalEvent, JournalPage, Page, RunDetail, Trace } from '../../../wire/runs.ts'
-import type { Span } from '../../../wire/steps.ts'
 import { redactSpans } from '../../redaction.ts'
-import type { Commit, RunLog } from './log.ts'
+import type { DetailQuery, JournalQuery } from '../client.ts'
+import type { Commit } from './commits.ts'
+import type { RunLog } from './log.ts'
+import type { RunSession } from './session.ts'
 
 const DEFAULT_PAGE_ITEMS = 1_000
 const SPANS_PER_PAGE = 5_000
@@ -21,41 +28,27 @@ const PAGE_BYTES = MAX_BATCH_BYTES - 65_536
 /** A step that sent heartbeats for months has many commits and little to show for them. */
 const COMMITS_PER_PAGE = 50_000
 
-export interface DetailQuery {
-  cursor?: string
-  limit?: number
-  values?: boolean
-  step_key?: string
-}
-
-export interface JournalQuery {
-  after: number
-  limit?: number
-  values?: boolean
-}
-
 export function readDetail(
-  log: RunLog,
-  run: RunState,
+  session: RunSession,
   { cursor, limit = DEFAULT_PAGE_ITEMS, values = true, step_key }: DetailQuery,
 ): RunDetail {
-  const rest = { run: viewRun(run, values), timers: viewTimers(run), waits: viewWaits(run), steps: viewSteps(run) }
+  const { log, run } = session
+  const rest = { run: session.view(values), timers: viewTimers(run), waits: viewWaits(run), steps: viewSteps(run) }
   const { items, page } = readPage(log, {
     cursor,
     limit,
     bytes: PAGE_BYTES - jsonBytes(rest),
     sources: (commit) =>
-      (commit ? endedIn(commit) : [...liveActivities(run)]).filter(
-        ({ place }) => place.key === (step_key ?? place.key),
+      (commit ? endedActivities(commit.entries, commit.at) : [...liveActivities(run)]).filter(
+        ({ key }) => key === (step_key ?? key),
       ),
     view: (activity) => viewAttempt(run, activity, values),
   })
+  run.releaseMemory()
   return { ...rest, seq: log.nextSeq - 1, attempts: items, page }
 }
 
-export function readTrace(log: RunLog, run: RunState, cursor: string | undefined): Trace {
-  const spansOf = (activities: Activity[]): Span[] =>
-    redactSpans(activities.map((activity) => activitySpan(run, activity)))
+export function readTrace({ log, run }: RunSession, cursor: string | undefined): Trace {
   const outer = cursor === undefined ? redactSpans(outerSpans(run)) : []
   const { items, page } = readPage(log, {
     cursor,
@@ -63,8 +56,11 @@ export function readTrace(log: RunLog, run: RunState, cursor: string | undefined
     bytes: PAGE_BYTES - jsonBytes(outer),
     sources: (commit) =>
       commit
-        ? [...spansOf(endedIn(commit)), ...(commit.spans ?? []).flatMap((ref) => log.get(ref))]
-        : spansOf([...liveActivities(run)]),
+        ? [
+            ...redactSpans(endedSpans(run, commit.entries, commit.at)),
+            ...(commit.spans ?? []).flatMap((ref) => log.values.get(ref)),
+          ]
+        : redactSpans(liveSpans(run)),
     view: (span) => span,
   })
   // A worker sends a span again when it ends, or when a reply was lost. The later copy stands.
@@ -72,8 +68,7 @@ export function readTrace(log: RunLog, run: RunState, cursor: string | undefined
 }
 
 export function readEntries(
-  log: RunLog,
-  run: RunState,
+  { log, run }: RunSession,
   { after, limit = DEFAULT_PAGE_ITEMS, values }: JournalQuery,
 ): JournalPage {
   const events: JournalEvent[] = []
@@ -93,36 +88,6 @@ export function readEntries(
   return { events, has_more: false }
 }
 
-/** Looks a lease up in the commit that its id names, then follows the journal to its attempt's end. */
-export function leaseFinder(log: RunLog, tx: Transition): FindLease {
-  // A repeated report asks after many leases that lie in the same few commits.
-  const seen = new Map<number, Entry[]>()
-  const entriesOf = (number: number): Entry[] => {
-    if (seen.size > 64) seen.clear()
-    const entries = seen.get(number) ?? (number > log.last ? tx.entries : log.read(number).entries)
-    seen.set(number, entries)
-    return entries
-  }
-  return ({ commit, token }) => {
-    const granted = commit <= log.last && entriesOf(commit).find((entry) => 'kind' in entry && entry.token === token)
-    if (!granted || !('kind' in granted)) return undefined
-    const key = String(granted.payload.step_key)
-    const attempt = Number(granted.payload.attempt)
-    if (tx.run.attempts.get(key)?.attempt === attempt) return { key, attempt }
-    for (let number = commit; number <= log.last + 1; number++) {
-      for (const entry of entriesOf(number)) {
-        if ('ended' in entry && entry.ended.place.key === key && entry.ended.attempt === attempt)
-          return { key, attempt, ended: entry.ended }
-      }
-    }
-    return { key, attempt }
-  }
-}
-
-function endedIn({ entries, at }: Commit): Activity[] {
-  return entries.flatMap((entry) => ('ended' in entry ? [{ ...entry.ended, endedAt: at }] : []))
-}
-
 interface PageRequest<Source, Item> {
   cursor: string | undefined
   limit: number
@@ -137,7 +102,7 @@ function readPage<Source, Item>(log: RunLog, request: PageRequest<Source, Item>)
   const [, firstCommit, firstItem, inLive] = /^([1-9]\d{0,14})\.(\d{1,9})(\.live)?$/.exec(request.cursor ?? '1.0') ?? []
   if (!firstCommit) throw new Refusal('bad_request', 'cursor is not one that this run gave out.', { field: 'cursor' })
   const items: Item[] = []
-  const parsedLimit = log.parsedBytes + MAX_PARSED_BYTES
+  const parsedLimit = log.values.parsedBytes + MAX_PARSED_BYTES
   const resume_cursor = `${log.last + 1}.0`
   let bytes = 0
   // If the run has moved since, the live items have too: show what ended, then all that is live now.
@@ -151,7 +116,8 @@ function readPage<Source, Item>(log: RunLog, request: PageRequest<Source, Item>)
     if (number - Number(firstCommit) >= COMMITS_PER_PAGE) return more(0)
     for (const [index, source] of request.sources(live ? undefined : log.read(number)).entries()) {
       if (index < skip) continue
-      if (items.length >= request.limit || (items.length > 0 && log.parsedBytes > parsedLimit)) return more(index)
+      if (items.length >= request.limit || (items.length > 0 && log.values.parsedBytes > parsedLimit))
+        return more(index)
       const item = request.view(source)
       bytes += jsonBytes(item) + 1
       if (bytes > request.bytes && items.length > 0) return more(index)

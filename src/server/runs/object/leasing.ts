@@ -1,73 +1,40 @@
 /** Reports and claims. Usually a result and the next lease share one commit; a ceiling or a rate takes a second. */
-import { type ServedBy, servedBy } from '../../../engine/code-versions.ts'
-import { clearanceNeeds, type Grant, grantLeases, type LeaseRequest } from '../../../engine/leases.ts'
-import { redeem, type Ticket } from '../../../engine/offers.ts'
-import { answerOf, applyReported, type Reported } from '../../../engine/results.ts'
-import type { Transition } from '../../../engine/transition.ts'
-import { advance } from '../../../engine/walk.ts'
-import type { LeaseTerms, ReportAnswer } from '../../../wire/steps.ts'
+import { type ServedBy, servedBy } from '../../../definition/code-versions.ts'
+import { offeredByPool } from '../../../engine/index.ts'
+import type { LeaseTerms } from '../../../wire/steps.ts'
 import { planOfVersion } from '../../definitions/plans.ts'
-import { askClearance, type Cleared } from './admission.ts'
-import { leaseFinder } from './history.ts'
+import type { Exchange, Exchanged } from '../client.ts'
+import { askAdmission } from './admission.ts'
+import { redeemOffer } from './offers.ts'
 import type { RunSession } from './session.ts'
-
-export interface Exchange {
-  items?: Reported[]
-  want?: Omit<LeaseRequest, 'servedBy'>
-  ticket?: Ticket
-  /** Set for a key that is limited to these. */
-  pools?: string[]
-}
-
-export interface Exchanged extends Grant {
-  answers: ReportAnswer[]
-  /** What the ticket's offer still stands for. */
-  remaining: number
-  /** The run's newest commit, unless it has ended. */
-  commit?: number
-}
-
-const NO_GRANT: Grant = { leases: [], bytes: 0, oversize: false }
 
 export async function exchange(
   session: RunSession,
-  { items = [], want: asked, ticket, pools }: Exchange,
+  { items, want: asked, ticket, pools }: Exchange,
 ): Promise<Exchanged> {
+  const { run, outbox, platform } = session
   const versions = otherVersions(session, asked?.terms)
   const want = asked && { ...asked, servedBy: versions && (await servedByNewer(session, versions)) }
-  let grant = NO_GRANT
   let remaining = 0
-  const finish = (tx: Transition, cleared?: Cleared): void => {
-    const clearance = cleared?.at(tx.now)
-    // A claim that raced this one may have been told to wait, but these permits are good.
-    for (const key of clearance?.permits.keys() ?? []) tx.run.holds.delete(key)
-    if (want) grant = grantLeases(tx, want, clearance)
-    for (const [key, waitMs] of tx.run.ended ? [] : (cleared?.waits ?? [])) tx.run.holds.set(key, tx.now + waitMs)
-    advance(tx)
-    if (ticket) remaining = redeem(tx, ticket, grant.leases.length)
+  const amend = (): void => {
+    if (ticket) remaining = redeemOffer(outbox, offeredByPool(run), ticket)
   }
-  const { verdicts, needs } = session.apply(
-    (tx) => {
-      const findLease = leaseFinder(session.log, tx)
-      const verdicts = items.map((item) => applyReported(tx, item, findLease, pools))
-      advance(tx)
-      const needs = want && clearanceNeeds(tx, want)
-      if (!needs) finish(tx)
-      return { verdicts, needs }
-    },
-    { quiet: true },
+  const { answers, needs, ...first } = session.apply(
+    { type: 'exchange', items, pools, want },
+    { holdMessages: true, amend },
   )
-  if (needs) {
-    const cleared = await askClearance(session, needs)
-    session.apply((tx) => finish(tx, cleared))
-  } else session.courier.pump()
-  const commit = session.run.ended ? undefined : session.log.last
+  const admitted = needs && (await askAdmission(session, needs))
+  const { leases, bytes, oversize } = admitted
+    ? session.apply({ type: 'exchange', want, admission: admitted(platform.now()) }, { amend })
+    : first
+  session.sender.sendDue()
+  const commit = run.ended ? undefined : session.log.last
   await session.catchUp().catch((error: unknown) => {
-    if (grant.leases.length === 0) throw error
+    if (leases.length === 0) throw error
     // Leases that never reached their worker would count as lost. The offer stays, so the next claim tries the Catalog again.
     remaining = Math.max(remaining, 1)
   })
-  return { ...grant, remaining, commit, answers: verdicts.map((verdict) => answerOf(session.run, verdict)) }
+  return { leases, bytes, oversize, remaining, commit, answers }
 }
 
 /** The versions whose code the worker has, if it says so and the run's own is not among them. */

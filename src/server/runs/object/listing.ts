@@ -2,40 +2,44 @@
  * When to tell the Catalog. Each summary costs rows, so a busy run sends few: it promises to have moved by some time
  * a few minutes off, and lists ask the run itself for the rest.
  */
-import { nextDeadline } from './deadlines.ts'
-import type { RunState } from './state/run-state.ts'
-import { post, type Transition } from './transition.ts'
+import type { RunState } from '../../../engine/index.ts'
+import { OVERDUE_MS } from '../../platform/alarms.ts'
+import type { Outbox } from './outbox.ts'
 
-/** How long past its next deadline a run may be before the sweep calls it overdue. */
-export const OVERDUE_MS = 300_000
 /** Cloudflare's alarms can be a minute late. */
 const LEAST_MARGIN_MS = 60_000
 
-/** `onAlarm`: the promise is put off only when an alarm fires, so a short wait costs no summary. */
-export function updateListing(tx: Transition, onAlarm: boolean): void {
-  const { run, now } = tx
-  const { listing, erasing } = run.head
-  if (erasing !== undefined) return
-  const next = hasErrands(run) ? now : nextDeadline(run)
+export interface Movement {
+  now: number
+  /** When the run is next due to move by itself. */
+  deadline: number
+  changed: boolean
+  /** The promise is put off only when an alarm fires, so a short wait costs no summary. */
+  onAlarm?: boolean
+}
+
+export function updateListing(run: RunState, outbox: Outbox, { now, deadline, changed, onAlarm }: Movement): void {
+  const { listing, erasure, setAside } = outbox.notes
+  if (erasure) return
+  const next = !setAside && hasUndelivered(run, outbox) ? now : deadline
   const dueAt = next === Infinity ? null : next + OVERDUE_MS
   const promised = listing?.dueAt ?? Infinity
+  const isLeased = run.attemptIndex.held > 0
   // `started` doubles the time until a lease counts as lost. With long leases, following that would cost rows at every step.
-  const leewayMs = 2 * OVERDUE_MS + (run.index.held > 0 ? next - now : 0)
+  const leewayMs = 2 * OVERDUE_MS + (isLeased ? next - now : 0)
   const sooner = !listing || promised > next + leewayMs
   const later = (onAlarm || run.ended) && promised < next + LEAST_MARGIN_MS
-  const stale =
-    listing?.ended !== run.ended || (listing.exact && tx.entries.length + Number(run.hasChanges) > 0 && !run.ended)
+  const stale = listing?.ended !== run.ended || (listing.exact && changed && !run.ended)
   if (!sooner && !later && !stale) return
-  const unsent = run.outbox.get('summary')
   // The sweep never looks in on a run that promised nothing, so its end cannot be left to an alarm.
-  const urgent = sooner || (run.ended && promised === Infinity) || (unsent?.type === 'summary' && unsent.urgent)
-  run.head.listing = { dueAt, ended: run.ended, exact: run.ended || (onAlarm && later && run.index.held === 0) }
+  const urgent = sooner || (run.ended && promised === Infinity) || outbox.summary?.urgent
+  outbox.notes.listing = { dueAt, ended: run.ended, exact: run.ended || (later && !isLeased) }
   // An ended run is about to finish telling its parent and mailboxes, and then one summary will do for both.
-  post(tx, 'summary', { type: 'summary', urgent, lingers: run.ended && dueAt !== null && !urgent })
+  outbox.post({ type: 'summary', urgent, delayed: run.ended && dueAt !== null && !urgent }, now)
 }
 
 /** Messages, other than the summary itself, that only this run's alarm would send again. */
-function hasErrands(run: RunState): boolean {
-  const waitsForChildren = run.outbox.get('ended') !== undefined && run.children.size > 0
-  return run.outbox.size > Number(run.outbox.get('summary') !== undefined) + Number(waitsForChildren)
+function hasUndelivered(run: RunState, { messages, summary }: Outbox): boolean {
+  const waitsForChildren = messages.get('ended') !== undefined && run.children.size > 0
+  return messages.size > Number(summary !== undefined) + Number(waitsForChildren)
 }

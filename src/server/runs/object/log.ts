@@ -3,107 +3,73 @@
  *
  * Rows above 0 are commits. The first line of one is its header: the journal entries, the head, and the records that
  * changed (or all of them, which makes it a snapshot). Its further lines are the values put by that transition. Rows
- * below 0 hold whatever is too large for that, in chunks. Row 0 is the tombstone of a run that is gone.
+ * below 0 hold whatever is too large for that. Row 0 is the tombstone of a run that is gone.
  */
 import { LRUCache } from 'lru-cache'
 import { expected } from '../../../common/invariant.ts'
-import { utf8Bytes } from '../../../common/json.ts'
 import { TOMBSTONE_MS } from '../../../common/limits.ts'
+import { flushTables, type Patch, replayTables, snapshotTables } from '../../../common/records.ts'
+import { Plan } from '../../../definition/plan.ts'
 import type { DefinitionBody } from '../../../definition/types.ts'
-import { Plan } from '../../../engine/plan.ts'
-import { type Patch, RunState } from '../../../engine/state/run-state.ts'
-import type { Head, Spec } from '../../../engine/state/types.ts'
-import type { Location, Ref, Values } from '../../../engine/state/values.ts'
-import type { Entry, Transition } from '../../../engine/transition.ts'
+import { emptyRun, type RunState, type Spec, type Transitioned } from '../../../engine/index.ts'
 import { type Host, type Platform, perIsolate } from '../../platform/ports.ts'
-import { decodeRecord, encodeRecord } from '../../platform/record.ts'
-import { chunksOf } from '../../platform/rows.ts'
+import { type Commit, runRecords, type Spilled, type Tombstone, upgradeState } from './commits.ts'
+import { Outbox } from './outbox.ts'
+import { ValueStore } from './value-store.ts'
 
-const INLINE_CHARS = 120
-const LINE_CHARS = 64_000
-const ALL_LINES_CHARS = 350_000
 const HEADER_CHARS = 250_000
 /** A wake replays at most this much, or as much as the snapshot before it if that is more. */
 const REPLAY_CHARS = 32_000
-const MIB = 1024 * 1024
 
-export interface Commit {
-  at: number
-  /** Of its first entry. */
-  seq: number
-  entries: Entry[]
-  spans?: Transition['spans']
-  head: Head
-  patch: Patch
-  /** Only in a snapshot. */
-  spec?: Spec
-  /** The commit with the latest snapshot. */
-  base: number
-  overflowRows: number
-  storedBytes: number
+const plans = perIsolate(() => new LRUCache<string, Plan>({ maxSize: 4 * 1024 * 1024 }))
+
+export interface StoredRun {
+  run: RunState
+  outbox: Outbox
 }
 
-/** All that is left of a run that was erased, or cancelled before its start arrived. */
-interface Tombstone {
-  until: number
-}
-
-// Shared by all the runs of an isolate, because so is its memory.
-const parsedValues = perIsolate(() => new LRUCache<string, { value: unknown }>({ maxSize: 13 * MIB }))
-const splitRows = perIsolate(() => new LRUCache<string, string[]>({ maxSize: 3 * MIB }))
-const plans = perIsolate(() => new LRUCache<string, Plan>({ maxSize: 4 * MIB }))
-/** Keeps each instance's cache entries apart: one that was reset may have cached what it never stored. */
-let instances = 0
-
-export class RunLog implements Values {
-  /** The newest commit's number. */
-  last = 0
+export class RunLog {
+  readonly values: ValueStore
   nextSeq = 0
-  storedBytes = 0
-  parsedBytes = 0
   tombstone: Tombstone | undefined
   readonly #host: Host
   readonly #platform: Platform
-  readonly #instance = instances++
+  /** The commit with the latest snapshot, or 0 if the next must be one. */
   #base = 0
   #snapshotChars = 0
   #charsSinceSnapshot = 0
-  #overflowRows = 0
-  #storedHead = ''
-  /** Put, but not yet committed. */
-  #lines: string[] = []
-  #linesChars = 0
-  readonly #overflow = new Map<number, string>()
 
   constructor(host: Host, platform: Platform) {
     this.#host = host
     this.#platform = platform
+    this.values = new ValueStore(host.numbered, platform)
   }
 
-  load(): RunState | undefined {
+  /** The newest commit's number. */
+  get last(): number {
+    return this.values.commitRow - 1
+  }
+
+  load(): StoredRun | undefined {
     const [newest] = this.#host.numbered.scan({ from: 0, reverse: true, limit: 1 })
-    if (!newest) return undefined
-    if (newest[0] === 0) {
-      this.tombstone = decodeRecord(newest[1])
-      return undefined
-    }
-    this.last = newest[0]
+    if (newest?.[0] === 0) this.tombstone = runRecords.decode(newest[1])
+    if (!newest || this.tombstone) return undefined
     const last = this.#parse(newest[1])
-    const { head, base, seq, entries, overflowRows, storedBytes } = last.commit
+    const { head, notes, base, seq, entries, overflowRows, storedBytes, isFormat1 } = last.commit
+    Object.assign(this.values, { commitRow: newest[0] + 1, overflowRows, storedBytes })
     this.nextSeq = seq + entries.length
-    this.storedBytes = storedBytes
-    this.#base = base
-    this.#overflowRows = overflowRows
-    this.#storedHead = JSON.stringify(head)
-    let run: RunState | undefined
-    for (let number = base; number <= this.last; number++) {
-      const { commit, chars } = number === this.last ? last : this.#parse(this.#row(number))
-      if (commit.spec) run = this.#restore(commit.spec, head)
-      if (commit.spec) this.#snapshotChars = chars
-      else this.#charsSinceSnapshot += chars
-      run?.replay(commit.patch)
-    }
-    return run
+    const snapshot = base === this.last ? last : this.#parse(this.#row(base))
+    const spec = expected(snapshot.commit.spec, 'the spec in a snapshot')
+    const plan = this.planOf(spec, () => this.values.get(spec.body))
+    const patches = this.#patchesSince(base, snapshot.commit, last)
+    // A run of an older format is upgraded each time it is loaded, until its next commit stores a snapshot.
+    const upgraded = isFormat1 ? upgradeState(spec, head, [...patches], this.last, plan, this.values) : undefined
+    const run = emptyRun(upgraded?.spec ?? spec, upgraded?.head ?? head, plan, this.values)
+    const outbox = new Outbox(upgraded?.notes ?? notes)
+    for (const patch of upgraded ? [upgraded.patch] : patches) replayTables({ ...run.tables, ...outbox.tables }, patch)
+    this.#base = upgraded ? 0 : base
+    this.#snapshotChars = snapshot.chars
+    return { run, outbox }
   }
 
   /** One plan serves every run of a version. */
@@ -119,61 +85,38 @@ export class RunLog implements Values {
     return plan
   }
 
-  put<Value>(value: Value): Ref<Value> {
-    const text = JSON.stringify(value)
-    if (text.length <= INLINE_CHARS) return { v: value }
-    const fits = text.length <= LINE_CHARS && this.#linesChars + text.length <= ALL_LINES_CHARS
-    const location = fits
-      ? { row: this.last + 1, line: this.#lines.push(text), bytes: utf8Bytes(text) }
-      : this.#spill(text)
-    if (fits) this.#linesChars += text.length
-    this.storedBytes += location.bytes
-    return location
-  }
-
-  get<Value>(ref: Ref<Value>): Value {
-    if ('v' in ref) return ref.v
-    const key = `${this.#instance}:${ref.row}:${ref.line}`
-    const cached = parsedValues(this.#platform).get(key)
-    if (cached) return cached.value as Value
-    this.parsedBytes += ref.bytes
-    const value: Value = JSON.parse(this.#text(ref))
-    parsedValues(this.#platform).set(key, { value }, { size: ref.bytes + 200 })
-    return value
-  }
-
-  isBehind({ run, entries, spans }: Transition): boolean {
-    return entries.length + spans.length > 0 || run.hasChanges || JSON.stringify(run.head) !== this.#storedHead
-  }
-
-  append({ run, now, entries, spans }: Transition): void {
-    const whole = this.last === 0 || this.#charsSinceSnapshot > Math.max(REPLAY_CHARS, this.#snapshotChars)
-    if (whole) this.#base = this.last + 1
+  append(
+    { run, outbox }: StoredRun,
+    { changes, journal, spans }: Pick<Transitioned<unknown>, 'changes' | 'journal' | 'spans'>,
+    at: number,
+  ): void {
+    const { values } = this
+    const whole = this.#base === 0 || this.#charsSinceSnapshot > Math.max(REPLAY_CHARS, this.#snapshotChars)
+    const changed = { ...changes, ...flushTables(outbox.tables) }
+    if (whole) this.#base = values.commitRow
     const commit: Commit = {
-      at: now,
+      at,
       seq: this.nextSeq,
-      entries,
+      entries: journal,
       spans: spans.length > 0 ? spans : undefined,
       head: run.head,
-      patch: run.flush(whole),
+      notes: outbox.notes,
+      patch: whole ? snapshotTables({ ...run.tables, ...outbox.tables }) : changed,
       spec: whole ? run.spec : undefined,
       base: this.#base,
-      overflowRows: this.#overflowRows,
-      storedBytes: this.storedBytes,
+      overflowRows: values.overflowRows,
+      storedBytes: values.storedBytes,
     }
-    const header = encodeRecord(commit)
-    const firstLine = header.length > HEADER_CHARS ? encodeRecord({ spilled: this.#spill(header) }) : header
-    for (const [row, chunk] of this.#overflow) this.#host.numbered.put(row, chunk)
-    this.#host.numbered.put(++this.last, this.#lines.length > 0 ? `${firstLine}\n${this.#lines.join('\n')}` : firstLine)
-    const chars = header.length + this.#linesChars
+    const header = runRecords.encode(commit)
+    const spills = header.length > HEADER_CHARS
+    const rowChars = values.write(
+      spills ? runRecords.encode({ spilled: values.putText(header) } satisfies Spilled) : header,
+    )
+    const chars = rowChars + (spills ? header.length : 0)
     if (whole) this.#snapshotChars = chars
     this.#charsSinceSnapshot = whole ? 0 : this.#charsSinceSnapshot + chars
-    this.nextSeq += entries.length
-    this.storedBytes += header.length
-    this.#storedHead = JSON.stringify(run.head)
-    this.#lines = []
-    this.#linesChars = 0
-    this.#overflow.clear()
+    this.nextSeq += journal.length
+    values.storedBytes += header.length
   }
 
   read(number: number): Commit {
@@ -191,57 +134,36 @@ export class RunLog implements Values {
     return low
   }
 
-  bury(): void {
+  /** Replaces all that is stored with a tombstone. */
+  wipe(): void {
     const tombstone = { until: this.#platform.now() + TOMBSTONE_MS }
     this.#host.rewrite(() => {
-      this.#host.numbered.put(0, encodeRecord(tombstone))
+      this.#host.numbered.put(0, runRecords.encode(tombstone))
       this.#host.setAlarm(tombstone.until)
     })
     this.tombstone = tombstone
   }
 
-  #restore(spec: Spec, head: Head): RunState {
-    return new RunState(
-      spec,
-      head,
-      this.planOf(spec, () => this.get(spec.body)),
-      this,
-    )
+  *#patchesSince(base: number, snapshot: Commit, last: { commit: Commit; chars: number }): Generator<Patch> {
+    yield snapshot.patch
+    for (let number = base + 1; number <= this.last; number++) {
+      const { commit, chars } = number === this.last ? last : this.#parse(this.#row(number))
+      this.#charsSinceSnapshot += chars
+      yield commit.patch
+    }
   }
 
   #parse(row: string): { commit: Commit; chars: number } {
     const lineEnd = row.indexOf('\n')
-    const header = decodeRecord<Commit | { spilled: Location }>(lineEnd < 0 ? row : row.slice(0, lineEnd))
+    const header = runRecords.decode<Commit | Spilled>(lineEnd < 0 ? row : row.slice(0, lineEnd))
     if (!('spilled' in header)) return { commit: header, chars: row.length }
     const { spilled } = header
-    const commit = decodeRecord<Commit>(this.#text(spilled))
+    const commit = runRecords.decode<Commit>(this.values.textAt(spilled))
     commit.overflowRows += spilled.rows ?? 0
     return { commit, chars: row.length + spilled.bytes }
   }
 
-  #spill(text: string): Location {
-    const chunks = chunksOf(text)
-    const row = -(this.#overflowRows + 1)
-    for (const chunk of chunks) this.#overflow.set(-++this.#overflowRows, chunk)
-    return { row, rows: chunks.length, bytes: utf8Bytes(text) }
-  }
-
-  #text({ row, line, rows = 0 }: Location): string {
-    if (line === undefined) return Array.from({ length: rows }, (_, index) => this.#row(row - index)).join('')
-    return expected(row > this.last ? this.#lines[line - 1] : this.#linesOf(row)[line], `line ${line} of row ${row}`)
-  }
-
-  #linesOf(row: number): string[] {
-    const key = `${this.#instance}:${row}`
-    const cached = splitRows(this.#platform).get(key)
-    if (cached) return cached
-    const text = this.#row(row)
-    const lines = text.split('\n')
-    splitRows(this.#platform).set(key, lines, { size: text.length })
-    return lines
-  }
-
   #row(row: number): string {
-    return expected(this.#overflow.get(row) ?? this.#host.numbered.get(row), `row ${row}`)
+    return expected(this.#host.numbered.get(row), `row ${row}`)
   }
 }

@@ -1,39 +1,35 @@
 /** The object that is the only authority on one run. Its methods say who may call; the engine says what happens. */
 import { Refusal } from '../../../common/errors.ts'
-import { receiveTally, type Tally, type TallyAnswer } from '../../../engine/ceilings.ts'
-import { type ChildEnd, childEnded } from '../../../engine/constructs/subworkflow.ts'
-import { admit, type Steering, setPaused, steer, stopRun } from '../../../engine/controls.ts'
-import { beginErasure, listAsUnfinished, treeHasEnded } from '../../../engine/erasure.ts'
-import { type Delivery, receiveEvent } from '../../../engine/events.ts'
-import { handOver, type RetryReview, reviewRetry } from '../../../engine/retry/export.ts'
-import type { HandoverPage } from '../../../engine/retry/import.ts'
 import {
+  checkRepeat,
+  createRun,
+  handOver,
   mayWaitFor,
   reachOf,
-  receiveSignal,
-  type SignalAnswer,
-  type SignalCommand,
-  type SignalReach,
-} from '../../../engine/signals.ts'
-import { beginRun, checkRepeat, createRun, type Start } from '../../../engine/start.ts'
-import type { Period, RetryOptions } from '../../../engine/state/types.ts'
-import { post, type Transition } from '../../../engine/transition.ts'
-import { summarize, viewRun } from '../../../engine/views/run.ts'
-import type { JournalPage, RunDetail, Run as RunView, Trace } from '../../../wire/runs.ts'
+  reviewRetry,
+  type Start,
+  treeHasEnded,
+} from '../../../engine/index.ts'
+import { retryDelayMs } from '../../platform/alarms.ts'
 import type { Scoped } from '../../platform/caller.ts'
 import type { Host, Platform, PlatformObject } from '../../platform/ports.ts'
 import { PARK_MS } from '../../platform/waiting.ts'
-import { noSuchRun } from '../client.ts'
-import { type DetailQuery, type JournalQuery, readDetail, readEntries, readTrace } from './history.ts'
-import { type Exchange, type Exchanged, exchange } from './leasing.ts'
+import { journalTopic, noSuchRun, type RunCalls } from '../client.ts'
+import { deliver } from './deliveries.ts'
+import { beginErasure, lifetimeOf, listAsUnfinished } from './erasure.ts'
+import { readDetail, readEntries, readTrace } from './history.ts'
+import { exchange } from './leasing.ts'
 import { RunLog } from './log.ts'
-import { journalTopic, RunSession } from './session.ts'
+import { Outbox } from './outbox.ts'
+import { RunSession, TICK } from './session.ts'
 
-/** A run that ends within this while its starter waits costs one Catalog row in place of four. */
+/** A run that ends within this while its starter waits costs the Catalog one summary in place of two. */
 const UNLISTED_MS = 700
-const ALARM_FAULT_MS = 30_000
 
-export class Run implements PlatformObject {
+type Call<Name extends keyof RunCalls> = Parameters<RunCalls[Name]>[0]
+type Answer<Name extends keyof RunCalls> = ReturnType<RunCalls[Name]>
+
+export class Run implements RunCalls, PlatformObject {
   readonly #host: Host
   readonly #platform: Platform
   #log: RunLog
@@ -46,197 +42,180 @@ export class Run implements PlatformObject {
     this.#log = new RunLog(host, platform)
   }
 
-  // Called by the router.
-
-  async start({ start, waitMs, ...scoped }: Scoped & { start: Start; waitMs: number }): Promise<RunView> {
-    const taken = this.#find()
-    if (taken && !isInScope(taken, scoped)) {
-      throw new Refusal('conflict', 'This idempotency_key is taken.', { field: 'idempotency_key' })
-    }
+  async start({ start, waitMs, ...scoped }: Call<'start'>): Answer<'start'> {
+    const existing = this.#findToRepeat(start, scoped)
     // An erasure by subject must find the run at once, so one with a subject is listed at once.
-    const lingers = waitMs > 0 && start.correlation.user_id === undefined
-    const { session, begin } = this.#create(start)
-    const afterSettle = (tx: Transition): void => post(tx, 'summary', { type: 'summary', lingers: !tx.run.ended })
-    session.apply(begin, lingers && !session.hasBegun ? { afterSettle, tentative: true } : {})
+    const delaySummary = waitMs > 0 && start.correlation.user_id === undefined
+    const session = existing ?? this.#create(start)
+    if (existing) session.apply(TICK)
+    else session.apply({ type: 'begin' }, { delaySummary })
     await session.condition.until(() => session.run.ended, Math.min(waitMs, UNLISTED_MS))
-    if (session.log.last === 0) session.apply(() => {})
     try {
-      if (!session.run.ended) await session.courier.deliverSummary(false)
-      if (!session.run.ended || !lingers) await session.catchUp()
+      if (!session.run.ended) await session.sender.deliverSummary(false)
+      if (!session.run.ended || !delaySummary) await session.catchUp()
     } catch (error) {
       // The run exists and will keep trying the Catalog. A caller with no key who tried again would start a second.
       if (start.idempotencyKey !== undefined || start.retry) throw error
     }
-    return viewRun(session.run)
+    return session.view()
   }
 
-  exchange(request: Scoped & Exchange): Promise<Exchanged> {
-    return exchange(this.#own(request), request)
+  exchange(request: Call<'exchange'>): Answer<'exchange'> {
+    return exchange(this.#visible(request), request)
   }
 
-  detail(query: Scoped & DetailQuery): RunDetail {
-    const { log, run } = this.#read(query)
-    const detail = readDetail(log, run, query)
-    run.forget()
-    return detail
+  detail(query: Call<'detail'>): Answer<'detail'> {
+    return readDetail(this.#current(query), query)
   }
 
-  summary(scoped: Scoped): RunView {
-    return summarize(this.#read(scoped).run)
+  summary(scoped: Scoped): Answer<'summary'> {
+    return this.#current(scoped).summary()
   }
 
-  async result({ waitMs, ...scoped }: Scoped & { waitMs: number }): Promise<RunView> {
-    const { run, condition } = this.#read(scoped)
-    await condition.until(() => run.ended, this.#parkMs(waitMs))
-    return viewRun(run)
+  async result({ waitMs, ...scoped }: Call<'result'>): Answer<'result'> {
+    const session = this.#current(scoped)
+    await session.condition.until(() => session.run.ended, this.#holdMs(waitMs))
+    return (session.isRetired ? this.#visible(scoped) : session).view()
   }
 
-  async journal(query: Scoped & JournalQuery & { waitMs: number }): Promise<JournalPage & { ended: boolean }> {
-    const session = this.#read(query)
-    await session.condition.until(() => session.hasNews(journalTopic(query.after)), this.#parkMs(query.waitMs))
-    const { log, run } = this.#own(query)
-    return { ...readEntries(log, run, query), ended: run.ended }
+  async journal(query: Call<'journal'>): Answer<'journal'> {
+    const before = this.#current(query)
+    await before.condition.until(() => before.hasNews(journalTopic(query.after)), this.#holdMs(query.waitMs))
+    const session = this.#visible(query)
+    return { ...readEntries(session, query), ended: session.run.ended }
   }
 
-  trace(query: Scoped & { cursor?: string }): Trace {
-    const { log, run } = this.#read(query)
-    return readTrace(log, run, query.cursor)
+  trace(query: Call<'trace'>): Answer<'trace'> {
+    return readTrace(this.#current(query), query.cursor)
   }
 
-  async cancel({ compensate, ...scoped }: Scoped & { compensate: boolean }): Promise<RunView> {
-    const session = this.#own(scoped)
-    if (!session.run.ended) await session.command((tx) => stopRun(tx, compensate ? 'cancel' : 'abandon'))
-    return viewRun(session.run)
+  async cancel({ compensate, ...scoped }: Call<'cancel'>): Answer<'cancel'> {
+    const session = this.#current(scoped)
+    if (!session.run.ended) await session.applyForRouter({ type: 'stop', stop: compensate ? 'cancel' : 'abandon' })
+    return session.view()
   }
 
-  /** With no `paused`, only sends what it owes its children. Either way it names them, for the router to go on. */
-  async pause({ paused, ...scoped }: Scoped & { paused?: boolean }): Promise<{ run: RunView; children: string[] }> {
-    const session = this.#own(scoped)
-    await session.command((tx) => paused === undefined || setPaused(tx, paused))
-    return { run: viewRun(session.run), children: [...session.run.children.values()].map(({ runId }) => runId) }
+  async pause({ paused, ...scoped }: Call<'pause'>): Answer<'pause'> {
+    const session = this.#visible(scoped)
+    await (paused === undefined ? session.applyForRouter(TICK) : session.applyForRouter({ type: 'pause', paused }))
+    return { run: session.view(), children: [...session.run.children.values()].map(({ runId }) => runId) }
   }
 
-  async signal(signal: Scoped & SignalCommand): Promise<SignalAnswer> {
-    const session = this.#own(signal)
-    const answer = await session.command((tx) => receiveSignal(tx, signal))
+  async signal(signal: Call<'signal'>): Answer<'signal'> {
+    const session = this.#visible(signal)
+    const answer = await session.applyForRouter({ type: 'signal', signal })
     if (answer instanceof Refusal) throw answer
+    if ('search' in answer) return answer
     // Until the child has it, the child's wait could still time out.
-    if (session.run.outbox.get(`signal:${('id' in answer && answer.id) || signal.id}`)) {
+    if (session.outbox.messages.get(`signal:${answer.id ?? signal.id}`)) {
       throw new Refusal('unavailable', 'The signal is stored but has not yet reached the child run; send it again.')
     }
-    const cameBack = 'outcome' in answer && answer.outcome === 'delivered' && session.run.signals.get(signal.id)
+    const cameBack = answer.outcome === 'delivered' && session.run.signals.get(signal.id)
     return cameBack ? { outcome: 'parked' } : answer
   }
 
-  signalAnswered({ digest }: { digest: string }): void {
-    this.#find()?.apply((tx) => tx.run.unanswered.delete(digest))
+  signalAnswered({ digest }: Call<'signalAnswered'>): void {
+    this.#find()?.apply({ type: 'signal_answered', digest })
   }
 
   /** A child whose start is still on its way may wait for anything that its parent says it may. */
-  reach({ event }: { event: string }): SignalReach {
+  reach({ event }: Call<'reach'>): Answer<'reach'> {
     const session = this.#find()
     return session ? reachOf(session.run, event) : { later: !this.#log.tombstone, children: [] }
   }
 
-  /** `relayed`: the Mailbox itself is calling. */
-  async deliver({ relayed, ...delivery }: Delivery & { relayed?: boolean }): Promise<'taken' | 'refused'> {
-    const take = (tx: Transition): 'taken' | 'refused' => receiveEvent(tx, delivery)
-    return (relayed ? this.#find()?.visit(take) : this.#find()?.command(take)) ?? 'refused'
+  async deliver({ relayed, ...delivery }: Call<'deliver'>): Answer<'deliver'> {
+    const command = { type: 'event', delivery } as const
+    return (relayed ? this.#find()?.applyForObject(command) : this.#find()?.applyForRouter(command)) ?? 'refused'
   }
 
-  reviewRetry({ options, ...scoped }: Scoped & { options: RetryOptions }): { run: RunView; review: RetryReview } {
-    const { run } = this.#own(scoped)
-    return { run: viewRun(run), review: reviewRetry(run, options) }
+  reviewRetry({ options, ...scoped }: Call<'reviewRetry'>): Answer<'reviewRetry'> {
+    const session = this.#visible(scoped)
+    return { run: session.view(), review: reviewRetry(session.run, options) }
   }
 
-  /** An erasure that outlasts this request finishes by itself. */
-  async erase({
-    subject,
-    ...scoped
-  }: Scoped & { subject?: boolean }): Promise<{ root: string } | { runs: number } | 'in_flight'> {
+  async erase({ subject, ...scoped }: Call<'erase'>): Answer<'erase'> {
     const session = this.#find()
     if (!session || !isInScope(session, scoped)) throw noSuchRun(this.#host.name)
-    const { run, log, condition } = session
+    const { run, outbox, log, condition } = session
     if (run.spec.parent) return { root: run.spec.root.id }
     // The runs under one that has just been cancelled take a moment to follow.
     if (run.ended) await condition.until(() => treeHasEnded(run), PARK_MS)
     if (!treeHasEnded(run)) return 'in_flight'
-    session.apply((tx) => beginErasure(tx, { subject }))
+    session.apply(TICK, { amend: (now) => beginErasure(run, outbox, lifetimeOf(run, now, subject), now) })
     await condition.until(() => log.tombstone !== undefined, 20 * PARK_MS)
     if (!log.tombstone) {
-      session.apply(listAsUnfinished)
-      await session.courier.deliverSummary(false)
+      session.apply(TICK, { amend: (now) => listAsUnfinished(outbox, now) })
+      await session.sender.deliverSummary(false)
     }
     return { runs: run.head.descendants + 1 }
   }
 
-  /** For the sweep. False if there is no such run. */
-  async repair(): Promise<boolean> {
+  async repair(): Answer<'repair'> {
     const session = this.#find()
-    session?.apply((tx) => tx.run.outbox.get('summary') ?? post(tx, 'summary', { type: 'summary' }), { onAlarm: true })
+    session?.apply(TICK, {
+      onAlarm: true,
+      amend: (now) => session.outbox.summary ?? session.outbox.post({ type: 'summary' }, now),
+    })
     await session?.wake()
     return session !== undefined
   }
 
-  // Called by other objects. These commit and return; what follows is sent from the alarm.
-
-  async startChild(start: Start): Promise<void> {
-    if (!this.#find() && this.#log.tombstone) return
-    const { session, begin } = this.#create(start)
-    await session.visit(begin)
+  async startChild(start: Start): Answer<'startChild'> {
+    const existing = this.#find()
+    if (existing && start.child)
+      await existing.applyForObject({ type: 'parent_control', control: start.child.steering })
+    else if (!this.#log.tombstone) await this.#create(start).applyForObject({ type: 'begin', child: start.child })
   }
 
-  /** A stop that overtakes the start leaves a tombstone, so that the run never begins. */
-  async steer({ unlessBorn, ...steering }: Steering & { unlessBorn?: boolean }): Promise<'born' | 'unborn'> {
+  async steer({ unlessBorn, ...control }: Call<'steer'>): Answer<'steer'> {
     const session = this.#find()
-    await session?.visit((tx) => steer(tx, steering))
+    await session?.applyForObject({ type: 'parent_control', control })
     if (session) return 'born'
-    if (!this.#log.tombstone && (steering.stop || unlessBorn)) {
-      this.#log.bury()
-    }
+    if (!this.#log.tombstone && (control.stop || unlessBorn)) this.#log.wipe()
     return 'unborn'
   }
 
-  async childEnded({ key, end }: { key: string; end: ChildEnd }): Promise<void> {
-    await this.#find()?.visit((tx) => childEnded(tx, key, end))
+  async childEnded({ key, end }: Call<'childEnded'>): Answer<'childEnded'> {
+    await this.#find()?.applyForObject({ type: 'child_ended', key, end })
   }
 
-  async tally(tally: Tally): Promise<TallyAnswer> {
-    return this.#find()?.visit((tx) => receiveTally(tx, tally)) ?? { stop: 'abandon' }
+  async tally(report: Call<'tally'>): Answer<'tally'> {
+    return this.#find()?.applyForObject({ type: 'child_totals', report }) ?? { stop: 'abandon' }
   }
 
-  async admit(): Promise<'running' | 'ended'> {
+  async admit(): Answer<'admit'> {
     const session = this.#find()
-    await session?.visit(admit)
+    await session?.applyForObject({ type: 'slot_granted' })
     return session && !session.run.ended ? 'running' : 'ended'
   }
 
-  async forwardedSignal(signal: SignalCommand): Promise<'taken' | 'refused' | 'unstarted'> {
+  async forwardedSignal(signal: Call<'forwardedSignal'>): Answer<'forwardedSignal'> {
     const session = this.#find()
     if (!session) return this.#log.tombstone ? 'refused' : 'unstarted'
-    const answer = await session.visit((tx) => receiveSignal(tx, { ...signal, route: 'nobody', lent: true }))
+    const answer = await session.applyForObject({ type: 'signal', signal: { ...signal, route: 'nobody', lent: true } })
     return answer instanceof Refusal ? 'refused' : 'taken'
   }
 
-  handOver({ options, cursor }: { options: RetryOptions; cursor: number }): HandoverPage | undefined {
+  handOver({ options, cursor }: Call<'handOver'>): Answer<'handOver'> {
     const run = this.#find()?.run
     const page = run && handOver(run, options, cursor)
-    run?.forget()
+    run?.releaseMemory()
     return page
   }
 
-  mayWait({ event, key }: { event: string; key: string }): boolean {
+  mayWait({ event, key }: Call<'mayWait'>): boolean {
     const run = this.#find()?.run
     return run !== undefined && mayWaitFor(run, event, key)
   }
 
-  /** True once nothing is left. */
-  async eraseUnder({ period }: { period?: Period } = {}): Promise<boolean> {
-    await this.#find()?.visit((tx) => beginErasure(tx, { period }))
+  async eraseUnder({ period }: Call<'eraseUnder'> = {}): Answer<'eraseUnder'> {
+    const session = this.#find()
+    await session?.applyForObject(TICK, (now) =>
+      beginErasure(session.run, session.outbox, period ?? lifetimeOf(session.run, now), now),
+    )
     return this.#find() === undefined
   }
-
-  // Called by the platform.
 
   async alarm(): Promise<void> {
     try {
@@ -248,9 +227,11 @@ export class Run implements PlatformObject {
       await this.#host.destroy()
     } catch (error) {
       // Cloudflare gives up on an alarm after six throws, so try again from storage on an alarm of our own.
-      this.#platform.logFault(error)
+      if (!(error instanceof Refusal)) this.#platform.logFault(error)
+      const now = this.#platform.now()
+      const stuckSince = this.#session?.run.head.updatedAt ?? 0
       this.#forget()
-      this.#host.setAlarm(this.#platform.now() + ALARM_FAULT_MS)
+      this.#host.setAlarm(now + retryDelayMs(now - stuckSince))
     }
   }
 
@@ -261,8 +242,8 @@ export class Run implements PlatformObject {
   #find(): RunSession | undefined {
     if (this.#session?.isRetired) this.#forget()
     if (!this.#loaded) {
-      const run = this.#log.load()
-      this.#session = run && new RunSession(run, this.#log, this.#host, this.#platform)
+      const stored = this.#log.load()
+      this.#session = stored && new RunSession(stored, this.#log, this.#host, this.#platform, deliver)
       this.#loaded = true
     }
     return this.#log.tombstone ? undefined : this.#session
@@ -276,42 +257,53 @@ export class Run implements PlatformObject {
   }
 
   /** The run, for a caller who may see it. */
-  #own(scoped: Scoped): RunSession {
+  #visible(scoped: Scoped): RunSession {
     const session = this.#find()
-    if (!session || session.run.head.erasing !== undefined || !isInScope(session, scoped))
-      throw noSuchRun(this.#host.name)
+    if (!session || session.outbox.notes.erasure || !isInScope(session, scoped)) throw noSuchRun(this.#host.name)
     return session
   }
 
-  #read(scoped: Scoped): RunSession {
-    const session = this.#own(scoped)
-    if (!session.run.ended) session.apply(() => {})
-    return session
+  /** The same, with the timers that are due fired. If that sets the run aside, it is the run as it was. */
+  #current(scoped: Scoped): RunSession {
+    const session = this.#visible(scoped)
+    try {
+      if (!session.run.ended) session.apply(TICK)
+      return session
+    } catch (error) {
+      if (error instanceof Refusal && this.#find()?.outbox.notes.setAside) return this.#visible(scoped)
+      throw error
+    }
   }
 
   /** A run that has been still for a while is not held awake. */
-  #parkMs(waitMs: number): number {
+  #holdMs(waitMs: number): number {
     return Math.min(waitMs, PARK_MS, (this.#session?.run.head.updatedAt ?? 0) + PARK_MS - this.#platform.now())
   }
 
-  #create(start: Start): { session: RunSession; begin(tx: Transition): void } {
+  /** The run that this start began before, if any. */
+  #findToRepeat(start: Start, scoped: Scoped): RunSession | undefined {
     const existing = this.#find()
-    if (this.#log.tombstone || (existing?.run.head.erasing !== undefined && !start.child)) {
-      throw new Refusal('conflict', `This start belongs to run ${start.id}, which was erased.`, {
-        field: 'idempotency_key',
-      })
-    }
-    if (existing) {
-      checkRepeat(existing.run, start)
-      return { session: existing, begin: (tx) => start.child && steer(tx, start.child.steering) }
-    }
+    const refuse = (message: string): Refusal => new Refusal('conflict', message, { field: 'idempotency_key' })
+    if (existing && !isInScope(existing, scoped)) throw refuse('This idempotency_key is taken.')
+    if (this.#log.tombstone || existing?.outbox.notes.erasure)
+      throw refuse(`This start belongs to run ${start.id}, which was erased.`)
+    if (existing) checkRepeat(existing.run, start)
+    return existing
+  }
+
+  #create(start: Start): RunSession {
     // A fresh log, so that a refused start leaves nothing behind.
     const log = new RunLog(this.#host, this.#platform)
     const { now, randomHex } = this.#platform
-    const run = createRun(start, { now: now(), plan: log.planOf(start, () => start.body), values: log, randomHex })
+    const run = createRun(
+      start,
+      log.planOf(start, () => start.body),
+      log.values,
+      { now: now(), randomHex },
+    )
     this.#log = log
-    this.#session = new RunSession(run, log, this.#host, this.#platform)
-    return { session: this.#session, begin: (tx) => beginRun(tx, start) }
+    this.#session = new RunSession({ run, outbox: new Outbox() }, log, this.#host, this.#platform, deliver)
+    return this.#session
   }
 }
 

@@ -1,73 +1,136 @@
 /** A run that is in memory: applies commands to it, commits them, and keeps its alarm and its outbox going. */
 import { Refusal } from '../../../common/errors.ts'
-import { fireDeadlines, nextDeadline } from '../../../engine/deadlines.ts'
-import { settle } from '../../../engine/settle.ts'
-import type { RunState } from '../../../engine/state/run-state.ts'
-import type { Posted } from '../../../engine/state/types.ts'
-import type { Entry, Transition } from '../../../engine/transition.ts'
+import { clip } from '../../../common/json.ts'
+import {
+  type Command,
+  type Env,
+  nextDeadline,
+  offeredByPool,
+  type ReplyTo,
+  type RunState,
+  summarize,
+  type Transitioned,
+  transition,
+  viewRun,
+} from '../../../engine/index.ts'
+import type { Run } from '../../../wire/runs.ts'
+import { wakeBy } from '../../platform/alarms.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
 import { Condition, PARK_MS } from '../../platform/waiting.ts'
-import { runErrand } from './deliveries.ts'
-import type { RunLog } from './log.ts'
-import { Courier } from './outbox.ts'
+import { redactText } from '../../redaction.ts'
+import { advanceErasure } from './erasure.ts'
+import { updateListing } from './listing.ts'
+import { RunLog, type StoredRun } from './log.ts'
+import { updateOffers } from './offers.ts'
+import type { Outbox, Posted } from './outbox.ts'
+import { type Receipt, Sender } from './sender.ts'
 
-/** An alarm this late is taken as lost. */
-const LOST_ALARM_MS = 60_000
+/** How often a run that is set aside looks whether the engine's code has changed. */
+const SET_ASIDE_CHECK_MS = 3_600_000
 
-// What a router can wait for: the run's end, a journal entry after `seq`, or any commit after one.
-export const END_TOPIC = 'end'
-export const journalTopic = (seq: number): string => `journal ${seq}`
-export const commitTopic = (commit: number): string => `commit ${commit}`
+export const TICK = { type: 'tick' } as const
 
-export interface Manner {
+const UNCHANGED: Transitioned<undefined> = { changes: undefined, journal: [], spans: [], effects: [], reply: undefined }
+
+export interface CommitOptions {
   /** Another object is calling, so the outbox is left to the alarm. */
-  guest?: boolean
+  calledByObject?: boolean
   onAlarm?: boolean
   /** The caller will send the outbox itself, shortly. */
-  quiet?: boolean
-  /**
-   * A new run that nobody has been told of need not be stored yet. If all that it does is offer a step, its start
-   * shares a commit with its first lease; a crash before then fails the start, which the caller repeats.
-   */
-  tentative?: boolean
-  /** Has the last word on what is committed. */
-  afterSettle?(tx: Transition): void
+  holdMessages?: boolean
+  /** The run may end in a moment, and then one summary will do. */
+  delaySummary?: boolean
+  /** Changes the outbox in the same commit. */
+  amend?(now: number): void
 }
 
-export class RunSession {
+export type Deliver = (session: RunSession, message: Posted) => Promise<Receipt>
+
+type CommandOf<Type> = Extract<Command, { type: Type }> & { type: Type }
+
+export class RunSession implements StoredRun {
   readonly run: RunState
+  readonly outbox: Outbox
   readonly log: RunLog
   readonly platform: Platform
-  readonly courier: Courier
+  readonly sender: Sender
   readonly condition: Condition
   readonly #host: Host
+  readonly #deliver: Deliver
   /** The alarm's handler sets the next one when it is done; if it is cut short, the platform runs it again. */
   #inAlarm = false
   #retired = false
-  /** The journal so far, while the start is tentative. */
-  #unstored: Entry[] | undefined
 
-  constructor(run: RunState, log: RunLog, host: Host, platform: Platform) {
+  constructor({ run, outbox }: StoredRun, log: RunLog, host: Host, platform: Platform, deliver: Deliver) {
     this.run = run
+    this.outbox = outbox
     this.log = log
     this.platform = platform
     this.#host = host
+    this.#deliver = deliver
     this.condition = new Condition(platform)
-    this.courier = new Courier(run, platform, {
-      send: (message) => runErrand(this, message),
-      afterAnswer: (delivered, mayPump) => this.#afterAnswer(delivered, mayPump),
+    this.sender = new Sender(run, outbox, platform, {
+      deliver: (message) => deliver(this, message),
+      afterAnswer: (delivered, maySend) => this.#afterAnswer(delivered, maySend),
     })
   }
 
-  /** One transition: deadlines, the command, all that follows, and one commit if anything changed. */
-  apply<Result>(command: (tx: Transition) => Result, manner: Manner = {}): Result {
+  /** One transition, and one commit if anything changed. */
+  apply<Type extends Command['type']>(given: CommandOf<Type>, options: CommitOptions = {}): ReplyTo<Type> {
     if (this.#retired) throw new Refusal('unavailable', 'The run is restarting; try again shortly.')
+    const command = this.#admit(given)
+    const now = this.platform.now()
+    const notesBefore = JSON.stringify(this.outbox.notes)
     try {
-      return this.#transition(command, manner)
+      const result = command && !this.log.tombstone ? this.#transition(command, now) : UNCHANGED
+      if (this.log.tombstone) return result.reply as ReplyTo<Type>
+      if (command) this.outbox.postEffects(command, result.effects, now)
+      this.#commit(result, now, notesBefore, options)
+      return result.reply as ReplyTo<Type>
     } catch (error) {
       this.retire()
       throw error
     }
+  }
+
+  /** For the router: the reply waits for what the caller may rely on next, such as a wait being open. */
+  async applyForRouter<Type extends Command['type']>(command: CommandOf<Type>): Promise<ReplyTo<Type>> {
+    const reply = this.apply<Type>(command)
+    await this.catchUp()
+    return reply
+  }
+
+  async applyForObject<Type extends Command['type']>(
+    command: CommandOf<Type>,
+    amend?: CommitOptions['amend'],
+  ): Promise<ReplyTo<Type>> {
+    const reply = this.apply<Type>(command, { calledByObject: true, amend })
+    if (this.outbox.summary?.urgent) await this.sender.deliverSummary(true)
+    return reply
+  }
+
+  async catchUp(): Promise<void> {
+    if (this.outbox.summary?.urgent) await this.sender.deliverSummary(false)
+    await this.condition.until(() => !this.sender.isBusy, PARK_MS)
+  }
+
+  /** What the alarm does, and the sweep in its stead. */
+  async wake(): Promise<void> {
+    this.#inAlarm = true
+    try {
+      // The first pass sends what is due, the second tells the Catalog where that left the run, the third stores that.
+      for (let pass = 0; pass < 3; pass++) {
+        this.apply(TICK, { onAlarm: true })
+        if (pass === 2 || !this.sender.isSending) break
+        const limitMs = Math.min(PARK_MS, this.#deadline() - this.platform.now())
+        await this.condition.until(() => !this.sender.isSending || this.sender.hasUnsent, limitMs)
+        // What another object's call has left goes out from a fresh alarm, whose calls are not charged to that object.
+        if (this.sender.hasUnsent) break
+      }
+    } finally {
+      this.#inAlarm = false
+    }
+    if (!this.log.tombstone && !this.#retired) this.#arm(false)
   }
 
   /** Its memory may be ahead of its storage, so it must write no more. */
@@ -75,85 +138,8 @@ export class RunSession {
     this.#retired = true
   }
 
-  get hasBegun(): boolean {
-    return this.log.last > 0 || this.#unstored !== undefined
-  }
-
   get isRetired(): boolean {
     return this.#retired
-  }
-
-  #transition<Result>(command: (tx: Transition) => Result, manner: Manner): Result {
-    const { run, log, platform } = this
-    const tx: Transition = {
-      run,
-      now: platform.now(),
-      commit: log.last + 1,
-      parsedBefore: log.parsedBytes,
-      entries: this.#unstored ?? [],
-      spans: [],
-      randomHex: platform.randomHex,
-    }
-    if (this.hasBegun) fireDeadlines(tx)
-    const result = command(tx)
-    if (log.tombstone) return result
-    settle(tx, log.storedBytes, manner.onAlarm ?? false)
-    manner.afterSettle?.(tx)
-    this.#unstored = manner.tentative && log.last === 0 && onlyOffers(run) ? tx.entries : undefined
-    if (this.#unstored) {
-      this.courier.pump()
-      return result
-    }
-    // The alarm also stores what has been delivered, which would otherwise be sent again after the next wake.
-    const commits = log.isBehind(tx) || (manner.onAlarm && !run.ended && run.outbox.hasChanges)
-    if (commits) {
-      this.#host.transact(() => {
-        log.append(tx)
-        this.#arm(!manner.guest)
-      })
-    } else this.#arm(!manner.guest)
-    if (!manner.guest && !manner.quiet) this.courier.pump()
-    if (commits) this.#ringListeners()
-    this.condition.changed()
-    return result
-  }
-
-  /** For the router: the reply waits for what the caller may rely on next, such as a wait being open. */
-  async command<Result>(command: (tx: Transition) => Result): Promise<Result> {
-    const result = this.apply(command)
-    await this.catchUp()
-    return result
-  }
-
-  /** For other objects. */
-  async visit<Result>(command: (tx: Transition) => Result): Promise<Result> {
-    const result = this.apply(command, { guest: true })
-    if (this.#owesUrgentSummary()) await this.courier.deliverSummary(true)
-    return result
-  }
-
-  async catchUp(): Promise<void> {
-    if (this.#owesUrgentSummary()) await this.courier.deliverSummary(false)
-    await this.condition.until(() => !this.courier.isBusy, PARK_MS)
-  }
-
-  /** What the alarm does, and the repair sweep in its stead. */
-  async wake(): Promise<void> {
-    this.#inAlarm = true
-    try {
-      // The first pass sends what is due, the second tells the Catalog where that left the run, the third stores that.
-      for (let pass = 0; pass < 3; pass++) {
-        this.apply(() => {}, { onAlarm: true })
-        if (pass === 2 || !this.courier.isSending) break
-        const limitMs = Math.min(PARK_MS, nextDeadline(this.run) - this.platform.now())
-        await this.condition.until(() => !this.courier.isSending || this.courier.hasUnsent, limitMs)
-        // What a guest has left goes out from a fresh alarm, whose calls are not charged to that guest.
-        if (this.courier.hasUnsent) break
-      }
-    } finally {
-      this.#inAlarm = false
-    }
-    if (!this.log.tombstone) this.#arm(false)
   }
 
   hasNews(topic: string): boolean {
@@ -161,40 +147,106 @@ export class RunSession {
     return this.run.ended || (kind === 'journal' ? this.log.nextSeq - 1 : this.log.last) > Number(seen ?? Infinity)
   }
 
-  #owesUrgentSummary(): boolean {
-    const summary = this.run.outbox.get('summary')
-    return summary?.type === 'summary' && summary.urgent === true
+  view(withValues = true): Run {
+    return this.#withFault(viewRun(this.run, withValues))
   }
 
-  #afterAnswer(delivered: Posted | undefined, mayPump: boolean): void {
-    if (this.#retired) return
-    if (delivered?.type === 'summary' && delivered.erases) {
-      this.log.bury()
+  summary(): Run {
+    return this.#withFault(summarize(this.run))
+  }
+
+  #withFault(view: Run): Run {
+    const { setAside } = this.outbox.notes
+    return setAside && !this.run.ended
+      ? { ...view, waiting_on: { reason: 'set_aside', message: setAside.reason } }
+      : view
+  }
+
+  /** The command to apply in place of the one given. A run that is set aside can only be ended. */
+  #admit(command: Command): Command | undefined {
+    const { setAside } = this.outbox.notes
+    if (setAside?.build !== this.platform.build) return command
+    const stop =
+      command.type === 'stop' ? command.stop : command.type === 'parent_control' ? command.control.stop : undefined
+    if (stop) return { type: 'abort', stop }
+    if (command.type === 'tick') return undefined
+    throw new Refusal('unavailable', setAside.reason)
+  }
+
+  #transition(command: Command, now: number): Transitioned<unknown> {
+    const { run, outbox, log, platform } = this
+    const env: Env = {
+      now,
+      commit: log.last + 1,
+      storedBytes: log.values.storedBytes,
+      undelivered: outbox.messages.size,
+      randomHex: platform.randomHex,
+      journalOf: (commit) => log.read(commit).entries,
     }
-    this.apply(() => {}, { guest: !mayPump, tentative: !delivered })
+    try {
+      outbox.notes.setAside = undefined
+      return transition(run, command, env)
+    } catch (error) {
+      if (error instanceof Refusal || log.last === 0) throw error
+      platform.logFault(error)
+      throw new Refusal('unavailable', this.#setAside(error))
+    }
+  }
+
+  /** Marks the run as it is on disk, since this copy is half changed. Returns the reason. */
+  #setAside(error: unknown): string {
+    const fault = clip(redactText(String(error)), 300)
+    const reason = `The engine failed on this run and has set it aside: ${fault}. It is tried again after the next deploy of the engine, and can be cancelled.`
+    const log = new RunLog(this.#host, this.platform)
+    const stored = log.load()
+    if (!stored) return reason
+    const session = new RunSession(stored, log, this.#host, this.platform, this.#deliver)
+    stored.outbox.notes.setAside = { build: this.platform.build, reason }
+    session.apply(TICK, { calledByObject: true, amend: (now) => stored.outbox.post({ type: 'summary' }, now) })
+    return reason
+  }
+
+  /** Those who must hear of the run are told through the outbox, which is stored in the transition's own row. */
+  #commit(result: Transitioned<unknown>, now: number, notesBefore: string, options: CommitOptions): void {
+    const { run, outbox } = this
+    const { calledByObject, onAlarm } = options
+    const changed = result.changes !== undefined
+    options.amend?.(now)
+    updateOffers(outbox, outbox.notes.setAside ? new Map() : offeredByPool(run), now)
+    advanceErasure(run, outbox, now)
+    updateListing(run, outbox, { now, deadline: this.#deadline(), changed, onAlarm })
+    if (options.delaySummary) outbox.post({ type: 'summary', delayed: !run.ended }, now)
+    // The alarm also stores what has been delivered, which would otherwise be sent again after the next wake.
+    const forgets = onAlarm && !run.ended && outbox.messages.hasChanges
+    const commits = changed || forgets || outbox.offers.hasChanges || JSON.stringify(outbox.notes) !== notesBefore
+    if (commits) {
+      this.#host.transact(() => {
+        this.log.append(this, result, now)
+        this.#arm(!calledByObject)
+      })
+    } else this.#arm(!calledByObject)
+    if (!calledByObject && !options.holdMessages) this.sender.sendDue()
+    for (const listener of commits ? this.#host.listeners() : []) if (this.hasNews(listener.topic)) listener.ring()
     this.condition.changed()
   }
 
-  /** Setting the alarm is billed as a row, so one that is merely early is left to fire. */
-  #arm(willPump: boolean): void {
+  #afterAnswer(delivered: Posted | undefined, maySend: boolean): void {
+    if (this.#retired) return
+    if (delivered?.type === 'summary' && delivered.erases) this.log.wipe()
+    this.apply(TICK, { calledByObject: !maySend })
+    this.condition.changed()
+  }
+
+  #deadline(): number {
+    return this.outbox.notes.setAside && !this.run.ended
+      ? this.platform.now() + SET_ASIDE_CHECK_MS
+      : nextDeadline(this.run)
+  }
+
+  #arm(willSend: boolean): void {
     if (this.#inAlarm) return
-    const wakeAt = Math.min(nextDeadline(this.run), this.courier.nextAt(willPump))
-    const alarm = this.#host.alarm()
-    if (wakeAt === Infinity) {
-      if (this.run.ended && alarm !== null) this.#host.setAlarm(null)
-      return
-    }
-    const now = this.platform.now()
-    if (alarm === null || alarm < now - LOST_ALARM_MS || (wakeAt < alarm && alarm > now))
-      this.#host.setAlarm(Math.max(wakeAt, now))
+    const wakeAt = Math.min(this.#deadline(), this.sender.nextAt(willSend))
+    wakeBy(this.#host, wakeAt, this.platform.now())
+    if (wakeAt === Infinity && this.run.ended && this.#host.alarm() !== null) this.#host.setAlarm(null)
   }
-
-  #ringListeners(): void {
-    for (const listener of this.#host.listeners()) if (this.hasNews(listener.topic)) listener.ring()
-  }
-}
-
-function onlyOffers({ outbox, offers }: RunState): boolean {
-  const summary = outbox.get('summary')
-  return offers.size > 0 && summary?.type === 'summary' && summary.lingers === true && outbox.size === offers.size + 1
 }

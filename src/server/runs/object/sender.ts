@@ -1,0 +1,160 @@
+/** When each message of a run's outbox goes out. What it says, and what its answer means, is in `deliveries.ts`. */
+import { Refusal } from '../../../common/errors.ts'
+import type { RunState } from '../../../engine/index.ts'
+import { retryDelayMs } from '../../platform/alarms.ts'
+import type { Platform } from '../../platform/ports.ts'
+import { type Outbox, type Posted, slotOf } from './outbox.ts'
+
+/** A message with no answer by then is sent again from the alarm. */
+const RESEND_MS = 3_000
+const MAX_IN_FLIGHT = 32
+/** Children's inputs, which are held in memory more than once while they travel. */
+const MAX_BYTES_IN_FLIGHT = 6_000_000
+
+/** `later`: send it again soon. */
+export type Receipt = 'done' | 'later'
+
+export interface SenderHooks {
+  deliver(message: Posted): Promise<Receipt>
+  /** Called after each answer. `delivered` is the message if it has left the outbox. */
+  afterAnswer(delivered: Posted | undefined, maySend: boolean): void
+}
+
+/** A slot has one message in flight, but a newer summary need not wait for an older one. */
+const laneOf = (message: Posted): string =>
+  message.type === 'summary' ? `summary:${message.revision}` : slotOf(message)
+
+export class Sender {
+  readonly #run: RunState
+  readonly #outbox: Outbox
+  readonly #platform: Platform
+  readonly #hooks: SenderHooks
+  /** By slot, the messages that are not to be sent yet. */
+  readonly #postponed = new Map<string, { revision: number; until: number }>()
+  readonly #inFlight = new Map<string, { message: Posted; answered: Promise<void> }>()
+  /** Calls from other objects that are still open. */
+  #openObjectCalls = 0
+  /** The newest summary that the Catalog has taken. */
+  #listed = 0
+  #bytesInFlight = 0
+
+  constructor(run: RunState, outbox: Outbox, platform: Platform, hooks: SenderHooks) {
+    this.#run = run
+    this.#outbox = outbox
+    this.#platform = platform
+    this.#hooks = hooks
+  }
+
+  /** Something that a caller may rely on next is on its way. Offers, summaries and the closing of waits are not. */
+  get isBusy(): boolean {
+    for (const { message } of this.#inFlight.values()) {
+      if (message.type === 'wait' ? message.action !== 'close' : message.type !== 'offer' && message.type !== 'summary')
+        return true
+    }
+    return false
+  }
+
+  get isSending(): boolean {
+    return this.#inFlight.size > 0
+  }
+
+  get hasUnsent(): boolean {
+    return this.#openObjectCalls === 0 && this.nextAt(false) <= this.#platform.now()
+  }
+
+  sendDue(): void {
+    // Cloudflare charges a call to the newest open request, so calling out now would deepen that object's chain of calls.
+    if (this.#openObjectCalls > 0) return
+    const now = this.#platform.now()
+    for (const message of this.#outbox.messages.values()) {
+      if (this.#isFull) return
+      if (!this.#inFlight.has(laneOf(message)) && this.#dueAt(message) <= now)
+        this.#platform.background(this.#send(message, true))
+    }
+  }
+
+  /** When the alarm must look at the outbox. `willSend`: the caller is about to send what is due. */
+  nextAt(willSend: boolean): number {
+    const now = this.#platform.now()
+    const { messages } = this.#outbox
+    if (this.#isFull) return now + RESEND_MS
+    let next = Infinity
+    for (const message of messages.values()) {
+      const dueAt = this.#dueAt(message)
+      const goesOut = this.#inFlight.has(laneOf(message)) || (dueAt <= now && willSend && this.#openObjectCalls === 0)
+      next = Math.min(next, goesOut ? now + RESEND_MS : Math.max(dueAt, now))
+      if (next <= now || (goesOut && messages.size > 4 * MAX_IN_FLIGHT)) break
+    }
+    return next
+  }
+
+  /** Resolves once the Catalog has the summary that is pending now. The Catalog calls nobody, so an object may wait for it. */
+  async deliverSummary(calledByObject: boolean): Promise<void> {
+    const wanted = this.#outbox.summary?.revision
+    if (wanted === undefined) return
+    if (calledByObject) this.#openObjectCalls++
+    for (let tries = 0; tries < 4 && this.#listed < wanted; tries++) {
+      const message = this.#outbox.summary
+      if (message) await (this.#inFlight.get(laneOf(message))?.answered ?? this.#send(message, !calledByObject))
+    }
+    if (calledByObject) this.#openObjectCalls--
+    if (this.#listed < wanted) throw new Refusal('unavailable', 'The run catalog did not answer; try again shortly.')
+  }
+
+  /** Forgets a message that has reached its reader, unless a newer one has taken its slot. */
+  acknowledge(message: Posted): boolean {
+    const slot = slotOf(message)
+    if (message.type === 'summary') this.#listed = Math.max(this.#listed, message.revision)
+    const current = this.#outbox.messages.get(slot)
+    if (current && current.revision !== message.revision) return false
+    this.#outbox.messages.delete(slot)
+    this.#postponed.delete(slot)
+    return true
+  }
+
+  get #isFull(): boolean {
+    return this.#inFlight.size >= MAX_IN_FLIGHT || this.#bytesInFlight >= MAX_BYTES_IN_FLIGHT
+  }
+
+  #dueAt(message: Posted): number {
+    // A parent hears of a child's end only when everything under that child has ended too.
+    if (message.type === 'ended' && this.#run.children.size > 0) return Infinity
+    // A run that is set aside could not apply the answer.
+    if (this.#outbox.notes.setAside && !this.#run.ended && message.type !== 'summary' && message.type !== 'offer')
+      return Infinity
+    const postponed = this.#postponed.get(slotOf(message))
+    if (postponed?.revision === message.revision) return postponed.until
+    return message.type === 'summary' && message.delayed ? this.#postpone(message, RESEND_MS) : 0
+  }
+
+  #postpone(message: Posted, delayMs: number): number {
+    const { messages } = this.#outbox
+    const until = this.#platform.now() + delayMs
+    if (this.#postponed.size > 2 * messages.size + 16) {
+      for (const slot of this.#postponed.keys()) if (!messages.get(slot)) this.#postponed.delete(slot)
+    }
+    this.#postponed.set(slotOf(message), { revision: message.revision, until })
+    return until
+  }
+
+  #send(message: Posted, maySend: boolean): Promise<void> {
+    const failed = (error: unknown): Receipt => {
+      if (!(error instanceof Refusal)) this.#platform.logFault(error)
+      return 'later'
+    }
+    const bytes = (message.type === 'child' && message.start && this.#run.children.get(message.key)?.inputBytes) || 0
+    this.#bytesInFlight += bytes
+    const answered = this.#hooks
+      .deliver(message)
+      .catch(failed)
+      .then((receipt) => {
+        this.#inFlight.delete(laneOf(message))
+        this.#bytesInFlight -= bytes
+        const delivered = receipt === 'done' && this.acknowledge(message)
+        if (receipt === 'later') this.#postpone(message, retryDelayMs(this.#platform.now() - message.postedAt))
+        this.#hooks.afterAnswer(delivered ? message : undefined, maySend)
+      })
+    this.#inFlight.set(laneOf(message), { message, answered })
+    return answered
+  }
+}
