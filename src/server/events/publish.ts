@@ -5,9 +5,9 @@ import type { EventReceipt, EventRequest } from '../../wire/runs.ts'
 import { catalogOf } from '../catalog/address.ts'
 import type { Caller, InProject } from '../platform/caller.ts'
 import { mailboxName, mailboxOf } from './client.ts'
-import { carry } from './mailbox.ts'
+import { deliverAll } from './deliver.ts'
 
-/** Waits that turn out to have ended, one after another. Past this the Mailbox's alarm carries on. */
+/** How many waits in a row may turn out to have ended before the event is left to the Mailbox's alarm. */
 const MAX_ROUNDS = 20
 
 export async function publishEvent(
@@ -28,19 +28,19 @@ export async function publishEvent(
   // The index goes first, so that no event is ever stored where an erasure would not look.
   if (sending) await catalogOf(platform, 0, 0).noteSending(sending)
   const digest = fingerprint(canonicalJson(payload))
-  const published = await mailbox.publish({ project, payload, digest, idHash, idIsGenerated, broadcast, sending })
-  let { deliveries } = published
+  const accepted = await mailbox.publish({ project, payload, digest, idHash, idIsGenerated, broadcast, sending })
+  let { deliveries } = accepted
   // From here on the event is safe, so a failure only leaves it to the alarm.
   let delivered = false
   for (let round = 0; round < MAX_ROUNDS && deliveries.length > 0; round++) {
-    const verdicts = await carry(platform, deliveries, false)
-    const refusals = verdicts.filter(({ taken }) => !taken)
-    delivered ||= refusals.length < verdicts.length
+    const answers = await deliverAll(platform, deliveries, 'router')
+    const refusals = answers.filter(({ taken }) => !taken)
+    delivered ||= refusals.length < answers.length
     // A run that takes an event tells the mailbox itself.
     deliveries = refusals.length > 0 ? await mailbox.settle(refusals).catch(() => []) : []
   }
-  const event_id = request.event_id ?? `evt_${fingerprint(published.uid)}`
-  if (published.duplicate) return { outcome: 'duplicate', event_id }
+  const event_id = request.event_id ?? `evt_${fingerprint(accepted.uid)}`
+  if (accepted.duplicate) return { outcome: 'duplicate', event_id }
   if (delivered) return { outcome: 'delivered', event_id }
-  return { outcome: 'parked', event_id, expires_at: timestamp(published.expiresAt) }
+  return { outcome: 'parked', event_id, expires_at: timestamp(accepted.expiresAt) }
 }

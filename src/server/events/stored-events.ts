@@ -3,14 +3,15 @@
 import type { Json } from '../../common/json-types.ts'
 import { DAY_MS } from '../../common/limits.ts'
 import { END_OF_TIME } from '../../common/time.ts'
+import { deleteLargeValue, type LargeValue, putLargeValue, readLargeValue } from '../platform/large-values.ts'
 import type { Host } from '../platform/ports.ts'
-import { decodeRecord, encodeRecord, readRecord } from '../platform/record.ts'
-import { chunksOf, sortable, under, walk } from '../platform/rows.ts'
+import { hasRows, sortable, under, walk } from '../platform/rows.ts'
+import { records } from './records.ts'
 
 /** How long an id is remembered, and how often a parked event is checked for a live tree that may still want it. */
 export const KEPT_MS = 30 * DAY_MS
 /** How long after an event an identical one is taken for a repeat of it. */
-const ECHO_MS = 300_000
+const REPEAT_WINDOW_MS = 300_000
 const INLINE_CHARS = 600
 const PURGED_AT_ONCE = 10_000
 
@@ -19,7 +20,7 @@ export interface StoredEvent {
   uid: string
   at: number
   digest: string
-  payload: { value: Json } | { row: number; rows: number }
+  payload: { value: Json } | LargeValue
   project?: string
   /** A hash of the user whose erasure takes it along. */
   user?: string
@@ -38,77 +39,81 @@ export interface StoredEvent {
 /** The latest time at which a tree can begin and still take the event. */
 export const lastStartFor = ({ at, begunBy }: StoredEvent): number => begunBy ?? at + DAY_MS
 
-/** An identical event: one that is still here, or one that was just taken. */
-export interface Twin {
+/** An earlier event with the same payload. It is still `stored`, or else it was just taken. */
+export interface IdenticalEvent {
   uid: string
-  waiting?: StoredEvent
+  stored?: StoredEvent
 }
 
 const PARKED = 'parked/'
 const RESERVED = 'reserved/'
 export const SEEN = 'seen/'
 
-export class Events {
+export class StoredEvents {
   readonly #host: Host
 
   constructor(host: Host) {
     this.#host = host
   }
 
+  get isEmpty(): boolean {
+    return ![PARKED, RESERVED, SEEN].some((prefix) => hasRows(this.#host.keyed, prefix))
+  }
+
   hasSeenId(idHash: string, now: number): boolean {
-    return (readRecord<number>(this.#host.keyed.get(`${SEEN}id/${idHash}`)) ?? 0) > now
+    return (records.read<number>(this.#host.keyed.get(`${SEEN}id/${idHash}`)) ?? 0) > now
   }
 
   /** The one that was taken last or, with none, the one that arrived last. */
-  twinOf(digest: string, now: number): Twin | undefined {
+  findIdentical(digest: string, now: number): IdenticalEvent | undefined {
     const prefix = `${SEEN}digest/${digest}/`
     const range = { ...under(prefix), from: prefix + sortable(now + 1), limit: 1 }
-    const [first, last] = [false, true].map((reverse): Twin | undefined => {
+    const [first, last] = [false, true].map((reverse): IdenticalEvent | undefined => {
       const uid = this.#host.keyed.scan({ ...range, reverse })[0]?.[0].slice(range.from.length + 1)
       return uid === undefined
         ? undefined
-        : { uid, waiting: readRecord(this.#host.keyed.get(PARKED + uid)) ?? this.reserved(uid) }
+        : { uid, stored: records.read(this.#host.keyed.get(PARKED + uid)) ?? this.reserved(uid) }
     })
-    const twin = first?.waiting ? last : first
+    const identical = first?.stored ? last : first
     // One that is too old for a new tree must not stand in for an event that may be meant for such a tree.
-    return twin?.waiting && twin.waiting.at + DAY_MS < now ? undefined : twin
+    return identical?.stored && identical.stored.at + DAY_MS < now ? undefined : identical
   }
 
-  /** What `twin` makes of an identical event that arrives `now`. */
-  asRepeat(twin: Twin | undefined, now: number): Pick<StoredEvent, 'begunBy' | 'follows'> {
-    if (!twin?.waiting) return twin ? { begunBy: now } : {}
-    if (now - twin.waiting.at >= ECHO_MS) return {}
-    return { follows: twin.waiting.follows ?? twin.uid, begunBy: twin.waiting.begunBy }
+  /** The fields that mark an event which arrives `now` as a repeat of `identical`. */
+  asRepeat(identical: IdenticalEvent | undefined, now: number): Pick<StoredEvent, 'begunBy' | 'follows'> {
+    if (!identical?.stored) return identical ? { begunBy: now } : {}
+    if (now - identical.stored.at >= REPEAT_WINDOW_MS) return {}
+    return { follows: identical.stored.follows ?? identical.uid, begunBy: identical.stored.begunBy }
   }
 
   create(arrival: Omit<StoredEvent, 'payload' | 'holders'>, payload: Json, idHash: string | undefined): StoredEvent {
     const event = { ...arrival, payload: this.#putPayload(payload), holders: 0 }
     const until = event.at + KEPT_MS
-    if (idHash) this.#host.keyed.put(`${SEEN}id/${idHash}`, encodeRecord(until))
-    this.#host.keyed.put(digestKey(event, until), encodeRecord(until))
+    if (idHash) this.#host.keyed.put(`${SEEN}id/${idHash}`, records.encode(until))
+    this.#host.keyed.put(digestKey(event, until), records.encode(until))
     return event
   }
 
   reserved(uid: string): StoredEvent | undefined {
-    return readRecord(this.#host.keyed.get(RESERVED + uid))
+    return records.read(this.#host.keyed.get(RESERVED + uid))
   }
 
   /** True if an event that arrived in this time is reserved for some wait that may yet refuse it. */
   isUndecided(from: number, until: number): boolean {
     const range = { from: RESERVED + sortable(from), to: RESERVED + sortable(until) }
-    for (const [, text] of walk(this.#host.keyed, range)) if (!decodeRecord<StoredEvent>(text).taken) return true
+    for (const [, text] of walk(this.#host.keyed, range)) if (!records.decode<StoredEvent>(text).taken) return true
     return false
   }
 
   /** The oldest parked event that arrived in this time and is for a tree that `began` then. */
-  parked(from: number, until: number, began: number): StoredEvent | undefined {
+  oldestParked(from: number, until: number, began: number): StoredEvent | undefined {
     for (const event of this.parkedBetween(from, until)) if (began <= lastStartFor(event)) return event
     return undefined
   }
 
   *parkedBetween(from: number, until: number): Generator<StoredEvent> {
     const range = { from: PARKED + sortable(from), to: PARKED + sortable(until) }
-    for (const [, text] of walk(this.#host.keyed, range, 4)) yield decodeRecord(text)
+    for (const [, text] of walk(this.#host.keyed, range, 4)) yield records.decode(text)
   }
 
   /** Forgets a parked event. Its id stays known, so that a redelivery does not bring it back. */
@@ -122,8 +127,8 @@ export class Events {
   eraseSentBy(user: string): void {
     for (const event of this.parkedBetween(0, END_OF_TIME)) if (event.user === user) this.discard(event)
     for (const [key, text] of walk(this.#host.keyed, under(RESERVED))) {
-      const event = decodeRecord<StoredEvent>(text)
-      if (event.user === user) this.#host.keyed.put(key, encodeRecord({ ...event, taken: true }))
+      const event = records.decode<StoredEvent>(text)
+      if (event.user === user) this.#host.keyed.put(key, records.encode({ ...event, taken: true }))
     }
   }
 
@@ -136,23 +141,21 @@ export class Events {
     const { keyed } = this.#host
     if (event.holders === 0) keyed.delete(RESERVED + event.uid)
     if (event.holders > 0 || !(event.taken || event.heard)) {
-      keyed.put((event.holders > 0 ? RESERVED : PARKED) + event.uid, encodeRecord(event))
+      keyed.put((event.holders > 0 ? RESERVED : PARKED) + event.uid, records.encode(event))
       return
     }
     this.#dropPayload(event)
     keyed.delete(digestKey(event, event.at + KEPT_MS))
-    keyed.put(digestKey(event, now + ECHO_MS), encodeRecord(now + ECHO_MS))
-    for (const later of this.parkedBetween(event.at, event.at + ECHO_MS)) {
+    keyed.put(digestKey(event, now + REPEAT_WINDOW_MS), records.encode(now + REPEAT_WINDOW_MS))
+    for (const later of this.parkedBetween(event.at, event.at + REPEAT_WINDOW_MS)) {
       const repeats = later.follows !== undefined && later.follows === (event.follows ?? event.uid)
       if (repeats && later.begunBy === undefined)
-        keyed.put(PARKED + later.uid, encodeRecord({ ...later, begunBy: now }))
+        keyed.put(PARKED + later.uid, records.encode({ ...later, begunBy: now }))
     }
   }
 
   payloadOf({ payload }: StoredEvent): Json {
-    if ('value' in payload) return payload.value
-    const rows = this.#host.numbered.scan({ from: payload.row, limit: payload.rows })
-    return JSON.parse(rows.map(([, chunk]) => chunk).join(''))
+    return 'value' in payload ? payload.value : JSON.parse(readLargeValue(this.#host.numbered, payload))
   }
 
   /** Deletes old events that no tree since `oldestLive` can take, and old ids. Returns when to look again. */
@@ -169,7 +172,7 @@ export class Events {
       if (++purged === PURGED_AT_ONCE) return now
     }
     for (const [key, text] of walk(keyed, under(SEEN))) {
-      const until = decodeRecord<number>(text)
+      const until = records.decode<number>(text)
       if (until > now) next = Math.min(next, until)
       else keyed.delete(key)
       if (until <= now && ++purged === PURGED_AT_ONCE) return now
@@ -183,14 +186,11 @@ export class Events {
     if (text.length <= INLINE_CHARS) return { value }
     const { numbered } = this.#host
     const row = (numbered.scan({ reverse: true, limit: 1 })[0]?.[0] ?? 0) + 1
-    const chunks = chunksOf(text)
-    for (const [index, chunk] of chunks.entries()) numbered.put(row + index, chunk)
-    return { row, rows: chunks.length }
+    return putLargeValue(numbered, row, text)
   }
 
   #dropPayload({ payload }: StoredEvent): void {
-    if ('row' in payload)
-      for (let index = 0; index < payload.rows; index++) this.#host.numbered.delete(payload.row + index)
+    if ('row' in payload) deleteLargeValue(this.#host.numbered, payload)
   }
 }
 

@@ -1,7 +1,6 @@
 import { isRefusal } from '../../common/errors.ts'
+import { retryDelayMs } from '../platform/alarms.ts'
 import { type Platform, sleep } from '../platform/ports.ts'
-
-const FIRST_DELAY_MS = 100
 
 /** Slack waits 3 seconds for an answer and GitHub 10. Few other senders wait less than 5. */
 export function retryWindowMs({ headers }: Request): number {
@@ -15,13 +14,14 @@ export async function retryUntil<Result>(
   deadline: number,
   work: () => Promise<Result>,
 ): Promise<Result> {
-  for (let delayMs = FIRST_DELAY_MS; ; delayMs *= 2) {
+  const since = platform.now()
+  for (;;) {
     try {
       return await work()
     } catch (error) {
       const leftMs = deadline - platform.now()
       if (!isRefusal(error, 'unavailable') || leftMs <= 0) throw error
-      await sleep(platform, Math.min(delayMs, leftMs))
+      await sleep(platform, Math.min(retryDelayMs(platform.now() - since), leftMs))
     }
   }
 }

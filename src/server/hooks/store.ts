@@ -3,17 +3,16 @@ import type { Hook, HookRequest } from '../../wire/operations.ts'
 import type { Page } from '../../wire/runs.ts'
 import type { Platform } from '../platform/ports.ts'
 import { leasedReads, READ_LEASE_MS } from '../platform/read-lease.ts'
-import { projectOf, shelfOf } from '../projects/client.ts'
-import type { Shelves, UnusableDelivery } from '../projects/project.ts'
+import { type Collections, collectionOf, projectOf, type UnusableDelivery } from '../projects/client.ts'
 
 export const HOOK_ROOT = '/v1/hooks'
 
-const recentHooks = leasedReads<Shelves['hooks']>(READ_LEASE_MS, 200)
+const recentHooks = leasedReads<Collections['hooks']>(READ_LEASE_MS, 200)
 
 const notFound = (project: string, name: string): Refusal =>
   new Refusal('not_found', `Project "${project}" has no hook "${name}".`)
 
-function withoutSecret(project: string, { name, hook }: Shelves['hooks'], unusable?: UnusableDelivery[]): Hook {
+function withoutSecret(project: string, { name, hook }: Collections['hooks'], unusable?: UnusableDelivery[]): Hook {
   const path = `${HOOK_ROOT}/${encodeURIComponent(project)}/${name}`
   const { scheme, previous_secret } = hook.verify
   const verify = { scheme, ...(previous_secret !== undefined && { rotating: true }) }
@@ -21,13 +20,13 @@ function withoutSecret(project: string, { name, hook }: Shelves['hooks'], unusab
 }
 
 export async function putHook(platform: Platform, project: string, name: string, hook: HookRequest): Promise<Hook> {
-  await shelfOf(platform, project, 'hooks').put(name, { name, hook })
+  await collectionOf(platform, project, 'hooks').put(name, { name, hook })
   return withoutSecret(project, { name, hook })
 }
 
 /** Secret included, so never for an answer. */
 export async function loadHook(platform: Platform, project: string, name: string): Promise<HookRequest> {
-  const read = () => shelfOf(platform, project, 'hooks').get(name)
+  const read = () => collectionOf(platform, project, 'hooks').get(name)
   const stored = await recentHooks.get(platform, `${project}/${name}`, read)
   if (!stored) throw notFound(project, name)
   return stored.hook
@@ -36,7 +35,7 @@ export async function loadHook(platform: Platform, project: string, name: string
 export async function getHook(platform: Platform, project: string, name: string): Promise<Hook> {
   const [hook, unusable] = await Promise.all([
     loadHook(platform, project, name),
-    shelfOf(platform, project, 'unusable').get(name),
+    collectionOf(platform, project, 'unusable').get(name),
   ])
   return withoutSecret(project, { name, hook }, unusable?.deliveries)
 }
@@ -48,8 +47,8 @@ export async function listHooks(
 ): Promise<{ hooks: Hook[]; page: Page }> {
   // Only hooks have unusable deliveries, so that page reaches at least as far as the page of hooks.
   const [{ entries, page }, unusable] = await Promise.all([
-    shelfOf(platform, project, 'hooks').list(cursor),
-    shelfOf(platform, project, 'unusable').list(cursor),
+    collectionOf(platform, project, 'hooks').list(cursor),
+    collectionOf(platform, project, 'unusable').list(cursor),
   ])
   const byHook = new Map(unusable.entries.map(({ name, deliveries }) => [name, deliveries]))
   return { hooks: entries.map((entry) => withoutSecret(project, entry, byHook.get(entry.name))), page }
@@ -65,5 +64,5 @@ export function recordUnusable(
 }
 
 export async function deleteHook(platform: Platform, project: string, name: string): Promise<void> {
-  if (!(await shelfOf(platform, project, 'hooks').remove(name))) throw notFound(project, name)
+  if (!(await collectionOf(platform, project, 'hooks').remove(name))) throw notFound(project, name)
 }

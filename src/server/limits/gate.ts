@@ -1,18 +1,21 @@
-/** A limit that runs share: the slots of one concurrency key, or the permits of one rate key. */
+import { handleAlarm, logUnlessRefusal, retryAt, wakeBy } from '../platform/alarms.ts'
+import { mapInParallel } from '../platform/parallel.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
-import { LONGEST_RETRY_MS } from '../platform/waiting.ts'
-import { type PermitRequest, type Permits, RateWindow } from './rate.ts'
-import { admitAll, type Grant, type RunFates, Slots } from './slots.ts'
+import { destroyIfEmpty } from '../platform/rows.ts'
+import type { GateCalls, Grant, PermitRequest, Permits, RunStatuses, SlotAnswer, SlotRequest } from './client.ts'
+import { RateWindow } from './rate.ts'
+import { admitAll, Slots } from './slots.ts'
 
+/** Runs confirm each other's grants. The alarm sees to any that is still unconfirmed after this long. */
 const BACKSTOP_MS = 3_000
+/** How long a rate's storage outlives its window, so that a key in steady use is not deleted and made again. */
 const IDLE_RATE_MS = 60_000
 
-export class Gate implements PlatformObject {
+export class Gate implements GateCalls, PlatformObject {
   readonly #host: Host
   readonly #platform: Platform
   readonly #slots: Slots
   readonly #rate: RateWindow
-  #backstopMs = BACKSTOP_MS
 
   constructor(host: Host, platform: Platform) {
     this.#host = host
@@ -21,51 +24,59 @@ export class Gate implements PlatformObject {
     this.#rate = new RateWindow(host.keyed)
   }
 
-  /** A run that has to wait is admitted when its turn comes. `unchecked` are holders that may have ended. */
-  acquire({ runId, max }: { runId: string; max: number }): { granted: boolean; unchecked: Grant[] } {
-    return this.#host.transact(() => {
-      const granted = this.#slots.acquire(runId, max)
-      this.#armBackstop()
-      return { granted, unchecked: granted ? [] : this.#slots.unchecked() }
-    })
+  acquire({ runId, max }: SlotRequest): SlotAnswer {
+    const granted = this.#changeSlots(() => this.#slots.acquire(runId, max))
+    return { granted, unchecked: granted ? [] : this.#slots.unchecked() }
   }
 
-  /** Returns runs that now hold a slot and have not been told. */
-  async settle(fates: RunFates): Promise<Grant[]> {
-    const untold = this.#host.transact(() => {
-      this.#slots.settle(fates)
-      this.#armBackstop()
-      return this.#slots.untold()
-    })
-    if (this.#host.keyed.scan({ limit: 1 }).length === 0) await this.#host.destroy()
+  async settle(statuses: RunStatuses): Promise<Grant[]> {
+    this.#changeSlots(() => this.#slots.update(statuses))
+    const untold = this.#slots.untold()
+    await destroyIfEmpty(this.#host)
     return untold
   }
 
   permit(request: PermitRequest): Permits {
     const now = this.#platform.now()
     return this.#host.transact(() => {
-      if (this.#host.alarm() === null) this.#host.setAlarm(now + request.perMs + IDLE_RATE_MS)
+      wakeBy(this.#host, now + request.perMs + IDLE_RATE_MS, now)
       return this.#rate.permit(request, now)
     })
   }
 
-  async alarm(): Promise<void> {
-    let fates: RunFates = { running: [], ended: [] }
-    try {
-      fates = await admitAll(this.#platform, this.#slots.unconfirmed())
-      this.#backstopMs = BACKSTOP_MS
-    } catch {
-      this.#backstopMs = Math.min(2 * this.#backstopMs, LONGEST_RETRY_MS)
-    }
-    const windowEnd = this.#rate.expire(this.#platform.now())
-    if (windowEnd < Infinity) this.#host.setAlarm(windowEnd + IDLE_RATE_MS)
-    else await this.settle(fates)
+  alarm(): Promise<void> {
+    return handleAlarm(this.#host, this.#platform, async () => {
+      const confirmAt = await this.#confirmGrants()
+      const windowEnd = this.#rate.expire(this.#platform.now())
+      await destroyIfEmpty(this.#host)
+      return Math.min(confirmAt, windowEnd + IDLE_RATE_MS)
+    })
   }
 
-  #armBackstop(): void {
+  /** Asks each run apart, so that one which cannot answer holds up no other. Returns when to ask again. */
+  async #confirmGrants(): Promise<number> {
+    const unanswered = new Set<string>()
+    const answers = await mapInParallel(this.#slots.unconfirmed(), (grant) =>
+      admitAll(this.#platform, [grant]).catch((error: unknown) => {
+        logUnlessRefusal(this.#platform, error)
+        unanswered.add(grant.token)
+        return { running: [], ended: [] }
+      }),
+    )
+    const running = answers.flatMap((answer) => answer.running)
+    const ended = answers.flatMap((answer) => answer.ended)
+    this.#host.transact(() => this.#slots.update({ running, ended }))
     const now = this.#platform.now()
-    const alarm = this.#host.alarm()
-    const isSet = alarm !== null && alarm > now - LONGEST_RETRY_MS
-    if (!isSet && this.#slots.unconfirmed().length > 0) this.#host.setAlarm(now + this.#backstopMs)
+    const dueAt = ({ token, at = 0 }: Grant): number => (unanswered.has(token) ? retryAt(at, now) : now + BACKSTOP_MS)
+    return Math.min(...this.#slots.unconfirmed().map(dueAt))
+  }
+
+  #changeSlots<Result>(work: () => Result): Result {
+    return this.#host.transact(() => {
+      const result = work()
+      const now = this.#platform.now()
+      if (this.#slots.unconfirmed().length > 0) wakeBy(this.#host, now + BACKSTOP_MS, now)
+      return result
+    })
   }
 }

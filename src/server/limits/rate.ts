@@ -1,24 +1,11 @@
 /** A sliding window of permits for one rate key. */
 import type { Table } from '../platform/ports.ts'
-import { encodeRecord, readRecord } from '../platform/record.ts'
+import type { PermitRequest, Permits } from './client.ts'
+import { records } from './records.ts'
 
 const WINDOW = 'window'
 /** Permits are grouped in time, which keeps the window in one small row whatever the rate. */
 const GROUPS = 200
-
-export interface PermitRequest {
-  count: number
-  max: number
-  perMs: number
-  /** The asker uses its permits within this long, or not at all. */
-  slackMs: number
-}
-
-export interface Permits {
-  granted: number
-  /** Set when fewer were granted than asked for. */
-  waitMs?: number
-}
 
 interface Window {
   /** The longest `per_ms` that this key has been used with. */
@@ -36,7 +23,7 @@ export class RateWindow {
   }
 
   permit({ count, max, perMs, slackMs }: PermitRequest, now: number): Permits {
-    const window = readRecord<Window>(this.#table.get(WINDOW))
+    const window = records.read<Window>(this.#table.get(WINDOW))
     const keepMs = Math.max(window?.keepMs ?? 0, perMs)
     const groups = new Map(window?.groups.filter(([usedBy]) => usedBy + keepMs >= now))
     const counted = (): [number, number][] =>
@@ -47,7 +34,7 @@ export class RateWindow {
       const stepMs = Math.ceil(perMs / GROUPS)
       const usedBy = Math.ceil((now + slackMs) / stepMs) * stepMs
       groups.set(usedBy, (groups.get(usedBy) ?? 0) + granted)
-      this.#table.put(WINDOW, encodeRecord({ keepMs, groups: [...groups] } satisfies Window))
+      this.#table.put(WINDOW, records.encode({ keepMs, groups: [...groups] } satisfies Window))
     }
     if (granted === count) return { granted }
     const turn = Math.max((counted()[0]?.[0] ?? now) + perMs + 1, this.#nextTurn)
@@ -57,7 +44,7 @@ export class RateWindow {
 
   /** Forgets a window that has run out, and says when one that has not will. */
   expire(now: number): number {
-    const window = readRecord<Window>(this.#table.get(WINDOW))
+    const window = records.read<Window>(this.#table.get(WINDOW))
     if (!window) return Infinity
     const until = window.groups.reduce((latest, [usedBy]) => Math.max(latest, usedBy), 0) + window.keepMs + 1
     if (until > now) return until

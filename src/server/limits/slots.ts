@@ -1,34 +1,26 @@
-/** Concurrency slots, given out in arrival order. A slot is freed only on the word that its run has ended. */
+/** Concurrency slots, given out in arrival order. A slot is freed only once its run is known to have ended. */
 
+import { invariant } from '../../common/invariant.ts'
 import type { Platform, Table } from '../platform/ports.ts'
-import { decodeRecord, encodeRecord, readRecord } from '../platform/record.ts'
 import { sortable, under } from '../platform/rows.ts'
 import { runOf } from '../runs/client.ts'
+import type { Grant, RunStatuses } from './client.ts'
+import { records } from './records.ts'
 
 const ADMITTED_AT_ONCE = 32
 
-/** One giving of a slot. A late request can give one to the same run again after it has ended. */
-export interface Grant {
-  runId: string
-  token: string
-}
+export type { Grant }
 
-export interface RunFates {
-  /** Seen running after that grant, so its release is still to come. */
-  running: Grant[]
-  ended: string[]
-}
-
-interface Tally {
+interface Counts {
   max: number
   held: number
   arrivals: number
 }
 
 /** `ticket` is its place in line, until it holds a slot. */
-type Standing = { ticket?: number }
+type RunEntry = { ticket?: number }
 
-const TALLY = 'tally'
+const COUNTS = 'tally'
 const RUNS = 'run/'
 const LINE = 'line/'
 /** Given a slot when another run ended, and not yet told. */
@@ -46,35 +38,36 @@ export class Slots {
   }
 
   acquire(runId: string, max: number): boolean {
-    const standing = readRecord<Standing>(this.#table.get(RUNS + runId))
-    if (standing) return standing.ticket === undefined
-    const tally = { ...this.#tally(), max }
-    const granted = tally.held < max && this.#first(LINE, 1).length === 0
-    if (granted) this.#grant(tally, runId, UNCHECKED)
+    const entry = records.read<RunEntry>(this.#table.get(RUNS + runId))
+    if (entry) return entry.ticket === undefined
+    const counts = { ...this.#counts(), max }
+    const granted = counts.held < max && this.#first(LINE, 1).length === 0
+    if (granted) this.#grant(counts, runId, UNCHECKED)
     else {
-      const ticket = tally.arrivals++
-      this.#table.put(RUNS + runId, encodeRecord({ ticket }))
-      this.#table.put(LINE + sortable(ticket), encodeRecord(runId))
+      const ticket = counts.arrivals++
+      this.#table.put(RUNS + runId, records.encode({ ticket }))
+      this.#table.put(LINE + sortable(ticket), records.encode(runId))
     }
-    this.#promote(tally)
+    this.#promote(counts)
     return granted
   }
 
-  settle({ running, ended }: RunFates): void {
-    const tally = this.#tally()
+  update({ running, ended }: RunStatuses): void {
+    const counts = this.#counts()
     for (const list of [UNTOLD, UNCHECKED]) {
       const confirmed = running.filter(
-        ({ runId, token }) => readRecord<Grant>(this.#table.get(list + runId))?.token === token,
+        ({ runId, token }) => records.read<Grant>(this.#table.get(list + runId))?.token === token,
       )
       for (const runId of [...confirmed.map((grant) => grant.runId), ...ended]) this.#table.delete(list + runId)
     }
     for (const runId of ended) {
-      const standing = readRecord<Standing>(this.#table.get(RUNS + runId))
+      const entry = records.read<RunEntry>(this.#table.get(RUNS + runId))
       this.#table.delete(RUNS + runId)
-      if (standing?.ticket !== undefined) this.#table.delete(LINE + sortable(standing.ticket))
-      else if (standing) tally.held--
+      if (entry?.ticket !== undefined) this.#table.delete(LINE + sortable(entry.ticket))
+      else if (entry) counts.held--
     }
-    this.#promote(tally)
+    invariant(counts.held >= 0, 'a slot is freed only once')
+    this.#promote(counts)
   }
 
   untold(): Grant[] {
@@ -89,38 +82,39 @@ export class Slots {
     return [...this.untold(), ...this.unchecked()]
   }
 
-  #promote(tally: Tally): void {
-    for (const [key, text] of this.#table.scan({ ...under(LINE), limit: Math.max(tally.max - tally.held, 0) })) {
+  #promote(counts: Counts): void {
+    for (const [key, text] of this.#table.scan({ ...under(LINE), limit: Math.max(counts.max - counts.held, 0) })) {
       this.#table.delete(key)
-      this.#grant(tally, decodeRecord(text), UNTOLD)
+      this.#grant(counts, records.decode(text), UNTOLD)
     }
-    if (tally.held === 0) this.#table.delete(TALLY)
-    else this.#table.put(TALLY, encodeRecord(tally))
+    if (counts.held === 0) this.#table.delete(COUNTS)
+    else this.#table.put(COUNTS, records.encode(counts))
   }
 
-  #grant(tally: Tally, runId: string, list: string): void {
-    tally.held++
-    this.#table.put(RUNS + runId, encodeRecord({}))
-    this.#table.put(list + runId, encodeRecord({ runId, token: this.#platform.randomHex(6) } satisfies Grant))
+  #grant(counts: Counts, runId: string, list: string): void {
+    counts.held++
+    this.#table.put(RUNS + runId, records.encode({}))
+    const grant: Grant = { runId, token: this.#platform.randomHex(6), at: this.#platform.now() }
+    this.#table.put(list + runId, records.encode(grant))
   }
 
   #first<Item>(prefix: string, limit: number): Item[] {
-    return this.#table.scan({ ...under(prefix), limit }).map(([, text]) => decodeRecord(text))
+    return this.#table.scan({ ...under(prefix), limit }).map(([, text]) => records.decode(text))
   }
 
-  #tally(): Tally {
-    return readRecord(this.#table.get(TALLY)) ?? { max: 1, held: 0, arrivals: 0 }
+  #counts(): Counts {
+    return records.read(this.#table.get(COUNTS)) ?? { max: 1, held: 0, arrivals: 0 }
   }
 }
 
-/** Tells runs that they hold a slot, and learns which have ended. */
-export async function admitAll(platform: Platform, grants: Grant[]): Promise<RunFates> {
-  const fates: RunFates = { running: [], ended: [] }
+/** Tells runs that they hold a slot, and learns which have ended. Throws if one does not answer. */
+export async function admitAll(platform: Platform, grants: Grant[]): Promise<RunStatuses> {
+  const statuses: RunStatuses = { running: [], ended: [] }
   await Promise.all(
     grants.map(async (grant) => {
-      if ((await runOf(platform, grant.runId).admit()) === 'running') fates.running.push(grant)
-      else fates.ended.push(grant.runId)
+      if ((await runOf(platform, grant.runId).admit()) === 'running') statuses.running.push(grant)
+      else statuses.ended.push(grant.runId)
     }),
   )
-  return fates
+  return statuses
 }

@@ -1,8 +1,6 @@
-/** Keys and ranges for ordered tables, and text that is too long for one row. */
-import type { Range, Table } from './ports.ts'
+/** Keys and ranges for ordered tables. */
+import type { Host, Range, Table } from './ports.ts'
 
-/** At three bytes each, well under a row's 2 MB. */
-const CHUNK_CHARS = 600_000
 const PAGE_ROWS = 200
 
 /** Sorts as the number does. */
@@ -33,14 +31,11 @@ export function* walk(
   }
 }
 
-/** Never cuts a surrogate pair, whose halves would each be stored as U+FFFD. */
-export function chunksOf(text: string): string[] {
-  const chunks: string[] = []
-  for (let start = 0; start < text.length; ) {
-    const cut = start + CHUNK_CHARS
-    const end = (text.codePointAt(cut - 1) ?? 0) > 0xffff ? cut - 1 : cut
-    chunks.push(text.slice(start, end))
-    start = end
-  }
-  return chunks
+export function hasRows(table: Table<string>, prefix: string): boolean {
+  return table.scan({ ...under(prefix), limit: 1 }).length > 0
+}
+
+/** For an object whose keyed rows account for all that it holds. An empty database is billed until it is destroyed. */
+export async function destroyIfEmpty(host: Host): Promise<void> {
+  if (!hasRows(host.keyed, '')) await host.destroy()
 }

@@ -13,6 +13,8 @@ interface Call {
   format: number
   method: string
   argument: unknown
+  /** The newest format that the caller can read in an answer. Absent means 1. */
+  accepts?: number
 }
 
 type Reply = { value: unknown } | { refusal: ErrorBody }
@@ -33,7 +35,7 @@ export function stub<Target>(
   format: MessageFormat = 1,
 ): Stub<Target> {
   const call = async (method: string, argument: unknown): Promise<unknown> => {
-    const message = JSON.stringify({ format, method, argument } satisfies Call)
+    const message = JSON.stringify({ format, method, argument, accepts: NEWEST_FORMAT } satisfies Call)
     const text = await platform.send(kind, name, message).catch((error: unknown) => {
       platform.logFault(error)
       throw new Refusal('unavailable', `A ${kind} object is restarting or overloaded; try again shortly.`)
@@ -46,15 +48,19 @@ export function stub<Target>(
   return new Proxy({}, { get: (_, method: string) => (argument: unknown) => call(method, argument) }) as Stub<Target>
 }
 
-/** Runs one message on an object. A `Refusal` is an answer; any other throw is a fault. */
+export const beingUpgraded = (): Refusal =>
+  new Refusal('unavailable', 'The engine is being upgraded; try again shortly.')
+
+/**
+ * Runs one message on an object. The method gets the argument, and then the newest format that its caller accepts.
+ * A `Refusal` is an answer; any other throw is a fault.
+ */
 export async function dispatch(target: object, message: string): Promise<string> {
-  const { format, method, argument }: Call = JSON.parse(message)
+  const { format, method, argument, accepts = 1 }: Call = JSON.parse(message)
   try {
     const handler: unknown = Reflect.get(target, method)
-    if (format > NEWEST_FORMAT || typeof handler !== 'function') {
-      throw new Refusal('unavailable', 'The engine is being upgraded; try again shortly.')
-    }
-    return JSON.stringify({ value: await handler.call(target, argument) } satisfies Reply)
+    if (format > NEWEST_FORMAT || typeof handler !== 'function') throw beingUpgraded()
+    return JSON.stringify({ value: await handler.call(target, argument, accepts) } satisfies Reply)
   } catch (error) {
     if (!(error instanceof Refusal)) throw error
     return JSON.stringify({ refusal: error.body } satisfies Reply)

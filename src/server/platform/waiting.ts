@@ -3,13 +3,6 @@ import type { Platform } from './ports.ts'
 /** How long an object may hold a request open. After that the router listens, and the object can sleep. */
 export const PARK_MS = 1_000
 
-export const LONGEST_RETRY_MS = 300_000
-
-/** Backs off by how long a message has been stuck. A count of failures would start again with each eviction. */
-export function retryDelayMs(stuckForMs: number): number {
-  return Math.min(Math.max(Math.ceil(stuckForMs / 2), 25), LONGEST_RETRY_MS)
-}
-
 /** Waits for `work`, but no longer than `limitMs`, and leaves no timer behind. */
 export async function within(platform: Platform, limitMs: number, work: Promise<unknown>): Promise<void> {
   let cancel = (): void => {}

@@ -1,6 +1,6 @@
 import { Refusal } from '../../common/errors.ts'
 import { checkInput } from '../../definition/input-schema.ts'
-import type { Schedule as ScheduleView } from '../../wire/operations.ts'
+import type { ScheduleRequest, Schedule as ScheduleView } from '../../wire/operations.ts'
 import type { Page } from '../../wire/runs.ts'
 import { catalogOf } from '../catalog/address.ts'
 import type { ScheduleCheck } from '../catalog/catalog.ts'
@@ -9,15 +9,27 @@ import { OVERDUE_MS } from '../platform/alarms.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Platform } from '../platform/ports.ts'
 import { stub } from '../platform/rpc.ts'
-import { shelfOf } from '../projects/client.ts'
+import { collectionOf } from '../projects/client.ts'
 import { checkTimetable } from './cron.ts'
-import type { Schedule, ScheduleSettings } from './schedule.ts'
+
+export type ScheduleSettings = ScheduleRequest & { id: string; project: string }
+
+/** Those that answer with a schedule answer `undefined` if there is none. */
+export interface ScheduleCalls {
+  put(settings: ScheduleSettings): ScheduleView
+  /** Also sets the alarm again if that was lost. `maxInputLength` leaves out an input whose JSON is longer. */
+  read(options: { maxInputLength?: number }): ScheduleView | undefined
+  /** Ticks that pass during a pause are not made up for. */
+  setPaused(paused: boolean): ScheduleView | undefined
+  /** Answers whether there was one. */
+  remove(): Promise<boolean>
+}
 
 /** Keeps a full page of schedules under the size of a reply. */
 const MAX_LISTED_INPUT_LENGTH = 16_000
 
 const scheduleOf = (platform: Platform, project: string, id: string) =>
-  stub<Schedule>(platform, 'Schedule', `${project}/${id}`)
+  stub<ScheduleCalls>(platform, 'Schedule', `${project}/${id}`)
 
 const notFound = (project: string, id: string): Refusal =>
   new Refusal('not_found', `Project "${project}" has no schedule "${id}".`)
@@ -28,7 +40,7 @@ export async function putSchedule(platform: Platform, settings: ScheduleSettings
   const { input_schema } = (await resolveDefinition(platform, project, settings.definition_id)).body
   checkInput(input_schema, settings.input)
   // A live schedule must be in the index. It is added first in case of a crash, and again in case of a racing delete.
-  const index = shelfOf(platform, project, 'schedules')
+  const index = collectionOf(platform, project, 'schedules')
   await index.put(id, id)
   const schedule = await scheduleOf(platform, project, id).put(settings)
   await index.put(id, id)
@@ -74,7 +86,7 @@ export async function pauseSchedule(
 }
 
 export async function deleteSchedule(platform: Platform, project: string, id: string): Promise<void> {
-  const index = shelfOf(platform, project, 'schedules')
+  const index = collectionOf(platform, project, 'schedules')
   const existed = await scheduleOf(platform, project, id).remove()
   await index.remove(id)
   // A racing put may have brought it back before the index let go.
@@ -87,7 +99,7 @@ export async function listSchedules(
   project: string,
   cursor?: string,
 ): Promise<{ schedules: ScheduleView[]; page: Page }> {
-  const { entries, page } = await shelfOf(platform, project, 'schedules').list(cursor)
+  const { entries, page } = await collectionOf(platform, project, 'schedules').list(cursor)
   const schedules = await mapInParallel(entries, (id) =>
     scheduleOf(platform, project, id).read({ maxInputLength: MAX_LISTED_INPUT_LENGTH }),
   )

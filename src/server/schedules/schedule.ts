@@ -1,15 +1,17 @@
 import { isRefusal, Refusal } from '../../common/errors.ts'
 import type { Json } from '../../common/json-types.ts'
-import type { ScheduleRequest, Schedule as ScheduleView } from '../../wire/operations.ts'
+import type { Schedule as ScheduleView } from '../../wire/operations.ts'
+import { handleAlarm, logUnlessRefusal, retryAt, wakeBy } from '../platform/alarms.ts'
+import { deleteLargeValue, type LargeValue, putLargeValue, readLargeValue } from '../platform/large-values.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
-import { encodeRecord, readRecord } from '../platform/record.ts'
-import { chunksOf } from '../platform/rows.ts'
+import { recordFormat } from '../platform/record.ts'
 import { redactText } from '../redaction.ts'
 import { awaitResult } from '../runs/reads.ts'
 import { startRun } from '../runs/starts.ts'
+import type { ScheduleCalls, ScheduleSettings } from './client.ts'
 import { comingTicks, nextTick } from './cron.ts'
 
-export type ScheduleSettings = ScheduleRequest & { id: string; project: string }
+const records = recordFormat(1)
 
 interface State {
   settings: Omit<ScheduleSettings, 'input'>
@@ -18,8 +20,8 @@ interface State {
   paused: boolean
   /** The tick to run next. It moves on only once that tick has its run, so a crash repeats the start, never skips it. */
   dueAt?: number
-  /** After a start that may work if tried again. */
-  retry?: { at: number; failures: number }
+  /** After a start that may work if tried again. `since` is the tick's first failure; older records lack it. */
+  retry?: { at: number; since?: number }
   last_run_id?: string
   last_error?: string
 }
@@ -31,10 +33,13 @@ interface Outcome extends Pick<State, 'last_run_id' | 'last_error'> {
 
 const STATE = 'state'
 const SHOWN_TICKS = 5
-const MAX_RETRY_DELAY_MS = 60_000
+
+const inputOf = ({ inputRows }: State): LargeValue => ({ row: 0, rows: inputRows })
+
+const nextAlarmOf = ({ dueAt = Infinity, retry }: State): number => Math.max(dueAt, retry?.at ?? 0)
 
 /** One schedule. It calls Runs and Registries, only from its alarm, and nothing but the router calls it. */
-export class Schedule implements PlatformObject {
+export class Schedule implements ScheduleCalls, PlatformObject {
   readonly #host: Host
   readonly #platform: Platform
 
@@ -50,21 +55,21 @@ export class Schedule implements PlatformObject {
     const isDue = before?.dueAt !== undefined && before.dueAt <= this.#platform.now()
     const dueAt = paused || isDue ? before?.dueAt : nextTick(settings, this.#platform.now())
     return this.#host.transact(() => {
-      const inputRows = this.#writeInput(input, before?.inputRows ?? 0)
+      const { numbered } = this.#host
+      if (before) deleteLargeValue(numbered, inputOf(before))
+      const inputRows = input === undefined ? 0 : putLargeValue(numbered, 0, JSON.stringify(input)).rows
       return this.#view(this.#save({ ...before, settings, inputRows, paused, dueAt }))
     })
   }
 
-  /** `maxInputLength` leaves out an input whose JSON is longer. */
   read({ maxInputLength }: { maxInputLength?: number }): ScheduleView | undefined {
     const state = this.#state()
     if (!state) return undefined
     // The platform can drop an alarm, so looking at a schedule also repairs it.
-    if (this.#host.alarm() === null && state.dueAt !== undefined) this.#arm(state)
+    wakeBy(this.#host, nextAlarmOf(state), this.#platform.now())
     return this.#view(state, maxInputLength)
   }
 
-  /** Ticks that pass during a pause are not made up for. */
   setPaused(paused: boolean): ScheduleView | undefined {
     const state = this.#state()
     if (!state || state.paused === paused) return this.read({})
@@ -72,20 +77,26 @@ export class Schedule implements PlatformObject {
     return this.#view(this.#host.transact(() => this.#save({ ...state, paused, dueAt, retry: undefined })))
   }
 
-  /** Whether there was one. */
   async remove(): Promise<boolean> {
     if (!this.#state()) return false
     await this.#host.destroy()
     return true
   }
 
-  async alarm(): Promise<void> {
+  alarm(): Promise<void> {
+    return handleAlarm(this.#host, this.#platform, async () => {
+      await this.#tickIfDue()
+      const state = this.#state()
+      return state ? nextAlarmOf(state) : Infinity
+    })
+  }
+
+  async #tickIfDue(): Promise<void> {
     const state = this.#state()
     const tick = state?.dueAt
-    if (!state || tick === undefined) return
-    if (this.#platform.now() < tick) return this.#arm(state)
+    if (!state || tick === undefined || this.#platform.now() < nextAlarmOf(state)) return
     const outcome = await this.#run(state, tick).catch((error: unknown) => {
-      if (!(error instanceof Refusal)) this.#platform.logFault(error)
+      logUnlessRefusal(this.#platform, error)
       return undefined
     })
     // The schedule may have been changed, paused or deleted meanwhile.
@@ -95,9 +106,9 @@ export class Schedule implements PlatformObject {
 
   #afterTick(state: State, tick: number, outcome: Outcome | undefined): State {
     if (!outcome) {
-      const failures = (state.retry?.failures ?? 0) + 1
-      const at = this.#platform.now() + Math.min(500 * 2 ** failures, MAX_RETRY_DELAY_MS)
-      return state.dueAt === tick ? { ...state, retry: { at, failures } } : state
+      const now = this.#platform.now()
+      const since = state.retry?.since ?? now
+      return state.dueAt === tick ? { ...state, retry: { at: retryAt(since, now), since } } : state
     }
     const { coversUntil, ...last } = outcome
     const dueAt = state.dueAt === tick ? nextTick(state.settings, Math.max(tick, coversUntil)) : state.dueAt
@@ -145,30 +156,19 @@ export class Schedule implements PlatformObject {
   }
 
   #state(): State | undefined {
-    return readRecord(this.#host.keyed.get(STATE))
+    return records.read(this.#host.keyed.get(STATE))
   }
 
   #save(state: State): State {
-    this.#host.keyed.put(STATE, encodeRecord(state))
-    this.#arm(state)
+    this.#host.keyed.put(STATE, records.encode(state))
+    if (state.dueAt === undefined) this.#host.setAlarm(null)
+    else wakeBy(this.#host, nextAlarmOf(state), this.#platform.now())
     return state
   }
 
-  #arm({ dueAt, retry }: State): void {
-    this.#host.setAlarm(dueAt === undefined ? null : Math.max(dueAt, retry?.at ?? 0))
-  }
-
-  #writeInput(input: Json | undefined, rowsBefore: number): number {
-    for (let row = 0; row < rowsBefore; row++) this.#host.numbered.delete(row)
-    const chunks = input === undefined ? [] : chunksOf(JSON.stringify(input))
-    for (const [row, chunk] of chunks.entries()) this.#host.numbered.put(row, chunk)
-    return chunks.length
-  }
-
-  #readInput({ inputRows }: State, maxLength = Number.POSITIVE_INFINITY): Json | undefined {
-    if (inputRows === 0) return undefined
-    const rows = this.#host.numbered.scan({ limit: inputRows })
-    const text = rows.map(([, part]) => part).join('')
+  #readInput(state: State, maxLength = Infinity): Json | undefined {
+    if (state.inputRows === 0) return undefined
+    const text = readLargeValue(this.#host.numbered, inputOf(state))
     return text.length > maxLength ? undefined : JSON.parse(text)
   }
 }
