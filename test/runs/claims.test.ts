@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest'
+import { queueOf } from '../../src/server/dispatch/client.ts'
 import {
   foreach,
   keysOf,
@@ -243,4 +244,45 @@ test('a big run does not starve a small one that came after it', async () => {
   expect(
     (await inTurn(range(3), () => engine.advance(1).then(() => engine.lease()))).map(({ run_id }) => run_id),
   ).toContain(small)
+})
+
+describe('an offer', () => {
+  const name = { runId: `run_${'0'.repeat(32)}`, definitionId: 'flow', pool: 'default', seq: 1, at: 0 }
+
+  test('is stored even if its run does not ask for that and a claim is waiting', async () => {
+    const engine = newEngine()
+    const queue = queueOf(engine.world.platform, 'default', 0)
+    await queue.offer({ ...name, pool: 'other', count: 1 })
+    const take = () => queue.take({ workerId: 'w', pools: ['default'], max: 1, since: engine.now(), parkMs: SECOND })
+    const waiting = take()
+    await engine.advance(1)
+    expect(await queue.offer({ ...name, count: 1 })).toBe('stored')
+    expect(await waiting).toEqual({ tickets: [{ name, share: 1, stored: true }] })
+    engine.restart()
+    expect((await take()).tickets).toMatchObject([{ name }])
+  })
+
+  test('costs the same with 1 idle worker as with 30', async () => {
+    const [few, many] = await inTurn([1, 30], async (workers) => {
+      const engine = newEngine()
+      await engine.define('flow', [task('a')])
+      for (const n of range(workers)) engine.watch(engine.open.claim({ worker_id: `w${n}`, wait_ms: MINUTE }))
+      await engine.advance(5 * SECOND)
+      return engine.costOf(() => engine.start('flow').then(() => engine.advance(5 * SECOND)))
+    })
+    expect(many.requests).toBe(few.requests)
+  })
+
+  test('goes to another idle worker if the claim that took it never reaches the run', async () => {
+    const engine = newEngine()
+    await engine.define('flow', [task('a')])
+    const idle = engine.watch(engine.open.claim({ worker_id: 'idle', wait_ms: MINUTE }))
+    await engine.advance(5 * SECOND)
+    engine.watch(engine.open.claim({ worker_id: 'newer', wait_ms: MINUTE }))
+    await engine.advance(5 * SECOND)
+    engine.intercept('Queue.take', once(replyLost))
+    await engine.start('flow')
+    await engine.advance(4 * SECOND)
+    expect(keysOf(idle.answer)).toEqual(['a'])
+  })
 })

@@ -3,20 +3,14 @@
  * costs the same behind any backlog. Order and hiding live in memory alone: a restart merely shows every offer again.
  */
 import type { Table } from '../platform/ports.ts'
-import { decodeRecord, encodeRecord } from '../platform/record.ts'
+import { recordFormat } from '../platform/record.ts'
 import { after, sortable, under } from '../platform/rows.ts'
+import type { Interest, OfferName } from './client.ts'
 
+const records = recordFormat(1)
+
+/** How many of a lane's offers are read at once. */
 const WINDOW = 200
-
-export interface OfferName {
-  runId: string
-  definitionId: string
-  pool: string
-  seq: number
-  at: number
-  /** Of the definition. It is no part of the key. */
-  version?: number
-}
 
 export interface Entry {
   readonly name: OfferName
@@ -24,17 +18,8 @@ export interface Entry {
   /** Its place in line: when it was offered, or last claimed. */
   turn: number
   hiddenUntil: number
-  stored: boolean
-  /** Workers that came for it and could take nothing. */
-  shunned?: Map<string, { until: number; forMs: number }>
-}
-
-export interface Interest {
-  workerId: string
-  pools: string[]
-  definitions?: string[]
-  /** By definition id, the newest version whose code the worker has. */
-  newest?: Record<string, number>
+  /** Workers that came for it and could take nothing: since when, and until when it is hidden from them. */
+  skippedBy?: Map<string, { since: number; until: number }>
 }
 
 interface Lane {
@@ -52,6 +37,14 @@ const prefixOf = ({ pool, definitionId }: OfferName): string =>
 
 export const keyOf = (name: OfferName): string => `${prefixOf(name)}${sortable(name.at)}/${name.runId}/${name.seq}`
 
+/** A count can be 0 by the time it is sent, but only the run's answer to a claim ends its offer. */
+const newEntry = (name: OfferName, count: number): Entry => ({
+  name,
+  count: Math.max(count, 1),
+  turn: name.at,
+  hiddenUntil: 0,
+})
+
 export function covers(
   { pools, definitions, newest }: Interest,
   { pool, definitionId, version = 0 }: Pick<OfferName, 'pool' | 'definitionId' | 'version'>,
@@ -62,7 +55,7 @@ export function covers(
 
 function visibleAt(entry: Entry, interest: Interest): number {
   if (!covers(interest, entry.name)) return Infinity
-  return Math.max(entry.hiddenUntil, entry.shunned?.get(interest.workerId)?.until ?? 0)
+  return Math.max(entry.hiddenUntil, entry.skippedBy?.get(interest.workerId)?.until ?? 0)
 }
 
 export class Backlog {
@@ -74,7 +67,7 @@ export class Backlog {
     for (let from = ''; ; ) {
       const [row] = table.scan({ from, limit: 1 })
       if (!row) break
-      const lane = this.#laneOf(decodeRecord<{ name: OfferName }>(row[1]).name)
+      const lane = this.#laneOf(records.decode<{ name: OfferName }>(row[1]).name)
       lane.allRead = false
       from = under(lane.prefix).to
     }
@@ -84,30 +77,25 @@ export class Backlog {
     return this.#lanes.get(prefixOf(name))?.entries.get(keyOf(name))
   }
 
-  /** Nothing if it has to join the line on disk, in which case it is stored already. */
-  add(name: OfferName, count: number): Entry | undefined {
+  /** Stores an offer. A repeat only corrects its count, in memory. */
+  put(name: OfferName, count: number): void {
     const lane = this.#laneOf(name)
     const key = keyOf(name)
-    if (lane.entries.size >= WINDOW * 5) lane.allRead = false
-    if (!lane.allRead && key >= lane.unreadFrom) {
-      this.#table.put(key, encodeRecord({ name, count }))
-      return undefined
+    const known = lane.entries.get(key)
+    if (known) {
+      known.count = Math.max(count, 1)
+      return
     }
-    const entry = { name, count, turn: name.at, hiddenUntil: 0, stored: false }
-    lane.entries.set(key, entry)
-    return entry
-  }
-
-  store(entry: Entry): void {
-    if (!entry.stored) this.#table.put(keyOf(entry.name), encodeRecord({ name: entry.name, count: entry.count }))
-    entry.stored = true
+    this.#table.put(key, records.encode({ name, count }))
+    if (lane.entries.size >= WINDOW * 5) lane.allRead = false
+    if (lane.allRead || key < lane.unreadFrom) lane.entries.set(key, newEntry(name, count))
   }
 
   remove(name: OfferName): void {
     const lane = this.#lanes.get(prefixOf(name))
     const key = keyOf(name)
     if (!lane) return
-    if (lane.entries.get(key)?.stored ?? !lane.allRead) this.#table.delete(key)
+    if (lane.entries.has(key) || !lane.allRead) this.#table.delete(key)
     lane.entries.delete(key)
     if (lane.allRead && lane.entries.size === 0) this.#lanes.delete(lane.prefix)
   }
@@ -159,8 +147,8 @@ export class Backlog {
     const rows = this.#table.scan({ from: lane.unreadFrom, to: under(lane.prefix).to, limit: WINDOW })
     lane.allRead = rows.length < WINDOW
     for (const [key, text] of rows) {
-      const { name, count } = decodeRecord<Pick<Entry, 'name' | 'count'>>(text)
-      if (!lane.entries.has(key)) lane.entries.set(key, { name, count, turn: name.at, hiddenUntil: 0, stored: true })
+      const { name, count } = records.decode<Pick<Entry, 'name' | 'count'>>(text)
+      if (!lane.entries.has(key)) lane.entries.set(key, newEntry(name, count))
       lane.unreadFrom = after(key)
     }
     return true

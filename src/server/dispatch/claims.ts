@@ -9,13 +9,12 @@ import { allShards, shardFor } from '../platform/shards.ts'
 import { runOf } from '../runs/client.ts'
 import type { Exchanged } from '../runs/object/leasing.ts'
 import { commitTopic } from '../runs/object/session.ts'
-import { queueName, queueOf } from './client.ts'
-import type { Claim, Settlement, Ticket, Topic } from './queue.ts'
+import { type Claim, type ClaimTopic, queueName, queueOf, type Ticket, type TicketOutcome } from './client.ts'
 
 /** A claim that has waited this long may have outlived its worker. */
 const RECHECK_AFTER_MS = 500
-const TOPIC_CHARS = 2_500
-const VAGUE_PAUSE_MS = 250
+const MAX_TOPIC_CHARS = 2_500
+const BROAD_TOPIC_PAUSE_MS = 250
 /** Keeps a claim that meets nothing but stale offers within a request's limit on calls. */
 const MAX_CALLS = 5_000
 
@@ -39,7 +38,7 @@ export async function claimLeases(caller: Caller, request: InProject<ClaimReques
       const asked: Claim = { ...claim, again, parkMs }
       const taken = await queueOf(platform, project, shard).take(asked)
       if (taken.withdrawn) return []
-      const leases = await redeem(platform, project, taken.repeat ? undefined : shard, taken.tickets, terms)
+      const leases = await askForLeases(platform, project, taken.repeat ? undefined : shard, taken.tickets, terms)
       if (leases.length > 0 && shard !== shards[0] && claim.requestId !== undefined) {
         await queueOf(platform, project, shards[0] ?? 0)
           .remember({ claim: asked, tickets: taken.tickets })
@@ -56,8 +55,8 @@ export async function claimLeases(caller: Caller, request: InProject<ClaimReques
     const leftMs = deadline - platform.now()
     if (leftMs <= 0) break
     const topic = { workerId: claim.workerId, pools, definitions, newest, since, blind: retryInMs === Infinity }
-    const rung = await sleepOnQueues(caller, project, shards, topic, Math.min(leftMs, retryInMs))
-    if (!rung && retryInMs > leftMs) break
+    const woken = await listenToQueues(caller, project, shards, topic, Math.min(leftMs, retryInMs))
+    if (!woken && retryInMs > leftMs) break
     if (recheck && platform.now() - since > RECHECK_AFTER_MS) break
   }
   return []
@@ -79,31 +78,31 @@ function shardsInTurn(platform: Platform, requestId: string | undefined): number
   return [...shards.slice(first), ...shards.slice(0, first)]
 }
 
-async function sleepOnQueues(
+async function listenToQueues(
   { platform, signal }: Caller,
   project: string,
   shards: number[],
-  topic: Topic,
+  topic: ClaimTopic,
   limitMs: number,
 ): Promise<boolean> {
   const text = JSON.stringify(topic)
   // Too long a list is dropped. The claim then also wakes for others' work, so it pauses rather than spin on it.
-  const vague = text.length > TOPIC_CHARS
+  const isTooLong = text.length > MAX_TOPIC_CHARS
   const stop = new AbortController()
   const abort = (): void => stop.abort()
   signal?.addEventListener('abort', abort)
-  const short = vague ? JSON.stringify({ ...topic, definitions: undefined, newest: undefined }) : text
-  const rung = await Promise.race(
+  const short = isTooLong ? JSON.stringify({ ...topic, definitions: undefined, newest: undefined }) : text
+  const woken = await Promise.race(
     shards.map((shard) => platform.listen('Queue', queueName(project, shard), short, limitMs, stop.signal)),
   )
   signal?.removeEventListener('abort', abort)
   abort()
-  if (vague && rung) await sleep(platform, Math.min(limitMs, VAGUE_PAUSE_MS))
-  return rung
+  if (isTooLong && woken) await sleep(platform, Math.min(limitMs, BROAD_TOPIC_PAUSE_MS))
+  return woken
 }
 
 /** `shard` is missing for the tickets of a repeated request, which only get the same leases again. */
-async function redeem(
+async function askForLeases(
   platform: Platform,
   project: string,
   shard: number | undefined,
@@ -116,7 +115,7 @@ async function redeem(
         want: { terms, max: share, maxBytes, repeatOnly: shard === undefined },
         ticket: shard === undefined ? undefined : { pool: name.pool, seq: name.seq },
       })
-      .catch((error: unknown) => (isRefusal(error, 'not_found') ? GONE : undefined))
+      .catch((error: unknown) => (isRefusal(error, 'not_found') ? NO_SUCH_RUN : undefined))
   const answers = await Promise.all(tickets.map((ticket) => ask(ticket, MAX_BATCH_BYTES / tickets.length)))
   let room = answers.reduce((left, answer) => left - (answer?.bytes ?? 0), MAX_BATCH_BYTES)
   // An equal share was too small for some leases. Those get what is left, in turn, while it lasts.
@@ -128,24 +127,24 @@ async function redeem(
     if (answer?.leases.length === 0) break
   }
   const leases = answers.flatMap((answer) => answer?.leases ?? [])
-  const settlements = tickets.flatMap(({ name, stored }, index): Settlement[] => {
+  const outcomes = tickets.flatMap(({ name }, index): TicketOutcome[] => {
     const answer = answers[index]
-    return stored && answer
+    return answer
       ? [{ name, remaining: answer.remaining, useless: answer.leases.length === 0 && !answer.oversize }]
       : []
   })
-  if (shard !== undefined && settlements.length > 0) {
-    const settled = queueOf(platform, project, shard)
-      .settle({ workerId: terms.worker_id, settlements })
+  if (shard !== undefined && outcomes.length > 0) {
+    const reported = queueOf(platform, project, shard)
+      .settle({ workerId: terms.worker_id, settlements: outcomes })
       .catch(() => {})
     // Without it the offers only stay hidden for a while.
-    if (leases.length > 0) platform.background(settled)
-    else await settled
+    if (leases.length > 0) platform.background(reported)
+    else await reported
   }
   return leases
 }
 
-const GONE: Exchanged = { answers: [], leases: [], bytes: 0, oversize: false, remaining: 0 }
+const NO_SUCH_RUN: Exchanged = { answers: [], leases: [], bytes: 0, oversize: false, remaining: 0 }
 
 async function claimFromRun(
   caller: Caller,

@@ -1,9 +1,93 @@
+/** A Queue is where runs with work meet workers without a run id. It only gives hints: the lease comes from the Run. */
 import type { Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
-import type { Queue } from './queue.ts'
+
+/** An offer is a run's word that it has attempts ready in a pool. */
+export interface OfferName {
+  runId: string
+  definitionId: string
+  pool: string
+  seq: number
+  at: number
+  /** Of the definition. It is no part of the key. */
+  version?: number
+}
+
+export interface Offer extends OfferName {
+  /** How many attempts are ready. */
+  count: number
+  /** Makes an older Queue, met during a deploy, store the offer as this one always does. */
+  store?: boolean
+}
+
+/** The offers that a worker can take. */
+export interface Interest {
+  workerId: string
+  pools: string[]
+  definitions?: string[]
+  /** By definition id, the newest version whose code the worker has. */
+  newest?: Record<string, number>
+}
+
+export interface Claim extends Interest {
+  max: number
+  /** When the worker's request began, by the router's clock. */
+  since: number
+  requestId?: string
+  /** This request has been here before. */
+  again?: boolean
+  /** The longest that the Queue may hold this call open. */
+  parkMs: number
+}
+
+/** The topic of a claim that listens to a Queue. */
+export interface ClaimTopic extends Interest {
+  since: number
+  /** It knew of no hidden offer, so it has set no time to come back. */
+  blind?: boolean
+}
+
+/** An offer that a claim may now ask the run about. */
+export interface Ticket {
+  name: OfferName
+  /** How many leases to ask the run for. */
+  share: number
+  /** Makes an older router, met during a deploy, report the outcome as this one always does. */
+  stored: true
+}
+
+export interface Taken {
+  tickets: Ticket[]
+  /** The tickets are those of an earlier request with the same id. */
+  repeat?: boolean
+  withdrawn?: boolean
+  /** Something hidden shows again after this long. */
+  retryInMs?: number
+}
+
+export interface TicketOutcome {
+  name: OfferName
+  /** The attempts that the offer still stands for. */
+  remaining: number
+  /** The run had nothing that this worker could take. */
+  useless: boolean
+}
+
+export interface QueueCalls {
+  offer(offer: Offer): 'stored'
+  withdraw(name: OfferName): void
+  /** An offer whose attempts have all been given out is hidden from other claims until its outcome is known. */
+  take(claim: Claim): Promise<Taken>
+  /** Says what became of the tickets that a claim took. */
+  settle(outcomes: { workerId: string; settlements: TicketOutcome[] }): void
+  /** Keeps tickets that came from another shard, so that a repeat of the request finds them here. */
+  remember(taken: { claim: Claim; tickets: Ticket[] }): void
+  /** Ends the worker's claims that began by `at`. */
+  withdrawClaims(withdrawal: { workerId: string; at: number }): void
+}
 
 export const queueName = (project: string, shard: number): string => `${project}/${shard}`
 
-export function queueOf(platform: Platform, project: string, shard: number): Stub<Queue> {
+export function queueOf(platform: Platform, project: string, shard: number): Stub<QueueCalls> {
   return stub(platform, 'Queue', queueName(project, shard))
 }

@@ -36,7 +36,7 @@ export async function report(caller: Caller, { items, take = {}, worker_id, ...r
     const part = parts.get(runId) ?? { positions: [], items: [] }
     parts.set(runId, part)
     part.positions.push(position)
-    part.items.push('usage' in item && item.usage ? await priced(platform, vetted(item)) : vetted(item))
+    part.items.push('usage' in item && item.usage ? await priced(platform, checked(item)) : checked(item))
   }
   const maxBytes = (MAX_BATCH_BYTES - items.length * ANSWER_BYTES) / parts.size
   let room = MAX_REPORT_ITEMS
@@ -68,7 +68,7 @@ export async function report(caller: Caller, { items, take = {}, worker_id, ...r
 }
 
 /** The item with its spans redacted or, if a value is too large, with that refusal in place of its values. */
-function vetted(item: Item): Item {
+function checked(item: Item): Item {
   const redacted = 'spans' in item && item.spans ? { ...item, spans: redactSpans(item.spans) } : item
   try {
     if (item.type === 'complete')

@@ -1,0 +1,51 @@
+/** Claims that wait in their routers, listening to a Queue without keeping it awake. */
+import type { Host, Listener, Platform } from '../platform/ports.ts'
+import { covers, keyOf } from './backlog.ts'
+import type { ClaimTopic, OfferName } from './client.ts'
+
+/** Long enough for a distant claim to come for an offer and report its outcome. */
+const WAKE_OTHERS_AFTER_MS = 750
+
+export const parseTopic = (topic: string): ClaimTopic => JSON.parse(topic)
+
+export class ListeningClaims {
+  readonly #host: Host
+  readonly #platform: Platform
+  /** By offer. No row backs these timers: a restart cuts every listener off, which wakes it as well. */
+  readonly #cancelTimers = new Map<string, () => void>()
+
+  constructor(host: Host, platform: Platform) {
+    this.#host = host
+    this.#platform = platform
+  }
+
+  /**
+   * Wakes the newest claim for a new offer, unless it `isTaken` already, so that idle workers do not each pay a call
+   * for it. Whoever has it may be dead, so the others are woken too if the offer is still here a moment later.
+   */
+  announce(name: OfferName, isTaken: boolean): void {
+    const listeners = this.#interestedIn(name)
+    if (!isTaken) listeners.shift()?.ring()
+    if (listeners.length === 0 || this.#cancelTimers.has(keyOf(name))) return
+    const cancel = this.#platform.setTimer(WAKE_OTHERS_AFTER_MS, () => this.wakeAll(name))
+    this.#cancelTimers.set(keyOf(name), cancel)
+  }
+
+  wakeAll(name: OfferName): void {
+    this.forget(name)
+    for (const listener of this.#interestedIn(name)) listener.ring()
+  }
+
+  wakeWorker(workerId: string): void {
+    for (const listener of this.#host.listeners()) if (parseTopic(listener.topic).workerId === workerId) listener.ring()
+  }
+
+  forget(name: OfferName): void {
+    this.#cancelTimers.get(keyOf(name))?.()
+    this.#cancelTimers.delete(keyOf(name))
+  }
+
+  #interestedIn(name: OfferName): Listener[] {
+    return this.#host.listeners().filter(({ topic }) => covers(parseTopic(topic), name))
+  }
+}
