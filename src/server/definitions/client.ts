@@ -1,26 +1,71 @@
 import { LRUCache } from 'lru-cache'
-import { Refusal } from '../../common/errors.ts'
+import { isRefusal, Refusal } from '../../common/errors.ts'
 import { fingerprint } from '../../common/hash.ts'
 import { canonicalJson } from '../../common/json.ts'
 import { MAX_BATCH_BYTES } from '../../common/limits.ts'
-import type { DefinitionDocument } from '../../definition/types.ts'
+import type { DefinitionBody, DefinitionDocument } from '../../definition/types.ts'
 import type { PublishedDefinition, StoredDefinition } from '../../wire/runs.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import { type Platform, perIsolate } from '../platform/ports.ts'
 import { leasedReads, READ_LEASE_MS } from '../platform/read-lease.ts'
-import { encodeRecord, readRecord } from '../platform/record.ts'
-import { stub } from '../platform/rpc.ts'
-import { shelfOf } from '../projects/client.ts'
-import { type Publication, type Registry, versionTaken } from './registry.ts'
+import { type MessageFormat, stub } from '../platform/rpc.ts'
+import { collectionOf } from '../projects/client.ts'
+import { definitionFormat, versionRecords } from './format.ts'
 import { withStranded } from './stranded.ts'
+
+export interface PublicationName {
+  project: string
+  id: string
+  version?: number
+  /** Of the body's canonical JSON. */
+  digest: string
+}
+
+export interface Publication extends PublicationName {
+  body: DefinitionBody
+  /** No part of the digest. It replaces that of a version which is stored already, and leaving it out keeps that. */
+  description?: string
+}
+
+export interface Published {
+  version: number
+  /** Only when this call created it. */
+  created?: StoredDefinition
+}
+
+export interface VersionQuery {
+  from?: number
+  onlyCurrent?: boolean
+  maxBytes?: number
+}
+
+export interface VersionPage {
+  /** Oldest first. */
+  definitions: StoredDefinition[]
+  bytes: number
+  /** The first version that did not fit in `maxBytes`. */
+  next?: number
+}
+
+/** A Registry has the versions of one definition, and says which a start with no version takes. It calls no other object. */
+export interface RegistryCalls {
+  publish(publication: Publication): Promise<Published>
+  /** The version that already holds this body. Refuses a named version that holds another. */
+  find(name: PublicationName): number | undefined
+  /** The caller may reuse the answer for `READ_LEASE_MS`. */
+  current(): number | undefined
+  read(version: number): StoredDefinition | undefined
+  setCurrent(version: number): Promise<StoredDefinition | undefined>
+  list(query: VersionQuery): VersionPage
+}
 
 const CACHED_CHARACTERS = 8 * 1024 * 1024
 
 const cacheOf = perIsolate(() => new LRUCache<string, StoredDefinition>({ maxSize: CACHED_CHARACTERS }))
 const currentVersions = leasedReads<number>(READ_LEASE_MS, 10_000)
 
-const registryOf = (platform: Platform, project: string, id: string) =>
-  stub<Registry>(platform, 'Registry', `${project}/${id}`)
+const registryOf = (platform: Platform, project: string, id: string, format?: MessageFormat) =>
+  stub<RegistryCalls>(platform, 'Registry', `${project}/${id}`, format)
 
 // Hashed, because KV keys end at 512 bytes.
 const documentKey = (project: string, id: string, version: number): string =>
@@ -31,10 +76,18 @@ function notFound(project: string, id: string, version?: number): Refusal {
   return new Refusal('not_found', `Project "${project}" has no ${wanted}.`)
 }
 
+export function versionTaken(id: string, version: number): Refusal {
+  const advice = 'Name another version, or leave it out to get the next one.'
+  return new Refusal('version_taken', `Version ${version} of "${id}" holds another body. ${advice}`, {
+    field: 'version',
+  })
+}
+
 /** KV only spares the Registry some reads, so a failure here costs nothing but that. */
 function copyToKv(platform: Platform, definition: StoredDefinition): void {
   const key = documentKey(definition.project, definition.id, definition.version)
-  platform.background(platform.documents.put(key, encodeRecord(definition)).catch((error) => platform.logFault(error)))
+  const record = versionRecords.encode(definition, definitionFormat(definition.body))
+  platform.background(platform.documents.put(key, record).catch((error) => platform.logFault(error)))
 }
 
 async function load(platform: Platform, project: string, id: string, version: number): Promise<StoredDefinition> {
@@ -42,7 +95,7 @@ async function load(platform: Platform, project: string, id: string, version: nu
     platform.logFault(error)
     return null
   })
-  const copy = readRecord<StoredDefinition>(text)
+  const copy = versionRecords.read<StoredDefinition>(text)
   if (copy) return copy
   const definition = await registryOf(platform, project, id).read(version)
   if (!definition) throw notFound(project, id, version)
@@ -65,7 +118,7 @@ export async function currentVersion(platform: Platform, project: string, id: st
   return version
 }
 
-/** With no version, the current one. The result is shared: do not change it. */
+/** With no version, the current one. The result is cached: do not change it, or rely on its `description`. */
 export async function resolveDefinition(
   platform: Platform,
   project: string,
@@ -77,17 +130,49 @@ export async function resolveDefinition(
   return cached ?? remember(platform, await load(platform, project, id, wanted))
 }
 
-function toPublication(project: string, { id, version, body }: DefinitionDocument): Publication {
-  return { project, id, version, body, digest: fingerprint(canonicalJson(body)) }
+/** For showing. It asks the Registry, since a version's description can change. With no version, the current one. */
+export async function readDefinition(
+  platform: Platform,
+  project: string,
+  id: string,
+  version?: number,
+): Promise<StoredDefinition> {
+  const current = await currentVersion(platform, project, id)
+  const definition = await registryOf(platform, project, id).read(version ?? current)
+  if (!definition) throw notFound(project, id, version)
+  return { ...definition, current: definition.version === current }
+}
+
+function toPublication(project: string, { id, version, description, body }: DefinitionDocument): Publication {
+  return { project, id, version, description, body, digest: fingerprint(canonicalJson(body)) }
+}
+
+/** Whether publishing the document would find its version and make none. */
+export async function isPublished(platform: Platform, project: string, document: DefinitionDocument): Promise<boolean> {
+  const { id, version, digest } = toPublication(project, document)
+  try {
+    return (await registryOf(platform, project, id).find({ project, id, version, digest })) !== undefined
+  } catch (error) {
+    if (isRefusal(error, 'version_taken')) return false
+    throw error
+  }
 }
 
 async function publish(platform: Platform, publication: Publication): Promise<PublishedDefinition> {
-  const { project, id } = publication
+  const { project, id, body } = publication
   // The index goes first: a crash then leaves an id with no versions, which lists pass over, never a hidden definition.
-  await shelfOf(platform, project, 'definitions').put(id, id)
-  const { version, created } = await registryOf(platform, project, id).publish(publication)
+  await collectionOf(platform, project, 'definitions').put(id, id)
+  const { version, created } = await registryOf(platform, project, id, definitionFormat(body)).publish(publication)
   if (created) copyToKv(platform, remember(platform, created))
   return { id, version, assigned: created !== undefined && publication.version === undefined }
+}
+
+function addWarnings(
+  platform: Platform,
+  project: string,
+  published: PublishedDefinition[],
+): Promise<PublishedDefinition[]> {
+  return withStranded(platform, project, published, (id, version) => resolveDefinition(platform, project, id, version))
 }
 
 export async function publishDefinition(
@@ -96,7 +181,7 @@ export async function publishDefinition(
   document: DefinitionDocument,
 ): Promise<PublishedDefinition> {
   const published = await publish(platform, toPublication(project, document))
-  return (await withStranded(platform, project, [published]))[0] ?? published
+  return (await addWarnings(platform, project, [published]))[0] ?? published
 }
 
 /** Stores none of the documents if one of them names a version that is taken. */
@@ -123,7 +208,7 @@ export async function publishDefinitions(
     },
     ([, { id }]) => id,
   )
-  return withStranded(platform, project, published)
+  return addWarnings(platform, project, published)
 }
 
 export async function setCurrentVersion(
@@ -147,7 +232,7 @@ export async function listDefinitions(
   if (firstId === undefined) {
     throw new Refusal('bad_request', 'cursor is not one that this list gave out.', { field: 'cursor' })
   }
-  const index = query.id === undefined ? await shelfOf(platform, project, 'definitions').list(firstId) : undefined
+  const index = query.id === undefined ? await collectionOf(platform, project, 'definitions').list(firstId) : undefined
   const definitions: StoredDefinition[] = []
   let maxBytes = MAX_BATCH_BYTES
   for (const id of query.id === undefined ? (index?.entries ?? []) : [query.id]) {

@@ -1,5 +1,5 @@
+import { Plan } from '../../definition/plan.ts'
 import type { DefinitionBody } from '../../definition/types.ts'
-import { Plan } from '../../engine/plan.ts'
 import type { Platform } from '../platform/ports.ts'
 import { resolveDefinition } from './client.ts'
 

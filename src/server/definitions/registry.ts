@@ -1,20 +1,25 @@
 import { Refusal } from '../../common/errors.ts'
+import { expected } from '../../common/invariant.ts'
 import { utf8Bytes } from '../../common/json.ts'
 import { MAX_BATCH_BYTES } from '../../common/limits.ts'
-import type { DefinitionBody } from '../../definition/types.ts'
 import type { StoredDefinition } from '../../wire/runs.ts'
 import type { Host, Platform } from '../platform/ports.ts'
 import { ReadLeases } from '../platform/read-lease.ts'
-import { decodeRecord, encodeRecord, readRecord } from '../platform/record.ts'
+import { recordFormat } from '../platform/record.ts'
+import { beingUpgraded } from '../platform/rpc.ts'
+import {
+  type Publication,
+  type PublicationName,
+  type Published,
+  type RegistryCalls,
+  type VersionPage,
+  type VersionQuery,
+  versionTaken,
+} from './client.ts'
+import { definitionFormat, versionRecords } from './format.ts'
 
-export interface Publication {
-  project: string
-  id: string
-  version?: number
-  body: DefinitionBody
-  /** Of the body's canonical JSON. */
-  digest: string
-}
+/** The format of every row but the versions. */
+const records = recordFormat(1)
 
 interface Head {
   highest: number
@@ -32,15 +37,7 @@ const MAX_VERSION = 2 ** 31 - 1
 const HEAD = 'head'
 const digestKey = (digest: string): string => `digest/${digest}`
 
-export function versionTaken(id: string, version: number): Refusal {
-  const advice = 'Name another version, or leave it out to get the next one.'
-  return new Refusal('version_taken', `Version ${version} of "${id}" holds another body. ${advice}`, {
-    field: 'version',
-  })
-}
-
-/** The versions of one definition, and which of them a start with no version takes. It calls no other object. */
-export class Registry {
+export class Registry implements RegistryCalls {
   readonly #host: Host
   readonly #platform: Platform
   readonly #leases: ReadLeases
@@ -51,47 +48,44 @@ export class Registry {
     this.#leases = new ReadLeases(platform)
   }
 
-  /** Answers with the stored definition only when this call created it. */
-  async publish(publication: Publication): Promise<{ version: number; created?: StoredDefinition }> {
+  async publish(publication: Publication): Promise<Published> {
     const known = this.find(publication)
-    const outcome = known === undefined ? this.#host.transact(() => this.#store(publication)) : { version: known }
-    await this.#settle()
+    const outcome = this.#host.transact(() =>
+      known === undefined ? this.#store(publication) : this.#describe(known, publication.description),
+    )
+    await this.#waitOutReaders()
     return outcome
   }
 
-  /** The version that already holds this publication. Refuses a named version that holds another body. */
-  find({ id, version, digest }: Omit<Publication, 'body'>): number | undefined {
-    if (version === undefined) return readRecord<number>(this.#host.keyed.get(digestKey(digest)))
+  find({ id, version, digest }: PublicationName): number | undefined {
+    if (version === undefined) return records.read<number>(this.#host.keyed.get(digestKey(digest)))
     const stored = this.#version(version)
     if (stored && stored.digest !== digest) throw versionTaken(id, version)
     return stored && version
   }
 
-  /** The caller may reuse the answer for `READ_LEASE_MS`. */
   current(): number | undefined {
     this.#leases.grant()
     return this.#head()?.current
   }
 
-  read(version: number): StoredDefinition | undefined {
-    return this.#version(version)?.definition
+  read(version: number, accepts = 1): StoredDefinition | undefined {
+    const definition = this.#version(version)?.definition
+    // An older caller would start runs of it, and copy it to KV as format 1.
+    if (definition && definitionFormat(definition.body) > accepts) throw beingUpgraded()
+    return definition
   }
 
   async setCurrent(version: number): Promise<StoredDefinition | undefined> {
     const head = this.#head()
-    const definition = this.read(version)
+    const definition = this.#version(version)?.definition
     if (!head || !definition) return undefined
     this.#host.transact(() => this.#moveHead(head, head.highest, version))
-    await this.#settle()
+    await this.#waitOutReaders()
     return definition
   }
 
-  /** Oldest first. `next` is the first version that did not fit in `maxBytes`. */
-  list({ from = 1, onlyCurrent = false, maxBytes = MAX_BATCH_BYTES }): {
-    definitions: StoredDefinition[]
-    bytes: number
-    next?: number
-  } {
+  list({ from = 1, onlyCurrent = false, maxBytes = MAX_BATCH_BYTES }: VersionQuery): VersionPage {
     const current = this.#head()?.current
     const definitions: StoredDefinition[] = []
     let bytes = 0
@@ -103,44 +97,56 @@ export class Registry {
       const size = utf8Bytes(text)
       if (bytes + size > maxBytes) return { definitions, bytes, next: version }
       bytes += size
-      definitions.push({ ...decodeRecord<Version>(text).definition, current: version === current })
+      definitions.push({ ...versionRecords.decode<Version>(text).definition, current: version === current })
       cursor = onlyCurrent ? undefined : version + 1
     }
     return { definitions, bytes }
   }
 
-  #store({ project, id, body, digest, version: named }: Publication): { version: number; created: StoredDefinition } {
+  #store({ project, id, description, body, digest, version: named }: Publication): Published {
     const head = this.#head()
     const version = named ?? (head?.highest ?? 0) + 1
     if (version > MAX_VERSION) {
       throw new Refusal('conflict', `"${id}" has version ${MAX_VERSION}, the highest there can be. Name a free one.`)
     }
     const created_at = new Date(this.#platform.now()).toISOString()
-    const definition: StoredDefinition = { project, id, version, kind: 'workflow', body, created_at }
+    const definition: StoredDefinition = { project, id, version, kind: 'workflow', description, body, created_at }
     const sameBody = this.find({ project, id, digest }) ?? 0
-    this.#host.numbered.put(version, encodeRecord({ digest, definition } satisfies Version))
-    this.#host.keyed.put(digestKey(digest), encodeRecord(Math.max(sameBody, version)))
+    this.#putVersion({ digest, definition })
+    this.#host.keyed.put(digestKey(digest), records.encode(Math.max(sameBody, version)))
     const highest = Math.max(head?.highest ?? 0, version)
     this.#moveHead(head, highest, highest)
     return { version, created: definition }
   }
 
-  #moveHead(head: Head | undefined, highest: number, current: number): void {
-    if (head?.current === current && head.highest === highest) return
-    // Routers never keep a miss, so a first version has no lease to outlast.
-    const settlesAt = head ? this.#leases.lapseAt : 0
-    this.#host.keyed.put(HEAD, encodeRecord({ highest, current, settlesAt } satisfies Head))
+  #describe(version: number, description: string | undefined): Published {
+    if (description === undefined) return { version }
+    const { digest, definition } = expected(this.#version(version), `version ${version}`)
+    if (description !== definition.description) this.#putVersion({ digest, definition: { ...definition, description } })
+    return { version }
   }
 
-  #settle(): Promise<void> {
-    return this.#leases.outlast(this.#head()?.settlesAt ?? 0)
+  #putVersion(stored: Version): void {
+    const { version, body } = stored.definition
+    this.#host.numbered.put(version, versionRecords.encode(stored, definitionFormat(body)))
+  }
+
+  #moveHead(head: Head | undefined, highest: number, current: number): void {
+    if (head?.current === current && head.highest === highest) return
+    // Routers never keep a miss, so a first version has no lease to wait for.
+    const settlesAt = head ? this.#leases.expiresAt : 0
+    this.#host.keyed.put(HEAD, records.encode({ highest, current, settlesAt } satisfies Head))
+  }
+
+  #waitOutReaders(): Promise<void> {
+    return this.#leases.waitUntil(this.#head()?.settlesAt ?? 0)
   }
 
   #head(): Head | undefined {
-    return readRecord(this.#host.keyed.get(HEAD))
+    return records.read(this.#host.keyed.get(HEAD))
   }
 
   #version(version: number): Version | undefined {
-    return readRecord(this.#host.numbered.get(version))
+    return versionRecords.read(this.#host.numbered.get(version))
   }
 }

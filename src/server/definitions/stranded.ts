@@ -1,11 +1,10 @@
 /** Telling whoever publishes which live runs the code that they publish cannot serve. */
-import { isWork, servedBy } from '../../engine/code-versions.ts'
-import type { Plan } from '../../engine/plan.ts'
-import type { PublishedDefinition, Run, StrandedRuns } from '../../wire/runs.ts'
+import { servedBy } from '../../definition/code-versions.ts'
+import { isWork, Plan } from '../../definition/plan.ts'
+import type { PublishedDefinition, Run, StoredDefinition, StrandedRuns } from '../../wire/runs.ts'
 import { searchCatalog } from '../catalog/client.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Platform } from '../platform/ports.ts'
-import { planOfVersion } from './plans.ts'
 
 const RUNS_EXAMINED = 5_000
 const RUNS_NAMED = 20
@@ -15,6 +14,7 @@ export function withStranded(
   platform: Platform,
   project: string,
   published: PublishedDefinition[],
+  resolve: (id: string, version: number) => Promise<StoredDefinition>,
 ): Promise<PublishedDefinition[]> {
   // One search serves a worker's many definitions. It is only advice, so a Catalog that is down refuses nothing.
   const ids = new Set(published.map(({ id }) => id))
@@ -33,7 +33,7 @@ export function withStranded(
       run.definition_id === id && !code.includes(run.definition_version) ? [run] : [],
     )
     if (version !== code[0] || runs.length === 0) return definition
-    const planOf = (wanted: number): Promise<Plan> => planOfVersion(platform, project, id, wanted)
+    const planOf = async (wanted: number): Promise<Plan> => new Plan((await resolve(id, wanted)).body)
     const stranded = await findStranded(runs, code, planOf, found?.below !== undefined).catch(() => [])
     return stranded.length > 0 ? { ...definition, stranded } : definition
   })
@@ -43,19 +43,18 @@ async function findStranded(
   runs: Run[],
   code: number[],
   planOf: (version: number) => Promise<Plan>,
-  unread: boolean,
+  hasMoreRuns: boolean,
 ): Promise<StrandedRuns[]> {
   const stranded: StrandedRuns[] = []
+  const codePlans = await mapInParallel(code, async (version) => ({ version, plan: await planOf(version) }))
   for (const version of new Set(runs.map((run) => run.definition_version))) {
     const plan = await planOf(version)
-    const newer = await mapInParallel(
-      code.filter((own) => own > version),
-      async (own) => ({ version: own, plan: await planOf(own) }),
-    )
+    const newer = codePlans.filter((own) => own.version > version)
     const served = servedBy(plan, newer)
-    const unserved = [...plan.positions()].filter((step) => isWork(step) && !served.has(step.node.id))
-    // A compensation can be needed wherever the cursor is.
-    const ahead = ({ cursor }: Run) => unserved.filter(({ top, undoes }) => undoes || top >= cursor.index)
+    const unserved = plan.positions().filter((step) => isWork(step) && !served.has(step.node.id))
+    // A compensation can be needed wherever the cursor is. So can `on_failure`, whose `top` is past every step.
+    const ahead = ({ cursor }: Run) =>
+      unserved.filter(({ top, isCompensation }) => isCompensation || top >= cursor.index)
     const stuck = runs.filter((run) => run.definition_version === version && ahead(run).length > 0)
     if (!stuck[0]) continue
     const furthestBack = stuck.reduce((a, b) => (b.cursor.index < a.cursor.index ? b : a))
@@ -65,9 +64,9 @@ async function findStranded(
       newer.length > 0
         ? `version ${code[0]} lacks ${step_ids.join(', ')} or gives it another input. Keep a worker with version ${version} until they end, or keep each such step and set accepts_older_input on it`
         : `this code, at version ${code[0]}, is older. Keep a worker with version ${version} until they end, or cancel them`
-    const count = `${unread ? 'At least ' : ''}${stuck.length} live ${stuck.length === 1 ? 'run' : 'runs'}`
+    const count = `${hasMoreRuns ? 'At least ' : ''}${stuck.length} live ${stuck.length === 1 ? 'run' : 'runs'}`
     const message = `${count} of version ${version} of ${stuck[0].definition_id}, such as ${run_ids[0]}, cannot be served: ${cause}.`
-    stranded.push({ version, step_ids, run_ids, has_more: unread || stuck.length > RUNS_NAMED, message })
+    stranded.push({ version, step_ids, run_ids, has_more: hasMoreRuns || stuck.length > RUNS_NAMED, message })
   }
   return stranded
 }

@@ -1,18 +1,55 @@
+/** A Project holds what one project has, in collections of named entries. It calls no other object. */
+import type { ApiKey, Hook, HookRequest } from '../../wire/operations.ts'
 import type { Page } from '../../wire/runs.ts'
 import type { Platform } from '../platform/ports.ts'
-import { stub } from '../platform/rpc.ts'
-import type { Project, Shelves } from './project.ts'
+import { type Stub, stub } from '../platform/rpc.ts'
 
-export const projectOf = (platform: Platform, project: string) => stub<Project>(platform, 'Project', project)
+export type UnusableDelivery = NonNullable<Hook['unusable']>[number]
 
-/** One kind of thing in a project's object, typed. */
-export function shelfOf<Shelf extends keyof Shelves>(platform: Platform, project: string, shelf: Shelf) {
-  type Entry = Shelves[Shelf]
+/** Definitions and schedules live in objects of their own, which cannot be listed, so only their ids are here. */
+export interface Collections {
+  keys: { key: ApiKey; digest: string }
+  hooks: { name: string; hook: Omit<HookRequest, 'project'> }
+  /** By hook, and only for one that exists. Apart from it, so that a delivery does not load them. */
+  unusable: { name: string; deliveries: UnusableDelivery[] }
+  definitions: string
+  schedules: string
+}
+
+export interface EntryAddress {
+  /** The collection. */
+  shelf: keyof Collections
+  name: string
+}
+
+export interface EntryPage<Entry = unknown> {
+  entries: Entry[]
+  page: Page
+}
+
+export interface ProjectCalls {
+  /** The caller may reuse a hook for `READ_LEASE_MS`. */
+  get(address: EntryAddress): unknown
+  put(write: EntryAddress & { entry: unknown }): Promise<void>
+  /** Answers whether there was one. */
+  remove(address: EntryAddress): Promise<boolean>
+  /** By name, beginning at `first`. */
+  list(first: EntryAddress): EntryPage
+  /** A repeat replaces its earlier entry, so that one delivery cannot crowd out the others. */
+  recordUnusable(record: { name: string; delivery: UnusableDelivery }): void
+}
+
+export const projectOf = (platform: Platform, project: string): Stub<ProjectCalls> => stub(platform, 'Project', project)
+
+/** The calls on one collection of a project, with its entries typed. */
+export function collectionOf<Name extends keyof Collections>(platform: Platform, project: string, collection: Name) {
+  type Entry = Collections[Name]
   const object = projectOf(platform, project)
+  const address = (name: string): EntryAddress => ({ shelf: collection, name })
   return {
-    get: (name: string) => object.get({ shelf, name }) as Promise<Entry | undefined>,
-    put: (name: string, entry: Entry) => object.put({ shelf, name, entry }),
-    remove: (name: string) => object.remove({ shelf, name }),
-    list: (cursor = '') => object.list({ shelf, name: cursor }) as Promise<{ entries: Entry[]; page: Page }>,
+    get: (name: string) => object.get(address(name)) as Promise<Entry | undefined>,
+    put: (name: string, entry: Entry) => object.put({ ...address(name), entry }),
+    remove: (name: string) => object.remove(address(name)),
+    list: (cursor = '') => object.list(address(cursor)) as Promise<EntryPage<Entry>>,
   }
 }

@@ -1,12 +1,13 @@
 /** What a key that is limited to named definitions or pools may ask for. Runs check their own visibility. */
 import { Refusal } from '../../common/errors.ts'
 import { fingerprint } from '../../common/hash.ts'
-import { canonicalJson, clip } from '../../common/json.ts'
+import { clip } from '../../common/json.ts'
+import { isRendered } from '../../definition/rendered-fields.ts'
+import { nodesOf } from '../../definition/tree.ts'
 import type { DefinitionDocument } from '../../definition/types.ts'
-import { isContainer, membersOf } from '../../engine/plan.ts'
 import type { KeyLimits } from '../../wire/operations.ts'
 import type { ClaimRequest } from '../../wire/steps.ts'
-import { listDefinitions } from '../definitions/client.ts'
+import { isPublished, listDefinitions } from '../definitions/client.ts'
 import type { Caller } from '../platform/caller.ts'
 
 const KINDS = ['definitions', 'pools'] as const
@@ -53,33 +54,32 @@ export function checkMayChooseVersion(limits: KeyLimits, id: string): void {
   if (limits.pools) throw beyondLimit(limits, 'pools', `it cannot change the current version of "${id}"`)
 }
 
-/** A limited key may always publish again what is stored, since every worker does that as it starts. */
-export async function checkMayPublish(caller: Caller, project: string, document: DefinitionDocument): Promise<void> {
-  if (!isLimited(caller)) return
+/**
+ * A limited key may always publish again what is stored, since every worker does that as it starts. Returns the
+ * document to publish: a key that could not have stored the version does not change its description either.
+ */
+export async function checkMayPublish(
+  caller: Caller,
+  project: string,
+  document: DefinitionDocument,
+): Promise<DefinitionDocument> {
   checkAllowed(caller, 'definitions', document.id, 'id')
-  // A parent starts its child and reads its output.
-  const child = document.body.steps
-    .flatMap((node) => (isContainer(node) ? membersOf(node) : [node]))
-    .filter((node) => node.kind === 'subworkflow')
-    .find((node) => !allows(caller, 'definitions', node.definition))
-  if (!(child || caller.pools) || (await isStored(caller, project, document))) return
+  const child = childBeyondLimits(caller, document)
+  if (child === undefined && !caller.pools) return document
+  if (await isPublished(caller.platform, project, document)) return { ...document, description: undefined }
   const refused = `it cannot store a new version of "${document.id}"`
   const advice = 'Publish that with another key first'
-  throw child
-    ? beyondLimit(caller, 'definitions', `${refused} that runs "${child.definition}". ${advice}`, 'body')
-    : beyondLimit(caller, 'pools', `${refused}. ${advice}`, 'body')
+  throw child === undefined
+    ? beyondLimit(caller, 'pools', `${refused}. ${advice}`, 'body')
+    : beyondLimit(caller, 'definitions', `${refused} that runs "${clip(child, 200)}". ${advice}`, 'body')
 }
 
-async function isStored({ platform }: Caller, project: string, { id, version, body }: DefinitionDocument) {
-  const wanted = canonicalJson(body)
-  let cursor: string | undefined
-  do {
-    const page = await listDefinitions(platform, project, { id, cursor })
-    const candidates = page.definitions.filter((stored) => stored.version === (version ?? stored.version))
-    if (candidates.some((stored) => canonicalJson(stored.body) === wanted)) return true
-    cursor = page.cursor
-  } while (cursor)
-  return false
+/** A parent starts its child and reads its output. A name that is rendered in the run could be any definition's. */
+function childBeyondLimits(limits: KeyLimits, { body }: DefinitionDocument): string | undefined {
+  if (!limits.definitions) return undefined
+  return nodesOf(body)
+    .flatMap((node) => (node.kind === 'subworkflow' ? [node.definition] : []))
+    .find((name) => isRendered(name) || !allows(limits, 'definitions', name))
 }
 
 /** `listDefinitions` without the definitions beyond the key's limits, which the cursor must not name either. */

@@ -8,14 +8,13 @@ import type { Caller } from '../platform/caller.ts'
 import type { Platform } from '../platform/ports.ts'
 import { leasedReads } from '../platform/read-lease.ts'
 import { sameSecret } from '../platform/same-secret.ts'
-import { shelfOf } from './client.ts'
+import { type Collections, collectionOf } from './client.ts'
 import { isLimited, isWithin, narrowLimits } from './key-limits.ts'
-import type { Shelves } from './project.ts'
 
 /** How long a revoked key can go on working in another isolate. */
 const KEY_CACHE_MS = 15_000
 
-const knownKeys = leasedReads<Shelves['keys']>(KEY_CACHE_MS, 10_000)
+const knownKeys = leasedReads<Collections['keys']>(KEY_CACHE_MS, 10_000)
 
 /** A release that knows nothing of limits, met in a deploy or a rollback, must refuse a limited key, not widen it. */
 const digestOf = (secret: string, key: ApiKey): string =>
@@ -45,7 +44,7 @@ export async function createKey(
     definitions: definitions && [...new Set(definitions)],
     pools: pools && [...new Set(pools)],
   }
-  await shelfOf(platform, project, 'keys').put(key_id, { key, digest: digestOf(secret, key) })
+  await collectionOf(platform, project, 'keys').put(key_id, { key, digest: digestOf(secret, key) })
   return { ...key, key: secret }
 }
 
@@ -54,14 +53,14 @@ export async function listKeys(
   project: string,
   cursor?: string,
 ): Promise<{ keys: ApiKey[]; page: Page }> {
-  const { entries, page } = await shelfOf(caller.platform, project, 'keys').list(cursor)
+  const { entries, page } = await collectionOf(caller.platform, project, 'keys').list(cursor)
   return { keys: entries.map(({ key }) => key).filter((key) => isWithin(key, caller)), page }
 }
 
 export async function revokeKey(caller: Caller, keyId: string): Promise<void> {
   const { platform, project: own } = caller
   const project = projectOfKey(keyId)
-  const keys = project && (own ?? project) === project ? shelfOf(platform, project, 'keys') : undefined
+  const keys = project && (own ?? project) === project ? collectionOf(platform, project, 'keys') : undefined
   const stored = await keys?.get(keyId)
   const removed = stored && isWithin(stored.key, caller) && (await keys?.remove(keyId))
   if (!removed) throw new Refusal('not_found', 'There is no key with that id.')
@@ -73,6 +72,6 @@ export async function findKey(platform: Platform, secret: string): Promise<ApiKe
   const keyId = idOfKey(secret)
   const project = keyId && projectOfKey(keyId)
   if (!project) return undefined
-  const stored = await knownKeys.get(platform, keyId, () => shelfOf(platform, project, 'keys').get(keyId))
+  const stored = await knownKeys.get(platform, keyId, () => collectionOf(platform, project, 'keys').get(keyId))
   return stored && sameSecret(digestOf(secret, stored.key), stored.digest) ? stored.key : undefined
 }

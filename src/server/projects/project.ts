@@ -1,99 +1,78 @@
-import type { ApiKey, Hook, HookRequest } from '../../wire/operations.ts'
-import type { Page } from '../../wire/runs.ts'
 import type { Host, Platform } from '../platform/ports.ts'
 import { ReadLeases } from '../platform/read-lease.ts'
-import { decodeRecord, encodeRecord, readRecord } from '../platform/record.ts'
+import { recordFormat } from '../platform/record.ts'
 import { under } from '../platform/rows.ts'
+import type { Collections, EntryAddress, EntryPage, ProjectCalls, UnusableDelivery } from './client.ts'
+
+const records = recordFormat(1)
 
 const ENTRIES_PER_PAGE = 250
 const UNUSABLE_PER_HOOK = 20
 
-export type UnusableDelivery = NonNullable<Hook['unusable']>[number]
-
-/** Definitions and schedules live in objects of their own, which cannot be listed, so only their ids are here. */
-export interface Shelves {
-  keys: { key: ApiKey; digest: string }
-  hooks: { name: string; hook: Omit<HookRequest, 'project'> }
-  /** By hook, and only for one that exists. Apart from it, so that a delivery does not load them. */
-  unusable: { name: string; deliveries: UnusableDelivery[] }
-  definitions: string
-  schedules: string
-}
-
-export interface Place<Shelf extends keyof Shelves = keyof Shelves> {
-  shelf: Shelf
-  name: string
-}
-
 // Table keys are ASCII, and a name from a URL need not be.
-const rowKey = ({ shelf, name }: Place): string => `${shelf}/${encodeURIComponent(name.toWellFormed())}`
+const rowKey = ({ shelf, name }: EntryAddress): string => `${shelf}/${encodeURIComponent(name.toWellFormed())}`
 
-/** What one project has: its keys and hooks, and the ids of its definitions and schedules. It calls no other object. */
-export class Project {
+export class Project implements ProjectCalls {
   readonly #host: Host
   readonly #hookLeases: ReadLeases
-  #hooksSettleAt = 0
+  #staleHooksExpireAt = 0
 
   constructor(host: Host, platform: Platform) {
     this.#host = host
     this.#hookLeases = new ReadLeases(platform)
   }
 
-  /** The caller may reuse a hook for `READ_LEASE_MS`. */
-  get(place: Place): unknown {
-    if (place.shelf === 'hooks') this.#hookLeases.grant()
-    return readRecord(this.#host.keyed.get(rowKey(place)))
+  get(address: EntryAddress): unknown {
+    if (address.shelf === 'hooks') this.#hookLeases.grant()
+    return records.read(this.#host.keyed.get(rowKey(address)))
   }
 
-  async put({ entry, ...place }: Place & { entry: unknown }): Promise<void> {
-    const text = encodeRecord(entry)
-    const before = this.#host.keyed.get(rowKey(place))
-    if (before !== text) this.#host.transact(() => this.#host.keyed.put(rowKey(place), text))
-    await this.#settle(place, before !== undefined)
+  async put({ entry, ...address }: EntryAddress & { entry: unknown }): Promise<void> {
+    const text = records.encode(entry)
+    const before = this.#host.keyed.get(rowKey(address))
+    if (before !== text) this.#host.transact(() => this.#host.keyed.put(rowKey(address), text))
+    await this.#waitOutReaders(address, before !== undefined)
   }
 
-  /** Whether there was one. */
-  async remove(place: Place): Promise<boolean> {
-    const existed = this.#host.keyed.get(rowKey(place)) !== undefined
+  async remove(address: EntryAddress): Promise<boolean> {
+    const existed = this.#host.keyed.get(rowKey(address)) !== undefined
     if (existed) {
       this.#host.transact(() => {
-        this.#host.keyed.delete(rowKey(place))
-        if (place.shelf === 'hooks') this.#host.keyed.delete(rowKey({ ...place, shelf: 'unusable' }))
+        this.#host.keyed.delete(rowKey(address))
+        if (address.shelf === 'hooks') this.#host.keyed.delete(rowKey({ ...address, shelf: 'unusable' }))
       })
     }
-    await this.#settle(place, existed)
+    await this.#waitOutReaders(address, existed)
     return existed
   }
 
-  /** A repeat replaces its earlier entry, so that one delivery cannot crowd out the others. */
   recordUnusable({ name, delivery }: { name: string; delivery: UnusableDelivery }): void {
     const { keyed } = this.#host
     if (keyed.get(rowKey({ shelf: 'hooks', name })) === undefined) return
     const key = rowKey({ shelf: 'unusable', name })
     const identify = ({ delivery_id, at, message }: UnusableDelivery): string => delivery_id ?? `${at} ${message}`
-    const earlier = readRecord<Shelves['unusable']>(keyed.get(key))?.deliveries ?? []
+    const earlier = records.read<Collections['unusable']>(keyed.get(key))?.deliveries ?? []
     const others = earlier.filter((other) => identify(other) !== identify(delivery))
     const deliveries = [delivery, ...others].slice(0, UNUSABLE_PER_HOOK)
-    this.#host.transact(() => keyed.put(key, encodeRecord({ name, deliveries })))
+    this.#host.transact(() => keyed.put(key, records.encode({ name, deliveries })))
   }
 
-  /** By name, beginning at `name`. */
-  list(first: Place): { entries: unknown[]; page: Page } {
+  list(first: EntryAddress): EntryPage {
     const { shelf } = first
     const rows = this.#host.keyed.scan({ ...under(`${shelf}/`), from: rowKey(first), limit: ENTRIES_PER_PAGE + 1 })
     const [nextKey] = rows[ENTRIES_PER_PAGE] ?? []
     return {
-      entries: rows.slice(0, ENTRIES_PER_PAGE).map(([, text]) => decodeRecord(text)),
+      entries: rows.slice(0, ENTRIES_PER_PAGE).map(([, text]) => records.decode(text)),
       page: nextKey
         ? { has_more: true, next_cursor: decodeURIComponent(nextKey.slice(shelf.length + 1)) }
         : { has_more: false },
     }
   }
 
-  /** Routers never keep a miss, so a write to an empty place waits only for a deletion that is still settling. */
-  async #settle({ shelf }: Place, existed: boolean): Promise<void> {
+  /** Routers never keep a miss, so a new hook waits only if one was deleted a moment ago. */
+  async #waitOutReaders({ shelf }: EntryAddress, existed: boolean): Promise<void> {
     if (shelf !== 'hooks') return
-    if (existed) this.#hooksSettleAt = this.#hookLeases.lapseAt
-    await this.#hookLeases.outlast(this.#hooksSettleAt)
+    if (existed) this.#staleHooksExpireAt = this.#hookLeases.expiresAt
+    await this.#hookLeases.waitUntil(this.#staleHooksExpireAt)
   }
 }
