@@ -34,14 +34,21 @@ function levels(depth: number, innermost: string, level = 0): string {
   return steps + containers[level % containers.length]
 }
 
+const compileNested = (depth: number, innermost: string, after = '') =>
+  compileSample(`import { workflow } from 'stepward'
+    workflow({ id: 'deep' }).step('s0', () => ({ n: 0 }))${levels(depth, innermost)}${after}`)
+
+test('an output stays typed through the deepest nesting that the engine allows', () => {
+  const after = ".step('last', (_ctx, out) => out[0]?.[0]?.[0]?.[0]?.[0]?.n.toFixed(), { input: '${steps.c0.output}' })"
+  expect(compileNested(15, '', after)).toBe('')
+})
+
 test.each([
-  [15, ".sleep('z', { ms: '${steps.s0.output.m}' })", 'steps.s0.output.m: no such field'],
-  [5, ".sleep('z', { ms: '${steps.s99.output.n}' })", 'steps.s99.output.n: no step called s99 can be read here'],
-])('steps inside %i containers stay typed, and a mistake there gets one short message', (depth, mistake, problem) => {
-  const complaints = compileSample(`import { workflow } from 'stepward'
-    workflow({ id: 'deep' }).step('s0', () => ({ n: 0 }))${levels(depth, `${mistake}.output('\${steps.s1.output}')`)}
-      .step('last', (_ctx, out) => out${'?.[0]'.repeat(Math.ceil((depth - 1) / 3))}?.n.toFixed(), { input: '\${steps.c0.output}' })`)
+  ['steps.s0.output.m', 'no such field'],
+  ['steps.s99.output.n', 'no step called s99 can be read here'],
+])('%s inside five containers gets one short message', (path, problem) => {
+  const complaints = compileNested(5, `.sleep('z', { ms: '\${${path}}' })`)
   expect(complaints.match(/error TS/g)).toHaveLength(1)
-  expect(complaints).toContain(problem)
-  expect(complaints.length).toBeLessThan(1_000)
+  expect(complaints).toContain(`${path}: ${problem}`)
+  expect(complaints.length).toBeLessThan(600)
 })

@@ -1,7 +1,7 @@
 /** The builder as the compiler sees it. `Draft` is the same object at run time. */
 import type { StepBody } from '../context.ts'
 import type { Workflow } from './blueprint.ts'
-import type { Asks, Checked, ChildInput, ChildOutput, Fed, Given, RemoteInput, Unless } from './checks.ts'
+import type { Asks, Check, ChildInput, ChildOutput, Given, InputCheck, RemoteInput, Unless } from './checks.ts'
 import type * as Container from './containers.ts'
 import { Draft } from './draft.ts'
 import type { Data } from './guards.ts'
@@ -39,8 +39,8 @@ type Next<L extends Level, C extends Chain, Id extends string, Result, Options, 
   Appended<L, C, Id, Result, Options, E>
 >
 
-/** The options of a node that will be known as `Id`, with the fields of `Result`. */
-type NodeChecked<Options, Fields, Roots, Id, Result, OtherProblems = never> = Checked<
+/** Checks the options of a node that will be known as `Id`, with the fields of `Result`. */
+type NodeCheck<Options, Fields, Roots, Id, Result, OtherProblems = never> = Check<
   Options,
   Fields,
   Roots,
@@ -48,7 +48,7 @@ type NodeChecked<Options, Fields, Roots, Id, Result, OtherProblems = never> = Ch
   OtherProblems
 >
 
-type CheckedTemplate<Roots, Template> = Template & NoInfer<Unless<BadPaths<Roots, TemplatePaths<Template>>>>
+type TemplateCheck<Roots, Template> = NoInfer<Unless<BadPaths<Roots, TemplatePaths<Template>>>>
 
 type Build<L extends Level, B> = (members: MemberBuilder<L, EmptyChain>) => B
 
@@ -58,14 +58,14 @@ type AddWork<L extends Level, C extends Chain> = <
   Takes = Given<Scope<L, C>, Options, L['default']>,
   Returns = unknown,
 >(
-  id: Fed<Id, Scope<L, C>, Options, L['default'], Takes>,
+  id: Id & InputCheck<Scope<L, C>, Options, L['default'], Takes>,
   body: StepBody<Takes, Returns>,
-  options?: NodeChecked<Options, Shape.StepOptions, Scope<L, C>, Id, Produced<Stored<Returns>>>,
+  options?: Options & NodeCheck<Options, Shape.StepOptions, Scope<L, C>, Id, Produced<Stored<Returns>>>,
 ) => Next<L, C, Id, Produced<Stored<Returns>>, Options, Leaf<Asks<Options, Takes>>>
 
 type AddLeaf<L extends Level, C extends Chain, Fields, Result> = <Id extends string, const Options extends Fields>(
   id: Id,
-  options: NodeChecked<Options, Fields, Scope<L, C>, Id, Result>,
+  options: Options & NodeCheck<Options, Fields, Scope<L, C>, Id, Result>,
 ) => Next<L, C, Id, Result, Options>
 
 /** The nodes, which may stand at any depth. Each method adds one and returns the builder. */
@@ -87,7 +87,8 @@ interface NodeBuilder<L extends Level, C extends Chain> {
     const Options extends Shape.RemoteOptions = Shape.RemoteOptions,
   >(
     id: Id,
-    options: NodeChecked<Options, Shape.RemoteOptions, Scope<L, C>, Id, Produced<Output>> &
+    options: Options &
+      NodeCheck<Options, Shape.RemoteOptions, Scope<L, C>, Id, Produced<Output>> &
       NoInfer<RemoteInput<L['default'], Input>>,
   ): Next<L, C, RemoteId<Id, StepIdsIn<Scope<L, C>> | keyof C['steps']>, Produced<Stored<Output>>, Options>
 
@@ -99,9 +100,9 @@ interface NodeBuilder<L extends Level, C extends Chain> {
     const Options extends Shape.CompensateOptions = Nothing,
     Takes = Given<UndoScope<L, C, Options>, Options, L['default']>,
   >(
-    id: Fed<string, UndoScope<L, C, Options>, Options, L['default'], Takes>,
+    id: string & InputCheck<UndoScope<L, C, Options>, Options, L['default'], Takes>,
     body: StepBody<Takes>,
-    options?: Checked<Options, Shape.CompensateOptions, UndoScope<L, C, Options>>,
+    options?: Options & Check<Options, Shape.CompensateOptions, UndoScope<L, C, Options>>,
   ): BuilderAt<L, Compensated<L, C, Options, Asks<Options, Takes>>>
 
   /** Waits for a duration. Nothing is awake meanwhile. */
@@ -118,22 +119,23 @@ interface NodeBuilder<L extends Level, C extends Chain> {
 
   /** Runs another workflow as a child, with a journal of its own. Its output is `steps.<id>.output`. */
   subworkflow<Id extends string, const Options extends Shape.ChildOptions>(
-    id: Fed<Id, Scope<L, C>, Options, L['default'], ChildInput<Options>>,
-    options: NodeChecked<Options, Shape.ChildOptions, Scope<L, C>, Id, Produced<ChildOutput<Options>>>,
+    id: Id & InputCheck<Scope<L, C>, Options, L['default'], ChildInput<Options>>,
+    options: Options & NodeCheck<Options, Shape.ChildOptions, Scope<L, C>, Id, Produced<ChildOutput<Options>>>,
   ): Next<L, C, Id, Produced<ChildOutput<Options>>, Options, Leaf<Asks<Options, ChildInput<Options>>>>
 
   /** Runs steps in order, as one node: a branch of several steps, or with `onError: 'continue'` a try block. */
   sequence<Id extends string, B, const Options extends Shape.SequenceOptions = Nothing>(
     id: Id,
     build: Build<Inside<L, C, 'sequence'>, B>,
-    options?: NodeChecked<
-      Options,
-      Shape.SequenceOptions,
-      Scope<L, C>,
-      Id,
-      Container.SequenceResult<Scope<L, C>, Options, B>,
-      Container.SequenceProblems<Scope<L, C>, Options, B>
-    >,
+    options?: Options &
+      NodeCheck<
+        Options,
+        Shape.SequenceOptions,
+        Scope<L, C>,
+        Id,
+        Container.SequenceResult<Scope<L, C>, Options, B>,
+        Container.SequenceProblems<Scope<L, C>, Options, B>
+      >,
   ): Next<
     L,
     C,
@@ -147,27 +149,28 @@ interface NodeBuilder<L extends Level, C extends Chain> {
   switch<Id extends string, B, const Options extends Shape.NodeOptions = Nothing>(
     id: Id,
     build: Build<Inside<L, C, 'branches'>, B>,
-    options?: NodeChecked<Options, Shape.NodeOptions, Scope<L, C>, Id, Switched<Container.StepsOf<B>>>,
+    options?: Options & NodeCheck<Options, Shape.NodeOptions, Scope<L, C>, Id, Switched<Container.StepsOf<B>>>,
   ): Next<L, C, Id, Switched<Container.StepsOf<B>>, Options, Container.SwitchExtras<B>>
 
   /** Runs every branch at once, and ends with the last or by `endsWith`. Each is read as `steps.<id>.<branch id>`. */
   parallel<Id extends string, B, const Options extends Shape.ParallelOptions = Nothing>(
     id: Id,
     build: Build<Inside<L, C, 'branches'>, B>,
-    options?: NodeChecked<
-      Options,
-      Shape.ParallelOptions,
-      Scope<L, C>,
-      Id,
-      Container.ParallelResult<Options, B>,
-      Container.ParallelProblems<Options, B>
-    >,
+    options?: Options &
+      NodeCheck<
+        Options,
+        Shape.ParallelOptions,
+        Scope<L, C>,
+        Id,
+        Container.ParallelResult<Options, B>,
+        Container.ParallelProblems<Options, B>
+      >,
   ): Next<L, C, Id, Container.ParallelResult<Options, B>, Options, Container.ParallelExtras<B>>
 
   /** Runs the body for each element, which it reads as `item` and `index`. `steps.<id>.outputs` is in item order. */
   foreach<Id extends string, const Options extends Shape.ForeachOptions, B>(
     id: Id,
-    options: NodeChecked<Options, Shape.ForeachOptions, Scope<L, C>, Id, Container.ForeachResult<Options, B>>,
+    options: Options & NodeCheck<Options, Shape.ForeachOptions, Scope<L, C>, Id, Container.ForeachResult<Options, B>>,
     build: Build<InsideForeach<Scope<L, C>, Id, ItemOf<Scope<L, C>, Options>>, B>,
   ): Next<L, C, Id, Container.ForeachResult<Options, B>, Options, Container.ForeachExtras<B>>
 
@@ -177,14 +180,15 @@ interface NodeBuilder<L extends Level, C extends Chain> {
    */
   loop<Id extends string, const Options extends Shape.LoopOptions, B>(
     id: Id,
-    options: NodeChecked<
-      Options,
-      Shape.LoopOptions,
-      Scope<L, C>,
-      Id,
-      Container.LoopResult<B>,
-      Container.LoopProblems<Scope<L, C>, Id, Options, B>
-    >,
+    options: Options &
+      NodeCheck<
+        Options,
+        Shape.LoopOptions,
+        Scope<L, C>,
+        Id,
+        Container.LoopResult<B>,
+        Container.LoopProblems<Scope<L, C>, Id, Options, B>
+      >,
     build: Build<InsideLoop<Scope<L, C>, L['default']>, B>,
   ): Next<L, C, Id, Container.LoopResult<B>, Options, Container.LoopExtras<Scope<L, C>, Id, Options, B>>
 }
@@ -197,7 +201,8 @@ export interface MemberBuilder<
     Container.Built<C> {
   /** The output of this sequence, item or round: a template. Default: the output of the last step that ran. */
   output<const Template extends Data>(
-    template: CheckedTemplate<Scope<L, C>, Template> &
+    template: Template &
+      TemplateCheck<Scope<L, C>, Template> &
       Unless<L['layout'] extends 'branches' ? 'branches have no output of their own: put them in a sequence' : never>,
   ): Container.Built<Container.WithOutput<Scope<L, C>, C, Template>>
 }
@@ -228,7 +233,7 @@ export interface WorkflowBuilder<
 
   /** The run's output: a template that is rendered at the end. A reference into a skipped or failed step is `null`. */
   output<const Template extends Data>(
-    template: CheckedTemplate<TopScope<Input, Steps>, Template>,
+    template: Template & TemplateCheck<TopScope<Input, Steps>, Template>,
   ): WorkflowBuilder<Input, Steps, Needs, Rendered<TopScope<Input, Steps>, Template>, Start>
 }
 

@@ -57,22 +57,24 @@ type MisplacedEndWhen<Scope, Options> = [Scope, Options] extends [{ run: { error
   ? 'endWhen cannot be used in onFailure'
   : never
 
-/** Options that name only known fields, and read only what is in `Before` the node or, for `endWhen`, `After` it. */
-export type Checked<Options, Shape, Before, After = Before, OtherProblems = never> = Options &
-  NoInfer<
-    Unless<
-      | UnknownOptions<Options, Shape>
-      | UnknownOptions<Option<Options, 'retry'>, WorkOptions['retry']>
-      | UnknownOptions<Option<Options, 'rate'>, WorkOptions['rate']>
-      | BadPaths<Before, PathsRead<Options>>
-      | BadPaths<After, GuardPaths<Option<Options, 'endWhen'>>>
-      | Mistyped<Before, Numbers<Options>, number, 'a number'>
-      | Mistyped<Before, Names<Options>, string, 'a name'>
-      | UnknownIds<Option<Options, 'acceptSince'>, StepIdsIn<Before>, 'earlier step'>
-      | MisplacedEndWhen<Before, Options>
-      | OtherProblems
-    >
+/**
+ * Lets options pass that name only known fields, and read only what is in `Before` the node or, for `endWhen`, `After` it.
+ * Signatures write `Options & Check<...>` out, since under an alias the compiler would print all these arguments.
+ */
+export type Check<Options, Shape, Before, After = Before, OtherProblems = never> = NoInfer<
+  Unless<
+    | UnknownOptions<Options, Shape>
+    | UnknownOptions<Option<Options, 'retry'>, WorkOptions['retry']>
+    | UnknownOptions<Option<Options, 'rate'>, WorkOptions['rate']>
+    | BadPaths<Before, PathsRead<Options>>
+    | BadPaths<After, GuardPaths<Option<Options, 'endWhen'>>>
+    | Mistyped<Before, Numbers<Options>, number, 'a number'>
+    | Mistyped<Before, Names<Options>, string, 'a name'>
+    | UnknownIds<Option<Options, 'acceptSince'>, StepIdsIn<Before>, 'earlier step'>
+    | MisplacedEndWhen<Before, Options>
+    | OtherProblems
   >
+>
 
 export type MissingOnMax<Options> = Options extends { until: object }
   ? Options extends { onMax: string }
@@ -87,13 +89,12 @@ export type Given<Roots, Options, Default, Otherwise = unknown> = Options extend
     ? Otherwise
     : Known<Default, Otherwise>
 
-/** A node's id, rejected if the node would be given something other than it `Takes`. */
-export type Fed<Id, Roots, Options, Default, Takes> = Id &
-  NoInfer<
-    [Given<Roots, Options, Default, never>] extends [Takes]
-      ? unknown
-      : { problem: 'the input does not fit'; given: Given<Roots, Options, Default>; wanted: Takes }
-  >
+/** Rejects a node that would be given something other than it `Takes`. */
+export type InputCheck<Roots, Options, Default, Takes> = NoInfer<
+  [Given<Roots, Options, Default, never>] extends [Takes]
+    ? unknown
+    : { problem: 'the input does not fit'; given: Given<Roots, Options, Default>; wanted: Takes }
+>
 
 /** What a node asks of the default input: nothing, if it has an `input` of its own. */
 export type Asks<Options, Takes> = 'input' extends keyof Options ? unknown : Takes

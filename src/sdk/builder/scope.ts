@@ -101,8 +101,10 @@ export type RemoteId<Id extends string, Taken, Key extends string = Unnamed<''>>
   : Id
 
 /** The paths whose check must wait for the rest of a loop. Beside an unnamed step, any id may be right. */
-export type Deferred<Roots, Path> = [Extract<StepIdsIn<Roots>, Unnamed>] extends [never]
-  ? PathsAhead<Roots, Path>
+export type Deferred<Roots, Path> = Roots extends { '~inLoop': true }
+  ? [StepIdsIn<Roots> & Unnamed] extends [never]
+    ? PathsAhead<Roots, Path>
+    : never
   : never
 
 export type DeferredInTemplate<Roots, Template> = Deferred<Roots, TemplatePaths<Template>>
