@@ -1,5 +1,4 @@
 import { isWork, Plan } from '../../definition/plan.ts'
-import { isRendered } from '../../definition/rendered-fields.ts'
 import type { Work } from '../../definition/types.ts'
 import { DEFAULT_POOL, type Lease } from '../../wire/steps.ts'
 import type { Workflow } from '../builder/blueprint.ts'
@@ -13,7 +12,8 @@ export function workOf(workflow: Workflow): Work[] {
 
 /** A step's pool, unless each run renders its own. */
 export function fixedPoolOf({ pool = DEFAULT_POOL }: Work): string | undefined {
-  return isRendered(pool) ? undefined : pool
+  // Importing `isRendered` would add the template engine to every program that uses the SDK.
+  return pool.startsWith('${') ? undefined : pool
 }
 
 /** The code that a worker has. */
