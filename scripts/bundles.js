@@ -51,7 +51,9 @@ export async function bundleServer(entry = 'src/cloudflare/index.ts') {
     external: ['cloudflare:*', 'node:*'],
     define: { DASHBOARD_FILES: JSON.stringify(await bundleDashboard()) },
   })
-  return outputFiles[0].text
+  const { text } = outputFiles[0]
+  // This is `Platform.build`; see src/cloudflare/platform.ts.
+  return text.replace('stepward-build-hash', createHash('sha256').update(text).digest('hex').slice(0, 16))
 }
 
 /** The entries share chunks, so that an error class is the same class in all of them. */

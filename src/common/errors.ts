@@ -18,6 +18,8 @@ export interface ErrorBody {
   error: ErrorCode
   message: string
   field?: string
+  /** The open waits that a signal could be for. */
+  waits?: { run_id: string; step_key?: string }[]
 }
 
 /** A request that the engine turns down. It crosses object calls whole and becomes the HTTP answer. */

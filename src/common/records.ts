@@ -83,7 +83,7 @@ export function flushTables(tables: Tables): Patch {
 
 /** A patch that makes these tables from nothing. */
 export function snapshotTables(tables: Tables): Patch {
-  const whole = Object.entries(tables).map(([name, table]) => [name, [...table.entries()]] as const)
+  const whole = Object.entries(tables).map(([name, table]) => [name, [...table.entries()]] as [string, RecordChanges])
   return Object.fromEntries(whole.filter(([, records]) => records.length > 0))
 }
 

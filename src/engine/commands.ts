@@ -46,4 +46,4 @@ interface Replies {
   child_totals: TotalsAnswer
 }
 
-export type ReplyTo<Type extends Command['type']> = Type extends keyof Replies ? Replies[Type] : void
+export type ReplyTo<Type extends Command['type']> = Type extends keyof Replies ? Replies[Type] : undefined

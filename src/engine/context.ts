@@ -1,7 +1,7 @@
 /** What every part of a transition works with, and the interface behind which each kind of node lives. */
 import type { Json, JsonObject } from '../common/json-types.ts'
-import type { Step } from '../definition/plan.ts'
-import type { NodeKind, NodeOf, WorkflowNode } from '../definition/types.ts'
+import type { AnyNode, Step } from '../definition/plan.ts'
+import type { NodeKind, NodeOf } from '../definition/types.ts'
 import type { JournalKind, Timer, WaitingOn } from '../wire/runs.ts'
 import type { Span } from '../wire/steps.ts'
 import type { Effect } from './effects.ts'
@@ -14,7 +14,7 @@ import type { Ref } from './state/values.ts'
 export type Fields = Record<string, () => Json>
 
 /** One kind of node. `frame` is the step's frame as the call begins. */
-export interface NodeBehaviour<Node extends WorkflowNode = WorkflowNode> {
+export interface NodeBehaviour<Node extends AnyNode = AnyNode> {
   /** Begins the step. A `RenderError` fails it. */
   open(tx: Transition, step: Step<Node>): void
   /** Looks at the step again: its `dueAt` has come, a member has ended, or it was passed to `revisit`. */

@@ -35,7 +35,7 @@ export function openStep(tx: Transition, step: Step, skip = false): void {
   try {
     if (skip || (node.when && !holds(node.when, scopeAt(run, step)))) endStep(tx, step, { status: 'skipped' })
     else if (kept?.outcome) endStep(tx, step, keptOutcome(kept), { kept: true })
-    else behaviourOf(run, step).open(tx, step as Step<WorkflowNode>)
+    else behaviourOf(run, step).open(tx, step)
   } catch (error) {
     tx.renderedBytes += FAILED_RENDER_BYTES
     endStep(tx, step, renderFailure(run, error))
@@ -48,7 +48,7 @@ export function stopStep(tx: Transition, step: Step, stop: Stop): void {
   if (!isLive(before) || !isFirmer(stop, before.stop)) return
   const frame = updateFrame(tx.run, step, { stop })
   if (frame.undoing) revisit(tx, step)
-  else behaviourOf(tx.run, step).stop?.(tx, step as Step<WorkflowNode>, frame)
+  else behaviourOf(tx.run, step).stop?.(tx, step, frame)
 }
 
 export function recordEnd(tx: Transition, { key }: Step, outcome: Outcome, details: Partial<Ended> = {}): void {
@@ -79,9 +79,10 @@ export function concludeStep(tx: Transition, step: Step, outcome: Outcome): void
     dueAt: undefined,
     wait: undefined,
   }
-  if (!leavesHalfDoneWork(run, step, frame)) return closeStep(tx, step, frame)
-  run.frames.set(step.key, { ...frame, undoing: true })
-  revisit(tx, step)
+  if (leavesHalfDoneWork(run, step, frame)) {
+    run.frames.set(step.key, { ...frame, undoing: true })
+    revisit(tx, step)
+  } else closeStep(tx, step, frame)
 }
 
 /** The run will go on past a step that did not finish. A run that is ending undoes everything by itself. */
@@ -99,7 +100,7 @@ function leavesHalfDoneWork(run: RunRecords, step: Step, frame: Frame): boolean 
 export function closeStep(tx: Transition, step: Step, concluded: Frame): void {
   const { run } = tx
   run.frames.set(step.key, { ...concluded, undoing: undefined, endedAt: tx.now })
-  const parent = parentOf(step) as Step<WorkflowNode> | undefined
+  const parent = parentOf(step)
   if (!parent) return
   if (endsRun(tx, step, parent)) updateFrame(run, step, { endsRun: true })
   const state = frameOf(run, step)

@@ -109,9 +109,10 @@ export function beginRun(tx: Transition, child: Start['child']): void {
   for (const [index, signal] of (child?.signals ?? []).entries()) {
     signals.set(`inherited:${index}`, { ...signal, payload: values.put(signal.payload), lent: true })
   }
-  if (!spec.retry) return askForSlot(tx)
-  head.copied = 0
-  tx.effects.push({ type: 'copy', cursor: 0 })
+  if (spec.retry) {
+    head.copied = 0
+    tx.effects.push({ type: 'copy', cursor: 0 })
+  } else askForSlot(tx)
 }
 
 /** A start that finds its run already there must be asking for the same thing. */

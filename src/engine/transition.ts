@@ -32,7 +32,12 @@ export interface Transitioned<Reply> {
 }
 
 type CommandOf<Type> = Extract<Command, { type: Type }>
-type Handlers = { [Type in Command['type']]: (tx: Transition, command: CommandOf<Type>) => ReplyTo<Type> }
+type Handlers = {
+  [Type in Command['type']]: (
+    tx: Transition,
+    command: CommandOf<Type>,
+  ) => ReplyTo<Type> extends undefined ? unknown : ReplyTo<Type>
+}
 
 const HANDLERS: Handlers = {
   begin: (tx, { child }) => beginRun(tx, child),

@@ -1,14 +1,13 @@
 /** Moves a run as far as it can go. Commands only record what happened; all that follows from it is decided here. */
 import { expected } from '../common/invariant.ts'
 import { ROOT, type Step, stepAt } from '../definition/plan.ts'
-import type { WorkflowNode } from '../definition/types.ts'
 import { behaviourOf, isSpent, requestEnd, revisit, type Transition } from './context.ts'
 import { advanceEnding, stopLiveWork } from './ending/ending.ts'
 import { advanceUndo } from './ending/undo.ts'
 import { openStep, stopStep, updateFrame } from './frames.ts'
 import { mayOpenItem } from './nodes/foreach.ts'
 import { isLive } from './state/frame-index.ts'
-import type { Frame } from './state/types.ts'
+import type { Ending, Frame } from './state/types.ts'
 
 export function advance(tx: Transition): void {
   const { run } = tx
@@ -36,28 +35,28 @@ function advanceRoot(tx: Transition): void {
   if (!head.ending && !head.draining && head.phase === 'walking' && !frames.get(ROOT)) openStep(tx, root)
   if (head.draining) stopStep(tx, root, 'drain')
   const frame = frames.get(ROOT)
-  if (!head.ending && (frame ? !isLive(frame) : head.draining)) endAs(tx, frame)
+  if (!head.ending && (frame ? !isLive(frame) : head.draining)) requestEnd(tx, endingOf(tx, frame))
   stopLiveWork(tx)
 }
 
-function endAs(tx: Transition, root: Frame | undefined): void {
-  if (root?.status === 'succeeded') return requestEnd(tx, { status: 'succeeded' })
-  if (root?.status !== 'failed') return requestEnd(tx, { status: 'cancelled', code: 'cancelled' })
+function endingOf(tx: Transition, root: Frame | undefined): Ending {
+  if (root?.status === 'succeeded') return { status: 'succeeded' }
+  if (root?.status !== 'failed') return { status: 'cancelled', code: 'cancelled' }
   const error = tx.run.values.get(expected(root.error, 'the error of a failed run'))
   const code = root.cause?.timedOut
     ? 'wait_timed_out'
     : error.class === 'invalid_input'
       ? 'invalid_input'
       : 'step_failed'
-  requestEnd(tx, { status: 'failed', code, error: error.message, failedStep: root.cause?.key })
+  return { status: 'failed', code, error: error.message, failedStep: root.cause?.key }
 }
 
 function advanceStep(tx: Transition, step: Step): void {
   let frame = tx.run.frames.get(step.key)
   if (!isLive(frame)) return
-  if (frame.undoing) return advanceUndo(tx, step)
   if (frame.progress && (frame.dueAt ?? Infinity) <= tx.now) frame = updateFrame(tx.run, step, { dueAt: undefined })
-  behaviourOf(tx.run, step).advance?.(tx, step as Step<WorkflowNode>, frame)
+  if (frame.undoing) advanceUndo(tx, step)
+  else behaviourOf(tx.run, step).advance?.(tx, step, frame)
 }
 
 /** Workers and deliveries make room for more items without any frame changing. True if some `foreach` can use it. */

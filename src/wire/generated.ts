@@ -136,6 +136,10 @@ export type StepError = {
   message: string
   details?: Json
   retry_after_ms?: number
+  /**
+   * The body may have had its effect all the same, as when its request timed out.
+   */
+  in_doubt?: boolean
 }
 
 /**

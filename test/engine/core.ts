@@ -1,59 +1,58 @@
+import { replayTables, snapshotTables } from '../../src/common/records.ts'
+import { Plan } from '../../src/definition/plan.ts'
 import { validateDocument } from '../../src/definition/validate.ts'
-import { fireDeadlines, nextDeadline } from '../../src/engine/deadlines.ts'
-import { grantLeases } from '../../src/engine/leases.ts'
-import { Plan } from '../../src/engine/plan.ts'
-import { answerOf, applyReported } from '../../src/engine/results.ts'
-import { settle } from '../../src/engine/settle.ts'
-import { beginRun, createRun } from '../../src/engine/start.ts'
-import { viewEntry } from '../../src/engine/views/journal.ts'
-import { viewRun } from '../../src/engine/views/run.ts'
-import { advance } from '../../src/engine/walk.ts'
+import { createRun, emptyRun, nextDeadline, transition, viewEntry, viewRun, viewSteps } from '../../src/engine/index.ts'
 import { bodyOf } from './nodes.ts'
 
 export const START_MS = Date.UTC(2027, 0)
 
-const values = { parsedBytes: 0, put: (value) => ({ v: JSON.parse(JSON.stringify(value)) }), get: (ref) => ref.v }
+const copy = (value) => JSON.parse(JSON.stringify(value))
+const values = { parsedBytes: 0, put: (value) => ({ v: copy(value) }), get: (ref) => ref.v }
 
-/** One run in the pure core, with no storage and no other object. Time moves only by `tick`. */
+/** One run in the engine alone, with no storage and no other object. Time moves only by `tick`. */
 export function begin(definition, input = undefined) {
-  const { body } = validateDocument(JSON.parse(JSON.stringify({ id: 'flow', body: bodyOf(definition) })))
-  const entries = []
-  let [now, commit, drawn] = [START_MS, 0, 0]
+  const { body } = validateDocument(copy({ id: 'flow', body: bodyOf(definition) }))
+  const commits = []
+  const effects = []
+  let [now, drawn] = [START_MS, 0]
   const randomHex = (bytes) => (++drawn).toString(16).padStart(2 * bytes, '0')
-  const id = `run_${randomHex(16)}`
-  const start = { id, project: 'default', definitionId: 'flow', version: 1, correlation: {}, pins: {}, shard: 0 }
-  const run = createRun({ ...start, body, input }, { now, plan: new Plan(body), values, randomHex })
+  const start = {
+    id: `run_${randomHex(16)}`,
+    project: 'default',
+    definitionId: 'flow',
+    version: 1,
+    correlation: {},
+    pins: {},
+    shard: 0,
+  }
+  let run = createRun({ ...start, body, input }, new Plan(body), values, { now, randomHex })
 
   function apply(command, storedBytes = 0) {
-    const tx = { run, now, commit: ++commit, parsedBefore: 0, entries: [], spans: [], randomHex }
-    if (commit > 1) fireDeadlines(tx)
-    const result = command(tx)
-    advance(tx)
-    settle(tx, storedBytes, false)
-    entries.push(...tx.entries)
-    return result
-  }
-
-  function findLease({ token }) {
-    const granted = entries.find((entry) => entry.token === token)
-    if (!granted) return undefined
-    const { step_key: key, attempt } = granted.payload
-    const ended = entries.find((entry) => entry.ended?.place.key === key && entry.ended.attempt === attempt)?.ended
-    return { key, attempt, ended }
+    const env = {
+      now,
+      commit: commits.length + 1,
+      storedBytes,
+      undelivered: 0,
+      randomHex,
+      journalOf: (commit) => commits[commit - 1],
+    }
+    const result = transition(run, command, env)
+    commits.push(result.journal)
+    effects.push(...result.effects)
+    return result.reply
   }
 
   const report = ({ lease_id }, type, fields = {}) =>
-    answerOf(
-      run,
-      apply((tx) => applyReported(tx, { lease_id, type, ...fields }, findLease)),
-    )
-
+    apply({ type: 'exchange', items: [{ lease_id, type, ...fields }] }).answers[0]
   const claim = (max = 100, terms = {}) =>
-    apply((tx) => grantLeases(tx, { terms: { worker_id: 'w', ...terms }, max, maxBytes: Infinity })).leases
+    apply({ type: 'exchange', want: { terms: { worker_id: 'w', ...terms }, max, maxBytes: Infinity } }).leases
 
-  apply((tx) => beginRun(tx, start))
+  apply({ type: 'begin' })
   return {
-    run,
+    get run() {
+      return run
+    },
+    effects,
     apply,
     claim,
     report,
@@ -61,21 +60,32 @@ export function begin(definition, input = undefined) {
     complete: (lease, output = undefined, fields = {}) => report(lease, 'complete', { output, ...fields }),
     fail: (lease, errorClass = 'fatal', fields = {}) =>
       report(lease, 'fail', { error: { class: errorClass, message: 'boom', ...fields } }),
-    /** Completes every attempt that comes, and lists their step keys. */
+    /** Completes every attempt that comes, and lists their step keys. An output that is an `Error` fails its attempt. */
     serve(outputOf = ({ input }) => input) {
       const served = []
       for (let [lease] = claim(1); lease; [lease] = claim(1)) {
         served.push(lease.step_key)
-        report(lease, 'complete', { output: outputOf(lease) })
+        const output = outputOf(lease)
+        if (output instanceof Error) report(lease, 'fail', { error: { class: 'fatal', message: output.message } })
+        else report(lease, 'complete', { output })
       }
       return served
     },
+    signal: (fields = {}) =>
+      apply({ type: 'signal', signal: { id: randomHex(4), event: 'go', payload: null, ...fields } }),
     tick(ms) {
       now += ms
-      apply(() => {})
+      apply({ type: 'tick' })
+    },
+    /** Puts the run through JSON, as a wake from storage does. */
+    reload() {
+      const patch = copy(snapshotTables(run.tables))
+      run = emptyRun(copy(run.spec), copy(run.head), run.plan, values)
+      replayTables(run.tables, patch)
     },
     dueInMs: () => nextDeadline(run) - now,
     view: () => viewRun(run),
-    journal: () => entries.map((entry, seq) => viewEntry(run, entry, seq, now)),
+    steps: () => viewSteps(run),
+    journal: () => commits.flat().map((entry, seq) => viewEntry(run, entry, seq, now)),
   }
 }

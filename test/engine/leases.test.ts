@@ -1,5 +1,4 @@
 import { describe, expect, test } from 'vitest'
-import { stopRun } from '../../src/engine/controls.ts'
 import { begin } from './core.ts'
 import { LEASE_MS, ONCE, task, tries } from './nodes.ts'
 
@@ -90,7 +89,7 @@ describe.each(REPORTS)('a late $type', ({ type, fields }) => {
   test('after a cancel is run_terminal', () => {
     const core = begin([task('a')])
     const lease = core.lease()
-    core.apply((tx) => stopRun(tx, 'cancel'))
+    core.apply({ type: 'stop', stop: 'cancel' })
     expect(core.report(lease, type, fields)).toMatchObject({ reason: 'run_terminal', run_status: 'cancelled' })
   })
 })

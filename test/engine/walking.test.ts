@@ -1,5 +1,4 @@
 import { describe, expect, test } from 'vitest'
-import { stopRun } from '../../src/engine/controls.ts'
 import { begin, START_MS } from './core.ts'
 import {
   CONTINUE,
@@ -166,9 +165,9 @@ describe('ceilings hold whatever on_error says', () => {
 
   test('a run that has stored more than 1 GiB fails', () => {
     const core = begin([task('a', CONTINUE)])
-    core.apply(() => {}, 2 ** 30)
+    core.apply({ type: 'tick' }, 2 ** 30)
     expect(core.view().status).toBe('running')
-    core.apply(() => {}, 2 ** 30 + 1)
+    core.apply({ type: 'tick' }, 2 ** 30 + 1)
     expect(core.view()).toMatchObject({ status: 'failed', error: expect.stringContaining(`${2 ** 30}`) })
   })
 })
@@ -177,6 +176,6 @@ test('a cancel after the last completion changes nothing', () => {
   const core = begin([task('a')])
   core.serve()
   const [view, journal] = [core.view(), core.journal()]
-  core.apply((tx) => stopRun(tx, 'cancel'))
+  core.apply({ type: 'stop', stop: 'cancel' })
   expect([core.view(), core.journal()]).toEqual([view, journal])
 })

@@ -136,7 +136,10 @@ export function dropAttempt(tx: Transition, attempt: LiveAttempt): void {
 function concludeWork(tx: Transition, { key, undoFor }: LiveAttempt, outcome: Outcome): void {
   const { run } = tx
   const step = run.plan.step(key)
-  if (!step.position.isCompensation) return concludeStep(tx, step, outcome)
+  if (!step.position.isCompensation) {
+    concludeStep(tx, step, outcome)
+    return
+  }
   const { error } = outcome.status === 'skipped' ? failure(run, stopError(run)) : outcome
   addToUndone(run, step, { error, unknown: outcome.inDoubt, local: undoFor === undefined ? undefined : true })
   if (undoFor !== undefined) revisit(tx, run.plan.step(undoFor))

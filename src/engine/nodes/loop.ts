@@ -55,17 +55,15 @@ function checkRound(tx: Transition, step: Step<LoopNode>, progress: Progress): v
   try {
     satisfied = until !== undefined && holds(until, scopeAt(run, memberOf(step, progress.ended - 1), 'after'))
   } catch (error) {
-    return closeContainer(tx, step, renderFailure(run, error, 'until: '))
+    closeContainer(tx, step, renderFailure(run, error, 'until: '))
+    return
   }
   if (satisfied || progress.ended === progress.total) {
     const exhausted = until !== undefined && !satisfied
     const message = `${step.key} reached max_iterations (${progress.total}) and its until never held`
     if (exhausted) updateFrame(run, step, { exhausted })
-    return closeContainer(
-      tx,
-      step,
-      exhausted && on_max === 'fail' ? failure(run, { class: 'fatal', message }) : undefined,
-    )
+    closeContainer(tx, step, exhausted && on_max === 'fail' ? failure(run, { class: 'fatal', message }) : undefined)
+    return
   }
   const dueAt = interval_ms && !hasKeptSteps(run, memberOf(step, progress.ended)) ? tx.now + interval_ms : undefined
   updateFrame(run, step, { dueAt, progress: { ...progress, checked: progress.ended } })

@@ -14,9 +14,7 @@ const KINDS = {
 
 export function viewEntry(run: RunState, entry: Entry, seq: number, at: number, withValues = true): JournalEvent {
   const { kind, payload } =
-    'ended' in entry
-      ? { kind: KINDS[entry.ended.status], payload: endedPayload(run.values, entry.ended, withValues) }
-      : entry
+    'ended' in entry ? { kind: KINDS[entry.ended.status], payload: endedPayload(run, entry.ended, withValues) } : entry
   return { run_id: run.spec.id, seq, kind, payload, at: timestamp(at) }
 }
 

@@ -1,6 +1,4 @@
 import { timestamp } from '../../common/time.ts'
-import type { Step } from '../../definition/plan.ts'
-import type { WorkflowNode } from '../../definition/types.ts'
 import type { WaitingOn } from '../../wire/runs.ts'
 import { DEFAULT_POOL } from '../../wire/steps.ts'
 import { behaviourOf, type RunState } from '../context.ts'
@@ -61,7 +59,7 @@ function waitingOnFrame(run: RunState): WaitingOn | undefined {
   const [waits = []] = run.frameIndex.waits.values()
   for (const keys of [waits, run.frameIndex.timed]) {
     for (const key of keys) {
-      const step = run.plan.step(key) as Step<WorkflowNode>
+      const step = run.plan.step(key)
       const frame = frameOf(run, step)
       const reason = behaviourOf(run, step).waitingOn?.(step, frame, timestamp(frame.dueAt ?? 0))
       if (reason) return reason

@@ -1,4 +1,4 @@
-import { DEFAULT_LEASE_MS, DEFAULT_POOL, type Registration } from '../../wire/steps.ts'
+import { DEFAULT_LEASE_MS, DEFAULT_POOL } from '../../wire/steps.ts'
 import { type Workflow, withDescendants } from '../builder/blueprint.ts'
 import type { Client } from '../client/client.ts'
 import type { StepBody } from '../context.ts'
@@ -160,7 +160,7 @@ export class Worker {
   async #register(workflows: Workflow[]): Promise<void> {
     const { connection, versions } = this.#client
     const definitions = workflows.map((workflow) => workflow.document())
-    const { registered } = await connection.request<Registration>('POST', '/workers/register', {
+    const { registered } = await connection.call('registerWorker', {
       body: { project: connection.project, worker_id: this.id, definitions },
       signal: this.#stopped.signal,
       onOutage: (error) => this.#notify(error),

@@ -1,7 +1,7 @@
 import { checkedDocument } from '../http/inputs.ts'
 import type { Handlers } from '../http/route.ts'
 import { checkAllowed, checkMayChooseVersion, checkMayPublish, listAllowedDefinitions } from '../projects/key-limits.ts'
-import { currentVersion, publishDefinition, resolveDefinition, setCurrentVersion } from './client.ts'
+import { publishDefinition, readDefinition, setCurrentVersion } from './client.ts'
 
 export const definitionHandlers = {
   publishDefinition: {
@@ -9,9 +9,7 @@ export const definitionHandlers = {
     access: ['write'],
     limits: 'refuses',
     async handle({ platform, caller, project, body }) {
-      const document = checkedDocument(body)
-      await checkMayPublish(caller, project, document)
-      return publishDefinition(platform, project, document)
+      return publishDefinition(platform, project, await checkMayPublish(caller, project, checkedDocument(body)))
     },
   },
   listDefinitions: {
@@ -34,9 +32,7 @@ export const definitionHandlers = {
     limits: 'refuses',
     async handle({ platform, caller, project, params: { definition_id }, query }) {
       checkAllowed(caller, 'definitions', definition_id, 'definition_id')
-      const current = await currentVersion(platform, project, definition_id)
-      const definition = await resolveDefinition(platform, project, definition_id, query.version ?? current)
-      return { ...definition, current: definition.version === current }
+      return readDefinition(platform, project, definition_id, query.version)
     },
   },
   setCurrentVersion: {

@@ -19,9 +19,7 @@ async function registeredDocument(
   try {
     const named = takeProject(value) ?? project
     if (named !== project) throw refusalAt(['project'], `is "${named}", but the worker is in project "${project}"`)
-    const document = checkedDocument(value)
-    await checkMayPublish(caller, project, document)
-    return document
+    return await checkMayPublish(caller, project, checkedDocument(value))
   } catch (fault) {
     if (!(fault instanceof Refusal)) throw fault
     const { error, message, field } = relocate(fault.body, ['definitions', index])

@@ -6,9 +6,7 @@ import { type ClaimRequest, DEFAULT_POOL, type Lease, type LeaseTerms, type With
 import { type Caller, type InProject, scopeOf } from '../platform/caller.ts'
 import { type Platform, sleep } from '../platform/ports.ts'
 import { allShards, shardFor } from '../platform/shards.ts'
-import { runOf } from '../runs/client.ts'
-import type { Exchanged } from '../runs/object/leasing.ts'
-import { commitTopic } from '../runs/object/session.ts'
+import { commitTopic, type Exchanged, runOf } from '../runs/client.ts'
 import { type Claim, type ClaimTopic, queueName, queueOf, type Ticket, type TicketOutcome } from './client.ts'
 
 /** A claim that has waited this long may have outlived its worker. */

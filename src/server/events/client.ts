@@ -5,11 +5,11 @@
  */
 import { fingerprint } from '../../common/hash.ts'
 import type { Json } from '../../common/json-types.ts'
-import type { Delivery } from '../../engine/events.ts'
-import type { Period } from '../../engine/state/types.ts'
+import type { Delivery } from '../../engine/index.ts'
 import type { Sending } from '../catalog/senders.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
+import type { Period } from '../runs/client.ts'
 
 export type { Delivery, Period, Sending }
 

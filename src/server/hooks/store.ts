@@ -1,11 +1,10 @@
 import { Refusal } from '../../common/errors.ts'
 import type { Hook, HookRequest } from '../../wire/operations.ts'
+import { HOOK_ROOT } from '../../wire/routes.ts'
 import type { Page } from '../../wire/runs.ts'
 import type { Platform } from '../platform/ports.ts'
 import { leasedReads, READ_LEASE_MS } from '../platform/read-lease.ts'
 import { type Collections, collectionOf, projectOf, type UnusableDelivery } from '../projects/client.ts'
-
-export const HOOK_ROOT = '/v1/hooks'
 
 const recentHooks = leasedReads<Collections['hooks']>(READ_LEASE_MS, 200)
 

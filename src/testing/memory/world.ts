@@ -38,7 +38,7 @@ export class MemoryWorld implements Surroundings {
     this.clock = new VirtualClock(startMs)
     this.#classes = classes
     this.#random = new SeededRandom(seed)
-    this.#platform = this.#createPlatform(variables)
+    this.#platform = this.#createPlatform(variables, 'first')
   }
 
   get platform(): Platform {
@@ -46,8 +46,8 @@ export class MemoryWorld implements Surroundings {
   }
 
   /** Replaces `platform` with one in a fresh isolate. An object keeps the old one until it is evicted or restarted. */
-  deploy(variables: Platform['variables'] = {}): void {
-    this.#platform = this.#createPlatform({ ...this.#platform.variables, ...variables })
+  deploy(variables: Platform['variables'] = {}, build = this.#platform.build): void {
+    this.#platform = this.#createPlatform({ ...this.#platform.variables, ...variables }, build)
   }
 
   object(kind: ObjectKind, name: string): MemoryObject {
@@ -110,7 +110,7 @@ export class MemoryWorld implements Surroundings {
     })
   }
 
-  #createPlatform(variables: Platform['variables']): Platform {
+  #createPlatform(variables: Platform['variables'], build: string): Platform {
     const { clock } = this
     const logFault = (error: unknown): void => void this.logged.push(error)
     return {
@@ -131,6 +131,7 @@ export class MemoryWorld implements Surroundings {
         },
       },
       variables,
+      build,
       isolate: new Map(),
     }
   }
