@@ -10,7 +10,7 @@ export interface Problem {
   line?: number
   column?: number
   /** The open waits, when a signal could go to any of them. */
-  waits?: { run_id: string; step_key: string }[]
+  waits?: { run_id: string; step_key?: string }[]
 }
 
 const ADVICE: Record<string, string | undefined> = {

@@ -27,6 +27,7 @@ export interface Start extends Pick<Spec, Given> {
   retry?: RetrySource
   /** When the first of a line of retries began: a retry may take the parked events that it could have. */
   firstCreatedAt?: number
+  restartedAt?: number
   child?: Pick<Spec, 'parent' | 'root' | 'depth' | 'traceId' | 'governed'> & {
     steering: ParentControl
     signals: Signal[]
@@ -55,7 +56,7 @@ export function createRun(
     createdAt: now,
     traceId: child?.traceId ?? randomHex(16),
     span: randomHex(8),
-    root: child?.root ?? { id, createdAt: start.firstCreatedAt ?? now },
+    root: child?.root ?? { id, createdAt: start.firstCreatedAt ?? now, restartedAt: start.restartedAt },
     depth: child?.depth ?? 0,
     parent: child?.parent,
     governed: child?.governed,

@@ -34,3 +34,10 @@ export const keysOf = (items) => items.map(({ step_key }) => step_key)
 
 /** Mostly three-byte characters, whose JSON is exactly `bytes` long. */
 export const textOfBytes = (bytes) => '€'.repeat(Math.floor((bytes - 2) / 3)) + 'x'.repeat((bytes - 2) % 3)
+
+export const sequence = (id, steps, fields = {}) => ({ id, kind: 'sequence', steps, ...fields })
+export const choose = (id, branches, fields = {}) => ({ id, kind: 'switch', branches, ...fields })
+export const fail = (id, message, fields = {}) => ({ id, kind: 'fail', message, ...fields })
+/** A task whose compensation is `undo_<id>`. */
+export const undoable = (id, fields = {}) =>
+  task(id, { compensate: { id: `undo_${id}`, input: `\${steps.${id}.output}` }, ...fields })

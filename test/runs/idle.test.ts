@@ -127,17 +127,17 @@ describe('the sweep repairs a run whose alarm was lost', () => {
       blocked: 'Run.childEnded',
       act: (engine) => engine.advance(2 * MINUTE),
     },
-  ])('during $name, and wakes no other', async ({ steps, act, blocked = 'none' }) => {
+  ])('during $name, and wakes no other', async ({ steps, act, blocked }) => {
     const engine = newEngine()
     await engine.define('brief', [sleep('s', MINUTE)])
     await engine.launch([sleep('s', 90 * DAY)])
-    const mend = engine.intercept(blocked, lost)
+    const mend = blocked && engine.intercept(blocked, lost)
     await engine.launch(steps)
     await act?.(engine)
     await engine.advance(SECOND)
     for (const object of engine.world.objects('Run')) object.dropAlarm()
     engine.restart()
-    mend()
+    mend?.()
     await engine.advance(3 * HOUR)
     expect(await engine.claim()).toEqual([])
     expect((await engine.post('/sweep')).woken).toBe(1)

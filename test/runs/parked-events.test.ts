@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { DAY, HOUR, MINUTE, range, SECOND, sleep, task, wait } from '../engine/nodes.ts'
-import { refusal } from './driver.ts'
+import { failing, refusal } from './driver.ts'
 import { inTurn, lost, newEngine } from './engine.ts'
 
 const waiting = (fields = {}, ...before) => ({ steps: [...before, wait('w', fields)], output: '${steps.w.output}' })
@@ -115,7 +115,8 @@ describe('a double click', () => {
   test.each([
     { name: 'the same payload at once', afterMs: SECOND, payload: 'yes', promisedMs: 0 },
     { name: 'the same payload after five minutes', afterMs: 5 * MINUTE + SECOND, payload: 'yes', promisedMs: DAY },
-    { name: 'another payload', afterMs: SECOND, payload: 'no', promisedMs: DAY },
+    { name: 'another payload', afterMs: SECOND, payload: 'no', promisedMs: 5 * MINUTE },
+    { name: 'another payload after five minutes', afterMs: 5 * MINUTE + SECOND, payload: 'no', promisedMs: DAY },
   ])('$name is for runs that begin within $promisedMs ms', async ({ afterMs, payload, promisedMs }) => {
     const engine = newEngine()
     await engine.launch(waiting())
@@ -123,7 +124,7 @@ describe('a double click', () => {
     await engine.advance(afterMs)
     const expires_at = new Date(engine.now() + promisedMs).toISOString()
     expect(await click(engine, 'b', payload)).toMatchObject({ outcome: 'parked', expires_at })
-    expect(await laterRunGets(engine)).toBe(promisedMs > 0 ? payload : undefined)
+    expect(await laterRunGets(engine)).toBe(promisedMs === DAY ? payload : undefined)
   })
 
   test('before the wait opens approves only the run that takes the first', async () => {
@@ -134,6 +135,30 @@ describe('a double click', () => {
     expect((await click(engine, 'b')).expires_at).toBe(new Date(engine.now()).toISOString())
     await engine.advance(HOUR)
     expect([(await engine.run(id)).output, await laterRunGets(engine)]).toEqual(['yes', undefined])
+  })
+
+  test('with payloads that differ, before any run, approves one run and not one that begins hours later', async () => {
+    const engine = newEngine()
+    await inTurn(['a', 'b', 'c'], (name) => click(engine, name, name))
+    const id = await engine.launch(waiting())
+    await engine.advance(SECOND)
+    expect([(await engine.run(id)).output, await laterRunGets(engine)]).toEqual(['a', undefined])
+  })
+
+  test.each(['event', 'signal'])('of an %s does not end the wait of a retry that waits again', async (kind) => {
+    const engine = newEngine()
+    const id = await engine.launch([
+      wait('paid'),
+      task('record', { compensate: { id: 'refund' } }),
+      task('ship'),
+      wait('later', { when: { path: 'input.never', op: 'exists' } }),
+    ])
+    await inTurn(['a', 'b'], (event_id) =>
+      kind === 'event' ? click(engine, event_id) : engine.signal(id, { event_id }),
+    )
+    await engine.serve(failing('ship'))
+    await engine.advance(HOUR)
+    expect((await engine.run(await engine.retry(id, { from_step: 'paid' }))).waiting_on.step_key).toBe('paid')
   })
 
   test('is kept for a tree that had begun', async () => {

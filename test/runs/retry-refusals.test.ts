@@ -114,3 +114,53 @@ describe('what a retry takes over', () => {
     expect(await engine.run(fourth)).toMatchObject({ max_cost_usd: 0.2, error_code: 'max_cost_usd' })
   })
 })
+
+describe('what nobody knows the outcome of', () => {
+  test('a refund that timed out must be settled or forced, whatever its effect', async () => {
+    const engine = newEngine()
+    const id = await engine.launch([
+      task('charge', { compensate: { id: 'refund', step_timeout_ms: SECOND } }),
+      task('ship'),
+    ])
+    await engine.complete(await engine.lease())
+    await engine.fail(await engine.lease())
+    await engine.lease()
+    await engine.advance(SECOND)
+    expect(await refusal(engine.retry(id))).toMatchObject({ http: 409, step_keys: ['refund'] })
+    await engine.retry(id, { outputs: { refund: null } })
+    expect(keysOf(await engine.serve())).toEqual(['charge', 'ship'])
+  })
+
+  test('an at_most_once body that reports its own doubt is in doubt, and is not run again', async () => {
+    const engine = newEngine()
+    const id = await engine.launch([
+      task('charge', { ...ONCE, retry: { max_attempts: 3 }, compensate: { id: 'refund' } }),
+    ])
+    await engine.serve(() => ({ error: { class: 'retryable', message: 'timed out', in_doubt: true } }))
+    expect(await engine.run(id)).toMatchObject({
+      error: expect.stringContaining('is at_most_once'),
+      compensations: [{ status: 'in_doubt' }],
+    })
+    expect((await refusal(engine.retry(id))).step_keys).toEqual(['charge'])
+  })
+
+  test('a step in doubt may not lose its idempotency key to a rename', async () => {
+    const engine = newEngine()
+    await engine.define('order', [task('charge', { step_timeout_ms: SECOND })])
+    const id = await engine.start('order')
+    await engine.lease()
+    await engine.advance(SECOND)
+    await engine.define('order', [task('pay')])
+    expect((await refusal(engine.retry(id, { version: 2 }))).step_keys).toEqual(['charge'])
+  })
+
+  test('unpriced usage has spent an unknown part of the ceiling', async () => {
+    const engine = newEngine()
+    const id = await engine.launch({ steps: [task('a'), task('b')], limits: { max_cost_usd: 1 } })
+    await engine.serve(() => ({ usage: { model: 'unheard-of', input_tokens: 9 } }))
+    expect(await refusal(engine.retry(id))).toMatchObject({
+      field: 'max_cost_usd',
+      message: expect.stringContaining('unheard-of'),
+    })
+  })
+})

@@ -38,6 +38,24 @@ describe('which code serves a step', () => {
       v2: [{ ...cents, accepts_older_input: true }],
       served: true,
     },
+    {
+      name: 'a new default in its schema',
+      v1: task('charge'),
+      v2: { steps: [task('charge')], input_schema: { properties: { dry_run: { default: true } } } },
+      served: false,
+    },
+    {
+      name: 'a new optional field',
+      v1: task('charge'),
+      v2: { steps: [task('charge')], input_schema: { properties: { note: { type: 'string' } } } },
+      served: true,
+    },
+    {
+      name: 'a body that is now at_most_once',
+      v1: task('charge'),
+      v2: [task('charge', { effect: 'at_most_once' })],
+      served: false,
+    },
     { name: 'no such step', v1: dollars, v2: [task('other')], served: false },
     { name: 'a wait of that id', v1: dollars, v2: [wait('charge')], served: false },
     {

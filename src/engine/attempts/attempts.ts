@@ -141,7 +141,7 @@ function concludeWork(tx: Transition, { key, undoFor }: LiveAttempt, outcome: Ou
     return
   }
   const { error } = outcome.status === 'skipped' ? failure(run, stopError(run)) : outcome
-  addToUndone(run, step, { error, unknown: outcome.inDoubt, local: undoFor === undefined ? undefined : true })
+  addToUndone(run, step, { error, unknown: outcome.inDoubt, undoFor })
   if (undoFor !== undefined) revisit(tx, run.plan.step(undoFor))
 }
 

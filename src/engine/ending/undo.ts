@@ -25,9 +25,8 @@ function undoEntry(tx: Transition, position: number, undoFor?: string): boolean 
   if (run.attempts.get(compensation.key)) return true
   if (isDealtWith(run, key)) return false
   const { inDoubt, origin } = expected(stateOf(run, run.plan.step(key)), `the state of ${key}`)
-  const local = undoFor === undefined ? undefined : true
   if (inDoubt && !compensation.node.when_unknown) {
-    addToUndone(run, compensation, { inDoubt, local })
+    addToUndone(run, compensation, { inDoubt, undoFor })
     return false
   }
   try {
@@ -37,7 +36,7 @@ function undoEntry(tx: Transition, position: number, undoFor?: string): boolean 
   } catch (error) {
     const outcome = renderFailure(run, error)
     recordEnd(tx, compensation, outcome)
-    addToUndone(run, compensation, { error: outcome.error, local })
+    addToUndone(run, compensation, { error: outcome.error, undoFor })
     return false
   }
 }

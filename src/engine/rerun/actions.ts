@@ -27,6 +27,8 @@ interface Retry {
   from: number
   /** The steps that were undone as the run ended, and the containers around them. */
   undoneAtEnd: Set<string>
+  /** For each branch, item or container that had its half-done work undone: whether the run went on past it. */
+  wentPast: Map<string | undefined, boolean>
   /** Some step so far runs again. */
   repeats: boolean
 }
@@ -39,20 +41,24 @@ export function* retryActions(run: RunState, options: RetryOptions): Generator<[
     run,
     from: options.redo ? 0 : restartIndex(run, options.from_step),
     undoneAtEnd: new Set(),
+    wentPast: new Map(),
     repeats: false,
   }
-  const undone = new Set<string>()
-  for (const { key, by, error, inDoubt, local } of run.undone) {
+  /** By step key, for whose sake it was undone. */
+  const undone = new Map<string, string | undefined>()
+  for (const { key, by, error, inDoubt, undoFor } of run.undone) {
     if ((error || inDoubt) && !isGiven(options, by)) continue
-    undone.add(key)
-    if (!local)
+    undone.set(key, undoFor)
+    if (undoFor !== undefined) retry.wentPast.set(undoFor, false)
+    else
       for (const step of [run.plan.step(key), ...containersAround(run.plan.step(key))]) retry.undoneAtEnd.add(step.key)
   }
   for (const past of history(retry)) {
     const { step, state, passed, child } = past
     const succeeded = state.status === 'succeeded'
     const wasUndone = undone.has(step.key) || state.undone === true
-    const holds = passed ? !(succeeded && retry.undoneAtEnd.has(step.key)) : succeeded && !wasUndone
+    const staysUndone = state.undone || retry.wentPast.get(undone.get(step.key))
+    const holds = succeeded ? !wasUndone || staysUndone : passed
     const isContainer = step.position.members.length > 0
     if (!isContainer && isGiven(options, step.key)) yield [past, 'given']
     else if (holds && step.position.top < retry.from)
@@ -109,6 +115,7 @@ function* history(retry: Retry): Generator<PastStep> {
 function* stepsIn(retry: Retry, step: Step, state: StepState, passed: boolean): Generator<Omit<PastStep, 'child'>> {
   const { run, from } = retry
   const { progress } = state
+  if (passed && retry.wentPast.has(step.key)) retry.wentPast.set(step.key, true)
   const isKeptWhole = passed && progress?.halted && runsMembersApart(step.position) && step.position.top < from
   if (!progress || isKeptWhole) return yield { step, state, passed }
   const winner =

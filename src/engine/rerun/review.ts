@@ -17,6 +17,7 @@ export interface RetryReview {
   /** Keys of `outputs` that name no step that began. */
   strays: string[]
   firstCreatedAt: number
+  restartedAt?: number
   children: (RetrySource & { key: string })[]
   /** Steps that succeeded or may have, and whose results or idempotency keys would be kept: one for each node. */
   kept: { key: string; nature: string }[]
@@ -44,6 +45,7 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
   const review: RetryReview = {
     ...{ unsafe: [], strays: [], children: [], kept: [], keptEvents: [], compensated: [], keptChildren: [] },
     firstCreatedAt: root.createdAt,
+    restartedAt: root.restartedAt,
     spentUsd: costSoFar(run),
     unpriced: run.head.unpriced,
     maxCostUsd: run.head.maxCost,
@@ -70,9 +72,9 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
     for (const inner of Object.keys(outputs ?? {})) unused.delete(`${key}/${inner}`)
     review.children.push({ key, runId: child, options: { outputs, redo: action === 'redo' } })
   }
-  for (const { key, by, unknown, inDoubt, local } of run.undone) {
+  for (const { key, by, unknown, inDoubt, undoFor } of run.undone) {
     unused.delete(by)
-    if (!inDoubt && (!local || repeated.has(key)) && review.compensated.length < KEYS_LISTED)
+    if (!inDoubt && (undoFor === undefined || repeated.has(key)) && review.compensated.length < KEYS_LISTED)
       review.compensated.push(by)
     if (unknown && !isGiven(options, by)) review.unsafe.push({ key: by, succeeded: false })
   }

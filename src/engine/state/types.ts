@@ -52,7 +52,8 @@ export interface Spec {
   traceId: string
   span: string
   shard: number
-  root: { id: string; createdAt: number }
+  /** For a retry, `createdAt` is the first run's, and `restartedAt` is when one last went back over undone work. */
+  root: { id: string; createdAt: number; restartedAt?: number }
   depth: number
   parent?: { runId: string; key: string; span: string }
   /** A run above this one has `max_steps` or `max_cost_usd`. */
@@ -313,8 +314,8 @@ export interface Undone extends Pick<Outcome, 'error' | 'unknown'> {
   by: string
   /** The step is in doubt, and its compensation was not run. */
   inDoubt?: boolean
-  /** It was undone for a branch or an item that did not finish, and the run went on. */
-  local?: boolean
+  /** The key of the branch, item or container whose half-done work it was. With none, the whole run was undone. */
+  undoFor?: string
 }
 
 /** What a run under this one did not undo. */

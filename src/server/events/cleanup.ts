@@ -6,7 +6,8 @@ import type { Host, Platform } from '../platform/ports.ts'
 import { hasRows, sortable } from '../platform/rows.ts'
 import type { Sending } from './client.ts'
 import { records } from './records.ts'
-import { KEPT_MS, SEEN, type StoredEvents } from './stored-events.ts'
+import { KEPT_MS, SEEN } from './repeats.ts'
+import type { StoredEvents } from './stored-events.ts'
 
 const PURGE_AT = 'purge'
 /** The Catalog's notes of who sent events here, which it is told to forget once those events are gone. */

@@ -25,6 +25,8 @@ export interface Wait {
   listener?: boolean
   /** When its tree began. */
   began?: number
+  /** When a retry began its tree over. What was a repeat before then is not for it. */
+  restarted?: number
 }
 
 export interface IncomingEvent {

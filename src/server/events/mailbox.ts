@@ -1,4 +1,3 @@
-import { DAY_MS } from '../../common/limits.ts'
 import { handleAlarm, logUnlessRefusal, retryAt, wakeBy } from '../platform/alarms.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { destroyIfEmpty, sortable } from '../platform/rows.ts'
@@ -6,6 +5,7 @@ import { Cleanup } from './cleanup.ts'
 import type { AcceptedEvent, Delivery, DeliveryAnswer, IncomingEvent, MailboxCalls, Period, Wait } from './client.ts'
 import { deliverAll } from './deliver.ts'
 import { OpenWaits } from './open-waits.ts'
+import { surelyKeptUntil } from './repeats.ts'
 import { Reservations } from './reservations.ts'
 import { StoredEvents } from './stored-events.ts'
 
@@ -38,7 +38,7 @@ export class Mailbox implements MailboxCalls, PlatformObject {
     const sameId = idHash !== undefined && this.#events.hasSeenId(idHash, now)
     const duplicate = sameId || ((!idHash || idIsGenerated) && identical !== undefined && recipients.length === 0)
     const repeat = this.#events.asRepeat(identical, now)
-    const expiresAt = repeat.begunBy ?? (repeat.follows ? now : now + DAY_MS)
+    const expiresAt = surelyKeptUntil({ at: now, ...repeat })
     return this.#change(() => {
       this.#cleanup.noteArrival(sending, now)
       if (duplicate) {

@@ -1,12 +1,11 @@
 /** Which event is reserved for which wait. A wait has at most one; a broadcast event may be reserved for many. */
 import { expected, invariant } from '../../common/invariant.ts'
-import { DAY_MS } from '../../common/limits.ts'
 import type { Platform, Table } from '../platform/ports.ts'
 import { hasRows, under } from '../platform/rows.ts'
 import type { Delivery, DeliveryAnswer, Wait } from './client.ts'
 import type { OpenWaits } from './open-waits.ts'
 import { records } from './records.ts'
-import { lastStartFor, type StoredEvent, type StoredEvents } from './stored-events.ts'
+import type { StoredEvent, StoredEvents } from './stored-events.ts'
 
 const RESERVATIONS = 'held/'
 const DELIVERIES_AT_ONCE = 50
@@ -21,9 +20,6 @@ export interface Reservation {
 type WaitName = Pick<Wait, 'runId' | 'waitId'>
 
 const keyOf = ({ runId, waitId }: WaitName): string => `${RESERVATIONS}${runId}/${waitId}`
-
-/** An older record has no `began`, and its `from` is a day before its tree began. */
-const treeStartOf = ({ began, from }: Wait): number => began ?? from + DAY_MS
 
 export class Reservations {
   readonly #table: Table<string>
@@ -80,7 +76,7 @@ export class Reservations {
     event.holders--
     if (answer.taken) event[reservation.wait.listener ? 'heard' : 'taken'] = true
     const isFree = !event.taken && event.holders === 0
-    const mayTake = (wait: Wait): boolean => wait.from <= event.at && treeStartOf(wait) <= lastStartFor(event)
+    const mayTake = (wait: Wait): boolean => wait.from <= event.at && this.#events.repeats.isFor(event, wait)
     return this.reserve(event, isFree ? this.#waits.first(event.at, mayTake) : [])
   }
 
@@ -99,7 +95,7 @@ export class Reservations {
   }
 
   #reserveParked(wait: Wait): Reservation[] {
-    const parked = this.#events.oldestParked(wait.from, wait.until, wait.listener ? wait.from : treeStartOf(wait))
+    const parked = this.#events.oldestParked(wait)
     if (!parked) return []
     if (wait.listener) {
       // A `cancel_on` needs no payload, so it gets an empty copy that counts as used, and the event stays for waits.

@@ -6,28 +6,19 @@ import { END_OF_TIME } from '../../common/time.ts'
 import { deleteLargeValue, type LargeValue, putLargeValue, readLargeValue } from '../platform/large-values.ts'
 import type { Host } from '../platform/ports.ts'
 import { hasRows, sortable, under, walk } from '../platform/rows.ts'
+import type { Wait } from './client.ts'
 import { records } from './records.ts'
+import { type Arrival, KEPT_MS, REPEAT_WINDOW_MS, Repeats, SEEN } from './repeats.ts'
 
-/** How long an id is remembered, and how often a parked event is checked for a live tree that may still want it. */
-export const KEPT_MS = 30 * DAY_MS
-/** How long after an event an identical one is taken for a repeat of it. */
-const REPEAT_WINDOW_MS = 300_000
 const INLINE_CHARS = 600
 const PURGED_AT_ONCE = 10_000
 
-export interface StoredEvent {
-  /** Sorts in arrival order. */
-  uid: string
-  at: number
-  digest: string
+/** Its `uid` sorts in arrival order. */
+export interface StoredEvent extends Arrival {
   payload: { value: Json } | LargeValue
   project?: string
   /** A hash of the user whose erasure takes it along. */
   user?: string
-  /** Set for a repeat: it is only for trees that had begun by then. */
-  begunBy?: number
-  /** It arrived just after an identical event, and becomes a repeat if that one is taken. */
-  follows?: string
   /** Waits that it is reserved for. */
   holders: number
   /** A wait took it. */
@@ -35,9 +26,6 @@ export interface StoredEvent {
   /** A `cancel_on` took it, which leaves it for a wait that is open but does not park it. */
   heard?: boolean
 }
-
-/** The latest time at which a tree can begin and still take the event. */
-export const lastStartFor = ({ at, begunBy }: StoredEvent): number => begunBy ?? at + DAY_MS
 
 /** An earlier event with the same payload. It is still `stored`, or else it was just taken. */
 export interface IdenticalEvent {
@@ -47,13 +35,14 @@ export interface IdenticalEvent {
 
 const PARKED = 'parked/'
 const RESERVED = 'reserved/'
-export const SEEN = 'seen/'
 
 export class StoredEvents {
+  readonly repeats: Repeats
   readonly #host: Host
 
   constructor(host: Host) {
     this.#host = host
+    this.repeats = new Repeats(host.keyed)
   }
 
   get isEmpty(): boolean {
@@ -79,11 +68,13 @@ export class StoredEvents {
     return identical?.stored && identical.stored.at + DAY_MS < now ? undefined : identical
   }
 
-  /** The fields that mark an event which arrives `now` as a repeat of `identical`. */
-  asRepeat(identical: IdenticalEvent | undefined, now: number): Pick<StoredEvent, 'begunBy' | 'follows'> {
-    if (!identical?.stored) return identical ? { begunBy: now } : {}
-    if (now - identical.stored.at >= REPEAT_WINDOW_MS) return {}
-    return { follows: identical.stored.follows ?? identical.uid, begunBy: identical.stored.begunBy }
+  /** The fields that mark an event which arrives `now` as a possible repeat. */
+  asRepeat(identical: IdenticalEvent | undefined, now: number): Pick<Arrival, 'begunBy' | 'follows'> {
+    const [parked, reserved] = [PARKED, RESERVED].map((prefix) =>
+      records.read<StoredEvent>(this.#host.keyed.scan({ ...under(prefix), reverse: true, limit: 1 })[0]?.[1]),
+    )
+    const previous = reserved && reserved.uid > (parked?.uid ?? '') ? reserved : parked
+    return this.repeats.markArrival(now, previous, identical !== undefined && !identical.stored)
   }
 
   create(arrival: Omit<StoredEvent, 'payload' | 'holders'>, payload: Json, idHash: string | undefined): StoredEvent {
@@ -105,9 +96,10 @@ export class StoredEvents {
     return false
   }
 
-  /** The oldest parked event that arrived in this time and is for a tree that `began` then. */
-  oldestParked(from: number, until: number, began: number): StoredEvent | undefined {
-    for (const event of this.parkedBetween(from, until)) if (began <= lastStartFor(event)) return event
+  /** The oldest parked event that the wait may take. */
+  oldestParked(wait: Wait): StoredEvent | undefined {
+    for (const event of this.parkedBetween(wait.from, wait.until))
+      if (wait.listener || this.repeats.isFor(event, wait)) return event
     return undefined
   }
 
@@ -147,11 +139,8 @@ export class StoredEvents {
     this.#dropPayload(event)
     keyed.delete(digestKey(event, event.at + KEPT_MS))
     keyed.put(digestKey(event, now + REPEAT_WINDOW_MS), records.encode(now + REPEAT_WINDOW_MS))
-    for (const later of this.parkedBetween(event.at, event.at + REPEAT_WINDOW_MS)) {
-      const repeats = later.follows !== undefined && later.follows === (event.follows ?? event.uid)
-      if (repeats && later.begunBy === undefined)
-        keyed.put(PARKED + later.uid, records.encode({ ...later, begunBy: now }))
-    }
+    // A copy made for a `cancel_on` has no digest, and uses nothing up.
+    if (event.digest) this.repeats.noteTaken(event, now, hasRows(keyed, PARKED) || hasRows(keyed, RESERVED))
   }
 
   payloadOf({ payload }: StoredEvent): Json {

@@ -32,6 +32,7 @@ export async function retryRun(caller: Caller, runId: string, { version, ...opti
     scheduledFor: run.scheduled_for,
     retry: { runId, options },
     firstCreatedAt: review.firstCreatedAt,
+    restartedAt: options.from_step !== undefined || review.compensated.length > 0 ? platform.now() : review.restartedAt,
   }
   return runOf(platform, id, definitionFormat(start.body)).start({ start, waitMs: 0 })
 }

@@ -60,7 +60,7 @@ async function tellMailbox(session: RunSession, message: PostedOf<'wait'>): Prom
   const { action, waitId, event, key, from, until, listener, took } = message
   const { id: runId, project, root } = session.run.spec
   const mailbox = (name: string) => mailboxOf(session.platform, project, name, key)
-  const wait = { runId, waitId, event, from, until, listener, began: root.createdAt }
+  const wait = { runId, waitId, event, from, until, listener, began: root.createdAt, restarted: root.restartedAt }
   const answer = await (action === 'close' ? mailbox(event).close({ wait, took }) : mailbox(event)[action](wait))
   if (answer === 'undecided') return 'later'
   if (answer === 'closed') session.apply({ type: 'no_event', waitId, event })

@@ -1,0 +1,139 @@
+import { describe, expect, test } from 'vitest'
+import {
+  child,
+  foreach,
+  HOUR,
+  keysOf,
+  loop,
+  MINUTE,
+  ONCE,
+  parallel,
+  range,
+  SECOND,
+  sequence,
+  sleep,
+  task,
+  undoable,
+  wait,
+} from '../engine/nodes.ts'
+import { failing, idempotencyKeys, refusal } from './driver.ts'
+import { newEngine } from './engine.ts'
+
+test('100 items of two steps take one object and under 30 rows', async () => {
+  const engine = newEngine()
+  await engine.define('flow', [foreach('f', sequence('s', [task('a'), task('b')]))])
+  const { rowsWritten } = await engine.costOf(async () => {
+    await engine.start('flow', range(100))
+    expect(await engine.serve()).toHaveLength(200)
+    await engine.advance(MINUTE)
+  })
+  expect([engine.world.objects('Run').length, rowsWritten < 30]).toEqual([1, true])
+})
+
+test('each item waits for its own event, and what it read can be shown after a restart', async () => {
+  const engine = newEngine()
+  const item = sequence('s', [wait('w', { key: '${item}' }), task('b', { input: '${steps.w.output}' })])
+  const id = await engine.launch({ steps: [foreach('f', item)], output: '${steps.f.outputs}' }, ['x', 'y'])
+  for (const key of ['y', 'x']) await engine.publish({ key, payload: `for ${key}` })
+  await engine.serve()
+  engine.restart()
+  const { run, attempts } = await engine.get(`/runs/${id}?step_key=f[1]/b`)
+  expect([run.output, attempts[0].input]).toEqual([['for x', 'for y'], 'for y'])
+  const { spans } = await engine.get(`/runs/${id}/trace`)
+  const above = (span) =>
+    span ? [...above(spans.find(({ span_id }) => span_id === span.parent_span_id)), span.name] : []
+  expect(above(spans.find(({ name }) => name === 'f[1]/b'))).toEqual([run.definition_id, 'f', 'f[1]', 'f[1]/b'])
+})
+
+test('a child that loses a race is cancelled, and the run goes on without it', async () => {
+  const engine = newEngine()
+  await engine.define('slow', [sleep('s', HOUR)])
+  const id = await engine.launch(
+    [parallel('race', [child('c', '${input}'), sleep('limit', MINUTE)], { ends_with: ['limit'] })],
+    'slow',
+  )
+  await engine.advance(2 * MINUTE)
+  expect((await engine.tree(id)).map(({ status }) => status)).toEqual(['succeeded', 'cancelled'])
+})
+
+test('a child of on_failure runs although the ceiling is spent', async () => {
+  const engine = newEngine()
+  await engine.define('alert', [task('page')])
+  const id = await engine.launch({
+    steps: [task('a'), task('b')],
+    limits: { max_steps: 1 },
+    on_failure: child('tell', 'alert'),
+  })
+  await engine.complete(await engine.lease())
+  await engine.advance(SECOND)
+  expect(keysOf(await engine.serve(() => ({ usage: { cost_usd: 1 } })))).toEqual(['page'])
+  expect(await engine.tree(id)).toMatchObject([{ error_code: 'max_steps', cost_usd: 1 }, { status: 'succeeded' }])
+})
+
+test('erasure takes the events parked on the keys of waits inside items', async () => {
+  const engine = newEngine()
+  const id = await engine.launch([foreach('f', wait('w', { key: '${item}' }))], ['x', 'y'])
+  for (const payload of ['first', 'PASSPORT']) await engine.publish({ key: 'x', payload })
+  await engine.control(id, 'cancel')
+  await engine.delete(`/runs/${id}`)
+  expect(engine.holders('PASSPORT')).toEqual([])
+})
+
+describe('a retry', () => {
+  test('goes on inside the item and the round that failed, under the same idempotency key', async () => {
+    const engine = newEngine()
+    const id = await engine.launch(
+      [foreach('f', loop('l', sequence('s', [task('a'), task('b')]), { max_iterations: 2 }), { concurrency: 1 })],
+      range(2),
+    )
+    const first = idempotencyKeys(await engine.serve(failing('f[1][0]/s/b')))
+    await engine.retry(id)
+    const second = idempotencyKeys(await engine.serve())
+    expect(Object.keys(second)).toEqual(['f[1][0]/s/b', 'f[1][1]/s/a', 'f[1][1]/s/b'])
+    expect(second['f[1][0]/s/b']).toBe(first['f[1][0]/s/b'])
+  })
+
+  test('leaves a race decided, and a tolerated item undone, through any number of retries', async () => {
+    const engine = newEngine()
+    const race = parallel('race', [sequence('loser', [undoable('hold', ONCE), sleep('s', HOUR)]), wait('paid')], {
+      ends_with: ['paid'],
+    })
+    const items = foreach('f', sequence('item', [undoable('write'), task('check')]), { tolerate: { count: 1 } })
+    let id = await engine.launch(
+      { steps: [race, items, task('last')], output: ['${steps.race.loser.status}', '${steps.f.errors.length}'] },
+      [1],
+    )
+    await engine.serve()
+    await engine.publish()
+    await engine.serve(failing('f[0]/check', 'last'))
+    for (const resultOf of [failing('last'), undefined]) {
+      await engine.advance(MINUTE)
+      id = await engine.retry(id)
+      expect(keysOf(await engine.serve(resultOf))).toEqual(['last'])
+    }
+    expect((await engine.run(id)).output).toEqual(['skipped', 1])
+  })
+
+  test('runs a race again whose winner was undone', async () => {
+    const engine = newEngine()
+    const id = await engine.launch([
+      parallel('race', [undoable('a'), task('b')], { ends_with: ['a', 'b'] }),
+      task('last'),
+    ])
+    await engine.complete(await engine.lease())
+    await engine.serve(failing('last'))
+    await engine.retry(id)
+    expect(keysOf(await engine.claim())).toEqual(['race/a', 'race/b'])
+  })
+
+  test("is refused while an item's refunded payment would be kept", async () => {
+    const engine = newEngine()
+    const item = sequence('s', [wait('paid'), undoable('record'), task('ship')])
+    const id = await engine.launch([foreach('f', item, { tolerate: { count: 0 } })], [1])
+    await engine.publish()
+    await engine.serve(failing('f[0]/ship'))
+    expect((await refusal(engine.retry(id))).step_keys).toEqual(['f[0]/paid'])
+    await engine.retry(id, { keep_events: true })
+    expect(keysOf(await engine.serve())).toEqual(['f[0]/record', 'f[0]/ship'])
+  })
+})
