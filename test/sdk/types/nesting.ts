@@ -5,7 +5,7 @@ import { expectTypeOf } from 'vitest'
 declare const client: Client
 const nothing = () => null
 const one = () => 1
-const once = { maxIterations: 1, onMax: 'fail' } as const
+const once = { maxIterations: 1, onMax: 'succeed' } as const
 const wait = { event: 'e', key: 'k', timeoutMs: 1 } as const
 const big = when('input.size', 'gt', 9)
 const orders = { over: 'input.orders' } as const
@@ -202,7 +202,7 @@ base().remote('score', {})
 base()
   .sequence('s', (steps) => {
     let chain: MemberBuilder = steps
-    for (const id of ['a', 'b']) chain = chain.step(id, nothing, { input: '${steps.a.output}' })
+    for (const id of ['a', 'b']) chain = chain.step(id, nothing, { input: '${steps.load.output}' })
     return chain
   })
   .parallel('p', (branches) => {
