@@ -2,7 +2,7 @@
 import { expected } from '../common/invariant.ts'
 import type { Json, JsonObject } from '../common/json-types.ts'
 import { readPath } from '../definition/path.ts'
-import { isWithin, type Position, type Step, stepAt } from '../definition/plan.ts'
+import { isWithin, type Position, parentOf, type Step, stepAt } from '../definition/plan.ts'
 import { render } from '../definition/template.ts'
 import type { ForeachNode, Scope } from '../definition/types.ts'
 import { behaviourOf, type Fields, type RunState } from './context.ts'
@@ -94,9 +94,17 @@ function readStep(run: RunState, from: Step, moment: Moment, id: string): Json |
     const round = indices.pop() ?? 0
     if (target.iterations.at(-1)?.node.kind !== 'loop' || round === 0) return undefined
     indices.push(round - 1)
+    if (wasInStoppedBranch(run, stepAt(target, indices))) return viewStep(run, stepAt(target, indices), SKIPPED)
   }
   const step = stepAt(target, indices)
   return viewStep(run, step, stateOf(run, step) ?? SKIPPED)
+}
+
+/** Within its own item or round. */
+function wasInStoppedBranch(run: RunState, step: Step): boolean {
+  const parent = parentOf(step)
+  if (!parent || parent.indices.length < step.indices.length) return false
+  return shownState(stateOf(run, parent) ?? SKIPPED, stateOf(run, step)) === SKIPPED || wasInStoppedBranch(run, parent)
 }
 
 function hasEnded(target: Position, from: Position, moment: Moment): boolean {
@@ -111,6 +119,11 @@ function earlierIds(position: Position, moment: Moment): string[] {
   const before = parent?.node.kind === 'sequence' ? parent.members.slice(0, order) : []
   const own = moment === 'inside' && node.kind === 'sequence' ? members : []
   return [...around, ...[...before, ...own].map((earlier) => earlier.node.id)]
+}
+
+/** A member as templates see it. One that was stopped for another's sake counts as skipped, whatever it got done. */
+export function shownState(container: StepState, member: StepState | undefined): StepState {
+  return !member || (member.stopped && container.progress?.winner !== undefined) ? SKIPPED : member
 }
 
 export function viewStep(run: RunState, step: Step, state: StepState): JsonObject {

@@ -65,6 +65,14 @@ describe('a race', () => {
     ])
   })
 
+  test('the next round does not read what a stopped branch got done', () => {
+    const loser = sequence('loser', [task('a', { input: '${steps.a.output}' }), sleep('s', MINUTE)])
+    const core = begin([loop('l', race(loser))])
+    core.complete(core.lease(), 'half done')
+    core.signal()
+    expect(core.lease()).toMatchObject({ step_key: 'l[1]/race/loser/a', input: null })
+  })
+
   test('of two that succeed in one report, the second is undone', () => {
     const core = begin([parallel('race', [undoable('a'), undoable('b')], { ends_with: ['a', 'b'] })])
     core.apply({

@@ -114,6 +114,17 @@ describe('a retry', () => {
     expect((await engine.run(id)).output).toEqual(['skipped', 1])
   })
 
+  test('keeps a branch that had ended before the winner but is written after it', async () => {
+    const engine = newEngine()
+    const race = parallel('race', [wait('paid'), task('note', { input: 'noted' })], { ends_with: ['paid'] })
+    const id = await engine.launch({ steps: [race, task('last')], output: '${steps.race.note.output}' })
+    await engine.serve()
+    await engine.publish()
+    await engine.serve(failing('last'))
+    const retry = await engine.retry(id)
+    expect([keysOf(await engine.serve()), (await engine.run(retry)).output]).toEqual([['last'], 'noted'])
+  })
+
   test('runs a race again whose winner was undone', async () => {
     const engine = newEngine()
     const id = await engine.launch([

@@ -6,7 +6,7 @@ import type { ContainerNode } from '../../definition/types.ts'
 import { type NodeBehaviour, newSpanId, type RunState, revisit, type Transition } from '../context.ts'
 import { concludeStep, openStep, stopStep, updateFrame } from '../frames.ts'
 import { failure, isFailure, runsMembersApart, stoppedOutcome } from '../outcomes.ts'
-import { SKIPPED } from '../scope.ts'
+import { keptFor } from '../rerun/kept.ts'
 import { frameOf, indexOf, iterates } from '../state/lookup.ts'
 import type { Frame, Outcome, Progress, StepState, Stop } from '../state/types.ts'
 import { bytesOf } from '../state/values.ts'
@@ -20,7 +20,10 @@ export function progressOf({ progress }: StepState): Progress {
 export function openContainer(tx: Transition, step: Container, total: number, more?: Partial<Progress>): void {
   // Inside items and rounds a container's span id follows from its key, since its frame does not stay.
   const span = step.key === ROOT || step.indices.length > 0 ? undefined : newSpanId(tx)
-  updateFrame(tx.run, step, { span, progress: { total, opened: 0, ended: 0, failed: 0, bytes: 0, ...more } })
+  updateFrame(tx.run, step, {
+    span,
+    progress: { total, opened: 0, ended: 0, failed: 0, bytes: 0, rejoins: keptFor(tx.run, step.key)?.opened, ...more },
+  })
   revisit(tx, step)
 }
 
@@ -72,7 +75,7 @@ function memberEnded(tx: Transition, step: Container, member: Step, state: StepS
   if (wins) progress.winner = indexOf(member)
   updateFrame(tx.run, step, { progress, ...(wins && { endsRun: state.endsRun, dueAt: undefined }) })
   revisit(tx, step)
-  if (wins) stopMembers(tx, step, 'cancel')
+  if (wins && progress.rejoins === undefined) stopMembers(tx, step, 'cancel')
   else if (undecided && progress.halted) stopMembers(tx, step, 'drain')
 }
 
@@ -138,9 +141,4 @@ export function summaryOf(step: Step, state: StepState): JsonObject {
 export function branchOf({ node, position }: Step, { progress }: StepState): string | undefined {
   const index = node.kind === 'switch' ? progress?.last : node.kind === 'parallel' ? progress?.winner : undefined
   return index === undefined ? undefined : position.members[index]?.node.id
-}
-
-/** A member as templates see it. One that was stopped for another's sake counts as skipped, whatever it got done. */
-export function shownState(container: StepState, member: StepState | undefined): StepState {
-  return !member || (member.stopped && container.progress?.winner !== undefined) ? SKIPPED : member
 }

@@ -3,11 +3,11 @@ import { memberOf, type Step } from '../../definition/plan.ts'
 import type { RunState } from '../context.ts'
 import { lazyArray } from '../lazy.ts'
 import { isFailure } from '../outcomes.ts'
-import { outputOf, viewError } from '../scope.ts'
+import { outputOf, shownState, viewError } from '../scope.ts'
 import { iterationAt, iterationsOf } from '../state/lookup.ts'
 import { itemsIn } from '../state/paged-list.ts'
 import type { Iteration, StepState } from '../state/types.ts'
-import { progressOf, shownState } from './container.ts'
+import { progressOf } from './container.ts'
 
 /** What templates read of a `foreach` or a `loop`. */
 export function iterationResults(

@@ -3,17 +3,10 @@ import { memberOf } from '../../definition/plan.ts'
 import type { ParallelNode } from '../../definition/types.ts'
 import type { Fields, NodeBehaviour } from '../context.ts'
 import { lazyFields } from '../lazy.ts'
-import { outputOf, viewStep } from '../scope.ts'
+import { outputOf, shownState, viewStep } from '../scope.ts'
 import { hasMore } from '../state/frame-index.ts'
 import { stateOf } from '../state/lookup.ts'
-import {
-  closeContainer,
-  containerBehaviour,
-  hasLiveMembers,
-  openContainer,
-  openMember,
-  shownState,
-} from './container.ts'
+import { closeContainer, containerBehaviour, hasLiveMembers, openContainer, openMember } from './container.ts'
 
 export const parallel: NodeBehaviour<ParallelNode> = {
   ...containerBehaviour,

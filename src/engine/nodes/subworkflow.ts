@@ -90,8 +90,8 @@ export function childEnded(tx: Transition, key: string, end: ChildEnd): void {
   const child = run.children.get(key)
   if (!child) return
   run.head.descendants += end.runs
-  for (const left of end.notUndone ?? []) run.leftByChildren.push({ ...left, step_key: `${key}/${left.step_key}` })
   if (!run.ended) {
+    for (const left of end.notUndone ?? []) run.leftByChildren.push({ ...left, step_key: `${key}/${left.step_key}` })
     if (absorbTotals(tx, child, end)) reportTotals(tx)
     for (const [index, { event, payload, at }] of (end.signals ?? []).entries()) {
       run.signals.set(`${key}:${index}`, { event, payload: run.values.put(payload), at, lent: run.spec.depth > 0 })

@@ -16,6 +16,8 @@ export interface PastStep {
   child?: string
   /** The run went on past it, so later steps may have acted on how it ended. */
   passed: boolean
+  /** It is a race that stays decided. Its members follow. */
+  decided?: boolean
 }
 
 /** `resume` runs it again under the same idempotency key, `redo` under a new one; `given` takes an output from the request. */
@@ -85,7 +87,8 @@ function* history(retry: Retry): Generator<PastStep> {
   const unborn = new Set(run.unborn)
   const root = stepAt(run.plan.root)
   const rootState = stateOf(run, root)
-  for (const { step, state, passed } of rootState ? stepsIn(retry, root, rootState, false) : []) {
+  for (const past of rootState ? stepsIn(retry, root, rootState, false) : []) {
+    const { step, state, passed } = past
     const child = state.lineage?.find((runId) => !unborn.has(runId))
     const tookNothingUp = state.status !== 'succeeded' && !state.origin && !child
     const decidesRace = state.stopped && (passed || keptFor(run, step.key)?.outcome?.stopped)
@@ -94,7 +97,7 @@ function* history(retry: Retry): Generator<PastStep> {
     // Its guard is asked again.
     if (state.status === 'skipped' && passed && !state.stopped) continue
     inherited.delete(step.key)
-    yield { step, state, child, passed: passed || state.undone === true }
+    yield { ...past, child, passed: passed || state.undone === true }
   }
   for (const key of inherited) {
     const kept = expected(keptFor(run, key), `what ${key} inherited`)
@@ -121,6 +124,7 @@ function* stepsIn(retry: Retry, step: Step, state: StepState, passed: boolean): 
   const winner =
     progress.winner === undefined || !runsMembersApart(step.position) ? undefined : memberOf(step, progress.winner)
   const staysDecided = winner !== undefined && winnerStands(retry, winner)
+  if (staysDecided) yield { step, state, passed: true, decided: true }
   const { kind } = step.node
   const reached =
     step.position === run.plan.root ? run.head.index : kind === 'sequence' || kind === 'loop' ? progress.opened - 1 : 0
@@ -128,10 +132,6 @@ function* stepsIn(retry: Retry, step: Step, state: StepState, passed: boolean): 
     const lost = winner !== undefined && memberState.stopped
     if (lost && staysDecided) yield { step: member, state: { status: 'skipped', stopped: true }, passed: true }
     else yield* stepsIn(retry, member, memberState, !lost && (passed || staysDecided || indexOf(member) < reached))
-  }
-  // A branch that an earlier retry kept as lost, and that this run had no need to open, is in the race again.
-  for (let index = progress.opened; kind === 'parallel' && winner && !staysDecided && index < progress.total; index++) {
-    yield { step: memberOf(step, index), state: { status: 'skipped', stopped: true }, passed: false }
   }
 }
 

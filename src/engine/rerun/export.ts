@@ -50,7 +50,8 @@ function* copies(run: RunState, options: RetryOptions): Generator<() => Copy> {
       yield () => ({ step: copyContainer(run, container) })
     }
     if (past.step.position.members.length > 0) listed.add(past.step.key)
-    yield () => ({ step: copyStep(run, past, action, options) })
+    if (past.decided) yield () => ({ step: { ...copyContainer(run, past.step), opened: past.state.progress?.opened } })
+    else yield () => ({ step: copyStep(run, past, action, options) })
   }
   // A wait that is to wait again must not be ended by a second click of the signal that it took before.
   for (const signal of run.signals.values()) {
@@ -85,7 +86,8 @@ function copyContainer(run: RunState, step: Step): CopiedStep {
   const container = { key: step.key, nature: natureOf(step.node) }
   const state = stateOf(run, step)
   const inherited = keptFor(run, step.key)
-  if (!state?.progress) return { ...container, startedAt: inherited?.startedAt, items: inherited?.items }
+  if (!state?.progress)
+    return { ...container, startedAt: inherited?.startedAt, items: inherited?.items, opened: inherited?.opened }
   const items = step.node.kind === 'foreach' ? itemsOf(run, step as Step<ForeachNode>) : undefined
   return { ...container, startedAt: state.startedAt, items: Array.isArray(items) ? itemsFingerprint(items) : undefined }
 }

@@ -172,6 +172,8 @@ export interface Progress {
   halted?: boolean
   /** The member whose end ended the container early, by `ends_with` or `end_when`. */
   winner?: number
+  /** A retry is joining a kept race again, in which this many members had begun. Its winner stops none of them. */
+  rejoins?: number
   /** Some member was stopped. */
   cutShort?: boolean
   /** A loop's rounds whose `until` has been checked. */
@@ -334,6 +336,8 @@ export interface Kept<Output = Ref<Json>, Error = Outcome['error']>
   /** Outputs that were given by hand for steps inside a subworkflow. */
   outputs?: Output
   startedAt?: number
+  /** For a race that stays decided: how many members had begun. */
+  opened?: number
   /** The fingerprint of a foreach's array. */
   items?: string
 }
