@@ -1,6 +1,6 @@
 /** The real Worker and objects, wrapped to count what Cloudflare bills. Locally they all share this module's memory. */
 import * as server from '../../src/cloudflare/index.ts'
-import { type Parcel, unpack } from '../../src/cloudflare/parcel.ts'
+import { decodeMessage, type RpcMessage } from '../../src/cloudflare/message.ts'
 import { METER_PATH, type Reading, type Unit } from './reading.ts'
 
 /** Longer than the engine's backstops and shorter than a lease. */
@@ -48,16 +48,16 @@ function meterStorage({ id, storage }: DurableObjectState, kind: string): void {
   }
 }
 
-type ShellClass = new (
+type DurableObjectClass = new (
   state: DurableObjectState,
   env: server.Env,
 ) => {
-  call(message: Parcel): Promise<Parcel>
+  call(message: RpcMessage): Promise<RpcMessage>
   fetch(request: Request): Promise<Response>
   alarm(): Promise<void>
 }
 
-function metered(kind: string, Real: ShellClass): ShellClass {
+function metered(kind: string, Real: DurableObjectClass): DurableObjectClass {
   return class extends Real {
     readonly #id: string
     #open = 0
@@ -69,8 +69,8 @@ function metered(kind: string, Real: ShellClass): ShellClass {
       this.#id = String(state.id)
     }
 
-    override call(message: Parcel): Promise<Parcel> {
-      return this.#event(JSON.parse(unpack(message)).method, () => super.call(message))
+    override call(message: RpcMessage): Promise<RpcMessage> {
+      return this.#event(JSON.parse(decodeMessage(message)).method, () => super.call(message))
     }
 
     override fetch(request: Request): Promise<Response> {

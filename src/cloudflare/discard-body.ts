@@ -1,4 +1,4 @@
-const PATIENCE_MS = 1_000
+const DISCARD_TIMEOUT_MS = 1_000
 
 /**
  * The runtime closes a connection whose body was left unread, and a client that is still sending then sees a broken
@@ -7,5 +7,5 @@ const PATIENCE_MS = 1_000
 export async function discardBody({ body }: Request): Promise<void> {
   if (!body || body.locked) return
   const discarded = body.pipeTo(new WritableStream()).catch(() => {})
-  await Promise.race([discarded, scheduler.wait(PATIENCE_MS)])
+  await Promise.race([discarded, scheduler.wait(DISCARD_TIMEOUT_MS)])
 }

@@ -1,11 +1,9 @@
-import type { Host, Listener, Table } from '../server/platform/ports.ts'
+import type { Host, Listener, SqlValue, Table } from '../server/platform/ports.ts'
 import { openListeners } from './listening.ts'
 import { Schema, SqlTable } from './table.ts'
 
 /** `setAlarm` throws past the year 2189. An alarm that fires early finds nothing due and is set again. */
 const LATEST_ALARM_MS = Date.UTC(2180, 0)
-/** A failover delays an alarm by up to a minute. One that is much later than that may never fire. */
-const LOST_ALARM_MS = 300_000
 
 /** One Durable Object's storage, alarm and sockets. */
 export class SqliteHost implements Host {
@@ -20,8 +18,7 @@ export class SqliteHost implements Host {
   #depth = 0
 
   static async open(state: DurableObjectState): Promise<SqliteHost> {
-    const alarm = await state.storage.getAlarm()
-    return new SqliteHost(state, alarm !== null && alarm < Date.now() - LOST_ALARM_MS ? null : alarm)
+    return new SqliteHost(state, await state.storage.getAlarm())
   }
 
   private constructor(state: DurableObjectState, alarm: number | null) {
@@ -35,6 +32,10 @@ export class SqliteHost implements Host {
     this.keyed = new SqlTable(sql, this.#schema, 'keyed')
     this.#storedAlarm = alarm
     this.#alarm = alarm
+  }
+
+  sql<Row>(query: string, ...values: SqlValue[]): Row[] {
+    return this.#state.storage.sql.exec(query, ...values).toArray() as Row[]
   }
 
   transact<Result>(work: () => Result): Result {

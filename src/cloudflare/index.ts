@@ -5,8 +5,8 @@ import { handleRequest } from '../server/router.ts'
 import { sweep } from '../server/sweep/sweep.ts'
 import { serveDashboard } from './dashboard.ts'
 import { discardBody } from './discard-body.ts'
+import { EngineObject, type ObjectClass } from './durable-object.ts'
 import { createPlatform, type Env } from './platform.ts'
-import { type ObjectClass, Shell } from './shell.ts'
 
 export type { Env }
 
@@ -22,34 +22,34 @@ export default {
   },
 }
 
-export class Run extends Shell {
+export class Run extends EngineObject {
   protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Run
 }
 
-export class Queue extends Shell {
+export class Queue extends EngineObject {
   protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Queue
 }
 
-export class Mailbox extends Shell {
+export class Mailbox extends EngineObject {
   protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Mailbox
 }
 
-export class Catalog extends Shell {
+export class Catalog extends EngineObject {
   protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Catalog
 }
 
-export class Registry extends Shell {
+export class Registry extends EngineObject {
   protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Registry
 }
 
-export class Gate extends Shell {
+export class Gate extends EngineObject {
   protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Gate
 }
 
-export class Project extends Shell {
+export class Project extends EngineObject {
   protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Project
 }
 
-export class Schedule extends Shell {
+export class Schedule extends EngineObject {
   protected readonly objectClass: ObjectClass = OBJECT_CLASSES.Schedule
 }

@@ -35,7 +35,7 @@ export function listenTo(
     if (!webSocket) return wake()
     for (const type of ['message', 'close', 'error'] as const) webSocket.addEventListener(type, wake)
     webSocket.accept()
-    void promise.then(() => hangUp(webSocket))
+    void promise.then(() => closeSocket(webSocket))
   }, wake)
 
   return promise.finally(() => {
@@ -75,7 +75,7 @@ function listenerOf(socket: WebSocket): Listener & Attachment {
   const attachment: Attachment = socket.deserializeAttachment()
   const ring = (): void => {
     if (isOpen(socket)) socket.send('news')
-    hangUp(socket)
+    closeSocket(socket)
   }
   const listener = { ...attachment, ring }
   listenerOfSocket.set(socket, listener)
@@ -86,6 +86,6 @@ function isOpen(socket: WebSocket): boolean {
   return socket.readyState === WebSocket.OPEN
 }
 
-function hangUp(socket: WebSocket): void {
+function closeSocket(socket: WebSocket): void {
   if (isOpen(socket)) socket.close(NORMAL_CLOSURE)
 }

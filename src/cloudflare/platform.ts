@@ -1,10 +1,10 @@
 import type { ObjectKind, Platform } from '../server/platform/ports.ts'
 import { redactText } from '../server/redaction.ts'
 import { listenTo } from './listening.ts'
-import { type Parcel, pack, unpack } from './parcel.ts'
+import { decodeMessage, encodeMessage, type RpcMessage } from './message.ts'
 
 interface ObjectStub extends Pick<Fetcher, 'fetch'> {
-  call(message: Parcel): Promise<Parcel>
+  call(message: RpcMessage): Promise<RpcMessage>
 }
 
 /** The bindings of wrangler.toml. Variables and secrets sit beside them. */
@@ -30,7 +30,7 @@ export function createPlatform(env: Env, context: Pick<ExecutionContext, 'waitUn
       return () => clearTimeout(timer)
     },
     // A stub that has thrown stays broken, so none is kept.
-    send: async (kind, name, message) => unpack(await env[kind].getByName(name).call(pack(message))),
+    send: async (kind, name, message) => decodeMessage(await env[kind].getByName(name).call(encodeMessage(message))),
     listen: (kind, name, topic, timeoutMs, signal) => listenTo(env[kind].getByName(name), topic, timeoutMs, signal),
     background: (work) => context.waitUntil(work.catch(logFault)),
     logFault,

@@ -101,6 +101,16 @@ test('an inner rollback undoes a deletion and leaves the outer transaction stand
     expect([host.keyed.get('a'), host.alarm(), await storage.getAlarm()]).toEqual(['kept', LATER, LATER])
   }))
 
+test('SQL is rolled back with the rest, and goes when the object is destroyed', () =>
+  withHost(async (host, storage) => {
+    host.sql('CREATE TABLE notes (text TEXT)')
+    host.sql('INSERT INTO notes VALUES (?), (?)', 'kept', null)
+    rollBack(host, () => host.sql('DELETE FROM notes'))
+    expect(host.sql('SELECT text FROM notes')).toEqual([{ text: 'kept' }, { text: null }])
+    await host.destroy()
+    expect(tablesOf(storage)).toEqual([])
+  }))
+
 test('a rewrite leaves only the rows and the alarm that it puts', () =>
   withHost(async (host, storage) => {
     host.keyed.put('old', '1')

@@ -1,8 +1,8 @@
-import { Shell } from '../../src/cloudflare/shell.ts'
+import { EngineObject } from '../../src/cloudflare/durable-object.ts'
 import { Refusal } from '../../src/common/errors.ts'
 import type { Host } from '../../src/server/platform/ports.ts'
 
-/** An object whose methods show what the shell does for it. */
+/** An object whose methods show what `EngineObject` does for it. */
 export class Probe {
   readonly host: Host
   count = 0
@@ -61,7 +61,7 @@ export class Probe {
   }
 }
 
-export class ProbeShell extends Shell {
+export class ProbeObject extends EngineObject {
   protected readonly objectClass = Probe
 }
 

@@ -1,24 +1,28 @@
 /** The Catalog as one whole, over its shards and their volumes. */
-
 import { type Platform, perIsolate } from '../platform/ports.ts'
 import { allShards } from '../platform/shards.ts'
 import { redactErrors } from '../redaction.ts'
-import { catalogOf } from './address.ts'
-import type { Found, Query } from './search.ts'
-import type { Summary } from './summaries.ts'
+import { catalogName, projectCatalogOf, shardCatalogOf } from './address.ts'
+import type { CheckPlan, Found, FromVolume, Query, Retention, Sending, Stored, Summary } from './calls.ts'
+import { mergeFound } from './queries.ts'
+import { announceVisit } from './visits.ts'
 
 /** When each volume was sealed, as far as this isolate has heard. A seal never moves. */
 const sealsOf = perIsolate(() => new Map<string, number>())
 
-export async function fileSummary(platform: Platform, shard: number, summary: Summary): Promise<void> {
+/** Resolves once lists show the summary and the sweep will act on it. */
+export async function fileSummary(platform: Platform, shard: number, unredacted: Summary): Promise<void> {
+  const summary = { ...unredacted, run: redactErrors(unredacted.run) }
   const createdAt = Date.parse(summary.run.created_at)
-  const redacted = { ...summary, run: redactErrors(summary.run) }
   const seals = sealsOf(platform)
   for (let volume = 0; ; volume++) {
-    const name = `${shard}/${volume}`
-    if (createdAt > (seals.get(name) ?? Infinity)) continue
-    const { sealedAt } = await catalogOf(platform, shard, volume).file(redacted)
-    if (sealedAt !== undefined) seals.set(name, sealedAt)
+    const address = { project: summary.run.project, shard, volume }
+    if (createdAt > (seals.get(catalogName(address)) ?? Infinity)) continue
+    const { sealedAt, unconfirmed }: Stored =
+      (await projectCatalogOf(platform, address).store({ summary })) ??
+      (await shardCatalogOf(platform, shard, volume).file(summary))
+    if (unconfirmed) await announceVisit(platform, shardCatalogOf(platform, shard, 0), address, unconfirmed)
+    if (sealedAt !== undefined) seals.set(catalogName(address), sealedAt)
     if (createdAt <= (sealedAt ?? Infinity)) return
   }
 }
@@ -26,25 +30,49 @@ export async function fileSummary(platform: Platform, shard: number, summary: Su
 /** Up to `limit` rows, newest first. There may be fewer, or none, and yet more `below`. */
 export async function searchCatalog(
   platform: Platform,
-  query: Query,
+  { limit, ...filter }: Query,
 ): Promise<{ rows: Found['rows']; below?: string }> {
-  const answers: Found[] = []
-  await Promise.all(
-    allShards(platform).map(async (shard) => {
-      for (let volume = 0, more = true; more; volume++) {
-        const found = await catalogOf(platform, shard, volume).search({ ...query, limit: query.limit + 1 })
-        answers.push(found)
-        more = found.sealed
-      }
-    }),
+  // One row more tells a last page from a full one.
+  const query = { ...filter, limit: limit + 1 }
+  const answers = await askEveryVolume(
+    platform,
+    async (shard, volume) =>
+      (await projectCatalogOf(platform, { project: query.project, shard, volume }).list({ query })) ??
+      shardCatalogOf(platform, shard, volume).search(query),
   )
-  // Below the highest point where a search stopped, rows may be missing.
-  const horizon =
-    answers
-      .map(({ reached }) => reached ?? '')
-      .sort()
-      .at(-1) ?? ''
-  const merged = answers.flatMap(({ rows }) => rows).filter(({ position }) => position >= horizon)
-  const rows = merged.sort((a, b) => (a.position < b.position ? 1 : -1)).slice(0, query.limit)
-  return { rows, below: merged.length > rows.length ? rows.at(-1)?.position : horizon || undefined }
+  const { rows, reached } = mergeFound(answers, limit)
+  return { rows, below: reached }
 }
+
+export async function askEveryVolume<Answer>(
+  platform: Platform,
+  ask: (shard: number, volume: number) => Promise<FromVolume<Answer>>,
+): Promise<Answer[]> {
+  const askFrom = async (shard: number, volume: number): Promise<Answer[]> => {
+    const answer = await ask(shard, volume)
+    return answer.sealed ? [answer, ...(await askFrom(shard, volume + 1))] : [answer]
+  }
+  return (await Promise.all(allShards(platform).map((shard) => askFrom(shard, 0)))).flat()
+}
+
+/** It keeps what belongs to no shard: schedule checks, sendings and retention settings. */
+const firstCatalog = (platform: Platform) => shardCatalogOf(platform, 0, 0)
+
+export const planScheduleChecks = (platform: Platform, plan: CheckPlan): Promise<void> =>
+  firstCatalog(platform).planChecks(plan)
+
+/** Records that a mailbox is being sent an event in a user's name, so that erasing the user finds it. */
+export const noteSending = (platform: Platform, sending: Sending): Promise<void> =>
+  firstCatalog(platform).noteSending(sending)
+
+/** Some of the user's sendings; none only if none is left. */
+export const sendingsOf = (platform: Platform, user: string): Promise<Sending[]> =>
+  firstCatalog(platform).sendingsOf({ user })
+
+export const forgetSendings = (platform: Platform, sendings: Sending[]): Promise<void> =>
+  firstCatalog(platform).forgetSendings(sendings)
+
+export const readRetention = (platform: Platform): Promise<Retention> => firstCatalog(platform).retention()
+
+export const writeRetention = (platform: Platform, project: string, retentionMs: number | null): Promise<void> =>
+  firstCatalog(platform).setRetention({ project, retentionMs })

@@ -1,11 +1,14 @@
-import { Refusal } from '../../common/errors.ts'
+import { isRefusal, Refusal } from '../../common/errors.ts'
 import type { RunFilter, RunList } from '../../wire/runs.ts'
 import type { Caller, InProject } from '../platform/caller.ts'
 import { mapInParallel } from '../platform/parallel.ts'
+import type { Platform } from '../platform/ports.ts'
 import { allows, checkAllowed } from '../projects/key-limits.ts'
 import { redactErrors } from '../redaction.ts'
 import { runOf } from '../runs/client.ts'
+import type { RunKey } from './calls.ts'
 import { searchCatalog } from './client.ts'
+import { keyOfRun } from './queries.ts'
 
 const DEFAULT_LIMIT = 50
 const CURSOR = /^\d{15}\/run_[0-9a-f]{32}$/
@@ -21,7 +24,9 @@ export async function listRuns(
   if (position !== undefined && !CURSOR.test(position)) {
     throw new Refusal('bad_request', 'cursor is not one that this list gave out.', { field: 'cursor' })
   }
-  const { rows, below } = await searchCatalog(platform, { ...filter, definitions, limit, below: position })
+  const namedRun = await locate(platform, filter.run_id ?? filter.root_run_id)
+  if (namedRun === 'not_found') return { runs: [], page: { has_more: false } }
+  const { rows, below } = await searchCatalog(platform, { ...filter, definitions, namedRun, limit, below: position })
   // During a deploy, a Catalog may not know `definitions` yet.
   const allowed = rows.filter(({ run }) => allows(caller, 'definitions', run.definition_id))
   // A busy run does not pay for a row each time it moves; whoever lists it asks it instead.
@@ -35,5 +40,16 @@ export async function listRuns(
   return {
     runs: runs.filter(({ status }) => status === (filter.status ?? status)).map(redactErrors),
     page: { has_more: below !== undefined, next_cursor: below?.replace('/', '.') },
+  }
+}
+
+/** Asking the run saves an index of ids, which every run would pay for. If it does not answer, the Catalog scans. */
+async function locate(platform: Platform, runId: string | undefined): Promise<RunKey | 'not_found' | undefined> {
+  if (runId === undefined) return undefined
+  try {
+    return keyOfRun(await runOf(platform, runId).summary({}))
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error
+    return isRefusal(error, 'not_found') ? 'not_found' : undefined
   }
 }

@@ -2,24 +2,20 @@
 
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Platform } from '../platform/ports.ts'
-import { allShards } from '../platform/shards.ts'
 import { runOf } from '../runs/client.ts'
-import { catalogOf } from './address.ts'
-import { searchCatalog } from './client.ts'
+import { projectCatalogOf, shardCatalogOf } from './address.ts'
+import { askEveryVolume, searchCatalog } from './client.ts'
 
 const RUNS_ASKED_AT_ONCE = 500
 
-/** When the oldest live tree began: in one project, or with no `project` in any. */
+/** When the oldest live tree began, or earlier: in one project, or with no `project` in any. */
 export async function oldestLiveTree(platform: Platform, project: string | undefined): Promise<number> {
-  let oldest = Infinity
-  await mapInParallel(allShards(platform), async (shard) => {
-    for (let volume = 0, more = true; more; volume++) {
-      const { began = Infinity, sealed } = await catalogOf(platform, shard, volume).oldestLive({ project })
-      oldest = Math.min(oldest, began)
-      more = sealed
-    }
+  const answers = await askEveryVolume(platform, async (shard, volume) => {
+    const own =
+      project === undefined ? null : await projectCatalogOf(platform, { project, shard, volume }).firstLive({})
+    return own ?? shardCatalogOf(platform, shard, volume).oldestLive({ project })
   })
-  return oldest
+  return Math.min(...answers.map(({ began = Infinity }) => began))
 }
 
 /** Asks one page of the project's live runs. `below` is set if there are more to ask. */

@@ -1,8 +1,7 @@
 import { isRefusal, Refusal } from '../../common/errors.ts'
 import { fingerprint } from '../../common/hash.ts'
 import type { Erasure } from '../../wire/runs.ts'
-import { catalogOf } from '../catalog/address.ts'
-import { searchCatalog } from '../catalog/client.ts'
+import { forgetSendings, searchCatalog, sendingsOf } from '../catalog/client.ts'
 import { mailboxNamed } from '../events/client.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'
 import { mapInParallel } from '../platform/parallel.ts'
@@ -56,13 +55,12 @@ export async function eraseSubject(caller: Caller, project: string, userId: stri
 
 /** Returns how many mailboxes it visited. */
 async function eraseSentEvents({ platform }: Caller, user: string): Promise<number> {
-  const index = catalogOf(platform, 0, 0)
   for (let visits = 0; visits <= MAX_TREE_VISITS; ) {
-    const sendings = await index.sendingsOf({ user })
+    const sendings = await sendingsOf(platform, user)
     if (sendings.length === 0) return visits
     const mailboxes = [...new Set(sendings.map(({ mailbox }) => mailbox))]
     await mapInParallel(mailboxes, (name) => mailboxNamed(platform, name).eraseSentBy({ user }))
-    await index.forgetSendings(sendings)
+    await forgetSendings(platform, sendings)
     visits += mailboxes.length + 2
   }
   throw new Refusal('unavailable', "Many of the user's events are erased and more remain; send the request again.")

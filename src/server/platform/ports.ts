@@ -26,6 +26,8 @@ export interface Table<Key extends string | number> {
   scan(range: Range<Key>): [Key, string][]
 }
 
+export type SqlValue = string | number | null
+
 /** A router that waits on an object without keeping it awake. */
 export interface Listener {
   readonly topic: string
@@ -40,6 +42,11 @@ export interface Host {
   readonly numbered: Table<number>
   /** For small rows: a lookup reads the neighbouring rows whole. */
   readonly keyed: Table<string>
+  /**
+   * Runs one SQLite statement on tables of the object's own, with at most 100 values. Each index entry that it adds is
+   * billed as a row. A statement that only reads must begin with `SELECT`.
+   */
+  sql<Row = never>(query: string, ...values: SqlValue[]): Row[]
   /** All of the writes, the alarm's too, or none. */
   transact<Result>(work: () => Result): Result
   /** `null` when none is set, and inside the alarm handler until it is set again. */
@@ -64,7 +71,7 @@ export interface Platform {
   setTimer(delayMs: number, fire: () => void): () => void
   /** Calls an object. A throw may still mean that it ran. */
   send(kind: ObjectKind, name: string, message: string): Promise<string>
-  /** Resolves `true` when rung or cut off, and `false` after `timeoutMs` or on abort. `topic` is under 8 KiB. */
+  /** Resolves `true` when the object has news or the connection is lost, and `false` after `timeoutMs` or on abort. `topic` is under 8 KiB. */
   listen(kind: ObjectKind, name: string, topic: string, timeoutMs: number, signal?: AbortSignal): Promise<boolean>
   /** Lets `work` go on after the reply. It may be cut short, so something stored must stand behind it. */
   background(work: Promise<unknown>): void
@@ -85,7 +92,7 @@ export interface Platform {
 export interface PlatformObject {
   /** Must not throw: after six throws Cloudflare drops the alarm. */
   alarm?(): Promise<void>
-  /** Asked as a listener arrives; `true` rings it at once. */
+  /** Asked as a listener arrives; `true` ends its wait at once. */
   hasNews?(topic: string): boolean
 }
 

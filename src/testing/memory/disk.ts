@@ -1,9 +1,11 @@
 import { Buffer } from 'node:buffer'
-import type { Table } from '../../server/platform/ports.ts'
+import type { SqlValue, Table } from '../../server/platform/ports.ts'
 import { OrderedRows } from './rows.ts'
 import type { Counts } from './seams.ts'
+import { SqlDatabase } from './sqlite.ts'
 
 const MAX_ROW_BYTES = 2_000_000
+const MAX_SQL_VALUES = 100
 
 export interface StoredAlarm {
   readonly atMs: number
@@ -27,12 +29,16 @@ function checkRow(key: string | number, value: string): void {
   if (!value.isWellFormed()) throw new Error(`row ${key} holds half of a surrogate pair, which SQLite would change`)
 }
 
-/** What outlives an object's instances: two tables and an alarm, with a log that undoes uncommitted writes. */
+/** What outlives an object's instances: two tables, a SQL database and an alarm, with a log that undoes uncommitted writes. */
 export class Disk {
   readonly numbered = new OrderedRows<number>()
   readonly keyed = new OrderedRows<string>()
   alarm: StoredAlarm | undefined
-  readonly #undo: (() => void)[] = []
+  /** Made by the first statement. */
+  #database: SqlDatabase | undefined
+  /** `rows` is what the write is billed as. */
+  readonly #uncommitted: { rows: number; undo(): void }[] = []
+  #savepoints = 0
   readonly #counts: Counts
 
   constructor(counts: Counts) {
@@ -40,7 +46,32 @@ export class Disk {
   }
 
   get uncommittedWrites(): number {
-    return this.#undo.length
+    return this.#uncommitted.length
+  }
+
+  get bytes(): number {
+    return this.numbered.bytes + this.keyed.bytes + (this.#database?.bytes ?? 0)
+  }
+
+  /** Every row of every table. A SQL row comes as JSON, with its table's name in place of a key. */
+  allRows(): [key: string | number, value: string][] {
+    const database = this.#database
+    const rowsOf = (table: string) => database?.query(`SELECT * FROM ${table}`) ?? []
+    const sqlRows = (database?.tables() ?? []).flatMap((table) =>
+      rowsOf(table).map((row): [string, string] => [table, JSON.stringify(row)]),
+    )
+    return [...this.numbered.all(), ...this.keyed.all(), ...sqlRows]
+  }
+
+  /** Counts the rows that a statement returns or changes. Cloudflare also counts rows passed over and index entries. */
+  sql<Row>(writer: Writer, query: string, values: SqlValue[]): Row[] {
+    writer.checkAlive()
+    if (values.length > MAX_SQL_VALUES) throw new Error(`${values.length} values; a statement takes ${MAX_SQL_VALUES}`)
+    const rows = /^\s*SELECT\b/.test(query)
+      ? this.#sqlDatabase().query<Row>(query, values)
+      : writer.transact(() => this.#writeSql<Row>(query, values))
+    this.#counts.rowsRead += rows.length
+    return rows
   }
 
   table<Key extends string | number>(rows: OrderedRows<Key>, writer: Writer): Table<Key> {
@@ -68,30 +99,57 @@ export class Disk {
     const before = this.alarm
     if (atMs === null && !before) return
     this.alarm = atMs === null ? undefined : { atMs, failures: 0 }
-    this.#undo.push(() => {
+    const undo = (): void => {
       this.alarm = before
-    })
+    }
+    this.#uncommitted.push({ rows: 1, undo })
   }
 
   clear(): void {
     for (const [key] of this.numbered.all()) this.#write(this.numbered, key, undefined)
     for (const [key] of this.keyed.all()) this.#write(this.keyed, key, undefined)
+    for (const table of this.#database?.tables() ?? []) this.#writeSql(`DROP TABLE ${table}`, [])
   }
 
   /** Undoes all but the first `kept` uncommitted writes. */
   rollBack(kept: number): void {
-    for (const undo of this.#undo.splice(kept).reverse()) undo()
+    for (const { undo } of this.#uncommitted.splice(kept).reverse()) undo()
   }
 
   commit(): void {
     this.#counts.commits++
-    this.#counts.rowsWritten += this.#undo.splice(0).length
+    for (const { rows } of this.#uncommitted.splice(0)) this.#counts.rowsWritten += rows
+    if (this.#savepoints > 0) this.#database?.query('COMMIT')
+    this.#savepoints = 0
+  }
+
+  #sqlDatabase(): SqlDatabase {
+    this.#database ??= new SqlDatabase()
+    return this.#database
+  }
+
+  /** Each statement has a savepoint, so that it is undone in its turn among the other writes. */
+  #writeSql<Row>(query: string, values: SqlValue[]): Row[] {
+    const database = this.#sqlDatabase()
+    const undo = (): void => {
+      database.query('ROLLBACK TO statement')
+      database.query('RELEASE statement')
+      this.#savepoints--
+    }
+    const write = { rows: 0, undo }
+    database.query('SAVEPOINT statement')
+    this.#savepoints++
+    this.#uncommitted.push(write)
+    const changesBefore = database.changes
+    const rows = database.query<Row>(query, values)
+    write.rows = database.changes - changesBefore
+    return rows
   }
 
   #write<Key extends string | number>(rows: OrderedRows<Key>, key: Key, value: string | undefined): void {
     const before = rows.get(key)
     if (before === undefined && value === undefined) return
     rows.set(key, value)
-    this.#undo.push(() => rows.set(key, before))
+    this.#uncommitted.push({ rows: 1, undo: () => rows.set(key, before) })
   }
 }

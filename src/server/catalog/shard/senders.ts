@@ -1,14 +1,8 @@
 /** Which mailboxes were sent events in a user's name, so that erasing the user finds them. */
-import type { Table } from '../platform/ports.ts'
-import { decodeRecord, encodeRecord } from '../platform/record.ts'
-import { under } from '../platform/rows.ts'
-
-/** All hashes. `nonce` tells one sending from another, so that forgetting an old one never hides a new one. */
-export interface Sending {
-  user: string
-  mailbox: string
-  nonce: string
-}
+import type { Table } from '../../platform/ports.ts'
+import { decodeRecord, encodeRecord } from '../../platform/record.ts'
+import { under } from '../../platform/rows.ts'
+import type { Sending } from '../calls.ts'
 
 const keyOf = ({ user, mailbox, nonce }: Sending): string => `sender/${user}/${mailbox}/${nonce}`
 

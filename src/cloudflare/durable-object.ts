@@ -3,20 +3,20 @@ import type { Host, Platform, PlatformObject } from '../server/platform/ports.ts
 import { dispatch } from '../server/platform/rpc.ts'
 import { SqliteHost } from './host.ts'
 import { acceptListener } from './listening.ts'
-import { type Parcel, pack, unpack } from './parcel.ts'
+import { decodeMessage, encodeMessage, type RpcMessage } from './message.ts'
 import { createPlatform, type Env } from './platform.ts'
 
 export type ObjectClass = new (host: Host, platform: Platform) => PlatformObject
 
 /** Runs one of the server's objects as a Durable Object. */
-export abstract class Shell extends DurableObject<Env> {
+export abstract class EngineObject extends DurableObject<Env> {
   protected abstract readonly objectClass: ObjectClass
   readonly #platform = createPlatform(this.env, this.ctx)
-  /** Opened by the first event that needs it: a socket that closes wakes the shell too. */
+  /** Opened by the first event that needs it: a socket that closes wakes the Durable Object too. */
   #opened: Promise<{ host: SqliteHost; object: PlatformObject }> | undefined
 
-  call(message: Parcel): Promise<Parcel> {
-    return this.#handle(async (object) => pack(await dispatch(object, unpack(message))))
+  call(message: RpcMessage): Promise<RpcMessage> {
+    return this.#handle(async (object) => encodeMessage(await dispatch(object, decodeMessage(message))))
   }
 
   override fetch(request: Request): Promise<Response> {

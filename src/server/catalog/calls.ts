@@ -1,0 +1,178 @@
+/**
+ * The calls that Catalog objects answer. A ProjectCatalog indexes the runs of one project and shard. A ShardCatalog
+ * lists a shard's ProjectCatalogs for the sweep, and holds the rows that version 0.1.0 stored until they are copied.
+ */
+import type { Run, RunFilter } from '../../wire/runs.ts'
+
+export interface Filed {
+  run: Run
+  revision: number
+  /** When the sweep should wake the run; `null` for never. */
+  dueAt: number | null
+  /** The run has not moved since, so a list need not ask it. */
+  exact: boolean
+}
+
+export interface Summary extends Filed {
+  /** Someone waits for the answer. Only a Catalog that still runs 0.1.0 reads this. */
+  urgent?: boolean
+  /** The run is being erased: its row goes, and no late summary brings it back. */
+  erases?: boolean
+}
+
+/** Enough to find a run's row without an index of ids. */
+export interface RunKey {
+  definitionId: string
+  createdAt: number
+  runId: string
+}
+
+export interface Query extends RunFilter {
+  project: string
+  rootsOnly?: boolean
+  /** Only runs of one of these. */
+  definitions?: string[]
+  /** The run that `run_id`, or else `root_run_id`, names. Without it those filters scan. */
+  namedRun?: RunKey
+  /** Only runs whose position is below this. */
+  below?: string
+  limit: number
+}
+
+export interface Found {
+  /** Newest first. */
+  rows: (Pick<Filed, 'run' | 'exact'> & { position: string })[]
+  /** The search stopped at this position, with rows below it unread. */
+  reached?: string
+}
+
+/** An answer from one volume. If it is `sealed`, later runs are in the next. */
+export type FromVolume<Answer> = Answer & { sealed: boolean }
+
+export interface CatalogAddress {
+  project: string
+  shard: number
+  volume: number
+}
+
+/** What the sweep needs to know of a ProjectCatalog to leave it alone. The times may be too early, never too late. */
+export interface NextVisit {
+  /** Rises with each change, so that a late message cannot undo a newer one. */
+  sequence: number
+  /** When the first run or tombstone is due. */
+  dueAt: number | null
+  /** When the first of its trees ended. */
+  endedAt: number | null
+}
+
+/** Sent with every call from a ShardCatalog. A ProjectCatalog serves nobody else until one is `complete`. */
+export interface Handover {
+  /** The ShardCatalog has no row of this project, and will never have one. */
+  complete: boolean
+  sealedAt?: number
+}
+
+export interface Stored {
+  /** A summary of a run that began after this was not stored: it belongs to the next volume. */
+  sealedAt?: number
+  /** The write does not count until the shard's directory has this; see `announceVisit`. */
+  unconfirmed?: NextVisit
+}
+
+export interface DueRun extends RunKey {
+  /** When it was due, or when it ended. */
+  at: number
+}
+
+export interface DueRunsRequest {
+  /** Trees that had ended by then are past retention. */
+  endedBy?: number
+  overdueAfter?: DueRun
+  expiredAfter?: DueRun
+  limit: number
+}
+
+export interface DueRuns {
+  overdue: DueRun[]
+  expired: DueRun[]
+  /** Set when both lists are empty. */
+  nextVisit?: NextVisit
+}
+
+/**
+ * `null` means that the handover is not complete: ask the ShardCatalog of the same shard and volume. No method shares a
+ * name with one of 0.1.0, so an object that still runs that code refuses them all and stores nothing.
+ */
+export interface ProjectCatalogCalls {
+  store(request: { summary?: Summary; copied?: Filed[]; handover?: Handover }): Stored | null
+  confirmVisit(request: { sequence: number }): void
+  list(request: { query: Query; handover?: Handover }): FromVolume<Found> | null
+  firstLive(request: { handover?: Handover }): FromVolume<{ began?: number }> | null
+  dueRuns(request: DueRunsRequest): DueRuns
+  /** For a row whose run no longer exists. */
+  remove(key: RunKey): void
+}
+
+/** When the sweep should make sure that a schedule still has its alarm. */
+export interface ScheduleCheck {
+  project: string
+  id: string
+  at: number
+}
+
+export interface CheckPlan {
+  done?: ScheduleCheck[]
+  next: ScheduleCheck[]
+}
+
+/** All hashes. `nonce` tells one sending from another, so that forgetting an old one never hides a new one. */
+export interface Sending {
+  user: string
+  mailbox: string
+  nonce: string
+}
+
+/** The projects that have a setting of their own. */
+export type Retention = [project: string, retentionMs: number][]
+
+export interface RetentionPolicy {
+  defaultRetentionMs?: number
+  /** Unset, the Catalog uses its own, which only the first has. */
+  retention?: Retention
+}
+
+/** What the sweep has to do. `overdue` and `expired` are only of rows that have not been copied. */
+export interface SweepWork {
+  overdue: { runId: string; rowKey: string }[]
+  /** Set if more runs are overdue. */
+  overdueAfter?: string
+  expired: string[]
+  schedules: ScheduleCheck[]
+  retention: Retention
+  /** The ProjectCatalogs that have work. 0.1.0 answers without this and `hasOldRows`. */
+  catalogs?: CatalogAddress[]
+  hasOldRows?: boolean
+}
+
+/** 0.1.0 makes and answers these calls during a deploy, so their names and formats stay. */
+export interface ShardCatalogCalls {
+  file(summary: Summary): Promise<{ sealedAt?: number }>
+  search(query: Query): Promise<FromVolume<Found>>
+  oldestLive(request: { project?: string }): Promise<FromVolume<{ began?: number }>>
+  errands(request: RetentionPolicy & { overdueAfter?: string }): FromVolume<SweepWork>
+  /** For an old row whose run no longer exists. */
+  drop(request: { rowKey: string }): void
+  /** Moves one batch of old rows to their projects' Catalogs. */
+  copyOldRows(): Promise<{ hasOldRows: boolean }>
+
+  // Only for a shard's first volume.
+  planVisit(request: CatalogAddress & NextVisit): void
+
+  // Only for the first volume of the first shard.
+  planChecks(plan: CheckPlan): void
+  noteSending(sending: Sending): void
+  sendingsOf(request: { user: string }): Sending[]
+  forgetSendings(sendings: Sending[]): void
+  retention(): Retention
+  setRetention(request: { project: string; retentionMs: number | null }): void
+}

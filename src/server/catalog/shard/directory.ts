@@ -1,0 +1,78 @@
+/** A shard's ProjectCatalogs, each with the time at which it needs the sweep, so that idle ones are never visited. */
+import type { Host } from '../../platform/ports.ts'
+import { encodeRecord, readRecord } from '../../platform/record.ts'
+import type { CatalogAddress, NextVisit, Retention } from '../calls.ts'
+
+/** The record's format number is the table's. */
+const HAS_TABLE = 'directory'
+
+const SCHEMA = [
+  `CREATE TABLE catalogs (
+    project TEXT NOT NULL,
+    volume INTEGER NOT NULL,
+    sequence INTEGER NOT NULL,
+    due_at INTEGER,
+    ended_at INTEGER,
+    PRIMARY KEY (project, volume)
+  ) WITHOUT ROWID`,
+  'CREATE INDEX catalogs_by_due ON catalogs (due_at) WHERE due_at IS NOT NULL',
+  'CREATE INDEX catalogs_by_end ON catalogs (ended_at) WHERE ended_at IS NOT NULL',
+]
+
+export class Directory {
+  readonly #host: Host
+  readonly #shard: number
+  #hasTable: boolean
+
+  constructor(host: Host, shard: number) {
+    this.#host = host
+    this.#shard = shard
+    this.#hasTable = readRecord<boolean>(host.keyed.get(HAS_TABLE)) ?? false
+  }
+
+  planVisit({ project, volume, sequence, dueAt, endedAt }: CatalogAddress & NextVisit): void {
+    const host = this.#host
+    host.transact(() => {
+      if (!this.#hasTable) {
+        for (const statement of SCHEMA) host.sql(statement)
+        host.keyed.put(HAS_TABLE, encodeRecord(true))
+      }
+      host.sql(
+        `INSERT INTO catalogs VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+         SET sequence = excluded.sequence, due_at = excluded.due_at, ended_at = excluded.ended_at
+         WHERE excluded.sequence > sequence`,
+        ...[project, volume, sequence, dueAt, endedAt],
+      )
+    })
+    this.#hasTable = true
+  }
+
+  all(limit: number): CatalogAddress[] {
+    return this.#select('catalogs LIMIT ?', limit)
+  }
+
+  /** Those with overdue runs come first, and then those with trees past retention. */
+  due(now: number, retention: Retention, defaultRetentionMs: number | undefined, limit: number): CatalogAddress[] {
+    const settings = JSON.stringify(retention)
+    const overdue = this.#select('catalogs WHERE due_at <= ? ORDER BY due_at LIMIT ?', now, limit)
+    const pastOwnRetention = this.#select(
+      'json_each(?) CROSS JOIN catalogs ON project = value ->> 0 WHERE +ended_at <= ? - (value ->> 1) LIMIT ?',
+      ...[settings, now, limit],
+    )
+    const pastDefaultRetention = this.#select(
+      'catalogs WHERE ended_at <= ? AND project NOT IN (SELECT value ->> 0 FROM json_each(?)) ORDER BY ended_at LIMIT ?',
+      ...[defaultRetentionMs === undefined ? -1 : now - defaultRetentionMs, settings, limit],
+    )
+    const found = [...overdue, ...pastOwnRetention, ...pastDefaultRetention]
+    return [...new Map(found.map((address) => [`${address.volume}/${address.project}`, address])).values()].slice(
+      0,
+      limit,
+    )
+  }
+
+  #select(from: string, ...values: (string | number)[]): CatalogAddress[] {
+    if (!this.#hasTable) return []
+    const rows = this.#host.sql<Omit<CatalogAddress, 'shard'>>(`SELECT project, volume FROM ${from}`, ...values)
+    return rows.map((row) => ({ ...row, shard: this.#shard }))
+  }
+}

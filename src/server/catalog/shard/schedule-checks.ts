@@ -1,0 +1,19 @@
+import { fingerprint } from '../../../common/hash.ts'
+import type { Table } from '../../platform/ports.ts'
+import { decodeRecord, encodeRecord } from '../../platform/record.ts'
+import { sortable } from '../../platform/rows.ts'
+import type { CheckPlan, ScheduleCheck } from '../calls.ts'
+
+const CHECKS = 'schedule/'
+
+/** Checks for the same time share a row, so a schedule that is put again and again still ends up with one. */
+const keyOf = ({ project, id, at }: ScheduleCheck): string => `${CHECKS}${sortable(at)}/${fingerprint(project, id)}`
+
+export function planChecks(table: Table<string>, { done = [], next }: CheckPlan): void {
+  for (const check of done) table.delete(keyOf(check))
+  for (const check of next) table.put(keyOf(check), encodeRecord(check))
+}
+
+export function dueChecks(table: Table<string>, now: number, limit: number): ScheduleCheck[] {
+  return table.scan({ from: CHECKS, to: CHECKS + sortable(now + 1), limit }).map(([, text]) => decodeRecord(text))
+}

@@ -1,0 +1,194 @@
+/**
+ * What a shard's projects share. In 0.1.0 it held all of their runs, so it also stands in for a ProjectCatalog: for
+ * callers that run 0.1.0, and for everyone until that project's old rows are copied. A row is deleted here only after
+ * its ProjectCatalog has it, and a search reads here first, so a row that is on its way is never missed.
+ */
+import { Refusal } from '../../../common/errors.ts'
+import { expected } from '../../../common/invariant.ts'
+import { mapInParallel } from '../../platform/parallel.ts'
+import type { Host, Platform } from '../../platform/ports.ts'
+import { readRecord } from '../../platform/record.ts'
+import { parseCatalogName, projectCatalogOf, shardCatalogOf } from '../address.ts'
+import type {
+  CatalogAddress,
+  CheckPlan,
+  Filed,
+  Found,
+  FromVolume,
+  Handover,
+  NextVisit,
+  Query,
+  Retention,
+  RetentionPolicy,
+  Sending,
+  ShardCatalogCalls,
+  Stored,
+  Summary,
+  SweepWork,
+} from '../calls.ts'
+import { mergeFound } from '../queries.ts'
+import { announceVisit } from '../visits.ts'
+import { Directory } from './directory.ts'
+import { expiredRoots, firstRows, forgetTombstones, overdueRuns, removeRow, rowKeyOf, wasErased } from './old-rows.ts'
+import { findOldRuns } from './old-search.ts'
+import { readRetention, writeRetention } from './retention.ts'
+import { dueChecks, planChecks } from './schedule-checks.ts'
+import { forgetSending, noteSending, sendingsOf } from './senders.ts'
+
+const ITEMS_AT_ONCE = 200
+const CATALOGS_AT_ONCE = 1_000
+const ROWS_COPIED_AT_ONCE = 500
+
+export class ShardCatalog implements ShardCatalogCalls {
+  readonly #host: Host
+  readonly #platform: Platform
+  readonly #shard: number
+  readonly #volume: number
+  readonly #directory: Directory
+  /** Only 0.1.0 sealed a ShardCatalog. */
+  readonly #sealedAt: number | undefined
+
+  constructor(host: Host, platform: Platform) {
+    const { shard, volume } = parseCatalogName(host.name)
+    this.#host = host
+    this.#platform = platform
+    this.#shard = shard
+    this.#volume = volume
+    this.#directory = new Directory(host, shard)
+    this.#sealedAt = readRecord(host.keyed.get('sealed'))
+  }
+
+  async file(summary: Summary): Promise<{ sealedAt?: number }> {
+    const { run } = summary
+    const { keyed } = this.#host
+    const createdAt = Date.parse(run.created_at)
+    const isWanted = createdAt <= (this.#sealedAt ?? Infinity) && !wasErased(keyed, run)
+    const old = readRecord<Filed>(keyed.get(rowKeyOf(run)))
+    // Even with nothing to store, the call makes the handover and puts the ProjectCatalog in the directory.
+    const { sealedAt = Infinity } = await this.#forward(run.project, old ? [old] : [], isWanted ? summary : undefined)
+    // 0.1.0 would take one project's seal for the whole shard's. Its run tries again once it has the new code.
+    if (isWanted && createdAt > sealedAt)
+      throw new Refusal('unavailable', 'The engine is being upgraded; try again shortly.')
+    return { sealedAt: this.#sealedAt }
+  }
+
+  async search(query: Query): Promise<FromVolume<Found>> {
+    const old = findOldRuns(this.#host.keyed, query)
+    const answer = await this.#catalogOf(query.project).list({ query, handover: this.#handoverOf(query.project) })
+    const { sealed, ...copied } = expected(answer ?? undefined, 'the answer to a handover')
+    return { ...mergeFound([old, copied], query.limit), sealed: sealed || this.#isSealed }
+  }
+
+  /** Where finding out would take a scan, it answers 0: that only keeps parked events for longer. */
+  async oldestLive({ project }: { project?: string }): Promise<FromVolume<{ began?: number }>> {
+    const unknown = { began: 0, sealed: this.#isSealed }
+    if (this.#hasOldRows(project)) return unknown
+    if (project !== undefined) return this.#firstLive(this.#addressOf(project), this.#handoverOf(project))
+    const catalogs = this.#directory.all(CATALOGS_AT_ONCE + 1)
+    if (catalogs.length > CATALOGS_AT_ONCE) return unknown
+    const answers = await mapInParallel(catalogs, (address) => this.#firstLive(address, { complete: false }))
+    return answers.some(({ began }) => began !== undefined) ? unknown : { sealed: this.#isSealed }
+  }
+
+  errands(request: RetentionPolicy & { overdueAfter?: string }): FromVolume<SweepWork> {
+    const { keyed } = this.#host
+    const now = this.#platform.now()
+    const { defaultRetentionMs, retention = this.retention() } = request
+    this.#host.transact(() => forgetTombstones(keyed, now))
+    return {
+      ...overdueRuns(keyed, now, request.overdueAfter, ITEMS_AT_ONCE),
+      expired: expiredRoots(keyed, now, retention, defaultRetentionMs, ITEMS_AT_ONCE),
+      schedules: dueChecks(keyed, now, ITEMS_AT_ONCE),
+      retention,
+      catalogs: this.#directory.due(now, retention, defaultRetentionMs, CATALOGS_AT_ONCE),
+      hasOldRows: this.#hasOldRows(),
+      sealed: this.#isSealed,
+    }
+  }
+
+  drop({ rowKey }: { rowKey: string }): void {
+    this.#host.transact(() => removeRow(this.#host.keyed, rowKey))
+  }
+
+  /** It needs no cursor: the rows that are left are the ones to copy. */
+  async copyOldRows(): Promise<{ hasOldRows: boolean }> {
+    const rows = firstRows(this.#host.keyed, ROWS_COPIED_AT_ONCE)
+    const projects = [...new Set(rows.map(({ run }) => run.project))]
+    await mapInParallel(projects, (project) =>
+      this.#forward(
+        project,
+        rows.filter(({ run }) => run.project === project),
+      ),
+    )
+    return { hasOldRows: this.#hasOldRows() }
+  }
+
+  planVisit(request: CatalogAddress & NextVisit): void {
+    this.#directory.planVisit(request)
+  }
+
+  planChecks(plan: CheckPlan): void {
+    this.#host.transact(() => planChecks(this.#host.keyed, plan))
+  }
+
+  noteSending(sending: Sending): void {
+    noteSending(this.#host.keyed, sending)
+  }
+
+  sendingsOf({ user }: { user: string }): Sending[] {
+    return sendingsOf(this.#host.keyed, user, ITEMS_AT_ONCE)
+  }
+
+  forgetSendings(sendings: Sending[]): void {
+    this.#host.transact(() => {
+      for (const sending of sendings) forgetSending(this.#host.keyed, sending)
+    })
+  }
+
+  retention(): Retention {
+    return readRetention(this.#host.keyed)
+  }
+
+  setRetention({ project, retentionMs }: { project: string; retentionMs: number | null }): void {
+    writeRetention(this.#host.keyed, project, retentionMs)
+  }
+
+  get #isSealed(): boolean {
+    return this.#sealedAt !== undefined
+  }
+
+  /** Has the ProjectCatalog store old rows and a summary, sees that the sweep will find them, and deletes the rows. */
+  async #forward(project: string, copied: Filed[], summary?: Summary): Promise<Stored> {
+    const answer = await this.#catalogOf(project).store({ copied, summary, handover: this.#handoverOf(project) })
+    const stored = expected(answer ?? undefined, 'the answer to a handover')
+    if (stored.unconfirmed) {
+      const directory = this.#volume === 0 ? this.#directory : shardCatalogOf(this.#platform, this.#shard, 0)
+      await announceVisit(this.#platform, directory, this.#addressOf(project), stored.unconfirmed)
+    }
+    this.#host.transact(() => {
+      for (const { run } of copied) removeRow(this.#host.keyed, rowKeyOf(run))
+    })
+    return stored
+  }
+
+  async #firstLive(address: CatalogAddress, handover: Handover): Promise<FromVolume<{ began?: number }>> {
+    const answer = await projectCatalogOf(this.#platform, address).firstLive({ handover })
+    return expected(answer ?? undefined, 'the answer to a handover')
+  }
+
+  #hasOldRows(project?: string): boolean {
+    return firstRows(this.#host.keyed, 1, project).length > 0
+  }
+
+  #handoverOf(project: string): Handover {
+    return { complete: !this.#hasOldRows(project), sealedAt: this.#sealedAt }
+  }
+
+  #addressOf(project: string): CatalogAddress {
+    return { project, shard: this.#shard, volume: this.#volume }
+  }
+
+  #catalogOf(project: string) {
+    return projectCatalogOf(this.#platform, this.#addressOf(project))
+  }
+}

@@ -1,0 +1,121 @@
+import { expect, onTestFinished } from 'vitest'
+import { Refusal } from '../../src/common/errors.ts'
+import { shardCatalogOf } from '../../src/server/catalog/address.ts'
+import { Catalog } from '../../src/server/catalog/catalog.ts'
+import { fileSummary, searchCatalog } from '../../src/server/catalog/client.ts'
+import { sweep } from '../../src/server/sweep/sweep.ts'
+import { MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
+import { ReleasedCatalog } from './released-catalog.ts'
+import { START_MS } from './summaries.ts'
+
+/** Tries again after `unavailable`, as a run's outbox or a client does. */
+export async function retrying(act) {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await act()
+    } catch (error) {
+      if (tries === 5 || error.body?.error !== 'unavailable') throw error
+    }
+  }
+}
+
+/** Real Catalogs on one shard, with stand-ins for runs. Until `upgrade()`, a `released` world has those of 0.1.0. */
+export function catalogWorld({ released = false, variables = {} } = {}) {
+  let isReleased = (_name) => released
+  /** The last summary of each run that exists. */
+  const runs = new Map()
+  const [woken, erased] = [[], []]
+
+  class Run {
+    constructor({ name }) {
+      this.id = name
+    }
+    repair() {
+      if (runs.has(this.id)) woken.push(this.id)
+      return runs.has(this.id)
+    }
+    async erase() {
+      if (!runs.has(this.id)) throw new Refusal('not_found', 'no such run')
+      if (runs.get(this.id).hasLiveChild) return 'in_flight'
+      erased.push(this.id)
+      await retrying(() => file({ ...runs.get(this.id), revision: 3, erases: true }))
+      runs.delete(this.id)
+      return { runs: 1 }
+    }
+  }
+
+  function AnyCatalog(host, platform) {
+    return new (isReleased(host.name) ? ReleasedCatalog : Catalog)(host, platform)
+  }
+
+  const world = new MemoryWorld({ classes: { Catalog: AnyCatalog, Run }, startMs: START_MS, variables })
+  const { platform } = world
+  onTestFinished(() => expect(world.logged.filter((fault) => !(fault instanceof ObjectReset))).toEqual([]))
+
+  function file(summary) {
+    if (!summary.erases) runs.set(summary.run.run_id, summary)
+    return fileSummary(platform, 0, summary)
+  }
+
+  return {
+    world,
+    runs,
+    woken,
+    erased,
+    file,
+    sweep: () => sweep(platform),
+    /** Gives the new code to every Catalog but those that `spares` names. */
+    upgrade(spares = (_name) => false) {
+      isReleased = spares
+      for (const object of world.objects('Catalog')) object.restart()
+    },
+    /** Every page, newest first. */
+    async list(filter = {}, limit = 50) {
+      const found = []
+      let below: string | undefined
+      do {
+        const page = await searchCatalog(platform, { project: 'default', ...filter, limit, below })
+        found.push(...page.rows.map(({ run }) => run))
+        below = page.below
+      } while (below)
+      return found
+    },
+    /** As a run of 0.1.0 does it. */
+    async fileAsReleased(summary) {
+      if (!summary.erases) runs.set(summary.run.run_id, summary)
+      for (let volume = 0; ; volume++) {
+        const { sealedAt = Infinity } = await shardCatalogOf(platform, 0, volume).file(summary)
+        if (Date.parse(summary.run.created_at) <= sealedAt) return
+      }
+    },
+    /** As a router of 0.1.0 does it. */
+    async listAsReleased(project = 'default') {
+      const found = []
+      for (let volume = 0, more = true; more; volume++) {
+        const { rows, sealed } = await shardCatalogOf(platform, 0, volume).search({ project, limit: 5_000 })
+        found.unshift(...rows.map(({ run }) => run))
+        more = sealed
+      }
+      return found
+    },
+    /** The Catalog calls that `act` makes, as `<name> <method>`. */
+    async callsOf(act) {
+      const calls = []
+      world.faults.carry = ({ to, message }, deliver) => {
+        if (to.kind === 'Catalog') calls.push(`${to.name} ${JSON.parse(message).method}`)
+        return deliver()
+      }
+      await act()
+      world.faults.carry = undefined
+      return calls
+    },
+    /** Resets a Catalog at its `nth` commit from now. The result says whether that has happened. */
+    resetAt(nth, side) {
+      let commits = 0
+      world.faults.commit = () => (++commits === nth ? side : undefined)
+      return () => commits >= nth
+    },
+    holders: (text) =>
+      world.objects().flatMap(({ name, disk }) => (String(disk.allRows()).includes(text) ? [name] : [])),
+  }
+}
