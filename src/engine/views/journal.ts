@@ -1,9 +1,9 @@
 import type { JsonObject } from '../../common/json-types.ts'
 import { timestamp } from '../../common/time.ts'
 import type { JournalEvent } from '../../wire/runs.ts'
-import type { RunState } from '../state/run-state.ts'
-import type { Ended, Entry } from '../transition.ts'
-import { load } from './run.ts'
+import type { RunState } from '../context.ts'
+import type { Ended, Entry } from '../state/journal.ts'
+import { load } from '../state/values.ts'
 
 const KINDS = {
   succeeded: 'step_finished',
@@ -19,13 +19,13 @@ export function viewEntry(run: RunState, entry: Entry, seq: number, at: number, 
 }
 
 function endedPayload(run: RunState, ended: Ended, withValues: boolean): JsonObject {
-  const { place, attempt, status, event, kept, retrying } = ended
+  const { key, attempt, status, event, kept, retrying } = ended
   const fields = {
-    step_key: place.key,
+    step_key: key,
     attempt,
     status,
-    output: withValues ? load(run, ended.output) : undefined,
-    error: load(run, ended.error),
+    output: withValues ? load(run.values, ended.output) : undefined,
+    error: load(run.values, ended.error),
     event,
     cost_usd: ended.cost,
     child_run_id: ended.childRunId,

@@ -1,0 +1,45 @@
+/**
+ * When to tell the Catalog. Each summary costs rows, so a busy run sends few: it promises to have moved by some time
+ * a few minutes off, and lists ask the run itself for the rest.
+ */
+import type { RunState } from '../../../engine/index.ts'
+import { OVERDUE_MS } from '../../platform/alarms.ts'
+import type { Outbox } from './outbox.ts'
+
+/** Cloudflare's alarms can be a minute late. */
+const LEAST_MARGIN_MS = 60_000
+
+export interface Movement {
+  now: number
+  /** When the run is next due to move by itself. */
+  deadline: number
+  changed: boolean
+  /** The promise is put off only when an alarm fires, so a short wait costs no summary. */
+  onAlarm?: boolean
+}
+
+export function updateListing(run: RunState, outbox: Outbox, { now, deadline, changed, onAlarm }: Movement): void {
+  const { listing, erasure, setAside } = outbox.notes
+  if (erasure) return
+  const next = !setAside && hasUndelivered(run, outbox) ? now : deadline
+  const dueAt = next === Infinity ? null : next + OVERDUE_MS
+  const promised = listing?.dueAt ?? Infinity
+  const isLeased = run.attemptIndex.held > 0
+  // `started` doubles the time until a lease counts as lost. With long leases, following that would cost rows at every step.
+  const leewayMs = 2 * OVERDUE_MS + (isLeased ? next - now : 0)
+  const sooner = !listing || promised > next + leewayMs
+  const later = (onAlarm || run.ended) && promised < next + LEAST_MARGIN_MS
+  const stale = listing?.ended !== run.ended || (listing.exact && changed && !run.ended)
+  if (!sooner && !later && !stale) return
+  // The sweep never looks in on a run that promised nothing, so its end cannot be left to an alarm.
+  const urgent = sooner || (run.ended && promised === Infinity) || outbox.summary?.urgent
+  outbox.notes.listing = { dueAt, ended: run.ended, exact: run.ended || (later && !isLeased) }
+  // An ended run is about to finish telling its parent and mailboxes, and then one summary will do for both.
+  outbox.post({ type: 'summary', urgent, delayed: run.ended && dueAt !== null && !urgent }, now)
+}
+
+/** Messages, other than the summary itself, that only this run's alarm would send again. */
+function hasUndelivered(run: RunState, { messages, summary }: Outbox): boolean {
+  const waitsForChildren = messages.get('ended') !== undefined && run.children.size > 0
+  return messages.size > Number(summary !== undefined) + Number(waitsForChildren)
+}

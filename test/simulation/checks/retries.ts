@@ -1,0 +1,91 @@
+import { jsonEqual } from '../../../src/common/json.ts'
+import { memberOf, type Step } from '../../../src/definition/plan.ts'
+import type { Attempt } from '../../../src/wire/runs.ts'
+import { attemptsAt, type History, isInside, lineageOf, type RunRecord, workAt } from '../history.ts'
+import type { Execution } from '../ledger.ts'
+import { readingOf } from '../oracle/reading.ts'
+import { ensure } from '../violation.ts'
+import { outcomesAt } from './compensation.ts'
+
+/** Compensations and `on_failure` belong to one run's ending, and its retry has its own. */
+function isKeepable({ plan }: RunRecord, stepKey: string): boolean {
+  const { isCompensation, onFailure } = plan.step(stepKey).position
+  return !isCompensation && !onFailure
+}
+
+/** Applies to a retry and to the runs under one. */
+export function checkRetry({ records, ledger }: History, record: RunRecord): void {
+  const root = records.get(record.run.root_run_id)?.run
+  if (!root?.retry_of) return
+  const retries = ledger.retries.filter(({ of }) => of === root.retry_of)
+  ensure(
+    retries.every(({ runId = root.run_id }) => runId === root.run_id),
+    'a run has one retry',
+    retries,
+  )
+  const lineage = lineageOf(records, record.run.run_id)
+  const forerunners = [...records.values()].filter(
+    (other) => other !== record && lineageOf(records, other.run.run_id) === lineage,
+  )
+  for (const attempt of record.attempts.filter(({ kept, status }) => kept && status === 'succeeded')) {
+    const earned = forerunners.flatMap((other) => attemptsAt(other, attempt.step_key)).filter(({ kept }) => !kept)
+    const real = earned.some(({ status, output }) => status === 'succeeded' && jsonEqual(output, attempt.output))
+    ensure(real && isKeepable(record, attempt.step_key), 'a retry keeps real results', { attempt, earned })
+  }
+  const before = forerunners.find(({ run }) => run.root_run_id === root.retry_of)
+  if (!before || retries.some(({ request }) => request.from_step !== undefined)) return
+  // A child that succeeded runs again only if its step was undone, and then it starts afresh.
+  if (!isResumed(records, before)) return
+  // Another version may give a step's id to something else.
+  if (before.run.definition_version !== record.run.definition_version) return
+  checkDecisions(record, before)
+  for (const { lease } of ledger.executions) {
+    if (lease.run_id !== record.run.run_id || !isKeepable(record, lease.step_key)) continue
+    const old = ledger.executions.find(
+      (other) => other.lease.run_id === before.run.run_id && other.lease.step_key === lease.step_key,
+    )
+    const succeeded = attemptsAt(before, lease.step_key).at(-1)?.status === 'succeeded'
+    const undone = outcomesAt(before, lease.step_key).some(({ status }) => status === 'succeeded')
+    ensure(!succeeded || undone, 'a retry pays for no step twice', { lease, old })
+    const rightKey = !old || (old.lease.idempotency_key === lease.idempotency_key) !== undone
+    ensure(rightKey, 'in a retry only a compensated step gets a new idempotency key', { lease, old })
+  }
+}
+
+/** A race whose winner the retry kept is not run again. */
+function checkDecisions(record: RunRecord, before: RunRecord): void {
+  for (const { step, winner } of readingOf(before).containers.values()) {
+    if (winner === undefined || readingOf(before).ends.get(step.key)?.result.status !== 'succeeded') continue
+    const under = (around: Step) =>
+      record.attempts.filter(({ step_key }) => isInside(record.plan.step(step_key), around))
+    const ran = ({ kept, lease_owner, child_run_id }: Attempt) => !kept && Boolean(lease_owner ?? child_run_id)
+    const won = under(memberOf(step, winner))
+    const isKept = won.length > 0 && won.every(({ kept }) => kept)
+    const again = under(step).filter((attempt) => ran(attempt) && isKeepable(record, attempt.step_key))
+    ensure(!isKept || again.length === 0, 'a race whose winner is kept stays decided', { race: step.key, again })
+  }
+}
+
+function isResumed(records: History['records'], { run }: RunRecord): boolean {
+  const parent = records.get(run.parent_run_id ?? '')
+  if (!parent) return true
+  return attemptsAt(parent, run.parent_step_key ?? '').at(-1)?.status !== 'succeeded' && isResumed(records, parent)
+}
+
+/** Without `force`, no `at_most_once` body may begin again in a retry unless it reported a failure. */
+export function checkUnforcedRetries({ records, ledger }: History): void {
+  if (ledger.retries.length === 0 || ledger.retries.some(({ request }) => request.force)) return
+  const latest = new Map<string, Execution>()
+  for (const execution of ledger.executions.filter(({ beganMs }) => beganMs !== undefined)) {
+    const { run_id, step_key } = execution.lease
+    const record = records.get(run_id)
+    if (!record || workAt(record, step_key)?.effect !== 'at_most_once' || !isKeepable(record, step_key)) continue
+    const step = `${lineageOf(records, run_id)} ${step_key}`
+    const before = latest.get(step)
+    ensure(!before || before.result?.type === 'fail', 'a retry repeats no at_most_once body unless forced', {
+      before,
+      execution,
+    })
+    latest.set(step, execution)
+  }
+}
