@@ -1,11 +1,12 @@
 import { Buffer } from 'node:buffer'
 import type { SqlValue, Table } from '../../server/platform/ports.ts'
 import { OrderedRows } from './rows.ts'
-import type { Counts } from './seams.ts'
 import { SqlDatabase } from './sqlite.ts'
 
 const MAX_ROW_BYTES = 2_000_000
 const MAX_SQL_VALUES = 100
+
+type Counts = Record<'rowsRead' | 'rowsWritten' | 'commits', number>
 
 export interface StoredAlarm {
   readonly atMs: number

@@ -1,7 +1,6 @@
 /** The runs of one project on one shard. It calls no other object and has no alarm. */
 import { TOMBSTONE_MS } from '../../../common/limits.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
-import { encodeRecord, readRecord } from '../../platform/record.ts'
 import type {
   DueRuns,
   DueRunsRequest,
@@ -17,6 +16,7 @@ import type {
   Summary,
 } from '../calls.ts'
 import { keyOfRun } from '../queries.ts'
+import { records } from '../records.ts'
 import { earlier, endedRoots, forgetTombstones, overdueRuns, type VisitTimes, visitTimes } from './due.ts'
 import { findRuns, oldestLive } from './search.ts'
 import { createTables, deleteRun, eraseRun, putRun } from './tables.ts'
@@ -27,7 +27,7 @@ export const SEAL_BYTES = 8_000_000_000
 const SEAL_AHEAD_MS = 60_000
 const STATE = 'state'
 
-/** Written with the tables. The record's format number is theirs too. */
+/** Stored only once the tables exist. */
 interface State {
   handedOver: boolean
   sealedAt?: number
@@ -46,7 +46,7 @@ export class ProjectCatalog implements ProjectCatalogCalls {
   #hasTables: boolean
 
   constructor(host: Host, platform: Platform) {
-    const state = readRecord<State>(host.keyed.get(STATE))
+    const state = records.read<State>(host.keyed.get(STATE))
     this.#host = host
     this.#platform = platform
     this.#state = state ?? EMPTY
@@ -147,6 +147,6 @@ export class ProjectCatalog implements ProjectCatalogCalls {
 
   #update(changes: Partial<State>): void {
     this.#state = { ...this.#state, ...changes }
-    if (this.#hasTables) this.#host.keyed.put(STATE, encodeRecord(this.#state))
+    if (this.#hasTables) this.#host.keyed.put(STATE, records.encode(this.#state))
   }
 }

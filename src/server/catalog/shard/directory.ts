@@ -1,9 +1,8 @@
 /** A shard's ProjectCatalogs, each with the time at which it needs the sweep, so that idle ones are never visited. */
 import type { Host } from '../../platform/ports.ts'
-import { encodeRecord, readRecord } from '../../platform/record.ts'
 import type { CatalogAddress, NextVisit, Retention } from '../calls.ts'
+import { records } from '../records.ts'
 
-/** The record's format number is the table's. */
 const HAS_TABLE = 'directory'
 
 const SCHEMA = [
@@ -27,7 +26,7 @@ export class Directory {
   constructor(host: Host, shard: number) {
     this.#host = host
     this.#shard = shard
-    this.#hasTable = readRecord<boolean>(host.keyed.get(HAS_TABLE)) ?? false
+    this.#hasTable = records.read<boolean>(host.keyed.get(HAS_TABLE)) ?? false
   }
 
   planVisit({ project, volume, sequence, dueAt, endedAt }: CatalogAddress & NextVisit): void {
@@ -35,7 +34,7 @@ export class Directory {
     host.transact(() => {
       if (!this.#hasTable) {
         for (const statement of SCHEMA) host.sql(statement)
-        host.keyed.put(HAS_TABLE, encodeRecord(true))
+        host.keyed.put(HAS_TABLE, records.encode(true))
       }
       host.sql(
         `INSERT INTO catalogs VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE

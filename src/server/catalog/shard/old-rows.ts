@@ -5,10 +5,10 @@
 import { fingerprint } from '../../../common/hash.ts'
 import type { Run } from '../../../wire/runs.ts'
 import type { Table } from '../../platform/ports.ts'
-import { decodeRecord, readRecord } from '../../platform/record.ts'
 import { after, sortable, under, walk } from '../../platform/rows.ts'
 import type { Filed, Retention, SweepWork } from '../calls.ts'
 import { keyOfRun, positionOf } from '../queries.ts'
+import { records } from '../records.ts'
 
 const RUNS = 'run/'
 const DUE = 'due/'
@@ -21,12 +21,12 @@ export const runsOf = (project?: string): string => (project === undefined ? RUN
 export const runsOfUser = (project: string, userId: string): string => `user/${fingerprint(project, userId)}/`
 export const rowKeyOf = (run: Run): string => runsOf(run.project) + positionOf(keyOfRun(run))
 
-export function firstRows(table: Table<string>, limit: number, project?: string): Filed[] {
-  return table.scan({ ...under(runsOf(project)), limit }).map(([, text]) => decodeRecord(text))
+export function firstRows(table: Table<string>, limit: number): Filed[] {
+  return table.scan({ ...under(RUNS), limit }).map(([, text]) => records.decode(text))
 }
 
 export function removeRow(table: Table<string>, rowKey: string): void {
-  const filed = readRecord<Filed>(table.get(rowKey))
+  const filed = records.read<Filed>(table.get(rowKey))
   if (!filed) return
   const { project, correlation, run_id } = filed.run
   table.delete(rowKey)
@@ -37,13 +37,13 @@ export function removeRow(table: Table<string>, rowKey: string): void {
 
 /** A tombstone does not name its project, so it cannot be copied. It stays here until it is forgotten. */
 export function wasErased(table: Table<string>, run: Run): boolean {
-  return readRecord<number>(table.get(ERASED + run.run_id)) === Date.parse(run.created_at)
+  return records.read<number>(table.get(ERASED + run.run_id)) === Date.parse(run.created_at)
 }
 
 export function forgetTombstones(table: Table<string>, now: number): void {
   for (const [key, text] of table.scan({ from: FORGET, to: FORGET + sortable(now), limit: FORGOTTEN_AT_ONCE })) {
     table.delete(key)
-    table.delete(ERASED + decodeRecord<string>(text))
+    table.delete(ERASED + records.decode<string>(text))
   }
 }
 
@@ -56,7 +56,7 @@ export function overdueRuns(
   const rows = table.scan({ from: from ?? DUE, to: DUE + sortable(now + 1), limit })
   const last = rows[limit - 1]?.[0]
   return {
-    overdue: rows.map(([key, text]) => ({ runId: key.slice(key.lastIndexOf('/') + 1), rowKey: decodeRecord(text) })),
+    overdue: rows.map(([key, text]) => ({ runId: key.slice(key.lastIndexOf('/') + 1), rowKey: records.decode(text) })),
     overdueAfter: last && after(last),
   }
 }
@@ -76,7 +76,7 @@ export function expiredRoots(
     const from = runsOf(project)
     const endedRoots = { from, to: from + sortable(cutoff + 1), containing: ['"depth":0,', '"ended_at"'] }
     for (const [, text] of walk(table, endedRoots)) {
-      const { run } = decodeRecord<Filed>(text)
+      const { run } = records.decode<Filed>(text)
       if (Date.parse(run.ended_at ?? '') <= cutoff && expired.push(run.run_id) === limit) return expired
     }
   }

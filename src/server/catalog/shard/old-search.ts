@@ -1,8 +1,8 @@
 /** Lists from the rows that 0.1.0 stored, where only `user_id` has an index. */
 import type { Table } from '../../platform/ports.ts'
-import { decodeRecord, readRecord } from '../../platform/record.ts'
 import type { Filed, Found, Query } from '../calls.ts'
 import { filterOf, MAX_ROWS_EXAMINED, rangeOf } from '../queries.ts'
+import { records } from '../records.ts'
 import { runsOf, runsOfUser } from './old-rows.ts'
 
 /** For a search that has to parse the rows that it passes over. */
@@ -20,7 +20,7 @@ export function findOldRuns(table: Table<string>, query: Query): Found {
   const read = table.scan({ ...range, from: edge ?? range.from, containing: sifts ? containing : [], limit: atOnce })
   const rows: Found['rows'] = []
   for (const [key, text] of read) {
-    const filed = readRecord<Filed>(user_id === undefined ? text : table.get(decodeRecord(text)))
+    const filed = records.read<Filed>(user_id === undefined ? text : table.get(records.decode(text)))
     const position = key.slice(prefix.length)
     if (filed && matches(filed.run)) rows.push({ run: filed.run, exact: filed.exact, position })
     if (rows.length === limit) return { rows, reached: position }

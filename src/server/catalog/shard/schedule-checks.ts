@@ -1,8 +1,8 @@
 import { fingerprint } from '../../../common/hash.ts'
 import type { Table } from '../../platform/ports.ts'
-import { decodeRecord, encodeRecord } from '../../platform/record.ts'
 import { sortable } from '../../platform/rows.ts'
 import type { CheckPlan, ScheduleCheck } from '../calls.ts'
+import { records } from '../records.ts'
 
 const CHECKS = 'schedule/'
 
@@ -11,9 +11,9 @@ const keyOf = ({ project, id, at }: ScheduleCheck): string => `${CHECKS}${sortab
 
 export function planChecks(table: Table<string>, { done = [], next }: CheckPlan): void {
   for (const check of done) table.delete(keyOf(check))
-  for (const check of next) table.put(keyOf(check), encodeRecord(check))
+  for (const check of next) table.put(keyOf(check), records.encode(check))
 }
 
 export function dueChecks(table: Table<string>, now: number, limit: number): ScheduleCheck[] {
-  return table.scan({ from: CHECKS, to: CHECKS + sortable(now + 1), limit }).map(([, text]) => decodeRecord(text))
+  return table.scan({ from: CHECKS, to: CHECKS + sortable(now + 1), limit }).map(([, text]) => records.decode(text))
 }

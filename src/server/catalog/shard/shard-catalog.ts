@@ -3,11 +3,12 @@
  * callers that run 0.1.0, and for everyone until that project's old rows are copied. A row is deleted here only after
  * its ProjectCatalog has it, and a search reads here first, so a row that is on its way is never missed.
  */
-import { Refusal } from '../../../common/errors.ts'
+
 import { expected } from '../../../common/invariant.ts'
 import { mapInParallel } from '../../platform/parallel.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
-import { readRecord } from '../../platform/record.ts'
+import { hasRows } from '../../platform/rows.ts'
+import { beingUpgraded } from '../../platform/rpc.ts'
 import { parseCatalogName, projectCatalogOf, shardCatalogOf } from '../address.ts'
 import type {
   CatalogAddress,
@@ -27,9 +28,19 @@ import type {
   SweepWork,
 } from '../calls.ts'
 import { mergeFound } from '../queries.ts'
+import { records } from '../records.ts'
 import { announceVisit } from '../visits.ts'
 import { Directory } from './directory.ts'
-import { expiredRoots, firstRows, forgetTombstones, overdueRuns, removeRow, rowKeyOf, wasErased } from './old-rows.ts'
+import {
+  expiredRoots,
+  firstRows,
+  forgetTombstones,
+  overdueRuns,
+  removeRow,
+  rowKeyOf,
+  runsOf,
+  wasErased,
+} from './old-rows.ts'
 import { findOldRuns } from './old-search.ts'
 import { readRetention, writeRetention } from './retention.ts'
 import { dueChecks, planChecks } from './schedule-checks.ts'
@@ -55,7 +66,7 @@ export class ShardCatalog implements ShardCatalogCalls {
     this.#shard = shard
     this.#volume = volume
     this.#directory = new Directory(host, shard)
-    this.#sealedAt = readRecord(host.keyed.get('sealed'))
+    this.#sealedAt = records.read(host.keyed.get('sealed'))
   }
 
   async file(summary: Summary): Promise<{ sealedAt?: number }> {
@@ -63,12 +74,11 @@ export class ShardCatalog implements ShardCatalogCalls {
     const { keyed } = this.#host
     const createdAt = Date.parse(run.created_at)
     const isWanted = createdAt <= (this.#sealedAt ?? Infinity) && !wasErased(keyed, run)
-    const old = readRecord<Filed>(keyed.get(rowKeyOf(run)))
+    const old = records.read<Filed>(keyed.get(rowKeyOf(run)))
     // Even with nothing to store, the call makes the handover and puts the ProjectCatalog in the directory.
     const { sealedAt = Infinity } = await this.#forward(run.project, old ? [old] : [], isWanted ? summary : undefined)
     // 0.1.0 would take one project's seal for the whole shard's. Its run tries again once it has the new code.
-    if (isWanted && createdAt > sealedAt)
-      throw new Refusal('unavailable', 'The engine is being upgraded; try again shortly.')
+    if (isWanted && createdAt > sealedAt) throw beingUpgraded()
     return { sealedAt: this.#sealedAt }
   }
 
@@ -177,7 +187,7 @@ export class ShardCatalog implements ShardCatalogCalls {
   }
 
   #hasOldRows(project?: string): boolean {
-    return firstRows(this.#host.keyed, 1, project).length > 0
+    return hasRows(this.#host.keyed, runsOf(project))
   }
 
   #handoverOf(project: string): Handover {
