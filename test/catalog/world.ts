@@ -1,8 +1,8 @@
 import { expect, onTestFinished } from 'vitest'
 import { Refusal } from '../../src/common/errors.ts'
 import { shardCatalogOf } from '../../src/server/catalog/address.ts'
-import { Catalog } from '../../src/server/catalog/catalog.ts'
 import { fileSummary, searchCatalog } from '../../src/server/catalog/client.ts'
+import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { sweep } from '../../src/server/sweep/sweep.ts'
 import { MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
 import { ReleasedCatalog } from './released-catalog.ts'
@@ -45,7 +45,7 @@ export function catalogWorld({ released = false, variables = {} } = {}) {
   }
 
   function AnyCatalog(host, platform) {
-    return new (isReleased(host.name) ? ReleasedCatalog : Catalog)(host, platform)
+    return new (isReleased(host.name) ? ReleasedCatalog : OBJECT_CLASSES.Catalog)(host, platform)
   }
 
   const world = new MemoryWorld({ classes: { Catalog: AnyCatalog, Run }, startMs: START_MS, variables })
