@@ -56,6 +56,17 @@ export async function bundleServer(entry = 'src/cloudflare/index.ts') {
   return text.replace('stepward-build-hash', createHash('sha256').update(text).digest('hex').slice(0, 16))
 }
 
+/** sql.js calls `require('node:crypto')`, which an ES module cannot. This turns such a call into an import. */
+const importBuiltins = {
+  name: 'import-builtins',
+  setup(build) {
+    build.onResolve({ filter: /^node:/ }, ({ kind, path }) =>
+      kind === 'require-call' ? { path, namespace: 'builtin' } : undefined,
+    )
+    build.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({ contents: `export * from '${path}'` }))
+  },
+}
+
 /** The entries share chunks, so that an error class is the same class in all of them. */
 export async function bundleLibrary() {
   const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
@@ -67,6 +78,9 @@ export async function bundleLibrary() {
       testing: 'src/testing/index.ts',
       cli: 'src/cli/main.ts',
     },
+    plugins: [...common.plugins, importBuiltins],
+    // This build holds its WebAssembly, so users do not install the package's 30 MB.
+    alias: { 'sql.js': 'sql.js/dist/sql-wasm-inline.js' },
     splitting: true,
     chunkNames: 'chunks/[name]-[hash]',
     platform: 'neutral',

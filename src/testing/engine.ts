@@ -12,7 +12,9 @@ import type { Attempt } from '../wire/runs.ts'
 import { DEFAULT_POOL } from '../wire/steps.ts'
 import { ClockDriver } from './clock-driver.ts'
 import { Exchange } from './exchange.ts'
-import { MemoryWorld, SeededRandom } from './memory/index.ts'
+import { SeededRandom } from './memory/random.ts'
+import { loadSqlite } from './memory/sqlite.ts'
+import { MemoryWorld } from './memory/world.ts'
 import { isLostResult, StandIns, withoutLostResults } from './stand-ins.ts'
 
 export interface TestEngineOptions {
@@ -40,7 +42,8 @@ const UNREACHABLE_MS = 2 ** 50
  * const { output } = await engine.client.runs.startAndWait(support, { ticket: 'Q-1' })
  * ```
  */
-export function createTestEngine(options: TestEngineOptions): Promise<TestEngine> {
+export async function createTestEngine(options: TestEngineOptions): Promise<TestEngine> {
+  await loadSqlite()
   return new TestEngine(options).serve()
 }
 

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { createPlatform } from '../../src/cloudflare/platform.ts'
-import { catalogOf } from '../../src/server/catalog/address.ts'
+import { shardCatalogOf } from '../../src/server/catalog/address.ts'
 import { withhold } from '../../src/server/http/withhold.ts'
 import { ROUTES } from '../../src/server/routes.ts'
 import { leaseOne, memoryEngine, task } from './fixtures.ts'
@@ -174,7 +174,7 @@ describe('a credential in an error', () => {
       world
         .objects()
         .filter(({ kind }) => kind === 'Catalog')
-        .map(({ disk }) => disk.keyed.all()),
+        .map(({ disk }) => disk.allRows()),
     )
 
   test("is in the run's own record, and not in the Catalog, a list or a bulk answer", async () => {
@@ -205,7 +205,7 @@ describe('a credential in an error', () => {
     const { api, world, settle } = memoryEngine()
     await api.post('/definitions', task('job'))
     const run = { ...(await api.post('/runs', { definition_id: 'job' })), status: 'failed', error: error.message }
-    await settle(catalogOf(world.platform, 0, 0).file({ run, revision: 1_000, dueAt: null, exact: true }))
+    await settle(shardCatalogOf(world.platform, 0, 0).file({ run, revision: 1_000, dueAt: null, exact: true }))
     expect(stored(world)).toContain('SEEN_credential')
     expect((await api.get('/runs')).runs).toMatchObject([{ error: 'SEEN_error at https://h/?key=[redacted]' }])
   })

@@ -113,7 +113,7 @@ export function newEngine(variables = {}, classes = {}) {
       world
         .objects()
         .filter(({ name, disk }) => {
-          const rows = [...disk.numbered.all(), ...disk.keyed.all()]
+          const rows = disk.allRows()
           return rows.length > 0 && JSON.stringify([name, rows]).includes(text)
         })
         .map(({ kind }) => kind),

@@ -84,6 +84,8 @@ describe.each(['1', '4'])('on %s shards', (STEPWARD_SHARDS) => {
       await engine.launch(steps)
     }
     await engine.advance(2 * DAY)
+    // The first visits each Catalog once, and learns that the runs which were due have moved on.
+    expect(await engine.post('/sweep')).toEqual({ woken: 0, erased: 0 })
     const cost = await engine.costOf(async () => expect(await engine.post('/sweep')).toEqual({ woken: 0, erased: 0 }))
     expect(cost).toMatchObject({ requests: Number(STEPWARD_SHARDS), rowsWritten: 0 })
   })

@@ -7,7 +7,7 @@ test('a step is leased and finished while the Catalog is down', async () => {
   const engine = newEngine()
   const id = await engine.launch([sleep('nap', HOUR), task('a')])
   await engine.advance(2 * HOUR)
-  const mend = engine.intercept('Catalog.file', lost)
+  const mend = engine.intercept('Catalog.store', lost)
   const lease = await engine.lease()
   await engine.report([{ lease_id: lease.lease_id, type: 'complete' }])
   expect((await engine.run(id)).status).toBe('succeeded')
@@ -19,7 +19,7 @@ test('a step is leased and finished while the Catalog is down', async () => {
 test('with the Catalog down, only a start that is safe to repeat is told to try again', async () => {
   const engine = newEngine()
   await engine.define('flow', [task('a')])
-  const mend = engine.intercept('Catalog.file', lost)
+  const mend = engine.intercept('Catalog.store', lost)
   await engine.start('flow')
   expect(await refusal(engine.start('flow', null, { idempotency_key: 'k' }))).toMatchObject({ http: 503 })
   mend()

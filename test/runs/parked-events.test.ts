@@ -87,7 +87,7 @@ describe('how long an event is kept', () => {
     const engine = newEngine()
     const id = await engine.launch(waiting({}, sleep('s', 31 * DAY)))
     await engine.publish({ payload: 1 })
-    engine.intercept('Catalog.oldestLive', lost)
+    engine.intercept('Catalog.firstLive', lost)
     await engine.advance(31 * DAY + SECOND)
     expect((await engine.run(id)).output).toBe(1)
   })

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
-import { Catalog, SEAL_BYTES } from '../../src/server/catalog/catalog.ts'
+import { SEAL_BYTES } from '../../src/server/catalog/project/project-catalog.ts'
+import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { DAY, foreach, HOUR, MINUTE, range, SECOND, sleep, task, wait } from '../engine/nodes.ts'
 import { inTurn, newEngine } from './engine.ts'
 
@@ -103,7 +104,7 @@ test('raising STEPWARD_SHARDS strands no run, key, list entry or waiting worker'
   }
   await engine.advance(SECOND)
   expect(idsOf(await engine.list('status=succeeded&limit=7')).sort()).toEqual(ids.sort())
-  expect(engine.world.objects('Catalog').filter(({ disk }) => disk.keyed.size > 0)).toHaveLength(5)
+  expect(engine.world.objects('Catalog').filter(({ disk }) => String(disk.allRows()).includes('run_'))).toHaveLength(5)
   expect((await engine.delete('/subjects/u')).erased).toBe(40)
 })
 
@@ -115,9 +116,9 @@ test('a claim reaches the oldest work on a quiet shard while others stay busy', 
 })
 
 test('a full Catalog volume is sealed; lists, updates, the sweep and erasure span the volumes', async () => {
-  class NearlyFull extends Catalog {
+  class NearlyFull extends OBJECT_CLASSES.Catalog {
     constructor(host, platform) {
-      super({ ...host, sizeBytes: () => host.sizeBytes() + SEAL_BYTES - 4_000 }, platform)
+      super({ ...host, sizeBytes: () => host.sizeBytes() + SEAL_BYTES - 40_000 }, platform)
     }
   }
   const engine = newEngine({}, { Catalog: NearlyFull })
@@ -126,7 +127,7 @@ test('a full Catalog volume is sealed; lists, updates, the sweep and erasure spa
     await engine.advance(2 * MINUTE)
     return engine.start('flow', null, { correlation: { user_id: 'u' } })
   })
-  expect(engine.world.objects('Catalog').length).toBeGreaterThan(2)
+  expect(engine.world.objects('Catalog').map(({ name }) => name)).toContain('0/2/default')
   expect(idsOf(await engine.list('limit=5'))).toEqual(ids.toReversed())
   await engine.advance(HOUR)
   for (const object of engine.world.objects('Run')) object.dropAlarm()

@@ -1,5 +1,5 @@
 /** Removing from a mailbox what is too old to be wanted, and what an erasure left in its file. */
-import { catalogOf } from '../catalog/address.ts'
+import { forgetSendings } from '../catalog/client.ts'
 import { oldestLiveTree } from '../catalog/live-runs.ts'
 import { wakeBy } from '../platform/alarms.ts'
 import type { Host, Platform } from '../platform/ports.ts'
@@ -48,7 +48,10 @@ export class Cleanup {
     const next = this.#host.transact(() => this.#events.purge(now, oldestLive))
     const spent = this.#spentSendings(now)
     if (spent.length > 0) {
-      await catalogOf(this.#platform, 0, 0).forgetSendings(spent.map(([, text]) => records.decode(text)))
+      await forgetSendings(
+        this.#platform,
+        spent.map(([, text]) => records.decode(text)),
+      )
     }
     this.#host.transact(() => {
       for (const [key] of spent) keyed.delete(key)

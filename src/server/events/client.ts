@@ -6,7 +6,7 @@
 import { fingerprint } from '../../common/hash.ts'
 import type { Json } from '../../common/json-types.ts'
 import type { Delivery } from '../../engine/index.ts'
-import type { Sending } from '../catalog/senders.ts'
+import type { Sending } from '../catalog/calls.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
 import type { Period } from '../runs/client.ts'

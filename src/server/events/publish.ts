@@ -2,7 +2,7 @@ import { fingerprint } from '../../common/hash.ts'
 import { canonicalJson } from '../../common/json.ts'
 import { timestamp } from '../../common/time.ts'
 import type { EventReceipt, EventRequest } from '../../wire/runs.ts'
-import { catalogOf } from '../catalog/address.ts'
+import { noteSending } from '../catalog/client.ts'
 import type { Caller, InProject } from '../platform/caller.ts'
 import { mailboxName, mailboxOf } from './client.ts'
 import { deliverAll } from './deliver.ts'
@@ -26,7 +26,7 @@ export async function publishEvent(
           nonce: platform.randomHex(8),
         }
   // The index goes first, so that no event is ever stored where an erasure would not look.
-  if (sending) await catalogOf(platform, 0, 0).noteSending(sending)
+  if (sending) await noteSending(platform, sending)
   const digest = fingerprint(canonicalJson(payload))
   const accepted = await mailbox.publish({ project, payload, digest, idHash, idIsGenerated, broadcast, sending })
   let { deliveries } = accepted

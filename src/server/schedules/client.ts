@@ -2,8 +2,8 @@ import { Refusal } from '../../common/errors.ts'
 import { checkInput } from '../../definition/input-schema.ts'
 import type { ScheduleRequest, Schedule as ScheduleView } from '../../wire/operations.ts'
 import type { Page } from '../../wire/runs.ts'
-import { catalogOf } from '../catalog/address.ts'
-import type { ScheduleCheck } from '../catalog/catalog.ts'
+import type { ScheduleCheck } from '../catalog/calls.ts'
+import { planScheduleChecks } from '../catalog/client.ts'
 import { resolveDefinition } from '../definitions/client.ts'
 import { OVERDUE_MS } from '../platform/alarms.ts'
 import { mapInParallel } from '../platform/parallel.ts'
@@ -44,7 +44,7 @@ export async function putSchedule(platform: Platform, settings: ScheduleSettings
   await index.put(id, id)
   const schedule = await scheduleOf(platform, project, id).put(settings)
   await index.put(id, id)
-  await catalogOf(platform, 0, 0).planChecks({ next: nextCheck(schedule) })
+  await planScheduleChecks(platform, { next: nextCheck(schedule) })
   return schedule
 }
 
@@ -64,7 +64,7 @@ export async function checkSchedules(platform: Platform, due: ScheduleCheck[]): 
         if (schedule) plan.next.push(...nextCheck(schedule))
       }, platform.logFault),
   )
-  await catalogOf(platform, 0, 0).planChecks(plan)
+  await planScheduleChecks(platform, plan)
 }
 
 export async function getSchedule(platform: Platform, project: string, id: string): Promise<ScheduleView> {
@@ -81,7 +81,7 @@ export async function pauseSchedule(
 ): Promise<ScheduleView> {
   const schedule = await scheduleOf(platform, project, id).setPaused(paused)
   if (!schedule) throw notFound(project, id)
-  if (!paused) await catalogOf(platform, 0, 0).planChecks({ next: nextCheck(schedule) })
+  if (!paused) await planScheduleChecks(platform, { next: nextCheck(schedule) })
   return schedule
 }
 

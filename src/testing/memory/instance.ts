@@ -122,6 +122,7 @@ export class Instance implements Writer {
       name: object.name,
       numbered: disk.table(disk.numbered, this),
       keyed: disk.table(disk.keyed, this),
+      sql: (query, ...values) => disk.sql(this, query, values),
       transact: (work) => this.transact(work),
       alarm: () => (disk.alarm && disk.alarm !== this.firing ? disk.alarm.atMs : null),
       setAlarm: (atMs) => {
@@ -131,7 +132,7 @@ export class Instance implements Writer {
       },
       destroy: async () => rewrite(() => {}),
       rewrite,
-      sizeBytes: () => disk.numbered.bytes + disk.keyed.bytes,
+      sizeBytes: () => disk.bytes,
       listeners: () =>
         [...object.listeners].reverse().map((listener) => ({
           topic: listener.topic,

@@ -12,7 +12,7 @@ import type { RunStorage } from '../storage.ts'
 import { ensure } from '../violation.ts'
 import { erasedFromMs } from './events.ts'
 
-const rowsOf = ({ disk }: MemoryObject): [string | number, string][] => [...disk.numbered.all(), ...disk.keyed.all()]
+const rowsOf = ({ disk }: MemoryObject): [string | number, string][] => disk.allRows()
 
 const describe = (object: MemoryObject) => ({
   object: `${object.kind} ${object.name}`,
