@@ -10,7 +10,7 @@ export interface Problem {
   line?: number
   column?: number
   /** The open waits, when a signal could go to any of them. */
-  waits?: { run_id: string; step_key: string }[]
+  waits?: ApiError['body']['waits']
 }
 
 const ADVICE: Record<string, string | undefined> = {
@@ -34,7 +34,7 @@ export function noteProblem({ error, message, file, line, column, waits = [] }: 
   const advice = ADVICE[error]
   if (advice) note(advice)
   if (waits.length > 0) note('Send it to one of these runs, with --step-key and the key beside it:')
-  for (const { run_id, step_key } of waits) note(`  ${run_id}  ${step_key}`)
+  for (const { run_id, step_key } of waits) note(`  ${run_id}  ${step_key ?? '(no wait is open yet)'}`)
 }
 
 /** Explains on standard error, and gives the exit code. */

@@ -74,6 +74,8 @@ describe.skipIf(!CHROMIUM)('nested runs in the dashboard', () => {
     await button(page, '1 failed').click()
     await inspects(page, 'orders[1]')
     await details(page).getByText('A-1 is negative').waitFor()
+    await button(page, 'orders[1]/review/refuse').click()
+    await inspects(page, 'orders[1]/review/refuse')
   })
 
   test('an event goes to the wait that was chosen, in the dialog or in the timeline', async () => {
@@ -90,6 +92,43 @@ describe.skipIf(!CHROMIUM)('nested runs in the dashboard', () => {
     await button(page, 'Send to this wait').click()
     await button(page, 'Send').click()
     await expect.poll(openWaits, { timeout: 20_000 }).toEqual(['orders[0]/review/approval'])
+  })
+
+  test('any one of thousands of open waits can be found and sent to', async () => {
+    const wait = { id: 'reply', kind: 'wait_event', event: 'replied', key: '${item}', timeout_ms: 600_000 }
+    const steps = [{ id: 'guests', kind: 'foreach', over: 'input', max_items: 2_500, body: wait }]
+    const document = { id: 'guests', body: { steps } }
+    const page = await open(await runs().start(document, TEN_THOUSAND.slice(0, 2_500), runs().waitsFor(1_000)))
+    await node(page, 'reply').getByText('2,500 waiting').waitFor()
+    await page.getByLabel('Find a step').fill('[2499]')
+    await page.getByRole('treeitem', { name: 'guests[2499]' }).click()
+    await button(page, 'Send to this wait').click()
+    await button(page, 'Send').click()
+    await page.getByRole('treeitem', { name: 'succeeded guests[2499]' }).waitFor()
+  })
+
+  test('a compensation is inside the block that it cleaned up, or at the end if the run was undone', async () => {
+    const undoable = (id) => ({ id, kind: 'task', compensate: { id: `un${id}` } })
+    const fail = (id) => ({ id, kind: 'fail', message: 'no' })
+    const steps = [
+      { id: 'try', kind: 'sequence', on_error: 'continue', steps: [undoable('book'), fail('full')] },
+      {
+        id: 'outer',
+        kind: 'sequence',
+        steps: [{ id: 'inner', kind: 'sequence', steps: [undoable('pay'), fail('late')] }],
+      },
+    ]
+    expect(await outline(await open(await runs().start({ id: 'undone', body: { steps } }, {})))).toEqual([
+      'try failed',
+      ' book succeeded',
+      ' full failed',
+      ' book/unbook succeeded',
+      'outer failed',
+      ' inner failed',
+      '  pay succeeded',
+      '  late failed',
+      'outer/inner/pay/unpay succeeded',
+    ])
   })
 
   test('the losers of a race are stopped and undone, and nothing looks like a failure', async () => {
@@ -192,6 +231,10 @@ describe.skipIf(!CHROMIUM)('nested runs in the dashboard', () => {
     const { run_id } = await stage.client.runs.startAndWait({ definitionId: wide.id, input: TEN_THOUSAND })
     const page = await open(run_id)
     expect(await node(page, 'store').innerText()).toContain('9,999 succeeded')
+    await node(page, 'check')
+      .locator('.tally > span', { has: page.getByTitle('skipped') })
+      .getByText('9,999')
+      .waitFor()
     await node(page, 'check').click()
     await inspects(page, 'rows[7777]/check')
     await page.getByRole('treeitem', { name: 'failed check', selected: true }).waitFor()

@@ -60,7 +60,8 @@ function sourced(document: DefinitionDocument, file: string, text: string): Sour
       if (isObject(node) && typeof node.id === 'string') advanceTo(`['"\`]${anySpelling(node.id)}['"\`]\\s*[,}]`)
       else if (offset >= 0 && typeof key === 'string' && !STRUCTURE.has(key)) {
         const earlier = usesByMembers(follow(document as unknown as Json, place.slice(0, depth - 1)), key)
-        for (let use = 0; use <= earlier; use++) advanceTo(`\\b${anySpelling(key)}\\s*[:(]`)
+        const pattern = `\\b${anySpelling(key)}\\s*${earlier > 0 ? ':' : '[:(]'}`
+        for (let use = 0; use <= earlier; use++) advanceTo(pattern)
       }
     }
     return offset < 0 ? { file } : positionAt(file, text, offset)

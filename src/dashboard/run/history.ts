@@ -33,8 +33,7 @@ export class History {
   async catchUp(signal: AbortSignal, show: (snapshot: Snapshot) => void): Promise<Snapshot> {
     for (;;) {
       const isFirst = this.#attemptCursor === undefined
-      const query = { cursor: this.#attemptCursor, limit: PAGE_ITEMS, values: false, signal }
-      const detail = await this.#client.runs.get(this.#runId, query)
+      const detail = await this.#readPage(this.#attemptCursor, signal)
       const { page, attempts } = detail
       const hasRoom = this.#ended.size < MOST_ITEMS
       if (hasRoom) {
@@ -45,12 +44,31 @@ export class History {
       // A page that ended attempts have nearly filled has no room for the live ones, so those get one of their own.
       const hasLive = page.resume_cursor && (!page.has_more || !attempts[PAGE_ITEMS / 2]?.ended_at)
       if (hasRoom && !hasLive) continue
+      const whole = hasRoom ? await this.#withOpenWaits(detail, signal) : detail
       await this.#readSpans(signal)
       this.#caughtUp = true
-      const snapshot = this.#snapshot(detail, hasRoom && !page.has_more ? 'whole' : 'partial')
+      const snapshot = this.#snapshot(whole, hasRoom && !whole.page.has_more ? 'whole' : 'partial')
       show(snapshot)
       return snapshot
     }
+  }
+
+  #readPage(cursor: string | undefined, signal: AbortSignal): Promise<RunDetail> {
+    return this.#client.runs.get(this.#runId, { cursor, limit: PAGE_ITEMS, values: false, signal })
+  }
+
+  /** A backlog of work is left unread, but of thousands of open waits someone may be looking for one. */
+  async #withOpenWaits(detail: RunDetail, signal: AbortSignal): Promise<RunDetail> {
+    const attempts = [...detail.attempts]
+    let { page } = detail
+    while (detail.run.waiting_on?.reason === 'event' && page.has_more && attempts.length < MOST_ITEMS) {
+      const next = await this.#readPage(page.next_cursor, signal)
+      // A run that has moved lists its live attempts from the start again, and is read again anyway.
+      if (next.seq !== detail.seq || next.page.resume_cursor !== page.resume_cursor) break
+      attempts.push(...next.attempts)
+      page = next.page
+    }
+    return { ...detail, attempts, page }
   }
 
   async #readSpans(signal: AbortSignal): Promise<void> {

@@ -1,8 +1,7 @@
 /** One line of a run's timeline, and how each is made from what the engine reports. */
-import { isObject } from '../../common/json.ts'
 import type { Step } from '../../definition/plan.ts'
 import type { Attempt, StepProgress } from '../../wire/runs.ts'
-import type { Span, StepError } from '../../wire/steps.ts'
+import type { Span } from '../../wire/steps.ts'
 import { tokensOf } from '../format.ts'
 import type { State } from '../parts/status.tsx'
 
@@ -113,16 +112,7 @@ export function containerRow(step: Step, progress: Progress): Row {
 }
 
 /** A container inside an item or a round is reported only by its span. */
-export function progressOfSpan({ attributes, start_time, end_time, error }: Span): Progress {
-  const { step_key, status, branch, stopped, exhausted } = attributes as Partial<Progress>
-  return {
-    step_key,
-    status: status ?? 'running',
-    branch,
-    stopped,
-    exhausted,
-    started_at: start_time,
-    ended_at: end_time,
-    error: isObject(error) ? (error as unknown as StepError) : undefined,
-  }
+export function progressOfSpan({ attributes, start_time, end_time }: Span): Progress {
+  const { step_key, status = 'running', branch, stopped, exhausted } = attributes as Partial<Progress>
+  return { step_key, status, branch, stopped, exhausted, started_at: start_time, ended_at: end_time }
 }

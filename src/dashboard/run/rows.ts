@@ -70,10 +70,14 @@ class TreeBuilder {
     } else this.#put(row, step.position.isCompensation ? this.#holderOfUndo(row) : this.container(parentOf(step)))
   }
 
-  /** A stopped branch or a failed item is undone before it ends. What the whole run undoes goes to the top level. */
+  /**
+   * The branch or item that a compensation cleaned up: the innermost one whose own container had not ended by then.
+   * What the whole run undoes goes to the top level.
+   */
   #holderOfUndo({ step, endedAt = Infinity }: Row): Row | undefined {
+    const waitsForIt = (row: Row | undefined): boolean => row !== undefined && (row.endedAt ?? Infinity) >= endedAt
     let holder = this.container(parentOf(parentOf(step) as Step))
-    while (holder && (holder.endedAt ?? Infinity) < endedAt) holder = holder.parent
+    while (holder && !waitsForIt(holder) && !waitsForIt(holder.parent)) holder = holder.parent
     return holder
   }
 
@@ -139,4 +143,14 @@ export function leadingRow(rows: Row[] = []): Row | undefined {
   const live = rows.filter(({ endedAt }) => endedAt === undefined)
   const ended = rows.find(isFailure) ?? rows.findLast(({ state }) => state === 'succeeded') ?? rows.at(-1)
   return live.find(({ state }) => state === 'running') ?? live[0] ?? ended
+}
+
+/** The step inside a failed container that failed last, at any depth. */
+export function causeOf(container: Row): Row | undefined {
+  const failed = container.progress && isFailure(container) ? container.children.filter(isFailure) : []
+  const last = failed
+    .filter(({ step }) => !step.position.isCompensation)
+    .sort((a, b) => (a.endedAt ?? 0) - (b.endedAt ?? 0))
+    .at(-1)
+  return last && (causeOf(last) ?? last)
 }

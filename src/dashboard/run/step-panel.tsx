@@ -14,12 +14,13 @@ import { Icon } from '../parts/icon.tsx'
 import { JsonView } from '../parts/json-view.tsx'
 import { Await } from '../parts/notices.tsx'
 import { Badge, type State } from '../parts/status.tsx'
-import { Facts, RunLink } from '../parts/text.tsx'
+import { Facts, RunLink, StepLink } from '../parts/text.tsx'
 import { useClient } from '../session.ts'
 import { Failure } from './failure.tsx'
 import { byState } from './marks.ts'
 import { Panel } from './panel.tsx'
 import { fullName, type Row } from './row.ts'
+import { causeOf } from './rows.ts'
 import { SignalDialog } from './signal-dialog.tsx'
 
 /** Holding an arrow key passes over many rows, and only the one that it stops on needs its values. */
@@ -128,14 +129,16 @@ export function StepPanel({ position: { node }, row, state, instances, onSelect 
     </button>
   )
   const { attempt, span, progress } = row ?? {}
+  const cause = row && !progress?.error ? causeOf(row) : undefined
+  const failedAt = cause && <StepLink stepKey={cause.step.key} onShow={() => onSelect(cause.id)} />
   const facts = row ? factsOf(row) : { status: <Badge state={state} /> }
   return (
     <Panel title={row ? fullName(row) : node.id} action={close}>
       {row && !span && instances.length > 1 && <Instances rows={instances} shown={row} onSelect={onSelect} />}
-      <Facts facts={span ? facts : { ...facts, ...factsOfNode(node) }} />
+      <Facts facts={span ? facts : { ...facts, 'failed at': failedAt, ...factsOfNode(node) }} />
       <Fragment key={row?.id}>
         {row && <SendToWait row={row} />}
-        <Failure error={(attempt ?? progress)?.error} />
+        <Failure error={(attempt ?? cause?.attempt ?? cause?.progress ?? progress)?.error} />
         {attempt && <AttemptValues attempt={attempt} />}
         <JsonView label="Error" value={span?.error} />
         <JsonView label="Input" value={span?.input} />
