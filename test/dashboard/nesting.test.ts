@@ -51,7 +51,7 @@ describe.skipIf(!CHROMIUM)('nested runs in the dashboard', () => {
   test('items hold their own steps, and a tolerated one its compensation', async () => {
     const page = await open(await waitingOrders(40, -1, 900))
     expect(await outline(page)).toEqual([
-      'orders running',
+      'orders waiting',
       ' orders[0] succeeded',
       '  charge succeeded',
       '  review succeeded',
@@ -62,9 +62,9 @@ describe.skipIf(!CHROMIUM)('nested runs in the dashboard', () => {
       '  review failed',
       '   refuse failed',
       '  charge/refund succeeded',
-      ' orders[2] running',
+      ' orders[2] waiting',
       '  charge succeeded',
-      '  review running',
+      '  review waiting',
       '   approval waiting',
     ])
     expect(await node(page, 'charge').innerText()).toContain('3 succeeded')

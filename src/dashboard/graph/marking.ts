@@ -34,5 +34,5 @@ export interface Marking {
 export function markOf({ marks }: Pick<Marking, 'marks'>, { node, parent }: Position): Mark | undefined {
   if (!marks) return undefined
   const isPassedOver = parent?.node.kind === 'switch' && parent.members.some((other) => marks.has(other.node.id))
-  return marks.get(node.id) ?? { state: isPassedOver ? 'not_taken' : 'not_reached' }
+  return marks.get(node.id) ?? (isPassedOver ? { state: 'not_taken', note: 'not taken' } : { state: 'not_reached' })
 }

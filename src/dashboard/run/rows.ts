@@ -109,10 +109,16 @@ function index(roots: Row[]): Rows {
   return { roots, byId, ofStep, ofNode: Map.groupBy(ofStep.values(), ({ step }) => step.node.id) }
 }
 
-/** Gives each container the totals of what it holds. `rows` has every row before those inside it. */
+function holdsOnlyWaits({ children }: Row): boolean {
+  const live = children.filter(({ endedAt }) => endedAt === undefined)
+  return live.length > 0 && live.every(({ state }) => state === 'waiting')
+}
+
+/** Gives each container the state and totals of what it holds. `rows` has every row before those inside it. */
 function addUp(rows: Row[], hasUnpriced: boolean): void {
   for (const row of rows.toReversed()) {
     const { parent } = row
+    if (row.progress && row.state === 'running' && holdsOnlyWaits(row)) row.state = 'waiting'
     row.costIsPartial = hasUnpriced && (row.tokens > 0 || row.cost > 0)
     if (!parent?.progress) continue
     parent.tokens += row.tokens
