@@ -14,8 +14,8 @@ const ROWS_BEYOND = 8
 const OPEN_UP_TO = 12
 /** So do items and rounds that hold steps of their own, if there are more of them than this. */
 const ITEMS_OPEN_UP_TO = 3
-/** Deeper trees are moved to the left, so that the names in view keep their room. */
-const DEEPEST_INDENT = 7
+/** In a deeper tree each level is indented less, so that the names keep their room. */
+const FULL_INDENT_UP_TO = 7
 const FOLDS_DRAWN = 12
 
 function beginsOpen({ children, parent, step, progress }: Row): boolean {
@@ -132,7 +132,7 @@ export function Timeline({ snapshot: { run, attempts, extent }, rows, selected, 
 
   const from = Math.max(0, Math.min(first, lines.length - ROWS_IN_VIEW) - ROWS_BEYOND)
   const shown = lines.slice(from, from + ROWS_IN_VIEW + 2 * ROWS_BEYOND)
-  const outdent = Math.max(0, ...shown.map(({ depth }) => depth - DEEPEST_INDENT))
+  const indent = FULL_INDENT_UP_TO / Math.max(FULL_INDENT_UP_TO, ...shown.map(({ depth }) => depth))
   return (
     <section class="card timeline" aria-label="Timeline" aria-busy={extent === 'loading'}>
       <header class="card-heading">
@@ -173,7 +173,7 @@ export function Timeline({ snapshot: { run, attempts, extent }, rows, selected, 
                 key={line.row.id}
                 line={line}
                 index={from + index}
-                outdent={outdent}
+                indent={indent}
                 selected={line.row === selected}
                 scale={scale}
                 now={now}
