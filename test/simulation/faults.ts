@@ -1,4 +1,5 @@
-import type { Call, Faults, MemoryObject, MemoryWorld } from '../../src/testing/memory/index.ts'
+import type { Call, Faults, MemoryWorld } from '../../src/testing/memory/index.ts'
+import type { ObjectHandle } from '../../src/testing/memory/seams.ts'
 import type { Dice } from './dice.ts'
 
 const MAX_RATES = {
@@ -31,7 +32,7 @@ export class InjectedFault extends Error {}
 export class Weather {
   readonly struck = new Map<Fault, number>()
   firstStrikeMs = Number.POSITIVE_INFINITY
-  readonly lostAlarms = new Set<MemoryObject>()
+  readonly lostAlarms = new Set<ObjectHandle>()
   readonly #rates = new Map<Fault, number>()
   readonly #dice: Dice
   readonly #world: MemoryWorld

@@ -1,11 +1,10 @@
-import { treeHasEnded } from '../../src/engine/erasure.ts'
-import type { RunState } from '../../src/engine/state/run-state.ts'
+import { treeHasEnded } from '../../src/engine/index.ts'
 import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import type { Host } from '../../src/server/platform/ports.ts'
-import { RunLog } from '../../src/server/runs/object/log.ts'
+import { RunLog, type StoredRun } from '../../src/server/runs/object/log.ts'
 import { getRun, readJournal } from '../../src/server/runs/reads.ts'
 import { type MemoryObject, MemoryWorld } from '../../src/testing/memory/index.ts'
-import { checkReplay } from './checks/replay.ts'
+import { checkReplay, checkState } from './checks/state.ts'
 import { type History, readRecord } from './history.ts'
 import type { Stage } from './stage.ts'
 
@@ -24,17 +23,17 @@ export class RunStorage {
   }
 
   /** The run as a fresh instance would load it. */
-  load({ disk }: MemoryObject): RunState | undefined {
+  load({ disk }: MemoryObject): StoredRun | undefined {
     const host = { numbered: disk.numbered } as unknown as Host
     return new RunLog(host, this.#copies.platform).load()
   }
 
   /** The runs that have not ended, or wait for a child to. */
-  unsettled(): RunState[] {
+  unsettled(): StoredRun[] {
     return this.#stage.world.objects('Run').flatMap((object) => {
-      const run = this.#settled.has(object) ? undefined : this.load(object)
-      if (run && treeHasEnded(run)) this.#settled.add(object)
-      return run && !treeHasEnded(run) ? [run] : []
+      const stored = this.#settled.has(object) ? undefined : this.load(object)
+      if (stored && treeHasEnded(stored.run)) this.#settled.add(object)
+      return stored && !treeHasEnded(stored.run) ? [stored] : []
     })
   }
 
@@ -43,13 +42,16 @@ export class RunStorage {
     const { world, dice, spawn } = this.#stage
     const { append } = RunLog.prototype
     const storage = this
-    RunLog.prototype.append = function (tx) {
-      const object = world.object('Run', tx.run.spec.id)
-      if (tx.run.head.erasing !== undefined) storage.#copy(object)
-      append.call(this, tx)
-      if (!dice.chance(REPLAYED_SHARE)) return
+    RunLog.prototype.append = function (stored, ...rest) {
+      const object = world.object('Run', stored.run.spec.id)
+      if (stored.outbox.notes.erasure) storage.#copy(object)
+      append.call(this, stored, ...rest)
+      const check = async (): Promise<void> => {
+        checkState(stored)
+        if (dice.chance(REPLAYED_SHARE)) checkReplay(stored, storage.load(object))
+      }
       // Thrown into the engine, a violation would pass for a fault of the platform.
-      spawn((async () => checkReplay(tx.run, storage.load(object)))())
+      spawn(check())
     }
     return () => {
       RunLog.prototype.append = append
@@ -64,7 +66,7 @@ export class RunStorage {
     for (const object of world.objects('Run')) this.#copy(object)
     this.#copies.clock.skipTo(world.clock.now())
     for (const copy of this.#copies.objects('Run')) {
-      const body = this.load(copy)?.plan.body
+      const body = this.load(copy)?.run.plan.body
       if (!body) continue
       const detail = (cursor?: string) => getRun(caller, copy.name, { cursor })
       records.set(

@@ -1,9 +1,10 @@
 import { clip } from '../../src/common/json.ts'
-import type { MemoryObject, MemoryWorld } from '../../src/testing/memory/index.ts'
+import type { MemoryWorld } from '../../src/testing/memory/index.ts'
+import type { ObjectHandle } from '../../src/testing/memory/seams.ts'
 
 export type Trace = (line: string) => void
 
-const nameOf = (object?: MemoryObject): string => (object ? `${object.kind} ${object.name.slice(0, 10)}` : 'router')
+const nameOf = (object?: ObjectHandle): string => (object ? `${object.kind} ${object.name.slice(0, 10)}` : 'router')
 
 /** Prints each call as it is handled, each alarm and each reset. It changes nothing about the order of events. */
 export function traceCalls({ faults, clock }: MemoryWorld, trace: Trace): void {

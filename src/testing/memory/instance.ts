@@ -1,7 +1,6 @@
-import type { Host, Platform, PlatformObject } from '../../server/platform/ports.ts'
-import type { StoredAlarm, Writer } from './disk.ts'
-import type { MemoryObject } from './object.ts'
-import type { ObjectClass, Surroundings } from './seams.ts'
+import type { Host, Listener, Platform, PlatformObject } from '../../server/platform/ports.ts'
+import type { Disk, StoredAlarm, Writer } from './disk.ts'
+import type { ObjectClass, ObjectHandle, Surroundings } from './seams.ts'
 
 /** Cloudflare refuses an alarm much later than this. */
 const LATEST_ALARM_MS = Date.UTC(2189, 0)
@@ -9,6 +8,16 @@ const LATEST_ALARM_MS = Date.UTC(2189, 0)
 interface OpenRequest {
   depth: number
   fail(error: Error): void
+}
+
+/** The object that an instance is one life of. */
+export interface InstanceOwner extends ObjectHandle {
+  readonly disk: Disk
+  readonly listeners: Set<Listener>
+  /** Ends the instance's outermost transaction. */
+  commit(): void
+  /** The output gate: resolves once the writes so far are confirmed, and is unset if they already are. */
+  confirmation(): Promise<void> | undefined
 }
 
 export class ObjectReset extends Error {
@@ -27,11 +36,11 @@ export class Instance implements Writer {
   readonly #requests: OpenRequest[] = []
   /** What keeps it awake besides requests (timers, calls, background work), each as the function that stops it. */
   readonly #holds = new Set<() => void>()
-  readonly #object: MemoryObject
+  readonly #object: InstanceOwner
   readonly #world: Surroundings
   readonly #objectClass: ObjectClass
 
-  constructor(object: MemoryObject, world: Surroundings, objectClass: ObjectClass) {
+  constructor(object: InstanceOwner, world: Surroundings, objectClass: ObjectClass) {
     this.#object = object
     this.#world = world
     this.#objectClass = objectClass

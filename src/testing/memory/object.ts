@@ -1,7 +1,7 @@
 import type { Listener, ObjectKind } from '../../server/platform/ports.ts'
 import { dispatch } from '../../server/platform/rpc.ts'
 import { Disk, type StoredAlarm } from './disk.ts'
-import { Instance, ObjectReset } from './instance.ts'
+import { Instance, type InstanceOwner, ObjectReset } from './instance.ts'
 import type { ObjectClass, Surroundings } from './seams.ts'
 
 const IDLE_EVICTION_MS = 10_000
@@ -9,7 +9,7 @@ const ALARM_RETRIES = 6
 const FIRST_ALARM_RETRY_MS = 2_000
 
 /** One Durable Object: its disk, its alarm, its listeners and whichever instance is in memory. */
-export class MemoryObject {
+export class MemoryObject implements InstanceOwner {
   readonly kind: ObjectKind
   readonly name: string
   readonly disk: Disk
@@ -42,7 +42,6 @@ export class MemoryObject {
     return this.disk.alarm?.atMs
   }
 
-  /** The output gate: resolves once the writes so far are confirmed, and is unset if they already are. */
   confirmation(): Promise<void> | undefined {
     const { clock } = this.#world
     return this.#confirmedAtMs > clock.now() ? clock.sleep(this.#confirmedAtMs - clock.now()) : undefined
@@ -59,27 +58,23 @@ export class MemoryObject {
     })
   }
 
-  /** Drops the instance if nothing keeps it awake, and says whether it did. */
   evict(): boolean {
     if (this.awake) return false
     this.#endInstance()
     return true
   }
 
-  /** Drops the instance whatever it is doing. Only what it committed is left. */
   restart(): void {
     this.disk.rollBack(0)
     this.#endInstance()
     for (const listener of this.listeners) listener.ring()
   }
 
-  /** Forgets the alarm, as Cloudflare does when its retries run out. */
   dropAlarm(): void {
     this.disk.alarm = undefined
     this.#arm()
   }
 
-  /** Runs the alarm handler now, due or not, unless it is running. The stored alarm is spent only if it was due. */
   async runAlarm(): Promise<void> {
     if (this.#handlingAlarm) return
     this.#handlingAlarm = true
@@ -99,7 +94,6 @@ export class MemoryObject {
     this.#arm()
   }
 
-  /** Ends the instance's outermost transaction. */
   commit(): void {
     if (this.disk.uncommittedWrites === 0) return
     const fault = this.#world.faults.commit?.(this)

@@ -1,15 +1,29 @@
 import type { Host, ObjectKind, Platform, PlatformObject } from '../../server/platform/ports.ts'
 import type { VirtualClock } from './clock.ts'
 import type { Distance } from './distance.ts'
-import type { MemoryObject } from './object.ts'
 
 export type ObjectClass = new (host: Host, platform: Platform) => PlatformObject
+
+/** An object, and what a fault can do to it. */
+export interface ObjectHandle {
+  readonly kind: ObjectKind
+  readonly name: string
+  readonly alarmMs: number | undefined
+  /** Drops the instance if nothing keeps it awake, and says whether it did. */
+  evict(): boolean
+  /** Drops the instance whatever it is doing. Only what it committed is left. */
+  restart(): void
+  /** Forgets the alarm, as Cloudflare does when its retries run out. */
+  dropAlarm(): void
+  /** Runs the alarm handler now, due or not, unless it is running. The stored alarm is spent only if it was due. */
+  runAlarm(): Promise<void>
+}
 
 /** A message, or a listener's connection, on its way to an object. */
 export interface Call {
   /** Unset when the router calls. */
-  from?: MemoryObject
-  to: MemoryObject
+  from?: ObjectHandle
+  to: ObjectHandle
   /** Unset for a listener. */
   message?: string
   /** Nested invocations. An object's call is charged to its newest unfinished request, as Cloudflare does. */
@@ -21,9 +35,9 @@ export interface Faults {
   /** Carries a call. It may use `deliver` late, twice or not at all, and may delay the reply or throw instead. */
   carry?(call: Call, deliver: () => Promise<string>): Promise<string>
   /** Asked before each commit whether to reset the object, and on which side of the commit. */
-  commit?(object: MemoryObject): 'reset_before' | 'reset_after' | undefined
+  commit?(object: ObjectHandle): 'reset_before' | 'reset_after' | undefined
   /** Given an alarm that is due. It may use `fire` late or never; `fire` does nothing once the alarm has moved. */
-  alarm?(object: MemoryObject, fire: () => void): void
+  alarm?(object: ObjectHandle, fire: () => void): void
   /** How long a document that was just put still reads as missing. */
   documentLagMs?(key: string): number
 }

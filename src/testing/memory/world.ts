@@ -71,7 +71,7 @@ export class MemoryWorld implements Surroundings {
     return this.#carry({ ...origin, to, message }, () => to.receive(message, origin.depth))
   }
 
-  async #carry(call: Call, deliver: () => Promise<string>): Promise<string> {
+  async #carry(call: Call & { to: MemoryObject }, deliver: () => Promise<string>): Promise<string> {
     // No object runs inside its caller's stack.
     await undefined
     const arrive = (): Promise<string> => (this.faults.carry ? this.faults.carry(call, deliver) : deliver())

@@ -1,4 +1,3 @@
-import type { RunState } from '../../../src/engine/state/run-state.ts'
 import { listRuns } from '../../../src/server/catalog/lists.ts'
 import { under } from '../../../src/server/platform/rows.ts'
 import { sweep } from '../../../src/server/sweep/sweep.ts'
@@ -20,8 +19,6 @@ const describe = (object: MemoryObject) => ({
   rows: rowsOf(object).slice(-5),
 })
 
-const isUnlisted = (run: RunState | undefined): boolean => (run?.head.erasing ?? 0) > (run?.childIds.length ?? 0)
-
 /** A few minutes after the last run has ended. Only what is kept for 30 days may still have an alarm. */
 export function checkAtRest({ world, ledger, weather }: Stage, storage: RunStorage): void {
   const erased = ledger.erasures.filter(({ done }) => done)
@@ -32,7 +29,8 @@ export function checkAtRest({ world, ledger, weather }: Stage, storage: RunStora
     if (object.alarmMs !== undefined && !remembers) ensure(false, 'no alarm is left', describe(object))
     if (object.kind === 'Queue' && object.disk.keyed.size > 0) ensure(false, 'no offer is left', describe(object))
     // Once the Catalog has let go of a run, only the run's own alarm can make good a reset before its last commit.
-    if (object.kind === 'Run' && weather.lostAlarms.has(object) && isUnlisted(storage.load(object))) continue
+    if (object.kind === 'Run' && weather.lostAlarms.has(object) && storage.load(object)?.outbox.summary?.erases)
+      continue
     for (const { tag } of erased) {
       if (rowsOf(object).some(([, row]) => row.includes(tag)))
         ensure(false, 'an erasure leaves nothing', { tag, ...describe(object) })
