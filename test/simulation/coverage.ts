@@ -11,10 +11,10 @@ const levelOf = ({ parent }: Position): number => (parent ? levelOf(parent) + 1 
 function* stepSituations(record: RunRecord): Generator<string> {
   const { plan, run } = record
   const { ends, containers } = readingOf(record)
-  for (const [key, { result, interrupted }] of ends) {
+  for (const [key, { result, cut, interruption }] of ends) {
     const { node, position, indices } = plan.step(key)
     const level = levelOf(position)
-    if (interrupted) yield `${interrupted} ${node.kind}`
+    if (cut && interruption) yield `${interruption} ${node.kind}`
     if (result.status === 'skipped') continue
     if (position.onFailure && !position.parent) yield `on_failure after ${run.status}`
     if (result.status !== (node.kind === 'fail' ? 'failed' : 'succeeded')) continue
@@ -32,9 +32,9 @@ function* stepSituations(record: RunRecord): Generator<string> {
       other.lastSerial >= position.serial && input.includes(`steps.${other.node.id}.`)
     if (indices.at(-1) && plan.positions().some(isLater)) yield 'read previous round'
   }
-  for (const { step, winner, endedBy, failures, tolerance } of containers.values()) {
-    if (winner !== undefined) yield 'race won'
-    if (endedBy !== undefined) yield `end_when in ${step.position.parent ? step.node.kind : 'run'}`
+  for (const { step, winner, endsRun, failures, tolerance } of containers.values()) {
+    if (winner !== undefined && !endsRun) yield 'race won'
+    if (endsRun) yield `end_when in ${step.position.parent ? step.node.kind : 'run'}`
     if (tolerance !== undefined && failures > 0) yield failures > tolerance ? 'tolerance passed' : 'item tolerated'
   }
 }

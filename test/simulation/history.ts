@@ -10,6 +10,8 @@ export interface RunRecord {
   plan: Plan
   attempts: Attempt[]
   journal: JournalEvent[]
+  /** The run whose results this one may have kept. `checkHistory` sets it. */
+  forerunner?: RunRecord
 }
 
 /** Both sides of the story: the engine's, by run id, and that of its clients and workers. */
@@ -51,7 +53,7 @@ export function lineageOf(records: History['records'], runId: string): string {
   return run?.retry_of ? lineageOf(records, run.retry_of) : runId
 }
 
-/** The run whose results this one may have kept. */
+/** The same place in the nearest earlier tree that reached it. */
 export function forerunnerOf(records: History['records'], { run }: RunRecord): RunRecord | undefined {
   const lineage = lineageOf(records, run.run_id)
   for (let rootId = records.get(run.root_run_id)?.run.retry_of; rootId; rootId = records.get(rootId)?.run.retry_of) {

@@ -114,14 +114,12 @@ async function perform(stage: Stage, storage: RunStorage, trace?: Trace): Promis
       ensure(
         false,
         'every run ends',
-        storage
-          .unsettled()
-          .map(({ run, outbox }) => ({
-            id: run.spec.id,
-            head: run.head,
-            frames: [...run.frames.entries()],
-            outbox: [...outbox.messages.values()],
-          })),
+        storage.unsettled().map(({ run, outbox }) => ({
+          id: run.spec.id,
+          head: run.head,
+          frames: [...run.frames.entries()],
+          outbox: [...outbox.messages.values()],
+        })),
       )
     }
     await passMinutes(stage, 1)

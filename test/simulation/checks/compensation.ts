@@ -1,6 +1,6 @@
 import { type Step, stepAt } from '../../../src/definition/plan.ts'
 import { compensationOf } from '../../../src/definition/tree.ts'
-import { attemptsAt, forerunnerOf, type History, isFinal, isInside, type RunRecord } from '../history.ts'
+import { attemptsAt, type History, isFinal, isInside, type RunRecord } from '../history.ts'
 import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
 
@@ -28,11 +28,11 @@ export const outcomesAt = ({ run }: RunRecord, stepKey: string) =>
   (run.compensations ?? []).filter(({ run_id, step_key }) => !run_id && step_key === stepKey)
 
 /** How earlier runs fared in compensating a result that this one kept. */
-function earlierOutcomes(history: History, record: RunRecord, stepKey: string): string[] {
-  const before = forerunnerOf(history.records, record)
+function earlierOutcomes(record: RunRecord, stepKey: string): string[] {
+  const before = record.forerunner
   const last = attemptsAt(record, stepKey).at(-1)
   if (!before || (last && !last.kept)) return []
-  return [...outcomesAt(before, stepKey).map(({ status }) => status), ...earlierOutcomes(history, before, stepKey)]
+  return [...outcomesAt(before, stepKey).map(({ status }) => status), ...earlierOutcomes(before, stepKey)]
 }
 
 export function undoablesOf(history: History, record: RunRecord): Undoable[] {
@@ -53,7 +53,7 @@ export function undoablesOf(history: History, record: RunRecord): Undoable[] {
 export function checkCompensation(history: History, record: RunRecord): void {
   const undoables = undoablesOf(history, record)
   for (const undoable of undoables) {
-    checkOnce(history, record, undoable)
+    checkOnce(record, undoable)
     checkOwed(history, record, undoable)
     checkOrder(record, undoable, undoables)
   }
@@ -62,10 +62,10 @@ export function checkCompensation(history: History, record: RunRecord): void {
   ensure(strays.length === 0, 'only a step that ended is compensated', strays)
 }
 
-function checkOnce(history: History, record: RunRecord, { step, undo }: Undoable): void {
+function checkOnce(record: RunRecord, { step, undo }: Undoable): void {
   const outcomes = outcomesAt(record, step.key)
   const evidence = { run: record.run, step: step.key }
-  const undoneBefore = earlierOutcomes(history, record, step.key).includes('succeeded')
+  const undoneBefore = earlierOutcomes(record, step.key).includes('succeeded')
   ensure(outcomes.length <= 1 && !(undo && undoneBefore), 'nothing is undone twice', evidence)
   const [outcome] = outcomes
   const ran = outcome !== undefined && outcome.status !== 'in_doubt'
@@ -77,7 +77,7 @@ function checkOnce(history: History, record: RunRecord, { step, undo }: Undoable
 }
 
 function checkOwed(history: History, record: RunRecord, { step, owed, undo }: Undoable): void {
-  if (!owed || earlierOutcomes(history, record, step.key).length > 0) return
+  if (!owed || earlierOutcomes(record, step.key).length > 0) return
   const { run } = record
   const { halfDone, ends } = readingOf(record)
   const shown = outcomesAt(record, step.key).length > 0
@@ -86,8 +86,8 @@ function checkOwed(history: History, record: RunRecord, { step, owed, undo }: Un
   ensure(shown || mayBeLeft, 'a run that does not succeed compensates all that it did', evidence)
   for (const { step: around, owner = '', reason } of halfDone) {
     const end = ends.get(owner)
-    if (!end || end.interrupted || !isInside(step, around)) continue
-    const inTime = shown && (undo?.toSeq ?? 0) < end.seq
+    if (!end || end.interruption || !isInside(step, around)) continue
+    const inTime = shown && (undo?.toSeq ?? 0) <= end.seq
     ensure(inTime, 'half-done work is compensated before its container ends', { ...evidence, owner, reason })
   }
 }

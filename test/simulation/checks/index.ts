@@ -1,4 +1,4 @@
-import type { History } from '../history.ts'
+import { forerunnerOf, type History } from '../history.ts'
 import type { Execution } from '../ledger.ts'
 import { checkCompensation, checkOnFailure } from './compensation.ts'
 import { checkCancelOn, checkEvents } from './events.ts'
@@ -14,6 +14,7 @@ export function checkHistory(history: History): void {
   for (const execution of history.ledger.executions) {
     executionsOf.set(execution.lease.run_id, [...(executionsOf.get(execution.lease.run_id) ?? []), execution])
   }
+  for (const record of history.records.values()) record.forerunner = forerunnerOf(history.records, record)
   checkSightings(history)
   for (const [runId, record] of history.records) {
     checkAtMostOnce(record, executionsOf.get(runId) ?? [])

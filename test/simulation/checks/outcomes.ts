@@ -39,7 +39,10 @@ export function checkOutcome(history: History, record: RunRecord): void {
 function isUnwanted({ records }: History, { run }: RunRecord): boolean {
   const parent = records.get(run.parent_run_id ?? '')
   if (!parent) return false
-  return parent.run.status !== 'succeeded' || readingOf(parent).ends.get(run.parent_step_key ?? '')?.unwanted === true
+  return (
+    parent.run.status !== 'succeeded' ||
+    readingOf(parent).ends.get(run.parent_step_key ?? '')?.interruption !== undefined
+  )
 }
 
 function checkChildren(history: History, record: RunRecord): void {
@@ -55,7 +58,7 @@ function checkChildren(history: History, record: RunRecord): void {
   }
   for (const attempt of record.attempts.filter(({ child_run_id, kept }) => child_run_id && !kept)) {
     const child = children.find(({ run }) => run.parent_step_key === attempt.step_key)?.run
-    const wasStopped = record.run.status !== 'succeeded' || ends.get(attempt.step_key)?.unwanted
+    const wasStopped = record.run.status !== 'succeeded' || ends.get(attempt.step_key)?.interruption
     const faithful =
       attempt.status === 'succeeded'
         ? child?.status === 'succeeded' && jsonEqual(child.output ?? null, attempt.output ?? null)

@@ -1,7 +1,7 @@
 import { jsonEqual } from '../../../src/common/json.ts'
 import { memberOf, type Step } from '../../../src/definition/plan.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
-import { attemptsAt, type History, isInside, lineageOf, type RunRecord, workAt } from '../history.ts'
+import { attemptsAt, entriesInside, type History, isInside, lineageOf, type RunRecord, workAt } from '../history.ts'
 import type { Execution } from '../ledger.ts'
 import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
@@ -39,6 +39,7 @@ export function checkRetry({ records, ledger }: History, record: RunRecord): voi
   // Another version may give a step's id to something else.
   if (before.run.definition_version !== record.run.definition_version) return
   checkDecisions(record, before)
+  checkSameResults(record, before)
   for (const { lease } of ledger.executions) {
     if (lease.run_id !== record.run.run_id || !isKeepable(record, lease.step_key)) continue
     const old = ledger.executions.find(
@@ -63,6 +64,21 @@ function checkDecisions(record: RunRecord, before: RunRecord): void {
     const isKept = won.length > 0 && won.every(({ kept }) => kept)
     const again = under(step).filter((attempt) => ran(attempt) && isKeepable(record, attempt.step_key))
     ensure(!isKept || again.length === 0, 'a race whose winner is kept stays decided', { race: step.key, again })
+  }
+}
+
+/** As long as nothing has run again, each top-level step that the earlier run went past reads as it did there. */
+function checkSameResults(record: RunRecord, before: RunRecord): void {
+  for (const { node } of record.plan.root.members) {
+    const [was, is] = [before, record].map((one) => readingOf(one).ends.get(node.id))
+    const entries = entriesInside(record, record.plan.step(node.id))
+    const ranAgain = entries.some(
+      ({ kind, payload }) =>
+        !payload.kept && kind !== 'container_ended' && kind !== 'run_cursor' && kind !== 'step_skipped',
+    )
+    if (!was || !is || was.failsHolder || was.interruption || is.interruption || ranAgain) return
+    const evidence = { run: record.run, step: node.id, was: was.result, is: is.result }
+    ensure(jsonEqual(was.result, is.result), 'a step that a retry keeps reads as it did', evidence)
   }
 }
 

@@ -19,7 +19,7 @@ function isRecorded({ result }: Execution, attempt: Attempt): boolean {
 }
 
 const isUnwanted = (record: RunRecord, { step_key }: Attempt): boolean =>
-  record.run.status !== 'succeeded' || readingOf(record).ends.get(step_key)?.unwanted === true
+  record.run.status !== 'succeeded' || readingOf(record).ends.get(step_key)?.interruption !== undefined
 
 /** Holds each task's attempts against what its workers did. */
 export function checkSteps(record: RunRecord, executions: Execution[]): void {

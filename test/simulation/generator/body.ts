@@ -9,6 +9,8 @@ import { drawGuard, drawReads, drawSource, NOTHING, type Readable, reference, re
 /** Where a node stands. */
 interface Place {
   readable: Readable
+  /** The earlier steps of the sequences around it. */
+  before: Outline[]
   /** The nearest foreach or loop around it. */
   repeatedBy?: 'foreach' | 'loop'
   isTopLevel?: boolean
@@ -37,7 +39,7 @@ export class BodyWriter {
     const outlines = dice.list(1, maxNodes, () => outliner.topLevel())
     const afterFailure = { ...NOTHING, earlier: outlines, facts: ['run.error', 'run.error_code', 'run.failed_step'] }
     return {
-      steps: this.#inTurn(outlines, { readable: NOTHING, isTopLevel: true }),
+      steps: this.#inTurn(outlines, { readable: NOTHING, before: [], isTopLevel: true }),
       output: { tag: '${input.tag}', n: '${input.n}', items: '${input.items}', results: outlines.map(resultOf) },
       limits: {
         ...this.#with('ceilings', 0.4, () => ({ max_steps: dice.between(1, 14) })),
@@ -54,7 +56,7 @@ export class BodyWriter {
         cancel_on: [{ event: CANCEL_EVENT, key: '${input.key}', ...dice.maybe(0.3, () => ({ compensate: false })) }],
       })),
       ...this.#with('on_failure', 0.8, () => ({
-        on_failure: this.#node(outliner.topLevel(), { readable: afterFailure, onFailure: true }),
+        on_failure: this.#node(outliner.topLevel(), { readable: afterFailure, before: [], onFailure: true }),
       })),
     }
   }
@@ -79,8 +81,9 @@ export class BodyWriter {
   #inTurn(outlines: Outline[], place: Place): Def.WorkflowNode[] {
     return outlines.map((outline, index) => {
       const previous = place.repeatedBy === 'loop' ? outlines.slice(index + 1) : []
-      const readable = withMore(place.readable, { earlier: outlines.slice(0, index), previous })
-      return this.#node(outline, { ...place, readable })
+      const earlier = outlines.slice(0, index)
+      const readable = withMore(place.readable, { earlier, previous })
+      return this.#node(outline, { ...place, readable, before: [...place.before, ...earlier] })
     })
   }
 
@@ -122,7 +125,7 @@ export class BodyWriter {
       case 'sleep_until':
         return { id, kind, at: '${input.at}' }
       case 'wait_event':
-        return { ...this.#wait(id, readable), ...undo() }
+        return { ...this.#wait(id, place), ...undo() }
       case 'fail':
         return { id, kind, message: `${id} refused \${${drawSource(dice, readable)}.n ?? "all"}` }
       default:
@@ -130,7 +133,7 @@ export class BodyWriter {
     }
   }
 
-  #container({ id, members }: Outline, kind: Def.ContainerNode['kind'], place: Place): Def.ContainerNode {
+  #container({ id, members, hasOwnOutput }: Outline, kind: Def.ContainerNode['kind'], place: Place): Def.ContainerNode {
     const dice = this.#dice
     const inside = { ...place, isTopLevel: false }
     const branches = () => members.map((member) => this.#node(member, inside))
@@ -143,7 +146,7 @@ export class BodyWriter {
     switch (kind) {
       case 'sequence': {
         const output = () => ({ output: this.#input(withMore(place.readable, { earlier: members })) })
-        return { id, kind, steps: this.#inTurn(members, inside), ...dice.maybe(0.4, output) }
+        return { id, kind, steps: this.#inTurn(members, inside), ...(hasOwnOutput && output()) }
       }
       case 'switch': {
         const needsGuard = (index: number): boolean => index < members.length - 1 || dice.chance(0.4)
@@ -182,9 +185,8 @@ export class BodyWriter {
     }
   }
 
-  #wait(id: string, readable: Readable): Def.WaitEventNode {
+  #wait(id: string, { readable, before }: Place): Def.WaitEventNode {
     const dice = this.#dice
-    const { earlier } = readable
     const timeoutMs = dice.chance(0.5) ? dice.between(1, this.#longestMs) : dice.duration(this.#longestMs)
     return {
       id,
@@ -194,7 +196,7 @@ export class BodyWriter {
       timeout_ms: this.#duration(readable, timeoutMs),
       ...dice.maybe(0.15, () => ({ timeout_at: '${input.at}' })),
       ...dice.maybe(0.2, () => ({ accept_parked: false })),
-      ...dice.maybe(earlier.length > 0 ? 0.2 : 0, () => ({ accept_since: dice.pick(earlier).id })),
+      ...dice.maybe(before.length > 0 ? 0.2 : 0, () => ({ accept_since: dice.pick(before).id })),
       ...dice.maybe(0.7, () => ({ on_timeout: 'continue' })),
     }
   }

@@ -9,6 +9,8 @@ export interface Outline {
   id: string
   kind: NodeKind
   members: Outline[]
+  /** For a sequence: it has an `output` template. */
+  hasOwnOutput: boolean
 }
 
 /** Draws the trees of one definition. */
@@ -33,7 +35,12 @@ export class Outliner {
   }
 
   #make(kind: NodeKind, members: () => Outline[] = () => []): Outline {
-    return { id: `s${this.#ids++}`, kind, members: members() }
+    return {
+      id: `s${this.#ids++}`,
+      kind,
+      members: members(),
+      hasOwnOutput: kind === 'sequence' && this.#dice.chance(0.4),
+    }
   }
 
   /** `iterations` counts the foreach and loop nodes around it, each of which multiplies the work. */

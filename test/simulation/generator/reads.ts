@@ -55,16 +55,22 @@ function resultPaths(node: Outline): string[] {
 export const resultOf = (node: Outline): string[] =>
   resultPaths(node).map((path) => reference(`steps.${node.id}.${path}`))
 
-/** Paths to the outputs in a result that hold `n` and `items`, if all went well. */
-function outputPaths(node: Outline, result = `steps.${node.id}`): string[] {
-  if (node.kind === 'parallel') return node.members.flatMap((branch) => outputPaths(branch, `${result}.${branch.id}`))
-  if (node.kind === 'foreach') return [`${result}.outputs[0]`]
-  return hasOutput(node) ? [`${result}.output`] : []
+/** The paths in a node's output to objects that hold `n` and `items`, if all went well. */
+function pathsInOutput(node: Outline): string[] {
+  const { kind, members, hasOwnOutput } = node
+  if (kind === 'parallel')
+    return members.flatMap((branch) => pathsInOutput(branch).map((path) => `.${branch.id}${path}`))
+  if (kind === 'foreach') return members.flatMap(pathsInOutput).map((path) => `[0]${path}`)
+  if (kind === 'sequence' && !hasOwnOutput) return members.slice(-1).flatMap(pathsInOutput)
+  if (kind === 'switch' || kind === 'loop') return members.flatMap(pathsInOutput)
+  return hasOutput(node) ? [''] : []
 }
+
+const outputPaths = (node: Outline): string[] => pathsInOutput(node).map((path) => `steps.${node.id}.output${path}`)
 
 /** A path to something that most likely has `n` and `items`. */
 export function drawSource(dice: Dice, { earlier, previous }: Readable): string {
-  return dice.pick(['input', 'input', ...[...earlier, ...previous].flatMap((node) => outputPaths(node))])
+  return dice.pick(['input', 'input', ...[...earlier, ...previous].flatMap(outputPaths)])
 }
 
 export function drawGuard(dice: Dice, readable: Readable): Guard {

@@ -18,6 +18,10 @@ export interface End {
   failsHolder: boolean
   /** The key of the step whose failure this is. */
   cause?: string
+  /** Something outside it kept it from an end of its own. */
+  cut?: boolean
+  /** It is, or holds, a node whose `end_when` held. */
+  endsRun?: boolean
 }
 
 /** A parallel, a foreach and a loop pass their `on_error` to their members, and count the members that fail. */
@@ -45,16 +49,22 @@ export class Container {
   readonly members: (End | undefined)[] = []
   /** The member that failed it. */
   failedBy: End | undefined
-  /** The index of the branch that won its race. */
+  /** The index of the member that ended it early, by `ends_with` or `end_when`. */
   winner: number | undefined
-  /** The index of the member that is, or holds, a node whose `end_when` held. */
-  endedBy: number | undefined
   failures = 0
   readonly #scopes: Scopes
 
   constructor(step: Step<ContainerNode>, scopes: Scopes) {
     this.step = step
     this.#scopes = scopes
+  }
+
+  get isDecided(): boolean {
+    return this.failedBy !== undefined || this.winner !== undefined
+  }
+
+  get endsRun(): boolean {
+    return this.members[this.winner ?? -1]?.endsRun === true
   }
 
   /** How many items may fail. Unset without `tolerate`. */
@@ -90,7 +100,12 @@ export class Container {
     if (this.isUnusable || index >= this.size) return false
     if (kind === 'switch') return index === this.#chosen()
     if (kind === 'parallel' || kind === 'foreach' || index === 0) return true
-    return this.members[index - 1]?.failsHolder === false && !this.#isMet(index - 1)
+    return (
+      !this.isDecided &&
+      this.members[index - 1]?.failsHolder === false &&
+      !this.members[index - 1]?.cut &&
+      !this.#isMet(index - 1)
+    )
   }
 
   /** `decides` is false for a member that ended after the container's fate was settled. */
@@ -101,7 +116,7 @@ export class Container {
     if (!decides) return
     if (end.failsHolder && this.failures > (this.tolerance ?? 0)) this.failedBy = end
     const isNamed = node.kind === 'parallel' && node.ends_with?.includes(memberOf(this.step, index).node.id)
-    if (isNamed && end.result.status === 'succeeded') this.winner = index
+    if (end.endsRun || (isNamed && end.result.status === 'succeeded')) this.winner = index
   }
 
   /** How it ends if nothing outside it interferes. Unset while it has members to run. */
@@ -109,13 +124,14 @@ export class Container {
     const { step, failedBy } = this
     if (this.isUnusable) return failed(step, { status: 'failed' })
     if (step.node.kind === 'switch' && this.#chosen() < 0) return ended(SKIPPED)
-    if (failedBy) return { ...failedBy, result: this.#result('failed'), failsHolder: this.passesFailureOn }
-    if (this.endedBy !== undefined || this.winner !== undefined) return ended(this.#result('succeeded'))
+    if (failedBy) return { ...failedBy, result: this.resultAs('failed'), failsHolder: this.passesFailureOn }
+    if (this.winner !== undefined) return { ...ended(this.resultAs('succeeded')), endsRun: this.endsRun }
+    if (this.members.some((end) => end?.cut)) return undefined
     for (let index = 0; index < this.size; index++) if (!this.members[index] && this.reaches(index)) return undefined
     if (step.node.kind === 'loop' && step.node.on_max === 'fail' && this.#isExhausted())
-      return failed(step, this.#result('failed'))
-    if (!isGroup(step.position) || this.failures <= (this.tolerance ?? 0)) return ended(this.#result('succeeded'))
-    return { result: this.#result('failed'), failed: true, failsHolder: false }
+      return failed(step, this.resultAs('failed'))
+    if (!isGroup(step.position) || this.failures <= (this.tolerance ?? 0)) return ended(this.resultAs('succeeded'))
+    return { result: this.resultAs('failed'), failed: true, failsHolder: false }
   }
 
   #chosen(): number {
@@ -133,23 +149,27 @@ export class Container {
   }
 
   #isExhausted(): boolean {
-    const ranOut = this.members.length === this.size && !this.failedBy && this.endedBy === undefined
+    const ranOut = this.members.length === this.size && !this.isDecided && !this.members.at(-1)?.cut
     return ranOut && 'until' in this.step.node && !this.#isMet(this.size - 1)
   }
 
-  #result(status: 'succeeded' | 'failed'): Result {
+  resultAs(status: string): Result {
     const { node } = this.step
     const members = Array.from(this.members)
     const outputs = members.map(outputOf)
     switch (node.kind) {
       case 'sequence': {
-        if (status === 'failed') return { status }
+        if (status !== 'succeeded') return { status }
         if (node.output !== undefined)
           return { status, output: render(node.output, this.#scopes.at(this.step, 'inside')) }
         return { status, output: outputOf(members.findLast((end) => end?.result.status !== 'skipped')) }
       }
       case 'switch':
-        return { status, output: outputs.at(-1) ?? null, branch: node.branches[this.#chosen()]?.id ?? null }
+        return {
+          status,
+          output: status === 'succeeded' ? (outputs.at(-1) ?? null) : null,
+          branch: node.branches[this.#chosen()]?.id ?? null,
+        }
       case 'parallel': {
         const byBranch = (read: (end?: End) => Json): JsonObject =>
           Object.fromEntries(node.branches.map(({ id }, index) => [id, read(members[index])]))

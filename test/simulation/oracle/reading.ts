@@ -3,7 +3,7 @@ import { memberOf, parentOf, ROOT, type Step, stepAt } from '../../../src/defini
 import { compensationOf, isContainer } from '../../../src/definition/tree.ts'
 import type { ContainerNode, WorkflowNode } from '../../../src/definition/types.ts'
 import type { JournalEvent } from '../../../src/wire/runs.ts'
-import { isFinal, type RunRecord } from '../history.ts'
+import { isFinal, isInside, type RunRecord } from '../history.ts'
 import { ensure } from '../violation.ts'
 import { Container, type End, ended, failed } from './containers.ts'
 import { endOfLeaf, errorOf } from './leaves.ts'
@@ -18,11 +18,10 @@ const BEGINNINGS = ['step_leased', 'child_started', 'run_waiting']
 type Interruption = 'failing' | 'stopped' | 'ending'
 
 interface RecordedEnd extends End {
+  /** Its last entry, or that of the compensations that it waited for. */
   seq: number
-  /** It was interrupted, though it may have reached an end of its own all the same. */
-  unwanted: boolean
-  /** It was interrupted, and reads as skipped. */
-  interrupted?: Interruption
+  /** It may have reached an end of its own all the same. */
+  interruption?: Interruption
 }
 
 /** A step whose work, and that of the steps inside it, is to be compensated although the run may succeed. */
@@ -35,6 +34,23 @@ export interface HalfDone {
 
 function indexOf({ position, indices }: Step): number {
   return position.iterations.at(-1) === position.parent ? (indices.at(-1) ?? 0) : position.order
+}
+
+/** A child that is cancelled by itself fails its step with the same class, but not with these words. */
+const wasStopped = (entry: JournalEvent): boolean =>
+  /^the (run ended|step was stopped)/.test(errorOf(entry)?.message ?? '')
+
+/** The last entry of a compensation inside `step` that comes after `seq` and before its container ends, or else `seq`. */
+function lastUndoSeq({ journal, plan }: RunRecord, step: Step, seq: number): number {
+  const holderKey = parentOf(step)?.key
+  let last = seq
+  for (const { kind, payload, seq: later } of journal.slice(seq + 1)) {
+    if (holderKey === ROOT ? kind === 'run_compensating' : kind === 'container_ended' && payload.step_key === holderKey)
+      break
+    const other = typeof payload.step_key === 'string' ? plan.findStep(payload.step_key) : undefined
+    if (other?.position.isCompensation && isInside(other, step)) last = later
+  }
+  return last
 }
 
 /**
@@ -54,28 +70,37 @@ export class Reading {
   /** Unset if the steps never came to an end of their own. */
   readonly verdict: End | undefined
   readonly #record: RunRecord
+  /** By the entry that they wait for: steps that have their outcome, and end once their work is undone. */
+  readonly #undoing = new Map<number, (() => void)[]>()
+  #isCompensating = false
 
   constructor(record: RunRecord) {
     this.#record = record
     this.scopes = new Scopes(record.plan, record.run)
     const root = this.#container(stepAt(record.plan.root))
-    for (const entry of record.journal) this.#read(entry)
+    for (const entry of record.journal) {
+      this.#read(entry)
+      for (const close of this.#undoing.get(entry.seq) ?? []) close()
+    }
     this.verdict = root.conclude()
   }
 
   #read(entry: JournalEvent): void {
     const begins = BEGINNINGS.includes(entry.kind)
-    if (entry.kind === 'run_compensating') this.cutShort.steps ||= !this.containers.get(ROOT)?.failedBy
+    if (entry.kind === 'run_compensating') {
+      this.#isCompensating = true
+      this.cutShort.steps ||= !this.containers.get(ROOT)?.failedBy
+    }
     if (!begins && !isFinal(entry)) return
     const step = this.#record.plan.findStep(String(entry.payload.step_key))
     ensure(step, 'every step key is one that the definition makes', entry)
     if (step.position.isCompensation) return
-    ensure(!this.ends.has(step.key), 'a step ends once', entry)
-    const isLeftOver = entry.kind === 'step_skipped' && this.#holderOf(step)?.endedBy !== undefined
+    ensure(!this.scopes.results.has(step.key), 'a step ends once', entry)
+    const isLeftOver = entry.kind === 'step_skipped' && this.#holderOf(step)?.endsRun
     if (!isLeftOver) this.#reach(step, entry)
-    const interruption = this.#interruptionOf(step)
-    if (!begins) this.#end(step, entry, interruption)
-    else ensure(!interruption && this.#isWanted(step), 'nothing begins once it is skipped or stopped', entry)
+    if (!begins) this.#end(step, entry)
+    else
+      ensure(!this.#interruptionOf(step) && this.#isWanted(step), 'nothing begins once it is skipped or stopped', entry)
   }
 
   #container(step: Step): Container {
@@ -97,7 +122,7 @@ export class Reading {
   #reach(step: Step, entry: JournalEvent): void {
     const holder = this.#holderOf(step)
     if (holder) {
-      ensure(!this.ends.has(holder.step.key), 'a container ends after its members', entry)
+      ensure(!this.scopes.results.has(holder.step.key), 'a container ends after its members', entry)
       this.#reach(holder.step, entry)
       const isDue = this.reached.has(step.key) || (this.#isWanted(holder.step) && holder.reaches(indexOf(step)))
       ensure(isDue, 'only steps that the definition reaches run', entry)
@@ -110,48 +135,43 @@ export class Reading {
     if (!holder) return this.cutShort[step.position.onFailure ? 'onFailure' : 'steps'] ? 'ending' : undefined
     const outer = this.#interruptionOf(holder.step)
     if (outer === 'ending') return outer
-    const spared = holder.endedBy ?? holder.winner
-    if (spared !== undefined && spared !== indexOf(step)) return 'stopped'
+    if (holder.winner !== undefined && holder.winner !== indexOf(step)) return 'stopped'
     return outer ?? (holder.failedBy && 'failing')
   }
 
-  #end(step: Step, entry: JournalEvent, known: Interruption | undefined): void {
-    const own = this.#ownEnd(step, entry, known)
+  #end(step: Step, entry: JournalEvent): void {
+    const known = this.#interruptionOf(step)
+    const end = this.#endOf(step, entry, known)
     // The journal has no entry for a cancel or a ceiling. They show as a step that is cut short for no other reason.
-    if (!own && !known) this.cutShort[step.position.onFailure ? 'onFailure' : 'steps'] = true
+    const isDropped = entry.kind === 'step_failed' && known === 'failing'
+    if (end.cut && !entry.payload.kept && (!known || isDropped))
+      this.cutShort[step.position.onFailure ? 'onFailure' : 'steps'] = true
     const interruption = this.#interruptionOf(step)
-    const stands = own && interruption !== 'stopped'
-    const end = stands ? own : ended(SKIPPED)
-    this.ends.set(step.key, {
-      ...end,
-      seq: entry.seq,
-      unwanted: !!interruption,
-      interrupted: stands ? undefined : interruption,
-    })
-    this.scopes.results.set(step.key, end.result)
     const holder = this.#holderOf(step)
-    if (!holder) return
-    const isSettled = interruption !== undefined || holder.endedBy !== undefined
-    holder.add(indexOf(step), end, !isSettled)
-    this.#noteHalfDone(holder, step, end, isSettled)
-    const { end_when } = step.node as WorkflowNode
-    if (!isSettled && !end.failsHolder && end_when && holds(end_when, this.scopes.at(step, 'after')))
-      this.#endEarly(step)
+    this.scopes.results.set(step.key, end.result)
+    if (holder?.winner !== undefined || (end.cut && entry.payload.kept)) this.scopes.stopped.add(step.key)
+    const seq = lastUndoSeq(this.#record, step, entry.seq)
+    const close = (): void => {
+      this.ends.set(step.key, { ...end, seq, interruption })
+      if (holder)
+        this.#handOver(holder, step, this.scopes.stopped.has(step.key) ? { ...ended(SKIPPED), cut: true } : end)
+    }
+    this.#undoing.set(seq, [...(this.#undoing.get(seq) ?? []), close])
   }
 
-  /** Unset if the entry says that the step was cut short. */
-  #ownEnd(step: Step, entry: JournalEvent, interruption: Interruption | undefined): End | undefined {
+  #endOf(step: Step, entry: JournalEvent, interruption: Interruption | undefined): End {
     const { node } = step
-    if (!this.reached.has(step.key)) return undefined
+    if (!this.reached.has(step.key)) return { ...ended(SKIPPED), cut: true }
     if (!this.#isWanted(step)) {
       ensure(entry.kind === 'step_skipped', 'a step whose guard is false is skipped', entry)
       return ended(SKIPPED)
     }
+    if (entry.payload.kept && entry.kind === 'step_skipped') return { ...ended(SKIPPED), cut: true }
     if (isContainer(node)) return this.#endOfContainer(this.#container(step), entry)
-    const wasDropped = node.kind !== 'subworkflow' && errorOf(entry)?.class === 'cancelled'
-    if (wasDropped && interruption === 'failing') this.cutShort[step.position.onFailure ? 'onFailure' : 'steps'] = true
-    if (entry.kind === 'step_skipped' || wasDropped) return undefined
-    if (interruption && entry.kind === 'step_finished' && !entry.payload.kept) {
+    if (entry.kind === 'step_skipped') return { ...ended(SKIPPED), cut: true }
+    if (errorOf(entry)?.class === 'cancelled' && (node.kind !== 'subworkflow' || wasStopped(entry)))
+      return { ...failed(step, { status: 'failed' }), cut: true }
+    if (interruption && entry.kind === 'step_finished') {
       ensure(node.kind !== 'wait_event', 'a stopped wait takes no event', entry)
       const mayFinish = interruption !== 'stopped' || node.kind === 'subworkflow' || compensationOf(node)
       ensure(mayFinish, 'a stopped step finishes only if it can be undone', entry)
@@ -159,48 +179,50 @@ export class Reading {
     return endOfLeaf(this.scopes, step, entry)
   }
 
-  #endOfContainer(container: Container, entry: JournalEvent): End | undefined {
+  #endOfContainer(container: Container, entry: JournalEvent): End {
     const { step, winner } = container
-    const { status, stopped, branch, exhausted = false } = entry.payload
-    if (stopped) return undefined
+    const { status, stopped, kept, branch, exhausted = false } = entry.payload
+    if (kept) {
+      const before = this.#record.forerunner && readingOf(this.#record.forerunner).ends.get(step.key)
+      ensure(before?.failed, 'a retry keeps a container whole only if it had failed', entry)
+      return { ...before, cause: step.key }
+    }
+    if (stopped && !container.failedBy)
+      return { result: container.resultAs(String(status)), failed: status === 'failed', failsHolder: false, cut: true }
     // A retry refuses to mix kept items with those of another array.
     if (errorOf(entry)?.message.includes('kept items')) return failed(step, { status: 'failed' })
     const end = container.conclude()
+    const isRace = step.node.kind === 'parallel' && winner !== undefined
     const expected = {
       status: end?.result.status,
-      branch: winner === undefined ? end?.result.branch : memberOf(step, winner).node.id,
+      branch: isRace ? memberOf(step, winner).node.id : end?.result.branch,
       exhausted: end?.result.exhausted ?? false,
     }
     const agrees = status === expected.status && branch === expected.branch && exhausted === expected.exhausted
-    ensure(agrees, 'a container ends as its members say', { entry, expected })
+    ensure(end && agrees, 'a container ends as its members say', { entry, expected })
     return end
   }
 
-  #noteHalfDone(holder: Container, step: Step, end: End, isSettled: boolean): void {
+  /** Tells a container that one of its members has ended, and notes the work that this leaves half done. */
+  #handOver(holder: Container, step: Step, end: End): void {
+    const isOver = this.#interruptionOf(step) === 'stopped' || (this.#isCompensating && !step.position.onFailure)
+    const decides = !holder.isDecided && !isOver && !end.cut
+    const { end_when } = step.node as WorkflowNode
+    const endsRun =
+      end.endsRun || (decides && !end.failsHolder && end_when && holds(end_when, this.scopes.at(step, 'after')))
+    holder.add(indexOf(step), { ...end, endsRun }, decides)
     const owner = holder.step.key
-    if (end.failed && holder.tolerance !== undefined) {
-      const isTolerated = !isSettled && holder.failures <= holder.tolerance
+    if (end.failed && !isOver && holder.tolerance !== undefined) {
+      const isTolerated = decides && holder.failures <= holder.tolerance
       this.halfDone.push({ step, reason: 'tolerated', owner: isTolerated ? owner : undefined })
     }
-    if (isSettled) return
-    if (holder.winner !== undefined) this.#stopOthers(holder)
+    if (!decides) return
     if (holder.failedBy && !holder.passesFailureOn)
       this.halfDone.push({ step: holder.step, reason: 'continued', owner })
-  }
-
-  #endEarly(step: Step): void {
-    const holder = this.#holderOf(step)
-    if (!holder) return
-    holder.endedBy = indexOf(step)
-    this.#stopOthers(holder)
-    this.#endEarly(holder.step)
-  }
-
-  #stopOthers({ step, size, members, endedBy }: Container): void {
-    if (step.node.kind !== 'parallel' && step.node.kind !== 'foreach') return
-    for (let index = 0; index < size; index++) {
-      if (members[index] || index === endedBy) continue
-      this.halfDone.push({ step: memberOf(step, index), reason: 'stopped', owner: step.key })
+    if (holder.winner === undefined || !['parallel', 'foreach'].includes(holder.step.node.kind)) return
+    for (let index = 0; index < holder.size; index++) {
+      const member = memberOf(holder.step, index)
+      if (!this.scopes.results.has(member.key)) this.halfDone.push({ step: member, reason: 'stopped', owner })
     }
   }
 }

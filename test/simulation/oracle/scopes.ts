@@ -17,6 +17,8 @@ type Moment = 'before' | 'inside' | 'after'
 export class Scopes {
   /** By step key. */
   readonly results = new Map<string, Result>()
+  /** The keys of stopped branches and items. They read as skipped, except to their own compensation. */
+  readonly stopped = new Set<string>()
   readonly #plan: Plan
   readonly #run: Run
   readonly #items = new Map<string, Json | undefined>()
@@ -68,6 +70,8 @@ export class Scopes {
     const isOwn = isWithin(other, position) && (moment === 'after' || (moment === 'inside' && other !== position))
     if (isOwn || other.lastSerial < position.serial) return this.results.get(stepAt(other, rounds).key) ?? SKIPPED
     const round = rounds.pop()
-    return round ? this.results.get(stepAt(other, [...rounds, round - 1]).key) : undefined
+    if (!round) return undefined
+    const { key } = stepAt(other, [...rounds, round - 1])
+    return this.stopped.has(key) ? SKIPPED : this.results.get(key)
   }
 }
