@@ -1,11 +1,15 @@
 import { isDeepStrictEqual } from 'node:util'
 import { jsonEqual } from '../../../src/common/json.ts'
 import { memberOf } from '../../../src/definition/plan.ts'
-import type { Run } from '../../../src/wire/runs.ts'
+import type { JournalEvent, Run } from '../../../src/wire/runs.ts'
 import { entriesInside, entriesOf, type History, ms, type RunRecord } from '../history.ts'
 import { fieldsOf } from '../oracle/leaves.ts'
 import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
+
+/** A pause does not hold up the compensations of a run that is ending, or its `on_failure`. */
+const beginsEnding = ({ plan }: RunRecord, { kind, payload }: JournalEvent): boolean =>
+  kind === 'run_compensating' || plan.findStep(String(payload.step_key))?.position.onFailure === true
 
 export function checkJournal(record: RunRecord): void {
   const { journal, run } = record
@@ -19,7 +23,7 @@ export function checkJournal(record: RunRecord): void {
   for (const entry of journal) {
     const { kind, payload } = entry
     if (kind === 'run_paused' || kind === 'run_unpaused') paused = kind === 'run_paused'
-    if (kind === 'run_compensating') paused = false
+    if (beginsEnding(record, entry)) paused = false
     ensure(kind !== 'step_leased' || !paused, 'a paused run grants no lease', entry)
     if (kind !== 'step_leased' && kind !== 'step_finished') continue
     ensure(!finished.has(payload.step_key), 'a step that succeeded never runs again', entry)
@@ -82,11 +86,11 @@ export function checkSightings({ ledger, records }: History): void {
     ensure(answer?.status !== 'running' || run?.status !== 'succeeded', 'an acknowledged cancel is kept', run)
   }
   for (const pause of ledger.pauses) {
-    const leases = records
-      .get(pause.runId)
-      ?.journal.filter(({ kind }) => kind === 'step_leased' || kind === 'run_compensating')
-    const first = leases?.find(({ at }) => ms(at) > pause.acknowledgedMs && ms(at) < pause.resumeSentMs)
-    const compensating = leases?.some(({ kind, at }) => kind === 'run_compensating' && ms(at) <= ms(first?.at))
-    ensure(!first || compensating, 'an acknowledged pause is kept', { pause, first })
+    const record = records.get(pause.runId)
+    const endingSeq = record?.journal.find((entry) => beginsEnding(record, entry))?.seq
+    const leased = record?.journal
+      .slice(0, endingSeq)
+      .find(({ kind, at }) => kind === 'step_leased' && ms(at) > pause.acknowledgedMs && ms(at) < pause.resumeSentMs)
+    ensure(!leased, 'an acknowledged pause is kept', { pause, leased })
   }
 }

@@ -32,8 +32,9 @@ export function checkRunConcurrency({ records }: History): void {
   for (const record of records.values()) {
     const { run, plan, attempts } = record
     const limit = plan.body.limits?.concurrency
+    // A run that times out while it waits for a slot runs its `on_failure` without one.
     const began = attempts
-      .filter(({ kept, status }) => !kept && status !== 'skipped')
+      .filter(({ kept, status, step_key }) => !kept && status !== 'skipped' && !plan.step(step_key).position.onFailure)
       .map(({ created_at }) => ms(created_at))
     if (!limit) continue
     const name = `${run.definition_id} ${limit.key ? keyOf(record) : ''}`

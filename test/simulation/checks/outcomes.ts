@@ -12,7 +12,7 @@ import { ensure } from '../violation.ts'
 export function checkOutcome(history: History, record: RunRecord): void {
   const { run, plan, attempts } = record
   ensure(run.status !== 'running', 'every run ends', run)
-  const { scopes, reached, ends, verdict, cutShort } = readingOf(record)
+  const { scopes, reached, verdict, cutShort } = readingOf(record)
   for (const attempt of attempts.filter(({ status }) => status !== 'skipped')) {
     const step = plan.step(attempt.step_key)
     ensure(reached.has(step.key) || step.position.isCompensation, 'only steps that the definition reaches run', attempt)
@@ -23,10 +23,8 @@ export function checkOutcome(history: History, record: RunRecord): void {
   checkChildren(history, record)
   if (wasStopped(history, record)) return
   if (cutShort.steps) {
-    // A parent that is failing asks its children to give up what no worker holds. What is held may still fail the child.
-    const failedByItself = run.status === 'failed' && ends.get(run.failed_step ?? '')?.failed
-    ensure(failedByItself && isUnwanted(history, record), 'no step is cut short without a reason', run)
-    return
+    // A parent that is failing asks its children to give up what no worker holds. What is held may still decide their end.
+    ensure(isUnwanted(history, record), 'no step is cut short without a reason', run)
   }
   const agrees =
     run.status === verdict?.result.status &&

@@ -70,7 +70,7 @@ export class Container {
   /** How many items may fail. Unset without `tolerate`. */
   get tolerance(): number | undefined {
     const { node } = this.step
-    if (node.kind !== 'foreach' || !node.tolerate) return undefined
+    if (node.kind !== 'foreach' || !node.tolerate || this.isUnusable) return undefined
     return 'count' in node.tolerate ? node.tolerate.count : Math.floor((this.size * node.tolerate.percent) / 100)
   }
 
