@@ -99,8 +99,10 @@ export const entriesInside = ({ journal, plan }: RunRecord, outer: Step): Journa
       typeof step_key === 'string' && step_key.startsWith(outer.key) && isInside(plan.step(step_key), outer),
   )
 
-/** The run and every run under it. */
-export function treeOf(history: History, record: RunRecord): RunRecord[] {
-  const children = [...history.records.values()].filter(({ run }) => run.parent_run_id === record.run.run_id)
-  return [record, ...children.flatMap((child) => treeOf(history, child))]
+/** The run and every run under it. Those that an `on_failure` started are outside the ceilings. */
+export function treeOf(history: History, record: RunRecord, withOnFailure = true): RunRecord[] {
+  const children = [...history.records.values()]
+    .filter(({ run }) => run.parent_run_id === record.run.run_id)
+    .filter(({ run }) => withOnFailure || !record.plan.step(run.parent_step_key ?? '').position.onFailure)
+  return [record, ...children.flatMap((child) => treeOf(history, child, withOnFailure))]
 }

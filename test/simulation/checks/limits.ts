@@ -71,7 +71,7 @@ export function checkCeilings(history: History, record: RunRecord): void {
   const { max_steps, run_timeout_ms } = plan.body.limits ?? {}
   const max_cost_usd = maxCostOf(history, record)
   const tree = treeOf(history, record)
-  const leased = workIn(tree).filter(({ lease_owner }) => lease_owner).length
+  const leased = workIn(treeOf(history, record, false)).filter(({ lease_owner }) => lease_owner).length
   ensure(!(leased > Number(max_steps)), 'max_steps is never passed', { run, leased })
   ensure(run.cost_usd <= reportedCost(history, tree), 'usage is charged once', run)
   if (run.status !== 'succeeded') return

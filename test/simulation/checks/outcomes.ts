@@ -69,7 +69,7 @@ function checkChildren(history: History, record: RunRecord): void {
 export function maxCostOf(history: History, { run, plan }: RunRecord): number | undefined {
   const named = history.ledger.retries.find(({ of }) => of === run.retry_of)?.request.max_cost_usd
   const before = history.records.get(run.retry_of ?? '')
-  if (before) return named ?? maxCostOf(history, before)
+  if (before && run.depth === 0) return named ?? maxCostOf(history, before)
   const declared = plan.body.limits?.max_cost_usd
   return (declared && renderNumber('limits.max_cost_usd', declared, () => ({ input: run.input ?? null }))) || undefined
 }

@@ -1,5 +1,5 @@
 import { holds } from '../../../src/definition/guard.ts'
-import { memberOf, parentOf, ROOT, type Step, stepAt } from '../../../src/definition/plan.ts'
+import { isWork, memberOf, parentOf, ROOT, type Step, stepAt } from '../../../src/definition/plan.ts'
 import { compensationOf, isContainer } from '../../../src/definition/tree.ts'
 import type { ContainerNode, WorkflowNode } from '../../../src/definition/types.ts'
 import type { JournalEvent } from '../../../src/wire/runs.ts'
@@ -143,7 +143,7 @@ export class Reading {
     const known = this.#interruptionOf(step)
     const end = this.#endOf(step, entry, known)
     // The journal has no entry for a cancel or a ceiling. They show as a step that is cut short for no other reason.
-    const isDropped = entry.kind === 'step_failed' && known === 'failing'
+    const isDropped = entry.kind === 'step_failed' && known === 'failing' && isWork(step.position)
     if (end.cut && !entry.payload.kept && (!known || isDropped))
       this.cutShort[step.position.onFailure ? 'onFailure' : 'steps'] = true
     const interruption = this.#interruptionOf(step)
@@ -212,7 +212,7 @@ export class Reading {
       end.endsRun || (decides && !end.failsHolder && end_when && holds(end_when, this.scopes.at(step, 'after')))
     holder.add(indexOf(step), { ...end, endsRun }, decides)
     const owner = holder.step.key
-    if (end.failed && !isOver && holder.tolerance !== undefined) {
+    if (end.failed && !end.cut && holder.tolerance !== undefined) {
       const isTolerated = decides && holder.failures <= holder.tolerance
       this.halfDone.push({ step, reason: 'tolerated', owner: isTolerated ? owner : undefined })
     }
