@@ -13,6 +13,9 @@ function isKeepable({ plan }: RunRecord, stepKey: string): boolean {
   return !isCompensation && !onFailure
 }
 
+const wasUndone = (record: RunRecord, stepKey: string): boolean =>
+  outcomesAt(record, stepKey).some(({ status }) => status === 'succeeded')
+
 /** Applies to a retry and to the runs under one. */
 export function checkRetry({ records, ledger }: History, record: RunRecord): void {
   const root = records.get(record.run.root_run_id)?.run
@@ -46,7 +49,7 @@ export function checkRetry({ records, ledger }: History, record: RunRecord): voi
       (other) => other.lease.run_id === before.run.run_id && other.lease.step_key === lease.step_key,
     )
     const succeeded = attemptsAt(before, lease.step_key).at(-1)?.status === 'succeeded'
-    const undone = outcomesAt(before, lease.step_key).some(({ status }) => status === 'succeeded')
+    const undone = wasUndone(before, lease.step_key)
     ensure(!succeeded || undone, 'a retry pays for no step twice', { lease, old })
     const rightKey = !old || (old.lease.idempotency_key === lease.idempotency_key) !== undone
     ensure(rightKey, 'in a retry only a compensated step gets a new idempotency key', { lease, old })
@@ -70,22 +73,34 @@ function checkDecisions(record: RunRecord, before: RunRecord): void {
 /** As long as nothing has run again, each top-level step that the earlier run went past reads as it did there. */
 function checkSameResults(record: RunRecord, before: RunRecord): void {
   for (const { node } of record.plan.root.members) {
+    const step = record.plan.step(node.id)
+    const undoneAtEnd = entriesInside(before, step).some(
+      ({ seq }) => seq > (readingOf(before).ends.get(node.id)?.seq ?? 0),
+    )
     const [was, is] = [before, record].map((one) => readingOf(one).ends.get(node.id))
-    const entries = entriesInside(record, record.plan.step(node.id))
+    const entries = entriesInside(record, step)
     const ranAgain = entries.some(
       ({ kind, payload }) =>
         !payload.kept && kind !== 'container_ended' && kind !== 'run_cursor' && kind !== 'step_skipped',
     )
-    if (!was || !is || was.failsHolder || was.interruption || is.interruption || ranAgain) return
+    if (!was || !is || was.failsHolder || was.interruption || is.interruption || ranAgain || undoneAtEnd) return
     const evidence = { run: record.run, step: node.id, was: was.result, is: is.result }
     ensure(jsonEqual(was.result, is.result), 'a step that a retry keeps reads as it did', evidence)
   }
 }
 
+/** Whether a retry of its tree goes on from where this run stopped. */
 function isResumed(records: History['records'], { run }: RunRecord): boolean {
   const parent = records.get(run.parent_run_id ?? '')
   if (!parent) return true
-  return attemptsAt(parent, run.parent_step_key ?? '').at(-1)?.status !== 'succeeded' && isResumed(records, parent)
+  const stepKey = run.parent_step_key ?? ''
+  const isOver = attemptsAt(parent, stepKey).at(-1)?.status === 'succeeded' || wasUndone(parent, stepKey)
+  return !isOver && isKeepable(parent, stepKey) && isResumed(records, parent)
+}
+
+function isUnderOnFailure(records: History['records'], { run }: RunRecord): boolean {
+  const parent = records.get(run.parent_run_id ?? '')
+  return parent !== undefined && (!isKeepable(parent, run.parent_step_key ?? '') || isUnderOnFailure(records, parent))
 }
 
 /** Without `force`, no `at_most_once` body may begin again in a retry unless it reported a failure. */
@@ -96,6 +111,7 @@ export function checkUnforcedRetries({ records, ledger }: History): void {
     const { run_id, step_key } = execution.lease
     const record = records.get(run_id)
     if (!record || workAt(record, step_key)?.effect !== 'at_most_once' || !isKeepable(record, step_key)) continue
+    if (isUnderOnFailure(records, record)) continue
     const step = `${lineageOf(records, run_id)} ${step_key}`
     const before = latest.get(step)
     ensure(!before || before.result?.type === 'fail', 'a retry repeats no at_most_once body unless forced', {

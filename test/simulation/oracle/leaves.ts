@@ -49,6 +49,6 @@ export function endOfLeaf(scopes: Scopes, step: Step, entry: JournalEvent): End 
   }
   if (!error) return ended({ status: 'succeeded', output, ...(event !== undefined && { event }) })
   const timedOut = node.kind === 'wait_event' && status === 'timed_out'
-  const result = { status: timedOut ? 'timed_out' : 'failed', error }
+  const result = { status: timedOut ? 'timed_out' : 'failed', error: { class: error.class, message: error.message } }
   return timedOut && node.on_timeout === 'continue' ? ended(result) : failed(step, result)
 }
