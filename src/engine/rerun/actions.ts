@@ -16,6 +16,8 @@ export interface PastStep {
   child?: string
   /** The run went on past it, so later steps may have acted on how it ended. */
   passed: boolean
+  /** It is a race that stays decided. Its members follow. */
+  decided?: boolean
 }
 
 /** `resume` runs it again under the same idempotency key, `redo` under a new one; `given` takes an output from the request. */
@@ -27,6 +29,8 @@ interface Retry {
   from: number
   /** The steps that were undone as the run ended, and the containers around them. */
   undoneAtEnd: Set<string>
+  /** For each branch, item or container that had its half-done work undone: whether the run went on past it. */
+  wentPast: Map<string | undefined, boolean>
   /** Some step so far runs again. */
   repeats: boolean
 }
@@ -39,20 +43,24 @@ export function* retryActions(run: RunState, options: RetryOptions): Generator<[
     run,
     from: options.redo ? 0 : restartIndex(run, options.from_step),
     undoneAtEnd: new Set(),
+    wentPast: new Map(),
     repeats: false,
   }
-  const undone = new Set<string>()
-  for (const { key, by, error, inDoubt, local } of run.undone) {
+  /** By step key, for whose sake it was undone. */
+  const undone = new Map<string, string | undefined>()
+  for (const { key, by, error, inDoubt, undoFor } of run.undone) {
     if ((error || inDoubt) && !isGiven(options, by)) continue
-    undone.add(key)
-    if (!local)
+    undone.set(key, undoFor)
+    if (undoFor !== undefined) retry.wentPast.set(undoFor, false)
+    else
       for (const step of [run.plan.step(key), ...containersAround(run.plan.step(key))]) retry.undoneAtEnd.add(step.key)
   }
   for (const past of history(retry)) {
     const { step, state, passed, child } = past
     const succeeded = state.status === 'succeeded'
     const wasUndone = undone.has(step.key) || state.undone === true
-    const holds = passed ? !(succeeded && retry.undoneAtEnd.has(step.key)) : succeeded && !wasUndone
+    const staysUndone = state.undone || retry.wentPast.get(undone.get(step.key))
+    const holds = succeeded ? !wasUndone || staysUndone : passed
     const isContainer = step.position.members.length > 0
     if (!isContainer && isGiven(options, step.key)) yield [past, 'given']
     else if (holds && step.position.top < retry.from)
@@ -79,7 +87,8 @@ function* history(retry: Retry): Generator<PastStep> {
   const unborn = new Set(run.unborn)
   const root = stepAt(run.plan.root)
   const rootState = stateOf(run, root)
-  for (const { step, state, passed } of rootState ? stepsIn(retry, root, rootState, false) : []) {
+  for (const past of rootState ? stepsIn(retry, root, rootState, false) : []) {
+    const { step, state, passed } = past
     const child = state.lineage?.find((runId) => !unborn.has(runId))
     const tookNothingUp = state.status !== 'succeeded' && !state.origin && !child
     const decidesRace = state.stopped && (passed || keptFor(run, step.key)?.outcome?.stopped)
@@ -88,7 +97,7 @@ function* history(retry: Retry): Generator<PastStep> {
     // Its guard is asked again.
     if (state.status === 'skipped' && passed && !state.stopped) continue
     inherited.delete(step.key)
-    yield { step, state, child, passed: passed || state.undone === true }
+    yield { ...past, child, passed: passed || state.undone === true }
   }
   for (const key of inherited) {
     const kept = expected(keptFor(run, key), `what ${key} inherited`)
@@ -109,11 +118,13 @@ function* history(retry: Retry): Generator<PastStep> {
 function* stepsIn(retry: Retry, step: Step, state: StepState, passed: boolean): Generator<Omit<PastStep, 'child'>> {
   const { run, from } = retry
   const { progress } = state
+  if (passed && retry.wentPast.has(step.key)) retry.wentPast.set(step.key, true)
   const isKeptWhole = passed && progress?.halted && runsMembersApart(step.position) && step.position.top < from
   if (!progress || isKeptWhole) return yield { step, state, passed }
   const winner =
     progress.winner === undefined || !runsMembersApart(step.position) ? undefined : memberOf(step, progress.winner)
   const staysDecided = winner !== undefined && winnerStands(retry, winner)
+  if (staysDecided) yield { step, state, passed: true, decided: true }
   const { kind } = step.node
   const reached =
     step.position === run.plan.root ? run.head.index : kind === 'sequence' || kind === 'loop' ? progress.opened - 1 : 0
@@ -121,10 +132,6 @@ function* stepsIn(retry: Retry, step: Step, state: StepState, passed: boolean): 
     const lost = winner !== undefined && memberState.stopped
     if (lost && staysDecided) yield { step: member, state: { status: 'skipped', stopped: true }, passed: true }
     else yield* stepsIn(retry, member, memberState, !lost && (passed || staysDecided || indexOf(member) < reached))
-  }
-  // A branch that an earlier retry kept as lost, and that this run had no need to open, is in the race again.
-  for (let index = progress.opened; kind === 'parallel' && winner && !staysDecided && index < progress.total; index++) {
-    yield { step: memberOf(step, index), state: { status: 'skipped', stopped: true }, passed: false }
   }
 }
 

@@ -52,7 +52,8 @@ export interface Spec {
   traceId: string
   span: string
   shard: number
-  root: { id: string; createdAt: number }
+  /** For a retry, `createdAt` is the first run's, and `restartedAt` is when one last went back over undone work. */
+  root: { id: string; createdAt: number; restartedAt?: number }
   depth: number
   parent?: { runId: string; key: string; span: string }
   /** A run above this one has `max_steps` or `max_cost_usd`. */
@@ -171,6 +172,8 @@ export interface Progress {
   halted?: boolean
   /** The member whose end ended the container early, by `ends_with` or `end_when`. */
   winner?: number
+  /** A retry is joining a kept race again, in which this many members had begun. Its winner stops none of them. */
+  rejoins?: number
   /** Some member was stopped. */
   cutShort?: boolean
   /** A loop's rounds whose `until` has been checked. */
@@ -313,8 +316,8 @@ export interface Undone extends Pick<Outcome, 'error' | 'unknown'> {
   by: string
   /** The step is in doubt, and its compensation was not run. */
   inDoubt?: boolean
-  /** It was undone for a branch or an item that did not finish, and the run went on. */
-  local?: boolean
+  /** The key of the branch, item or container whose half-done work it was. With none, the whole run was undone. */
+  undoFor?: string
 }
 
 /** What a run under this one did not undo. */
@@ -333,6 +336,8 @@ export interface Kept<Output = Ref<Json>, Error = Outcome['error']>
   /** Outputs that were given by hand for steps inside a subworkflow. */
   outputs?: Output
   startedAt?: number
+  /** For a race that stays decided: how many members had begun. */
+  opened?: number
   /** The fingerprint of a foreach's array. */
   items?: string
 }
