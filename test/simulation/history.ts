@@ -10,6 +10,8 @@ export interface RunRecord {
   plan: Plan
   attempts: Attempt[]
   journal: JournalEvent[]
+  /** The run whose results this one may have kept. `checkHistory` sets it. */
+  forerunner?: RunRecord
 }
 
 /** Both sides of the story: the engine's, by run id, and that of its clients and workers. */
@@ -51,7 +53,7 @@ export function lineageOf(records: History['records'], runId: string): string {
   return run?.retry_of ? lineageOf(records, run.retry_of) : runId
 }
 
-/** The run whose results this one may have kept. */
+/** The same place in the nearest earlier tree that reached it. */
 export function forerunnerOf(records: History['records'], { run }: RunRecord): RunRecord | undefined {
   const lineage = lineageOf(records, run.run_id)
   for (let rootId = records.get(run.root_run_id)?.run.retry_of; rootId; rootId = records.get(rootId)?.run.retry_of) {
@@ -76,6 +78,9 @@ export const isCompensation = ({ plan }: RunRecord, stepKey: string): boolean =>
 export const isInside = (inner: Step, outer: Step): boolean =>
   isWithin(inner.position, outer.position) && outer.indices.every((index, level) => inner.indices[level] === index)
 
+/** The entries that show a step at work. */
+export const BEGINNINGS = ['step_leased', 'child_started', 'run_waiting']
+
 /** Whether an entry is the last word on a step. */
 export const isFinal = ({ kind, payload }: JournalEvent): boolean =>
   ['step_finished', 'step_failed', 'step_skipped', 'container_ended'].includes(kind) && !payload.retrying
@@ -97,8 +102,14 @@ export const entriesInside = ({ journal, plan }: RunRecord, outer: Step): Journa
       typeof step_key === 'string' && step_key.startsWith(outer.key) && isInside(plan.step(step_key), outer),
   )
 
-/** The run and every run under it. */
-export function treeOf(history: History, record: RunRecord): RunRecord[] {
-  const children = [...history.records.values()].filter(({ run }) => run.parent_run_id === record.run.run_id)
-  return [record, ...children.flatMap((child) => treeOf(history, child))]
+/** Whether a worker, a child or a wait did anything in a step, as opposed to all of it being kept or worked out. */
+export const ranAgain = (record: RunRecord, step: Step): boolean =>
+  entriesInside(record, step).some(({ kind }) => BEGINNINGS.includes(kind))
+
+/** The run and every run under it. Those that an `on_failure` started are outside the ceilings. */
+export function treeOf(history: History, record: RunRecord, withOnFailure = true): RunRecord[] {
+  const children = [...history.records.values()]
+    .filter(({ run }) => run.parent_run_id === record.run.run_id)
+    .filter(({ run }) => withOnFailure || !record.plan.step(run.parent_step_key ?? '').position.onFailure)
+  return [record, ...children.flatMap((child) => treeOf(history, child, withOnFailure))]
 }

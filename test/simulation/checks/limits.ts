@@ -32,8 +32,9 @@ export function checkRunConcurrency({ records }: History): void {
   for (const record of records.values()) {
     const { run, plan, attempts } = record
     const limit = plan.body.limits?.concurrency
+    // A run that times out while it waits for a slot runs its `on_failure` without one.
     const began = attempts
-      .filter(({ kept, status }) => !kept && status !== 'skipped')
+      .filter(({ kept, status, step_key }) => !kept && status !== 'skipped' && !plan.step(step_key).position.onFailure)
       .map(({ created_at }) => ms(created_at))
     if (!limit) continue
     const name = `${run.definition_id} ${limit.key ? keyOf(record) : ''}`
@@ -70,7 +71,7 @@ export function checkCeilings(history: History, record: RunRecord): void {
   const { max_steps, run_timeout_ms } = plan.body.limits ?? {}
   const max_cost_usd = maxCostOf(history, record)
   const tree = treeOf(history, record)
-  const leased = workIn(tree).filter(({ lease_owner }) => lease_owner).length
+  const leased = workIn(treeOf(history, record, false)).filter(({ lease_owner }) => lease_owner).length
   ensure(!(leased > Number(max_steps)), 'max_steps is never passed', { run, leased })
   ensure(run.cost_usd <= reportedCost(history, tree), 'usage is charged once', run)
   if (run.status !== 'succeeded') return

@@ -12,7 +12,7 @@ import { ensure } from '../violation.ts'
 export function checkOutcome(history: History, record: RunRecord): void {
   const { run, plan, attempts } = record
   ensure(run.status !== 'running', 'every run ends', run)
-  const { scopes, reached, ends, verdict, cutShort } = readingOf(record)
+  const { scopes, reached, verdict, cutShort } = readingOf(record)
   for (const attempt of attempts.filter(({ status }) => status !== 'skipped')) {
     const step = plan.step(attempt.step_key)
     ensure(reached.has(step.key) || step.position.isCompensation, 'only steps that the definition reaches run', attempt)
@@ -23,10 +23,8 @@ export function checkOutcome(history: History, record: RunRecord): void {
   checkChildren(history, record)
   if (wasStopped(history, record)) return
   if (cutShort.steps) {
-    // A parent that is failing asks its children to give up what no worker holds. What is held may still fail the child.
-    const failedByItself = run.status === 'failed' && ends.get(run.failed_step ?? '')?.failed
-    ensure(failedByItself && isUnwanted(history, record), 'no step is cut short without a reason', run)
-    return
+    // A parent that is failing asks its children to give up what no worker holds. What is held may still decide their end.
+    ensure(isUnwanted(history, record), 'no step is cut short without a reason', run)
   }
   const agrees =
     run.status === verdict?.result.status &&
@@ -39,7 +37,10 @@ export function checkOutcome(history: History, record: RunRecord): void {
 function isUnwanted({ records }: History, { run }: RunRecord): boolean {
   const parent = records.get(run.parent_run_id ?? '')
   if (!parent) return false
-  return parent.run.status !== 'succeeded' || readingOf(parent).ends.get(run.parent_step_key ?? '')?.unwanted === true
+  return (
+    parent.run.status !== 'succeeded' ||
+    readingOf(parent).ends.get(run.parent_step_key ?? '')?.interruption !== undefined
+  )
 }
 
 function checkChildren(history: History, record: RunRecord): void {
@@ -55,7 +56,7 @@ function checkChildren(history: History, record: RunRecord): void {
   }
   for (const attempt of record.attempts.filter(({ child_run_id, kept }) => child_run_id && !kept)) {
     const child = children.find(({ run }) => run.parent_step_key === attempt.step_key)?.run
-    const wasStopped = record.run.status !== 'succeeded' || ends.get(attempt.step_key)?.unwanted
+    const wasStopped = record.run.status !== 'succeeded' || ends.get(attempt.step_key)?.interruption
     const faithful =
       attempt.status === 'succeeded'
         ? child?.status === 'succeeded' && jsonEqual(child.output ?? null, attempt.output ?? null)
@@ -68,7 +69,7 @@ function checkChildren(history: History, record: RunRecord): void {
 export function maxCostOf(history: History, { run, plan }: RunRecord): number | undefined {
   const named = history.ledger.retries.find(({ of }) => of === run.retry_of)?.request.max_cost_usd
   const before = history.records.get(run.retry_of ?? '')
-  if (before) return named ?? maxCostOf(history, before)
+  if (before && run.depth === 0) return named ?? maxCostOf(history, before)
   const declared = plan.body.limits?.max_cost_usd
   return (declared && renderNumber('limits.max_cost_usd', declared, () => ({ input: run.input ?? null }))) || undefined
 }

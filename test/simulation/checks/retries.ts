@@ -1,7 +1,7 @@
 import { jsonEqual } from '../../../src/common/json.ts'
 import { memberOf, type Step } from '../../../src/definition/plan.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
-import { attemptsAt, type History, isInside, lineageOf, type RunRecord, workAt } from '../history.ts'
+import { attemptsAt, entriesInside, type History, isInside, lineageOf, type RunRecord, workAt } from '../history.ts'
 import type { Execution } from '../ledger.ts'
 import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
@@ -12,6 +12,9 @@ function isKeepable({ plan }: RunRecord, stepKey: string): boolean {
   const { isCompensation, onFailure } = plan.step(stepKey).position
   return !isCompensation && !onFailure
 }
+
+const wasUndone = (record: RunRecord, stepKey: string): boolean =>
+  outcomesAt(record, stepKey).some(({ status }) => status === 'succeeded')
 
 /** Applies to a retry and to the runs under one. */
 export function checkRetry({ records, ledger }: History, record: RunRecord): void {
@@ -39,37 +42,60 @@ export function checkRetry({ records, ledger }: History, record: RunRecord): voi
   // Another version may give a step's id to something else.
   if (before.run.definition_version !== record.run.definition_version) return
   checkDecisions(record, before)
+  checkSameResults(record, before)
   for (const { lease } of ledger.executions) {
     if (lease.run_id !== record.run.run_id || !isKeepable(record, lease.step_key)) continue
     const old = ledger.executions.find(
       (other) => other.lease.run_id === before.run.run_id && other.lease.step_key === lease.step_key,
     )
     const succeeded = attemptsAt(before, lease.step_key).at(-1)?.status === 'succeeded'
-    const undone = outcomesAt(before, lease.step_key).some(({ status }) => status === 'succeeded')
+    const undone = wasUndone(before, lease.step_key)
     ensure(!succeeded || undone, 'a retry pays for no step twice', { lease, old })
     const rightKey = !old || (old.lease.idempotency_key === lease.idempotency_key) !== undone
     ensure(rightKey, 'in a retry only a compensated step gets a new idempotency key', { lease, old })
   }
 }
 
-/** A race whose winner the retry kept is not run again. */
+/** The branches that lost to a winner that the retry kept do not run again. */
 function checkDecisions(record: RunRecord, before: RunRecord): void {
-  for (const { step, winner } of readingOf(before).containers.values()) {
-    if (winner === undefined || readingOf(before).ends.get(step.key)?.result.status !== 'succeeded') continue
-    const under = (around: Step) =>
-      record.attempts.filter(({ step_key }) => isInside(record.plan.step(step_key), around))
-    const ran = ({ kept, lease_owner, child_run_id }: Attempt) => !kept && Boolean(lease_owner ?? child_run_id)
-    const won = under(memberOf(step, winner))
-    const isKept = won.length > 0 && won.every(({ kept }) => kept)
-    const again = under(step).filter((attempt) => ran(attempt) && isKeepable(record, attempt.step_key))
-    ensure(!isKept || again.length === 0, 'a race whose winner is kept stays decided', { race: step.key, again })
+  const { containers, scopes } = readingOf(before)
+  for (const { step, winner, members } of containers.values()) {
+    if (winner === undefined || scopes.results.get(step.key)?.status !== 'succeeded') continue
+    const won = memberOf(step, winner)
+    if (ranAgain(record, won) || !entriesInside(record, won).some(({ payload }) => payload.kept)) continue
+    if (readingOf(record).scopes.results.get(won.key)?.status !== 'succeeded') continue
+    const losers = members.map((_, index) => memberOf(step, index)).filter(({ key }) => scopes.stopped.has(key))
+    const again = losers.filter((loser) => ranAgain(record, loser)).map(({ key }) => key)
+    ensure(again.length === 0, 'a race whose winner is kept stays decided', { run: record.run, again })
   }
 }
 
+/** As long as nothing has run again, each top-level step that the earlier run went past reads as it did there. */
+function checkSameResults(record: RunRecord, before: RunRecord): void {
+  for (const { node } of record.plan.root.members) {
+    const step = record.plan.step(node.id)
+    const undoneAtEnd = entriesInside(before, step).some(
+      ({ seq }) => seq > (readingOf(before).ends.get(node.id)?.seq ?? 0),
+    )
+    const [was, is] = [before, record].map((one) => readingOf(one).ends.get(node.id))
+    if (!was || !is || was.failsHolder || was.interruption || is.interruption || ranAgain || undoneAtEnd) return
+    const evidence = { run: record.run, step: node.id, was: was.result, is: is.result }
+    ensure(jsonEqual(was.result, is.result), 'a step that a retry keeps reads as it did', evidence)
+  }
+}
+
+/** Whether a retry of its tree goes on from where this run stopped. */
 function isResumed(records: History['records'], { run }: RunRecord): boolean {
   const parent = records.get(run.parent_run_id ?? '')
   if (!parent) return true
-  return attemptsAt(parent, run.parent_step_key ?? '').at(-1)?.status !== 'succeeded' && isResumed(records, parent)
+  const stepKey = run.parent_step_key ?? ''
+  const isOver = attemptsAt(parent, stepKey).at(-1)?.status === 'succeeded' || wasUndone(parent, stepKey)
+  return !isOver && isKeepable(parent, stepKey) && isResumed(records, parent)
+}
+
+function isUnderOnFailure(records: History['records'], { run }: RunRecord): boolean {
+  const parent = records.get(run.parent_run_id ?? '')
+  return parent !== undefined && (!isKeepable(parent, run.parent_step_key ?? '') || isUnderOnFailure(records, parent))
 }
 
 /** Without `force`, no `at_most_once` body may begin again in a retry unless it reported a failure. */
@@ -80,6 +106,7 @@ export function checkUnforcedRetries({ records, ledger }: History): void {
     const { run_id, step_key } = execution.lease
     const record = records.get(run_id)
     if (!record || workAt(record, step_key)?.effect !== 'at_most_once' || !isKeepable(record, step_key)) continue
+    if (isUnderOnFailure(records, record)) continue
     const step = `${lineageOf(records, run_id)} ${step_key}`
     const before = latest.get(step)
     ensure(!before || before.result?.type === 'fail', 'a retry repeats no at_most_once body unless forced', {

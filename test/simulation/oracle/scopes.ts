@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from '../../../src/common/json-types.ts'
 import { readPath } from '../../../src/definition/path.ts'
-import { isWithin, type Plan, type Position, type Step, stepAt } from '../../../src/definition/plan.ts'
+import { isWithin, type Plan, type Position, parentOf, type Step, stepAt } from '../../../src/definition/plan.ts'
 import { render } from '../../../src/definition/template.ts'
 import type { ForeachNode, Scope } from '../../../src/definition/types.ts'
 import type { Run } from '../../../src/wire/runs.ts'
@@ -17,6 +17,8 @@ type Moment = 'before' | 'inside' | 'after'
 export class Scopes {
   /** By step key. */
   readonly results = new Map<string, Result>()
+  /** The keys of stopped branches and items. They read as skipped, except to their own compensation. */
+  readonly stopped = new Set<string>()
   readonly #plan: Plan
   readonly #run: Run
   readonly #items = new Map<string, Json | undefined>()
@@ -68,6 +70,14 @@ export class Scopes {
     const isOwn = isWithin(other, position) && (moment === 'after' || (moment === 'inside' && other !== position))
     if (isOwn || other.lastSerial < position.serial) return this.results.get(stepAt(other, rounds).key) ?? SKIPPED
     const round = rounds.pop()
-    return round ? this.results.get(stepAt(other, [...rounds, round - 1]).key) : undefined
+    if (!round) return undefined
+    const earlier = stepAt(other, [...rounds, round - 1])
+    return this.#wasStopped(earlier) ? SKIPPED : this.results.get(earlier.key)
+  }
+
+  /** Whether it is, or is inside, a stopped branch of its own round. */
+  #wasStopped(step: Step): boolean {
+    const parent = parentOf(step)
+    return parent?.indices.length === step.indices.length && (this.stopped.has(step.key) || this.#wasStopped(parent))
   }
 }
