@@ -34,7 +34,7 @@ export function openStep(tx: Transition, step: Step, skip = false): void {
   run.frames.set(step.key, { status: 'running', startedAt: kept?.startedAt ?? tx.now, stateBefore })
   try {
     if (skip || (node.when && !holds(node.when, scopeAt(run, step)))) endStep(tx, step, { status: 'skipped' })
-    else if (kept?.outcome) endStep(tx, step, keptOutcome(kept), { kept: true })
+    else if (kept?.outcome && kept.opened === undefined) endStep(tx, step, keptOutcome(kept), { kept: true })
     else behaviourOf(run, step).open(tx, step)
   } catch (error) {
     tx.renderedBytes += FAILED_RENDER_BYTES

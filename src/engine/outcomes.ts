@@ -33,8 +33,9 @@ export function stopError({ head }: RunRecords): StepError {
 }
 
 /** How a sleep, a wait or a container ends when it is stopped. In a run that goes on, that is no failure. */
-export function stoppedOutcome(run: RunRecords): Outcome {
-  return run.head.ending ? failure(run, stopError(run)) : { status: 'skipped' }
+export function stoppedOutcome(run: RunRecords, { onFailure }: Position): Outcome {
+  const { ending } = run.head
+  return ending && (!onFailure || ending.abandon) ? failure(run, stopError(run)) : { status: 'skipped' }
 }
 
 export function isFailure({ node }: Position, { status }: Pick<StepState, 'status'>): boolean {

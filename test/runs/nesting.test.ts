@@ -125,6 +125,23 @@ describe('a retry', () => {
     expect([keysOf(await engine.serve()), (await engine.run(retry)).output]).toEqual([['last'], 'noted'])
   })
 
+  test('keeps what the members of a halted container got done, and how it ended', async () => {
+    const engine = newEngine()
+    const inner = parallel('q', [task('b'), task('a', { input: 'done' }), sequence('s', [task('x'), task('y')])])
+    const steps = [parallel('p', [inner], { on_error: 'continue' }), task('last')]
+    const output = ['${steps.p.q.a.output}', '${steps.p.q.status}', '${steps.p.q.b.status}', '${steps.p.q.s.status}']
+    let id = await engine.launch({ steps, output })
+    await engine.serve(failing('p/q/b', 'last'))
+    const given = await refusal(engine.retry(id, { outputs: { 'p/q/b': 1 } }))
+    expect(given.message).toContain('p/q/b')
+    for (const resultOf of [failing('last'), undefined]) {
+      await engine.advance(MINUTE)
+      id = await engine.retry(id)
+      expect(keysOf(await engine.serve(resultOf))).toEqual(['last'])
+    }
+    expect((await engine.run(id)).output).toEqual(['done', 'failed', 'failed', 'skipped'])
+  })
+
   test('runs a race again whose winner was undone', async () => {
     const engine = newEngine()
     const id = await engine.launch([

@@ -6,7 +6,7 @@ import type { ContainerNode } from '../../definition/types.ts'
 import { type NodeBehaviour, newSpanId, type RunState, revisit, type Transition } from '../context.ts'
 import { concludeStep, openStep, stopStep, updateFrame } from '../frames.ts'
 import { failure, isFailure, runsMembersApart, stoppedOutcome } from '../outcomes.ts'
-import { keptFor } from '../rerun/kept.ts'
+import { keptFor, keptOutcome } from '../rerun/kept.ts'
 import { frameOf, indexOf, iterates } from '../state/lookup.ts'
 import type { Frame, Outcome, Progress, StepState, Stop } from '../state/types.ts'
 import { bytesOf } from '../state/values.ts'
@@ -17,13 +17,13 @@ export function progressOf({ progress }: StepState): Progress {
   return expected(progress, 'the progress of a container')
 }
 
-export function openContainer(tx: Transition, step: Container, total: number, more?: Partial<Progress>): void {
+export function openContainer(tx: Transition, step: Container, members: number, more?: Partial<Progress>): void {
   // Inside items and rounds a container's span id follows from its key, since its frame does not stay.
   const span = step.key === ROOT || step.indices.length > 0 ? undefined : newSpanId(tx)
-  updateFrame(tx.run, step, {
-    span,
-    progress: { total, opened: 0, ended: 0, failed: 0, bytes: 0, rejoins: keptFor(tx.run, step.key)?.opened, ...more },
-  })
+  const kept = keptFor(tx.run, step.key)
+  const rejoins = kept?.opened
+  const total = kept?.outcome ? Math.min(members, rejoins ?? members) : members
+  updateFrame(tx.run, step, { span, progress: { total, opened: 0, ended: 0, failed: 0, bytes: 0, rejoins, ...more } })
   revisit(tx, step)
 }
 
@@ -75,7 +75,8 @@ function memberEnded(tx: Transition, step: Container, member: Step, state: StepS
   if (wins) progress.winner = indexOf(member)
   updateFrame(tx.run, step, { progress, ...(wins && { endsRun: state.endsRun, dueAt: undefined }) })
   revisit(tx, step)
-  if (wins && progress.rejoins === undefined) stopMembers(tx, step, 'cancel')
+  if (progress.rejoins !== undefined) return
+  if (wins) stopMembers(tx, step, 'cancel')
   else if (undecided && progress.halted) stopMembers(tx, step, 'drain')
 }
 
@@ -99,7 +100,7 @@ export function joinedOutcome(run: RunState, { node, position }: Container, fram
     return { status: 'failed', error, cause, halts: (apart && node.on_error === 'continue') || undefined }
   }
   const finished = frame.stop === 'drain' && (winner !== undefined || (opened === total && !cutShort))
-  if (frame.stop && !finished) return { ...stoppedOutcome(run), endsRun: undefined }
+  if (frame.stop && !finished) return { ...stoppedOutcome(run, position), endsRun: undefined }
   if (!first || !apart || winner !== undefined || failed <= toleranceOf(node, progress)) return { status: 'succeeded' }
   const error = run.values.get(first.error)
   const message = `${failed} of ${ended} failed; ${first.key}: ${error.message}`
@@ -111,11 +112,12 @@ export function closeContainer(tx: Transition, step: Container, outcome?: Outcom
   const frame = iterates(step.position)
     ? updateFrame(run, step, { pages: run.iterations(step.key).detach() })
     : frameOf(run, step)
-  const ended = outcome ?? joinedOutcome(run, step, frame)
+  const kept = keptFor(run, step.key)
+  const ended = kept?.outcome && !frame.stop ? keptOutcome(kept) : (outcome ?? joinedOutcome(run, step, frame))
   const payload = summaryOf(step, {
     ...frame,
     status: ended.status,
-    stopped: frame.stop && ended.status !== 'succeeded',
+    stopped: ended.stopped || (frame.stop && ended.status !== 'succeeded'),
   })
   if (step.key !== ROOT) tx.journal.push({ kind: 'container_ended', payload, startedAt: frame.startedAt })
   concludeStep(tx, step, ended)

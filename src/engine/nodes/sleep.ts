@@ -46,7 +46,7 @@ export function resume(tx: Transition, step: Step, outcome: Outcome): void {
 
 /** Stops a sleep or a wait. */
 export function interrupt(tx: Transition, step: Step): void {
-  endWaiting(tx, step, stoppedOutcome(tx.run))
+  endWaiting(tx, step, stoppedOutcome(tx.run, step.position))
 }
 
 function endWaiting(tx: Transition, step: Step, outcome: Outcome): void {

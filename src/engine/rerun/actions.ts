@@ -16,8 +16,10 @@ export interface PastStep {
   child?: string
   /** The run went on past it, so later steps may have acted on how it ended. */
   passed: boolean
-  /** It is a race that stays decided. Its members follow. */
-  decided?: boolean
+  /** It is a container that ends as it did, whatever order its members end in this time. They follow it. */
+  rejoined?: boolean
+  /** It is, or is inside, a halted container that the run went past, so it cannot be given another result. */
+  settled?: boolean
 }
 
 /** `resume` runs it again under the same idempotency key, `redo` under a new one; `given` takes an output from the request. */
@@ -62,7 +64,8 @@ export function* retryActions(run: RunState, options: RetryOptions): Generator<[
     const staysUndone = state.undone || retry.wentPast.get(undone.get(step.key))
     const holds = succeeded ? !wasUndone || staysUndone : passed
     const isContainer = step.position.members.length > 0
-    if (!isContainer && isGiven(options, step.key)) yield [past, 'given']
+    if (past.rejoined) yield [past, 'keep']
+    else if (!isContainer && !past.settled && isGiven(options, step.key)) yield [past, 'given']
     else if (holds && step.position.top < retry.from)
       yield [wasUndone ? { ...past, state: { ...state, undone: true } } : past, 'keep']
     else if (!isContainer) {
@@ -87,13 +90,13 @@ function* history(retry: Retry): Generator<PastStep> {
   const unborn = new Set(run.unborn)
   const root = stepAt(run.plan.root)
   const rootState = stateOf(run, root)
-  for (const past of rootState ? stepsIn(retry, root, rootState, false) : []) {
+  for (const past of rootState ? stepsIn(retry, { step: root, state: rootState, passed: false }) : []) {
     const { step, state, passed } = past
     const child = state.lineage?.find((runId) => !unborn.has(runId))
     const tookNothingUp = state.status !== 'succeeded' && !state.origin && !child
     const decidesRace = state.stopped && (passed || keptFor(run, step.key)?.outcome?.stopped)
     // Skipped, or failed before it could take up what it inherited: the earlier history still stands.
-    if (tookNothingUp && !decidesRace && inherited.has(step.key)) continue
+    if (tookNothingUp && !decidesRace && !past.rejoined && inherited.has(step.key)) continue
     // Its guard is asked again.
     if (state.status === 'skipped' && passed && !state.stopped) continue
     inherited.delete(step.key)
@@ -113,25 +116,28 @@ function* history(retry: Retry): Generator<PastStep> {
 
 /**
  * The steps inside a container, which a retry's own walk joins again. Where the order of events decided the result,
- * that would not repeat it, so a halted container that the run went past, and the losers of a race, count as one step.
+ * that would not repeat it: a race that stays decided, and a halted container that the run went past, are rejoined.
  */
-function* stepsIn(retry: Retry, step: Step, state: StepState, passed: boolean): Generator<Omit<PastStep, 'child'>> {
+function* stepsIn(retry: Retry, past: PastStep): Generator<PastStep> {
   const { run, from } = retry
+  const { step, state, passed } = past
   const { progress } = state
   if (passed && retry.wentPast.has(step.key)) retry.wentPast.set(step.key, true)
-  const isKeptWhole = passed && progress?.halted && runsMembersApart(step.position) && step.position.top < from
-  if (!progress || isKeptWhole) return yield { step, state, passed }
-  const winner =
-    progress.winner === undefined || !runsMembersApart(step.position) ? undefined : memberOf(step, progress.winner)
-  const staysDecided = winner !== undefined && winnerStands(retry, winner)
-  if (staysDecided) yield { step, state, passed: true, decided: true }
+  if (!progress) return yield past
+  const apart = runsMembersApart(step.position)
+  const haltStands = passed && step.position.top < from && (state.stopped || (progress.halted && apart))
+  const winner = progress.winner === undefined || !apart ? undefined : memberOf(step, progress.winner)
+  const rejoined = haltStands || (winner !== undefined && winnerStands(retry, winner))
+  const settled = past.settled || haltStands
+  if (rejoined) yield { ...past, passed: true, rejoined, settled }
   const { kind } = step.node
   const reached =
     step.position === run.plan.root ? run.head.index : kind === 'sequence' || kind === 'loop' ? progress.opened - 1 : 0
   for (const [member, memberState] of reachedMembers(run, step, state)) {
     const lost = winner !== undefined && memberState.stopped
-    if (lost && staysDecided) yield { step: member, state: { status: 'skipped', stopped: true }, passed: true }
-    else yield* stepsIn(retry, member, memberState, !lost && (passed || staysDecided || indexOf(member) < reached))
+    const wentPast = !lost && (passed || rejoined || indexOf(member) < reached)
+    if (lost && rejoined) yield { step: member, state: { status: 'skipped', stopped: true }, passed: true, settled }
+    else yield* stepsIn(retry, { step: member, state: memberState, passed: wentPast, settled })
   }
 }
 

@@ -49,9 +49,11 @@ function* copies(run: RunState, options: RetryOptions): Generator<() => Copy> {
       listed.add(container.key)
       yield () => ({ step: copyContainer(run, container) })
     }
-    if (past.step.position.members.length > 0) listed.add(past.step.key)
-    if (past.decided) yield () => ({ step: { ...copyContainer(run, past.step), opened: past.state.progress?.opened } })
-    else yield () => ({ step: copyStep(run, past, action, options) })
+    if (past.step.position.members.length === 0) yield () => ({ step: copyStep(run, past, action, options) })
+    else {
+      listed.add(past.step.key)
+      yield () => ({ step: copyKeptContainer(run, past, options) })
+    }
   }
   // A wait that is to wait again must not be ended by a second click of the signal that it took before.
   for (const signal of run.signals.values()) {
@@ -76,10 +78,19 @@ function copyStep(
   const outcome = { status, event, undone, output: load(values, state.output), error: load(values, state.error) }
   // Whether a single step's failure is passed over is for the retry's own version to say.
   const whole = {
-    halts: (state.progress && halts) || undefined,
+    halts: (step.position.members.length > 0 && halts) || undefined,
     stopped: (status === 'skipped' && stopped) || undefined,
   }
   return { ...past, startedAt, outcome: { ...outcome, ...whole } }
+}
+
+/** A race will be won again by its own rules, so only how far it got is kept. */
+function copyKeptContainer(run: RunState, past: PastStep, options: RetryOptions): CopiedStep {
+  const { status, progress } = past.state
+  const container = copyContainer(run, past.step)
+  const withOutcome =
+    progress && (status === 'succeeded' || !past.settled) ? undefined : copyStep(run, past, 'keep', options)
+  return { ...container, ...withOutcome, opened: progress?.opened ?? container.opened }
 }
 
 function copyContainer(run: RunState, step: Step): CopiedStep {

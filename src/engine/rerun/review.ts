@@ -58,7 +58,7 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
     const { step, state, child } = past
     const { key, node } = step
     const succeeded = state.status === 'succeeded'
-    if (step.position.members.length === 0) unused.delete(key)
+    if (step.position.members.length === 0 && !past.settled) unused.delete(key)
     const mustMatch = action === 'given' || (action === 'keep' ? succeeded : action === 'resume' && state.inDoubt)
     if (mustMatch && !keptNodes.has(node.id)) review.kept.push({ key, nature: natureOf(node) })
     if (mustMatch) keptNodes.add(node.id)

@@ -16,11 +16,8 @@ export const dueAtOf = (frame: Frame | undefined): number =>
 /** Whether a container has members that are still to begin. */
 export function hasMore({ status, stop, progress }: Frame): boolean {
   if (status !== 'running' || stop || !progress) return false
-  return (
-    progress.opened < progress.total &&
-    !progress.halted &&
-    (progress.winner === undefined || progress.opened < (progress.rejoins ?? 0))
-  )
+  const { opened, total, halted, winner, rejoins = 0 } = progress
+  return opened < total && (opened < rejoins || (!halted && winner === undefined))
 }
 
 /** Whether a `foreach` is below its own limit of items under way. */

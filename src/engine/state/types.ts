@@ -172,7 +172,7 @@ export interface Progress {
   halted?: boolean
   /** The member whose end ended the container early, by `ends_with` or `end_when`. */
   winner?: number
-  /** A retry is joining a kept race again, in which this many members had begun. Its winner stops none of them. */
+  /** A retry is joining it again as it ended, with this many members begun. None of them stops another. */
   rejoins?: number
   /** Some member was stopped. */
   cutShort?: boolean
@@ -336,7 +336,7 @@ export interface Kept<Output = Ref<Json>, Error = Outcome['error']>
   /** Outputs that were given by hand for steps inside a subworkflow. */
   outputs?: Output
   startedAt?: number
-  /** For a race that stays decided: how many members had begun. */
+  /** For a container that is to end as it did: how many members had begun. */
   opened?: number
   /** The fingerprint of a foreach's array. */
   items?: string
