@@ -73,11 +73,11 @@ function listenerOf(socket: WebSocket): Listener & Attachment {
   const known = listenerOfSocket.get(socket)
   if (known) return known
   const attachment: Attachment = socket.deserializeAttachment()
-  const ring = (): void => {
+  const wake = (): void => {
     if (isOpen(socket)) socket.send('news')
     closeSocket(socket)
   }
-  const listener = { ...attachment, ring }
+  const listener = { ...attachment, wake }
   listenerOfSocket.set(socket, listener)
   return listener
 }

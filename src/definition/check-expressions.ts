@@ -1,5 +1,5 @@
 import { RenderError } from '../common/errors.ts'
-import { type Place, refusalAt } from '../common/field-path.ts'
+import { type FieldPath, refusalAt } from '../common/field-path.ts'
 import { clip, describeValue } from '../common/json.ts'
 import type { Json } from '../common/json-types.ts'
 import { loneReference, parseTemplate } from './parse-template.ts'
@@ -11,7 +11,7 @@ import type { Comparison, Guard, Operator, Template } from './types.ts'
 const ON_SCALARS: Operator[] = ['lt', 'lte', 'gt', 'gte', 'matches']
 
 /** Runs a parser ahead of any run, and turns what would have failed a step into a refusal of the field. */
-export function checkAt<Result>(place: Place, parse: () => Result): Result {
+export function checkAt<Result>(place: FieldPath, parse: () => Result): Result {
   try {
     return parse()
   } catch (error) {
@@ -19,18 +19,22 @@ export function checkAt<Result>(place: Place, parse: () => Result): Result {
   }
 }
 
-export function checkPath(text: string, place: Place, reads: Reads): Shape {
+export function checkPath(text: string, place: FieldPath, reads: Reads): Shape {
   const wrapped = /^\$\{(.*)\}$/.exec(text)?.[1]
   if (wrapped) throw refusalAt(place, `must be a path, not a template: write ${describeValue(wrapped)}`)
   return checkAt(place, () => reads(parsePath(text)))
 }
 
-export function checkTemplate(template: Template | undefined, place: Place, reads: Reads): void {
+export function checkTemplate(template: Template | undefined, place: FieldPath, reads: Reads): void {
   visitTemplateTexts(template, place, (text, here) => checkAt(here, () => checkText(text, reads)))
 }
 
 /** Shows `inspect` each string that holds `${`. */
-function visitTemplateTexts(root: Json | undefined, place: Place, inspect: (text: string, here: Place) => void): void {
+function visitTemplateTexts(
+  root: Json | undefined,
+  place: FieldPath,
+  inspect: (text: string, here: FieldPath) => void,
+): void {
   // One stack for the whole walk: a copy for each value would cost depth times size.
   const here = [...place]
   const visit = (value: Json | undefined): void => {
@@ -60,7 +64,12 @@ function checkText(text: string, reads: Reads): void {
 }
 
 /** Checks the meaning of a guard whose form has passed the schema. `patterns` gathers those of the whole definition. */
-export function checkGuard(guard: Guard | undefined, place: Place, reads: Reads, patterns = new Set<string>()): void {
+export function checkGuard(
+  guard: Guard | undefined,
+  place: FieldPath,
+  reads: Reads,
+  patterns = new Set<string>(),
+): void {
   if (guard === undefined) return
   if ('not' in guard) {
     checkGuard(guard.not, [...place, 'not'], reads, patterns)
@@ -72,7 +81,7 @@ export function checkGuard(guard: Guard | undefined, place: Place, reads: Reads,
   }
 }
 
-function checkComparison({ path, op, value }: Comparison, place: Place, reads: Reads, patterns: Set<string>): void {
+function checkComparison({ path, op, value }: Comparison, place: FieldPath, reads: Reads, patterns: Set<string>): void {
   const checkSide = (shape: Shape, side: 'path' | 'value'): void => {
     const needsArray = op === 'in' && side === 'value'
     if (needsArray ? mayBeArray(shape) : !ON_SCALARS.includes(op) || mayBeScalar(shape)) return
@@ -100,7 +109,7 @@ function checkComparison({ path, op, value }: Comparison, place: Place, reads: R
   })
 }
 
-function checkOperand(op: Operator, value: Json | undefined, place: Place, patterns: Set<string>): void {
+function checkOperand(op: Operator, value: Json | undefined, place: FieldPath, patterns: Set<string>): void {
   const mustBe = (type: string) => refusalAt(place, `must be ${type} for ${op}, but is ${describeValue(value)}`)
   if (op === 'exists') {
     if (value !== undefined) throw refusalAt(place, 'must be left out: exists takes no value. To negate it, use not')

@@ -1,5 +1,5 @@
 /** Checks the fields in which a lone `${path}` may stand for a number or a name. */
-import { type Place, refusalAt } from '../common/field-path.ts'
+import { type FieldPath, refusalAt } from '../common/field-path.ts'
 import { describeValue } from '../common/json.ts'
 import { checkAt } from './check-expressions.ts'
 import { loneReference, parseTemplate } from './parse-template.ts'
@@ -17,7 +17,7 @@ const emptyScope = () => ({})
 export function checkRenderedNumber(
   field: NumberField,
   value: Rendered<number> | undefined,
-  holder: Place,
+  holder: FieldPath,
   reads: Reads,
 ): void {
   if (typeof value !== 'string') return
@@ -25,7 +25,7 @@ export function checkRenderedNumber(
   checkReference('number', value, place, reads, (literal) => renderNumber(field, literal, emptyScope))
 }
 
-export function checkRenderedName(field: NameField, value: string | undefined, holder: Place, reads: Reads): void {
+export function checkRenderedName(field: NameField, value: string | undefined, holder: FieldPath, reads: Reads): void {
   if (!value?.includes('${')) return
   checkReference('name', value, [...holder, field], reads, (literal) => renderName(field, literal, emptyScope))
 }
@@ -34,7 +34,7 @@ export function checkRenderedName(field: NameField, value: string | undefined, h
 function checkReference(
   wanted: keyof typeof SHAPE_OF,
   text: string,
-  place: Place,
+  place: FieldPath,
   reads: Reads,
   render: (literal: string) => unknown,
 ): void {

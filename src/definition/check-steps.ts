@@ -1,4 +1,4 @@
-import { type Place, refusalAt } from '../common/field-path.ts'
+import { type FieldPath, refusalAt } from '../common/field-path.ts'
 import { describeValue } from '../common/json.ts'
 import { suggest } from '../common/nearest.ts'
 import { checkAt, checkGuard, checkPath, checkTemplate } from './check-expressions.ts'
@@ -29,11 +29,11 @@ export function checkSteps(body: DefinitionBody, patterns: Set<string>): void {
   if (body.on_failure) checkNode(body.on_failure, ['on_failure'], context)
 }
 
-export function checkEventName(name: string, place: Place): void {
+export function checkEventName(name: string, place: FieldPath): void {
   if (name.includes('${')) throw refusalAt(place, 'is a name, not a template. Put what varies in key')
 }
 
-function checkNode(node: WorkflowNode, place: Place, context: Context): void {
+function checkNode(node: WorkflowNode, place: FieldPath, context: Context): void {
   const { plan, results, patterns } = context
   const position = plan.position(node.id)
   const readsAt = (moment: Reader['moment']): Reads => readsFrom({ position, moment }, plan, results)
@@ -55,7 +55,7 @@ function checkNode(node: WorkflowNode, place: Place, context: Context): void {
 }
 
 /** The fields of each kind that are read as the node starts. */
-function checkStartFields(node: WorkflowNode, place: Place, reads: Reads): void {
+function checkStartFields(node: WorkflowNode, place: FieldPath, reads: Reads): void {
   switch (node.kind) {
     case 'task':
     case 'agent':
@@ -101,18 +101,18 @@ function checkStartFields(node: WorkflowNode, place: Place, reads: Reads): void 
   }
 }
 
-function checkWork({ input, pool, rate }: Work, place: Place, reads: Reads): void {
+function checkWork({ input, pool, rate }: Work, place: FieldPath, reads: Reads): void {
   checkTemplate(input, [...place, 'input'], reads)
   checkRenderedName('pool', pool, place, reads)
   checkTemplate(rate?.key, [...place, 'rate', 'key'], reads)
   checkRenderedNumber('rate.max', rate?.max, place, reads)
 }
 
-function checkTimeZone(timeZone: string | undefined, place: Place): void {
+function checkTimeZone(timeZone: string | undefined, place: FieldPath): void {
   if (timeZone !== undefined) checkAt([...place, 'time_zone'], () => checkZone(timeZone))
 }
 
-function checkWait(node: WaitEventNode, place: Place, reads: Reads): void {
+function checkWait(node: WaitEventNode, place: FieldPath, reads: Reads): void {
   for (const name of eventsOf(node)) checkEventName(name, [...place, 'event'])
   checkTemplate(node.key, [...place, 'key'], reads)
   checkRenderedNumber('timeout_ms', node.timeout_ms, place, reads)
@@ -120,7 +120,7 @@ function checkWait(node: WaitEventNode, place: Place, reads: Reads): void {
   checkTimeZone(node.time_zone, place)
 }
 
-function checkAcceptSince({ accept_since }: WaitEventNode, place: Place, position: Position, plan: Plan): void {
+function checkAcceptSince({ accept_since }: WaitEventNode, place: FieldPath, position: Position, plan: Plan): void {
   if (accept_since === undefined) return
   const target = plan.find(accept_since)
   if (target && isEarlierStep(position, target)) return
@@ -129,14 +129,14 @@ function checkAcceptSince({ accept_since }: WaitEventNode, place: Place, positio
   throw refusalAt([...place, 'accept_since'], complaint)
 }
 
-function checkSwitch({ branches }: SwitchNode, place: Place): void {
+function checkSwitch({ branches }: SwitchNode, place: FieldPath): void {
   const index = branches.slice(0, -1).findIndex((branch) => !branch.when)
   if (index === -1) return
   const complaint = 'is required: only the last branch of a switch may have none, since no branch after it could run'
   throw refusalAt([...place, 'branches', index, 'when'], complaint)
 }
 
-function checkParallel({ id, branches, ends_with = [] }: ParallelNode, place: Place): void {
+function checkParallel({ id, branches, ends_with = [] }: ParallelNode, place: FieldPath): void {
   for (const [index, branch] of branches.entries()) {
     if (!RESERVED_BRANCH_IDS.includes(branch.id)) continue
     const complaint = `must not be "${branch.id}": steps.${id}.${branch.id} belongs to the parallel itself`

@@ -1,4 +1,4 @@
-import { formatPlace, type Place, refusalAt } from '../common/field-path.ts'
+import { type FieldPath, formatPlace, refusalAt } from '../common/field-path.ts'
 import { MAX_NODES } from '../common/limits.ts'
 import { compensationOf, membersOf } from './tree.ts'
 import type { DefinitionBody, WorkflowNode } from './types.ts'
@@ -7,15 +7,15 @@ import type { DefinitionBody, WorkflowNode } from './types.ts'
 const MAX_LEVELS = 16
 
 /** Where a container's member of that index is written. */
-export function placeOfMember(container: WorkflowNode, place: Place, index: number): Place {
+export function placeOfMember(container: WorkflowNode, place: FieldPath, index: number): FieldPath {
   if ('body' in container) return [...place, 'body']
   return [...place, container.kind === 'sequence' ? 'steps' : 'branches', index]
 }
 
 /** Refuses a repeated id, too many nodes and too many levels. Only a body that passes can be made into a Plan. */
 export function checkOutline({ steps, on_failure }: DefinitionBody): void {
-  const places = new Map<string, Place>()
-  const declare = (id: string, place: Place): void => {
+  const places = new Map<string, FieldPath>()
+  const declare = (id: string, place: FieldPath): void => {
     const earlier = places.get(id)
     if (earlier) {
       const complaint = `is "${id}", which ${formatPlace(earlier)} already has. Ids must be unique in a definition`
@@ -23,7 +23,7 @@ export function checkOutline({ steps, on_failure }: DefinitionBody): void {
     }
     places.set(id, place)
   }
-  const visit = (node: WorkflowNode, place: Place, level: number): void => {
+  const visit = (node: WorkflowNode, place: FieldPath, level: number): void => {
     if (level > MAX_LEVELS) {
       throw refusalAt(place, `is at level ${level}; the limit is ${MAX_LEVELS}. Move it into a subworkflow`)
     }

@@ -1,12 +1,12 @@
 import { cached } from '../common/cached.ts'
 import { Refusal, RenderError } from '../common/errors.ts'
-import type { Place } from '../common/field-path.ts'
+import type { FieldPath } from '../common/field-path.ts'
 import { describeValue } from '../common/json.ts'
 import type { Json } from '../common/json-types.ts'
 import { endOfString, parseJson } from '../common/parse-json.ts'
 import { parsePath } from './path.ts'
 
-export type Operand = { path: Place } | { literal: Json }
+export type Operand = { path: FieldPath } | { literal: Json }
 
 /** One `${a ?? b}`. `source` is what stands between the braces. */
 export interface Reference {

@@ -1,6 +1,6 @@
 import { cached } from '../common/cached.ts'
 import { RenderError } from '../common/errors.ts'
-import { BARE_KEY, type Place } from '../common/field-path.ts'
+import { BARE_KEY, type FieldPath } from '../common/field-path.ts'
 import { describeValue, isObject, sizeOf } from '../common/json.ts'
 import type { Json } from '../common/json-types.ts'
 import { endOfString } from '../common/parse-json.ts'
@@ -11,7 +11,7 @@ const DOTTED_KEY = new RegExp(`\\.(${BARE_KEY.source})`, 'uy')
 const INDEX = /\[(\d{1,15})\]/y
 
 /** Splits `input.lines[0]["a.b"]` into its root, keys and indexes. Throws a RenderError if the text is no path. */
-export const parsePath = cached((text): Place => {
+export const parsePath = cached((text): FieldPath => {
   const root = ROOT.exec(text)?.[0]
   if (!root) throw notAPath(text, 0)
   const path: (string | number)[] = [root]
@@ -30,7 +30,7 @@ export function readPath(scope: Scope, pathText: string): Json | undefined {
 }
 
 /** Keys read an object's own members, so `constructor` is never found by chance. Arrays and strings have a `length`. */
-export function follow(start: Json | undefined, path: Place): Json | undefined {
+export function follow(start: Json | undefined, path: FieldPath): Json | undefined {
   let value = start
   for (const segment of path) {
     if (typeof segment === 'number') value = Array.isArray(value) && segment < value.length ? value[segment] : undefined

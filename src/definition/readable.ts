@@ -1,5 +1,5 @@
 /** Which steps and roots a field of a node can read, and why it cannot read the rest. */
-import type { Place } from '../common/field-path.ts'
+import type { FieldPath } from '../common/field-path.ts'
 import { isWithin, type Plan, type Position, ROOT } from './plan.ts'
 import type { ResultShapes } from './result-shapes.ts'
 import { ANY, cannotRead, FAILED_RUN, type Members, type Reads, RUN, readsOf, SCALAR } from './shapes.ts'
@@ -19,7 +19,7 @@ const HOME_OF_ROOT = new Map([
 
 export function readsFrom(reader: Reader, plan: Plan, results: ResultShapes): Reads {
   const roots = rootsOf(reader)
-  const readSteps = (path: Place, targets: Position[]) =>
+  const readSteps = (path: FieldPath, targets: Position[]) =>
     readsOf({ steps: Object.fromEntries(targets.map(({ node }) => [node.id, results.of(node)])) })(path)
   return (path) => {
     const [root, name] = [String(path[0]), String(path[1] ?? ROOT)]

@@ -1,6 +1,6 @@
 import type { ErrorObject } from 'ajv'
 import type { Refusal } from '../common/errors.ts'
-import { type Place, refusalAt } from '../common/field-path.ts'
+import { type FieldPath, refusalAt } from '../common/field-path.ts'
 import { clip, describeValue, isObject, sizeOf } from '../common/json.ts'
 import type { Json, JsonObject } from '../common/json-types.ts'
 import { listOf, nearestName, suggest } from '../common/nearest.ts'
@@ -24,7 +24,7 @@ export function toFault(error: ErrorObject, root: unknown): Fault {
 }
 
 /** `outer` is where the checked value itself sits. */
-export function refusalOfFault(fault: Fault, outer: Place): Refusal {
+export function refusalOfFault(fault: Fault, outer: FieldPath): Refusal {
   const { keyword, schema, value, key } = fault
   const place = [...outer, ...fault.place]
   if (key === undefined) return refusalAt(place, complaintOf(fault))

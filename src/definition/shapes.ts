@@ -1,5 +1,5 @@
 import { RenderError } from '../common/errors.ts'
-import { formatPlace, type Place } from '../common/field-path.ts'
+import { type FieldPath, formatPlace } from '../common/field-path.ts'
 import { suggest } from '../common/nearest.ts'
 
 export const ANY = 'any'
@@ -14,7 +14,7 @@ export type Shape = typeof ANY | typeof TEXT | typeof SCALAR | typeof NULL | [Sh
 export type Members = { [key: string]: Shape }
 
 /** Gives the shape at a path, or throws a RenderError that says why nothing can be there. */
-export type Reads = (path: Place) => Shape
+export type Reads = (path: FieldPath) => Shape
 
 const texts = (names: string): Members => Object.fromEntries(names.split(' ').map((name) => [name, TEXT]))
 
@@ -61,7 +61,7 @@ export function readsOf(roots: Members): Reads {
   }
 }
 
-export function cannotRead(path: Place, reason: string): RenderError {
+export function cannotRead(path: FieldPath, reason: string): RenderError {
   return new RenderError(`${formatPlace(path.slice(0, 20))} can never have a value: ${reason}`)
 }
 
@@ -73,7 +73,7 @@ function shapeAt(shape: Exclude<Shape, typeof ANY>, segment: string | number): S
     : undefined
 }
 
-function whyAbsent(shape: Exclude<Shape, typeof ANY>, parent: Place, name: string): string {
+function whyAbsent(shape: Exclude<Shape, typeof ANY>, parent: FieldPath, name: string): string {
   const holder = formatPlace(parent)
   if (shape === NULL) return `${holder} is always null.`
   if (typeof shape === 'string') return `${holder} is a single value, with nothing inside.`

@@ -1,5 +1,5 @@
 import { RenderError } from '../common/errors.ts'
-import type { Place } from '../common/field-path.ts'
+import type { FieldPath } from '../common/field-path.ts'
 import { clip, describeValue, isObject, jsonBytes, setMember, TOO_DEEP, utf8Bytes } from '../common/json.ts'
 import type { Json, JsonObject } from '../common/json-types.ts'
 import { MAX_KEY_BYTES, MAX_NESTING, MAX_VALUE_BYTES } from '../common/limits.ts'
@@ -135,7 +135,7 @@ function spell({ source }: Reference): string {
 }
 
 /** True for anything in a step or branch that did not succeed, and for the `error` of one that did. */
-function isExpectedToBeMissing(scope: Scope, path: Place): boolean {
+function isExpectedToBeMissing(scope: Scope, path: FieldPath): boolean {
   if (path[0] !== 'steps') return false
   let result = follow(scope, path.slice(0, 2))
   let inOutput = false

@@ -1,6 +1,6 @@
 /** Reads a model call's usage as providers and their SDKs spell it. The SDK and the HTTP API both go through it. */
 
-import { type Place, refusalAt } from '../common/field-path.ts'
+import { type FieldPath, refusalAt } from '../common/field-path.ts'
 import { clip, describeValue } from '../common/json.ts'
 import type { Usage } from './steps.ts'
 import { USAGE_SPELLINGS as SPELLINGS, type Spellings } from './usage-spellings.ts'
@@ -20,10 +20,10 @@ function withoutUndefined<Fields extends object>(fields: Fields): Fields {
 /** Looks values up by any of their spellings, and remembers which of the object's own fields it has understood. */
 class Reader {
   readonly #source: Record<string, unknown>
-  readonly #place: Place
+  readonly #place: FieldPath
   readonly #understood = new Set<string>()
 
-  constructor(source: Record<string, unknown>, place: Place) {
+  constructor(source: Record<string, unknown>, place: FieldPath) {
     this.#source = source
     this.#place = place
   }
@@ -69,9 +69,9 @@ class Reader {
     return found && readerOf(found.value, found.place)
   }
 
-  #find(spellings: Spellings, fits: (value: unknown) => boolean): { value: unknown; place: Place } | undefined {
+  #find(spellings: Spellings, fits: (value: unknown) => boolean): { value: unknown; place: FieldPath } | undefined {
     for (const spelling of spellings) {
-      const path: Place[number][] = []
+      const path: FieldPath[number][] = []
       let value: unknown = this.#source
       for (const names of namesOf(spelling)) {
         const key = isRecord(value) ? keyOf(value, names) : undefined
@@ -102,12 +102,12 @@ function keyOf(container: object, names: string[]): string | number | undefined 
   return names.find((name) => name in container)
 }
 
-function checkCount(value: unknown, place: Place, least: number): number {
+function checkCount(value: unknown, place: FieldPath, least: number): number {
   if (typeof value === 'number' && Number.isSafeInteger(value) && value >= least) return value
   throw refusalAt(place, `must be a whole number of at least ${least}; got ${describeValue(value)}`)
 }
 
-function readerOf(value: unknown, place: Place): Reader {
+function readerOf(value: unknown, place: FieldPath): Reader {
   if (!isRecord(value) || Array.isArray(value)) throw refusalAt(place, `must be an object; got ${describeValue(value)}`)
   if (typeof value.then === 'function') throw refusalAt(place, 'is a Promise; await it first')
   if (Symbol.iterator in value) throw refusalAt(place, 'must be an object; got a collection')
@@ -139,7 +139,7 @@ function readCounts(reader: Reader): Usage {
 }
 
 /** Unknown fields are harmless beside a price or both counts. Otherwise they may be what the call cost. */
-function refuseUnread(reader: Reader, usage: Usage, place: Place): void {
+function refuseUnread(reader: Reader, usage: Usage, place: FieldPath): void {
   if (usage.cost_usd !== undefined || (usage.input_tokens !== undefined && usage.output_tokens !== undefined)) return
   const isTokens = ([name, value]: [string, unknown]): boolean => /token/i.test(name) && Number(value) > 0
   const unread = hasCounts(usage) ? reader.unread().filter(isTokens) : reader.unread()
@@ -157,7 +157,7 @@ export function hasCounts(usage: Usage): boolean {
  * One call's usage, or the whole response that holds it, as the engine spells it. Throws a `Refusal` that names the
  * field for anything that would otherwise pass as free.
  */
-export function readUsage(value: unknown, place: Place): Usage {
+export function readUsage(value: unknown, place: FieldPath): Usage {
   if (value == null) return { calls: 1 }
   const outer = readerOf(value, place)
   const inner = outer.record(SPELLINGS.holder)
@@ -179,7 +179,7 @@ export function readUsage(value: unknown, place: Place): Usage {
   return isBare ? { calls: 1, ...usage } : usage
 }
 
-export function readUsages(value: unknown, place: Place): Usage | Usage[] {
+export function readUsages(value: unknown, place: FieldPath): Usage | Usage[] {
   return Array.isArray(value) ? value.map((call, index) => readUsage(call, [...place, index])) : readUsage(value, place)
 }
 

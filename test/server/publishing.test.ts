@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { publishDefinition, readDefinition, resolveDefinition } from '../../src/server/definitions/client.ts'
 import { withStranded } from '../../src/server/definitions/stranded.ts'
-import { checkMayPublish } from '../../src/server/projects/key-limits.ts'
+import { allowedDocument } from '../../src/server/projects/key-limits.ts'
 import { bodyOf, child, foreach, MINUTE, range, task } from '../engine/nodes.ts'
 import { inTurn, newEngine } from '../runs/engine.ts'
 
@@ -12,7 +12,7 @@ function publisher() {
   const engine = newEngine()
   const { platform } = engine.world
   async function publish(document, limits = {}) {
-    const allowed = await checkMayPublish({ platform, ...limits }, 'default', document)
+    const allowed = await allowedDocument({ platform, ...limits }, 'default', document)
     const call = engine.watch(publishDefinition(platform, 'default', allowed))
     await engine.advance(MINUTE)
     return call.answer
@@ -69,7 +69,7 @@ describe('a limited key', () => {
   test('is checked with one small read, however many versions there are', async () => {
     const { engine, platform, publish } = publisher()
     await inTurn(range(20), (n) => publish(documentOf([task(`s${n}`)])))
-    const check = () => checkMayPublish({ platform, pools: ['gpu'] }, 'default', documentOf([task('s19')]))
+    const check = () => allowedDocument({ platform, pools: ['gpu'] }, 'default', documentOf([task('s19')]))
     expect(await engine.costOf(check)).toMatchObject({ requests: 1, rowsRead: 1 })
   })
 })

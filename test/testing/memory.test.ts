@@ -126,10 +126,10 @@ function atDistance(profile: Profile) {
       this.#host = host
       this.#platform = platform
     }
-    async act({ writes, rings, next }: { writes?: boolean; rings?: boolean; next?: ObjectKind }) {
+    async act({ writes, wakes, next }: { writes?: boolean; wakes?: boolean; next?: ObjectKind }) {
       heard.push(this.#host.name)
       if (writes) this.#host.keyed.put('row', String(heard.length))
-      if (rings) for (const listener of this.#host.listeners()) listener.ring()
+      if (wakes) for (const listener of this.#host.listeners()) listener.wake()
       if (next) await stub<Relay>(this.#platform, next, 'second').act({})
     }
   }
@@ -144,9 +144,9 @@ function atDistance(profile: Profile) {
 }
 
 test.each([
-  { profile: 'zero', firstUse: 0, read: 0, write: 0, toRun: 0, toQueue: 0, ring: 0 },
-  { profile: 'near', firstUse: 160, read: 10, write: 30, toRun: 40, toQueue: 40, ring: 30 },
-  { profile: 'far', firstUse: 160, read: 10, write: 30, toRun: 40, toQueue: 210, ring: 30 },
+  { profile: 'zero', firstUse: 0, read: 0, write: 0, toRun: 0, toQueue: 0, wake: 0 },
+  { profile: 'near', firstUse: 160, read: 10, write: 30, toRun: 40, toQueue: 40, wake: 30 },
+  { profile: 'far', firstUse: 160, read: 10, write: 30, toRun: 40, toQueue: 210, wake: 30 },
 ] as const)('calls take their time at $profile distance', async ({ profile, ...expected }) => {
   const { world, run, timeOf } = atDistance(profile)
   const firstUse = await timeOf(run.act({}))
@@ -157,8 +157,8 @@ test.each([
   const toQueue = await timeOf(run.act({ writes: true, next: 'Queue' }))
   const listening = world.platform.listen('Run', 'first', 'topic', 60_000)
   await world.clock.advance(1_000)
-  void run.act({ writes: true, rings: true })
-  expect({ firstUse, read, write, toRun, toQueue, ring: await timeOf(listening) }).toEqual(expected)
+  void run.act({ writes: true, wakes: true })
+  expect({ firstUse, read, write, toRun, toQueue, wake: await timeOf(listening) }).toEqual(expected)
 })
 
 test('a reset before a write is confirmed lets out neither the reply nor a call', async () => {

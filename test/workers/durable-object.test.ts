@@ -69,10 +69,10 @@ test('listeners outlive hibernation, newest first, and each is rung by itself', 
   await evict()
   expect(await probe.increment()).toBe(1)
   expect(await probe.topics()).toEqual(topics.toReversed())
-  expect(await probe.ring(topics[1])).toEqual(['new', 'old'])
+  expect(await probe.wake(topics[1])).toEqual(['new', 'old'])
   expect(await listening[1]).toBe(true)
-  await probe.ring('old')
-  await probe.ring('new')
+  await probe.wake('old')
+  await probe.wake('new')
   expect(await Promise.all(listening)).toEqual([true, true, true])
 })
 

@@ -55,8 +55,8 @@ export class Probe {
     return this.host.listeners().map(({ topic }) => topic)
   }
 
-  ring(topic: string) {
-    for (const listener of this.host.listeners()) if (listener.topic === topic) listener.ring()
+  wake(topic: string) {
+    for (const listener of this.host.listeners()) if (listener.topic === topic) listener.wake()
     return this.topics()
   }
 }

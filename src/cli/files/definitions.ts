@@ -1,5 +1,5 @@
 import { Refusal, RenderError } from '../../common/errors.ts'
-import type { Place } from '../../common/field-path.ts'
+import type { FieldPath } from '../../common/field-path.ts'
 import { isObject } from '../../common/json.ts'
 import { parsePath } from '../../definition/path.ts'
 import type { DefinitionDocument } from '../../definition/types.ts'
@@ -33,7 +33,7 @@ function itemsOf(source: Sourced): Sourced[] {
 }
 
 /** A field of the body is named from the body, and one of the wrapper from the top. */
-function placeOf(field: string, document: unknown): Place {
+function placeOf(field: string, document: unknown): FieldPath {
   try {
     const place = parsePath(`document${field.startsWith('[') ? '' : '.'}${field}`).slice(1)
     const inBody = isObject(document) && isObject(document.body) && Object.hasOwn(document.body, place[0] ?? '')

@@ -1,5 +1,5 @@
 import { findNodeAtLocation, type ParseError, parseTree, printParseErrorCode, visit } from 'jsonc-parser'
-import type { Place } from '../../common/field-path.ts'
+import type { FieldPath } from '../../common/field-path.ts'
 import { clip } from '../../common/json.ts'
 import type { Json } from '../../common/json-types.ts'
 import { parseJson } from '../../common/parse-json.ts'
@@ -9,7 +9,7 @@ import { nearest, positionAt, type Sourced } from './source.ts'
 
 /** The engine's own parser reads the value. The second parser finds repeated keys, and says where a mistake is. */
 export function readJson(file: string, text: string): Sourced<Json> {
-  const locate = (place: Place): Position => {
+  const locate = (place: FieldPath): Position => {
     const tree = unlessTooDeep(() => parseTree(text))
     const node = tree && nearest(place, (path) => findNodeAtLocation(tree, [...path]))
     return positionAt(file, text, (node?.parent?.type === 'property' ? node.parent : node)?.offset ?? 0)

@@ -1,7 +1,7 @@
 import { relative, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { createJiti } from 'jiti'
-import type { Place } from '../../common/field-path.ts'
+import type { FieldPath } from '../../common/field-path.ts'
 import { isObject } from '../../common/json.ts'
 import type { Json } from '../../common/json-types.ts'
 import { follow } from '../../definition/path.ts'
@@ -47,7 +47,7 @@ function explainThrow(error: unknown, file: string): InputError {
  * string literal, and then each field's name after it. A workflow that was written in another file gives no line.
  */
 function sourced(document: DefinitionDocument, file: string, text: string): Sourced {
-  const locate = (place: Place): Position => {
+  const locate = (place: FieldPath): Position => {
     let offset = -1
     const advanceTo = (pattern: string): void => {
       const search = new RegExp(pattern, 'g')

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises'
 import { buffer } from 'node:stream/consumers'
-import type { Place } from '../../common/field-path.ts'
+import type { FieldPath } from '../../common/field-path.ts'
 import { messageOf } from '../../sdk/errors.ts'
 import { InputError, type Position } from '../failure.ts'
 
@@ -8,7 +8,7 @@ import { InputError, type Position } from '../failure.ts'
 export interface Sourced<Value = unknown> {
   value: Value
   /** A place that is not in the text gives the nearest one that is. */
-  locate(place: Place): Position
+  locate(place: FieldPath): Position
 }
 
 const READ_FAULTS: Record<string, string | undefined> = {
@@ -35,7 +35,7 @@ export function positionAt(file: string, text: string, offset: number): Position
 }
 
 /** The first answer that `find` gives for the place, its parent, and so on up. */
-export function nearest<Found>(place: Place, find: (place: Place) => Found | undefined): Found | undefined {
+export function nearest<Found>(place: FieldPath, find: (place: FieldPath) => Found | undefined): Found | undefined {
   return find(place) ?? (place.length > 0 ? nearest(place.slice(0, -1), find) : undefined)
 }
 

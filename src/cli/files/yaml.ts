@@ -1,5 +1,5 @@
 import { type Document, type ErrorCode, isMap, isNode, isScalar, parseAllDocuments } from 'yaml'
-import type { Place } from '../../common/field-path.ts'
+import type { FieldPath } from '../../common/field-path.ts'
 import type { Json } from '../../common/json-types.ts'
 import { parseJson } from '../../common/parse-json.ts'
 import { messageOf } from '../../sdk/errors.ts'
@@ -31,7 +31,7 @@ function readDocument(document: Document, text: string, at: (offset?: number) =>
   if (mistake) refuse(`This is not valid YAML: ${mistake.message}. ${FIXES[mistake.code] ?? ''}`.trim(), mistake.pos[0])
   checkUnchanged(document, text, refuse)
 
-  const locate = (place: Place): Position => at(nearest(place, (path) => offsetOf(document, path)))
+  const locate = (place: FieldPath): Position => at(nearest(place, (path) => offsetOf(document, path)))
   try {
     const { value, flaws } = parseJson(JSON.stringify(document.toJS()))
     if (flaws[0]) throw new InputError(flaws[0].message, locate(flaws[0].path))
@@ -43,7 +43,7 @@ function readDocument(document: Document, text: string, at: (offset?: number) =>
 }
 
 /** A member of a mapping is found at its key, since its value may begin lines later. */
-function offsetOf(document: Document, place: Place): number | undefined {
+function offsetOf(document: Document, place: FieldPath): number | undefined {
   const parent = document.getIn(place.slice(0, -1), true)
   const node =
     place.length > 0 && isMap(parent)

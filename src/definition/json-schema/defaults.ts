@@ -1,4 +1,4 @@
-import { type Place, refusalAt } from '../../common/field-path.ts'
+import { type FieldPath, refusalAt } from '../../common/field-path.ts'
 import { isObject, jsonBytes, setMember } from '../../common/json.ts'
 import type { Json, JsonObject } from '../../common/json-types.ts'
 import { Evaluation, MAX_DEPTH, type Targets } from './evaluate.ts'
@@ -10,7 +10,7 @@ const MAX_PASSES = 8
  * Gives the value with the schema's defaults in place of its missing members, or the value itself if it lacks none.
  * A default can bring another part of the schema to bear, so this repeats until nothing is left for a later call to add.
  */
-export function withDefaults(schema: JsonObject, value: Json, place: Place, targets: Targets): Json {
+export function withDefaults(schema: JsonObject, value: Json, place: FieldPath, targets: Targets): Json {
   let current = value
   for (let pass = 0; pass < MAX_PASSES; pass++) {
     const filled = new Filling(current, place, targets).fill(schema, current)
@@ -23,13 +23,13 @@ export function withDefaults(schema: JsonObject, value: Json, place: Place, targ
 /** One pass. It copies only what it changes, and its work is charged to the budget of an `Evaluation`. */
 class Filling {
   private readonly evaluation: Evaluation
-  private readonly place: Place
+  private readonly place: FieldPath
   private readonly targets: Targets
   private readonly defaultsOfSchema = new Map<JsonObject, [string, Json][]>()
   private readonly remembered = new Map<Json | undefined, Map<Json, Json>>()
   private depth = 0
 
-  constructor(whole: Json, place: Place, targets: Targets) {
+  constructor(whole: Json, place: FieldPath, targets: Targets) {
     this.evaluation = new Evaluation(whole, place, targets)
     this.place = place
     this.targets = targets

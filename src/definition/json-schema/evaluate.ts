@@ -1,4 +1,4 @@
-import { type Place, refusalAt } from '../../common/field-path.ts'
+import { type FieldPath, refusalAt } from '../../common/field-path.ts'
 import { isObject, jsonBytes, jsonEqual } from '../../common/json.ts'
 import type { Json, JsonObject } from '../../common/json-types.ts'
 import type { Fault } from '../schema-errors.ts'
@@ -28,7 +28,7 @@ const faultOf = (keyword: string, schema: JsonObject, value: Json, key?: string)
 export class Evaluation {
   private readonly whole: Json
   private readonly targets: Targets
-  private readonly place: Place
+  private readonly place: FieldPath
   private readonly remembered = new Map<Schema | undefined, Map<Json, Fault | undefined>>()
   private readonly defaults = new Map<JsonObject, Json | undefined>()
   private steps = 0
@@ -36,7 +36,7 @@ export class Evaluation {
   private depth = 0
 
   /** `whole` is the value that pays for the work, and `place` is its name. */
-  constructor(whole: Json, place: Place, targets: Targets = new Map()) {
+  constructor(whole: Json, place: FieldPath, targets: Targets = new Map()) {
     this.whole = whole
     this.targets = targets
     this.place = place

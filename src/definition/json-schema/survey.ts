@@ -1,4 +1,4 @@
-import { type Place, refusalAt } from '../../common/field-path.ts'
+import { type FieldPath, refusalAt } from '../../common/field-path.ts'
 import { describeValue, isObject } from '../../common/json.ts'
 import type { Json, JsonObject } from '../../common/json-types.ts'
 import { followPointer } from '../path.ts'
@@ -10,20 +10,20 @@ export interface Site {
   schema: Json
   parent?: Site
   /** From the parent. */
-  steps: Place
+  steps: FieldPath
 }
 
 /** Stands in for the address of a schema that has no `$id`. Nothing is ever fetched. */
 const DEFAULT_BASE = 'schema:/input'
 const MAX_ADDRESS_CHARS = 2_000
 
-export function placeOf(site: Site): Place {
+export function placeOf(site: Site): FieldPath {
   return site.parent ? [...placeOf(site.parent), ...site.steps] : site.steps
 }
 
 /** The subschemas directly under the given keywords, each with the steps that lead to it. */
-export function subschemasOf(schema: JsonObject, keywords: string[]): [Json, Place][] {
-  return keywords.flatMap((keyword): [Json, Place][] => {
+export function subschemasOf(schema: JsonObject, keywords: string[]): [Json, FieldPath][] {
+  return keywords.flatMap((keyword): [Json, FieldPath][] => {
     const operand = schema[keyword]
     if (operand === undefined) return []
     if (Array.isArray(operand)) return operand.map((member, index) => [member, [keyword, index]])

@@ -1,6 +1,6 @@
 /** The engine checks a start against JSON Schema alone, so a schema object must lose nothing in becoming one. */
 
-import { formatPlace, type Place } from '../../common/field-path.ts'
+import { type FieldPath, formatPlace } from '../../common/field-path.ts'
 import { isObject, jsonEqual } from '../../common/json.ts'
 import type { Json, JsonObject } from '../../common/json-types.ts'
 import { DAY_MS } from '../../common/limits.ts'
@@ -68,7 +68,7 @@ const findTransform: Inspect = (input, output) => {
   return keywords.every((keyword) => jsonEqual(input[keyword], output[keyword])) ? undefined : 'a transform'
 }
 
-function findLost(schema: Json, twin: Json | undefined, field: Place, inspect: Inspect): string | undefined {
+function findLost(schema: Json, twin: Json | undefined, field: FieldPath, inspect: Inspect): string | undefined {
   if (!isObject(schema)) return undefined
   const rule = inspect(schema, isObject(twin) ? twin : {})
   if (rule) return `${formatPlace(field)} has ${rule}`
@@ -80,7 +80,7 @@ function findLost(schema: Json, twin: Json | undefined, field: Place, inspect: I
 }
 
 /** The field that a subschema speaks of. Any item of an array is shown as the first, and a shared schema by its name. */
-function fieldUnder(field: Place, [keyword, name]: Place): Place {
+function fieldUnder(field: FieldPath, [keyword, name]: FieldPath): FieldPath {
   if (keyword === '$defs') return [String(name)]
   if (keyword === 'properties' || keyword === 'prefixItems' || keyword === 'items') return [...field, name ?? 0]
   return field

@@ -3,7 +3,7 @@
  * a record or a call of format 2, so during a deploy it cannot misread one. The lists here describe it and never grow.
  */
 import { RenderError } from '../../common/errors.ts'
-import type { Place } from '../../common/field-path.ts'
+import type { FieldPath } from '../../common/field-path.ts'
 import { loneReference, parseTemplate } from '../../definition/parse-template.ts'
 import { parsePath } from '../../definition/path.ts'
 import type { AnyNode } from '../../definition/plan.ts'
@@ -84,7 +84,7 @@ function hasOldExpressions({ input_schema: _schema, ...body }: DefinitionBody): 
   return !comparisons.some(({ value }) => loneReference(value)) && !paths.some((path) => isNewPath(path, loopIds))
 }
 
-function isNewPath(path: Place, loopIds: Set<unknown>): boolean {
+function isNewPath(path: FieldPath, loopIds: Set<unknown>): boolean {
   const [root, name, member] = path
   if (root === 'items' || path.includes('length')) return true
   if (root === 'run') return name === 'scheduled_for'
@@ -102,7 +102,7 @@ function comparisonsOf(guard: Guard): Comparison[] {
   return 'not' in guard ? comparisonsOf(guard.not) : ('all' in guard ? guard.all : guard.any).flatMap(comparisonsOf)
 }
 
-function templatePathsIn(value: unknown): Place[] {
+function templatePathsIn(value: unknown): FieldPath[] {
   if (typeof value === 'object' && value !== null) return Object.values(value).flatMap(templatePathsIn)
   if (typeof value !== 'string' || !value.includes('${')) return []
   try {

@@ -1,6 +1,6 @@
 import { checkedDocument } from '../http/inputs.ts'
 import type { Handlers } from '../http/route.ts'
-import { checkAllowed, checkMayChooseVersion, checkMayPublish, listAllowedDefinitions } from '../projects/key-limits.ts'
+import { allowedDocument, checkAllowed, checkMayChooseVersion, listAllowedDefinitions } from '../projects/key-limits.ts'
 import { publishDefinition, readDefinition, setCurrentVersion } from './client.ts'
 
 export const definitionHandlers = {
@@ -9,7 +9,7 @@ export const definitionHandlers = {
     access: ['write'],
     limits: 'refuses',
     async handle({ platform, caller, project, body }) {
-      return publishDefinition(platform, project, await checkMayPublish(caller, project, checkedDocument(body)))
+      return publishDefinition(platform, project, await allowedDocument(caller, project, checkedDocument(body)))
     },
   },
   listDefinitions: {

@@ -7,7 +7,7 @@ import { relocate } from '../http/answers.ts'
 import { checkedDocument } from '../http/inputs.ts'
 import type { Call, Handlers } from '../http/route.ts'
 import { takeProject } from '../http/serve.ts'
-import { checkMayPublish, narrowClaim } from '../projects/key-limits.ts'
+import { allowedDocument, narrowClaim } from '../projects/key-limits.ts'
 import { claimLeases, withdrawClaims } from './claims.ts'
 import { report } from './reports.ts'
 
@@ -19,7 +19,7 @@ async function registeredDocument(
   try {
     const named = takeProject(value) ?? project
     if (named !== project) throw refusalAt(['project'], `is "${named}", but the worker is in project "${project}"`)
-    return await checkMayPublish(caller, project, checkedDocument(value))
+    return await allowedDocument(caller, project, checkedDocument(value))
   } catch (fault) {
     if (!(fault instanceof Refusal)) throw fault
     const { error, message, field } = relocate(fault.body, ['definitions', index])

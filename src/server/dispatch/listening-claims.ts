@@ -25,7 +25,7 @@ export class ListeningClaims {
    */
   announce(name: OfferName, isTaken: boolean): void {
     const listeners = this.#interestedIn(name)
-    if (!isTaken) listeners.shift()?.ring()
+    if (!isTaken) listeners.shift()?.wake()
     if (listeners.length === 0 || this.#cancelTimers.has(keyOf(name))) return
     const cancel = this.#platform.setTimer(WAKE_OTHERS_AFTER_MS, () => this.wakeAll(name))
     this.#cancelTimers.set(keyOf(name), cancel)
@@ -33,11 +33,11 @@ export class ListeningClaims {
 
   wakeAll(name: OfferName): void {
     this.forget(name)
-    for (const listener of this.#interestedIn(name)) listener.ring()
+    for (const listener of this.#interestedIn(name)) listener.wake()
   }
 
   wakeWorker(workerId: string): void {
-    for (const listener of this.#host.listeners()) if (parseTopic(listener.topic).workerId === workerId) listener.ring()
+    for (const listener of this.#host.listeners()) if (parseTopic(listener.topic).workerId === workerId) listener.wake()
   }
 
   forget(name: OfferName): void {

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache'
 import { invariant } from '../../common/invariant.ts'
 import { retryDelayMs } from '../platform/alarms.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
-import { PARK_MS } from '../platform/waiting.ts'
+import { HOLD_OPEN_MS } from '../platform/waiting.ts'
 import { Backlog, covers, type Entry } from './backlog.ts'
 import type { Claim, Interest, Offer, OfferName, QueueCalls, Taken, Ticket, TicketOutcome } from './client.ts'
 import { HeldClaims } from './held-claims.ts'
@@ -55,7 +55,7 @@ export class Queue implements QueueCalls, PlatformObject {
     if (known) return known
     let taken: Taken = { tickets: this.#select(claim) }
     // An open request keeps this object awake and billed, which is worth it only while work keeps coming.
-    const holdMs = Math.min(claim.parkMs, this.#lastOfferAt + PARK_MS - this.#platform.now())
+    const holdMs = Math.min(claim.parkMs, this.#lastOfferAt + HOLD_OPEN_MS - this.#platform.now())
     if (taken.tickets.length === 0 && holdMs > 0) {
       taken = await this.#held.hold(claim, Math.min(holdMs, this.#retryInMs(claim) ?? Infinity))
     }

@@ -1,5 +1,5 @@
 import { type ErrorBody, Refusal, STATUS_OF_ERROR } from '../../common/errors.ts'
-import { formatPlace, type Place } from '../../common/field-path.ts'
+import { type FieldPath, formatPlace } from '../../common/field-path.ts'
 import type { Platform } from '../platform/ports.ts'
 
 export function jsonResponse(value: unknown, status = 200, headers?: Record<string, string>): Response {
@@ -23,7 +23,7 @@ export function errorBodyOf(platform: Platform, error: unknown): ErrorBody {
 }
 
 /** An error about part of a body, with its field spelled from the body's top. */
-export function relocate(body: ErrorBody, place: Place): ErrorBody {
+export function relocate(body: ErrorBody, place: FieldPath): ErrorBody {
   const outer = formatPlace(place)
   const { field = '' } = body
   const joined = field === '' || field.startsWith('[') ? outer + field : `${outer}.${field}`

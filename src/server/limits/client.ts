@@ -3,7 +3,7 @@ import type { Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
 
 /** A slot given to a run. `token` tells two grants apart, since a late request can get one for a run that has ended. */
-export interface Grant {
+export interface SlotGrant {
   runId: string
   token: string
   /** When it was given. Older records lack it. */
@@ -13,7 +13,7 @@ export interface Grant {
 /** What runs said of themselves. */
 export interface RunStatuses {
   /** Seen running after that grant, so its release is still to come. */
-  running: Grant[]
+  running: SlotGrant[]
   ended: string[]
 }
 
@@ -25,7 +25,7 @@ export interface SlotRequest {
 export interface SlotAnswer {
   granted: boolean
   /** Holders that may have ended, for a run that was refused to ask. */
-  unchecked: Grant[]
+  unchecked: SlotGrant[]
 }
 
 export interface PermitRequest {
@@ -46,7 +46,7 @@ export interface GateCalls {
   /** A run that is refused joins the line, and is admitted when its turn comes. */
   acquire(request: SlotRequest): SlotAnswer
   /** Frees the slots of ended runs. Answers with the runs that now hold a slot and have not been told. */
-  settle(statuses: RunStatuses): Promise<Grant[]>
+  settle(statuses: RunStatuses): Promise<SlotGrant[]>
   permit(request: PermitRequest): Permits
 }
 

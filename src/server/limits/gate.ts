@@ -2,7 +2,7 @@ import { handleAlarm, logUnlessRefusal, retryAt, wakeBy } from '../platform/alar
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { destroyIfEmpty } from '../platform/rows.ts'
-import type { GateCalls, Grant, PermitRequest, Permits, RunStatuses, SlotAnswer, SlotRequest } from './client.ts'
+import type { GateCalls, PermitRequest, Permits, RunStatuses, SlotAnswer, SlotGrant, SlotRequest } from './client.ts'
 import { RateWindow } from './rate.ts'
 import { admitAll, Slots } from './slots.ts'
 
@@ -29,7 +29,7 @@ export class Gate implements GateCalls, PlatformObject {
     return { granted, unchecked: granted ? [] : this.#slots.unchecked() }
   }
 
-  async settle(statuses: RunStatuses): Promise<Grant[]> {
+  async settle(statuses: RunStatuses): Promise<SlotGrant[]> {
     this.#changeSlots(() => this.#slots.update(statuses))
     const untold = this.#slots.untold()
     await destroyIfEmpty(this.#host)
@@ -67,7 +67,8 @@ export class Gate implements GateCalls, PlatformObject {
     const ended = answers.flatMap((answer) => answer.ended)
     this.#host.transact(() => this.#slots.update({ running, ended }))
     const now = this.#platform.now()
-    const dueAt = ({ token, at = 0 }: Grant): number => (unanswered.has(token) ? retryAt(at, now) : now + BACKSTOP_MS)
+    const dueAt = ({ token, at = 0 }: SlotGrant): number =>
+      unanswered.has(token) ? retryAt(at, now) : now + BACKSTOP_MS
     return Math.min(...this.#slots.unconfirmed().map(dueAt))
   }
 

@@ -4,12 +4,10 @@ import { invariant } from '../../common/invariant.ts'
 import type { Platform, Table } from '../platform/ports.ts'
 import { sortable, under } from '../platform/rows.ts'
 import { runOf } from '../runs/client.ts'
-import type { Grant, RunStatuses } from './client.ts'
+import type { RunStatuses, SlotGrant } from './client.ts'
 import { records } from './records.ts'
 
 const ADMITTED_AT_ONCE = 32
-
-export type { Grant }
 
 interface Counts {
   max: number
@@ -56,7 +54,7 @@ export class Slots {
     const counts = this.#counts()
     for (const list of [UNTOLD, UNCHECKED]) {
       const confirmed = running.filter(
-        ({ runId, token }) => records.read<Grant>(this.#table.get(list + runId))?.token === token,
+        ({ runId, token }) => records.read<SlotGrant>(this.#table.get(list + runId))?.token === token,
       )
       for (const runId of [...confirmed.map((grant) => grant.runId), ...ended]) this.#table.delete(list + runId)
     }
@@ -70,15 +68,15 @@ export class Slots {
     this.#promote(counts)
   }
 
-  untold(): Grant[] {
+  untold(): SlotGrant[] {
     return this.#first(UNTOLD, ADMITTED_AT_ONCE)
   }
 
-  unchecked(): Grant[] {
+  unchecked(): SlotGrant[] {
     return this.#first(UNCHECKED, ADMITTED_AT_ONCE)
   }
 
-  unconfirmed(): Grant[] {
+  unconfirmed(): SlotGrant[] {
     return [...this.untold(), ...this.unchecked()]
   }
 
@@ -94,7 +92,7 @@ export class Slots {
   #grant(counts: Counts, runId: string, list: string): void {
     counts.held++
     this.#table.put(RUNS + runId, records.encode({}))
-    const grant: Grant = { runId, token: this.#platform.randomHex(6), at: this.#platform.now() }
+    const grant: SlotGrant = { runId, token: this.#platform.randomHex(6), at: this.#platform.now() }
     this.#table.put(list + runId, records.encode(grant))
   }
 
@@ -108,7 +106,7 @@ export class Slots {
 }
 
 /** Tells runs that they hold a slot, and learns which have ended. Throws if one does not answer. */
-export async function admitAll(platform: Platform, grants: Grant[]): Promise<RunStatuses> {
+export async function admitAll(platform: Platform, grants: SlotGrant[]): Promise<RunStatuses> {
   const statuses: RunStatuses = { running: [], ended: [] }
   await Promise.all(
     grants.map(async (grant) => {

@@ -32,7 +32,7 @@ export type SqlValue = string | number | null
 export interface Listener {
   readonly topic: string
   /** Ends that router's `listen` with `true`, once the object's writes are on disk. */
-  ring(): void
+  wake(): void
 }
 
 /** One object's storage. Replies and outgoing calls leave only after earlier writes are on disk. */

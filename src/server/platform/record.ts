@@ -32,5 +32,3 @@ export function recordFormat(current: number, upgrade: Upgrade = (value) => valu
     read: (text) => (typeof text === 'string' ? decode(text) : undefined),
   }
 }
-
-export const { encode: encodeRecord, decode: decodeRecord, read: readRecord } = recordFormat(1)

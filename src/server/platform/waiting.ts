@@ -1,7 +1,7 @@
 import type { Platform } from './ports.ts'
 
 /** How long an object may hold a request open. After that the router listens, and the object can sleep. */
-export const PARK_MS = 1_000
+export const HOLD_OPEN_MS = 1_000
 
 /** Waits for `work`, but no longer than `limitMs`, and leaves no timer behind. */
 export async function within(platform: Platform, limitMs: number, work: Promise<unknown>): Promise<void> {

@@ -58,7 +58,7 @@ export function checkMayChooseVersion(limits: KeyLimits, id: string): void {
  * A limited key may always publish again what is stored, since every worker does that as it starts. Returns the
  * document to publish: a key that could not have stored the version does not change its description either.
  */
-export async function checkMayPublish(
+export async function allowedDocument(
   caller: Caller,
   project: string,
   document: DefinitionDocument,

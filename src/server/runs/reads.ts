@@ -60,8 +60,8 @@ async function follow<Answer>(
   for (let answer = known ?? (await ask(waitMs)); ; answer = await ask(deadline - platform.now())) {
     const leftMs = deadline - platform.now()
     if (isNews(answer) || leftMs <= 0) return answer
-    const rung = await platform.listen('Run', runId, topic, leftMs, signal)
+    const woken = await platform.listen('Run', runId, topic, leftMs, signal)
     // A run that has not ended may still have moved, but a journal with no news is as it was.
-    if (!rung) return topic === END_TOPIC && !signal?.aborted ? ask(0) : answer
+    if (!woken) return topic === END_TOPIC && !signal?.aborted ? ask(0) : answer
   }
 }

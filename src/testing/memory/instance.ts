@@ -145,13 +145,13 @@ export class Instance implements Writer {
       listeners: () =>
         [...object.listeners].reverse().map((listener) => ({
           topic: listener.topic,
-          ring: () => {
+          wake: () => {
             // It leaves the list at once, as a socket that is being closed does, and hears after the commit.
             if (!this.#alive || !object.listeners.delete(listener)) return
             queueMicrotask(() => {
               const confirmation = object.confirmation()
-              if (confirmation) void confirmation.then(listener.ring)
-              else listener.ring()
+              if (confirmation) void confirmation.then(listener.wake)
+              else listener.wake()
             })
           },
         })),

@@ -53,7 +53,7 @@ export class MemoryObject implements InstanceOwner {
 
   accept(listener: Listener): Promise<void> {
     return this.#wake().serve(1, (target) => {
-      if (target.hasNews?.(listener.topic)) listener.ring()
+      if (target.hasNews?.(listener.topic)) listener.wake()
       else this.listeners.add(listener)
     })
   }
@@ -67,7 +67,7 @@ export class MemoryObject implements InstanceOwner {
   restart(): void {
     this.disk.rollBack(0)
     this.#endInstance()
-    for (const listener of this.listeners) listener.ring()
+    for (const listener of this.listeners) listener.wake()
   }
 
   dropAlarm(): void {

@@ -85,21 +85,21 @@ export class MemoryWorld implements Surroundings {
     if (signal?.aborted) return Promise.resolve(false)
     return new Promise((resolve) => {
       let open = true
-      const close = (rung: boolean): void => {
+      const close = (woken: boolean): void => {
         open = false
         to.listeners.delete(listener)
         cancelTimeout()
         signal?.removeEventListener('abort', giveUp)
-        resolve(rung)
+        resolve(woken)
       }
       const giveUp = (): void => close(false)
       const oneWayMs = tripMs(this.distance, undefined, to.kind)
-      const ring = (): void => {
+      const wake = (): void => {
         to.listeners.delete(listener)
         if (oneWayMs === 0) close(true)
         else this.clock.after(oneWayMs, () => close(true))
       }
-      const listener: Listener = { topic, ring }
+      const listener: Listener = { topic, wake }
       const cancelTimeout = this.clock.after(timeoutMs, giveUp)
       signal?.addEventListener('abort', giveUp)
       const connect = async (): Promise<string> => {

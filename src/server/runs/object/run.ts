@@ -13,7 +13,7 @@ import {
 import { retryDelayMs } from '../../platform/alarms.ts'
 import type { Scoped } from '../../platform/caller.ts'
 import type { Host, Platform, PlatformObject } from '../../platform/ports.ts'
-import { PARK_MS } from '../../platform/waiting.ts'
+import { HOLD_OPEN_MS } from '../../platform/waiting.ts'
 import { journalTopic, noSuchRun, type RunCalls } from '../client.ts'
 import { deliver } from './deliveries.ts'
 import { beginErasure, lifetimeOf, listAsUnfinished } from './erasure.ts'
@@ -140,10 +140,10 @@ export class Run implements RunCalls, PlatformObject {
     const { run, outbox, log, condition } = session
     if (run.spec.parent) return { root: run.spec.root.id }
     // The runs under one that has just been cancelled take a moment to follow.
-    if (run.ended) await condition.until(() => treeHasEnded(run), PARK_MS)
+    if (run.ended) await condition.until(() => treeHasEnded(run), HOLD_OPEN_MS)
     if (!treeHasEnded(run)) return 'in_flight'
     session.apply(TICK, { amend: (now) => beginErasure(run, outbox, lifetimeOf(run, now, subject), now) })
-    await condition.until(() => log.tombstone !== undefined, 20 * PARK_MS)
+    await condition.until(() => log.tombstone !== undefined, 20 * HOLD_OPEN_MS)
     if (!log.tombstone) {
       session.apply(TICK, { amend: (now) => listAsUnfinished(outbox, now) })
       await session.sender.deliverSummary(false)
@@ -277,7 +277,11 @@ export class Run implements RunCalls, PlatformObject {
 
   /** A run that has been still for a while is not held awake. */
   #holdMs(waitMs: number): number {
-    return Math.min(waitMs, PARK_MS, (this.#session?.run.head.updatedAt ?? 0) + PARK_MS - this.#platform.now())
+    return Math.min(
+      waitMs,
+      HOLD_OPEN_MS,
+      (this.#session?.run.head.updatedAt ?? 0) + HOLD_OPEN_MS - this.#platform.now(),
+    )
   }
 
   /** The run that this start began before, if any. */

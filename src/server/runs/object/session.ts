@@ -16,7 +16,7 @@ import {
 import type { Run } from '../../../wire/runs.ts'
 import { wakeBy } from '../../platform/alarms.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
-import { Condition, PARK_MS } from '../../platform/waiting.ts'
+import { Condition, HOLD_OPEN_MS } from '../../platform/waiting.ts'
 import { redactText } from '../../redaction.ts'
 import { advanceErasure } from './erasure.ts'
 import { updateListing } from './listing.ts'
@@ -111,7 +111,7 @@ export class RunSession implements StoredRun {
 
   async catchUp(): Promise<void> {
     if (this.outbox.summary?.urgent) await this.sender.deliverSummary(false)
-    await this.condition.until(() => !this.sender.isBusy, PARK_MS)
+    await this.condition.until(() => !this.sender.isBusy, HOLD_OPEN_MS)
   }
 
   /** What the alarm does, and the sweep in its stead. */
@@ -122,7 +122,7 @@ export class RunSession implements StoredRun {
       for (let pass = 0; pass < 3; pass++) {
         this.apply(TICK, { onAlarm: true })
         if (pass === 2 || !this.sender.isSending) break
-        const limitMs = Math.min(PARK_MS, this.#deadline() - this.platform.now())
+        const limitMs = Math.min(HOLD_OPEN_MS, this.#deadline() - this.platform.now())
         await this.condition.until(() => !this.sender.isSending || this.sender.hasUnsent, limitMs)
         // What another object's call has left goes out from a fresh alarm, whose calls are not charged to that object.
         if (this.sender.hasUnsent) break
@@ -226,7 +226,7 @@ export class RunSession implements StoredRun {
       })
     } else this.#arm(!calledByObject)
     if (!calledByObject && !options.holdMessages) this.sender.sendDue()
-    for (const listener of commits ? this.#host.listeners() : []) if (this.hasNews(listener.topic)) listener.ring()
+    for (const listener of commits ? this.#host.listeners() : []) if (this.hasNews(listener.topic)) listener.wake()
     this.condition.changed()
   }
 
