@@ -78,6 +78,9 @@ export const isCompensation = ({ plan }: RunRecord, stepKey: string): boolean =>
 export const isInside = (inner: Step, outer: Step): boolean =>
   isWithin(inner.position, outer.position) && outer.indices.every((index, level) => inner.indices[level] === index)
 
+/** The entries that show a step at work. */
+export const BEGINNINGS = ['step_leased', 'child_started', 'run_waiting']
+
 /** Whether an entry is the last word on a step. */
 export const isFinal = ({ kind, payload }: JournalEvent): boolean =>
   ['step_finished', 'step_failed', 'step_skipped', 'container_ended'].includes(kind) && !payload.retrying
@@ -98,6 +101,10 @@ export const entriesInside = ({ journal, plan }: RunRecord, outer: Step): Journa
     ({ payload: { step_key } }) =>
       typeof step_key === 'string' && step_key.startsWith(outer.key) && isInside(plan.step(step_key), outer),
   )
+
+/** Whether a worker, a child or a wait did anything in a step, as opposed to all of it being kept or worked out. */
+export const ranAgain = (record: RunRecord, step: Step): boolean =>
+  entriesInside(record, step).some(({ kind }) => BEGINNINGS.includes(kind))
 
 /** The run and every run under it. Those that an `on_failure` started are outside the ceilings. */
 export function treeOf(history: History, record: RunRecord, withOnFailure = true): RunRecord[] {

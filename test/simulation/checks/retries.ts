@@ -1,7 +1,6 @@
 import { jsonEqual } from '../../../src/common/json.ts'
-import { memberOf, type Step } from '../../../src/definition/plan.ts'
-import type { Attempt } from '../../../src/wire/runs.ts'
-import { attemptsAt, entriesInside, type History, isInside, lineageOf, type RunRecord, workAt } from '../history.ts'
+import { memberOf } from '../../../src/definition/plan.ts'
+import { attemptsAt, entriesInside, type History, lineageOf, type RunRecord, ranAgain, workAt } from '../history.ts'
 import type { Execution } from '../ledger.ts'
 import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
@@ -56,17 +55,17 @@ export function checkRetry({ records, ledger }: History, record: RunRecord): voi
   }
 }
 
-/** A race whose winner the retry kept is not run again. */
+/** The branches that lost to a winner that the retry kept do not run again. */
 function checkDecisions(record: RunRecord, before: RunRecord): void {
-  for (const { step, winner } of readingOf(before).containers.values()) {
-    if (winner === undefined || readingOf(before).ends.get(step.key)?.result.status !== 'succeeded') continue
-    const under = (around: Step) =>
-      record.attempts.filter(({ step_key }) => isInside(record.plan.step(step_key), around))
-    const ran = ({ kept, lease_owner, child_run_id }: Attempt) => !kept && Boolean(lease_owner ?? child_run_id)
-    const won = under(memberOf(step, winner))
-    const isKept = won.length > 0 && won.every(({ kept }) => kept)
-    const again = under(step).filter((attempt) => ran(attempt) && isKeepable(record, attempt.step_key))
-    ensure(!isKept || again.length === 0, 'a race whose winner is kept stays decided', { race: step.key, again })
+  const { containers, scopes } = readingOf(before)
+  for (const { step, winner, members } of containers.values()) {
+    if (winner === undefined || scopes.results.get(step.key)?.status !== 'succeeded') continue
+    const won = memberOf(step, winner)
+    if (ranAgain(record, won) || !entriesInside(record, won).some(({ payload }) => payload.kept)) continue
+    if (readingOf(record).scopes.results.get(won.key)?.status !== 'succeeded') continue
+    const losers = members.map((_, index) => memberOf(step, index)).filter(({ key }) => scopes.stopped.has(key))
+    const again = losers.filter((loser) => ranAgain(record, loser)).map(({ key }) => key)
+    ensure(again.length === 0, 'a race whose winner is kept stays decided', { run: record.run, again })
   }
 }
 
@@ -78,12 +77,8 @@ function checkSameResults(record: RunRecord, before: RunRecord): void {
       ({ seq }) => seq > (readingOf(before).ends.get(node.id)?.seq ?? 0),
     )
     const [was, is] = [before, record].map((one) => readingOf(one).ends.get(node.id))
-    const entries = entriesInside(record, step)
-    const ranAgain = entries.some(
-      ({ kind, payload }) =>
-        !payload.kept && kind !== 'container_ended' && kind !== 'run_cursor' && kind !== 'step_skipped',
-    )
-    if (!was || !is || was.failsHolder || was.interruption || is.interruption || ranAgain || undoneAtEnd) return
+    if (!was || !is || was.failsHolder || was.interruption || is.interruption || ranAgain(record, step) || undoneAtEnd)
+      return
     const evidence = { run: record.run, step: node.id, was: was.result, is: is.result }
     ensure(jsonEqual(was.result, is.result), 'a step that a retry keeps reads as it did', evidence)
   }

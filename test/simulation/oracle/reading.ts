@@ -3,19 +3,18 @@ import { isWork, memberOf, parentOf, ROOT, type Step, stepAt } from '../../../sr
 import { compensationOf, isContainer } from '../../../src/definition/tree.ts'
 import type { ContainerNode, WorkflowNode } from '../../../src/definition/types.ts'
 import type { JournalEvent } from '../../../src/wire/runs.ts'
-import { isFinal, isInside, type RunRecord } from '../history.ts'
+import { BEGINNINGS, isFinal, isInside, type RunRecord, ranAgain } from '../history.ts'
 import { ensure } from '../violation.ts'
 import { Container, type End, ended, failed } from './containers.ts'
 import { endOfLeaf, errorOf } from './leaves.ts'
 import { Scopes, SKIPPED } from './scopes.ts'
 
-const BEGINNINGS = ['step_leased', 'child_started', 'run_waiting']
-
 /**
  * Why a step may not run its course. `failing`: a container around it has failed, and waits only for what workers
  * hold. `stopped`: it lost a race, or an `end_when` held. `ending`: a cancel, a ceiling or the parent ends the run.
+ * `outrun`: in a retry, a kept winner came before a branch that had ended in the earlier run, which may still do so.
  */
-type Interruption = 'failing' | 'stopped' | 'ending'
+type Interruption = 'failing' | 'stopped' | 'ending' | 'outrun'
 
 interface RecordedEnd extends End {
   /** Its last entry, or that of the compensations that it waited for. */
@@ -51,6 +50,13 @@ function lastUndoSeq({ journal, plan }: RunRecord, step: Step, seq: number): num
     if (other?.position.isCompensation && isInside(other, step)) last = later
   }
   return last
+}
+
+function isOutrun(record: RunRecord, winner: Step, branch: Step): boolean {
+  let before = record.forerunner
+  while (before && !readingOf(before).ends.has(branch.key)) before = before.forerunner
+  const hadEnded = before && !readingOf(before).scopes.stopped.has(branch.key)
+  return hadEnded === true && !ranAgain(record, winner)
 }
 
 /**
@@ -100,7 +106,11 @@ export class Reading {
     if (!isLeftOver) this.#reach(step, entry)
     if (!begins) this.#end(step, entry)
     else
-      ensure(!this.#interruptionOf(step) && this.#isWanted(step), 'nothing begins once it is skipped or stopped', entry)
+      ensure(
+        (this.#interruptionOf(step) ?? 'outrun') === 'outrun' && this.#isWanted(step),
+        'nothing begins once it is skipped or stopped',
+        entry,
+      )
   }
 
   #container(step: Step): Container {
@@ -134,9 +144,10 @@ export class Reading {
     const holder = this.#holderOf(step)
     if (!holder) return this.cutShort[step.position.onFailure ? 'onFailure' : 'steps'] ? 'ending' : undefined
     const outer = this.#interruptionOf(holder.step)
-    if (outer === 'ending') return outer
-    if (holder.winner !== undefined && holder.winner !== indexOf(step)) return 'stopped'
-    return outer ?? (holder.failedBy && 'failing')
+    if (outer === 'ending' || outer === 'stopped') return outer
+    if (holder.winner !== undefined && holder.winner !== indexOf(step))
+      return isOutrun(this.#record, memberOf(holder.step, holder.winner), step) ? 'outrun' : 'stopped'
+    return holder.failedBy ? 'failing' : outer
   }
 
   #end(step: Step, entry: JournalEvent): void {
@@ -149,7 +160,8 @@ export class Reading {
     const interruption = this.#interruptionOf(step)
     const holder = this.#holderOf(step)
     this.scopes.results.set(step.key, end.result)
-    if (holder?.winner !== undefined || (end.cut && entry.payload.kept)) this.scopes.stopped.add(step.key)
+    const lost = holder?.winner !== undefined && (interruption !== 'outrun' || end.cut)
+    if (lost || (end.cut && entry.payload.kept)) this.scopes.stopped.add(step.key)
     const seq = lastUndoSeq(this.#record, step, entry.seq)
     const close = (): void => {
       this.ends.set(step.key, { ...end, seq, interruption })
@@ -171,7 +183,7 @@ export class Reading {
     if (entry.kind === 'step_skipped') return { ...ended(SKIPPED), cut: true }
     if (errorOf(entry)?.class === 'cancelled' && (node.kind !== 'subworkflow' || wasStopped(entry)))
       return { ...failed(step, { status: 'failed' }), cut: true }
-    if (interruption && entry.kind === 'step_finished') {
+    if (interruption && interruption !== 'outrun' && entry.kind === 'step_finished') {
       ensure(node.kind !== 'wait_event', 'a stopped wait takes no event', entry)
       const mayFinish = interruption !== 'stopped' || node.kind === 'subworkflow' || compensationOf(node)
       ensure(mayFinish, 'a stopped step finishes only if it can be undone', entry)
@@ -181,12 +193,15 @@ export class Reading {
 
   #endOfContainer(container: Container, entry: JournalEvent): End {
     const { step, winner } = container
-    const { status, stopped, kept, branch, exhausted = false } = entry.payload
+    const { status, stopped, kept, members, branch, exhausted = false } = entry.payload
     if (kept) {
       const before = this.#record.forerunner && readingOf(this.#record.forerunner).ends.get(step.key)
       ensure(before?.failed, 'a retry keeps a container whole only if it had failed', entry)
       return { ...before, cause: step.key }
     }
+    // An item that a ceiling refused has no entry.
+    if (stopped && step.node.kind !== 'switch')
+      container.members.length = Math.max(container.members.length, Number(members))
     if (stopped && !container.failedBy)
       return { result: container.resultAs(String(status)), failed: status === 'failed', failsHolder: false, cut: true }
     // A retry refuses to mix kept items with those of another array.
@@ -222,7 +237,12 @@ export class Reading {
     if (holder.winner === undefined || !['parallel', 'foreach'].includes(holder.step.node.kind)) return
     for (let index = 0; index < holder.size; index++) {
       const member = memberOf(holder.step, index)
-      if (!this.scopes.results.has(member.key)) this.halfDone.push({ step: member, reason: 'stopped', owner })
+      if (this.scopes.results.has(member.key)) continue
+      this.halfDone.push({
+        step: member,
+        reason: 'stopped',
+        owner: this.#interruptionOf(member) === 'outrun' ? undefined : owner,
+      })
     }
   }
 }

@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from '../../../src/common/json-types.ts'
 import { readPath } from '../../../src/definition/path.ts'
-import { isWithin, type Plan, type Position, type Step, stepAt } from '../../../src/definition/plan.ts'
+import { isWithin, type Plan, type Position, parentOf, type Step, stepAt } from '../../../src/definition/plan.ts'
 import { render } from '../../../src/definition/template.ts'
 import type { ForeachNode, Scope } from '../../../src/definition/types.ts'
 import type { Run } from '../../../src/wire/runs.ts'
@@ -71,7 +71,13 @@ export class Scopes {
     if (isOwn || other.lastSerial < position.serial) return this.results.get(stepAt(other, rounds).key) ?? SKIPPED
     const round = rounds.pop()
     if (!round) return undefined
-    const { key } = stepAt(other, [...rounds, round - 1])
-    return this.stopped.has(key) ? SKIPPED : this.results.get(key)
+    const earlier = stepAt(other, [...rounds, round - 1])
+    return this.#wasStopped(earlier) ? SKIPPED : this.results.get(earlier.key)
+  }
+
+  /** Whether it is, or is inside, a stopped branch of its own round. */
+  #wasStopped(step: Step): boolean {
+    const parent = parentOf(step)
+    return parent?.indices.length === step.indices.length && (this.stopped.has(step.key) || this.#wasStopped(parent))
   }
 }
