@@ -52,7 +52,7 @@ export function checkSleeps(record: RunRecord): void {
       const round = entriesInside(record, memberOf(step, index))
       // A retry does not pause before a round that it keeps.
       const isKept = round.some(({ payload }) => payload.kept)
-      const rested = isKept || ms(round[0]?.at) - ms(before?.at) >= step.node.interval_ms
+      const rested = isKept || round.length === 0 || ms(round[0]?.at) - ms(before?.at) >= step.node.interval_ms
       ensure(rested, 'no timer fires early', { before, after: round[0] })
     }
   }

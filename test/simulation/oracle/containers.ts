@@ -155,7 +155,7 @@ export class Container {
 
   resultAs(status: string): Result {
     const { node } = this.step
-    const members = Array.from(this.members)
+    const members = Array.from(this.members, (end) => (end?.cut && this.winner !== undefined ? undefined : end))
     const outputs = members.map(outputOf)
     switch (node.kind) {
       case 'sequence': {

@@ -4,12 +4,11 @@ import type { Step } from '../../../src/definition/plan.ts'
 import { renderName, renderNumber } from '../../../src/definition/rendered-fields.ts'
 import { render } from '../../../src/definition/template.ts'
 import type { JournalEvent } from '../../../src/wire/runs.ts'
-import { DEFAULT_POOL, type StepError } from '../../../src/wire/steps.ts'
+import { DEFAULT_POOL } from '../../../src/wire/steps.ts'
 import { ensure } from '../violation.ts'
 import { type End, ended, failed } from './containers.ts'
+import { errorOf } from './entries.ts'
 import type { Scopes } from './scopes.ts'
-
-export const errorOf = ({ payload }: JournalEvent) => payload.error as StepError | undefined
 
 /** The fields of a step that a template may give. Throws a RenderError if one is out of bounds. */
 export function fieldsOf(scopes: Scopes, step: Step) {

@@ -3,10 +3,11 @@ import { isWork, memberOf, parentOf, ROOT, type Step, stepAt } from '../../../sr
 import { compensationOf, isContainer } from '../../../src/definition/tree.ts'
 import type { ContainerNode, WorkflowNode } from '../../../src/definition/types.ts'
 import type { JournalEvent } from '../../../src/wire/runs.ts'
-import { BEGINNINGS, isFinal, isInside, type RunRecord, ranAgain } from '../history.ts'
+import { BEGINNINGS, isFinal, type RunRecord, ranAgain } from '../history.ts'
 import { ensure } from '../violation.ts'
 import { Container, type End, ended, failed } from './containers.ts'
-import { endOfLeaf, errorOf } from './leaves.ts'
+import { errorOf, lastUndoSeq, wasStopped } from './entries.ts'
+import { endOfLeaf } from './leaves.ts'
 import { Scopes, SKIPPED } from './scopes.ts'
 
 /**
@@ -35,23 +36,7 @@ function indexOf({ position, indices }: Step): number {
   return position.iterations.at(-1) === position.parent ? (indices.at(-1) ?? 0) : position.order
 }
 
-/** A child that is cancelled by itself fails its step with the same class, but not with these words. */
-const wasStopped = (entry: JournalEvent): boolean =>
-  /^the (run ended|step was stopped)/.test(errorOf(entry)?.message ?? '')
-
-/** The last entry of a compensation inside `step` that comes after `seq` and before its container ends, or else `seq`. */
-function lastUndoSeq({ journal, plan }: RunRecord, step: Step, seq: number): number {
-  const holderKey = parentOf(step)?.key
-  let last = seq
-  for (const { kind, payload, seq: later } of journal.slice(seq + 1)) {
-    if (holderKey === ROOT ? kind === 'run_compensating' : kind === 'container_ended' && payload.step_key === holderKey)
-      break
-    const other = typeof payload.step_key === 'string' ? plan.findStep(payload.step_key) : undefined
-    if (other?.position.isCompensation && isInside(other, step)) last = later
-  }
-  return last
-}
-
+/** Whether a retry kept the winner of a race, and `branch` had not lost it. */
 function isOutrun(record: RunRecord, winner: Step, branch: Step): boolean {
   let before = record.forerunner
   while (before && !readingOf(before).ends.has(branch.key)) before = before.forerunner
