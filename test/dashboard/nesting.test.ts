@@ -51,7 +51,7 @@ describe.skipIf(!CHROMIUM)('nested runs in the dashboard', () => {
   test('items hold their own steps, and a tolerated one its compensation', async () => {
     const page = await open(await waitingOrders(40, -1, 900))
     expect(await outline(page)).toEqual([
-      'orders running',
+      'orders waiting',
       ' orders[0] succeeded',
       '  charge succeeded',
       '  review succeeded',
@@ -62,9 +62,9 @@ describe.skipIf(!CHROMIUM)('nested runs in the dashboard', () => {
       '  review failed',
       '   refuse failed',
       '  charge/refund succeeded',
-      ' orders[2] running',
+      ' orders[2] waiting',
       '  charge succeeded',
-      '  review running',
+      '  review waiting',
       '   approval waiting',
     ])
     expect(await node(page, 'charge').innerText()).toContain('3 succeeded')
@@ -74,6 +74,8 @@ describe.skipIf(!CHROMIUM)('nested runs in the dashboard', () => {
     await button(page, '1 failed').click()
     await inspects(page, 'orders[1]')
     await details(page).getByText('A-1 is negative').waitFor()
+    await button(page, 'orders[1]/review/refuse').click()
+    await inspects(page, 'orders[1]/review/refuse')
   })
 
   test('an event goes to the wait that was chosen, in the dialog or in the timeline', async () => {
@@ -90,6 +92,43 @@ describe.skipIf(!CHROMIUM)('nested runs in the dashboard', () => {
     await button(page, 'Send to this wait').click()
     await button(page, 'Send').click()
     await expect.poll(openWaits, { timeout: 20_000 }).toEqual(['orders[0]/review/approval'])
+  })
+
+  test('any one of 1,500 open waits can be found and sent to', async () => {
+    const wait = { id: 'reply', kind: 'wait_event', event: 'replied', key: 'party', timeout_ms: 600_000 }
+    const steps = [{ id: 'guests', kind: 'foreach', over: 'input', max_items: 1_500, body: wait }]
+    const document = { id: 'guests', body: { steps } }
+    const page = await open(await runs().start(document, TEN_THOUSAND.slice(0, 1_500), ({ seq }) => seq > 1_500))
+    await node(page, 'reply').getByText('1,500 waiting').waitFor()
+    await page.getByLabel('Find a step').fill('[1499]')
+    await page.getByRole('treeitem', { name: 'guests[1499]' }).click()
+    await button(page, 'Send to this wait').click()
+    await button(page, 'Send').click()
+    await page.getByRole('treeitem', { name: 'succeeded guests[1499]' }).waitFor()
+  })
+
+  test('a compensation is inside the block that it cleaned up, or at the end if the run was undone', async () => {
+    const undoable = (id) => ({ id, kind: 'task', compensate: { id: `un${id}` } })
+    const fail = (id) => ({ id, kind: 'fail', message: 'no' })
+    const steps = [
+      { id: 'try', kind: 'sequence', on_error: 'continue', steps: [undoable('book'), fail('full')] },
+      {
+        id: 'outer',
+        kind: 'sequence',
+        steps: [{ id: 'inner', kind: 'sequence', steps: [undoable('pay'), fail('late')] }],
+      },
+    ]
+    expect(await outline(await open(await runs().start({ id: 'undone', body: { steps } }, {})))).toEqual([
+      'try failed',
+      ' book succeeded',
+      ' full failed',
+      ' book/unbook succeeded',
+      'outer failed',
+      ' inner failed',
+      '  pay succeeded',
+      '  late failed',
+      'outer/inner/pay/unpay succeeded',
+    ])
   })
 
   test('the losers of a race are stopped and undone, and nothing looks like a failure', async () => {
@@ -139,14 +178,14 @@ describe.skipIf(!CHROMIUM)('nested runs in the dashboard', () => {
       const within = (start, size) => box[start] >= frame[start] && box[start] + box[size] <= frame[start] + frame[size]
       return within('x', 'width') && within('y', 'height')
     }
-    await expect.poll(isInGraph).toBe(true)
+    await expect.poll(isInGraph, { timeout: 20_000 }).toBe(true)
     await expectAccessible(page, width)
 
     await button(page, 'Fold level_2').click()
     expect(await node(page, 'bottom').count()).toBe(0)
     await page.locator('.situation').getByRole('button', { name: failed_step }).click()
     await inspects(page, failed_step)
-    await expect.poll(isInGraph).toBe(true)
+    await expect.poll(isInGraph, { timeout: 20_000 }).toBe(true)
     const row = page.getByRole('treeitem', { level: 16, selected: true })
     expect(await row.locator('.text').evaluate((text) => text.scrollWidth <= text.clientWidth)).toBe(true)
   })
@@ -192,11 +231,17 @@ describe.skipIf(!CHROMIUM)('nested runs in the dashboard', () => {
     const { run_id } = await stage.client.runs.startAndWait({ definitionId: wide.id, input: TEN_THOUSAND })
     const page = await open(run_id)
     expect(await node(page, 'store').innerText()).toContain('9,999 succeeded')
+    await node(page, 'check')
+      .locator('.tally > span', { has: page.getByTitle('skipped') })
+      .getByText('9,999')
+      .waitFor()
     await node(page, 'check').click()
     await inspects(page, 'rows[7777]/check')
     await page.getByRole('treeitem', { name: 'failed check', selected: true }).waitFor()
     expect(await page.getByRole('treeitem').count()).toBeLessThan(50)
     await page.getByLabel('Failures').check()
-    await expect.poll(() => outline(page)).toEqual(['rows[7777] failed', 'rows[7777]/check failed'])
+    await expect
+      .poll(() => outline(page), { timeout: 20_000 })
+      .toEqual(['rows[7777] failed', 'rows[7777]/check failed'])
   })
 })

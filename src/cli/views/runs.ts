@@ -76,6 +76,12 @@ function printSummary(run: Run): void {
   printColumns(Object.entries(facts).flatMap(([name, fact]) => (fact ? [[styled('dim', name), fact]] : [])))
 }
 
+/** An attempt of a stopped step may have failed before that, or have been let finish. */
+function outcomeOfAttempt(attempt: Attempt, stopped: Set<string | undefined>): string {
+  const outcome = outcomeOf(attempt)
+  return stopped.has(attempt.step_key) && ['skipped', 'cancelled'].includes(outcome) ? 'stopped' : outcome
+}
+
 function printWaits(waits: Wait[]): void {
   if (waits.length === 0) return
   print()
@@ -107,8 +113,7 @@ export function printRunDetail({ run, attempts, steps, waits, page }: RunDetail)
     printTable(attempts, {
       STEP: (attempt) => attempt.step_key,
       ATTEMPT: (attempt) => String(attempt.attempt),
-      STATUS: (attempt) =>
-        status(stopped.has(attempt.step_key) && attempt.status === 'skipped' ? 'stopped' : outcomeOf(attempt)),
+      STATUS: (attempt) => status(outcomeOfAttempt(attempt, stopped)),
       TOOK: (attempt) => elapsed(attempt.started_at ?? attempt.created_at, attempt.ended_at),
       COST: (attempt) => attemptCost(attempt, run),
       RESULT: (attempt) => attempt.error?.message ?? preview(attempt.output) ?? attempt.child_run_id,

@@ -42,7 +42,8 @@ export function Situation({ snapshot, plan, onShow }: SituationProps) {
         {state !== 'set_aside' && sentenceOnEnding(snapshot, plan)}
         {endedAt && (
           <b>
-            {failed_step ? 'Failed' : 'Stopped'} at <StepLink stepKey={endedAt} onShow={onShow} />:{' '}
+            {failed_step ? 'Failed' : 'Stopped'} at <StepLink stepKey={endedAt} onShow={onShow} />
+            {'\n'}
           </b>
         )}
         {error ?? sentenceOnWork(snapshot)} {waiting_on?.run_id && <RunLink runId={waiting_on.run_id} />}

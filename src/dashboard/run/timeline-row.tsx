@@ -21,11 +21,14 @@ export function stretch(scale: Scale, from: number, to: number): { left: string;
   return { left: `${left * 100}%`, width: `${(scale.place(to) - left) * 100}%` }
 }
 
+/** One row for each item or round: not a later attempt of it, nor its compensation. */
+const isMember = ({ step, attempt }: Row): boolean => !step.position.isCompensation && !attempt?.attempt
+
 interface TimelineRowProps {
   line: Line
   index: number
-  /** Levels of indentation that all rows in view go without. */
-  outdent: number
+  /** The share of the usual indentation that each level gets. */
+  indent: number
   selected: boolean
   scale: Scale
   now: number
@@ -33,7 +36,7 @@ interface TimelineRowProps {
   onToggle(): void
 }
 
-export function TimelineRow({ line, index, outdent, selected, scale, now, onSelect, onToggle }: TimelineRowProps) {
+export function TimelineRow({ line, index, indent, selected, scale, now, onSelect, onToggle }: TimelineRowProps) {
   const { row, depth, open, isAlone } = line
   const { attempt, createdAt, startedAt, endedAt = now } = row
   const { progress, span, step } = row
@@ -49,7 +52,7 @@ export function TimelineRow({ line, index, outdent, selected, scale, now, onSele
       style={{ top: `${index * ROW_PX}px`, height: `${ROW_PX}px` }}
       onClick={onSelect}
     >
-      <span class="label" style={{ '--depth': Math.max(0, depth - outdent) }}>
+      <span class="label" style={{ '--depth': depth * indent }}>
         <span class="twist" aria-hidden="true" onClick={open === undefined ? undefined : onToggle}>
           {open !== undefined && <Icon name="chevron" />}
         </span>
@@ -64,7 +67,7 @@ export function TimelineRow({ line, index, outdent, selected, scale, now, onSele
         {row.state === 'stopped' && <span class="tag">stopped</span>}
         {row.progress?.exhausted && <span class="tag">ran out</span>}
         {viewOf(step.node).layout === 'body' && row.children.length > 0 && (
-          <span class="tag">{count(progress?.members?.ended ?? row.children.length)}</span>
+          <span class="tag">{count(row.children.filter(isMember).length)}</span>
         )}
       </span>
       <span class="track">
