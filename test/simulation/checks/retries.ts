@@ -1,7 +1,6 @@
 import { jsonEqual } from '../../../src/common/json.ts'
-import { memberOf, type Step } from '../../../src/definition/plan.ts'
-import type { Attempt } from '../../../src/wire/runs.ts'
-import { attemptsAt, entriesInside, type History, isInside, lineageOf, type RunRecord, workAt } from '../history.ts'
+import { memberOf } from '../../../src/definition/plan.ts'
+import { attemptsAt, entriesInside, type History, lineageOf, type RunRecord, ranAgain, workAt } from '../history.ts'
 import type { Execution } from '../ledger.ts'
 import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
@@ -78,7 +77,8 @@ function checkSameResults(record: RunRecord, before: RunRecord): void {
       ({ seq }) => seq > (readingOf(before).ends.get(node.id)?.seq ?? 0),
     )
     const [was, is] = [before, record].map((one) => readingOf(one).ends.get(node.id))
-    if (!was || !is || was.failsHolder || was.interruption || is.interruption || ranAgain || undoneAtEnd) return
+    if (!was || !is || was.failsHolder || was.interruption || is.interruption || ranAgain(record, step) || undoneAtEnd)
+      return
     const evidence = { run: record.run, step: node.id, was: was.result, is: is.result }
     ensure(jsonEqual(was.result, is.result), 'a step that a retry keeps reads as it did', evidence)
   }
