@@ -1,7 +1,7 @@
+import type { Settings, Sitting } from './effort.ts'
 import { profiled } from './harness/profile.ts'
 import { type Scope, scoped } from './harness/scope.ts'
 import { range } from './harness/timing.ts'
-import type { Plan, Sitting } from './plan.ts'
 import type { System } from './systems/system.ts'
 import { WORKLOADS, type WorkloadName } from './workloads.ts'
 
@@ -30,7 +30,11 @@ interface Starter {
  * Starts a system afresh and stops it after its workloads. Ten seconds after a run, workerd evicts its object, which
  * costs about as much as making it; an engine that was kept would charge that to whatever ran next.
  */
-async function sit(name: SystemName, { warmUp, workloads }: Sitting, plan: Plan): Promise<Map<WorkloadName, number>> {
+async function sit(
+  name: SystemName,
+  { warmUp, workloads }: Sitting,
+  plan: Settings,
+): Promise<Map<WorkloadName, number>> {
   const { start, TUNINGS = [{}] }: Starter = await import(SYSTEMS[name].module)
   const figures = new Map<WorkloadName, number>()
   for (const tuning of TUNINGS) {
@@ -49,7 +53,7 @@ async function sit(name: SystemName, { warmUp, workloads }: Sitting, plan: Plan)
 }
 
 /** The systems take turns at each workload, and a different one goes first in each round. */
-export async function compare(plan: Plan): Promise<Comparison> {
+export async function compare(plan: Settings & { systems: SystemName[] }): Promise<Comparison> {
   const comparison: Comparison = {}
   for (const sitting of plan.sittings) {
     for (const round of range(plan.rounds)) {

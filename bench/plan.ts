@@ -1,31 +1,15 @@
 import { Command, Option } from 'commander'
 import { SYSTEMS, type SystemName } from './compare.ts'
+import type { Effort, Settings } from './effort.ts'
 import { PEERS } from './peers/prepare.ts'
 import { PROBES, type ProbeName } from './stepward/probes.ts'
-import { WORKLOADS, type WorkloadName } from './workloads.ts'
+import { WORKLOADS } from './workloads.ts'
 
-/** One start of a system. */
-export interface Sitting {
-  warmUp: WorkloadName
-  workloads: WorkloadName[]
-}
-
-interface Effort {
-  rounds: number
-  sittings: Sitting[]
-  /** How long each workload, and the warm-up, begins new runs. */
-  measureMs: number
-  /** What the largest inputs are multiplied by. */
-  scale: number
-}
-
-export interface Plan extends Effort {
+export interface Plan extends Settings {
   systems: SystemName[]
   probes: ProbeName[]
   cost: boolean
-  quick: boolean
   json: boolean
-  profile: boolean
 }
 
 const namesOf = <Name extends string>(record: Record<Name, unknown>): Name[] => Object.keys(record) as Name[]

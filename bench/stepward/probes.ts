@@ -1,17 +1,17 @@
 /** What is measured on Stepward alone. Each probe has an engine of its own, and says what it must reach. */
 import assert from 'node:assert/strict'
+import type { Settings } from '../effort.ts'
 import { figure } from '../harness/markdown.ts'
 import { profiled } from '../harness/profile.ts'
 import { type Scope, scoped } from '../harness/scope.ts'
 import { median, medianOf, range, time } from '../harness/timing.ts'
-import type { Plan } from '../plan.ts'
 import { systemOf } from '../systems/stepward.ts'
 import { atMost, type Target } from '../targets.ts'
 import { runChain, timeFanOut } from '../workloads.ts'
 import { type Deployment, deploy } from './deployment.ts'
 import { SLEEPER_WAITS } from './workflows.ts'
 
-type Probe = (scope: Scope, plan: Plan) => Promise<Target[]>
+type Probe = (scope: Scope, settings: Settings) => Promise<Target[]>
 
 const DELAY_MS = 25
 const MOST_HEAP_MB = 64
