@@ -26,6 +26,11 @@ export interface ModelUsage {
  */
 export type ReportedUsage = ModelUsage | object | null | undefined
 
+export interface SetUsageOptions {
+  /** Replace the last `setUsage` even if this one looks like another call's: another model, or counts that did not grow. */
+  replace?: boolean
+}
+
 export interface SpanOptions {
   /** Default: `model` once the span names a model, else `custom`. */
   kind?: string
@@ -52,8 +57,8 @@ export interface StepSpan extends Tracer {
   setModel(model: string, provider?: string): void
   /** Charges one more model call to the run, while the step is still running. */
   addUsage(usage: ReportedUsage): void
-  /** For a count that grows as one call streams: it replaces the last `setUsage`, and leaves what was added. */
-  setUsage(usage: ReportedUsage): void
+  /** For a count that grows as one call streams: it replaces the last `setUsage`, unless it is another call's. */
+  setUsage(usage: ReportedUsage, options?: SetUsageOptions): void
   /** Merged into the attributes that the span already has. */
   setAttributes(attributes: JsonObject): void
   setInput(input: unknown): void
@@ -82,8 +87,8 @@ export interface StepContext extends Tracer {
   setState(patch: JsonObject): void
   /** Charges one more model call to the run. Leave out those that a span has recorded: they are charged already. */
   addUsage(usage: ReportedUsage): void
-  /** For a total that you keep yourself: it replaces the last `setUsage`, and leaves what was added and spans' usage. */
-  setUsage(usage: ReportedUsage): void
+  /** For a total that you keep yourself: as it grows it replaces the last `setUsage`, and leaves all other usage. */
+  setUsage(usage: ReportedUsage, options?: SetUsageOptions): void
   /**
    * Saves progress for the attempt that follows a crash or a retry: any JSON up to 4 MiB. It is on disk when the promise
    * resolves, and the promise rejects if this attempt no longer holds the step.

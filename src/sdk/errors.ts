@@ -25,6 +25,8 @@ export interface FailureOptions extends ErrorOptions {
   details?: Json
   /** The next attempt waits at least this long, whatever the backoff says. */
   retryAfterMs?: number
+  /** The body may have had its effect all the same. An `at_most_once` step is then not tried again. */
+  inDoubt?: boolean
 }
 
 /** Throw it from a step's body to choose how the attempt fails. Any other throw is `fatal`, unless it is transient. */
@@ -33,12 +35,14 @@ export class StepFailure extends Error {
   readonly class: ErrorClass
   readonly details: Json | undefined
   readonly retryAfterMs: number | undefined
+  readonly inDoubt: boolean
 
   constructor(message: string, options: FailureOptions = {}) {
     super(message, options)
     this.class = options.class ?? 'fatal'
     this.details = options.details
     this.retryAfterMs = options.retryAfterMs
+    this.inDoubt = options.inDoubt ?? false
   }
 }
 

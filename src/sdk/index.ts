@@ -4,7 +4,6 @@ export type { DefinitionDocument } from '../definition/types.ts'
 export type * from '../wire/operations.ts'
 export type * from '../wire/runs.ts'
 export type { ErrorClass, Lease, Span, StepError, Usage } from '../wire/steps.ts'
-export type { Workflow } from './builder/blueprint.ts'
 export { type MemberBuilder, type WorkflowBuilder, workflow } from './builder/builder.ts'
 export { all, any, type Condition, not, when } from './builder/guards.ts'
 export type {
@@ -24,13 +23,23 @@ export type {
   WorkflowOptions,
   WorkOptions,
 } from './builder/options.ts'
+export type { Workflow } from './builder/workflow.ts'
 export { Client } from './client/client.ts'
 export type { CallOptions, ClientOptions } from './client/connection.ts'
 export type { KeyedEvent, Signal } from './client/events.ts'
 export type { HookOptions } from './client/operations.ts'
 export type { Start, StartOptions, SucceededRun, WaitOptions } from './client/runs.ts'
 export type { WatchOptions } from './client/watch.ts'
-export type { ModelUsage, ReportedUsage, SpanOptions, StepBody, StepContext, StepSpan, Tracer } from './context.ts'
+export type {
+  ModelUsage,
+  ReportedUsage,
+  SetUsageOptions,
+  SpanOptions,
+  StepBody,
+  StepContext,
+  StepSpan,
+  Tracer,
+} from './context.ts'
 export {
   ApiError,
   ConnectionError,

@@ -20,7 +20,14 @@ const modality = (name: string, details: Spellings, geminiList: string): Spellin
 export const USAGE_SPELLINGS = {
   /** Where a whole response keeps its usage. */
   holder: ['usage', 'usage_metadata'],
-  model: ['model', 'model_version', 'response.model_id', 'model_id', 'model.model_id'],
+  model: [
+    'model',
+    'model_version',
+    'response.model_id',
+    'model_id',
+    'model.model_id',
+    ...under(['response_metadata'], ['model_name', 'model']),
+  ],
   requestModel: ['request_model', 'model.model_id'],
   provider: ['provider', 'model.provider'],
 
@@ -41,7 +48,8 @@ export const USAGE_SPELLINGS = {
   /** Gemini bills these as input and as output, and counts them apart. */
   inputBeside: ['tool_use_prompt_token_count'],
   outputBeside: ['thoughts_token_count'],
-  total: ['total_tokens', 'total_token_count'],
+  /** The AI SDK gives an embedding's count as `tokens`. */
+  total: ['total_tokens', 'total_token_count', 'tokens'],
 
   inputParts: {
     cache_read: [

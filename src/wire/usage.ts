@@ -45,8 +45,12 @@ class Reader {
     return found && checkCount(found.value, found.place, least)
   }
 
-  dollars(spellings: Spellings): number | undefined {
-    const found = this.#find(spellings, () => true)
+  flag(spellings: Spellings): boolean | undefined {
+    return this.#find(spellings, (value) => typeof value === 'boolean')?.value as boolean | undefined
+  }
+
+  dollars(spellings: Spellings, fits = (_value: unknown) => true): number | undefined {
+    const found = this.#find(spellings, fits)
     if (!found) return undefined
     if (typeof found.value === 'number' && found.value >= 0 && found.value <= MAX_COST_USD) return found.value
     throw refusalAt(found.place, `must be a number from 0 to ${MAX_COST_USD}; got ${describeValue(found.value)}`)
@@ -127,15 +131,28 @@ function readCounts(reader: Reader): Usage {
   const prompt = reader.count(SPELLINGS.prompt) ?? sum(reader.count(SPELLINGS.input), cacheBeside)
   const input = sum(prompt, reader.count(SPELLINGS.inputBeside))
   const answer = sum(reader.count(SPELLINGS.output), reader.count(SPELLINGS.outputBeside))
-  // Some providers leave reasoning out of the output under the usual names. Only their total shows it.
-  const reasoningIsBeside = total === sum(input, answer, outputParts.reasoning)
+  const rest = (total ?? 0) - (sum(input, answer) ?? 0)
+  const cached = sum(inputParts.cache_read, inputParts.cache_write)
+  // What only the total shows is the count that is missing, or cached tokens or reasoning that were counted apart.
+  const restIsInput = input === undefined || rest === cached
+  const hasRest = rest > 0 && sum(input, answer) !== undefined
   return withoutUndefined({
-    input_tokens: input,
-    output_tokens: reasoningIsBeside ? sum(answer, outputParts.reasoning) : answer,
+    input_tokens: hasRest && restIsInput ? sum(input, rest) : input,
+    output_tokens: hasRest && !restIsInput ? sum(answer, rest) : answer,
     total_tokens: total,
     input_details: Object.keys(inputParts).length > 0 ? inputParts : undefined,
     output_details: Object.keys(outputParts).length > 0 ? outputParts : undefined,
   })
+}
+
+/** OpenRouter's. A `cost` among other spellings is in no known unit. With your own key it is only OpenRouter's fee. */
+function readGatewayCost(reader: Reader): number | undefined {
+  const hasOwnKey = reader.flag(['is_byok'])
+  if (hasOwnKey === undefined && reader.count(['prompt_tokens']) === undefined) return undefined
+  const cost = reader.dollars(['cost'], (value) => typeof value === 'number')
+  if (!hasOwnKey) return cost
+  const upstream = reader.dollars(['cost_details.upstream_inference_cost'])
+  return upstream === undefined ? undefined : sum(cost, upstream)
 }
 
 /** Unknown fields are harmless beside a price or both counts. Otherwise they may be what the call cost. */
@@ -167,7 +184,7 @@ export function readUsage(value: unknown, place: Place): Usage {
     request_model: outer.label(SPELLINGS.requestModel),
     provider: outer.label(SPELLINGS.provider) ?? inner?.label(SPELLINGS.provider),
     ...readCounts(reader),
-    cost_usd: outer.dollars(['cost_usd']) ?? inner?.dollars(['cost_usd']),
+    cost_usd: outer.dollars(['cost_usd']) ?? inner?.dollars(['cost_usd']) ?? readGatewayCost(reader),
     calls: outer.count(['calls'], 1),
   })
   // The AI SDK's copy of the provider's own object adds nothing.

@@ -41,7 +41,7 @@ test("the manual's first example prints what it says", async () => {
 test('the entry imports nothing of the server or the engine', async () => {
   const { metafile } = await bundle('src/agent/index.ts', { metafile: true, packages: 'external' })
   const folders = Object.keys(metafile.inputs).map((path) => path.split('/')[1])
-  expect(new Set(folders)).toEqual(new Set(['agent', 'definition', 'sdk']))
+  expect(new Set(folders)).toEqual(new Set(['agent', 'common', 'sdk']))
 })
 
 test('errors from a second copy of the package are recognised', async () => {

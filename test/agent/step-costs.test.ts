@@ -27,14 +27,23 @@ describe.each(APIS)('$name in a durable step', (api) => {
   test.each([
     { name: 'ends early', events: half },
     { name: 'is overloaded', events: [...half, ...api.overloaded] },
-  ])('a stream that $name is a model call with no counts, and the step is retried', async ({ events }) => {
+  ])('a stream that $name is charged an estimate, and is retried under a ceiling', async ({ events }) => {
     const { provider } = await serve(api, events, whole(api, 'ok'))
-    const { run, calls } = await traced({ provider })
+    const { run, calls } = await traced({ provider }, undefined, { maxCostUsd: 1 })
     expect(run.output).toBe('ok')
-    expect(calls.map(({ model, usage }) => [model, usage?.input_tokens])).toEqual([
-      [api.names.model, undefined],
-      [api.names.model, 1000],
+    expect(calls).toMatchObject([
+      { model: api.names.model, usage: { output_tokens: 2 }, attributes: { usage_estimated: true } },
+      { model: api.names.model, usage: { input_tokens: 1000 } },
     ])
+    expect(run.cost_usd).toBeGreaterThan(callUsd)
+  })
+
+  test('the estimate for a long prompt reaches the ceiling', async () => {
+    const { provider } = await serve(api, half, whole(api, 'ok'))
+    const { run } = await traced({ provider }, (context) => ask(context, { input: 'word '.repeat(20_000) }), {
+      maxCostUsd: 0.1,
+    })
+    expect(run.error_code).toBe('max_cost_usd')
   })
 
   test.each([
@@ -81,13 +90,28 @@ describe('a provider of your own', () => {
     { name: 'reports nothing', end: () => {} },
     { name: 'fails after some text', end: () => Promise.reject(new Error('lost')) },
     { name: 'is cancelled after some text', end: (controller) => controller.abort() ?? never() },
-  ])('that $name is unpriced under a ceiling', async ({ end }) => {
+  ])('that names no model and $name is unpriced under a ceiling', async ({ end }) => {
     const controller = new AbortController()
     const provider = withEnd(() => end(controller))
     const body = (context) => tryAsking(context, { signal: controller.signal })
     const { run, calls } = await traced({ provider }, body, { maxCostUsd: 1 })
     expect(run).toMatchObject({ status: 'failed', error: expect.stringContaining('default') })
-    expect(calls.map(({ model, usage }) => [model, usage?.input_tokens])).toEqual([['default', undefined]])
+    expect(calls.map(({ model }) => model)).toEqual(['default'])
+  })
+
+  test.each([
+    { name: 'finishes with no counts is unpriced', reports: [{}], outcome: { error_code: 'unpriced_usage' } },
+    {
+      name: 'repeats its count is charged once',
+      reports: Array(3).fill({ costUsd: 0.25 }),
+      outcome: { cost_usd: 0.25 },
+    },
+  ])('that $name', async ({ reports, outcome }) => {
+    async function* stream(_messages, { reportUsage }) {
+      yield 'text'
+      for (const report of reports) reportUsage({ model: 'gpt-4o', ...report })
+    }
+    expect((await traced({ provider: { stream } }, undefined, { maxCostUsd: 1 })).run).toMatchObject(outcome)
   })
 
   test('that fails before any text is not', async () => {

@@ -162,6 +162,14 @@ test("a scoped key reads and sets its own project's settings without naming it",
   await expect(elsewhere.projects.get()).rejects.toMatchObject({ code: 'forbidden' })
 })
 
+test('a key that cannot look up a version is told the ways out', async () => {
+  const { client, engine } = connect()
+  const { key } = await client.keys.create({ scopes: ['execute'] })
+  const start = new Client({ url: engine.url, key }).runs.start(workflow({ id: 'w' }).sleep('a', { ms: 1 }))
+  const message = expect.stringMatching(/version of workflow "w".*read.*a version.*definitionId/)
+  await expect(start).rejects.toMatchObject({ status: 403, code: 'forbidden', message })
+})
+
 test('a refusal names its field and is not repeated', async () => {
   const { client, calls } = connect()
   const error = await client.definitions.put(workflow({ id: 'w' }).sleep('a', { ms: -1 })).catch((error) => error)

@@ -46,6 +46,12 @@ test.each([
   ["the AI SDK's flag", modelCall(529)],
   ["the AI SDK's last try", retries(modelCall(500), modelCall(429))],
   ["Cloudflare's flag", error({ retryable: true })],
+  ["Google's 503", error({ code: 503 })],
+  ["gRPC's UNAVAILABLE", error({ code: 14, message: '14 UNAVAILABLE: Connection dropped' })],
+  ["D1's lost connection", new Error('D1_ERROR: Network connection lost.')],
+  ['Prisma starting up', error({ errorCode: 'P1001' })],
+  ["ioredis's lost connection", new Error('Connection is closed.')],
+  ['a busy SQLite', error({ code: 'SQLITE_BUSY' })],
   ['a wrapped RetryableError', error({ cause: new RetryableError('busy') })],
 ])('%s is retryable, but not for an at_most_once step', (_name, thrown) => {
   expect(errorOf(thrown).class).toBe('retryable')
@@ -56,6 +62,7 @@ test.each([
   ['a bug', new TypeError('x is not a function')],
   ['null', null],
   ['a missing file', error({ code: 'ENOENT' })],
+  ['an exit code', error({ code: 14 })],
   ['a broken constraint', error({ code: '23505' })],
   ['a declined card', error({ statusCode: 402, cause: error({ code: 'ECONNRESET' }) })],
   ['an abort', new DOMException('stop', 'AbortError')],
@@ -120,6 +127,15 @@ test("an error's text cannot drive the terminal or begin a line of the log", asy
   onTestFinished(() => log.mockRestore())
   await attemptsOf(() => Promise.reject('a\u001b[2J\nstepward: b'))
   expect(log.mock.calls[0][0]).toMatch(/: a \[2J\n {2}stepward: b$/)
+})
+
+test('the log hides credentials, in causes too', async () => {
+  const log = vi.spyOn(console, 'error').mockImplementation(() => {})
+  onTestFinished(() => log.mockRestore())
+  const cause = error({ url: 'https://api.test/v1?key=hunter3' })
+  await attemptsOf(() => Promise.reject(new Error('no postgres://app:hunter2@db/x', { cause })))
+  expect(log.mock.calls[0][0]).toContain('postgres://app:[redacted]@db/x')
+  expect(log.mock.calls[0][0]).not.toContain('hunter')
 })
 
 test.each([

@@ -57,6 +57,28 @@ test.each([
   ],
   [{ inputTokens: undefined, inputTokenDetails: { cacheReadTokens: undefined } }, { calls: 1 }],
   [{ id: 'r', model, usage: null }, { model }],
+  [
+    { inputTokens: 10, totalTokens: 100 },
+    { input_tokens: 10, output_tokens: 90, total_tokens: 100 },
+  ],
+  [
+    { outputTokens: 10, totalTokens: 100 },
+    { input_tokens: 90, output_tokens: 10, total_tokens: 100 },
+  ],
+  [
+    { inputTokens: 10, outputTokens: 5, totalTokens: 100 },
+    { input_tokens: 10, output_tokens: 90, total_tokens: 100 },
+  ],
+  [
+    { usage_metadata: { input_tokens: 9 }, response_metadata: { model_name: model } },
+    { model, input_tokens: 9 },
+  ],
+  [{ embedding: [1], usage: { tokens: 9 } }, { total_tokens: 9 }],
+  [{ usage: { prompt_tokens: 9, cost: 0.5 } }, { input_tokens: 9, cost_usd: 0.5 }],
+  [
+    { prompt_tokens: 9, cost: 1, is_byok: true, cost_details: { upstream_inference_cost: 20 } },
+    { input_tokens: 9, cost_usd: 21 },
+  ],
 ])('reads %j, and reads its own result the same', (given, usage) => {
   expect(readUsage(given, ['usage'])).toEqual(usage)
   expect(readUsage(usage, ['usage'])).toEqual(usage)
@@ -127,6 +149,31 @@ test('addUsage adds, setUsage replaces only itself, and each call keeps its mode
   expect(attempts[0].usage.flatMap(({ model }) => model ?? [])).toEqual(['first', 'second'])
 })
 
+const counts = (inputTokens, outputTokens, more = {}) => ({ model, inputTokens, outputTokens, ...more })
+
+test.each([
+  ['twenty calls alike', Array(20).fill(counts(1_000, 100)), 20 * 0.0045],
+  ['calls of any size', [counts(2_000, 100), counts(1_000, 100), counts(3_000, 100)], 0.0225],
+  ['another model', [counts(1_000, 100), counts(1_000, 200, { model: 'claude-opus-4' })], 0.0345],
+  ['a stream that repeats itself', [0, 0, 50, 100, 100].map((output) => counts(1_000, output)), 0.0045],
+  ['two streams', [50, 100, 50, 100].map((output) => counts(1_000, output)), 0.009],
+  ['a growing total', [counts(500, 50), counts(1_000, 100)], 0.0045],
+])('setUsage charges %s in full, and once', async (_name, reports, costUsd) => {
+  const { run } = await runStep((ctx) =>
+    ctx.withSpan('ask', (span) => {
+      for (const usage of reports) for (const target of [ctx, span]) target.setUsage(usage)
+    }),
+  )
+  expect(run.cost_usd).toBeCloseTo(2 * costUsd, 9)
+})
+
+test('setUsage can be told to correct a count downwards', async () => {
+  const { run } = await runStep((ctx) => {
+    for (const costUsd of [5, 2]) ctx.setUsage({ costUsd }, { replace: true })
+  })
+  expect(run.cost_usd).toBe(2)
+})
+
 test('usage that a span gets after it has ended is charged too', async () => {
   const { run } = await runStep(async (ctx) => {
     const ended = await ctx.withSpan('stream', (span) => span.addUsage({ costUsd: 1 }) ?? span)
@@ -143,6 +190,8 @@ const failedCall = (span) => {
 
 test.each([
   ['a model alone', (ctx) => ctx.addUsage({ model }), 'unpriced_usage'],
+  ['an empty object', (ctx) => ctx.addUsage({}), 'unpriced_usage'],
+  ['output with no input', (ctx) => ctx.addUsage({ model, outputTokens: 10 }), 'unpriced_usage'],
   ['a response that had no usage', (ctx) => ctx.addUsage(undefined), 'unpriced_usage'],
   ['a span that only names its model', (ctx) => ctx.withSpan('ask', (span) => span.setModel(model)), 'unpriced_usage'],
   ['a call that failed', (ctx) => ctx.withSpan('ask', failedCall).catch(() => 'fallback'), undefined],
@@ -185,9 +234,9 @@ describe('over HTTP', () => {
 
   test('usage with no recognised count is refused, and the result can be sent again', async () => {
     const { complete } = await leased()
-    expect(await complete({ usage: [{ model, tokens: 5 }] })).toMatchObject({
+    expect(await complete({ usage: [{ model, units: 5 }] })).toMatchObject({
       status: 400,
-      body: { field: 'usage[0]', message: expect.stringContaining('"tokens"') },
+      body: { field: 'usage[0]', message: expect.stringContaining('"units"') },
     })
     expect((await complete({ usage: { cost_usd: 1 } })).body.run_status).toBe('succeeded')
   })

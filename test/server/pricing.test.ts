@@ -30,6 +30,12 @@ test.each([
   ['ten small calls in one entry', { ...long, calls: 10 }, 1.05],
   ['seven, whose average is no whole number', { ...long, calls: 7 }, 1.05],
   ['one long call', long, 2.025],
+  [
+    "Bedrock's id alone",
+    { ...sonnet, provider: undefined, model: 'us.anthropic.claude-sonnet-4-20250514-v1:0' },
+    0.002991,
+  ],
+  ["an embedding's total", { model: 'text-embedding-3-small', total_tokens: 1_000 }, 0.00002],
   ['an empty object', {}, 0],
   ['cache reads', { ...sonnet, input_details: { cache_read: 800 } }, 0.000831],
   ['cache writes', { ...sonnet, input_details: { cache_write: 800 } }, 0.003591],

@@ -82,12 +82,13 @@ export class ModelRunner {
     try {
       return await visit.call(subject, { ...call, onEnd: () => begun?.meter.close() }, async (inFlight) => {
         const { facts, cancellation } = inFlight
-        const meter = new UsageMeter(inFlight, model.id)
+        const meter = new UsageMeter(inFlight, model.id, [messages, transport?.responseFormat])
         // Spent in the same tick as the provider is called, so that calls made at once cannot overdraw.
         begun = { facts, meter, end: this.budget.spend(model) }
         const text = await streamText(prompt, cancellation, meter, origin).catch((error: unknown) => {
           // It was paid for, and a node may go on with its text.
           if (error instanceof ModelError && !error.isRetryable) {
+            meter.finish()
             answer = { key, text: error.text, usage: facts.usage, error: { code: error.code, message: error.message } }
           }
           throw error
@@ -118,7 +119,7 @@ async function streamText(
   const options = { signal: cancellation.signal, reportUsage: meter.report, responseFormat: transport?.responseFormat }
   let whole = ''
   for await (const text of model.stream(messages, options)) {
-    if (text !== '') meter.markBillable()
+    meter.receive(String(text))
     cancellation.check()
     if (typeof text !== 'string') {
       throw new AgentError(
@@ -131,7 +132,7 @@ async function streamText(
   }
   // A provider may answer an abort by ending its stream early, and half an answer is no answer.
   cancellation.check()
-  meter.markBillable()
+  meter.finish()
   return whole
 }
 

@@ -1,6 +1,5 @@
 /** The builder as the compiler sees it. `Draft` is the same object at run time. */
 import type { StepBody } from '../context.ts'
-import type { Workflow } from './blueprint.ts'
 import type { Asks, Check, ChildInput, ChildOutput, Given, InputCheck, RemoteInput, Unless } from './checks.ts'
 import type * as Container from './containers.ts'
 import { Draft } from './draft.ts'
@@ -28,6 +27,7 @@ import type {
   UndoScope,
   WithStep,
 } from './scope.ts'
+import type { Workflow } from './workflow.ts'
 
 type BuilderAt<L extends Level, C extends Chain> = L extends { workflow: { output: infer Output; start: infer Start } }
   ? WorkflowBuilder<L['default'], C['steps'], C['needs'], Output, Start, C['last']>

@@ -1,5 +1,5 @@
 /** How the compiler rejects options that do not fit the steps so far. */
-import type { Workflow } from './blueprint.ts'
+
 import type { WorkOptions } from './options.ts'
 import type {
   BadPaths,
@@ -12,6 +12,7 @@ import type {
   TemplatePaths,
 } from './references.ts'
 import type { Named } from './results.ts'
+import type { Workflow } from './workflow.ts'
 
 export type Option<Options, Name extends string> = Name extends keyof Options ? Options[Name] : undefined
 

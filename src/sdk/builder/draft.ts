@@ -3,9 +3,9 @@ import type { DefinitionDocument } from '../../definition/types.ts'
 import { toWire } from '../casing.ts'
 import type { StepBody } from '../context.ts'
 import { jsonText } from '../json-text.ts'
-import type { Workflow } from './blueprint.ts'
 import { toJsonSchema } from './input-schema.ts'
 import type { ChildOptions, LoopOptions, RemoteOptions, SequenceOptions, WorkflowOptions } from './options.ts'
+import type { Workflow } from './workflow.ts'
 
 type Node = Record<string, unknown>
 type Build = (members: NodeList) => unknown

@@ -1,6 +1,6 @@
 import type { Effect, OnError } from '../../definition/types.ts'
-import type { Workflow } from './blueprint.ts'
 import type { Condition, Data, Reference } from './guards.ts'
+import type { Workflow } from './workflow.ts'
 
 /** A JSON Schema, or a schema object that can write one (Zod, ArkType and others with Standard JSON Schema). */
 export type InputSchema<Input = unknown, Start = Input> =

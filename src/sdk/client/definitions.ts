@@ -1,6 +1,6 @@
 import type { DefinitionDocument } from '../../definition/types.ts'
 import type { PublishedDefinition, StoredDefinition } from '../../wire/runs.ts'
-import { type Workflow, withDescendants } from '../builder/blueprint.ts'
+import { type Workflow, withDescendants } from '../builder/workflow.ts'
 import type { CallOptions, Connection } from './connection.ts'
 
 export class Definitions {

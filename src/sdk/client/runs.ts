@@ -16,7 +16,7 @@ import type {
   RunList,
   Trace,
 } from '../../wire/runs.ts'
-import type { Workflow } from '../builder/blueprint.ts'
+import type { Workflow } from '../builder/workflow.ts'
 import type { Camel } from '../casing.ts'
 import { ApiError, checkWholeNumber, RunFailedError, WaitTimeoutError } from '../errors.ts'
 import { type CallOptions, type Connection, LONG_POLL_MS } from './connection.ts'

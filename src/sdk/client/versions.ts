@@ -1,10 +1,11 @@
 import { canonicalJson } from '../../common/json.ts'
 import type { DefinitionBody } from '../../definition/types.ts'
-import type { Workflow } from '../builder/blueprint.ts'
+import type { Workflow } from '../builder/workflow.ts'
 import { ApiError } from '../errors.ts'
 import type { Definitions } from './definitions.ts'
 
 const identity = (body: DefinitionBody): string => canonicalJson(JSON.parse(JSON.stringify(body)))
+const isForbidden = (error: unknown): error is ApiError => error instanceof ApiError && error.code === 'forbidden'
 
 /** Which stored version each workflow object is. The engine is asked once for each. */
 export class Versions {
@@ -43,12 +44,16 @@ export class Versions {
     try {
       return (await this.#definitions.put(workflow)).version
     } catch (error) {
-      if (!(error instanceof ApiError && error.code === 'forbidden')) throw error
+      if (!isForbidden(error)) throw error
       // A key that may not publish can still start a version that a worker has published.
       const { version, body } = workflow.document()
       if (version !== undefined) return version
       const wanted = identity(body)
-      const stored = await this.#definitions.list({ id: workflow.id })
+      const stored = await this.#definitions.list({ id: workflow.id }).catch((refused: unknown) => {
+        if (!isForbidden(refused)) throw refused
+        const message = `The version of workflow "${workflow.id}" cannot be looked up: ${refused.message} Or give the workflow a version, or start the current one with start({ definitionId }).`
+        throw new ApiError(refused.status, { ...refused.body, message })
+      })
       const match = stored.find((definition) => identity(definition.body) === wanted)
       if (!match) throw error
       return match.version

@@ -57,7 +57,7 @@ export class AttemptContext implements StepContext {
 
   addUsage: StepContext['addUsage'] = (usage) => this.#job.telemetry.addUsage(usage)
 
-  setUsage: StepContext['setUsage'] = (usage) => this.#job.telemetry.setUsage(usage)
+  setUsage: StepContext['setUsage'] = (usage, options) => this.#job.telemetry.setUsage(usage, options)
 
   withSpan: StepContext['withSpan'] = (name, body, options) => this.#job.telemetry.trace(undefined, name, body, options)
 

@@ -1,9 +1,11 @@
 import { clip, isObject } from '../../common/json.ts'
 import type { Json } from '../../common/json-types.ts'
 import { MAX_DURATION_MS } from '../../common/limits.ts'
+import { redactText } from '../../common/redact-text.ts'
 import type { ErrorClass, Lease, StepError } from '../../wire/steps.ts'
 import { messageOf, StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
+import { isInDoubt } from './in-doubt.ts'
 import { describeThrown } from './thrown.ts'
 import { askedDelayMs, isTransientFault } from './transient.ts'
 
@@ -32,7 +34,13 @@ function classOf(thrown: unknown, lease: Lease): ErrorClass {
 function detailsOf(thrown: unknown): Json | undefined {
   const described = describeThrown(thrown)
   if (!(thrown instanceof StepFailure)) return described
-  const { class: _class, retryAfterMs: _retryAfterMs, details: _details, ...members } = described ?? {}
+  const {
+    class: _class,
+    retryAfterMs: _retryAfterMs,
+    details: _details,
+    inDoubt: _inDoubt,
+    ...members
+  } = described ?? {}
   if (thrown.details === undefined) return members
   try {
     const own: Json = JSON.parse(storedText('details', thrown.details))
@@ -49,6 +57,7 @@ export function stepErrorOf(thrown: unknown, lease: Lease, nowMs: number): StepE
     error.message = clip(messageOf(thrown), MAX_MESSAGE_CHARS)
     error.details = detailsOf(thrown)
     error.class = classOf(thrown, lease)
+    if (isInDoubt(thrown)) error.in_doubt = true
     const delayMs = Math.min(Math.ceil(askedDelayMs(thrown, nowMs)), MAX_DURATION_MS)
     if (error.class === 'retryable' && delayMs > 0) error.retry_after_ms = delayMs
   } catch {
@@ -73,7 +82,7 @@ function linesOf(described: Json | undefined): string[] {
 export function logFailure({ runId, definitionId, stepKey, attempt, error, thrown }: FailedAttempt): void {
   const where = `step ${stepKey} of ${definitionId} (${runId}, attempt ${attempt})`
   const head = `stepward: ${where} failed as ${error.class}: ${error.message}`
-  const text = [head, ...linesOf(describeThrown(thrown))].join('\n')
+  const text = [head, ...linesOf(describeThrown(thrown))].map(redactText).join('\n')
   // An error can quote a run's input, which must not drive the terminal or pass for another entry of the log.
   console.error(text.replace(/\p{Cc}/gu, (control) => (control === '\n' ? '\n  ' : ' ')))
 }

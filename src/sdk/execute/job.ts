@@ -26,8 +26,8 @@ export function failure(error: StepError): Message {
 }
 
 /** Tells the worker's owner of the failure, and gives the message that tells the engine. */
-export function failureOf(thrown: unknown, lease: Lease, host: JobHost): Message {
-  const error = stepErrorOf(thrown, lease, host.runtime.now())
+export function failureOf(thrown: unknown, lease: Lease, host: JobHost, known?: Partial<StepError>): Message {
+  const error = { ...stepErrorOf(thrown, lease, host.runtime.now()), ...known }
   const { run_id: runId, definition_id: definitionId, step_key: stepKey, attempt } = lease
   host.onStepFailure({ runId, definitionId, stepKey, attempt, error, thrown })
   return failure(error)
@@ -158,7 +158,8 @@ export class Job implements RunningAttempt, TelemetryListener {
       const state = this.statePatch ? `,"state":${storedText('state', this.statePatch)}` : ''
       return { type: 'complete', members: `,"output":${storedText('output', output)}${state}` }
     } catch (error) {
-      return failureOf(error, this.lease, this.#host)
+      // The body has done its work, and only its result is lost.
+      return failureOf(error, this.lease, this.#host, { in_doubt: true })
     }
   }
 

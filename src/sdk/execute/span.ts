@@ -1,10 +1,11 @@
 import { clip } from '../../common/json.ts'
 import type { Json, JsonObject } from '../../common/json-types.ts'
 import type { Span, Usage } from '../../wire/steps.ts'
-import type { ReportedUsage, SpanOptions, StepSpan } from '../context.ts'
+import type { ReportedUsage, SetUsageOptions, SpanOptions, StepSpan } from '../context.ts'
 import { messageOf } from '../errors.ts'
 import { jsonText } from '../json-text.ts'
 import type { Runtime } from '../runtime.ts'
+import { RunningCount } from './running-count.ts'
 import { CallList, callsOf, usageField } from './usage.ts'
 
 const MAX_VALUE_CHARS = 65_536
@@ -44,7 +45,7 @@ export class OpenSpan implements StepSpan {
   readonly host: SpanHost
   readonly #span: Omit<Span, 'kind' | 'status' | 'usage'> & { kind?: string }
   #added = new CallList()
-  #set: Usage[] = []
+  #set = new RunningCount()
 
   constructor(host: SpanHost, parentId: string, name: string, options: SpanOptions = {}) {
     this.host = host
@@ -66,7 +67,7 @@ export class OpenSpan implements StepSpan {
     const added = this.#added.list().map((call) => (call.model === undefined ? this.#named(call) : call))
     const calls = new CallList()
       .add(added)
-      .add(this.#set.map((call) => this.#named(call)))
+      .add(this.#set.calls.map((call) => this.#named(call)))
       .list()
     return calls.length === 0 && status === 'ok' && this.#span.model ? [this.#named({})] : calls
   }
@@ -74,7 +75,7 @@ export class OpenSpan implements StepSpan {
   /** Once the attempt has taken over this span's calls, only those that come later are still the span's. */
   forgetCalls(): void {
     this.#added = new CallList()
-    this.#set = []
+    this.#set = new RunningCount()
   }
 
   withSpan: StepSpan['withSpan'] = (name, body, options) => this.host.trace(this, name, body, options)
@@ -90,8 +91,9 @@ export class OpenSpan implements StepSpan {
     this.host.usageChanged(this)
   }
 
-  setUsage(usage: ReportedUsage): void {
-    this.#set = callsOf(usage)
+  setUsage(usage: ReportedUsage, options?: SetUsageOptions): void {
+    const calls = callsOf(usage).map((call) => this.#named(call))
+    this.#added.add(this.#set.set(calls, options))
     this.host.usageChanged(this)
   }
 

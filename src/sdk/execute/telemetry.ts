@@ -1,7 +1,8 @@
-import type { Span, Usage } from '../../wire/steps.ts'
-import type { ReportedUsage, SpanOptions, StepSpan } from '../context.ts'
+import type { Span } from '../../wire/steps.ts'
+import type { ReportedUsage, SetUsageOptions, SpanOptions, StepSpan } from '../context.ts'
 import { messageOf } from '../errors.ts'
 import type { Runtime } from '../runtime.ts'
+import { RunningCount } from './running-count.ts'
 import { OpenSpan, type SpanHost } from './span.ts'
 import { CallList, callsOf, usageField } from './usage.ts'
 
@@ -33,7 +34,7 @@ export class Telemetry implements SpanHost {
   readonly #added = new CallList()
   /** Open spans that have usage, and ended ones that were given more, as by a stream that outlived its span. */
   readonly #withUsage = new Set<OpenSpan>()
-  #set: Usage[] = []
+  readonly #set = new RunningCount()
   #unsent: string[] = []
   #unsentChars = 0
 
@@ -53,8 +54,8 @@ export class Telemetry implements SpanHost {
     this.usageChanged()
   }
 
-  setUsage(usage: ReportedUsage): void {
-    this.#set = callsOf(usage)
+  setUsage(usage: ReportedUsage, options?: SetUsageOptions): void {
+    this.#added.add(this.#set.set(callsOf(usage), options))
     this.usageChanged()
   }
 
@@ -85,7 +86,7 @@ export class Telemetry implements SpanHost {
 
   /** The JSON members for a report item, each with a leading comma: the total usage, and the spans not yet sent. */
   drain(): string {
-    const calls = new CallList().add(this.#added.list()).add(this.#set)
+    const calls = new CallList().add(this.#added.list()).add(this.#set.calls)
     for (const span of this.#withUsage) calls.add(span.calls())
     const usage = usageField(calls.list())
     for (const span of this.#unannounced) {

@@ -1,7 +1,7 @@
 import { Refusal } from '../../common/errors.ts'
 import { isObject } from '../../common/json.ts'
 import type { Usage } from '../../wire/steps.ts'
-import { promptTokens, readUsages } from '../../wire/usage.ts'
+import { hasCounts, promptTokens, readUsages } from '../../wire/usage.ts'
 import { StepFailure } from '../errors.ts'
 
 const COUNTS = ['input_tokens', 'output_tokens', 'total_tokens', 'cost_usd'] as const
@@ -18,7 +18,9 @@ export function callsOf(usage: unknown): Usage[] {
   const steps = isObject(usage) ? usage.steps : undefined
   const hasSteps = Array.isArray(steps) && steps.length > 0 && steps.every((step) => isObject(step) && 'usage' in step)
   try {
-    return [readUsages(hasSteps ? steps : usage, ['usage'])].flat()
+    const calls = [readUsages(hasSteps ? steps : usage, ['usage'])].flat()
+    // On the wire `{}` is no usage at all. From a body it is a call that nobody counted.
+    return calls.map((call) => (hasCounts(call) || call.model ? call : { calls: 1, ...call }))
   } catch (error) {
     // Another attempt would pay for the call again, and again fail to count it.
     throw error instanceof Refusal ? new StepFailure(error.message, { class: 'invalid_input' }) : error

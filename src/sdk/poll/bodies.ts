@@ -1,7 +1,7 @@
 import { isWork, Plan } from '../../definition/plan.ts'
 import type { Work } from '../../definition/types.ts'
 import { DEFAULT_POOL, type Lease } from '../../wire/steps.ts'
-import type { Workflow } from '../builder/blueprint.ts'
+import type { Workflow } from '../builder/workflow.ts'
 import type { StepBody } from '../context.ts'
 
 /** Every task, agent and compensation, at any depth. */

@@ -1,5 +1,5 @@
 import { DEFAULT_LEASE_MS, DEFAULT_POOL } from '../../wire/steps.ts'
-import { type Workflow, withDescendants } from '../builder/blueprint.ts'
+import { type Workflow, withDescendants } from '../builder/workflow.ts'
 import type { Client } from '../client/client.ts'
 import type { StepBody } from '../context.ts'
 import { checkWholeNumber, isTransient } from '../errors.ts'

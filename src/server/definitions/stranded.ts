@@ -1,4 +1,4 @@
-/** Telling whoever publishes which live runs the code that they publish cannot serve. */
+/** Telling whoever publishes which runs, live or to come, the code that they publish cannot serve. */
 import { servedBy } from '../../definition/code-versions.ts'
 import { isWork, Plan } from '../../definition/plan.ts'
 import type { PublishedDefinition, Run, StoredDefinition, StrandedRuns } from '../../wire/runs.ts'
@@ -9,11 +9,16 @@ import type { Platform } from '../platform/ports.ts'
 const RUNS_EXAMINED = 5_000
 const RUNS_NAMED = 20
 
+export interface JustPublished extends PublishedDefinition {
+  /** The version that new runs get. A Registry on older code does not say. */
+  current?: number
+}
+
 /** Versions that are published together count as one worker's code. The newest of each definition gets the warning. */
 export function withStranded(
   platform: Platform,
   project: string,
-  published: PublishedDefinition[],
+  published: JustPublished[],
   resolve: (id: string, version: number) => Promise<StoredDefinition>,
 ): Promise<PublishedDefinition[]> {
   // One search serves a worker's many definitions. It is only advice, so a Catalog that is down refuses nothing.
@@ -25,29 +30,33 @@ export function withStranded(
     limit: RUNS_EXAMINED,
   } as const
   const search = searchCatalog(platform, query).catch(() => undefined)
-  return mapInParallel(published, async (definition) => {
+  return mapInParallel(published, async ({ current: _, ...definition }) => {
     const { id, version } = definition
-    const code = published.flatMap((other) => (other.id === id ? [other.version] : [])).sort((a, b) => b - a)
+    const together = published.filter((other) => other.id === id)
+    const code = together.map((other) => other.version).sort((a, b) => b - a)
+    // Publishing only ever raises it.
+    const current = Math.max(...together.map((other) => other.current ?? 0)) || version
     const found = await search
     const runs = (found?.rows ?? []).flatMap(({ run }) =>
       run.definition_id === id && !code.includes(run.definition_version) ? [run] : [],
     )
-    if (version !== code[0] || runs.length === 0) return definition
+    if (version !== code[0] || (runs.length === 0 && code.includes(current))) return definition
     const planOf = async (wanted: number): Promise<Plan> => new Plan((await resolve(id, wanted)).body)
-    const stranded = await findStranded(runs, code, planOf, found?.below !== undefined).catch(() => [])
+    const stranded = await findStranded({ id, code, current }, runs, planOf, found?.below !== undefined).catch(() => [])
     return stranded.length > 0 ? { ...definition, stranded } : definition
   })
 }
 
 async function findStranded(
+  { id, code, current }: { id: string; code: number[]; current: number },
   runs: Run[],
-  code: number[],
   planOf: (version: number) => Promise<Plan>,
   hasMoreRuns: boolean,
 ): Promise<StrandedRuns[]> {
   const stranded: StrandedRuns[] = []
   const codePlans = await mapInParallel(code, async (version) => ({ version, plan: await planOf(version) }))
-  for (const version of new Set(runs.map((run) => run.definition_version))) {
+  for (const version of new Set([current, ...runs.map((run) => run.definition_version)])) {
+    if (code.includes(version)) continue
     const plan = await planOf(version)
     const newer = codePlans.filter((own) => own.version > version)
     const served = servedBy(plan, newer)
@@ -56,16 +65,27 @@ async function findStranded(
     const ahead = ({ cursor }: Run) =>
       unserved.filter(({ top, isCompensation }) => isCompensation || top >= cursor.index)
     const stuck = runs.filter((run) => run.definition_version === version && ahead(run).length > 0)
-    if (!stuck[0]) continue
-    const furthestBack = stuck.reduce((a, b) => (b.cursor.index < a.cursor.index ? b : a))
-    const step_ids = ahead(furthestBack).map(({ node }) => node.id)
+    const strandsNewRuns = version === current && unserved.length > 0
+    if (stuck.length === 0 && !strandsNewRuns) continue
+    const steps = strandsNewRuns ? unserved : ahead(stuck.reduce((a, b) => (b.cursor.index < a.cursor.index ? b : a)))
+    const step_ids = steps.map(({ node }) => node.id)
     const run_ids = stuck.slice(0, RUNS_NAMED).map(({ run_id }) => run_id)
-    const cause =
+    const [cause, otherFix] =
       newer.length > 0
-        ? `version ${code[0]} lacks ${step_ids.join(', ')} or gives it another input. Keep a worker with version ${version} until they end, or keep each such step and set accepts_older_input on it`
-        : `this code, at version ${code[0]}, is older. Keep a worker with version ${version} until they end, or cancel them`
+        ? [
+            `version ${code[0]} lacks ${step_ids.join(', ')}, gives it another input or makes it at_most_once`,
+            'keep each such step and set accepts_older_input on it',
+          ]
+        : [`this code, at version ${code[0]}, is older`, 'cancel them']
     const count = `${hasMoreRuns ? 'At least ' : ''}${stuck.length} live ${stuck.length === 1 ? 'run' : 'runs'}`
-    const message = `${count} of version ${version} of ${stuck[0].definition_id}, such as ${run_ids[0]}, cannot be served: ${cause}.`
+    const message = [
+      stuck.length > 0 &&
+        `${count} of version ${version} of ${id}, such as ${run_ids[0]}, cannot be served: ${cause}. Keep a worker with version ${version} until they end, or ${otherFix}.`,
+      strandsNewRuns &&
+        `New starts and schedule ticks of ${id} get version ${version}, which cannot be served: ${cause}. To give them this code's version, run: stepward rollback ${id} ${code[0]}`,
+    ]
+      .filter(Boolean)
+      .join(' ')
     stranded.push({ version, step_ids, run_ids, has_more: hasMoreRuns || stuck.length > RUNS_NAMED, message })
   }
   return stranded

@@ -18,6 +18,12 @@ type Tokens = Required<OwnPrice>
 const MAX_NAME_CHARS = 200
 const PRICE_FIELDS = ['input', 'output', 'cache_read', 'cache_write']
 
+/** Names that only one provider uses, and that the table does not find without it. */
+const NAMES_BY_PROVIDER = {
+  aws: /^(?:[a-z-]+\.)?(?:ai21|amazon|anthropic|cohere|deepseek|google|meta|mistral|nvidia|openai|qwen|writer)\./,
+  openai: /^text-embedding-(?:3|ada)-/,
+}
+
 /** Finer counts that some models price apart, as the table names them. */
 const INPUT_UNITS = {
   audio: 'input_audio_tokens',
@@ -50,10 +56,12 @@ export async function priceUsage(
 
 async function priceTokens(platform: Platform, usage: Usage): Promise<number | undefined> {
   const tokens = tokensOf(usage)
-  if (tokens.input + tokens.output === 0) {
-    // A total alone does not say how much of it was input, and a call that nobody counted was not free.
-    const isUncounted = !hasCounts(usage) && Boolean(usage.model || usage.calls)
-    return usage.total_tokens || isUncounted ? undefined : 0
+  if (tokens.input === 0) {
+    // Output needs a prompt, and a call that nobody counted was not free.
+    const isUncounted =
+      tokens.output > 0 ? usage.input_tokens === undefined : !hasCounts(usage) && Boolean(usage.model || usage.calls)
+    if (isUncounted) return undefined
+    if (tokens.output === 0) return 0
   }
   const models = [usage.model, usage.request_model].flatMap((name) =>
     name && name.length <= MAX_NAME_CHARS ? name : [],
@@ -64,7 +72,10 @@ async function priceTokens(platform: Platform, usage: Usage): Promise<number | u
     .flatMap((model) => [...providerNames(usage).map((provider) => `${provider}/${model}`), model])
     .map((name) => name.toLowerCase())
     .find((name) => prices.has(name))
-  if (ownName !== undefined) return atOwnPrice(tokens, prices.get(ownName))
+  if (ownName !== undefined) {
+    const price = prices.get(ownName)
+    return isOnlyTotal(usage) && price?.output ? undefined : atOwnPrice(tokens, price)
+  }
   // The table is large, and most runs never need it. It is the bundled copy: nothing is fetched.
   const table = await import('@pydantic/genai-prices')
   for (const listing of listingsOf(table, usage, models)) {
@@ -74,9 +85,15 @@ async function priceTokens(platform: Platform, usage: Usage): Promise<number | u
   return undefined
 }
 
+/** A total does not say how much of it was input. That matters unless output is free, as an embedding's is. */
+function isOnlyTotal(usage: Usage): boolean {
+  return Boolean(usage.total_tokens) && promptTokens(usage) === 0 && !usage.output_tokens
+}
+
 function tokensOf(usage: Usage): Tokens {
   const { cache_read = 0, cache_write = 0 } = usage.input_details ?? {}
-  return { input: promptTokens(usage), output: usage.output_tokens ?? 0, cache_read, cache_write }
+  const input = isOnlyTotal(usage) ? (usage.total_tokens ?? 0) : promptTokens(usage)
+  return { input, output: usage.output_tokens ?? 0, cache_read, cache_write }
 }
 
 /** SDKs name providers like `openai.chat`. */
@@ -101,6 +118,8 @@ function* listingsOf({ findProvider }: typeof PriceTable, usage: Usage, models: 
     const [prefix = '', ...rest] = model.split('/')
     if (rest.length > 0) yield { model: rest.join('/'), providerId: known(prefix) }
     yield { model }
+    for (const [providerId, name] of Object.entries(NAMES_BY_PROVIDER))
+      if (name.test(model)) yield { model, providerId }
   }
 }
 
@@ -124,7 +143,7 @@ function atTablePrice(
     // The size of one call picks the price tier, so an entry that sums several is priced as that many average ones.
     const average = Object.fromEntries(Object.entries(counts).map(([unit, count = 0]) => [unit, count / calls]))
     const found = calcPrice(average, model, { providerId, timestamp })
-    if (!found) return undefined
+    if (!found || (isOnlyTotal(usage) && found.model_price.output_mtok)) return undefined
     // A model sold by the second or by the page has no price for tokens, which does not make them free.
     const units = Object.keys(found.model_price)
     return units.length > 0 && !units.some((unit) => unit.endsWith('_mtok')) ? undefined : found.total_price * calls
