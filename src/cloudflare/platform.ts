@@ -1,5 +1,5 @@
+import { redactText } from '../common/redact-text.ts'
 import type { ObjectKind, Platform } from '../server/platform/ports.ts'
-import { redactText } from '../server/redaction.ts'
 import { listenTo } from './listening.ts'
 import { decodeMessage, encodeMessage, type RpcMessage } from './message.ts'
 

@@ -4,8 +4,6 @@ import { HIDDEN, hideCards, hideShapes, redactText, SECRET_NAME } from '../commo
 import type { Run } from '../wire/runs.ts'
 import type { Span, StepError } from '../wire/steps.ts'
 
-export { HIDDEN, redactText }
-
 const SECRET_KEY = new RegExp(`(?:${SECRET_NAME})$`, 'i')
 const ID_KEY = /(?:^|[_.-])ids?$|[a-z]I[dD]s?$/
 

@@ -1,4 +1,4 @@
-import { type Workflow, withDescendants } from '../sdk/builder/blueprint.ts'
+import { type Workflow, withDescendants } from '../sdk/builder/workflow.ts'
 import { Client } from '../sdk/client/client.ts'
 import type { WaitOptions } from '../sdk/client/runs.ts'
 import type { StepBody, StepContext } from '../sdk/context.ts'

@@ -1,5 +1,5 @@
 import { Plan } from '../definition/plan.ts'
-import type { Workflow } from '../sdk/builder/blueprint.ts'
+import type { Workflow } from '../sdk/builder/workflow.ts'
 import type { StepBody } from '../sdk/context.ts'
 import type { FailedAttempt } from '../sdk/execute/failure.ts'
 import { workOf } from '../sdk/poll/bodies.ts'

@@ -721,7 +721,7 @@ export type OpenApi = {
 }
 
 /**
- * Live runs of one version that the published code cannot serve.
+ * A version that the published code cannot serve, and that has live runs or is the current one.
  */
 export type StrandedRuns = {
   version: number
@@ -842,7 +842,7 @@ export type CompensationOutcome = {
    */
   compensation: string
   /**
-   * `in_doubt`: the step timed out or lost its worker, so it may have had its effect, and it was not undone.
+   * `in_doubt`: the step timed out, lost its worker or failed in doubt, so it may have had its effect, and it was not undone.
    */
   status: 'succeeded' | 'failed' | 'in_doubt'
   /**

@@ -142,6 +142,17 @@ describe('a retry', () => {
     expect((await engine.run(id)).output).toEqual(['done', 'failed', 'failed', 'skipped'])
   })
 
+  test('keeps a timeout that an earlier retry went past', async () => {
+    const engine = newEngine()
+    const id = await engine.launch([wait('w', { timeout_ms: MINUTE, on_timeout: 'continue' }), task('last')])
+    await engine.control(id, 'cancel')
+    const first = await engine.retry(id)
+    await engine.advance(2 * MINUTE)
+    await engine.serve(failing('last'))
+    await engine.retry(first)
+    expect(keysOf(await engine.serve())).toEqual(['last'])
+  })
+
   test('runs a race again whose winner was undone', async () => {
     const engine = newEngine()
     const id = await engine.launch([

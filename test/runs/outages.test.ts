@@ -52,6 +52,17 @@ test('a slow rate gives its lease although the Gate is slow to answer', async ()
   expect(await engine.claim()).toHaveLength(1)
 })
 
+test('a claim gets nothing of a run that is erased while the Gate is asked', async () => {
+  const engine = newEngine()
+  const id = await engine.launch([task('a', { rate: { key: 'user', max: 1, per_ms: HOUR } })])
+  engine.intercept('Gate.permit', async (deliver) => {
+    await engine.delete(`/runs/${id}`)
+    return deliver()
+  })
+  expect(await engine.claim()).toEqual([])
+  expect(await refusal(engine.run(id))).toMatchObject({ http: 404 })
+})
+
 test('the sweep goes on past a shard that is down, and erases nothing without the settings that it keeps', async () => {
   const engine = newEngine({ STEPWARD_SHARDS: '2', STEPWARD_RETENTION_DAYS: '1' })
   await engine.put('/projects/default', { retention_ms: 365 * DAY })

@@ -92,7 +92,10 @@ describe('publishing', () => {
     expect((await engine.define('pay', [{ ...cents, accepts_older_input: true }])).stranded).toBeUndefined()
     const definitions = [dollars, cents].map((step) => ({ id: 'pay', body: { steps: [sleep('s', DAY), step] } }))
     const { registered } = await engine.post('/workers/register', { worker_id: 'w', definitions })
-    expect(registered.map((definition) => definition.stranded)).toEqual([undefined, undefined])
+    expect(registered.map((definition) => definition.stranded)).toMatchObject([
+      undefined,
+      [{ version: 3, run_ids: [] }],
+    ])
   })
 
   test('names newer runs when old code comes back, and no run that is past the step', async () => {

@@ -1,5 +1,10 @@
 import { describe, expect, test } from 'vitest'
-import { publishDefinition, readDefinition, resolveDefinition } from '../../src/server/definitions/client.ts'
+import {
+  publishDefinition,
+  readDefinition,
+  resolveDefinition,
+  setCurrentVersion,
+} from '../../src/server/definitions/client.ts'
 import { withStranded } from '../../src/server/definitions/stranded.ts'
 import { allowedDocument } from '../../src/server/projects/key-limits.ts'
 import { bodyOf, child, foreach, MINUTE, range, task } from '../engine/nodes.ts'
@@ -86,4 +91,18 @@ test('a warning of stranded runs names steps at any depth and in on_failure', as
   const resolve = async (_, version) => ({ body: bodies[version] })
   const [{ stranded }] = await withStranded(platform, 'default', [{ id: 'flow', version: 2 }], resolve)
   expect(stranded).toMatchObject([{ version: 1, step_ids: ['deep', 'alert'], run_ids: [id] }])
+})
+
+test('code that cannot serve the current version is told so before any run is live', async () => {
+  const { engine, platform, publish } = publisher()
+  await publish(documentOf([task('a')]))
+  expect(await publish(documentOf([task('b')]))).toEqual({ id: 'flow', version: 2, assigned: true })
+  const message = expect.stringContaining('stepward rollback flow 1')
+  expect((await publish(documentOf([task('a')]))).stranded).toEqual([
+    { version: 2, step_ids: ['b'], run_ids: [], has_more: false, message },
+  ])
+  engine.watch(setCurrentVersion(platform, 'default', 'flow', 1))
+  await engine.advance(MINUTE)
+  expect((await publish(documentOf([task('a')]))).stranded).toBeUndefined()
+  expect((await publish(documentOf([task('b')]))).stranded).toMatchObject([{ version: 1, step_ids: ['a'] }])
 })

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
-import { redactErrors, redactSpans, redactText } from '../../src/server/redaction.ts'
+import { redactText } from '../../src/common/redact-text.ts'
+import { redactErrors, redactSpans } from '../../src/server/redaction.ts'
 
 const span = {
   span_id: '4242424242424242',

@@ -20,5 +20,5 @@ export function warnOfRun(run: Run): void {
 
 export function warnOfStranded({ message, version, run_ids, has_more }: StrandedRuns): void {
   warn(message)
-  warn(`Live runs of v${version}: ${run_ids.join(', ')}${has_more ? ', and more' : ''}`)
+  if (run_ids.length > 0) warn(`Live runs of v${version}: ${run_ids.join(', ')}${has_more ? ', and more' : ''}`)
 }

@@ -93,10 +93,19 @@ function* history(retry: Retry): Generator<PastStep> {
   for (const past of rootState ? stepsIn(retry, { step: root, state: rootState, passed: false }) : []) {
     const { step, state, passed } = past
     const child = state.lineage?.find((runId) => !unborn.has(runId))
-    const tookNothingUp = state.status !== 'succeeded' && !state.origin && !child
-    const decidesRace = state.stopped && (passed || keptFor(run, step.key)?.outcome?.stopped)
-    // Skipped, or failed before it could take up what it inherited: the earlier history still stands.
-    if (tookNothingUp && !decidesRace && !past.rejoined && inherited.has(step.key)) continue
+    const earlier = inherited.has(step.key) ? keptFor(run, step.key) : undefined
+    // It was skipped, or failed before it could take up what it inherited.
+    const tookNothingUp = (state.status === 'skipped' || state.status === 'failed') && !state.origin && !child
+    if (earlier && tookNothingUp && !past.rejoined) {
+      const decidesRace = state.stopped && (passed || earlier.outcome?.stopped)
+      const wasActedOn = passed && state.status === 'failed' && !earlier.outcome
+      // Otherwise the earlier history still stands.
+      if (!decidesRace && !wasActedOn) continue
+      const { origin, unknown, inDoubt, checkpoint, child } = earlier
+      inherited.delete(step.key)
+      yield { ...past, state: { ...state, origin, unknown, inDoubt, checkpoint }, child }
+      continue
+    }
     // Its guard is asked again.
     if (state.status === 'skipped' && passed && !state.stopped) continue
     inherited.delete(step.key)

@@ -11,7 +11,7 @@ import { leasedReads, READ_LEASE_MS } from '../platform/read-lease.ts'
 import { type MessageFormat, stub } from '../platform/rpc.ts'
 import { collectionOf } from '../projects/client.ts'
 import { definitionFormat, versionRecords } from './format.ts'
-import { withStranded } from './stranded.ts'
+import { type JustPublished, withStranded } from './stranded.ts'
 
 export interface PublicationName {
   project: string
@@ -31,6 +31,8 @@ export interface Published {
   version: number
   /** Only when this call created it. */
   created?: StoredDefinition
+  /** The version that new runs get now. */
+  current?: number
 }
 
 export interface VersionQuery {
@@ -158,20 +160,18 @@ export async function isPublished(platform: Platform, project: string, document:
   }
 }
 
-async function publish(platform: Platform, publication: Publication): Promise<PublishedDefinition> {
+async function publish(platform: Platform, publication: Publication): Promise<JustPublished> {
   const { project, id, body } = publication
   // The index goes first: a crash then leaves an id with no versions, which lists pass over, never a hidden definition.
   await collectionOf(platform, project, 'definitions').put(id, id)
-  const { version, created } = await registryOf(platform, project, id, definitionFormat(body)).publish(publication)
+  const { version, created, current } = await registryOf(platform, project, id, definitionFormat(body)).publish(
+    publication,
+  )
   if (created) copyToKv(platform, remember(platform, created))
-  return { id, version, assigned: created !== undefined && publication.version === undefined }
+  return { id, version, assigned: created !== undefined && publication.version === undefined, current }
 }
 
-function addWarnings(
-  platform: Platform,
-  project: string,
-  published: PublishedDefinition[],
-): Promise<PublishedDefinition[]> {
+function addWarnings(platform: Platform, project: string, published: JustPublished[]): Promise<PublishedDefinition[]> {
   return withStranded(platform, project, published, (id, version) => resolveDefinition(platform, project, id, version))
 }
 
@@ -200,7 +200,7 @@ export async function publishDefinitions(
   })
   // Named versions go first, or a document beside them could be assigned their number.
   const rank = ([, { version }]: [number, Publication]): number => (version === undefined ? 1 : 0)
-  const published: PublishedDefinition[] = []
+  const published: JustPublished[] = []
   await mapInParallel(
     [...publications.entries()].sort((a, b) => rank(a) - rank(b)),
     async ([index, publication]) => {

@@ -54,7 +54,7 @@ export class Registry implements RegistryCalls {
       known === undefined ? this.#store(publication) : this.#describe(known, publication.description),
     )
     await this.#waitOutReaders()
-    return outcome
+    return { ...outcome, current: this.#head()?.current }
   }
 
   find({ id, version, digest }: PublicationName): number | undefined {

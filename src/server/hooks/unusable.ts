@@ -1,7 +1,7 @@
 import { isRefusal, RenderError } from '../../common/errors.ts'
 import { clip } from '../../common/json.ts'
+import { redactText } from '../../common/redact-text.ts'
 import type { HookRequest } from '../../wire/operations.ts'
-import { redactText } from '../redaction.ts'
 
 const MAX_MESSAGE_LENGTH = 400
 

@@ -1,9 +1,10 @@
 /** An answer tells a key that lacks `read` how its request went. It holds nothing else that others stored. */
 import type { ErrorBody } from '../../common/errors.ts'
+import { HIDDEN } from '../../common/redact-text.ts'
 import type { Hook, Schedule } from '../../wire/operations.ts'
 import type { PublishedDefinition, Run, StartRequest, StoredDefinition, WaitingOn } from '../../wire/runs.ts'
 import type { Registration } from '../../wire/steps.ts'
-import { HIDDEN, redactErrors } from '../redaction.ts'
+import { redactErrors } from '../redaction.ts'
 import type { Route } from './route.ts'
 
 const RUN_ID = /run_[0-9a-f]{32}/g

@@ -3,7 +3,7 @@ import { type ServedBy, servedBy } from '../../../definition/code-versions.ts'
 import { offeredByPool } from '../../../engine/index.ts'
 import type { LeaseTerms } from '../../../wire/steps.ts'
 import { planOfVersion } from '../../definitions/plans.ts'
-import type { Exchange, Exchanged } from '../client.ts'
+import { type Exchange, type Exchanged, noSuchRun } from '../client.ts'
 import { askAdmission } from './admission.ts'
 import { redeemOffer } from './offers.ts'
 import type { RunSession } from './session.ts'
@@ -15,6 +15,7 @@ export async function exchange(
   const { run, outbox, platform } = session
   const versions = otherVersions(session, asked?.terms)
   const want = asked && { ...asked, servedBy: versions && (await servedByNewer(session, versions)) }
+  checkNotErased(session)
   let remaining = 0
   const amend = (): void => {
     if (ticket) remaining = redeemOffer(outbox, offeredByPool(run), ticket)
@@ -24,6 +25,7 @@ export async function exchange(
     { holdMessages: true, amend },
   )
   const admitted = needs && (await askAdmission(session, needs))
+  checkNotErased(session)
   const { leases, bytes, oversize } = admitted
     ? session.apply({ type: 'exchange', want, admission: admitted(platform.now()) }, { amend })
     : first
@@ -35,6 +37,11 @@ export async function exchange(
     remaining = Math.max(remaining, 1)
   })
   return { leases, bytes, oversize, remaining, commit, answers }
+}
+
+/** It may have been while this request waited for another object. */
+function checkNotErased({ log, run }: RunSession): void {
+  if (log.tombstone) throw noSuchRun(run.spec.id)
 }
 
 /** The versions whose code the worker has, if it says so and the run's own is not among them. */

@@ -1,6 +1,7 @@
 /** A run that is in memory: applies commands to it, commits them, and keeps its alarm and its outbox going. */
 import { Refusal } from '../../../common/errors.ts'
 import { clip } from '../../../common/json.ts'
+import { redactText } from '../../../common/redact-text.ts'
 import {
   type Command,
   type Env,
@@ -17,7 +18,6 @@ import type { Run } from '../../../wire/runs.ts'
 import { wakeBy } from '../../platform/alarms.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
 import { Condition, HOLD_OPEN_MS } from '../../platform/waiting.ts'
-import { redactText } from '../../redaction.ts'
 import { advanceErasure } from './erasure.ts'
 import { updateListing } from './listing.ts'
 import { RunLog, type StoredRun } from './log.ts'
