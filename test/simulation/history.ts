@@ -105,7 +105,8 @@ export const entriesInside = ({ journal, plan }: RunRecord, outer: Step): Journa
 /** Whether a worker, a child or a wait did anything in a step, as opposed to all of it being kept or worked out. */
 export const ranAgain = (record: RunRecord, step: Step): boolean =>
   entriesInside(record, step).some(
-    ({ kind, payload }) => BEGINNINGS.includes(kind) && !isCompensation(record, String(payload.step_key)),
+    ({ kind, payload }) =>
+      BEGINNINGS.includes(kind) && payload.reason !== 'interval' && !isCompensation(record, String(payload.step_key)),
   )
 
 /** The run and every run under it. Those that an `on_failure` started are outside the ceilings. */

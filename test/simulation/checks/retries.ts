@@ -69,7 +69,7 @@ function checkDecisions(record: RunRecord, before: RunRecord): void {
   }
 }
 
-/** As long as nothing has run again, each top-level step that the earlier run went past reads as it did there. */
+/** Up to the first that was undone, the top-level steps that the earlier run went past are kept, and read as they did. */
 function checkSameResults(record: RunRecord, before: RunRecord): void {
   for (const { node } of record.plan.root.members) {
     const step = record.plan.step(node.id)
@@ -77,9 +77,9 @@ function checkSameResults(record: RunRecord, before: RunRecord): void {
       ({ seq }) => seq > (readingOf(before).ends.get(node.id)?.seq ?? 0),
     )
     const [was, is] = [before, record].map((one) => readingOf(one).ends.get(node.id))
-    if (!was || !is || was.failsHolder || was.interruption || is.interruption || ranAgain(record, step) || undoneAtEnd)
-      return
+    if (!was || !is || was.failsHolder || was.interruption || is.interruption || undoneAtEnd) return
     const evidence = { run: record.run, step: node.id, was: was.result, is: is.result }
+    ensure(!ranAgain(record, step), 'a step that the run went past stays as it ended', evidence)
     ensure(jsonEqual(was.result, is.result), 'a step that a retry keeps reads as it did', evidence)
   }
 }

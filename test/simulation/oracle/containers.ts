@@ -162,7 +162,7 @@ export class Container {
         if (status !== 'succeeded') return { status }
         if (node.output !== undefined)
           return { status, output: render(node.output, this.#scopes.at(this.step, 'inside')) }
-        return { status, output: outputOf(members.findLast((end) => end?.result.status !== 'skipped')) }
+        return { status, output: outputOf(members.findLast((end) => end && end.result.status !== 'skipped')) }
       }
       case 'switch':
         return {

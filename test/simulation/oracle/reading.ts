@@ -40,7 +40,8 @@ function indexOf({ position, indices }: Step): number {
 function isOutrun(record: RunRecord, winner: Step, branch: Step): boolean {
   let before = record.forerunner
   while (before && !readingOf(before).ends.has(branch.key)) before = before.forerunner
-  const hadEnded = before && !readingOf(before).scopes.stopped.has(branch.key)
+  const hadEnded =
+    before && !readingOf(before).scopes.stopped.has(branch.key) && !readingOf(before).ends.get(branch.key)?.cut
   return hadEnded === true && !ranAgain(record, winner)
 }
 
@@ -140,7 +141,7 @@ export class Reading {
     const end = this.#endOf(step, entry, known)
     // The journal has no entry for a cancel or a ceiling. They show as a step that is cut short for no other reason.
     const isDropped = entry.kind === 'step_failed' && known === 'failing' && isWork(step.position)
-    if (end.cut && !entry.payload.kept && (!known || isDropped))
+    if ((end.cut || entry.payload.stopped) && !entry.payload.kept && (!known || isDropped))
       this.cutShort[step.position.onFailure ? 'onFailure' : 'steps'] = true
     const interruption = this.#interruptionOf(step)
     const holder = this.#holderOf(step)
@@ -168,7 +169,7 @@ export class Reading {
     if (entry.kind === 'step_skipped') return { ...ended(SKIPPED), cut: true }
     if (errorOf(entry)?.class === 'cancelled' && (node.kind !== 'subworkflow' || wasStopped(entry)))
       return { ...failed(step, { status: 'failed' }), cut: true }
-    if (interruption && interruption !== 'outrun' && entry.kind === 'step_finished') {
+    if (interruption && interruption !== 'outrun' && entry.kind === 'step_finished' && !entry.payload.kept) {
       ensure(node.kind !== 'wait_event', 'a stopped wait takes no event', entry)
       const mayFinish = interruption !== 'stopped' || node.kind === 'subworkflow' || compensationOf(node)
       ensure(mayFinish, 'a stopped step finishes only if it can be undone', entry)
@@ -187,7 +188,7 @@ export class Reading {
     // An item that a ceiling refused has no entry.
     if (stopped && step.node.kind !== 'switch')
       container.members.length = Math.max(container.members.length, Number(members))
-    if (stopped && !container.failedBy)
+    if (stopped && !(container.failedBy && status === 'failed'))
       return { result: container.resultAs(String(status)), failed: status === 'failed', failsHolder: false, cut: true }
     // A retry refuses to mix kept items with those of another array.
     if (errorOf(entry)?.message.includes('kept items')) return failed(step, { status: 'failed' })
