@@ -55,6 +55,7 @@ function storm(size: number, publish: () => Promise<{ outcome: string }>): Promi
 }
 
 export const NODES = { unit: 'nodes', sizes: [3, 1_000] } as const
+const ITEMS = { unit: 'items', sizes: [3, 2_000] } as const
 const CHILDREN = { unit: 'children', sizes: [3, 200] } as const
 const EVENTS = { unit: 'events', sizes: [50, 2_000] } as const
 
@@ -92,6 +93,16 @@ export const FEATURES: Record<string, Feature> = {
       const { run_id } = await endedRun(site, `nodes-${nodes}`, 0)
       return async (driver) => assert((await driver.watch(run_id)) > 2 * nodes)
     },
+  },
+  items: {
+    title: 'run items of a step, a switch and a step',
+    ...ITEMS,
+    prepare: (size) => gives('items', range(size), range(size + 2).slice(2)),
+  },
+  races: {
+    title: 'run items that each race a step against a sleep',
+    ...ITEMS,
+    prepare: (size) => gives('races', range(size), range(size + 1).slice(1)),
   },
   children: {
     title: 'run children side by side',

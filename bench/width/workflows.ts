@@ -1,4 +1,4 @@
-import { StepFailure, type Workflow, workflow } from 'stepward'
+import { StepFailure, type Workflow, when, workflow } from 'stepward'
 import { addOne, chain, HOUR_MS, loop } from '../stepward/workflows.ts'
 
 export const DEPTHS = [2, 15] as const
@@ -22,12 +22,39 @@ function nested(depth: number): Workflow {
     .output('${steps.child.output}')
 }
 
+const items = workflow<number[]>({ id: 'items' })
+  .foreach('all', { over: 'input', maxItems: 100_000 }, (each) =>
+    each
+      .step('first', addOne, { input: '${item}' })
+      .switch('size', (branches) =>
+        branches
+          .step('large', addOne, { input: '${steps.first.output}', when: when('item', 'gt', 1) })
+          .step('small', addOne, { input: '${steps.first.output}' }),
+      )
+      .step('last', (_ctx, value) => value, { input: '${steps.size.output}' }),
+  )
+  .output('${steps.all.outputs}')
+
+const races = workflow<number[]>({ id: 'races' })
+  .foreach('all', { over: 'input', maxItems: 100_000 }, (each) =>
+    each
+      .parallel(
+        'race',
+        (branches) => branches.step('work', addOne, { input: '${item}' }).sleep('patience', { ms: HOUR_MS }),
+        { endsWith: ['work'] },
+      )
+      .output('${steps.race.work.output}'),
+  )
+  .output('${steps.all.outputs}')
+
 let failures = 0
 
 export const WORKFLOWS: Workflow[] = [
   chain('echo', 3, (_ctx, value) => value),
   chain('nodes-3', 3, addOne),
   chain('nodes-1000', 1_000, addOne),
+  items,
+  races,
   parentOf('parent', leaf),
   parentOf('listeners', listener),
   nested(DEPTHS[1]),

@@ -56,6 +56,7 @@ test('a claim gets nothing of a run that is erased while the Gate is asked', asy
   const engine = newEngine()
   const id = await engine.launch([task('a', { rate: { key: 'user', max: 1, per_ms: HOUR } })])
   engine.intercept('Gate.permit', async (deliver) => {
+    await engine.control(id, 'cancel')
     await engine.delete(`/runs/${id}`)
     return deliver()
   })
