@@ -69,7 +69,7 @@ export interface Transition extends Env {
 const MAX_ENTRIES = 4_000
 export const MAX_PARSED_BYTES = 64 * 1024 * 1024
 
-/** It has done as much as one request should. What is left goes on from a timer or the next request. */
+/** Whether the transition has done as much as one request should. The rest goes on from a timer or the next request. */
 export function isSpent({ run, journal, parsedBefore }: Transition): boolean {
   return journal.length >= MAX_ENTRIES || run.values.parsedBytes - parsedBefore > MAX_PARSED_BYTES
 }

@@ -85,7 +85,10 @@ export function concludeStep(tx: Transition, step: Step, outcome: Outcome): void
   } else closeStep(tx, step, frame)
 }
 
-/** The run will go on past a step that did not finish. A run that is ending undoes everything by itself. */
+/**
+ * Whether the steps inside this one must be compensated now, because it did not finish and the run will go on past it.
+ * A run that is ending compensates everything anyway, and a stopped container does so for all of its members.
+ */
 function leavesHalfDoneWork(run: RunRecords, step: Step, frame: Frame): boolean {
   if (frame.lastUndo === undefined || frame.stop === 'abandon' || (run.head.ending && !step.position.onFailure))
     return false

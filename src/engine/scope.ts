@@ -100,7 +100,7 @@ function readStep(run: RunState, from: Step, moment: Moment, id: string): Json |
   return viewStep(run, step, stateOf(run, step) ?? SKIPPED)
 }
 
-/** Within its own item or round. */
+/** Whether the step, or a container around it in the same item or round, was stopped because another member won. */
 function wasInStoppedBranch(run: RunState, step: Step): boolean {
   const parent = parentOf(step)
   if (!parent || parent.indices.length < step.indices.length) return false

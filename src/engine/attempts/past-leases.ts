@@ -5,7 +5,7 @@ import type { Ended, Entry } from '../state/journal.ts'
 
 const COMMITS_REMEMBERED = 64
 
-/** Nothing if it was never granted. */
+/** The attempt that a lease was for, and its end if it has one. `undefined` if the lease was never granted. */
 export type FindLease = (lease: LeaseName) => { key: string; attempt: number; ended?: Ended } | undefined
 
 export function leaseFinder(tx: Transition): FindLease {

@@ -7,7 +7,7 @@ import { frameOf } from '../state/lookup.ts'
 import type { RunRecords } from '../state/run-records.ts'
 import type { Outcome, Undone } from '../state/types.ts'
 
-/** From the top-level node down. */
+/** The containers that hold the step, outermost first, without the run's root sequence. */
 export function containersAround(step: Step): Step[] {
   const parent = parentOf(step)
   return parent && parent.key !== ROOT ? [...containersAround(parent), parent] : []

@@ -112,12 +112,15 @@ export function useOrPark(
   return 'parked'
 }
 
-/** A cancelled run keeps them for its retry: its parent is most likely past using them. */
+/**
+ * Whether an unused signal goes back to the parent that passed it down. A cancelled run keeps it for its own retry,
+ * since the parent has most likely stopped waiting for it.
+ */
 export function isGivenBack(run: RunState, signal: Signal<unknown>): boolean {
   return signal.lent === true && run.status !== 'cancelled'
 }
 
-/** As many as fit beside an output in one message. */
+/** The signals to give back to the parent: as many as fit beside the run's output in one message. */
 export function unusedSignals(run: RunState): Signal[] {
   let bytes = 0
   return [...run.signals.values()].flatMap((signal) => {

@@ -9,7 +9,7 @@ import { mayHaveBegun } from '../state/attempt-rules.ts'
 const stop: NodeBehaviour<TaskNode>['stop'] = (tx, step, frame) => {
   if (!frame.stop) return
   const attempt = tx.run.attempts.get(step.key)
-  // `max_steps` left it without one.
+  // A step has no attempt if making one would have passed `max_steps`.
   if (!attempt) return concludeStep(tx, step, { status: 'skipped' })
   // A step that may be about to succeed, and could then be undone, is allowed to say so.
   const mayNeedUndoing = frame.stop === 'cancel' && step.node.compensate && mayHaveBegun(tx.run.plan, attempt)

@@ -56,7 +56,7 @@ export const wait: NodeBehaviour<WaitEventNode> = {
     if (dueAt <= now) revisit(tx, step)
   },
 
-  /** At the deadline. Only those who keep the events know whether one was acknowledged in time. */
+  /** At the deadline the wait asks its mailboxes, since only they know whether an event was accepted in time. */
   advance(tx, step, { wait: open, dueAt = Infinity }) {
     if (!open || open.expiring || dueAt > tx.now) return
     updateFrame(tx.run, step, { wait: { ...open, expiring: true } })

@@ -31,7 +31,7 @@ export function iterationsOf(run: RunRecords, { key }: Step, { pages, progress }
   return pages ? listOfPages(run.values, pages, progress?.ended ?? 0) : run.iterations(key)
 }
 
-/** Nothing for one that has not ended. */
+/** The item or round at `index`, if it has ended. */
 export function iterationAt(run: RunRecords, container: Step, state: StepState, index: number): Iteration | undefined {
   const list = iterationsOf(run, container, state)
   const inOrder = index < list.length ? list.at(index) : undefined

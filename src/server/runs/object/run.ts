@@ -275,7 +275,7 @@ export class Run implements RunCalls, PlatformObject {
     }
   }
 
-  /** A run that has been still for a while is not held awake. */
+  /** How long a waiting read may stay open. An open call keeps the object billed, so an idle run answers at once. */
   #holdMs(waitMs: number): number {
     return Math.min(
       waitMs,
