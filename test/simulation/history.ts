@@ -95,12 +95,9 @@ export const entriesOf = ({ journal }: RunRecord, kind: JournalEvent['kind'], at
       (!attempt || (entry.payload.step_key === attempt.step_key && entry.payload.attempt === attempt.attempt)),
   )
 
-/** The entries of a step and of the steps inside it. */
+/** The entries of a step, of the steps inside it, and of their compensations. */
 export const entriesInside = ({ journal, plan }: RunRecord, outer: Step): JournalEvent[] =>
-  journal.filter(
-    ({ payload: { step_key } }) =>
-      typeof step_key === 'string' && step_key.startsWith(outer.key) && isInside(plan.step(step_key), outer),
-  )
+  journal.filter(({ payload: { step_key } }) => typeof step_key === 'string' && isInside(plan.step(step_key), outer))
 
 /** Whether a worker, a child or a wait did anything in a step, as opposed to all of it being kept or worked out. */
 export const ranAgain = (record: RunRecord, step: Step): boolean =>

@@ -76,10 +76,17 @@ function checkOnce(record: RunRecord, { step, undo }: Undoable): void {
   ensure(ran === (succeeded || when_unknown), 'a step in doubt is undone only with when_unknown', evidence)
 }
 
+function wentOnAfter({ journal, plan }: RunRecord, seq: number): boolean {
+  return journal.slice(seq + 1).some(({ payload }) => {
+    const position = plan.findStep(String(payload.step_key))?.position
+    return position && !position.isCompensation && !position.onFailure
+  })
+}
+
 function checkOwed(history: History, record: RunRecord, { step, owed, undo }: Undoable): void {
   if (!owed || earlierOutcomes(record, step.key).length > 0) return
   const { run } = record
-  const { halfDone, ends } = readingOf(record)
+  const { halfDone, ends, cutShort } = readingOf(record)
   const shown = outcomesAt(record, step.key).length > 0
   const evidence = { run, step: step.key }
   const mayBeLeft = run.status === 'succeeded' || mayWaive(history, record)
@@ -87,6 +94,8 @@ function checkOwed(history: History, record: RunRecord, { step, owed, undo }: Un
   for (const { step: around, owner = '', reason } of halfDone) {
     const end = ends.get(owner)
     if (!end || end.interruption || !isInside(step, around)) continue
+    // A cancel or a ceiling may come while the run is still undoing a top-level step.
+    if (cutShort.steps && !wentOnAfter(record, end.seq)) continue
     const inTime = shown && (undo?.toSeq ?? 0) <= end.seq
     ensure(inTime, 'half-done work is compensated before its container ends', { ...evidence, owner, reason })
   }
