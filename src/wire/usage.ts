@@ -1,6 +1,6 @@
 /** Reads a model call's usage as providers and their SDKs spell it. The SDK and the HTTP API both go through it. */
 
-import { type Place, refusalAt } from '../common/field-path.ts'
+import { type FieldPath, refusalAt } from '../common/field-path.ts'
 import { clip, describeValue } from '../common/json.ts'
 import type { Usage } from './steps.ts'
 import { USAGE_SPELLINGS as SPELLINGS, type Spellings } from './usage-spellings.ts'
@@ -20,10 +20,10 @@ function withoutUndefined<Fields extends object>(fields: Fields): Fields {
 /** Looks values up by any of their spellings, and remembers which of the object's own fields it has understood. */
 class Reader {
   readonly #source: Record<string, unknown>
-  readonly #place: Place
+  readonly #place: FieldPath
   readonly #understood = new Set<string>()
 
-  constructor(source: Record<string, unknown>, place: Place) {
+  constructor(source: Record<string, unknown>, place: FieldPath) {
     this.#source = source
     this.#place = place
   }
@@ -45,8 +45,12 @@ class Reader {
     return found && checkCount(found.value, found.place, least)
   }
 
-  dollars(spellings: Spellings): number | undefined {
-    const found = this.#find(spellings, () => true)
+  flag(spellings: Spellings): boolean | undefined {
+    return this.#find(spellings, (value) => typeof value === 'boolean')?.value as boolean | undefined
+  }
+
+  dollars(spellings: Spellings, fits = (_value: unknown) => true): number | undefined {
+    const found = this.#find(spellings, fits)
     if (!found) return undefined
     if (typeof found.value === 'number' && found.value >= 0 && found.value <= MAX_COST_USD) return found.value
     throw refusalAt(found.place, `must be a number from 0 to ${MAX_COST_USD}; got ${describeValue(found.value)}`)
@@ -69,9 +73,9 @@ class Reader {
     return found && readerOf(found.value, found.place)
   }
 
-  #find(spellings: Spellings, fits: (value: unknown) => boolean): { value: unknown; place: Place } | undefined {
+  #find(spellings: Spellings, fits: (value: unknown) => boolean): { value: unknown; place: FieldPath } | undefined {
     for (const spelling of spellings) {
-      const path: Place[number][] = []
+      const path: FieldPath[number][] = []
       let value: unknown = this.#source
       for (const names of namesOf(spelling)) {
         const key = isRecord(value) ? keyOf(value, names) : undefined
@@ -102,12 +106,12 @@ function keyOf(container: object, names: string[]): string | number | undefined 
   return names.find((name) => name in container)
 }
 
-function checkCount(value: unknown, place: Place, least: number): number {
+function checkCount(value: unknown, place: FieldPath, least: number): number {
   if (typeof value === 'number' && Number.isSafeInteger(value) && value >= least) return value
   throw refusalAt(place, `must be a whole number of at least ${least}; got ${describeValue(value)}`)
 }
 
-function readerOf(value: unknown, place: Place): Reader {
+function readerOf(value: unknown, place: FieldPath): Reader {
   if (!isRecord(value) || Array.isArray(value)) throw refusalAt(place, `must be an object; got ${describeValue(value)}`)
   if (typeof value.then === 'function') throw refusalAt(place, 'is a Promise; await it first')
   if (Symbol.iterator in value) throw refusalAt(place, 'must be an object; got a collection')
@@ -127,19 +131,32 @@ function readCounts(reader: Reader): Usage {
   const prompt = reader.count(SPELLINGS.prompt) ?? sum(reader.count(SPELLINGS.input), cacheBeside)
   const input = sum(prompt, reader.count(SPELLINGS.inputBeside))
   const answer = sum(reader.count(SPELLINGS.output), reader.count(SPELLINGS.outputBeside))
-  // Some providers leave reasoning out of the output under the usual names. Only their total shows it.
-  const reasoningIsBeside = total === sum(input, answer, outputParts.reasoning)
+  const rest = (total ?? 0) - (sum(input, answer) ?? 0)
+  const cached = sum(inputParts.cache_read, inputParts.cache_write)
+  // What only the total shows is the count that is missing, or cached tokens or reasoning that were counted apart.
+  const restIsInput = input === undefined || rest === cached
+  const hasRest = rest > 0 && sum(input, answer) !== undefined
   return withoutUndefined({
-    input_tokens: input,
-    output_tokens: reasoningIsBeside ? sum(answer, outputParts.reasoning) : answer,
+    input_tokens: hasRest && restIsInput ? sum(input, rest) : input,
+    output_tokens: hasRest && !restIsInput ? sum(answer, rest) : answer,
     total_tokens: total,
     input_details: Object.keys(inputParts).length > 0 ? inputParts : undefined,
     output_details: Object.keys(outputParts).length > 0 ? outputParts : undefined,
   })
 }
 
+/** OpenRouter's. A `cost` among other spellings is in no known unit. With your own key it is only OpenRouter's fee. */
+function readGatewayCost(reader: Reader): number | undefined {
+  const hasOwnKey = reader.flag(['is_byok'])
+  if (hasOwnKey === undefined && reader.count(['prompt_tokens']) === undefined) return undefined
+  const cost = reader.dollars(['cost'], (value) => typeof value === 'number')
+  if (!hasOwnKey) return cost
+  const upstream = reader.dollars(['cost_details.upstream_inference_cost'])
+  return upstream === undefined ? undefined : sum(cost, upstream)
+}
+
 /** Unknown fields are harmless beside a price or both counts. Otherwise they may be what the call cost. */
-function refuseUnread(reader: Reader, usage: Usage, place: Place): void {
+function refuseUnread(reader: Reader, usage: Usage, place: FieldPath): void {
   if (usage.cost_usd !== undefined || (usage.input_tokens !== undefined && usage.output_tokens !== undefined)) return
   const isTokens = ([name, value]: [string, unknown]): boolean => /token/i.test(name) && Number(value) > 0
   const unread = hasCounts(usage) ? reader.unread().filter(isTokens) : reader.unread()
@@ -157,7 +174,7 @@ export function hasCounts(usage: Usage): boolean {
  * One call's usage, or the whole response that holds it, as the engine spells it. Throws a `Refusal` that names the
  * field for anything that would otherwise pass as free.
  */
-export function readUsage(value: unknown, place: Place): Usage {
+export function readUsage(value: unknown, place: FieldPath): Usage {
   if (value == null) return { calls: 1 }
   const outer = readerOf(value, place)
   const inner = outer.record(SPELLINGS.holder)
@@ -167,7 +184,7 @@ export function readUsage(value: unknown, place: Place): Usage {
     request_model: outer.label(SPELLINGS.requestModel),
     provider: outer.label(SPELLINGS.provider) ?? inner?.label(SPELLINGS.provider),
     ...readCounts(reader),
-    cost_usd: outer.dollars(['cost_usd']) ?? inner?.dollars(['cost_usd']),
+    cost_usd: outer.dollars(['cost_usd']) ?? inner?.dollars(['cost_usd']) ?? readGatewayCost(reader),
     calls: outer.count(['calls'], 1),
   })
   // The AI SDK's copy of the provider's own object adds nothing.
@@ -179,7 +196,7 @@ export function readUsage(value: unknown, place: Place): Usage {
   return isBare ? { calls: 1, ...usage } : usage
 }
 
-export function readUsages(value: unknown, place: Place): Usage | Usage[] {
+export function readUsages(value: unknown, place: FieldPath): Usage | Usage[] {
   return Array.isArray(value) ? value.map((call, index) => readUsage(call, [...place, index])) : readUsage(value, place)
 }
 
