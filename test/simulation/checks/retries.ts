@@ -71,7 +71,7 @@ function checkDecisions(record: RunRecord, before: RunRecord): void {
 
 /** Up to the first that was undone, the top-level steps that the earlier run went past are kept, and read as they did. */
 function checkSameResults(record: RunRecord, before: RunRecord): void {
-  for (const { node } of record.plan.root.members) {
+  for (const { node } of record.plan.root.members.slice(0, before.run.cursor.index)) {
     const step = record.plan.step(node.id)
     const undoneAtEnd = entriesInside(before, step).some(
       ({ seq }) => seq > (readingOf(before).ends.get(node.id)?.seq ?? 0),

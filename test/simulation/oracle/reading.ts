@@ -36,13 +36,18 @@ function indexOf({ position, indices }: Step): number {
   return position.iterations.at(-1) === position.parent ? (indices.at(-1) ?? 0) : position.order
 }
 
+/** The reading of the latest earlier run in which a step ended. */
+function readingBefore({ forerunner }: RunRecord, stepKey: string): Reading | undefined {
+  if (!forerunner) return undefined
+  return readingOf(forerunner).ends.has(stepKey) ? readingOf(forerunner) : readingBefore(forerunner, stepKey)
+}
+
 /** Whether a retry kept the winner of a race, and `branch` had not lost it. */
-function isOutrun(record: RunRecord, winner: Step, branch: Step): boolean {
-  let before = record.forerunner
-  while (before && !readingOf(before).ends.has(branch.key)) before = before.forerunner
-  const hadEnded =
-    before && !readingOf(before).scopes.stopped.has(branch.key) && !readingOf(before).ends.get(branch.key)?.cut
-  return hadEnded === true && !ranAgain(record, winner)
+function isOutrun(record: RunRecord, race: Container, branch: Step): boolean {
+  const before = readingBefore(record, branch.key)
+  if (!before || before.containers.get(race.step.key)?.winner !== race.winner) return false
+  const hadEnded = !before.scopes.stopped.has(branch.key) && !before.ends.get(branch.key)?.cut
+  return hadEnded && !ranAgain(record, memberOf(race.step, race.winner ?? 0))
 }
 
 /**
@@ -132,22 +137,25 @@ export class Reading {
     const outer = this.#interruptionOf(holder.step)
     if (outer === 'ending' || outer === 'stopped') return outer
     if (holder.winner !== undefined && holder.winner !== indexOf(step))
-      return isOutrun(this.#record, memberOf(holder.step, holder.winner), step) ? 'outrun' : 'stopped'
+      return isOutrun(this.#record, holder, step) ? 'outrun' : 'stopped'
     return holder.failedBy ? 'failing' : outer
   }
 
   #end(step: Step, entry: JournalEvent): void {
     const known = this.#interruptionOf(step)
     const end = this.#endOf(step, entry, known)
+    const before = readingBefore(this.#record, step.key)
+    const wasInterrupted = before?.ends.get(step.key)?.interruption !== undefined
+    const isKept = entry.payload.kept || (isContainer(step.node) && wasInterrupted && !ranAgain(this.#record, step))
     // The journal has no entry for a cancel or a ceiling. They show as a step that is cut short for no other reason.
     const isDropped = entry.kind === 'step_failed' && known === 'failing' && isWork(step.position)
-    if ((end.cut || entry.payload.stopped) && !entry.payload.kept && (!known || isDropped))
+    if ((end.cut || entry.payload.stopped) && !isKept && (!known || isDropped))
       this.cutShort[step.position.onFailure ? 'onFailure' : 'steps'] = true
     const interruption = this.#interruptionOf(step)
     const holder = this.#holderOf(step)
     this.scopes.results.set(step.key, end.result)
     const lost = holder?.winner !== undefined && (interruption !== 'outrun' || end.cut)
-    if (lost || (end.cut && entry.payload.kept)) this.scopes.stopped.add(step.key)
+    if (lost || (end.cut && isKept && before?.scopes.stopped.has(step.key))) this.scopes.stopped.add(step.key)
     const seq = lastUndoSeq(this.#record, step, entry.seq)
     const close = (): void => {
       this.ends.set(step.key, { ...end, seq, interruption })
@@ -179,12 +187,7 @@ export class Reading {
 
   #endOfContainer(container: Container, entry: JournalEvent): End {
     const { step, winner } = container
-    const { status, stopped, kept, members, branch, exhausted = false } = entry.payload
-    if (kept) {
-      const before = this.#record.forerunner && readingOf(this.#record.forerunner).ends.get(step.key)
-      ensure(before?.failed, 'a retry keeps a container whole only if it had failed', entry)
-      return { ...before, cause: step.key }
-    }
+    const { status, stopped, members, branch, exhausted = false } = entry.payload
     // An item that a ceiling refused has no entry.
     if (stopped && step.node.kind !== 'switch')
       container.members.length = Math.max(container.members.length, Number(members))
