@@ -81,19 +81,14 @@ export const isInside = (inner: Step, outer: Step): boolean =>
 /** The entries that show a step at work. */
 export const BEGINNINGS = ['step_leased', 'child_started', 'run_waiting']
 
-/** Whether an entry is the last word on a step. */
-export const isFinal = ({ kind, payload }: JournalEvent): boolean =>
-  ['step_finished', 'step_failed', 'step_skipped', 'container_ended'].includes(kind) && !payload.retrying
-
-export const attemptsAt = ({ attempts }: RunRecord, stepKey: string): Attempt[] =>
-  attempts.filter((attempt) => attempt.step_key === stepKey)
-
-export const entriesOf = ({ journal }: RunRecord, kind: JournalEvent['kind'], attempt?: Attempt): JournalEvent[] =>
-  journal.filter(
-    (entry) =>
-      entry.kind === kind &&
-      (!attempt || (entry.payload.step_key === attempt.step_key && entry.payload.attempt === attempt.attempt)),
+/** Whether an entry is the last word on a step. One that promises another attempt is, if `max_steps` refused that. */
+export function isFinal(record: RunRecord, { kind, payload }: JournalEvent): boolean {
+  if (!payload.retrying) return ['step_finished', 'step_failed', 'step_skipped', 'container_ended'].includes(kind)
+  return (
+    record.run.error_code === 'max_steps' &&
+    attemptsAt(record, String(payload.step_key)).at(-1)?.attempt === payload.attempt
   )
+}
 
 /** The entries of a step, of the steps inside it, and of their compensations. */
 export const entriesInside = ({ journal, plan }: RunRecord, outer: Step): JournalEvent[] =>

@@ -40,14 +40,16 @@ export function undoablesOf(history: History, record: RunRecord): Undoable[] {
   const unheard = history.ledger.executions
     .filter(({ lease, beganMs, result }) => lease.run_id === run.run_id && beganMs !== undefined && !result)
     .map(({ lease }) => lease.step_key)
-  return journal.filter(isFinal).flatMap(({ kind, seq, payload }) => {
-    const step = plan.step(String(payload.step_key))
-    if (!step.position.compensation) return []
-    const undoKey = stepAt(step.position.compensation, step.indices).key
-    const [first, ...rest] = journal.filter((entry) => entry.payload.step_key === undoKey)
-    const undo = first && { fromSeq: first.seq, toSeq: (rest.at(-1) ?? first).seq }
-    return [{ step, seq, owed: kind === 'step_finished' || unheard.includes(step.key), undo }]
-  })
+  return journal
+    .filter((entry) => isFinal(record, entry))
+    .flatMap(({ kind, seq, payload }) => {
+      const step = plan.step(String(payload.step_key))
+      if (!step.position.compensation) return []
+      const undoKey = stepAt(step.position.compensation, step.indices).key
+      const [first, ...rest] = journal.filter((entry) => entry.payload.step_key === undoKey)
+      const undo = first && { fromSeq: first.seq, toSeq: (rest.at(-1) ?? first).seq }
+      return [{ step, seq, owed: kind === 'step_finished' || unheard.includes(step.key), undo }]
+    })
 }
 
 export function checkCompensation(history: History, record: RunRecord): void {

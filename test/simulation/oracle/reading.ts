@@ -22,6 +22,8 @@ interface RecordedEnd extends End {
   seq: number
   /** It may have reached an end of its own all the same. */
   interruption?: Interruption
+  /** The journal marks it as stopped. */
+  wasStopped: boolean
 }
 
 /** A step whose work, and that of the steps inside it, is to be compensated although the run may succeed. */
@@ -88,7 +90,7 @@ export class Reading {
       this.#isCompensating = true
       this.cutShort.steps ||= !this.containers.get(ROOT)?.failedBy
     }
-    if (!begins && !isFinal(entry)) return
+    if (!begins && !isFinal(this.#record, entry)) return
     const step = this.#record.plan.findStep(String(entry.payload.step_key))
     ensure(step, 'every step key is one that the definition makes', entry)
     if (step.position.isCompensation) return
@@ -145,8 +147,8 @@ export class Reading {
     const known = this.#interruptionOf(step)
     const end = this.#endOf(step, entry, known)
     const before = readingBefore(this.#record, step.key)
-    const wasInterrupted = before?.ends.get(step.key)?.interruption !== undefined
-    const isKept = entry.payload.kept || (isContainer(step.node) && wasInterrupted && !ranAgain(this.#record, step))
+    const wasInterrupted = before?.ends.get(step.key)?.wasStopped
+    const isKept = entry.payload.kept || (entry.payload.stopped && wasInterrupted && !ranAgain(this.#record, step))
     // The journal has no entry for a cancel or a ceiling. They show as a step that is cut short for no other reason.
     const isDropped = entry.kind === 'step_failed' && known === 'failing' && isWork(step.position)
     if ((end.cut || entry.payload.stopped) && !isKept && (!known || isDropped))
@@ -158,7 +160,7 @@ export class Reading {
     if (lost || (end.cut && isKept && before?.scopes.stopped.has(step.key))) this.scopes.stopped.add(step.key)
     const seq = lastUndoSeq(this.#record, step, entry.seq)
     const close = (): void => {
-      this.ends.set(step.key, { ...end, seq, interruption })
+      this.ends.set(step.key, { ...end, seq, interruption, wasStopped: entry.payload.stopped === true })
       if (holder)
         this.#handOver(holder, step, this.scopes.stopped.has(step.key) ? { ...ended(SKIPPED), cut: true } : end)
     }
