@@ -90,6 +90,16 @@ export function isFinal(record: RunRecord, { kind, payload }: JournalEvent): boo
   )
 }
 
+export const attemptsAt = ({ attempts }: RunRecord, stepKey: string): Attempt[] =>
+  attempts.filter((attempt) => attempt.step_key === stepKey)
+
+export const entriesOf = ({ journal }: RunRecord, kind: JournalEvent['kind'], attempt?: Attempt): JournalEvent[] =>
+  journal.filter(
+    (entry) =>
+      entry.kind === kind &&
+      (!attempt || (entry.payload.step_key === attempt.step_key && entry.payload.attempt === attempt.attempt)),
+  )
+
 /** The entries of a step, of the steps inside it, and of their compensations. */
 export const entriesInside = ({ journal, plan }: RunRecord, outer: Step): JournalEvent[] =>
   journal.filter(({ payload: { step_key } }) => typeof step_key === 'string' && isInside(plan.step(step_key), outer))
