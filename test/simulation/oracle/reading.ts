@@ -190,6 +190,11 @@ export class Reading {
   #endOfContainer(container: Container, entry: JournalEvent): End {
     const { step, winner } = container
     const { status, stopped, members, branch, exhausted = false } = entry.payload
+    if (entry.payload.kept) {
+      const before = readingBefore(this.#record, step.key)?.ends.get(step.key)
+      ensure(before?.failed, 'a retry keeps a container whole only if it had failed', entry)
+      return before
+    }
     // An item that a ceiling refused has no entry.
     if (stopped && step.node.kind !== 'switch')
       container.members.length = Math.max(container.members.length, Number(members))
