@@ -7,7 +7,7 @@ import { startRun } from '../../src/server/runs/starts.ts'
 import type { RetryRequest, Run } from '../../src/wire/runs.ts'
 import { drawInput } from './generator/input.ts'
 import { KEYS, sendAtRandom, watchAndAnswer } from './messages.ts'
-import { dawdle, PROJECT, type Stage } from './stage.ts'
+import { PROJECT, pauseUpTo, type Stage } from './stage.ts'
 
 export function inputFor({ dice, world, features }: Stage, tag: string): JsonObject {
   // A long array reaches snapshots, sealed pages and a foreach's window. Its items must be quick, or it takes days.
@@ -31,7 +31,7 @@ export class Customer {
   async act(definitionId: string, stepIds: string[]): Promise<void> {
     const stage = this.#stage
     const { dice, features, network } = stage
-    await dawdle(stage, 20_000)
+    await pauseUpTo(stage, 20_000)
     const erases = features.has('erasure') && dice.chance(0.7)
     const request = {
       project: PROJECT,
@@ -74,7 +74,7 @@ export class Customer {
 
   async #cancel(runId: string): Promise<void> {
     const { dice, network, ledger } = this.#stage
-    await dawdle(this.#stage, 30_000)
+    await pauseUpTo(this.#stage, 30_000)
     const cancel: (typeof ledger.cancels)[number] = { runId, compensate: dice.chance(0.7) }
     ledger.cancels.push(cancel)
     const request = { compensate: cancel.compensate }
@@ -86,10 +86,10 @@ export class Customer {
     const { network, ledger, world } = this.#stage
     const set = (paused: boolean) =>
       network.insistUnless(['conflict', 'not_found'], (caller) => pauseRun(caller, runId, paused))
-    await dawdle(this.#stage, 10_000)
+    await pauseUpTo(this.#stage, 10_000)
     const paused = await set(true)
     const acknowledgedMs = world.clock.now()
-    await dawdle(this.#stage, 30_000)
+    await pauseUpTo(this.#stage, 30_000)
     if (paused) ledger.pauses.push({ runId, acknowledgedMs, resumeSentMs: world.clock.now() })
     await set(false)
     // A stray copy of the pause may land after the resume, and nothing could tell it from a new one.
@@ -117,7 +117,7 @@ export class Customer {
       entry.runId = retry?.run_id
       return retry
     }
-    await dawdle(this.#stage, 5_000)
+    await pauseUpTo(this.#stage, 5_000)
     const [first, second] = await Promise.all([ask(), ask()])
     return first ?? second
   }
@@ -126,7 +126,7 @@ export class Customer {
   async #erase(runId?: string): Promise<void> {
     const { dice, network, ledger, world } = this.#stage
     const erasure = { tag: this.#tag, askedMs: world.clock.now(), done: false }
-    await dawdle(this.#stage, 10_000)
+    await pauseUpTo(this.#stage, 10_000)
     ledger.erasures.push(erasure)
     this.#refusals.push('not_found')
     if (runId && dice.chance(0.5))

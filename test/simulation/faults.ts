@@ -29,7 +29,7 @@ export const FAULTS = Object.keys(MAX_RATES) as Fault[]
 export class InjectedFault extends Error {}
 
 /** Decides when things go wrong. Each seed has its own mix of faults, until `calm` is called. */
-export class Weather {
+export class FaultInjector {
   readonly struck = new Map<Fault, number>()
   firstStrikeMs = Number.POSITIVE_INFINITY
   readonly lostAlarms = new Set<ObjectHandle>()

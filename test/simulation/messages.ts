@@ -5,7 +5,7 @@ import type { JournalEvent } from '../../src/wire/runs.ts'
 import { CANCEL_EVENT, EVENT_NAMES } from './generator/input.ts'
 import { ms } from './history.ts'
 import type { Message } from './ledger.ts'
-import { dawdle, PROJECT, type Stage } from './stage.ts'
+import { PROJECT, pauseUpTo, type Stage } from './stage.ts'
 
 /** So few that runs compete for events. */
 export const KEYS = ['k0', 'k0', 'k1']
@@ -33,7 +33,7 @@ async function send(stage: Stage, event: string, key: string, runId?: string, st
 
 export async function sendAtRandom(stage: Stage, runId?: string): Promise<void> {
   const { dice, features } = stage
-  await dawdle(stage, 60_000)
+  await pauseUpTo(stage, 60_000)
   const cancels = !runId && features.has('cancel_on') && dice.chance(0.4)
   await send(stage, cancels ? CANCEL_EVENT : dice.pick(EVENT_NAMES), dice.pick(KEYS), runId)
 }
@@ -53,7 +53,7 @@ export async function watchAndAnswer(stage: Stage, runId: string, rootId = runId
       if (kind === 'run_waiting' && payload.reason === 'event')
         sideWork.push(...dice.list(0, 2, () => answer(stage, entry, rootId)))
       if (kind !== 'child_started') continue
-      sideWork.push(dawdle(stage, 3_000).then(() => watchAndAnswer(stage, String(payload.child_run_id), rootId)))
+      sideWork.push(pauseUpTo(stage, 3_000).then(() => watchAndAnswer(stage, String(payload.child_run_id), rootId)))
     }
     for (const work of sideWork) stage.spawn(work)
     ended = page?.ended ?? true

@@ -3,7 +3,7 @@ import type { Caller } from '../../src/server/platform/caller.ts'
 import type { Platform } from '../../src/server/platform/ports.ts'
 import type { MemoryWorld } from '../../src/testing/memory/index.ts'
 import type { Dice } from './dice.ts'
-import { InjectedFault, type Weather } from './faults.ts'
+import { type FaultInjector, InjectedFault } from './faults.ts'
 
 export type Service<Answer> = (caller: Caller) => Promise<Answer>
 
@@ -13,12 +13,12 @@ const isTransient = (error: unknown): boolean =>
 /** The way from clients and workers to the router. */
 export class Network {
   readonly #world: MemoryWorld
-  readonly #weather: Weather
+  readonly #injector: FaultInjector
   readonly #dice: Dice
 
-  constructor(world: MemoryWorld, weather: Weather, dice: Dice) {
+  constructor(world: MemoryWorld, injector: FaultInjector, dice: Dice) {
     this.#world = world
-    this.#weather = weather
+    this.#injector = injector
     this.#dice = dice
   }
 
@@ -27,7 +27,7 @@ export class Network {
     try {
       await this.#travel()
       const answer = await this.#route(service).finally(() => this.#travel())
-      return this.#weather.strikes('answer_lost') ? undefined : { answer }
+      return this.#injector.strikes('answer_lost') ? undefined : { answer }
     } catch (error) {
       if (!isTransient(error)) throw error
       return undefined
@@ -60,7 +60,7 @@ export class Network {
   async #travel(): Promise<void> {
     const { clock, distance } = this.#world
     if (distance.clientMs > 0) await clock.sleep(distance.clientMs)
-    await this.#weather.travel()
+    await this.#injector.travel()
   }
 
   /** Runs the service in a router that may die before any of its calls, background ones included. */
@@ -69,7 +69,7 @@ export class Network {
       const { platform } = this.#world
       let crashed = false
       const send: Platform['send'] = (kind, name, message) => {
-        crashed ||= this.#weather.strikes('router_crash')
+        crashed ||= this.#injector.strikes('router_crash')
         if (!crashed) return platform.send(kind, name, message)
         reject(new InjectedFault('the router crashed'))
         return new Promise(() => {})

@@ -6,7 +6,7 @@ import { Customer, inputFor } from './clients.ts'
 import { BodyWriter } from './generator/body.ts'
 import { LEAF } from './generator/input.ts'
 import { sendAtRandom } from './messages.ts'
-import { dawdle, PROJECT, type Stage } from './stage.ts'
+import { PROJECT, pauseUpTo, type Stage } from './stage.ts'
 import type { Trace } from './trace.ts'
 
 /** The definitions of one seed, and the people who use them. */
@@ -40,7 +40,7 @@ export class Scenario {
         new Customer(stage, `customer-${index}`).act('root', stepIds),
       ),
       ...dice.list(0, listens ? 3 : 0, () => sendAtRandom(stage)),
-      features.has('republish') && ids.length > 1 && dawdle(stage, 20_000).then(() => this.#publish(LEAF, [])),
+      features.has('republish') && ids.length > 1 && pauseUpTo(stage, 20_000).then(() => this.#publish(LEAF, [])),
       features.has('reshard') && this.#reshard(),
       features.has('schedule') && dice.chance(0.5) && this.#schedule(ids[0] ?? 'root'),
     ])
@@ -57,7 +57,7 @@ export class Scenario {
 
   async #reshard(): Promise<void> {
     const { dice, world } = this.#stage
-    await dawdle(this.#stage, 20_000)
+    await pauseUpTo(this.#stage, 20_000)
     world.deploy({ STEPWARD_SHARDS: String(Number(world.platform.variables.STEPWARD_SHARDS) + dice.between(1, 2)) })
   }
 

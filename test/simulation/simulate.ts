@@ -9,7 +9,7 @@ import { checkHistory } from './checks/index.ts'
 import { checkAtRest, checkLongAfter, checkParkedEvents } from './checks/leftovers.ts'
 import { checkSchedule } from './checks/schedule.ts'
 import { Dice } from './dice.ts'
-import { type Fault, InjectedFault, Weather } from './faults.ts'
+import { type Fault, FaultInjector, InjectedFault } from './faults.ts'
 import { CROWD, drawFeatures } from './generator/features.ts'
 import { POOL } from './generator/input.ts'
 import type { History } from './history.ts'
@@ -40,7 +40,7 @@ export interface Simulation {
   struck: Map<Fault, number>
 }
 
-/** Plays one seed: a storm of faults, then calm until every run has ended, then the checks. Throws if one fails. */
+/** Plays one seed: faults for a while, then none until every run has ended, then the checks. Throws if one fails. */
 export async function simulate(seed: number, { trace, profile }: SimulationOptions = {}): Promise<Simulation> {
   const failures: unknown[] = []
   const stage = setStage(seed, profile, (error) => failures.push(error))
@@ -51,7 +51,7 @@ export async function simulate(seed: number, { trace, profile }: SimulationOptio
   let simulation: Simulation | undefined
   stage.spawn(
     perform(stage, storage, trace).then((history) => {
-      simulation = { profile: stage.profile, history, struck: stage.weather.struck }
+      simulation = { profile: stage.profile, history, struck: stage.injector.struck }
     }),
   )
   do {
@@ -76,23 +76,23 @@ function setStage(seed: number, chosen: Profile | undefined, fail: (error: unkno
   const drawn = dice.pick(['zero', 'near', 'far'])
   const profile = chosen ?? drawn
   const world = new MemoryWorld({ classes: OBJECT_CLASSES, seed: ~seed, variables, profile })
-  const weather = new Weather(dice, world)
-  Object.assign(world.faults, weather.faults)
+  const injector = new FaultInjector(dice, world)
+  Object.assign(world.faults, injector.faults)
   world.faults.carry = (call, deliver) => {
     const { depth, from, to, message } = call
-    if (depth <= MAX_CALL_DEPTH && world.counts.requests < MAX_REQUESTS) return weather.faults.carry(call, deliver)
+    if (depth <= MAX_CALL_DEPTH && world.counts.requests < MAX_REQUESTS) return injector.faults.carry(call, deliver)
     const check = depth > MAX_CALL_DEPTH ? 'call depth stays bounded' : 'nothing spins'
     fail(new Violation(check, { depth, from: from?.kind, to: to.kind, message }))
     return new Promise(() => {})
   }
-  const network = new Network(world, weather, dice)
+  const network = new Network(world, injector, dice)
   const features = seed % 8 === 7 ? CROWD : drawFeatures(dice)
   const spawn = (actor: Promise<unknown>): void => void actor.catch(fail)
-  return { world, profile, dice, weather, network, features, ledger: new Ledger(), spawn }
+  return { world, profile, dice, injector, network, features, ledger: new Ledger(), spawn }
 }
 
 async function perform(stage: Stage, storage: RunStorage, trace?: Trace): Promise<History> {
-  const { world, dice, weather, features, ledger } = stage
+  const { world, dice, injector, features, ledger } = stage
   const { clock } = world
   const pools = features.has('pools')
     ? [[DEFAULT_POOL], dice.chance(0.5) ? [POOL] : [POOL, DEFAULT_POOL]]
@@ -100,7 +100,7 @@ async function perform(stage: Stage, storage: RunStorage, trace?: Trace): Promis
   const workers = pools.map((names, index) => new SimulatedWorker(stage, `worker-${index}`, names))
   for (const worker of workers) stage.spawn(worker.serve())
   const calmMs = clock.now() + dice.between(2_000, 120_000)
-  clock.after(calmMs - clock.now(), () => weather.calm())
+  clock.after(calmMs - clock.now(), () => injector.calm())
   let played = false
   stage.spawn(
     new Scenario(stage, trace).play().then(() => {
@@ -130,12 +130,12 @@ async function perform(stage: Stage, storage: RunStorage, trace?: Trace): Promis
   const history = {
     records: await storage.records(),
     ledger,
-    troubledFromMs: weather.firstStrikeMs,
+    troubledFromMs: injector.firstStrikeMs,
     distance: world.distance,
   }
   for (const { journal } of history.records.values()) for (const entry of journal) trace?.(JSON.stringify(entry))
   checkHistory(history)
-  const scheduleStalled = [...weather.lostAlarms].some(({ kind }) => kind === 'Schedule')
+  const scheduleStalled = [...injector.lostAlarms].some(({ kind }) => kind === 'Schedule')
   checkSchedule(history, scheduleStalled ? Number.POSITIVE_INFINITY : calmMs + MINUTE_MS)
   checkAtRest(stage, storage)
   checkParkedEvents(stage, history)
@@ -145,9 +145,9 @@ async function perform(stage: Stage, storage: RunStorage, trace?: Trace): Promis
 }
 
 /** The sweep runs only in seeds that lost an alarm. In the others it would hide an alarm that was never set. */
-async function passMinutes({ world, weather, network }: Stage, minutes: number): Promise<void> {
+async function passMinutes({ world, injector, network }: Stage, minutes: number): Promise<void> {
   for (let left = minutes; left > 0; left--) {
     await world.clock.sleep(MINUTE_MS)
-    if (weather.lostAlarms.size > 0) await network.attempt(({ platform }) => sweep(platform))
+    if (injector.lostAlarms.size > 0) await network.attempt(({ platform }) => sweep(platform))
   }
 }

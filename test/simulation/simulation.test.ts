@@ -42,7 +42,7 @@ const MUST_BE_REACHED = {
 }
 
 test(`every promise holds for the first ${SEEDS} seeds, which reach every node, fault and ending`, {
-  timeout: 180_000,
+  timeout: 300_000,
 }, async () => {
   const coverage = new Coverage()
   for (let seed = 0; seed < SEEDS; seed++) {

@@ -1,7 +1,7 @@
 import type { Profile } from '../../src/testing/memory/distance.ts'
 import type { MemoryWorld } from '../../src/testing/memory/index.ts'
 import type { Dice } from './dice.ts'
-import type { Weather } from './faults.ts'
+import type { FaultInjector } from './faults.ts'
 import type { Feature } from './generator/features.ts'
 import type { Ledger } from './ledger.ts'
 import type { Network } from './network.ts'
@@ -14,7 +14,7 @@ export interface Stage {
   profile: Profile
   dice: Dice
   features: Set<Feature>
-  weather: Weather
+  injector: FaultInjector
   network: Network
   ledger: Ledger
   /** Lets an actor go on by itself. A throw fails the seed. */
@@ -22,5 +22,5 @@ export interface Stage {
 }
 
 /** A random pause of up to `maxMs`. */
-export const dawdle = ({ world, dice }: Stage, maxMs: number): Promise<void> =>
+export const pauseUpTo = ({ world, dice }: Stage, maxMs: number): Promise<void> =>
   world.clock.sleep(dice.chance(0.3) ? dice.between(0, maxMs) : dice.duration(maxMs) - 1)

@@ -64,11 +64,11 @@ export class SimulatedWorker {
   }
 
   async #execute(execution: Held): Promise<void> {
-    const { dice, weather, world } = this.#stage
+    const { dice, injector, world } = this.#stage
     const { lease } = execution
     const { lease_id } = lease
     if (await this.#falters()) return
-    if (weather.strikes('worker_declines')) {
+    if (injector.strikes('worker_declines')) {
       const error = { class: 'unservable', message: 'not here' } as const
       await this.#send(lease, dice.chance(0.5) ? { lease_id, type: 'release' } : { lease_id, type: 'fail', error })
       return
@@ -85,16 +85,16 @@ export class SimulatedWorker {
     const result = this.#decide(execution)
     execution.result = result
     await this.#deliver(execution, result)
-    if (!weather.strikes('worker_repeats')) return
+    if (!injector.strikes('worker_repeats')) return
     await world.clock.sleep(dice.duration(40_000))
     await this.#deliver(execution, result)
   }
 
   /** Says whether the worker died. It may instead come back after its lease has run out. */
   async #falters(): Promise<boolean> {
-    const { dice, weather, world } = this.#stage
-    if (weather.strikes('worker_stalls')) await world.clock.sleep(dice.between(0, 3 * this.#terms.lease_ms))
-    return weather.strikes('worker_dies')
+    const { dice, injector, world } = this.#stage
+    if (injector.strikes('worker_stalls')) await world.clock.sleep(dice.between(0, 3 * this.#terms.lease_ms))
+    return injector.strikes('worker_dies')
   }
 
   /** In quarters of a dollar, which add up exactly. */

@@ -20,7 +20,7 @@ const describe = (object: MemoryObject) => ({
 })
 
 /** A few minutes after the last run has ended. Only what is kept for 30 days may still have an alarm. */
-export function checkAtRest({ world, ledger, weather }: Stage, storage: RunStorage): void {
+export function checkAtRest({ world, ledger, injector }: Stage, storage: RunStorage): void {
   const erased = ledger.erasures.filter(({ done }) => done)
   for (const object of world.objects()) {
     const isTombstone = object.kind === 'Run' && object.disk.numbered.get(0) !== undefined
@@ -29,7 +29,7 @@ export function checkAtRest({ world, ledger, weather }: Stage, storage: RunStora
     if (object.alarmMs !== undefined && !remembers) ensure(false, 'no alarm is left', describe(object))
     if (object.kind === 'Queue' && object.disk.keyed.size > 0) ensure(false, 'no offer is left', describe(object))
     // Once the Catalog has let go of a run, only the run's own alarm can make good a reset before its last commit.
-    if (object.kind === 'Run' && weather.lostAlarms.has(object) && storage.load(object)?.outbox.summary?.erases)
+    if (object.kind === 'Run' && injector.lostAlarms.has(object) && storage.load(object)?.outbox.summary?.erases)
       continue
     for (const { tag } of erased) {
       if (rowsOf(object).some(([, row]) => row.includes(tag)))
@@ -39,7 +39,7 @@ export function checkAtRest({ world, ledger, weather }: Stage, storage: RunStora
 }
 
 /** An acknowledged event that no wait took, and that could cancel no run, is still in its mailbox. */
-export function checkParkedEvents({ world, weather }: Stage, history: History): void {
+export function checkParkedEvents({ world, injector }: Stage, history: History): void {
   const { records, ledger } = history
   const taken = [...records.values()].flatMap(({ attempts }) =>
     attempts.map(({ output }) => (output as { id?: string })?.id),
@@ -48,7 +48,7 @@ export function checkParkedEvents({ world, weather }: Stage, history: History): 
     world.objects('Mailbox').flatMap(({ disk }) => disk.keyed.scan({ ...under(prefix), limit: 1_000 }))
   const parked = rowsUnder('parked/')
   // After a lost alarm an event can stay reserved for a wait that has ended, until the mailbox is next used.
-  const reserved = [...weather.lostAlarms].some(({ kind }) => kind === 'Mailbox') ? rowsUnder('reserved/') : []
+  const reserved = [...injector.lostAlarms].some(({ kind }) => kind === 'Mailbox') ? rowsUnder('reserved/') : []
   for (const message of ledger.messages.filter(({ runId, event }) => !runId && event !== CANCEL_EVENT)) {
     const copies = parked.filter(([, row]) => row.includes(`"${message.id}"`)).length
     const expected = taken.includes(message.id) ? 0 : 1
@@ -62,13 +62,13 @@ export function checkParkedEvents({ world, weather }: Stage, history: History): 
 }
 
 /** After everything that is kept for a time has expired. */
-export async function checkLongAfter({ world, weather, ledger }: Stage, { records }: History): Promise<void> {
+export async function checkLongAfter({ world, injector, ledger }: Stage, { records }: History): Promise<void> {
   for (const object of world.objects()) {
     if (object.alarmMs !== undefined) ensure(false, 'no alarm is left', describe(object))
-    const passing = ['Mailbox', 'Gate', 'Schedule'].includes(object.kind) && !weather.lostAlarms.has(object)
+    const passing = ['Mailbox', 'Gate', 'Schedule'].includes(object.kind) && !injector.lostAlarms.has(object)
     // An `open` that lands after its `close` (a copy, or one from before a reset) leaves a row that takes no event.
     const strays = (['message_repeated', 'reset_at_commit', 'reset_in_call'] as const).some((fault) =>
-      weather.struck.has(fault),
+      injector.struck.has(fault),
     )
     if (passing && rowsOf(object).some(([key]) => !(strays && /^(wait|listener)\//.test(String(key)))))
       ensure(false, 'no wait, event or slot is left', describe(object))
@@ -83,7 +83,7 @@ export async function checkLongAfter({ world, weather, ledger }: Stage, { record
     runs.some(({ run_id }) => run_id === run.run_id) ||
     run.depth > 0 ||
     'user_id' in run.correlation ||
-    !weather.lostAlarms.has(world.object('Run', run.run_id))
+    !injector.lostAlarms.has(world.object('Run', run.run_id))
   const [listed, expected] = [runs, kept.filter(isOwed)].map((list) =>
     list.map(({ run_id, status }) => `${run_id} ${status}`).sort(),
   )
