@@ -96,7 +96,9 @@ function leavesHalfDoneWork(run: RunRecords, step: Step, frame: Frame): boolean 
   if (!parent) return false
   if (frame.stop === 'cancel') return frameOf(run, parent).stop !== 'cancel'
   const tolerated = 'tolerate' in parent.node && isFailure(step.position, frame)
-  return tolerated || (frame.progress?.halted === true && !frame.halts)
+  const failedMidway =
+    frame.progress?.halted || (step.node.kind === 'sequence' && frame.status === 'failed' && !frame.stop)
+  return tolerated || (failedMidway && !frame.halts)
 }
 
 /** Hands a step that has its outcome to the container around it. */

@@ -12,6 +12,9 @@ const FIRMNESS: (Stop | undefined)[] = [undefined, 'drain', 'cancel', 'abandon']
 
 export const isFirmer = (stop: Stop, than: Stop | undefined): boolean => FIRMNESS.indexOf(stop) > FIRMNESS.indexOf(than)
 
+/** Told to stop more firmly than `drain`, which lets what is under way finish. */
+export const isCancelled = (stop: Stop | undefined): boolean => stop === 'cancel' || stop === 'abandon'
+
 export function failure({ values }: RunRecords, { class: errorClass, message, details }: StepError): Outcome {
   const error = {
     class: errorClass,

@@ -14,6 +14,7 @@ import {
   task,
   undoable,
   wait,
+  when,
 } from './nodes.ts'
 
 const failingAt =
@@ -180,5 +181,46 @@ describe('on_failure', () => {
     const core = begin(body())
     core.apply({ type: 'stop', stop: 'cancel' })
     expect([keysOf(core.claim()), core.view().status]).toEqual([[], 'cancelled'])
+  })
+})
+
+test('a sequence that fails in its own output under continue is undone', () => {
+  const booking = sequence('s', [undoable('a')], { ...CONTINUE, output: 'ref ${steps.a.output.typo}' })
+  expect(begin([booking, task('next')]).serve()).toEqual(['s/a', 's/a/undo_a', 'next'])
+})
+
+describe('a container that waits for what workers hold', () => {
+  test('has already failed those around it, so no other branch wins', () => {
+    const checks = parallel('checks', [task('fraud'), task('slow')])
+    const core = begin([parallel('race', [checks, task('ok')], { ends_with: ['ok'] }), task('pay')])
+    const [fraud, slow, ok] = [core.lease(), core.lease(), core.lease()]
+    core.fail(fraud, 'fatal')
+    core.complete(ok)
+    expect(core.serve()).toEqual([])
+    core.complete(slow)
+    expect(core.view()).toMatchObject({ status: 'failed', failed_step: 'race/checks/fraud' })
+  })
+
+  test.each([
+    { tolerate: undefined, more: 0 },
+    { tolerate: { count: 1 }, more: 6 },
+  ])('lets an outer foreach go on only within its tolerance, $tolerate', ({ tolerate, more }) => {
+    const invoices = foreach('invoices', task('charge'), { over: 'item' })
+    const core = begin([foreach('customers', invoices, { concurrency: 2, tolerate })], Array(4).fill([1, 2]))
+    const [first, held] = [core.lease(), core.lease()]
+    core.fail(first, 'fatal')
+    expect(core.serve()).toHaveLength(more)
+    core.complete(held)
+    expect(core.view().status).toBe(tolerate ? 'succeeded' : 'failed')
+  })
+
+  test('has already ended the run, if an end_when held in it', () => {
+    const inner = parallel('in', [undoable('held'), task('done', { end_when: when('input', 'eq', 1) })])
+    const core = begin([parallel('top', [inner, task('x')], { ends_with: ['x'] }), task('charge')], 1)
+    const [held, done, x] = [core.lease(), core.lease(), core.lease()]
+    core.complete(done)
+    expect(core.complete(x).reason).toBe('fenced')
+    core.complete(held)
+    expect([core.serve(), core.view().status]).toEqual([['top/in/held/undo_held'], 'succeeded'])
   })
 })

@@ -56,6 +56,22 @@ test('a child that loses a race is cancelled, and the run goes on without it', a
   expect((await engine.tree(id)).map(({ status }) => status)).toEqual(['succeeded', 'cancelled'])
 })
 
+test('items that wait for one pool keep none from another', async () => {
+  const engine = newEngine()
+  await engine.launch([foreach('f', task('a', { pool: '${item}' }))], [...Array(300).fill('eu'), 'us'])
+  expect(keysOf(await engine.claim({ pools: ['us'] }))).toEqual(['f[300]'])
+})
+
+test('a signal may come before a child that is named by a path', async () => {
+  const engine = newEngine()
+  await engine.define('kid', { steps: [wait('w')], output: '${steps.w.output}' })
+  const id = await engine.launch({ steps: [task('t'), child('c', '${input}')], output: '${steps.c.output}' }, 'kid')
+  expect((await engine.signal(id, { payload: 7 })).outcome).toBe('parked')
+  await engine.serve()
+  await engine.advance(MINUTE)
+  expect((await engine.run(id)).output).toBe(7)
+})
+
 test('a child of on_failure runs although the ceiling is spent', async () => {
   const engine = newEngine()
   await engine.define('alert', [task('page')])
@@ -151,6 +167,21 @@ describe('a retry', () => {
     await engine.serve(failing('last'))
     await engine.retry(first)
     expect(keysOf(await engine.serve())).toEqual(['last'])
+  })
+
+  test('still shows what a branch that lost did not undo', async () => {
+    const engine = newEngine()
+    const trip = sequence('trip', [undoable('a'), sleep('nap', HOUR)])
+    const id = await engine.launch([parallel('race', [trip, wait('g')], { ends_with: ['g'] }), task('last')])
+    await engine.serve()
+    await engine.publish()
+    await engine.serve(failing('race/trip/a/undo_a', 'last'))
+    const retry = await engine.retry(id, { keep_events: true })
+    await engine.serve()
+    expect(await engine.run(retry)).toMatchObject({
+      status: 'succeeded',
+      compensations: [{ run_id: id, step_key: 'race/trip/a', status: 'failed' }],
+    })
   })
 
   test('runs a race again whose winner was undone', async () => {

@@ -6,6 +6,7 @@ import { renderKey } from '../../definition/template.ts'
 import { eventsOf } from '../../definition/tree.ts'
 import type { WaitEventNode } from '../../definition/types.ts'
 import type { RunState } from '../context.ts'
+import { isCancelled } from '../outcomes.ts'
 import { scopeAt } from '../scope.ts'
 import { hasMore, isLive } from '../state/frame-index.ts'
 import { iterates } from '../state/lookup.ts'
@@ -35,8 +36,7 @@ export function reachOf(run: RunState, event: string): SignalReach {
   const [open, ...alsoOpen] = openWaitsFor(run, event)
   const children: string[] = []
   for (const { node, runId, stop } of run.children.values()) {
-    if ((stop ?? 'drain') === 'drain' && (childWaitsFor(run, node, event) || run.spec.pins[node]?.floats))
-      children.push(runId)
+    if (!isCancelled(stop) && (childWaitsFor(run, node, event) || childMayWaitForAny(run, node))) children.push(runId)
   }
   const later = upcoming(run, event).length > 0
   return { open, alsoOpen, later, children }
@@ -79,7 +79,9 @@ export function takeSignalsFor(run: RunState, nodeId: string): Signal<Ref<Json>>
   const taken: Signal<Ref<Json>>[] = []
   for (const [id, signal] of run.signals.entries()) {
     const { event } = signal
-    if (!childWaitsFor(run, nodeId, event) || taken.some((other) => other.event === event)) continue
+    if (taken.some((other) => other.event === event)) continue
+    if (!childWaitsFor(run, nodeId, event) && !(childMayWaitForAny(run, nodeId) && !isWantedByName(run, event)))
+      continue
     run.signals.delete(id)
     taken.push(signal)
   }
@@ -90,13 +92,25 @@ function childWaitsFor({ spec }: RunState, nodeId: string, event: string): boole
   return Object.hasOwn(spec.pins, nodeId) && spec.pins[nodeId]?.events.includes(event) === true
 }
 
+/** It, or a run under it, is named by a `${path}`, so its waits are not known ahead. */
+function childMayWaitForAny({ spec }: RunState, nodeId: string): boolean {
+  return Object.hasOwn(spec.pins, nodeId) && spec.pins[nodeId]?.floats === true
+}
+
+function isWantedByName(run: RunState, event: string): boolean {
+  return upcoming(run, event).some(({ node }) => node.kind === 'wait_event' || childWaitsFor(run, node.id, event))
+}
+
 /** The waits for that name, and the children that may wait for it, that may yet begin. */
 function upcoming(run: RunState, event: string): Position[] {
   const { ending } = run.head
   const mayFail = !run.ended && (!ending || (ending.status !== 'cancelled' && !ending.abandon))
   return run.plan.positions().filter((position) => {
     const { node, onFailure } = position
-    const waits = node.kind === 'wait_event' ? eventsOf(node).includes(event) : childWaitsFor(run, node.id, event)
+    const waits =
+      node.kind === 'wait_event'
+        ? eventsOf(node).includes(event)
+        : childWaitsFor(run, node.id, event) || childMayWaitForAny(run, node.id)
     return waits && (onFailure ? mayFail : !ending) && mayYetBegin(run, position)
   })
 }

@@ -1,21 +1,15 @@
-/** What the kinds that hold other nodes share: opening members, taking in their ends, and joining. */
+/** What the kinds that hold other nodes share: opening members, and joining them. */
 import { expected } from '../../common/invariant.ts'
 import type { JsonObject } from '../../common/json-types.ts'
 import { memberOf, ROOT, type Step } from '../../definition/plan.ts'
 import type { ContainerNode } from '../../definition/types.ts'
 import { type NodeBehaviour, newSpanId, type RunState, revisit, type Transition } from '../context.ts'
-import { concludeStep, openStep, stopStep, updateFrame } from '../frames.ts'
-import { failure, isFailure, runsMembersApart, stoppedOutcome } from '../outcomes.ts'
+import { concludeStep, openStep, updateFrame } from '../frames.ts'
+import { failure, runsMembersApart, stoppedOutcome } from '../outcomes.ts'
 import { keptFor, keptOutcome } from '../rerun/kept.ts'
-import { frameOf, indexOf, iterates } from '../state/lookup.ts'
-import type { Frame, Outcome, Progress, StepState, Stop } from '../state/types.ts'
-import { bytesOf } from '../state/values.ts'
-
-type Container = Step<ContainerNode>
-
-export function progressOf({ progress }: StepState): Progress {
-  return expected(progress, 'the progress of a container')
-}
+import { frameOf, iterates } from '../state/lookup.ts'
+import type { Frame, Outcome, Progress, StepState } from '../state/types.ts'
+import { type Container, memberEnded, passesFailureUp, progressOf, stopMembers, toleranceOf } from './decide.ts'
 
 export function openContainer(tx: Transition, step: Container, members: number, more?: Partial<Progress>): void {
   // Inside items and rounds a container's span id follows from its key, since its frame does not stay.
@@ -43,43 +37,6 @@ export function hasLiveMembers({ frameIndex }: RunState, { key }: Container): bo
   return frameIndex.liveMembers.get(key).size > 0
 }
 
-function stopMembers(tx: Transition, { key }: Container, stop: Stop): void {
-  for (const member of [...tx.run.frameIndex.liveMembers.get(key)]) stopStep(tx, tx.run.plan.step(member), stop)
-}
-
-/** How many members may fail with the container still succeeding. */
-function toleranceOf(node: ContainerNode, { total }: Progress): number {
-  const tolerate = ('tolerate' in node && node.tolerate) || { count: 0 }
-  // Rounded first, or 0.7% of 1,000 would come to 6.
-  return 'count' in tolerate ? tolerate.count : Math.floor(Number(((total * tolerate.percent) / 100).toFixed(6)))
-}
-
-function memberEnded(tx: Transition, step: Container, member: Step, state: StepState): void {
-  const { node } = step
-  const before = frameOf(tx.run, step)
-  const progress = { ...progressOf(before) }
-  const undecided = !progress.halted && progress.winner === undefined && (before.stop ?? 'drain') === 'drain'
-  progress.ended++
-  progress.bytes += bytesOf(state.output) + bytesOf(state.error) + (state.progress?.bytes ?? 0)
-  if (state.stopped) progress.cutShort = true
-  if (node.kind === 'sequence' && state.status !== 'skipped') progress.last = indexOf(member)
-  if (state.error && isFailure(member.position, state) && progress.winner === undefined) {
-    progress.failed++
-    const halts = undecided && state.halts === true && progress.failed > toleranceOf(node, progress)
-    const cause = state.cause ?? { key: member.key, timedOut: state.status === 'timed_out' || undefined }
-    if (halts || !progress.failure) progress.failure = { ...cause, error: state.error }
-    if (halts) progress.halted = true
-  }
-  const named = node.kind === 'parallel' && state.status === 'succeeded' && node.ends_with?.includes(member.node.id)
-  const wins = undecided && !progress.halted && (state.endsRun || named)
-  if (wins) progress.winner = indexOf(member)
-  updateFrame(tx.run, step, { progress, ...(wins && { endsRun: state.endsRun, dueAt: undefined }) })
-  revisit(tx, step)
-  if (progress.rejoins !== undefined) return
-  if (wins) stopMembers(tx, step, 'cancel')
-  else if (undecided && progress.halted) stopMembers(tx, step, 'drain')
-}
-
 export const containerBehaviour: Pick<NodeBehaviour<ContainerNode>, 'stop' | 'memberEnded'> = {
   memberEnded,
   stop(tx, step, { stop }) {
@@ -90,14 +47,14 @@ export const containerBehaviour: Pick<NodeBehaviour<ContainerNode>, 'stop' | 'me
 }
 
 /** How a container ends whose members all have. */
-export function joinedOutcome(run: RunState, { node, position }: Container, frame: Frame): Outcome {
+export function joinedOutcome(run: RunState, step: Container, frame: Frame): Outcome {
+  const { node, position } = step
   const progress = progressOf(frame)
   const { failure: first, halted, winner, failed, opened, ended, total, cutShort } = progress
   const apart = runsMembersApart(position)
   if (first && halted) {
     const { error, ...cause } = first
-    // Under `continue`, only a member that says `fail_run` can have halted it.
-    return { status: 'failed', error, cause, halts: (apart && node.on_error === 'continue') || undefined }
+    return { status: 'failed', error, cause, halts: passesFailureUp(step) || undefined }
   }
   const finished = frame.stop === 'drain' && (winner !== undefined || (opened === total && !cutShort))
   if (frame.stop && !finished) return { ...stoppedOutcome(run, position), endsRun: undefined }

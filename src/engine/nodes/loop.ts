@@ -8,14 +8,8 @@ import { failure, renderFailure } from '../outcomes.ts'
 import { hasKeptSteps } from '../rerun/kept.ts'
 import { scopeAt } from '../scope.ts'
 import type { Progress } from '../state/types.ts'
-import {
-  closeContainer,
-  containerBehaviour,
-  hasLiveMembers,
-  openContainer,
-  openMember,
-  progressOf,
-} from './container.ts'
+import { closeContainer, containerBehaviour, hasLiveMembers, openContainer, openMember } from './container.ts'
+import { progressOf } from './decide.ts'
 import { iterationResults } from './iteration-results.ts'
 
 export const loop: NodeBehaviour<LoopNode> = {

@@ -2,7 +2,7 @@ import { memberOf, ROOT, type Step } from '../../definition/plan.ts'
 import { render } from '../../definition/template.ts'
 import type { SequenceNode } from '../../definition/types.ts'
 import { type Fields, type NodeBehaviour, type RunState, record, type Transition } from '../context.ts'
-import { renderFailure } from '../outcomes.ts'
+import { isCancelled, renderFailure } from '../outcomes.ts'
 import { outputOf, scopeAt } from '../scope.ts'
 import { hasMore } from '../state/frame-index.ts'
 import { stateOf } from '../state/lookup.ts'
@@ -14,8 +14,8 @@ import {
   joinedOutcome,
   openContainer,
   openMember,
-  progressOf,
 } from './container.ts'
+import { progressOf } from './decide.ts'
 
 /** A definition's top-level steps are a sequence too. */
 export const sequence: NodeBehaviour<SequenceNode> = {
@@ -25,8 +25,7 @@ export const sequence: NodeBehaviour<SequenceNode> = {
   advance(tx, step, frame) {
     if (hasLiveMembers(tx.run, step)) return
     const { opened, total, winner } = progressOf(frame)
-    if (winner !== undefined && opened < total && (frame.stop ?? 'drain') === 'drain')
-      return openMember(tx, step, { skip: true })
+    if (winner !== undefined && opened < total && !isCancelled(frame.stop)) return openMember(tx, step, { skip: true })
     if (!hasMore(frame)) return closeContainer(tx, step, outcomeOf(tx, step, frame))
     if (step.key === ROOT) moveCursor(tx, step, opened)
     openMember(tx, step)

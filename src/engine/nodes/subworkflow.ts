@@ -18,7 +18,7 @@ import { endStep } from '../frames.ts'
 import { failure, isFirmer, stopError } from '../outcomes.ts'
 import { keptFor } from '../rerun/kept.ts'
 import { inputAt, scopeAt } from '../scope.ts'
-import type { Child, LeftByChild, Outcome, Signal, Stop } from '../state/types.ts'
+import type { Child, LeftByOther, Outcome, Signal, Stop } from '../state/types.ts'
 
 export interface ChildEnd extends Totals {
   status: Exclude<RunStatus, 'running'>
@@ -28,7 +28,7 @@ export interface ChildEnd extends Totals {
   error?: string
   errorClass?: ErrorClass
   signals?: Signal[]
-  notUndone?: LeftByChild[]
+  notUndone?: LeftByOther[]
 }
 
 export const subworkflow: NodeBehaviour<SubworkflowNode> = {
@@ -91,7 +91,7 @@ export function childEnded(tx: Transition, key: string, end: ChildEnd): void {
   if (!child) return
   run.head.descendants += end.runs
   if (!run.ended) {
-    for (const left of end.notUndone ?? []) run.leftByChildren.push({ ...left, step_key: `${key}/${left.step_key}` })
+    for (const left of end.notUndone ?? []) run.leftByOthers.push({ ...left, step_key: `${key}/${left.step_key}` })
     if (absorbTotals(tx, child, end)) reportTotals(tx)
     for (const [index, { event, payload, at }] of (end.signals ?? []).entries()) {
       run.signals.set(`${key}:${index}`, { event, payload: run.values.put(payload), at, lent: run.spec.depth > 0 })

@@ -5,15 +5,8 @@ import type { NodeBehaviour } from '../context.ts'
 import { endStep } from '../frames.ts'
 import { scopeAt } from '../scope.ts'
 import { hasMore } from '../state/frame-index.ts'
-import {
-  branchOf,
-  closeContainer,
-  containerBehaviour,
-  hasLiveMembers,
-  openContainer,
-  openMember,
-  progressOf,
-} from './container.ts'
+import { branchOf, closeContainer, containerBehaviour, hasLiveMembers, openContainer, openMember } from './container.ts'
+import { progressOf } from './decide.ts'
 import { outputOfLast } from './sequence.ts'
 
 export const switchNode: NodeBehaviour<SwitchNode> = {

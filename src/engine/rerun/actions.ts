@@ -136,7 +136,7 @@ function* stepsIn(retry: Retry, past: PastStep): Generator<PastStep> {
   const apart = runsMembersApart(step.position)
   const haltStands = passed && step.position.top < from && (state.stopped || (progress.halted && apart))
   const winner = progress.winner === undefined || !apart ? undefined : memberOf(step, progress.winner)
-  const rejoined = haltStands || (winner !== undefined && winnerStands(retry, winner))
+  const rejoined = haltStands || (winner !== undefined && hasWon(run, past, winner) && winnerStands(retry, winner))
   const settled = past.settled || haltStands
   if (rejoined) yield { ...past, passed: true, rejoined, settled }
   const { kind } = step.node
@@ -148,6 +148,13 @@ function* stepsIn(retry: Retry, past: PastStep): Generator<PastStep> {
     if (lost && rejoined) yield { step: member, state: { status: 'skipped', stopped: true }, passed: true, settled }
     else yield* stepsIn(retry, { step: member, state: memberState, passed: wentPast, settled })
   }
+}
+
+/** An `end_when` makes a winner of a branch that is still under way, and may yet be cancelled or fail. */
+function hasWon(run: RunState, { step, state }: PastStep, winner: Step): boolean {
+  for (const [member, { stopped }] of reachedMembers(run, step, state))
+    if (member.key === winner.key) return !stopped && !state.progress?.halted
+  return false
 }
 
 function winnerStands({ from, undoneAtEnd, repeats }: Retry, winner: Step): boolean {

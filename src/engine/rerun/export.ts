@@ -13,6 +13,7 @@ import { readState } from '../shared-state.ts'
 import { stateOf } from '../state/lookup.ts'
 import type { RetryOptions } from '../state/types.ts'
 import { load } from '../state/values.ts'
+import { notUndone } from '../views/run.ts'
 import { type PastStep, type RetryAction, retryActions } from './actions.ts'
 import type { CopiedStep, Copy, HandoverPage } from './import.ts'
 import { itemsFingerprint, keptFor, natureOf } from './kept.ts'
@@ -41,7 +42,11 @@ function* copies(run: RunState, options: RetryOptions): Generator<() => Copy> {
   if (state) yield () => ({ state: readState(run.values, state) })
   const listed = new Set<string>()
   const answeredBefore = new Set<string | undefined>()
+  /** The steps that a retry runs again, or whose compensation it may. */
+  const takenUp = new Set<string>()
   for (const [past, action] of retryActions(run, options)) {
+    const mayUndo = past.step.position.compensation && !past.state.undone && past.state.status !== 'skipped'
+    if (action !== 'keep' || mayUndo) takenUp.add(past.step.key)
     if (action === 'redo') answeredBefore.add(past.state.event)
     if (action === 'redo') continue
     for (const container of action === 'resume' ? [] : containersAround(past.step)) {
@@ -54,6 +59,10 @@ function* copies(run: RunState, options: RetryOptions): Generator<() => Copy> {
       listed.add(past.step.key)
       yield () => ({ step: copyKeptContainer(run, past, options) })
     }
+  }
+  for (const left of notUndone(run)) {
+    const isTakenUp = left.step_key.split('/').some((_, end, parts) => takenUp.has(parts.slice(0, end + 1).join('/')))
+    if (!isTakenUp) yield () => ({ left })
   }
   // A wait that is to wait again must not be ended by a second click of the signal that it took before.
   for (const signal of run.signals.values()) {
@@ -79,7 +88,7 @@ function copyStep(
   // Whether a single step's failure is passed over is for the retry's own version to say.
   const whole = {
     halts: (step.position.members.length > 0 && halts) || undefined,
-    stopped: (status === 'skipped' && stopped) || undefined,
+    stopped: ((status === 'skipped' || step.position.members.length > 0) && stopped) || undefined,
   }
   return { ...past, startedAt, outcome: { ...outcome, ...whole } }
 }

@@ -5,12 +5,12 @@ import type { StepError } from '../../wire/steps.ts'
 import { type RunState, requestEnd, type Transition } from '../context.ts'
 import { askForSlot } from '../controls.ts'
 import { mergeState } from '../shared-state.ts'
-import type { Kept, Signal } from '../state/types.ts'
+import type { Kept, LeftByOther, Signal } from '../state/types.ts'
 import type { Ref } from '../state/values.ts'
 import { hasMatch } from './kept.ts'
 
 export type CopiedStep = Kept<Json, StepError>
-export type Copy = { step: CopiedStep } | { state: JsonObject } | { signal: Signal }
+export type Copy = { step: CopiedStep } | { state: JsonObject } | { signal: Signal } | { left: LeftByOther }
 
 export interface HandoverPage {
   parcels: Copy[]
@@ -30,6 +30,7 @@ export function importPage(tx: Transition, cursor: number, page: HandoverPage | 
   }
   for (const [index, copy] of (page?.parcels ?? []).entries()) {
     if ('step' in copy) keep(run, copy.step)
+    else if ('left' in copy) run.leftByOthers.push(copy.left)
     else if ('state' in copy) run.head.state = mergeState(run.values, undefined, copy.state, jsonBytes(copy.state))
     else run.signals.set(`kept:${cursor + index}`, { ...copy.signal, payload: run.values.put(copy.signal.payload) })
   }

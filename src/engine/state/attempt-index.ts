@@ -1,4 +1,5 @@
-import type { Plan } from '../../definition/plan.ts'
+import { isWork, type Plan, type Position } from '../../definition/plan.ts'
+import { isRendered } from '../../definition/rendered-fields.ts'
 import { poolOf } from './attempt-rules.ts'
 import { Groups } from './groups.ts'
 import type { LiveAttempt } from './types.ts'
@@ -22,7 +23,7 @@ export class AttemptIndex {
   /** By pool, how many attempts are in those groups. */
   readonly offered = new Map<string, number>()
   readonly byRateKey = new Groups<ReadyGroup>()
-  /** By the id of a `foreach`, how many first steps of its items wait for nothing but a worker. */
+  /** By the id of a `foreach`, how many first steps of its items wait for nothing but a worker, all of one pool. */
   readonly unclaimed = new Map<string, number>()
   held = 0
   readonly #plan: Plan
@@ -85,9 +86,27 @@ export class AttemptIndex {
     ) {
       const container = position.parent.node
       if (container.kind === 'sequence' && position.order > 0) return
-      if (container.kind === 'foreach') add(this.unclaimed, container.id, change)
+      if (container.kind === 'foreach' && beginsInOnePool(position)) add(this.unclaimed, container.id, change)
     }
   }
+}
+
+const onePool = new WeakMap<Position, boolean>()
+
+/** Otherwise items that wait for one pool would keep later ones from another. */
+function beginsInOnePool(body: Position): boolean {
+  const known = onePool.get(body)
+  if (known !== undefined) return known
+  const pools = new Set(firstPools(body))
+  const isOne = pools.size <= 1 && ![...pools].some(isRendered)
+  onePool.set(body, isOne)
+  return isOne
+}
+
+function firstPools(position: Position): (string | undefined)[] {
+  const { node, members } = position
+  if (isWork(position)) return ['pool' in node ? node.pool : undefined]
+  return (node.kind === 'sequence' ? members.slice(0, 1) : members).flatMap(firstPools)
 }
 
 function add(counts: Map<string, number>, name: string, change: number): void {

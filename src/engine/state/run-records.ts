@@ -13,7 +13,7 @@ import type {
   Head,
   Iteration,
   Kept,
-  LeftByChild,
+  LeftByOther,
   LiveAttempt,
   LostCharge,
   Signal,
@@ -71,7 +71,7 @@ export class RunRecords {
 
   readonly undo: PagedList<Undo>
   readonly undone: PagedList<Undone>
-  readonly leftByChildren: PagedList<LeftByChild>
+  readonly leftByOthers: PagedList<LeftByOther>
   readonly childIds: PagedList<string>
   /** Children that were stopped before they began, after their step had ended. */
   readonly unborn: PagedList<string>
@@ -104,7 +104,7 @@ export class RunRecords {
     this.attemptIndex = new AttemptIndex(plan)
     this.undo = new PagedList(this.lists, values, 'undo')
     this.undone = new PagedList(this.lists, values, 'undone')
-    this.leftByChildren = new PagedList(this.lists, values, 'left')
+    this.leftByOthers = new PagedList(this.lists, values, 'left')
     this.childIds = new PagedList(this.lists, values, 'children')
     this.unborn = new PagedList(this.lists, values, 'unborn')
     this.kept = new PagedList(this.lists, values, 'kept')

@@ -170,6 +170,8 @@ export interface Progress {
   failure?: Cause & { error: Ref<StoredError> }
   /** A member's failure has failed the container. */
   halted?: boolean
+  /** The container around it has already counted that failure. */
+  failurePassedUp?: boolean
   /** The member whose end ended the container early, by `ends_with` or `end_when`. */
   winner?: number
   /** A retry is joining it again as it ended, with this many members begun. None of them stops another. */
@@ -320,8 +322,8 @@ export interface Undone extends Pick<Outcome, 'error' | 'unknown'> {
   undoFor?: string
 }
 
-/** What a run under this one did not undo. */
-export type LeftByChild = CompensationOutcome & { run_id: string }
+/** What a run under this one, or one that it retries, did not undo. */
+export type LeftByOther = CompensationOutcome & { run_id: string }
 
 /** What a retry takes over for one step key. With no `outcome`, the step runs again. */
 export interface Kept<Output = Ref<Json>, Error = Outcome['error']>

@@ -12,6 +12,7 @@ import { bytesOf, load } from '../state/values.ts'
 import { briefError, correlationOf, parentSpanOf } from './run.ts'
 
 const MAX_PRIOR_OUTPUT_BYTES = 1024 * 1024
+const MAX_PRIOR_BYTES = 3 * MAX_PRIOR_OUTPUT_BYTES
 
 export interface Prior {
   steps: JsonObject
@@ -70,12 +71,13 @@ export function priorOf(run: RunState, shown: 'results' | 'statuses' | 'nothing'
       ...Object.fromEntries(branches.map((branch) => [branch.node.id, brief(branch)])),
     }
   }
-  const view = (position: Position): JsonObject => {
-    if (shown === 'statuses') return { status: stateAt(position).status }
-    return outputBytes > MAX_PRIOR_OUTPUT_BYTES
-      ? brief(position)
-      : JSON.parse(JSON.stringify(viewStep(run, stepAt(position), stateAt(position))))
+  const priorBy = (view: (position: Position) => JsonObject): Prior => {
+    const steps = Object.fromEntries(ended.map((position) => [position.node.id, view(position)]))
+    return { steps, bytes: jsonBytes(steps) }
   }
-  const steps = Object.fromEntries(ended.map((position) => [position.node.id, view(position)]))
-  return { steps, bytes: jsonBytes(steps) }
+  if (shown !== 'results') return priorBy((position) => ({ status: stateAt(position).status }))
+  if (outputBytes > MAX_PRIOR_OUTPUT_BYTES) return priorBy(brief)
+  const whole = priorBy((position) => JSON.parse(JSON.stringify(viewStep(run, stepAt(position), stateAt(position)))))
+  // A container shows each output more than once, and so again at each level.
+  return whole.bytes > MAX_PRIOR_BYTES ? priorBy(brief) : whole
 }

@@ -6,7 +6,7 @@ import type { StepError } from '../../wire/steps.ts'
 import { costCeiling } from '../ceilings.ts'
 import type { RunState } from '../context.ts'
 import { readState } from '../shared-state.ts'
-import type { LeftByChild, Outcome, Spec } from '../state/types.ts'
+import type { LeftByOther, Outcome, Spec } from '../state/types.ts'
 import { load } from '../state/values.ts'
 import { runDeadline } from '../time.ts'
 import { waitingOn } from './waiting-on.ts'
@@ -85,12 +85,12 @@ export function viewRun(run: RunState, withValues = true): Run {
     view.output = run.status === 'succeeded' ? load(run.values, run.frames.get(ROOT)?.output) : undefined
     view.state = run.head.state && readState(run.values, run.head.state)
   }
-  if (run.undone.length + run.leftByChildren.length > 0) view.compensations = compensationsOf(run)
+  if (run.undone.length + run.leftByOthers.length > 0) view.compensations = compensationsOf(run)
   return view
 }
 
 /** What the parent must show as well: the steps of this tree that are in doubt, or whose compensation failed. */
-export function notUndone(run: RunState): LeftByChild[] {
+export function notUndone(run: RunState): LeftByOther[] {
   return compensationsOf(run).flatMap((outcome) =>
     outcome.status === 'succeeded' ? [] : [{ run_id: run.spec.id, ...outcome }],
   )
@@ -98,7 +98,7 @@ export function notUndone(run: RunState): LeftByChild[] {
 
 function compensationsOf(run: RunState): CompensationOutcome[] {
   const own = [...run.undone]
-  const left = [...run.leftByChildren].slice(0, COMPENSATIONS_SHOWN)
+  const left = [...run.leftByOthers].slice(0, COMPENSATIONS_SHOWN)
   const room = COMPENSATIONS_SHOWN - left.length
   if (own.length > room) own.sort((a, b) => Number(!a.error && !a.inDoubt) - Number(!b.error && !b.inDoubt))
   const outcomes = own.slice(0, room).map(

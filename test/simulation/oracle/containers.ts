@@ -51,7 +51,9 @@ export class Container {
   failedBy: End | undefined
   /** The index of the member that ended it early, by `ends_with` or `end_when`. */
   winner: number | undefined
-  failures = 0
+  endsRun = false
+  /** The indices of the members that have failed, or are certain to. */
+  readonly #failed = new Set<number>()
   readonly #scopes: Scopes
 
   constructor(step: Step<ContainerNode>, scopes: Scopes) {
@@ -59,12 +61,12 @@ export class Container {
     this.#scopes = scopes
   }
 
-  get isDecided(): boolean {
-    return this.failedBy !== undefined || this.winner !== undefined
+  get failures(): number {
+    return this.#failed.size
   }
 
-  get endsRun(): boolean {
-    return this.members[this.winner ?? -1]?.endsRun === true
+  get isDecided(): boolean {
+    return this.failedBy !== undefined || this.winner !== undefined
   }
 
   /** How many items may fail. Unset without `tolerate`. */
@@ -110,13 +112,19 @@ export class Container {
 
   /** `decides` is false for a member that ended after the container's fate was settled. */
   add(index: number, end: End, decides: boolean): void {
-    const { node } = this.step
     this.members[index] = end
-    if (end.failed) this.failures++
-    if (!decides) return
+    if (decides) this.decide(index, end)
+    else if (end.failed) this.#failed.add(index)
+  }
+
+  /** A failure that passes up, and an `end_when`, count as soon as they are certain. */
+  decide(index: number, end: End): void {
+    const { node } = this.step
+    if (end.failed) this.#failed.add(index)
     if (end.failsHolder && this.failures > (this.tolerance ?? 0)) this.failedBy = end
     const isNamed = node.kind === 'parallel' && node.ends_with?.includes(memberOf(this.step, index).node.id)
     if (end.endsRun || (isNamed && end.result.status === 'succeeded')) this.winner = index
+    this.endsRun = end.endsRun === true
   }
 
   /** How it ends if nothing outside it interferes. Unset while it has members to run. */

@@ -156,7 +156,8 @@ export class Reading {
     const interruption = this.#interruptionOf(step)
     const holder = this.#holderOf(step)
     this.scopes.results.set(step.key, end.result)
-    const lost = holder?.winner !== undefined && (interruption !== 'outrun' || end.cut)
+    const lost =
+      holder?.winner !== undefined && holder.winner !== indexOf(step) && (interruption !== 'outrun' || end.cut)
     if (lost || (end.cut && isKept && before?.scopes.stopped.has(step.key))) this.scopes.stopped.add(step.key)
     const seq = lastUndoSeq(this.#record, step, entry.seq)
     const close = (): void => {
@@ -227,13 +228,23 @@ export class Reading {
       const isTolerated = decides && holder.failures <= holder.tolerance
       this.halfDone.push({ step, reason: 'tolerated', owner: isTolerated ? owner : undefined })
     }
-    if (!decides) return
+    if (decides) this.#followDecision(holder)
+  }
+
+  #followDecision(holder: Container): void {
+    const owner = holder.step.key
+    const outer = this.#holderOf(holder.step)
+    const failure = holder.passesFailureOn ? holder.failedBy : undefined
+    if (outer && !outer.isDecided && (failure || holder.endsRun)) {
+      outer.decide(indexOf(holder.step), failure ?? { ...ended(SKIPPED), endsRun: true })
+      this.#followDecision(outer)
+    }
     if (holder.failedBy && !holder.passesFailureOn)
       this.halfDone.push({ step: holder.step, reason: 'continued', owner })
     if (holder.winner === undefined || !['parallel', 'foreach'].includes(holder.step.node.kind)) return
     for (let index = 0; index < holder.size; index++) {
       const member = memberOf(holder.step, index)
-      if (this.scopes.results.has(member.key)) continue
+      if (index === holder.winner || this.scopes.results.has(member.key)) continue
       this.halfDone.push({
         step: member,
         reason: 'stopped',
