@@ -60,6 +60,7 @@ export function upgradeRun(old: Format1, plan: Plan, values: Values): { spec: Sp
     if (container?.status !== 'running') continue
     frames.set(key, { status: 'running', startedAt: createdAt, stop: container.progress?.halted ? 'drain' : undefined })
   }
+  if (head.draining || head.ending) markDraining(frames)
   const root = rootFrame(old, plan, frames)
   const charges = table<number>('charges').map(([token, cost]): [string, unknown] => [
     token,
@@ -76,7 +77,6 @@ export function upgradeRun(old: Format1, plan: Plan, values: Values): { spec: Sp
       frames: [...(root ? [[ROOT, { ...root, output }] as RecordChanges[number]] : []), ...frames],
       attempts,
       children,
-      charges,
       lists: [
         ...lists,
         ...recordsOfList(
@@ -88,7 +88,9 @@ export function upgradeRun(old: Format1, plan: Plan, values: Values): { spec: Sp
           table('signalIds').map(([id]) => fingerprint(id)),
         ),
       ],
-      ...Object.fromEntries(['holds', 'refusals', 'signals', 'unanswered'].map((name) => [name, table(name)])),
+      signals: table('signals'),
+      unanswered: table('unanswered'),
+      ...(head.phase !== 'ended' && { charges, holds: table('holds'), refusals: table('refusals') }),
     },
   }
 }
@@ -120,6 +122,14 @@ function upgradeSteps(
         frames.set(memberOf(step, index).key, branch)
   }
   return frames
+}
+
+/** Format 1 noted a stop only in the head. Members that it gave up left no mark, so no container may count as complete. */
+function markDraining(frames: Map<string, Frame>): void {
+  for (const [key, frame] of frames) {
+    if (frame.status !== 'running') continue
+    frames.set(key, { ...frame, stop: 'drain', progress: frame.progress && { ...frame.progress, cutShort: true } })
+  }
 }
 
 function rootFrame({ spec, head }: Format1, plan: Plan, frames: Map<string, Frame>): Frame | undefined {
