@@ -18,31 +18,50 @@ import type { CopiedStep, Copy, HandoverPage } from './import.ts'
 import { itemsFingerprint, keptFor, natureOf } from './kept.ts'
 
 const COPIES_PER_PAGE = 5_000
+/** Cursors count from here. A lower one was given by 0.1.0, which listed the steps in another order. */
+const FIRST_CURSOR = 2 ** 32
 
 export function handOver(run: RunState, options: RetryOptions, cursor: number): HandoverPage {
   const parcels: Copy[] = []
+  const first = [...stateAndSignals(run, options)]
+  // Both orders begin alike. A step that is copied twice is kept once, but a signal would count twice.
+  const from = cursor >= FIRST_CURSOR ? cursor - FIRST_CURSOR : Math.min(cursor, first.length)
   let position = 0
   let bytes = 0
-  for (const makeCopy of copies(run, options)) {
-    if (position++ < cursor) continue
-    const copy = makeCopy()
-    parcels.push(copy)
-    bytes += jsonBytes(copy)
-    if (bytes >= MAX_VALUE_BYTES || parcels.length >= COPIES_PER_PAGE) return { parcels, next: position }
+  for (const copies of [first, steps(run, options)]) {
+    for (const makeCopy of copies) {
+      if (position++ < from || !makeCopy) continue
+      const copy = makeCopy()
+      parcels.push(copy)
+      bytes += jsonBytes(copy)
+      if (bytes >= MAX_VALUE_BYTES || parcels.length >= COPIES_PER_PAGE)
+        return { parcels, next: FIRST_CURSOR + position }
+    }
   }
   if (options.recount || options.max_cost_usd !== undefined) return { parcels }
   return { parcels, cost: { spentUsd: costSoFar(run), maxUsd: run.head.maxCost, unpriced: run.head.unpriced } }
 }
 
-/** Everything to hand over, in a fixed order. A copy's values are loaded only when it is made. */
-function* copies(run: RunState, options: RetryOptions): Generator<() => Copy> {
+/** A copy's values are loaded only when it is made. A signal that is left out still has its position. */
+function* stateAndSignals(run: RunState, options: RetryOptions): Generator<(() => Copy) | undefined> {
   const restart = options.from_step === undefined ? undefined : run.frames.get(options.from_step)
   const state = restart ? restart.stateBefore : run.head.state
   if (state) yield () => ({ state: readState(run.values, state) })
-  const listed = new Set<string>()
+  if (run.signals.size === 0) return
+  // A wait that is to wait again must not be ended by a second click of the signal that it took before.
   const answeredBefore = new Set<string | undefined>()
+  for (const [past, action] of retryActions(run, options)) if (action === 'redo') answeredBefore.add(past.state.event)
+  for (const signal of run.signals.values()) {
+    if (isGivenBack(run, signal)) continue
+    yield answeredBefore.has(signal.event)
+      ? undefined
+      : () => ({ signal: { ...signal, payload: run.values.get(signal.payload) } })
+  }
+}
+
+function* steps(run: RunState, options: RetryOptions): Generator<() => Copy> {
+  const listed = new Set<string>()
   for (const [past, action] of retryActions(run, options)) {
-    if (action === 'redo') answeredBefore.add(past.state.event)
     if (action === 'redo') continue
     for (const container of action === 'resume' ? [] : containersAround(past.step)) {
       if (listed.has(container.key)) continue
@@ -54,11 +73,6 @@ function* copies(run: RunState, options: RetryOptions): Generator<() => Copy> {
       listed.add(past.step.key)
       yield () => ({ step: copyKeptContainer(run, past, options) })
     }
-  }
-  // A wait that is to wait again must not be ended by a second click of the signal that it took before.
-  for (const signal of run.signals.values()) {
-    if (isGivenBack(run, signal) || answeredBefore.has(signal.event)) continue
-    yield () => ({ signal: { ...signal, payload: run.values.get(signal.payload) } })
   }
 }
 
