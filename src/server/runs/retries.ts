@@ -5,11 +5,10 @@ import { definitionFormat } from '../definitions/format.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'
 import { runOf } from './client.ts'
 import { prepareStart } from './prepare.ts'
-import { checkRetry } from './retry-checks.ts'
+import { checkRetry, reviewOf } from './retry-checks.ts'
 
 export async function retryRun(caller: Caller, runId: string, { version, ...options }: RetryRequest): Promise<Run> {
   const { platform } = caller
-  const source = runOf(platform, runId)
   const id = retryIdOf(runId)
   const existing = await runOf(platform, id)
     .result({ ...scopeOf(caller), waitMs: 0 })
@@ -17,7 +16,7 @@ export async function retryRun(caller: Caller, runId: string, { version, ...opti
       if (!isRefusal(error, 'not_found')) throw error
     })
   if (existing) return existing
-  const { run, review } = await source.reviewRetry({ ...scopeOf(caller), options })
+  const { run, review } = await reviewOf(platform, runId, { ...scopeOf(caller), options })
   if (run.parent_run_id) throw new Refusal('conflict', `Run ${runId} is a child; retry its root, ${run.root_run_id}.`)
   if (run.status === 'succeeded' && options.from_step === undefined) {
     throw new Refusal('conflict', `Run ${runId} succeeded; name the step to run again from, with from_step.`)

@@ -5,7 +5,8 @@ import { hasMatch, KEYS_LISTED, type RetryOptions, type RetryReview } from '../.
 import type { Run } from '../../wire/runs.ts'
 import { planOf } from '../definitions/plans.ts'
 import type { Platform } from '../platform/ports.ts'
-import { runOf } from './client.ts'
+import { beingUpgraded } from '../platform/rpc.ts'
+import { type RunCalls, runOf } from './client.ts'
 import { type Prepared, prepareStart } from './prepare.ts'
 import { MAX_TREE_VISITS, walkTree } from './tree.ts'
 
@@ -15,6 +16,17 @@ interface Reviewed {
   run: Run
   review: RetryReview
   target: Prepared | undefined
+}
+
+export async function reviewOf(
+  platform: Platform,
+  runId: string,
+  request: Parameters<RunCalls['reviewRetry']>[0],
+): Promise<Pick<Reviewed, 'run' | 'review'>> {
+  const reviewed = await runOf(platform, runId).reviewRetry(request)
+  // An object that still runs the code of an earlier release says too little to judge by.
+  if (!reviewed.review.kept) throw beingUpgraded()
+  return reviewed
 }
 
 export async function checkRetry(
@@ -54,7 +66,7 @@ async function reviewTree(
   const childrenOf = (parent: Reviewed) =>
     parent.review.children.flatMap((child) => (everyChild || child.options.outputs ? [{ ...child, parent }] : []))
   const whole = await walkTree(childrenOf(root), async ({ key, runId, options, parent }) => {
-    const { run, review } = await runOf(platform, runId).reviewRetry({ options })
+    const { run, review } = await reviewOf(platform, runId, { options })
     const node = parent.target && planOf(parent.target.body).findStep(key)?.node
     const matches =
       !options.redo &&
@@ -67,9 +79,6 @@ async function reviewTree(
     tree.push(child)
     return childrenOf(child)
   })
-  // An object that still runs the code of an earlier release says too little to judge by.
-  if (tree.some(({ review }) => !review.kept))
-    throw new Refusal('unavailable', 'The engine is being upgraded; try again shortly.')
   return { tree, whole }
 }
 
@@ -103,7 +112,7 @@ async function checkEvents(platform: Platform, tree: Reviewed[]): Promise<void> 
     review.keptChildren.map(({ key, runId }) => ({ prefix: `${prefix}${key}/`, runId }))
   const kept = [...tree]
   const whole = await walkTree(tree.flatMap(keptChildrenOf), async ({ prefix, runId }) => {
-    const { run, review } = await runOf(platform, runId).reviewRetry({ options: {} })
+    const { run, review } = await reviewOf(platform, runId, { options: {} })
     const child = { prefix, run, review, target: undefined }
     kept.push(child)
     return keptChildrenOf(child)
