@@ -78,7 +78,11 @@ test('the oldest live tree is the oldest of any definition, and a live retry may
   expect([await oldest('default'), await oldest(undefined)]).toEqual([Infinity, Infinity])
   for (const [n, definition] of ['b', 'a', 'b', 'c'].entries())
     await catalogs.file(summaryOf(n + 2, { definition, createdAt: START_MS + n }))
-  expect([await oldest('default'), await oldest('other'), await oldest(undefined)]).toEqual([START_MS, Infinity, 0])
+  expect([await oldest('default'), await oldest('other'), await oldest(undefined)]).toEqual([
+    START_MS,
+    Infinity,
+    START_MS,
+  ])
   await catalogs.file(summaryOf(9, { retryOf: runId(1) }))
   expect(await oldest('default')).toBe(0)
   await catalogs.file(summaryOf(9, { retryOf: runId(1), status: 'succeeded' }))

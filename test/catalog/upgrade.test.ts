@@ -137,7 +137,7 @@ test('old live runs count for the oldest live tree, before and after their copy'
   const oldest = (project) => oldestLiveTree(catalogs.world.platform, project)
   expect(await oldest('default')).toBeLessThanOrEqual(createdAt(2))
   await catalogs.sweep()
-  expect(await Promise.all(['default', 'brief', undefined].map(oldest))).toEqual([createdAt(2), Infinity, 0])
+  expect(await Promise.all(['default', 'brief', undefined].map(oldest))).toEqual([createdAt(2), Infinity, createdAt(2)])
 })
 
 test.each(['a fresh deployment', 'a finished copy'])(

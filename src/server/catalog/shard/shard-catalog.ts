@@ -97,7 +97,8 @@ export class ShardCatalog implements ShardCatalogCalls {
     const catalogs = this.#directory.all(CATALOGS_AT_ONCE + 1)
     if (catalogs.length > CATALOGS_AT_ONCE) return unknown
     const answers = await mapInParallel(catalogs, (address) => this.#firstLive(address, { complete: false }))
-    return answers.some(({ began }) => began !== undefined) ? unknown : { sealed: this.#isSealed }
+    const times = answers.flatMap(({ began }) => began ?? [])
+    return { began: times.length > 0 ? Math.min(...times) : undefined, sealed: this.#isSealed }
   }
 
   errands(request: RetentionPolicy & { overdueAfter?: string }): FromVolume<SweepWork> {
