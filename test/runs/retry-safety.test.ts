@@ -163,3 +163,14 @@ test('a retry that is cancelled at once can itself be retried, and nothing runs 
   await engine.retry(second)
   expect(keysOf(await engine.serve())).toEqual(['b'])
 })
+
+test('a repeated retry is not answered before an erasure of its user would find it', async () => {
+  const engine = newEngine()
+  const old = await engine.launch([task('a')], {}, { correlation: { user_id: 'ada' } })
+  await engine.serve(failing('a'))
+  const mend = engine.intercept('Catalog.store', lost)
+  for (const _ of ['first', 'repeat']) expect(await refusal(engine.control(old, 'retry'))).toMatchObject({ http: 503 })
+  mend()
+  const { run_id } = await engine.control(old, 'retry')
+  expect((await engine.list('user_id=ada')).map((run) => run.run_id)).toContain(run_id)
+})

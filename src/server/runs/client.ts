@@ -79,7 +79,8 @@ export interface RunCalls {
   exchange(request: Exchange): Promise<Exchanged>
   detail(query: Scoped & DetailQuery): RunDetail
   summary(scoped: Scoped): Run
-  result(query: Scoped & { waitMs: number }): Promise<Run>
+  /** With `listed`, it answers only once the Catalog has the run. */
+  result(query: Scoped & { waitMs: number; listed?: boolean }): Promise<Run>
   journal(query: Scoped & JournalQuery & { waitMs: number }): Promise<JournalPage & { ended: boolean }>
   trace(query: Scoped & { cursor?: string }): Trace
   cancel(request: Scoped & { compensate: boolean }): Promise<Run>

@@ -72,8 +72,9 @@ export class Run implements RunCalls, PlatformObject {
     return this.#current(scoped).summary()
   }
 
-  async result({ waitMs, ...scoped }: Call<'result'>): Answer<'result'> {
+  async result({ waitMs, listed, ...scoped }: Call<'result'>): Answer<'result'> {
     const session = this.#current(scoped)
+    if (listed) await session.catchUp()
     await session.condition.until(() => session.run.ended, this.#holdMs(waitMs))
     return (session.isRetired ? this.#visible(scoped) : session).view()
   }
