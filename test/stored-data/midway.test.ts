@@ -50,6 +50,15 @@ test('compensation goes on through the sealed pages of a foreach, newest first',
   expect((await engine.run(runId)).status).toBe('failed')
 })
 
+test('a run that was paused while it compensated stays paused', async () => {
+  const { engine, runId } = upgraded('paused')
+  expect(await engine.run(runId)).toMatchObject({ paused: true, ending_as: 'failed' })
+  expect(await engine.claim()).toEqual([])
+  await engine.control(runId, 'resume')
+  expect(await engine.serve()).toMatchObject([{ step_key: 'undo' }])
+  expect((await engine.run(runId)).status).toBe('failed')
+})
+
 test('a draining child that had given up a step does not succeed, and a retry runs that step', async () => {
   const { engine, runId, lease } = upgraded('draining')
   await engine.complete(lease)

@@ -75,6 +75,14 @@ await scene('compensating', async () => {
   return { runId, lease: (await claim('flow'))[0] }
 })
 
+await scene('paused', async () => {
+  const runId = await start('flow', [task('a', { compensate: { id: 'undo' } }), task('b')])
+  await send((await claim('flow'))[0], 'complete')
+  await fail((await claim('flow'))[0])
+  await call(`/runs/${runId}/pause`, {})
+  return { runId }
+})
+
 // A failed branch has told the child to drain: a worker holds one of its steps, and the other was given up.
 await scene('draining', async () => {
   const branches = [task('held', { retry: { max_attempts: 2 } }), task('given_up')]

@@ -18,7 +18,8 @@ export function stopLiveWork(tx: Transition): void {
   if (!head.ending || !isFirmer(stop, head.stopped)) return
   if (!head.stopped) announceCancelOn(tx, 'close')
   head.stopped = stop
-  head.paused = undefined
+  // A pause of the compensations stands: a run that 0.1.0 left compensating comes here once more.
+  if (head.phase !== 'compensating') head.paused = undefined
   stopStep(tx, stepAt(plan.root), stop)
   if (head.ending.status === 'succeeded') return
   if (plan.onFailure) stopStep(tx, stepAt(plan.onFailure), stop)
