@@ -10,11 +10,13 @@ import type { Ref } from '../state/values.ts'
 import { hasMatch } from './kept.ts'
 
 export type CopiedStep = Kept<Json, StepError>
-export type Copy = { step: CopiedStep } | { state: JsonObject } | { signal: Signal } | { left: LeftByOther }
+export type Copy = { step: CopiedStep } | { state: JsonObject } | { signal: Signal }
 
 export interface HandoverPage {
   parcels: Copy[]
   next?: number
+  /** On the last page. */
+  left?: LeftByOther[]
   /** On the last page, unless the retry named a new ceiling. */
   cost?: { spentUsd: number; maxUsd?: number; unpriced?: string }
 }
@@ -30,10 +32,10 @@ export function importPage(tx: Transition, cursor: number, page: HandoverPage | 
   }
   for (const [index, copy] of (page?.parcels ?? []).entries()) {
     if ('step' in copy) keep(run, copy.step)
-    else if ('left' in copy) run.leftByOthers.push(copy.left)
     else if ('state' in copy) run.head.state = mergeState(run.values, undefined, copy.state, jsonBytes(copy.state))
     else run.signals.set(`kept:${cursor + index}`, { ...copy.signal, payload: run.values.put(copy.signal.payload) })
   }
+  for (const left of page?.left ?? []) run.leftByOthers.push(left)
   if (page?.cost) {
     run.head.earlierCost = page.cost.spentUsd || undefined
     run.head.maxCost = page.cost.maxUsd
