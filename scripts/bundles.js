@@ -1,9 +1,9 @@
 // How the sources become the files in dist/. Plain JavaScript, so that it runs on Node 20.
 import { createHash } from 'node:crypto'
 import { readFileSync } from 'node:fs'
-import { basename, extname, join } from 'node:path'
+import { basename, extname, join, relative, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { build } from 'esbuild'
+import { build, transform } from 'esbuild'
 import { precompileValidators } from '../src/definition/precompile.js'
 
 const root = fileURLToPath(new URL('..', import.meta.url))
@@ -70,7 +70,7 @@ const importBuiltins = {
 /** The entries share chunks, so that an error class is the same class in all of them. */
 export async function bundleLibrary() {
   const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
-  const { outputFiles } = await build({
+  const { outputFiles, metafile } = await build({
     ...common,
     entryPoints: {
       index: 'src/sdk/index.ts',
@@ -82,11 +82,19 @@ export async function bundleLibrary() {
     // This build holds its WebAssembly, so users do not install the package's 30 MB.
     alias: { 'sql.js': 'sql.js/dist/sql-wasm-inline.js' },
     splitting: true,
+    metafile: true,
     chunkNames: 'chunks/[name]-[hash]',
     platform: 'neutral',
     mainFields: ['module', 'main'],
     target: 'node20',
     external: ['node:*', ...Object.keys(dependencies)],
   })
-  return outputFiles
+  // Chunks of other packages' code, such as the table of prices, are minified. Ours stay readable in stack traces.
+  return Promise.all(
+    outputFiles.map(async ({ path, text }) => {
+      const inputs = Object.keys(metafile.outputs[relative(root, path).replaceAll(sep, '/')].inputs)
+      const isForeign = inputs.length > 0 && inputs.every((input) => input.includes('node_modules/'))
+      return { path, text: isForeign ? (await transform(text, { minify: true, format: 'esm' })).code : text }
+    }),
+  )
 }

@@ -71,7 +71,7 @@ function identify({ begun }: Ledger, description: unknown[]): string {
 }
 
 /** The slot that holds this run, or else the first that no other run has taken. */
-function slotOf({ saved }: Ledger, name: string, id: string): string {
+function keyOf({ saved }: Ledger, name: string, id: string): string {
   for (const [slot, run] of saved) if (run.id === id) return slot
   let ordinal = 0
   while (saved.get(`${name}${ordinal}`)?.id !== undefined) ordinal++
@@ -124,7 +124,7 @@ export class StepProgress {
     this.#name = name
     // Without the input, an attempt that takes its items in another order would get the wrong item's result.
     this.#id = identify(ledger, [name, names.resumeKey ?? comparable(position.state)])
-    this.#slot = slotOf(ledger, name, this.#id)
+    this.#slot = keyOf(ledger, name, this.#id)
     const saved = ledger.saved.get(this.#slot) ?? { position, spending: NOTHING_SPENT, answers: [] }
     const answers = saved.answers.filter(
       ({ refusedInAttempt = step.attempt, refusedInRun = step.runId }) =>

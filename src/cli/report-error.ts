@@ -33,7 +33,7 @@ export function noteProblem({ error, message, file, line, column, waits = [] }: 
   note(position && `${position}: `, styled('red', 'error: '), message)
   const advice = ADVICE[error]
   if (advice) note(advice)
-  if (waits.length > 0) note('Send it to one of these runs, with --step-key and the key beside it:')
+  if (waits.length > 0) note('Name one of these waits, by its run and --step-key:')
   for (const { run_id, step_key } of waits) note(`  ${run_id}  ${step_key ?? '(no wait is open yet)'}`)
 }
 

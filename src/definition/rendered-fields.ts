@@ -2,7 +2,7 @@
 import { RenderError } from '../common/errors.ts'
 import { describeValue } from '../common/json.ts'
 import { MAX_DURATION_MS } from '../common/limits.ts'
-import { renderStrict } from './template.ts'
+import { render } from './template.ts'
 import type { Rendered, Scope } from './types.ts'
 
 const wholeFrom = (least: number, most: number) => ({
@@ -26,14 +26,14 @@ export const isRendered = (value: unknown): value is string => typeof value === 
 export function renderNumber(field: keyof typeof NUMBERS, value: Rendered<number>, scope: () => Scope): number {
   if (typeof value === 'number') return value
   const { rule, fits } = NUMBERS[field]
-  const found = renderStrict(value, scope())
+  const found = render(value, scope())
   if (typeof found === 'number' && fits(found)) return found
   throw new RenderError(`${field}: ${value} must be ${rule}, but is ${describeValue(found)}`)
 }
 
 export function renderName(field: 'pool' | 'definition', value: string, scope: () => Scope): string {
   if (!isRendered(value)) return value
-  const found = renderStrict(value, scope())
+  const found = render(value, scope())
   if (typeof found === 'string' && NAME.test(found)) return found
   throw new RenderError(`${field}: ${value} must be ${NAME_RULE}, but is ${describeValue(found)}`)
 }

@@ -38,6 +38,8 @@ export type Command =
   | { type: 'child_totals'; report: TotalsReport }
   | { type: 'copied'; cursor: number; page: HandoverPage | undefined }
 
+export type CommandOf<Type> = Extract<Command, { type: Type }> & { type: Type }
+
 interface Replies {
   /** With `needs`, nothing was granted: ask again with an `admission`. */
   exchange: Grant & { answers: ReportAnswer[]; needs?: AdmissionNeeds }

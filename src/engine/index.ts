@@ -5,7 +5,7 @@
 export { type Admission, type AdmissionNeeds, type Grant, type LeaseRequest, offeredByPool } from './attempts/leases.ts'
 export { type Reported, UNKNOWN_LEASE } from './attempts/results.ts'
 export { type Charge, type TotalsAnswer, type TotalsReport, totalsReportOf } from './ceilings.ts'
-export type { Command, ReplyTo } from './commands.ts'
+export type { Command, CommandOf, ReplyTo } from './commands.ts'
 export { type Env, MAX_PARSED_BYTES, type RunState } from './context.ts'
 export type { ParentControl } from './controls.ts'
 export type { Effect, WaitEffect } from './effects.ts'

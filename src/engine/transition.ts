@@ -5,7 +5,7 @@ import { admissionNeeds, grantLeases } from './attempts/leases.ts'
 import { leaseFinder } from './attempts/past-leases.ts'
 import { answerOf, applyReported } from './attempts/results.ts'
 import { receiveTotals } from './ceilings.ts'
-import type { Command, ReplyTo } from './commands.ts'
+import type { Command, CommandOf, ReplyTo } from './commands.ts'
 import { type Env, type RunState, requestEnd, type Transition } from './context.ts'
 import { applyParentControl, setPaused, stopRun, takeSlot } from './controls.ts'
 import type { Effect } from './effects.ts'
@@ -31,7 +31,6 @@ export interface Transitioned<Reply> {
   reply: Reply
 }
 
-type CommandOf<Type> = Extract<Command, { type: Type }>
 type Handlers = {
   [Type in Command['type']]: (
     tx: Transition,
@@ -64,7 +63,7 @@ const HANDLERS: Handlers = {
  */
 export function transition<Type extends Command['type']>(
   run: RunState,
-  command: CommandOf<Type> & { type: Type },
+  command: CommandOf<Type>,
   env: Env,
 ): Transitioned<ReplyTo<Type>> {
   const tx: Transition = {

@@ -209,3 +209,10 @@ test('the state does not grow with the rounds that have ended', () => {
   }
   expect(sizeAfter(512) - sizeAfter(256)).toBe(2)
 })
+
+test('signals that no wait will take make room for those that one will', () => {
+  const turn = sequence('turn', [wait('message'), wait('stop', { event: 'stop', accept_parked: false })])
+  const core = begin([task('first'), loop('chat', turn)])
+  for (const n of range(1_001)) expect(core.signal({ id: `s${n}`, event: 'stop' }).outcome).toBe('parked')
+  expect(core.signal({ id: 'message' }).outcome).toBe('parked')
+})

@@ -158,6 +158,18 @@ describe('a retry', () => {
     expect((await engine.run(id)).output).toEqual(['done', 'failed', 'failed', 'skipped'])
   })
 
+  test('is not ended by an end_when that came too late the first time', async () => {
+    const engine = newEngine()
+    const both = parallel('p', [task('a', { end_when: { path: 'input', op: 'eq', value: 1 } }), task('b')])
+    const id = await engine.launch([sequence('try', [both], { on_error: 'continue' }), task('last')], 1)
+    const [a, b] = await engine.claim()
+    await engine.fail(b)
+    await engine.complete(a)
+    await engine.serve(failing('last'))
+    await engine.retry(id)
+    expect(keysOf(await engine.serve())).toEqual(['last'])
+  })
+
   test('keeps a timeout that an earlier retry went past', async () => {
     const engine = newEngine()
     const id = await engine.launch([wait('w', { timeout_ms: MINUTE, on_timeout: 'continue' }), task('last')])

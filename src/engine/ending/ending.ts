@@ -15,9 +15,9 @@ import { hasStepsToUndo } from './undo-list.ts'
 export function stopLiveWork(tx: Transition): void {
   const { head, plan, attempts, children } = tx.run
   const stop = head.ending?.abandon ? 'abandon' : 'cancel'
-  if (!head.ending || !isFirmer(stop, head.stopped)) return
-  if (!head.stopped) announceCancelOn(tx, 'close')
-  head.stopped = stop
+  if (!head.ending || !isFirmer(stop, head.stopSent)) return
+  if (!head.stopSent) announceCancelOn(tx, 'close')
+  head.stopSent = stop
   // A pause of the compensations stands: a run that 0.1.0 left compensating comes here once more.
   if (head.phase !== 'compensating') head.paused = undefined
   stopStep(tx, stepAt(plan.root), stop)

@@ -42,13 +42,19 @@ export function reachOf(run: RunState, event: string): SignalReach {
   return { open, alsoOpen, later, children }
 }
 
+export function mayTakeParked(run: RunState, event: string): boolean {
+  return upcoming(run, event).some(({ node }) => node.kind !== 'wait_event' || node.accept_parked !== false)
+}
+
 /** Whether this run, or a child that it has yet to start, may still wait for that name and key. */
 export function mayWaitFor(run: RunState, event: string, key: string): boolean {
   for (const open of run.frameIndex.waits.get(event)) if (run.frames.get(open)?.wait?.key === key) return true
   return upcoming(run, event).some((position) => {
     const { node } = position
     return (
-      node.kind !== 'wait_event' || /\b(steps|items?|index|iter)\b/.test(node.key) || fixedKeyOf(run, position) === key
+      node.kind !== 'wait_event' ||
+      /(?<![.\w])(steps|items?|index|iter)\b/.test(node.key) ||
+      fixedKeyOf(run, position) === key
     )
   })
 }

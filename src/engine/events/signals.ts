@@ -11,7 +11,7 @@ import { itemsIn } from '../state/paged-list.ts'
 import type { Signal } from '../state/types.ts'
 import { bytesOf, type Ref } from '../state/values.ts'
 import { cancelByEvent } from './cancel-on.ts'
-import { openWaitsFor, reachOf } from './reach.ts'
+import { mayTakeParked, openWaitsFor, reachOf } from './reach.ts'
 
 const MAX_PARKED_SIGNALS = 1_000
 /** A repeated id is recognised among this many of the latest. */
@@ -47,6 +47,7 @@ export function receiveSignal(tx: Transition, command: SignalCommand): SignalAns
   const use = findUse(tx, command)
   if (typeof use !== 'function') return use
   run.signalIds.push(idHash)
+  run.signalIds.forgetPageBefore(run.signalIds.length - IDS_CHECKED)
   for (const [old, { at }] of run.unanswered.entries()) if (now - at >= DAY_MS) run.unanswered.delete(old)
   if (digest !== undefined) run.unanswered.set(digest, { id, at: now })
   return { outcome: use({ event, payload: run.values.put(payload), at: now, lent }) }
@@ -93,7 +94,24 @@ function findUse(
   if (!later)
     return new Refusal('not_found', `Run ${runId} will never wait for the event ${event}.`, { field: 'event' })
   if (run.signals.size < MAX_PARKED_SIGNALS) return (signal) => useOrPark(tx, id, signal)
+  const stale = findStale(run)
+  if (stale !== undefined) {
+    return (signal) => {
+      run.signals.delete(stale)
+      return useOrPark(tx, id, signal)
+    }
+  }
   return new Refusal('conflict', `Run ${runId} already keeps ${MAX_PARKED_SIGNALS} unused signals, the limit.`)
+}
+
+/** The id of the oldest parked signal that nothing will take, such as a late "stop" for a wait that accepts none. */
+function findStale(run: RunState): string | undefined {
+  const wanted = new Set<string>()
+  for (const [id, { event }] of run.signals.entries()) {
+    if (!wanted.has(event) && !mayTakeParked(run, event)) return id
+    wanted.add(event)
+  }
+  return undefined
 }
 
 export function useOrPark(

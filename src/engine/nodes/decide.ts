@@ -5,6 +5,7 @@ import type { ContainerNode } from '../../definition/types.ts'
 import { revisit, type Transition } from '../context.ts'
 import { stopStep, updateFrame } from '../frames.ts'
 import { continuesOnError, isCancelled, isFailure, runsMembersApart } from '../outcomes.ts'
+import { keptFor } from '../rerun/kept.ts'
 import { frameOf, indexOf } from '../state/lookup.ts'
 import type { Frame, Progress, StepState, Stop } from '../state/types.ts'
 import { bytesOf } from '../state/values.ts'
@@ -81,7 +82,8 @@ export function passesFailureUp({ node, position }: Container): boolean {
 /** An `end_when` that held decides every container around it at once, for the same reason. */
 function declareWinner(tx: Transition, step: Container, member: Step, endsRun: boolean | undefined): void {
   const frame = frameOf(tx.run, step)
-  if (!isUndecided(frame)) return
+  // One whose failure a retry keeps had no winner, whatever order its kept members end in now.
+  if (!isUndecided(frame) || keptFor(tx.run, step.key)?.outcome) return
   updateFrame(tx.run, step, { progress: { ...progressOf(frame), winner: indexOf(member) }, endsRun, dueAt: undefined })
   stopOthers(tx, step, member, 'cancel')
   const holder = parentOf(step) as Container | undefined

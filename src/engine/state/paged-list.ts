@@ -63,6 +63,12 @@ export class PagedList<Item> implements ReadonlyList<Item> {
     return this.#records.get(`${this.#name}#${position}`) as Item | undefined
   }
 
+  /** Lets go of the page that ends before `position`. Called at each push, it keeps the state to the latest items. */
+  forgetPageBefore(position: number): void {
+    const name = `${this.#name}@${Math.floor(position / PAGE_ITEMS) - 1}`
+    if (this.#records.get(name)) this.#records.delete(name)
+  }
+
   /** Takes the whole list out of the state. */
   detach(): Ref<Item[]>[] {
     const pages = Array.from(

@@ -105,7 +105,7 @@ export interface Head {
   state?: SharedState
   ending?: Ending
   /** How live work has been told to stop, since the run began to end. */
-  stopped?: Stop
+  stopSent?: Stop
   endedAt?: number
   paused?: boolean
   draining?: boolean

@@ -36,8 +36,8 @@ export interface Notes {
   setAside?: { build: string; reason: string }
 }
 
-/** A message takes the place of an undelivered one in the same slot. */
-export function slotOf(message: Message): string {
+/** A message takes the place of an undelivered one with the same key. */
+export function keyOf(message: Message): string {
   switch (message.type) {
     case 'wait':
       return `wait:${message.waitId}:${message.event}`
@@ -62,7 +62,7 @@ export function slotOf(message: Message): string {
 
 export class Outbox {
   readonly notes: Notes
-  /** By slot. Forgetting one that was delivered can wait for the next commit, which saves a row. */
+  /** By `keyOf`. Forgetting one that was delivered can wait for the next commit, which saves a row. */
   readonly messages = new Records<Posted>()
   /** What the Queue holds for this run, by pool. */
   readonly offers = new Records<{ seq: number; at: number }>()
@@ -77,7 +77,7 @@ export class Outbox {
   }
 
   post(message: Message, now: number): void {
-    this.messages.set(slotOf(message), { ...message, revision: ++this.notes.revision, postedAt: now })
+    this.messages.set(keyOf(message), { ...message, revision: ++this.notes.revision, postedAt: now })
   }
 
   /** Posts a transition's effects, and drops what its command has made pointless. */

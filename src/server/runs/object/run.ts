@@ -1,27 +1,16 @@
 /** The object that is the only authority on one run. Its methods say who may call; the engine says what happens. */
 import { Refusal } from '../../../common/errors.ts'
-import {
-  checkRepeat,
-  createRun,
-  handOver,
-  mayWaitFor,
-  reachOf,
-  reviewRetry,
-  type Start,
-  treeHasEnded,
-} from '../../../engine/index.ts'
+import { handOver, mayWaitFor, reachOf, reviewRetry, type Start, treeHasEnded } from '../../../engine/index.ts'
 import { retryDelayMs } from '../../platform/alarms.ts'
 import type { Scoped } from '../../platform/caller.ts'
 import type { Host, Platform, PlatformObject } from '../../platform/ports.ts'
 import { HOLD_OPEN_MS } from '../../platform/waiting.ts'
 import { journalTopic, noSuchRun, type RunCalls } from '../client.ts'
-import { deliver } from './deliveries.ts'
 import { beginErasure, lifetimeOf, listAsUnfinished } from './erasure.ts'
 import { readDetail, readEntries, readTrace } from './history.ts'
 import { exchange } from './leasing.ts'
-import { RunLog } from './log.ts'
-import { Outbox } from './outbox.ts'
-import { RunSession, TICK } from './session.ts'
+import { isInScope, RunLoader } from './loader.ts'
+import { TICK } from './session.ts'
 
 /** A run that ends within this while its starter waits costs the Catalog one summary in place of two. */
 const UNLISTED_MS = 700
@@ -32,21 +21,19 @@ type Answer<Name extends keyof RunCalls> = ReturnType<RunCalls[Name]>
 export class Run implements RunCalls, PlatformObject {
   readonly #host: Host
   readonly #platform: Platform
-  #log: RunLog
-  #session: RunSession | undefined
-  #loaded = false
+  readonly #loader: RunLoader
 
   constructor(host: Host, platform: Platform) {
     this.#host = host
     this.#platform = platform
-    this.#log = new RunLog(host, platform)
+    this.#loader = new RunLoader(host, platform)
   }
 
   async start({ start, waitMs, ...scoped }: Call<'start'>): Answer<'start'> {
-    const existing = this.#findToRepeat(start, scoped)
+    const existing = this.#loader.findToRepeat(start, scoped)
     // An erasure by subject must find the run at once, so one with a subject is listed at once.
     const delaySummary = waitMs > 0 && start.correlation.user_id === undefined
-    const session = existing ?? this.#create(start)
+    const session = existing ?? this.#loader.create(start)
     if (existing) session.apply(TICK)
     else session.apply({ type: 'begin' }, { delaySummary })
     await session.condition.until(() => session.run.ended, Math.min(waitMs, UNLISTED_MS))
@@ -61,49 +48,49 @@ export class Run implements RunCalls, PlatformObject {
   }
 
   exchange(request: Call<'exchange'>): Answer<'exchange'> {
-    return exchange(this.#visible(request), request)
+    return exchange(this.#loader.visible(request), request)
   }
 
   detail(query: Call<'detail'>): Answer<'detail'> {
-    return readDetail(this.#current(query), query)
+    return readDetail(this.#loader.current(query), query)
   }
 
   summary(scoped: Scoped): Answer<'summary'> {
-    return this.#current(scoped).summary()
+    return this.#loader.current(scoped).summary()
   }
 
   async result({ waitMs, listed, ...scoped }: Call<'result'>): Answer<'result'> {
-    const session = this.#current(scoped)
+    const session = this.#loader.current(scoped)
     if (listed) await session.catchUp()
     await session.condition.until(() => session.run.ended, this.#holdMs(waitMs))
-    return (session.isRetired ? this.#visible(scoped) : session).view()
+    return (session.isRetired ? this.#loader.visible(scoped) : session).view()
   }
 
   async journal(query: Call<'journal'>): Answer<'journal'> {
-    const before = this.#current(query)
+    const before = this.#loader.current(query)
     await before.condition.until(() => before.hasNews(journalTopic(query.after)), this.#holdMs(query.waitMs))
-    const session = this.#visible(query)
+    const session = this.#loader.visible(query)
     return { ...readEntries(session, query), ended: session.run.ended }
   }
 
   trace(query: Call<'trace'>): Answer<'trace'> {
-    return readTrace(this.#current(query), query.cursor)
+    return readTrace(this.#loader.current(query), query.cursor)
   }
 
   async cancel({ compensate, ...scoped }: Call<'cancel'>): Answer<'cancel'> {
-    const session = this.#current(scoped)
+    const session = this.#loader.current(scoped)
     if (!session.run.ended) await session.applyForRouter({ type: 'stop', stop: compensate ? 'cancel' : 'abandon' })
     return session.view()
   }
 
   async pause({ paused, ...scoped }: Call<'pause'>): Answer<'pause'> {
-    const session = this.#visible(scoped)
+    const session = this.#loader.visible(scoped)
     await (paused === undefined ? session.applyForRouter(TICK) : session.applyForRouter({ type: 'pause', paused }))
     return { run: session.view(), children: [...session.run.children.values()].map(({ runId }) => runId) }
   }
 
   async signal(signal: Call<'signal'>): Answer<'signal'> {
-    const session = this.#visible(signal)
+    const session = this.#loader.visible(signal)
     const answer = await session.applyForRouter({ type: 'signal', signal })
     if (answer instanceof Refusal) throw answer
     if ('search' in answer) return answer
@@ -116,27 +103,30 @@ export class Run implements RunCalls, PlatformObject {
   }
 
   signalAnswered({ digest }: Call<'signalAnswered'>): void {
-    this.#find()?.apply({ type: 'signal_answered', digest })
+    this.#loader.find()?.apply({ type: 'signal_answered', digest })
   }
 
   /** A child whose start is still on its way may wait for anything that its parent says it may. */
   reach({ event }: Call<'reach'>): Answer<'reach'> {
-    const session = this.#find()
-    return session ? reachOf(session.run, event) : { later: !this.#log.tombstone, children: [] }
+    const session = this.#loader.find()
+    return session ? reachOf(session.run, event) : { later: !this.#loader.log.tombstone, children: [] }
   }
 
   async deliver({ relayed, ...delivery }: Call<'deliver'>): Answer<'deliver'> {
     const command = { type: 'event', delivery } as const
-    return (relayed ? this.#find()?.applyForObject(command) : this.#find()?.applyForRouter(command)) ?? 'refused'
+    return (
+      (relayed ? this.#loader.find()?.applyForObject(command) : this.#loader.find()?.applyForRouter(command)) ??
+      'refused'
+    )
   }
 
   reviewRetry({ options, ...scoped }: Call<'reviewRetry'>): Answer<'reviewRetry'> {
-    const session = this.#visible(scoped)
+    const session = this.#loader.visible(scoped)
     return { run: session.view(), review: reviewRetry(session.run, options) }
   }
 
   async erase({ subject, ...scoped }: Call<'erase'>): Answer<'erase'> {
-    const session = this.#find()
+    const session = this.#loader.find()
     if (!session || !isInScope(session, scoped)) throw noSuchRun(this.#host.name)
     const { run, outbox, log, condition } = session
     if (run.spec.parent) return { root: run.spec.root.id }
@@ -153,7 +143,7 @@ export class Run implements RunCalls, PlatformObject {
   }
 
   async repair(): Answer<'repair'> {
-    const session = this.#find()
+    const session = this.#loader.find()
     session?.apply(TICK, {
       onAlarm: true,
       amend: (now) => session.outbox.summary ?? session.outbox.post({ type: 'summary' }, now),
@@ -163,155 +153,86 @@ export class Run implements RunCalls, PlatformObject {
   }
 
   async startChild(start: Start): Answer<'startChild'> {
-    const existing = this.#find()
+    const existing = this.#loader.find()
     if (existing && start.child)
       await existing.applyForObject({ type: 'parent_control', control: start.child.steering })
-    else if (!this.#log.tombstone) await this.#create(start).applyForObject({ type: 'begin', child: start.child })
+    else if (!this.#loader.log.tombstone)
+      await this.#loader.create(start).applyForObject({ type: 'begin', child: start.child })
   }
 
   async steer({ unlessBorn, ...control }: Call<'steer'>): Answer<'steer'> {
-    const session = this.#find()
+    const session = this.#loader.find()
     await session?.applyForObject({ type: 'parent_control', control })
     if (session) return 'born'
-    if (!this.#log.tombstone && (control.stop || unlessBorn)) this.#log.wipe()
+    if (!this.#loader.log.tombstone && (control.stop || unlessBorn)) this.#loader.log.wipe()
     return 'unborn'
   }
 
   async childEnded({ key, end }: Call<'childEnded'>): Answer<'childEnded'> {
-    await this.#find()?.applyForObject({ type: 'child_ended', key, end })
+    await this.#loader.find()?.applyForObject({ type: 'child_ended', key, end })
   }
 
   async tally(report: Call<'tally'>): Answer<'tally'> {
-    return this.#find()?.applyForObject({ type: 'child_totals', report }) ?? { stop: 'abandon' }
+    return this.#loader.find()?.applyForObject({ type: 'child_totals', report }) ?? { stop: 'abandon' }
   }
 
   async admit(): Answer<'admit'> {
-    const session = this.#find()
+    const session = this.#loader.find()
     await session?.applyForObject({ type: 'slot_granted' })
     return session && !session.run.ended ? 'running' : 'ended'
   }
 
   async forwardedSignal(signal: Call<'forwardedSignal'>): Answer<'forwardedSignal'> {
-    const session = this.#find()
-    if (!session) return this.#log.tombstone ? 'refused' : 'unstarted'
+    const session = this.#loader.find()
+    if (!session) return this.#loader.log.tombstone ? 'refused' : 'unstarted'
     const answer = await session.applyForObject({ type: 'signal', signal: { ...signal, route: 'nobody', lent: true } })
     return answer instanceof Refusal ? 'refused' : 'taken'
   }
 
   handOver({ options, cursor }: Call<'handOver'>): Answer<'handOver'> {
-    const run = this.#find()?.run
+    const run = this.#loader.find()?.run
     const page = run && handOver(run, options, cursor)
     run?.releaseMemory()
     return page
   }
 
   mayWait({ event, key }: Call<'mayWait'>): boolean {
-    const run = this.#find()?.run
+    const run = this.#loader.find()?.run
     return run !== undefined && mayWaitFor(run, event, key)
   }
 
   async eraseUnder({ period }: Call<'eraseUnder'> = {}): Answer<'eraseUnder'> {
-    const session = this.#find()
+    const session = this.#loader.find()
     await session?.applyForObject(TICK, (now) =>
       beginErasure(session.run, session.outbox, period ?? lifetimeOf(session.run, now), now),
     )
-    return this.#find() === undefined
+    return this.#loader.find() === undefined
   }
 
   async alarm(): Promise<void> {
     try {
-      await this.#find()?.wake()
-      const { tombstone } = this.#log
+      await this.#loader.find()?.wake()
+      const { tombstone } = this.#loader.log
       if (!tombstone) return
       if (tombstone.until > this.#platform.now()) return this.#host.setAlarm(tombstone.until)
-      this.#forget()
+      this.#loader.forget()
       await this.#host.destroy()
     } catch (error) {
       // Cloudflare gives up on an alarm after six throws, so try again from storage on an alarm of our own.
       if (!(error instanceof Refusal)) this.#platform.logFault(error)
       const now = this.#platform.now()
-      const stuckSince = this.#session?.run.head.updatedAt ?? 0
-      this.#forget()
+      const stuckSince = this.#loader.updatedAt
+      this.#loader.forget()
       this.#host.setAlarm(now + retryDelayMs(now - stuckSince))
     }
   }
 
   hasNews(topic: string): boolean {
-    return this.#find()?.hasNews(topic) ?? true
-  }
-
-  #find(): RunSession | undefined {
-    if (this.#session?.isRetired) this.#forget()
-    if (!this.#loaded) {
-      const stored = this.#log.load()
-      this.#session = stored && new RunSession(stored, this.#log, this.#host, this.#platform, deliver)
-      this.#loaded = true
-    }
-    return this.#log.tombstone ? undefined : this.#session
-  }
-
-  #forget(): void {
-    this.#session?.retire()
-    this.#loaded = false
-    this.#log = new RunLog(this.#host, this.#platform)
-    this.#session = undefined
-  }
-
-  /** The run, for a caller who may see it. */
-  #visible(scoped: Scoped): RunSession {
-    const session = this.#find()
-    if (!session || session.outbox.notes.erasure || !isInScope(session, scoped)) throw noSuchRun(this.#host.name)
-    return session
-  }
-
-  /** The same, with the timers that are due fired. If that sets the run aside, it is the run as it was. */
-  #current(scoped: Scoped): RunSession {
-    const session = this.#visible(scoped)
-    try {
-      if (!session.run.ended) session.apply(TICK)
-      return session
-    } catch (error) {
-      if (error instanceof Refusal && this.#find()?.outbox.notes.setAside) return this.#visible(scoped)
-      throw error
-    }
+    return this.#loader.find()?.hasNews(topic) ?? true
   }
 
   /** How long a waiting read may stay open. An open call keeps the object billed, so an idle run answers at once. */
   #holdMs(waitMs: number): number {
-    return Math.min(
-      waitMs,
-      HOLD_OPEN_MS,
-      (this.#session?.run.head.updatedAt ?? 0) + HOLD_OPEN_MS - this.#platform.now(),
-    )
+    return Math.min(waitMs, HOLD_OPEN_MS, this.#loader.updatedAt + HOLD_OPEN_MS - this.#platform.now())
   }
-
-  /** The run that this start began before, if any. */
-  #findToRepeat(start: Start, scoped: Scoped): RunSession | undefined {
-    const existing = this.#find()
-    const refuse = (message: string): Refusal => new Refusal('conflict', message, { field: 'idempotency_key' })
-    if (existing && !isInScope(existing, scoped)) throw refuse('This idempotency_key is taken.')
-    if (this.#log.tombstone || existing?.outbox.notes.erasure)
-      throw refuse(`This start belongs to run ${start.id}, which was erased.`)
-    if (existing) checkRepeat(existing.run, start)
-    return existing
-  }
-
-  #create(start: Start): RunSession {
-    // A fresh log, so that a refused start leaves nothing behind.
-    const log = new RunLog(this.#host, this.#platform)
-    const { now, randomHex } = this.#platform
-    const run = createRun(
-      start,
-      log.planOf(start, () => start.body),
-      log.values,
-      { now: now(), randomHex },
-    )
-    this.#log = log
-    this.#session = new RunSession({ run, outbox: new Outbox() }, log, this.#host, this.#platform, deliver)
-    return this.#session
-  }
-}
-
-function isInScope({ run: { spec } }: RunSession, { project = spec.project, definitions }: Scoped): boolean {
-  return project === spec.project && (definitions?.includes(spec.definitionId) ?? true)
 }

@@ -3,7 +3,7 @@ import { Refusal } from '../../../common/errors.ts'
 import type { RunState } from '../../../engine/index.ts'
 import { retryDelayMs } from '../../platform/alarms.ts'
 import type { Platform } from '../../platform/ports.ts'
-import { type Outbox, type Posted, slotOf } from './outbox.ts'
+import { keyOf, type Outbox, type Posted } from './outbox.ts'
 
 /** A message with no answer by then is sent again from the alarm. */
 const RESEND_MS = 3_000
@@ -20,16 +20,16 @@ export interface SenderHooks {
   afterAnswer(delivered: Posted | undefined, maySend: boolean): void
 }
 
-/** A slot has one message in flight, but a newer summary need not wait for an older one. */
+/** A key has one message in flight, but a newer summary need not wait for an older one. */
 const laneOf = (message: Posted): string =>
-  message.type === 'summary' ? `summary:${message.revision}` : slotOf(message)
+  message.type === 'summary' ? `summary:${message.revision}` : keyOf(message)
 
 export class Sender {
   readonly #run: RunState
   readonly #outbox: Outbox
   readonly #platform: Platform
   readonly #hooks: SenderHooks
-  /** By slot, the messages that are not to be sent yet. */
+  /** By key, the messages that are not to be sent yet. */
   readonly #postponed = new Map<string, { revision: number; until: number }>()
   readonly #inFlight = new Map<string, { message: Posted; answered: Promise<void> }>()
   /** Calls from other objects that are still open. */
@@ -101,14 +101,14 @@ export class Sender {
     if (this.#listed < wanted) throw new Refusal('unavailable', 'The run catalog did not answer; try again shortly.')
   }
 
-  /** Forgets a message that has reached its reader, unless a newer one has taken its slot. */
+  /** Forgets a message that has reached its reader, unless a newer one has taken its key. */
   acknowledge(message: Posted): boolean {
-    const slot = slotOf(message)
+    const key = keyOf(message)
     if (message.type === 'summary') this.#listed = Math.max(this.#listed, message.revision)
-    const current = this.#outbox.messages.get(slot)
+    const current = this.#outbox.messages.get(key)
     if (current && current.revision !== message.revision) return false
-    this.#outbox.messages.delete(slot)
-    this.#postponed.delete(slot)
+    this.#outbox.messages.delete(key)
+    this.#postponed.delete(key)
     return true
   }
 
@@ -122,7 +122,7 @@ export class Sender {
     // A run that is set aside could not apply the answer.
     if (this.#outbox.notes.setAside && !this.#run.ended && message.type !== 'summary' && message.type !== 'offer')
       return Infinity
-    const postponed = this.#postponed.get(slotOf(message))
+    const postponed = this.#postponed.get(keyOf(message))
     if (postponed?.revision === message.revision) return postponed.until
     return message.type === 'summary' && message.delayed ? this.#postpone(message, RESEND_MS) : 0
   }
@@ -131,9 +131,9 @@ export class Sender {
     const { messages } = this.#outbox
     const until = this.#platform.now() + delayMs
     if (this.#postponed.size > 2 * messages.size + 16) {
-      for (const slot of this.#postponed.keys()) if (!messages.get(slot)) this.#postponed.delete(slot)
+      for (const key of this.#postponed.keys()) if (!messages.get(key)) this.#postponed.delete(key)
     }
-    this.#postponed.set(slotOf(message), { revision: message.revision, until })
+    this.#postponed.set(keyOf(message), { revision: message.revision, until })
     return until
   }
 

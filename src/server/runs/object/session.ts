@@ -4,6 +4,7 @@ import { clip } from '../../../common/json.ts'
 import { redactText } from '../../../common/redact-text.ts'
 import {
   type Command,
+  type CommandOf,
   type Env,
   nextDeadline,
   offeredByPool,
@@ -46,8 +47,6 @@ export interface CommitOptions {
 
 export type Deliver = (session: RunSession, message: Posted) => Promise<Receipt>
 
-type CommandOf<Type> = Extract<Command, { type: Type }> & { type: Type }
-
 export class RunSession implements StoredRun {
   readonly run: RunState
   readonly outbox: Outbox
@@ -78,7 +77,7 @@ export class RunSession implements StoredRun {
   /** One transition, and one commit if anything changed. */
   apply<Type extends Command['type']>(given: CommandOf<Type>, options: CommitOptions = {}): ReplyTo<Type> {
     if (this.#retired) throw new Refusal('unavailable', 'The run is restarting; try again shortly.')
-    const command = this.#admit(given)
+    const command = this.#allowed(given)
     const now = this.platform.now()
     const notesBefore = JSON.stringify(this.outbox.notes)
     try {
@@ -163,7 +162,7 @@ export class RunSession implements StoredRun {
   }
 
   /** The command to apply in place of the one given. A run that is set aside can only be ended. */
-  #admit(command: Command): Command | undefined {
+  #allowed(command: Command): Command | undefined {
     const { setAside } = this.outbox.notes
     if (setAside?.build !== this.platform.build) return command
     const stop =
