@@ -3,7 +3,7 @@ import { isWork, memberOf, parentOf, ROOT, type Step, stepAt } from '../../../sr
 import { compensationOf, isContainer } from '../../../src/definition/tree.ts'
 import type { ContainerNode, WorkflowNode } from '../../../src/definition/types.ts'
 import type { JournalEvent } from '../../../src/wire/runs.ts'
-import { BEGINNINGS, isFinal, type RunRecord, ranAgain } from '../history.ts'
+import { BEGINNINGS, entriesOf, isFinal, type RunRecord, ranAgain } from '../history.ts'
 import { ensure } from '../violation.ts'
 import { Container, type End, ended, failed } from './containers.ts'
 import { errorOf, lastUndoSeq, wasStopped } from './entries.ts'
@@ -50,6 +50,15 @@ function isOutrun(record: RunRecord, race: Container, branch: Step): boolean {
   if (!before || before.containers.get(race.step.key)?.winner !== race.winner) return false
   const hadEnded = !before.scopes.stopped.has(branch.key) && !before.ends.get(branch.key)?.cut
   return hadEnded && !ranAgain(record, memberOf(race.step, race.winner ?? 0))
+}
+
+/** Whether a retry keeps the failure of a container, which had come before this member ended. */
+function cameTooLate(record: RunRecord, { step }: Container, member: Step): boolean {
+  const before = readingBefore(record, member.key)
+  if (before?.ends.get(member.key)?.interruption !== 'failing' || ranAgain(record, step)) return false
+  return entriesOf(record, 'container_ended').some(
+    ({ payload }) => payload.step_key === step.key && payload.status !== 'succeeded',
+  )
 }
 
 /**
@@ -218,7 +227,7 @@ export class Reading {
   /** Tells a container that one of its members has ended, and notes the work that this leaves half done. */
   #handOver(holder: Container, step: Step, end: End): void {
     const isOver = this.#interruptionOf(step) === 'stopped' || (this.#isCompensating && !step.position.onFailure)
-    const decides = !holder.isDecided && !isOver && !end.cut
+    const decides = !holder.isDecided && !isOver && !end.cut && (end.failed || !cameTooLate(this.#record, holder, step))
     const { end_when } = step.node as WorkflowNode
     const endsRun =
       end.endsRun || (decides && !end.failsHolder && end_when && holds(end_when, this.scopes.at(step, 'after')))
