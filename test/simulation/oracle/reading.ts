@@ -208,8 +208,11 @@ export class Reading {
     // An item that a ceiling refused has no entry.
     if (stopped && step.node.kind !== 'switch')
       container.members.length = Math.max(container.members.length, Number(members))
-    if (stopped && !(container.failedBy && status === 'failed'))
-      return { result: container.resultAs(String(status)), failed: status === 'failed', failsHolder: false, cut: true }
+    if (stopped && !(container.failedBy && status === 'failed')) {
+      // A loop may be stopped between its last round and the check of its `until`.
+      const result = { ...container.resultAs(String(status)), ...(step.node.kind === 'loop' && { exhausted }) }
+      return { result, failed: status === 'failed', failsHolder: false, cut: true }
+    }
     // A retry refuses to mix kept items with those of another array.
     if (errorOf(entry)?.message.includes('kept items')) return failed(step, { status: 'failed' })
     const end = container.conclude()
