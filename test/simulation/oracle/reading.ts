@@ -53,9 +53,12 @@ function isOutrun(record: RunRecord, race: Container, branch: Step): boolean {
 }
 
 /** Whether a retry keeps the failure of a container, which had come before this member ended. */
-function cameTooLate(record: RunRecord, { step }: Container, member: Step): boolean {
+function cameTooLate(record: RunRecord, step: Step, member: Step): boolean {
   const before = readingBefore(record, member.key)
-  if (before?.ends.get(member.key)?.interruption !== 'failing' || ranAgain(record, step)) return false
+  if (!before || !record.forerunner || ranAgain(record, step)) return false
+  const wasLate =
+    before.ends.get(member.key)?.interruption === 'failing' || cameTooLate(record.forerunner, step, member)
+  if (!wasLate) return false
   return entriesOf(record, 'container_ended').some(
     ({ payload }) => payload.step_key === step.key && payload.status !== 'succeeded',
   )
@@ -230,10 +233,13 @@ export class Reading {
   /** Tells a container that one of its members has ended, and notes the work that this leaves half done. */
   #handOver(holder: Container, step: Step, end: End): void {
     const isOver = this.#interruptionOf(step) === 'stopped' || (this.#isCompensating && !step.position.onFailure)
-    const decides = !holder.isDecided && !isOver && !end.cut && (end.failed || !cameTooLate(this.#record, holder, step))
+    const decides =
+      !holder.isDecided && !isOver && !end.cut && (end.failed || !cameTooLate(this.#record, holder.step, step))
     const { end_when } = step.node as WorkflowNode
+    const wasDrained = end.result.status !== 'succeeded' && this.#interruptionOf(step) === 'failing'
     const endsRun =
-      end.endsRun || (decides && !end.failsHolder && end_when && holds(end_when, this.scopes.at(step, 'after')))
+      end.endsRun ||
+      (decides && !end.failsHolder && !wasDrained && end_when && holds(end_when, this.scopes.at(step, 'after')))
     holder.add(indexOf(step), { ...end, endsRun }, decides)
     const owner = holder.step.key
     if (end.failed && !end.cut && holder.tolerance !== undefined) {
