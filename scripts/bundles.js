@@ -48,6 +48,9 @@ export async function bundleServer(entry = 'src/cloudflare/index.ts') {
     ...common,
     entryPoints: [entry],
     conditions: ['workerd', 'worker'],
+    // Names stay, for stack traces.
+    minifyWhitespace: true,
+    lineLimit: 160,
     external: ['cloudflare:*', 'node:*'],
     define: { DASHBOARD_FILES: JSON.stringify(await bundleDashboard()) },
   })

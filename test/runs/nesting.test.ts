@@ -170,6 +170,16 @@ describe('a retry', () => {
     expect(keysOf(await engine.serve())).toEqual(['last'])
   })
 
+  test('keeps an event that answered a foreach with no items', async () => {
+    const engine = newEngine()
+    const id = await engine.launch([foreach('f', task('a')), wait('w', { accept_since: 'f' }), task('last')], [])
+    await engine.publish()
+    await engine.serve(failing('last'))
+    await engine.advance(MINUTE)
+    await engine.retry(id)
+    expect(keysOf(await engine.serve())).toEqual(['last'])
+  })
+
   test('keeps a timeout that an earlier retry went past', async () => {
     const engine = newEngine()
     const id = await engine.launch([wait('w', { timeout_ms: MINUTE, on_timeout: 'continue' }), task('last')])

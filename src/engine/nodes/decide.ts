@@ -5,7 +5,7 @@ import type { ContainerNode } from '../../definition/types.ts'
 import { revisit, type Transition } from '../context.ts'
 import { stopStep, updateFrame } from '../frames.ts'
 import { continuesOnError, isCancelled, isFailure, runsMembersApart } from '../outcomes.ts'
-import { keptFor } from '../rerun/kept.ts'
+import { hasKeptSteps, keptFor } from '../rerun/kept.ts'
 import { frameOf, indexOf } from '../state/lookup.ts'
 import type { Frame, Progress, StepState, Stop } from '../state/types.ts'
 import { bytesOf } from '../state/values.ts'
@@ -44,7 +44,8 @@ export function memberEnded(tx: Transition, step: Container, member: Step, state
   if (node.kind === 'sequence' && state.status !== 'skipped') progress.last = indexOf(member)
   updateFrame(tx.run, step, { progress })
   revisit(tx, step)
-  if (state.error && isFailure(member.position, state) && !state.progress?.failurePassedUp) {
+  const lost = state.stopped && progress.winner !== undefined
+  if (state.error && isFailure(member.position, state) && !lost && !state.progress?.failurePassedUp) {
     const cause = state.cause ?? { key: member.key, timedOut: state.status === 'timed_out' || undefined }
     countFailure(tx, step, member, { ...cause, error: state.error }, state.halts === true)
   }
@@ -61,7 +62,6 @@ function countFailure(tx: Transition, step: Container, member: Step, failure: Fa
   const progress = { ...progressOf(frame) }
   // The winner itself can still fail, in its `output`.
   const isWinner = progress.winner === indexOf(member) && !isCancelled(frame.stop)
-  if (progress.winner !== undefined && !isWinner) return
   progress.failed++
   const halts = mayHalt && (isWinner || isUndecided(frame)) && progress.failed > toleranceOf(step.node, progress)
   if (halts || !progress.failure) progress.failure = failure
@@ -84,7 +84,10 @@ function declareWinner(tx: Transition, step: Container, member: Step, endsRun: b
   const frame = frameOf(tx.run, step)
   // One whose failure a retry keeps had no winner, whatever order its kept members end in now.
   if (!isUndecided(frame) || keptFor(tx.run, step.key)?.outcome) return
-  updateFrame(tx.run, step, { progress: { ...progressOf(frame), winner: indexOf(member) }, endsRun, dueAt: undefined })
+  const progress = { ...progressOf(frame), winner: indexOf(member) }
+  // A winner that has run anew is not the one that a retry kept.
+  if (!hasKeptSteps(tx.run, member)) progress.rejoins = undefined
+  updateFrame(tx.run, step, { progress, endsRun, dueAt: undefined })
   stopOthers(tx, step, member, 'cancel')
   const holder = parentOf(step) as Container | undefined
   if (endsRun && holder) declareWinner(tx, holder, step, endsRun)

@@ -5,7 +5,7 @@ import type { LoopNode } from '../../definition/types.ts'
 import { isSpent, type NodeBehaviour, record, revisit, type Transition } from '../context.ts'
 import { updateFrame } from '../frames.ts'
 import { failure, renderFailure } from '../outcomes.ts'
-import { hasKeptSteps } from '../rerun/kept.ts'
+import { hasKeptSteps, waitsAgain } from '../rerun/kept.ts'
 import { scopeAt } from '../scope.ts'
 import type { Progress } from '../state/types.ts'
 import { closeContainer, containerBehaviour, hasLiveMembers, openContainer, openMember } from './container.ts'
@@ -59,7 +59,8 @@ function checkRound(tx: Transition, step: Step<LoopNode>, progress: Progress): v
     closeContainer(tx, step, exhausted && on_max === 'fail' ? failure(run, { class: 'fatal', message }) : undefined)
     return
   }
-  const dueAt = interval_ms && !hasKeptSteps(run, memberOf(step, progress.ended)) ? tx.now + interval_ms : undefined
+  const next = memberOf(step, progress.ended)
+  const dueAt = interval_ms && (!hasKeptSteps(run, next) || waitsAgain(run, next)) ? tx.now + interval_ms : undefined
   updateFrame(run, step, { dueAt, progress: { ...progress, checked: progress.ended } })
   if (dueAt) record(tx, 'run_waiting', { step_key: step.key, attempt: 0, reason: 'interval', until: timestamp(dueAt) })
   else revisit(tx, step)

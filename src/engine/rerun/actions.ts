@@ -33,8 +33,8 @@ interface Retry {
   undoneAtEnd: Set<string>
   /** For each branch, item or container that had its half-done work undone: whether the run went on past it. */
   wentPast: Map<string | undefined, boolean>
-  /** Some step so far runs again. */
-  repeats: boolean
+  /** The ids of the nodes so far that run again, and of the containers around them. */
+  repeated: Set<string>
 }
 
 export const isGiven = ({ outputs }: RetryOptions, key: string): boolean =>
@@ -46,7 +46,7 @@ export function* retryActions(run: RunState, options: RetryOptions): Generator<[
     from: options.redo ? 0 : restartIndex(run, options.from_step),
     undoneAtEnd: new Set(),
     wentPast: new Map(),
-    repeats: false,
+    repeated: new Set(),
   }
   /** By step key, for whose sake it was undone. */
   const undone = new Map<string, string | undefined>()
@@ -69,7 +69,7 @@ export function* retryActions(run: RunState, options: RetryOptions): Generator<[
     else if (holds && step.position.top < retry.from)
       yield [wasUndone ? { ...past, state: { ...state, undone: true } } : past, 'keep']
     else if (!isContainer) {
-      retry.repeats = true
+      for (const { node } of [step, ...containersAround(step)]) retry.repeated.add(node.id)
       yield [past, succeeded || wasUndone || (options.redo && child) ? 'redo' : 'resume']
     }
   }
@@ -157,11 +157,12 @@ function hasWon(run: RunState, { step, state }: PastStep, winner: Step): boolean
   return false
 }
 
-function winnerStands({ from, undoneAtEnd, repeats }: Retry, winner: Step): boolean {
+function winnerStands({ from, undoneAtEnd, repeated }: Retry, winner: Step): boolean {
   if (winner.position.top >= from || undoneAtEnd.has(winner.key)) return false
-  return !(repeats && mayWaitAgain(winner.position))
+  return !mayWaitAgain(winner.position, repeated)
 }
 
-function mayWaitAgain({ node, members }: Position): boolean {
-  return 'accept_since' in node || members.some(mayWaitAgain)
+function mayWaitAgain({ node, members }: Position, repeated: Set<string>): boolean {
+  const since = 'accept_since' in node ? node.accept_since : undefined
+  return (since !== undefined && repeated.has(since)) || members.some((member) => mayWaitAgain(member, repeated))
 }

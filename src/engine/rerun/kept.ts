@@ -1,10 +1,10 @@
 /** What a retry took over from the run that it retries, looked up as it walks its definition from the top. */
 import { fingerprint } from '../../common/hash.ts'
 import type { Json } from '../../common/json-types.ts'
-import { type AnyNode, type Plan, type Step, stepAt } from '../../definition/plan.ts'
+import { type AnyNode, type Plan, type Position, type Step, stepAt } from '../../definition/plan.ts'
 import { stateOf } from '../state/lookup.ts'
 import type { RunRecords } from '../state/run-records.ts'
-import type { Kept, Outcome } from '../state/types.ts'
+import type { Kept, Outcome, StepState } from '../state/types.ts'
 
 /** Another version of the definition may use the same key for a different sort of step, which then keeps nothing. */
 export function natureOf(node: AnyNode): string {
@@ -40,8 +40,26 @@ export function stillKept(run: RunRecords, { key, node, indices }: Step): Kept |
   if (node.kind !== 'wait_event' || node.accept_since === undefined || kept?.startedAt === undefined) return kept
   const since = stepAt(run.plan.position(node.accept_since), indices)
   const state = stateOf(run, since)
-  const ranAgain = state?.status !== 'skipped' && state?.startedAt !== keptFor(run, since.key)?.startedAt
+  const ranAgain = !didNothing(state) && state?.startedAt !== keptFor(run, since.key)?.startedAt
   return ranAgain ? undefined : kept
+}
+
+/** It was skipped, or is a container in which nothing ran. */
+function didNothing(state: StepState | undefined): boolean {
+  return state?.status === 'skipped' || (state?.progress?.bytes === 0 && state.endedAt === state.startedAt)
+}
+
+/** Whether a round holds a wait that is to wait again, because of a step before its loop. */
+export function waitsAgain(run: RunRecords, round: Step): boolean {
+  const holdsOne = (position: Position): boolean => {
+    const { node, members, iterations } = position
+    if (iterations.length > round.indices.length) return false
+    if (node.kind !== 'wait_event' || node.accept_since === undefined) return members.some(holdsOne)
+    const step = stepAt(position, round.indices)
+    const isBefore = run.plan.position(node.accept_since).serial < round.position.serial
+    return isBefore && keptFor(run, step.key) !== undefined && stillKept(run, step) === undefined
+  }
+  return holdsOne(round.position)
 }
 
 export function keptOutcome({ outcome, origin, unknown, inDoubt, child }: Kept): Outcome {
