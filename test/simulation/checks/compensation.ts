@@ -97,7 +97,10 @@ function checkOwed(history: History, record: RunRecord, { step, owed, undo }: Un
     const end = ends.get(owner)
     if (!end || end.interruption || !isInside(step, around)) continue
     // A cancel or a ceiling may come while the run is still undoing a top-level step.
-    if ((cutShort.steps || mayWaive(history, record)) && !wentOnAfter(record, end.seq)) continue
+    if (cutShort.steps && !wentOnAfter(record, end.seq)) continue
+    // One without compensation ends the run in that very moment.
+    if (run.status === 'cancelled' && mayWaive(history, record) && record.journal[end.seq]?.at === run.ended_at)
+      continue
     const inTime = shown && (undo?.toSeq ?? 0) <= end.seq
     ensure(inTime, 'half-done work is compensated before its container ends', { ...evidence, owner, reason })
   }
