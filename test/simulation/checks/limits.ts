@@ -75,11 +75,11 @@ export function checkCeilings(history: History, record: RunRecord): void {
   ensure(!(leased > Number(max_steps)), 'max_steps is never passed', { run, leased })
   ensure(run.cost_usd <= reportedCost(history, tree), 'usage is charged once', run)
   if (run.status !== 'succeeded') return
-  const ids = new Set(
-    tree
-      .filter(({ run }) => run.status === 'succeeded' && run.depth <= record.run.depth + 1)
-      .map(({ run }) => run.run_id),
+  // A child that lost a race is not waited for, even if it succeeds before it hears of that.
+  const awaited = record.journal.flatMap(({ kind, payload }) =>
+    kind === 'step_finished' && !payload.kept ? [payload.child_run_id] : [],
   )
+  const ids = new Set([run.run_id, ...awaited])
   const accepted = history.ledger.executions.filter(({ lease, accepted }) => accepted && ids.has(lease.run_id))
   const acceptedUsd = accepted.reduce((sum, { costUsd }) => sum + costUsd, 0)
   ensure(run.cost_usd >= acceptedUsd, 'acknowledged usage is charged', { run, acceptedUsd })
