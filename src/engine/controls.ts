@@ -19,9 +19,15 @@ export function stopRun(tx: Transition, stop: Stop): void {
 export function setPaused(tx: Transition, paused: boolean): void {
   const { run } = tx
   if (run.ended || paused === (run.head.paused ?? false)) return
-  run.head.paused = paused || undefined
   record(tx, paused ? 'run_paused' : 'run_unpaused')
-  for (const { key } of run.children.values()) tx.effects.push({ type: 'child', key, action: 'pause' })
+  spreadPause(tx, paused)
+}
+
+/** Children that were stopped earlier must hear of it too: they may still have compensations or `on_failure` to run. */
+export function spreadPause({ run, effects }: Transition, paused: boolean): void {
+  if (paused === (run.head.paused ?? false)) return
+  run.head.paused = paused || undefined
+  for (const { key } of run.children.values()) effects.push({ type: 'child', key, action: 'pause' })
 }
 
 /** A pause and a resume can overtake each other; a stop counts whenever it comes. */

@@ -95,7 +95,7 @@ function leavesHalfDoneWork(run: RunRecords, step: Step, frame: Frame): boolean 
   const parent = parentOf(step)
   if (!parent) return false
   if (frame.stop === 'cancel') return frameOf(run, parent).stop !== 'cancel'
-  const tolerated = 'tolerate' in parent.node && isFailure(step.position, frame)
+  const tolerated = 'tolerate' in parent.node && isFailure(step.position, frame) && !frame.stopped
   const failedMidway =
     frame.progress?.halted || (step.node.kind === 'sequence' && frame.status === 'failed' && !frame.stop)
   return tolerated || (failedMidway && !frame.halts)

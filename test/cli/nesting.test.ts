@@ -18,7 +18,7 @@ test('a signal that fits several waits lists them, and --step-key picks one', as
 
   const refused = await stepward(`signal ${runId} approved`)
   expect(refused.code).toBe(5)
-  expect(refused.stderr).toContain(`--step-key and the key beside it:\n  ${runId}  ${first}\n  ${runId}  ${second}\n`)
+  expect(refused.stderr).toContain(`by its run and --step-key:\n  ${runId}  ${first}\n  ${runId}  ${second}\n`)
   expect(JSON.parse((await stepward(`signal ${runId} approved --json`)).stderr).waits).toHaveLength(2)
 
   expect(await succeed(`signal ${runId} approved --step-key ${second}`)).toMatch(/^delivered/)

@@ -43,5 +43,5 @@ test('a written value needs no scope', () => {
 test('a missing path takes its fallback, or is named', () => {
   const scope = () => ({ input: {} })
   expect(renderNumber('ms', '${input.ms ?? 7}', scope)).toBe(7)
-  expect(() => renderNumber('ms', '${input.ms}', scope)).toThrow('${input.ms} is missing')
+  expect(() => renderNumber('ms', '${input.ms}', scope)).toThrow(/^ms: \$\{input.ms} must be .*, but is null$/)
 })

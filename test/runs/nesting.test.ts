@@ -72,6 +72,19 @@ test('a signal may come before a child that is named by a path', async () => {
   expect((await engine.run(id)).output).toBe(7)
 })
 
+test('a cancel lifts the pause of a child that was stopped earlier and has yet to compensate', async () => {
+  const engine = newEngine()
+  await engine.define('kid', [undoable('book'), sleep('nap', HOUR)])
+  const id = await engine.launch([parallel('race', [child('c', 'kid'), wait('g')], { ends_with: ['g'] })])
+  await engine.serve()
+  await engine.publish()
+  await engine.advance(SECOND)
+  await engine.control(id, 'pause')
+  await engine.control(id, 'cancel')
+  await engine.advance(SECOND)
+  expect(keysOf(await engine.serve())).toEqual(['undo_book'])
+})
+
 test('a child of on_failure runs although the ceiling is spent', async () => {
   const engine = newEngine()
   await engine.define('alert', [task('page')])
@@ -178,6 +191,20 @@ describe('a retry', () => {
     await engine.advance(MINUTE)
     await engine.retry(id)
     expect(keysOf(await engine.serve())).toEqual(['last'])
+  })
+
+  test('remembers an at_most_once step in a branch that lost, for a later retry that races again', async () => {
+    const engine = newEngine()
+    const trip = sequence('trip', [task('charge', ONCE), sleep('nap', HOUR)])
+    const id = await engine.launch([parallel('race', [trip, wait('g')], { ends_with: ['g'] }), task('last')])
+    await engine.serve()
+    await engine.publish()
+    await engine.serve(failing('last'))
+    const first = await engine.retry(id)
+    await engine.serve(failing('last'))
+    const second = await engine.retry(first)
+    await engine.serve(failing('last'))
+    expect((await refusal(engine.retry(second, { from_step: 'race' }))).step_keys).toEqual(['race/trip/charge'])
   })
 
   test('keeps a timeout that an earlier retry went past', async () => {

@@ -3,6 +3,7 @@ import { expected, invariant } from '../../common/invariant.ts'
 import { ROOT, stepAt } from '../../definition/plan.ts'
 import { dropAttempt } from '../attempts/attempts.ts'
 import { record, type Transition } from '../context.ts'
+import { spreadPause } from '../controls.ts'
 import { announceCancelOn } from '../events/cancel-on.ts'
 import { openStep, stopStep } from '../frames.ts'
 import { stopChild } from '../nodes/subworkflow.ts'
@@ -19,7 +20,7 @@ export function stopLiveWork(tx: Transition): void {
   if (!head.stopSent) announceCancelOn(tx, 'close')
   head.stopSent = stop
   // A pause of the compensations stands: a run that 0.1.0 left compensating comes here once more.
-  if (head.phase !== 'compensating') head.paused = undefined
+  if (head.phase !== 'compensating') spreadPause(tx, false)
   stopStep(tx, stepAt(plan.root), stop)
   if (head.ending.status === 'succeeded') return
   if (plan.onFailure) stopStep(tx, stepAt(plan.onFailure), stop)
@@ -66,7 +67,7 @@ export function finish(tx: Transition): void {
   const { status, error, code } = expected(head.ending, 'the reason to end')
   head.phase = 'ended'
   head.endedAt = tx.now
-  head.paused = undefined
+  spreadPause(tx, false)
   for (const table of [tx.run.holds, tx.run.refusals, tx.run.charges])
     for (const [key] of table.entries()) table.delete(key)
   if (spec.slots) tx.effects.push({ type: 'slot', release: true })

@@ -20,6 +20,8 @@ export interface PastStep {
   rejoined?: boolean
   /** It is, or is inside, a halted container that the run went past, so it cannot be given another result. */
   settled?: boolean
+  /** It is a branch that lost a race which stays decided, or a step inside one. */
+  lost?: 'branch' | 'inside'
 }
 
 /** `resume` runs it again under the same idempotency key, `redo` under a new one; `given` takes an output from the request. */
@@ -64,7 +66,8 @@ export function* retryActions(run: RunState, options: RetryOptions): Generator<[
     const staysUndone = state.undone || retry.wentPast.get(undone.get(step.key))
     const holds = succeeded ? !wasUndone || staysUndone : passed
     const isContainer = step.position.members.length > 0
-    if (past.rejoined) yield [past, 'keep']
+    if (past.lost) yield* traceOfLost(past, wasUndone)
+    else if (past.rejoined) yield [past, 'keep']
     else if (!isContainer && !past.settled && isGiven(options, step.key)) yield [past, 'given']
     else if (holds && step.position.top < retry.from)
       yield [wasUndone ? { ...past, state: { ...state, undone: true } } : past, 'keep']
@@ -73,6 +76,18 @@ export function* retryActions(run: RunState, options: RetryOptions): Generator<[
       yield [past, succeeded || wasUndone || (options.redo && child) ? 'redo' : 'resume']
     }
   }
+}
+
+/** A loser keeps no result. But a later retry may run the race again, and must know what had begun under which key. */
+function* traceOfLost(past: PastStep, wasUndone: boolean): Generator<[PastStep, RetryAction]> {
+  const { step, state, lost } = past
+  const succeeded = state.status === 'succeeded'
+  const origin = succeeded || wasUndone ? undefined : state.origin
+  const unknown =
+    state.unknown || (succeeded && 'effect' in step.node && step.node.effect === 'at_most_once') || undefined
+  const status = lost === 'branch' ? 'skipped' : 'running'
+  if (lost === 'branch' || origin || unknown)
+    yield [{ ...past, state: { status, stopped: true, origin, unknown } }, 'keep']
 }
 
 function restartIndex({ plan }: RunState, fromStep: string | undefined): number {
@@ -88,10 +103,17 @@ function* history(retry: Retry): Generator<PastStep> {
   const { run } = retry
   const inherited = new Set(keptKeys(run).keys())
   const unborn = new Set(run.unborn)
+  const lostBranches = new Set<string>()
   const root = stepAt(run.plan.root)
   const rootState = stateOf(run, root)
   for (const past of rootState ? stepsIn(retry, { step: root, state: rootState, passed: false }) : []) {
     const { step, state, passed } = past
+    if (past.lost) {
+      lostBranches.add(step.key)
+      inherited.delete(step.key)
+      yield past
+      continue
+    }
     const child = state.lineage?.find((runId) => !unborn.has(runId))
     const earlier = inherited.has(step.key) ? keptFor(run, step.key) : undefined
     // It was skipped, or failed before it could take up what it inherited.
@@ -114,8 +136,11 @@ function* history(retry: Retry): Generator<PastStep> {
   for (const key of inherited) {
     const kept = expected(keptFor(run, key), `what ${key} inherited`)
     const { checkpoint, startedAt, child, outcome } = kept
+    const step = run.plan.step(key)
+    if (outcome?.stopped && kept.opened === undefined && step.position.top < retry.from) lostBranches.add(key)
     yield {
-      step: run.plan.step(key),
+      step,
+      lost: containersAround(step).some((container) => lostBranches.has(container.key)) ? 'inside' : undefined,
       state: { ...keptOutcome(kept), checkpoint, startedAt },
       child,
       passed: outcome !== undefined,
@@ -145,8 +170,17 @@ function* stepsIn(retry: Retry, past: PastStep): Generator<PastStep> {
   for (const [member, memberState] of reachedMembers(run, step, state)) {
     const lost = winner !== undefined && memberState.stopped
     const wentPast = !lost && (passed || rejoined || indexOf(member) < reached)
-    if (lost && rejoined) yield { step: member, state: { status: 'skipped', stopped: true }, passed: true, settled }
-    else yield* stepsIn(retry, { step: member, state: memberState, passed: wentPast, settled })
+    if (lost && rejoined) {
+      yield { step: member, state: memberState, passed: true, settled, lost: 'branch' }
+      yield* leavesOfLost(run, member, memberState)
+    } else yield* stepsIn(retry, { step: member, state: memberState, passed: wentPast, settled })
+  }
+}
+
+function* leavesOfLost(run: RunState, container: Step, containerState: StepState): Generator<PastStep> {
+  for (const [step, state] of containerState.progress ? reachedMembers(run, container, containerState) : []) {
+    if (step.position.members.length === 0) yield { step, state, passed: true, settled: true, lost: 'inside' }
+    else yield* leavesOfLost(run, step, state)
   }
 }
 

@@ -65,7 +65,7 @@ function* steps(run: RunState, options: RetryOptions): Generator<() => Copy> {
   const listed = new Set<string>()
   for (const [past, action] of retryActions(run, options)) {
     if (action === 'redo') continue
-    for (const container of action === 'resume' ? [] : containersAround(past.step)) {
+    for (const container of action === 'resume' || past.lost === 'inside' ? [] : containersAround(past.step)) {
       if (listed.has(container.key)) continue
       listed.add(container.key)
       yield () => ({ step: copyContainer(run, container) })
@@ -83,8 +83,8 @@ function leftBehind(run: RunState, options: RetryOptions): LeftByOther[] | undef
   const left = notUndone(run)
   if (left.length === 0) return undefined
   const takenUp = new Set<string>()
-  for (const [{ step, state }, action] of retryActions(run, options)) {
-    const mayUndo = step.position.compensation && !state.undone && state.status !== 'skipped'
+  for (const [{ step, state, lost }, action] of retryActions(run, options)) {
+    const mayUndo = step.position.compensation && !lost && !state.undone && state.status !== 'skipped'
     if (action !== 'keep' || mayUndo) takenUp.add(step.key)
   }
   // The key of a child's step begins with that of its subworkflow.
@@ -95,11 +95,21 @@ function leftBehind(run: RunState, options: RetryOptions): LeftByOther[] | undef
 
 function copyStep(
   { spec, values }: RunState,
-  { step, state, child }: PastStep,
+  { step, state, child, lost }: PastStep,
   action: RetryAction,
   options: RetryOptions,
 ): CopiedStep {
-  const { origin = spec.id, unknown, inDoubt, startedAt, status, event, halts, stopped, undone } = state
+  const {
+    origin = lost ? undefined : spec.id,
+    unknown,
+    inDoubt,
+    startedAt,
+    status,
+    event,
+    halts,
+    stopped,
+    undone,
+  } = state
   const { key, node } = step
   const named = { key, nature: natureOf(node), origin }
   if (action === 'given') return { ...named, outcome: { status: 'succeeded', output: options.outputs?.[key] } }

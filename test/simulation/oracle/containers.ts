@@ -20,6 +20,8 @@ export interface End {
   cause?: string
   /** Something outside it kept it from an end of its own. */
   cut?: boolean
+  /** It did not succeed, and ended after a container around it had failed. */
+  drained?: boolean
   /** It is, or holds, a node whose `end_when` held. */
   endsRun?: boolean
 }
@@ -163,7 +165,9 @@ export class Container {
 
   resultAs(status: string): Result {
     const { node } = this.step
-    const members = Array.from(this.members, (end) => (end?.cut && this.winner !== undefined ? undefined : end))
+    const members = Array.from(this.members, (end) =>
+      (end?.cut || end?.drained) && this.winner !== undefined ? undefined : end,
+    )
     const outputs = members.map(outputOf)
     switch (node.kind) {
       case 'sequence': {

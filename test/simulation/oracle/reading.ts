@@ -52,6 +52,16 @@ function isOutrun(record: RunRecord, race: Container, branch: Step): boolean {
   return hadEnded && !ranAgain(record, memberOf(race.step, race.winner ?? 0))
 }
 
+/** A parent that is failing drains its children, which their journals show only as containers that end as stopped. */
+function mayBeDrainedByParent(record: RunRecord, container: Step): boolean {
+  return (
+    record.run.parent_run_id !== undefined &&
+    entriesOf(record, 'container_ended').some(
+      ({ payload }) => payload.step_key === container.key && payload.stopped && !payload.branch,
+    )
+  )
+}
+
 /** Whether a retry keeps the failure of a container, which had come before this member ended. */
 function cameTooLate(record: RunRecord, step: Step, member: Step): boolean {
   const before = readingBefore(record, member.key)
@@ -236,11 +246,12 @@ export class Reading {
     const decides =
       !holder.isDecided && !isOver && !end.cut && (end.failed || !cameTooLate(this.#record, holder.step, step))
     const { end_when } = step.node as WorkflowNode
-    const wasDrained = end.result.status !== 'succeeded' && this.#interruptionOf(step) === 'failing'
+    const drained = end.result.status !== 'succeeded' && this.#interruptionOf(step) === 'failing'
+    const wasDrained = drained || (end.failed && mayBeDrainedByParent(this.#record, holder.step))
     const endsRun =
       end.endsRun ||
       (decides && !end.failsHolder && !wasDrained && end_when && holds(end_when, this.scopes.at(step, 'after')))
-    holder.add(indexOf(step), { ...end, endsRun }, decides)
+    holder.add(indexOf(step), { ...end, endsRun, drained }, decides)
     const owner = holder.step.key
     if (end.failed && !end.cut && holder.tolerance !== undefined) {
       const isTolerated = decides && holder.failures <= holder.tolerance
