@@ -1,43 +1,12 @@
 /** What a retry does with each step that began in the ended run, or in a run that it retried in its turn. */
 import { Refusal } from '../../common/errors.ts'
-import { expected } from '../../common/invariant.ts'
-import { memberOf, type Position, type Step, stepAt } from '../../definition/plan.ts'
 import type { RunState } from '../context.ts'
 import { containersAround } from '../ending/undo-list.ts'
-import { runsMembersApart } from '../outcomes.ts'
-import { indexOf, reachedMembers, stateOf } from '../state/lookup.ts'
-import type { RetryOptions, StepState } from '../state/types.ts'
-import { keptFor, keptKeys, keptOutcome } from './kept.ts'
-
-export interface PastStep {
-  step: Step
-  state: StepState
-  /** A subworkflow's run. */
-  child?: string
-  /** The run went on past it, so later steps may have acted on how it ended. */
-  passed: boolean
-  /** It is a container that ends as it did, whatever order its members end in this time. They follow it. */
-  rejoined?: boolean
-  /** It is, or is inside, a halted container that the run went past, so it cannot be given another result. */
-  settled?: boolean
-  /** It is a branch that lost a race which stays decided, or a step inside one. */
-  lost?: 'branch' | 'inside'
-}
+import type { RetryOptions } from '../state/types.ts'
+import { history, type PastStep, type Retry } from './history.ts'
 
 /** `resume` runs it again under the same idempotency key, `redo` under a new one; `given` takes an output from the request. */
 export type RetryAction = 'keep' | 'given' | 'resume' | 'redo'
-
-interface Retry {
-  run: RunState
-  /** The index of the top-level node from which nothing is kept. */
-  from: number
-  /** The steps that were undone as the run ended, and the containers around them. */
-  undoneAtEnd: Set<string>
-  /** For each branch, item or container that had its half-done work undone: whether the run went on past it. */
-  wentPast: Map<string | undefined, boolean>
-  /** The ids of the nodes so far that run again, and of the containers around them. */
-  repeated: Set<string>
-}
 
 export const isGiven = ({ outputs }: RetryOptions, key: string): boolean =>
   outputs !== undefined && Object.hasOwn(outputs, key)
@@ -64,12 +33,12 @@ export function* retryActions(run: RunState, options: RetryOptions): Generator<[
     const succeeded = state.status === 'succeeded'
     const wasUndone = undone.has(step.key) || state.undone === true
     const staysUndone = state.undone || retry.wentPast.get(undone.get(step.key))
-    const holds = succeeded ? !wasUndone || staysUndone : passed
+    const stands = succeeded ? !wasUndone || staysUndone : passed
     const isContainer = step.position.members.length > 0
     if (past.lost) yield* traceOfLost(past, wasUndone)
     else if (past.rejoined) yield [past, 'keep']
     else if (!isContainer && !past.settled && isGiven(options, step.key)) yield [past, 'given']
-    else if (holds && step.position.top < retry.from)
+    else if (stands && step.position.top < retry.from)
       yield [wasUndone ? { ...past, state: { ...state, undone: true } } : past, 'keep']
     else if (!isContainer) {
       for (const { node } of [step, ...containersAround(step)]) retry.repeated.add(node.id)
@@ -97,106 +66,4 @@ function restartIndex({ plan }: RunState, fromStep: string | undefined): number 
   throw new Refusal('bad_request', `from_step: the definition has no top-level step ${fromStep}.`, {
     field: 'from_step',
   })
-}
-
-function* history(retry: Retry): Generator<PastStep> {
-  const { run } = retry
-  const inherited = new Set(keptKeys(run).keys())
-  const unborn = new Set(run.unborn)
-  const lostBranches = new Set<string>()
-  const root = stepAt(run.plan.root)
-  const rootState = stateOf(run, root)
-  for (const past of rootState ? stepsIn(retry, { step: root, state: rootState, passed: false }) : []) {
-    const { step, state, passed } = past
-    if (past.lost) {
-      lostBranches.add(step.key)
-      inherited.delete(step.key)
-      yield past
-      continue
-    }
-    const child = state.lineage?.find((runId) => !unborn.has(runId))
-    const earlier = inherited.has(step.key) ? keptFor(run, step.key) : undefined
-    // It was skipped, or failed before it could take up what it inherited.
-    const tookNothingUp = (state.status === 'skipped' || state.status === 'failed') && !state.origin && !child
-    if (earlier && tookNothingUp && !past.rejoined) {
-      const decidesRace = state.stopped && (passed || earlier.outcome?.stopped)
-      const wasActedOn = passed && state.status === 'failed' && !earlier.outcome
-      // Otherwise the earlier history still stands.
-      if (!decidesRace && !wasActedOn) continue
-      const { origin, unknown, inDoubt, checkpoint, child } = earlier
-      inherited.delete(step.key)
-      yield { ...past, state: { ...state, origin, unknown, inDoubt, checkpoint }, child }
-      continue
-    }
-    // Its guard is asked again.
-    if (state.status === 'skipped' && passed && !state.stopped) continue
-    inherited.delete(step.key)
-    yield { ...past, child, passed: passed || state.undone === true }
-  }
-  for (const key of inherited) {
-    const kept = expected(keptFor(run, key), `what ${key} inherited`)
-    const { checkpoint, startedAt, child, outcome } = kept
-    const step = run.plan.step(key)
-    if (outcome?.stopped && kept.opened === undefined && step.position.top < retry.from) lostBranches.add(key)
-    yield {
-      step,
-      lost: containersAround(step).some((container) => lostBranches.has(container.key)) ? 'inside' : undefined,
-      state: { ...keptOutcome(kept), checkpoint, startedAt },
-      child,
-      passed: outcome !== undefined,
-    }
-  }
-}
-
-/**
- * The steps inside a container, which a retry's own walk joins again. Where the order of events decided the result,
- * that would not repeat it: a race that stays decided, and a halted container that the run went past, are rejoined.
- */
-function* stepsIn(retry: Retry, past: PastStep): Generator<PastStep> {
-  const { run, from } = retry
-  const { step, state, passed } = past
-  const { progress } = state
-  if (passed && retry.wentPast.has(step.key)) retry.wentPast.set(step.key, true)
-  if (!progress) return yield past
-  const apart = runsMembersApart(step.position)
-  const haltStands = passed && step.position.top < from && (state.stopped || (progress.halted && apart))
-  const winner = progress.winner === undefined || !apart ? undefined : memberOf(step, progress.winner)
-  const rejoined = haltStands || (winner !== undefined && hasWon(run, past, winner) && winnerStands(retry, winner))
-  const settled = past.settled || haltStands
-  if (rejoined) yield { ...past, passed: true, rejoined, settled }
-  const { kind } = step.node
-  const reached =
-    step.position === run.plan.root ? run.head.index : kind === 'sequence' || kind === 'loop' ? progress.opened - 1 : 0
-  for (const [member, memberState] of reachedMembers(run, step, state)) {
-    const lost = winner !== undefined && memberState.stopped
-    const wentPast = !lost && (passed || rejoined || indexOf(member) < reached)
-    if (lost && rejoined) {
-      yield { step: member, state: memberState, passed: true, settled, lost: 'branch' }
-      yield* leavesOfLost(run, member, memberState)
-    } else yield* stepsIn(retry, { step: member, state: memberState, passed: wentPast, settled })
-  }
-}
-
-function* leavesOfLost(run: RunState, container: Step, containerState: StepState): Generator<PastStep> {
-  for (const [step, state] of containerState.progress ? reachedMembers(run, container, containerState) : []) {
-    if (step.position.members.length === 0) yield { step, state, passed: true, settled: true, lost: 'inside' }
-    else yield* leavesOfLost(run, step, state)
-  }
-}
-
-/** An `end_when` makes a winner of a branch that is still under way, and may yet be cancelled or fail. */
-function hasWon(run: RunState, { step, state }: PastStep, winner: Step): boolean {
-  for (const [member, { stopped }] of reachedMembers(run, step, state))
-    if (member.key === winner.key) return !stopped && !state.progress?.halted
-  return false
-}
-
-function winnerStands({ from, undoneAtEnd, repeated }: Retry, winner: Step): boolean {
-  if (winner.position.top >= from || undoneAtEnd.has(winner.key)) return false
-  return !mayWaitAgain(winner.position, repeated)
-}
-
-function mayWaitAgain({ node, members }: Position, repeated: Set<string>): boolean {
-  const since = 'accept_since' in node ? node.accept_since : undefined
-  return (since !== undefined && repeated.has(since)) || members.some((member) => mayWaitAgain(member, repeated))
 }

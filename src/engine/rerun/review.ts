@@ -5,8 +5,9 @@ import { costSoFar } from '../ceilings.ts'
 import type { RunState } from '../context.ts'
 import { containersAround } from '../ending/undo-list.ts'
 import type { RetryOptions, RetrySource } from '../state/types.ts'
-import { isGiven, type PastStep, retryActions } from './actions.ts'
+import { isGiven, retryActions } from './actions.ts'
 import { outputsUnder } from './export.ts'
+import type { PastStep } from './history.ts'
 import { natureOf } from './kept.ts'
 
 export const KEYS_LISTED = 20
