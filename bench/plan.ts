@@ -37,14 +37,16 @@ export function readPlan(): Plan {
     quick = false,
     json = false,
     profile = false,
+    rounds,
   } = new Command('npm run bench --')
     .option('--quick', 'one short round, and the largest inputs at a tenth of their size')
     .option('--peers', 'also Restate, DBOS and Temporal')
     .addOption(new Option('--only <names...>', 'just these measures and systems').choices([...measures, ...systems]))
+    .addOption(new Option('--rounds <count>', 'how often each system is measured').choices(['1', '2', '3', '5']))
     .option('--json', 'print one JSON object in place of the tables')
     .option('--profile', "save CPU profiles of Stepward's Worker, which slows it")
     .parse()
-    .opts<{ only?: string[]; peers?: true; quick?: true; json?: true; profile?: true }>()
+    .opts<{ only?: string[]; peers?: true; quick?: true; json?: true; profile?: true; rounds?: string }>()
   const named = systems.filter((name) => only.includes(name))
   const chosen = named.length > 0 ? named : systems.filter((name) => peers || !PEERS.includes(name))
   const wanted = (name: string): boolean => only.includes(name) || !measures.some((other) => only.includes(other))
@@ -52,6 +54,7 @@ export function readPlan(): Plan {
   const effort = quick ? QUICK : FULL
   return {
     ...effort,
+    rounds: Number(rounds ?? effort.rounds),
     systems: chosen,
     sittings: effort.sittings
       .map((sitting) => ({ ...sitting, workloads: sitting.workloads.filter(wanted) }))

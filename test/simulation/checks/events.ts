@@ -1,6 +1,7 @@
 import { memberOf, parentOf, type Step, stepAt } from '../../../src/definition/plan.ts'
 import { eventsOf } from '../../../src/definition/tree.ts'
 import type { WaitEventNode } from '../../../src/definition/types.ts'
+import { REPEAT_WINDOW_MS } from '../../../src/server/events/repeats.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
 import { entriesInside, type History, lineageOf, ms, type RunRecord } from '../history.ts'
 import type { Message } from '../ledger.ts'
@@ -132,7 +133,10 @@ function checkMessage(history: History, message: Message, waits: EndedWait[]): v
     const listedMs = ms(wait.record.run.created_at) + 4 * hopMs(history)
     const erasedMs = erasedFromMs(history, message)
     const spared = erasedMs === Infinity || (listedMs < erasedMs && listedMs < troubledFromMs)
-    const owed = spared && inTime && reaches && (!spokenFor || (message.broadcast && knownOpen))
+    // One that may be a double click is not for a tree that begins over five minutes later.
+    const beganLate = ms((records.get(root_run_id) ?? wait.record).run.created_at) > message.sentMs + REPEAT_WINDOW_MS
+    const mayRepeat = beganLate && message.runId === undefined && waits.some(({ took }) => took !== undefined)
+    const owed = spared && !mayRepeat && inTime && reaches && (!spokenFor || (message.broadcast && knownOpen))
     ensure(!owed, 'a wait never times out when an event came in time', { ...evidence, wait: wait.attempt })
   }
 }
