@@ -207,6 +207,21 @@ describe('a retry', () => {
     expect((await refusal(engine.retry(second, { from_step: 'race' }))).step_keys).toEqual(['race/trip/charge'])
   })
 
+  test('runs a race again in a version that no longer has its winner', async () => {
+    const engine = newEngine()
+    const race = (...branches) => [
+      parallel('race', branches, { ends_with: branches.map(({ id }) => id) }),
+      task('last'),
+    ]
+    await engine.define('flow', race(task('a'), wait('g')))
+    const id = await engine.start('flow')
+    await engine.publish()
+    await engine.serve(failing('last'))
+    await engine.define('flow', race(task('a')))
+    await engine.retry(id, { version: 2, force: true })
+    expect(keysOf(await engine.serve())).toEqual(['race/a', 'last'])
+  })
+
   test('keeps a timeout that an earlier retry went past', async () => {
     const engine = newEngine()
     const id = await engine.launch([wait('w', { timeout_ms: MINUTE, on_timeout: 'continue' }), task('last')])

@@ -71,7 +71,8 @@ function* steps(run: RunState, options: RetryOptions): Generator<() => Copy> {
       listed.add(container.key)
       yield () => ({ step: copyContainer(run, container) })
     }
-    if (past.step.position.members.length === 0) yield () => ({ step: copyStep(run, past, action, options) })
+    if (past.step.position.members.length === 0)
+      yield () => ({ step: { ...copyStep(run, past, action, options), winner: winnerOf(run, past) } })
     else {
       listed.add(past.step.key)
       yield () => ({ step: copyKeptContainer(run, past, options) })
@@ -92,6 +93,11 @@ function leftBehind(run: RunState, options: RetryOptions): LeftByOther[] | undef
   return left.filter(({ step_key }) =>
     step_key.split('/').every((_, end, parts) => !takenUp.has(parts.slice(0, end + 1).join('/'))),
   )
+}
+
+function winnerOf(run: RunState, { step, state, winner }: PastStep): CopiedStep['winner'] {
+  if (winner) return { key: winner.key, nature: natureOf(winner.node) }
+  return state.stopped ? keptFor(run, step.key)?.winner : undefined
 }
 
 function copyStep(
@@ -132,7 +138,7 @@ function copyKeptContainer(run: RunState, past: PastStep, options: RetryOptions)
   const container = copyContainer(run, past.step)
   const withOutcome =
     progress && (status === 'succeeded' || !past.settled) ? undefined : copyStep(run, past, 'keep', options)
-  return { ...container, ...withOutcome, opened: progress?.opened ?? container.opened }
+  return { ...container, ...withOutcome, opened: progress?.opened ?? container.opened, winner: winnerOf(run, past) }
 }
 
 function copyContainer(run: RunState, step: Step): CopiedStep {
@@ -140,7 +146,13 @@ function copyContainer(run: RunState, step: Step): CopiedStep {
   const state = stateOf(run, step)
   const inherited = keptFor(run, step.key)
   if (!state?.progress)
-    return { ...container, startedAt: inherited?.startedAt, items: inherited?.items, opened: inherited?.opened }
+    return {
+      ...container,
+      startedAt: inherited?.startedAt,
+      items: inherited?.items,
+      opened: inherited?.opened,
+      winner: inherited?.winner,
+    }
   const items = step.node.kind === 'foreach' ? itemsOf(run, step as Step<ForeachNode>) : undefined
   return { ...container, startedAt: state.startedAt, items: Array.isArray(items) ? itemsFingerprint(items) : undefined }
 }

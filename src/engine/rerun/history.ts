@@ -20,6 +20,8 @@ export interface PastStep {
   settled?: boolean
   /** It is a branch that lost a race which stays decided, or a step inside one. */
   lost?: 'branch' | 'inside'
+  /** For such a race, and the branches that lost it. */
+  winner?: Step
 }
 
 export interface Retry {
@@ -98,7 +100,7 @@ function* stepsIn(retry: Retry, past: PastStep): Generator<PastStep> {
   const winner = progress.winner === undefined || !apart ? undefined : memberOf(step, progress.winner)
   const rejoined = haltStands || (winner !== undefined && hasWon(run, past, winner) && winnerStands(retry, winner))
   const settled = past.settled || haltStands
-  if (rejoined) yield { ...past, passed: true, rejoined, settled }
+  if (rejoined) yield { ...past, passed: true, rejoined, settled, winner }
   const { kind } = step.node
   const reached =
     step.position === run.plan.root ? run.head.index : kind === 'sequence' || kind === 'loop' ? progress.opened - 1 : 0
@@ -106,7 +108,7 @@ function* stepsIn(retry: Retry, past: PastStep): Generator<PastStep> {
     const lost = winner !== undefined && memberState.stopped
     const wentPast = !lost && (passed || rejoined || indexOf(member) < reached)
     if (lost && rejoined) {
-      yield { step: member, state: memberState, passed: true, settled, lost: 'branch' }
+      yield { step: member, state: memberState, passed: true, settled, lost: 'branch', winner }
       yield* leavesOfLost(run, member, memberState)
     } else yield* stepsIn(retry, { step: member, state: memberState, passed: wentPast, settled })
   }

@@ -45,7 +45,11 @@ export function importPage(tx: Transition, cursor: number, page: HandoverPage | 
   else tx.effects.push({ type: 'copy', cursor: page.next })
 }
 
-function keep(run: RunState, { outcome, outputs, checkpoint, ...rest }: CopiedStep): void {
+function keep(run: RunState, step: CopiedStep): void {
+  const isOpenAgain = step.winner && !hasMatch(run.plan, step.winner)
+  const { outcome, outputs, checkpoint, ...rest } = isOpenAgain
+    ? { ...step, outcome: undefined, opened: undefined, winner: undefined }
+    : step
   if (!hasMatch(run.plan, rest)) return
   const put = <Value>(value: Value | undefined): Ref<Value> | undefined =>
     value === undefined ? undefined : run.values.put(value)

@@ -340,6 +340,8 @@ export interface Kept<Output = Ref<Json>, Error = Outcome['error']>
   startedAt?: number
   /** For a container that is to end as it did: how many members had begun. */
   opened?: number
+  /** For a race and its losers: they stay as they were only in a version that still has this branch. */
+  winner?: { key: string; nature: string }
   /** The fingerprint of a foreach's array. */
   items?: string
 }

@@ -218,6 +218,8 @@ export class Reading {
       ensure(before?.failed, 'a retry keeps a container whole only if it had failed', entry)
       return before
     }
+    // A ceiling that the same result passed comes before its `end_when`.
+    if (stopped && step.node.kind === 'parallel' && !branch) container.winner = undefined
     // An item that a ceiling refused has no entry.
     if (stopped && step.node.kind !== 'switch')
       container.members.length = Math.max(container.members.length, Number(members))
