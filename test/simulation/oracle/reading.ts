@@ -62,6 +62,16 @@ function mayBeDrainedByParent(record: RunRecord, container: Step): boolean {
   )
 }
 
+/** A ceiling that a result passes comes before its `end_when`, and then the parallel around it has no winner. */
+function metCeiling(record: RunRecord, step: Step): boolean {
+  const around = parentOf(step)
+  if (!around || record.run.status === 'succeeded') return false
+  if (around.node.kind !== 'parallel') return metCeiling(record, around)
+  return entriesOf(record, 'container_ended').some(
+    ({ payload }) => payload.step_key === around.key && payload.stopped && !payload.branch,
+  )
+}
+
 /** Whether a retry keeps the failure of a container, which had come before this member ended. */
 function cameTooLate(record: RunRecord, step: Step, member: Step): boolean {
   const before = readingBefore(record, member.key)
@@ -218,8 +228,6 @@ export class Reading {
       ensure(before?.failed, 'a retry keeps a container whole only if it had failed', entry)
       return before
     }
-    // A ceiling that the same result passed comes before its `end_when`.
-    if (stopped && step.node.kind === 'parallel' && !branch) container.winner = undefined
     // An item that a ceiling refused has no entry.
     if (stopped && step.node.kind !== 'switch')
       container.members.length = Math.max(container.members.length, Number(members))
@@ -249,10 +257,13 @@ export class Reading {
       !holder.isDecided && !isOver && !end.cut && (end.failed || !cameTooLate(this.#record, holder.step, step))
     const { end_when } = step.node as WorkflowNode
     const drained = end.result.status !== 'succeeded' && this.#interruptionOf(step) === 'failing'
-    const wasDrained = drained || (end.failed && mayBeDrainedByParent(this.#record, holder.step))
+    const isUnchecked =
+      drained ||
+      (end.failed && mayBeDrainedByParent(this.#record, holder.step)) ||
+      (!this.#interruptionOf(step) && metCeiling(this.#record, step))
     const endsRun =
       end.endsRun ||
-      (decides && !end.failsHolder && !wasDrained && end_when && holds(end_when, this.scopes.at(step, 'after')))
+      (decides && !end.failsHolder && !isUnchecked && end_when && holds(end_when, this.scopes.at(step, 'after')))
     holder.add(indexOf(step), { ...end, endsRun, drained }, decides)
     const owner = holder.step.key
     if (end.failed && !end.cut && holder.tolerance !== undefined) {
