@@ -1,17 +1,29 @@
 import { Hono } from 'hono'
 import { clip } from '../common/json.ts'
+import { APPROVAL_ROOT } from '../wire/approvals.ts'
 import { API_ROOT, fullPath } from '../wire/routes.ts'
+import { serveApproval } from './approvals/serve.ts'
 import { errorBodyOf, errorResponse } from './http/answers.ts'
 import { discardBody } from './http/body.ts'
+import { answerPreflight, openToOrigins } from './http/cors.ts'
 import { serve } from './http/serve.ts'
 import type { Platform } from './platform/ports.ts'
 import { ROUTES } from './routes.ts'
+import { runTokenOf } from './tokens/run-tokens.ts'
 
 const app = new Hono<{ Bindings: Platform }>({ strict: false })
 
 for (const route of ROUTES) {
-  app.on(route.method, fullPath(route), ({ req, env }) => serve(route, req.raw, req.param(), env))
+  app.on(route.method, fullPath(route), async ({ req, env }) => {
+    const response = await serve(route, req.raw, req.param(), env).catch((error: unknown) =>
+      errorResponse(errorBodyOf(env, error)),
+    )
+    return route.tokens && runTokenOf(req.raw, route) !== undefined ? openToOrigins(response) : response
+  })
+  if (route.tokens) app.options(fullPath(route), () => answerPreflight(route.method))
 }
+
+app.on(['GET', 'POST'], `${APPROVAL_ROOT}/:run_id`, ({ req, env }) => serveApproval(req.raw, req.param('run_id'), env))
 
 app.notFound(({ req }) => {
   const message = `There is no route ${req.method} ${clip(req.path, 200)}. ${API_ROOT}/openapi.json lists them.`

@@ -23,8 +23,13 @@ export interface KeyedEvent extends Omit<Signal, 'stepKey'> {
   userId?: string
 }
 
-export function withEventId<Event extends Signal>({ runtime }: Connection, event: Event): Event {
+function withEventId<Event extends Signal>({ runtime }: Connection, event: Event): Event {
   return { ...event, eventId: event.eventId ?? runtime.uniqueId() }
+}
+
+export function signalRun(connection: Connection, runId: string, signal: Signal, options?: CallOptions): Promise<EventReceipt> {
+  const body = snakeCased(withEventId(connection, signal))
+  return connection.call('signalRun', { ...options, params: { run_id: runId }, body })
 }
 
 export class Events {

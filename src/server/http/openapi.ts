@@ -25,6 +25,11 @@ function componentSchemas(): Record<string, unknown> {
   return { ...named, DefinitionRequest: document, ...Object.fromEntries(parts) }
 }
 
+const SECURITY_SCHEMES = {
+  key: { type: 'http', scheme: 'bearer' },
+  token: { type: 'apiKey', in: 'query', name: 'token', description: 'A run token. It also works as a bearer.' },
+}
+
 const jsonOf = (name: string) => ({ 'application/json': { schema: { $ref: COMPONENTS + name } } })
 
 const LIMITED_KEY: Record<LimitHandling, string> = {
@@ -33,11 +38,14 @@ const LIMITED_KEY: Record<LimitHandling, string> = {
   unaffected: "A key's definitions and pools make no difference.",
 }
 
-function describeAccess({ access, alsoNeeds, limits }: Route): string {
+function describeAccess({ access, alsoNeeds, limits, tokens }: Route): string {
   if (access === 'open') return 'Needs no API key.'
   if (access === 'deployment') return "Needs the deployment's admin key."
   const limited = limits ? LIMITED_KEY[limits] : 'Closed to a key that is limited to definitions or pools.'
-  return `Needs ${describeScopes(access, alsoNeeds)}. ${limited}`
+  const byToken = tokens
+    ? ` A run token that allows ${tokens.join(' or ')} may call it too, and sees a run as a RunProgress.`
+    : ''
+  return `Needs ${describeScopes(access, alsoNeeds)}. ${limited}${byToken}`
 }
 
 function parametersOf({ path, query = 'ProjectQuery', access }: Route): unknown[] {
@@ -55,7 +63,7 @@ function operationOf(route: Route): unknown {
     operationId: route.name,
     summary: route.summary,
     description: describeAccess(route),
-    security: route.access === 'open' ? [] : [{ key: [] }],
+    security: route.access === 'open' ? [] : [{ key: [] }, ...(route.tokens ? [{ token: [] }] : [])],
     parameters: parametersOf(route),
     requestBody: route.body && { content: jsonOf(route.body) },
     responses: {
@@ -76,7 +84,7 @@ export function describeApi(routes: readonly Route[]): OpenApi {
     info: { title: 'Stepward', version: '1', description: 'A durable workflow engine on Cloudflare Durable Objects.' },
     servers: [{ url: '/' }],
     paths: paths as JsonObject,
-    components: { securitySchemes: { key: { type: 'http', scheme: 'bearer' } }, schemas: componentSchemas() },
+    components: { securitySchemes: SECURITY_SCHEMES, schemas: componentSchemas() },
   }
   return document
 }

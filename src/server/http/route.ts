@@ -2,6 +2,7 @@ import type { ErrorBody } from '../../common/errors.ts'
 import type { Flaw } from '../../common/parse-json.ts'
 import type { ApiKey, KeyScope } from '../../wire/operations.ts'
 import type { AnswerOf, BodyOf, ParamsOf, QueryOf, RouteName, RouteRow, RowOf } from '../../wire/routes.ts'
+import type { GrantKind, RunClaims } from '../../wire/run-token.ts'
 import type { Caller } from '../platform/caller.ts'
 import type { Platform } from '../platform/ports.ts'
 
@@ -21,6 +22,8 @@ export interface Call<Params = unknown, Query = unknown, Body = unknown> {
   caller: Caller
   /** Missing for the deployment's admin key, and on an open route. */
   key?: ApiKey
+  /** Set if the request came with a run token in place of a key. */
+  token?: RunClaims
   /** The one named in the request, else the key's own, else `default`. */
   project: string
   params: Params
@@ -30,7 +33,7 @@ export interface Call<Params = unknown, Query = unknown, Body = unknown> {
   flaws: Flaw[]
   /** For the handler to add to. */
   answerHeaders: Record<string, string>
-  /** For a request that has waited: refuses if its key has been revoked or has expired meanwhile. */
+  /** For a request that has waited: refuses if its key or token has been revoked or has expired meanwhile. */
   authorizeAgain(): Promise<unknown>
 }
 
@@ -42,6 +45,8 @@ interface HandlerOf<Params, Query, Body, Answer> {
   alsoNeeds?: KeyScope
   /** A route that does not say is closed to keys that are limited to definitions or pools. */
   limits?: LimitHandling
+  /** A run token that allows any of these may call it too, from any origin. */
+  tokens?: readonly GrantKind[]
   /** How many levels of the body wrap a user's value; the default is 1. */
   envelope?: number
   /** The handler deals with numbers that would change and values nested too deeply. Otherwise they are a 400. */

@@ -3,6 +3,8 @@ import { isObject } from '../../common/json.ts'
 import { MAX_BATCH_BYTES } from '../../common/limits.ts'
 import { type Flaw, parseJson, refusalOfFlaw } from '../../common/parse-json.ts'
 import type { Platform } from '../platform/ports.ts'
+import { authorizeToken, checkTokenHolds, runTokenOf } from '../tokens/run-tokens.ts'
+import { shownToToken } from '../tokens/views.ts'
 import { jsonResponse } from './answers.ts'
 import { authorize, chooseProject } from './auth.ts'
 import { decodeText, readBytes } from './body.ts'
@@ -41,6 +43,12 @@ export function takeProject(fields: unknown): string | undefined {
   return project === null ? undefined : checkShape('ProjectQuery', { project }).project
 }
 
+function withoutToken(address: string): string {
+  const url = new URL(address)
+  url.searchParams.delete('token')
+  return url.href
+}
+
 /** Nothing is read from a request, its body least of all, until its key has passed. */
 export async function serve(
   route: Route,
@@ -48,19 +56,22 @@ export async function serve(
   pathParameters: Record<string, string>,
   platform: Platform,
 ): Promise<Response> {
-  const authorizeAgain = () => authorize(platform, request, route)
-  const key = await authorizeAgain()
+  const given = runTokenOf(request, route)
+  const token = given === undefined ? undefined : await authorizeToken(platform, given, route, pathParameters.run_id)
+  const authorizeAgain = () => (token ? checkTokenHolds(platform, token) : authorize(platform, request, route))
+  const key = token ? undefined : await authorize(platform, request, route)
   const { project: own, definitions, pools } = key ?? {}
   const caller = { platform, project: own, definitions, pools, signal: request.signal }
   const params = checkShape('PathParameters', pathParameters)
   // An open route's query is its own business: a webhook's sender may add anything to the URL.
-  const query = route.access === 'open' ? {} : readQuery(route.query ?? 'ProjectQuery', request.url, route.body)
+  const query = route.access === 'open' ? {} : readQuery(route.query ?? 'ProjectQuery', token ? withoutToken(request.url) : request.url, route.body)
   const { body, flaws } = await readBody(route, request, { caller, params })
   const project = chooseProject(own, [params.project, takeProject(body), takeProject(query)])
   const answerHeaders = {}
-  const call = { request, platform, caller, key, project, params, query, body, flaws, answerHeaders, authorizeAgain }
+  const call = { request, platform, caller, key, token, project, params, query, body, flaws, answerHeaders, authorizeAgain }
   const answer = await route.handle(call)
   if (answer instanceof Response) return answer
+  if (token) return jsonResponse(shownToToken(route, answer, token))
   const shown = key && !key.scopes.includes('read') ? withhold(route, answer, body) : answer
   return jsonResponse(shown, 200, answerHeaders)
 }

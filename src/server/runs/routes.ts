@@ -1,7 +1,9 @@
-import { formatPlace, refusalAt } from '../../common/field-path.ts'
+import { Refusal } from '../../common/errors.ts'
+import { formatPlace } from '../../common/field-path.ts'
 import { checkValueSize } from '../../common/json.ts'
 import type { Run } from '../../wire/runs.ts'
 import { listRuns } from '../catalog/lists.ts'
+import { lastEventId } from '../http/event-stream.ts'
 import { allowedStart, checkedFilter } from '../http/inputs.ts'
 import type { Call, Handlers } from '../http/route.ts'
 import { cancelRun, pauseRun } from './controls.ts'
@@ -15,15 +17,8 @@ async function afterWaiting(
   wait: (ms: number) => Promise<Run>,
 ): Promise<Run> {
   const run = await wait(call.query.wait_ms ?? 0)
-  if (call.query.wait_ms && call.caller.project) await call.authorizeAgain()
+  if (call.query.wait_ms && (call.key || call.token)) await call.authorizeAgain()
   return run
-}
-
-function lastEventId({ headers }: Request): number | undefined {
-  const text = headers.get('last-event-id')
-  if (!text) return undefined
-  if (!/^(?:-1|\d{1,15})$/.test(text)) throw refusalAt(['Last-Event-ID'], 'must be the seq of a journal entry')
-  return Number(text)
 }
 
 export const runHandlers = {
@@ -44,21 +39,25 @@ export const runHandlers = {
     summary: 'Read a run with its attempts, timers and waits',
     access: ['read'],
     limits: 'hides',
-    handle: ({ caller, params, query }) => getRun(caller, params.run_id, query),
+    tokens: ['progress'],
+    handle: ({ caller, params, query, token }) => getRun(caller, params.run_id, token ? { ...query, values: false } : query),
   },
   awaitResult: {
     summary: 'Read a run as soon as it ends, or when the wait is over',
     access: ['read', 'execute'],
     limits: 'hides',
+    tokens: ['result', 'progress'],
     handle: (call) => afterWaiting(call, (ms) => awaitResult(call.caller, call.params.run_id, ms)),
   },
   readJournal: {
     summary: "Read a run's journal, or follow it as server-sent events",
     access: ['read'],
     limits: 'hides',
+    tokens: ['progress'],
     async handle(call) {
       const { request, caller, params } = call
-      const { after = -1, limit, values } = call.query
+      const { after = -1, limit } = call.query
+      const values = call.token ? false : call.query.values
       if (request.headers.get('accept')?.toLowerCase().includes('text/event-stream')) {
         return streamJournal(call, params.run_id, lastEventId(request) ?? after, values)
       }
@@ -76,7 +75,12 @@ export const runHandlers = {
     summary: 'Cancel a run and every run under it',
     access: ['execute'],
     limits: 'hides',
-    handle: ({ caller, params, body }) => cancelRun(caller, params.run_id, body),
+    tokens: ['cancel'],
+    handle({ caller, params, body, token }) {
+      if (token && body.compensate === false)
+        throw new Refusal('forbidden', 'It takes a key to skip the compensations.', { field: 'compensate' })
+      return cancelRun(caller, params.run_id, body)
+    },
   },
   pauseRun: {
     summary: 'Stop leasing the steps of a run and of the runs under it',

@@ -1,0 +1,158 @@
+/** `ctx.stream`: keeps a body's chunks until the engine has them, and sends them in batches. */
+import { utf8Bytes } from '../../common/json.ts'
+import type { Lease, ReportAnswer } from '../../wire/steps.ts'
+import { CHUNK_GAP_MS, MAX_CHUNK_BYTES, MAX_CHUNKS } from '../../wire/streams.ts'
+import { StepFailure } from '../errors.ts'
+import { storedText } from '../json-text.ts'
+import type { Runtime } from '../runtime.ts'
+import { LEAST_DELAY_MS, Pace } from './pace.ts'
+
+/** At three bytes for a character, within what one report item may hold. */
+const BATCH_CHARS = 1_000_000
+const MAX_UNSENT_CHARS = 16 * BATCH_CHARS
+/** After chunks were held, the next ones aim to arrive this long before the run's next write. */
+const EARLY_MS = 10
+
+interface Place {
+  readonly runtime: Runtime
+  notify(error: Error): void
+}
+
+/** What a writer needs from the job that runs its body. */
+export interface StreamingJob {
+  readonly lease: Lease
+  readonly signal: AbortSignal
+  hasEnded(): boolean
+  /** Sends a heartbeat with these members, each with a leading comma. */
+  renew(members: string): Promise<ReportAnswer>
+}
+
+export class ChunkWriter {
+  readonly #job: StreamingJob
+  readonly #place: Place
+  /** As JSON: the chunks after the first `#stored`, which the engine has. */
+  readonly #unsent: string[] = []
+  readonly #waiting = new Set<() => void>()
+  #unsentChars = 0
+  /** Joined with the first send, and left on closing. */
+  #pace: Pace | undefined
+  #stored: number
+  #written = 0
+  #inFlight = false
+  #cancelSend: (() => void) | undefined
+  #refusal: StepFailure | undefined
+  #closed = false
+  #lateWriteNoted = false
+
+  constructor(job: StreamingJob, place: Place) {
+    this.#job = job
+    this.#place = place
+    this.#stored = job.lease.stored_chunks ?? 0
+    job.signal.addEventListener('abort', () => this.#changed())
+  }
+
+  write(chunk: unknown): void {
+    const text = storedText('chunk', chunk)
+    const bytes = text.length * 3 > MAX_CHUNK_BYTES ? utf8Bytes(text) : 0
+    if (bytes > MAX_CHUNK_BYTES)
+      throw invalid(`chunk is ${bytes} bytes; the limit is ${MAX_CHUNK_BYTES} (1 MiB). Write it as several chunks.`)
+    // A throw here could come in a callback that nothing awaits, and end the process.
+    if (this.#job.signal.aborted) return
+    if (this.#job.hasEnded()) return this.#noteLateWrite()
+    if (this.#refusal) throw this.#refusal
+    if (this.#unsentChars + text.length > MAX_UNSENT_CHARS)
+      throw invalid(`over ${MAX_UNSENT_CHARS} characters of chunks are unsent. Await ctx.stream.flush() now and then.`)
+    if (this.#written++ < this.#stored) return
+    this.#unsent.push(text)
+    this.#unsentChars += text.length
+    this.#schedule()
+  }
+
+  flush(): Promise<void> {
+    const written = this.#written
+    return this.#until(() => this.#closed || this.#stored >= written)
+  }
+
+  /**
+   * Once the body has ended: gives the members that carry the rest in the lease's last message. It rejects if they do
+   * not fit in one and the others could not be sent.
+   */
+  async close(): Promise<string> {
+    try {
+      await this.#until(() => this.#batchSize() === this.#unsent.length)
+      return this.#members(this.#unsent.length)
+    } finally {
+      this.#closed = true
+      this.#cancelSend?.()
+      this.#pace?.leave()
+      this.#changed()
+    }
+  }
+
+  #schedule(): void {
+    if (this.#cancelSend || this.#inFlight || this.#unsent.length === 0) return
+    if (this.#closed || this.#refusal || this.#job.signal.aborted) return
+    const send = (): void => void this.#send()
+    this.#cancelSend = this.#pace?.atTick(send) ?? this.#place.runtime.setTimer(send, LEAST_DELAY_MS)
+  }
+
+  async #send(): Promise<void> {
+    const sentAt = this.#place.runtime.now()
+    const count = this.#batchSize()
+    this.#cancelSend = undefined
+    this.#inFlight = true
+    this.#pace ??= Pace.join(this.#place, this.#job.lease.run_id)
+    this.#pace.notBefore(sentAt + CHUNK_GAP_MS)
+    const answer = await this.#job.renew(this.#members(count))
+    this.#inFlight = false
+    if ('error' in answer) {
+      const isFault = answer.error === 'unavailable' || answer.error === 'internal_error'
+      const message = `chunks were not stored: ${answer.message}`
+      this.#refusal = isFault ? new StepFailure(message, { class: 'retryable' }) : invalid(message)
+    } else {
+      for (const text of this.#unsent.splice(0, count)) this.#unsentChars -= text.length
+      this.#stored += count
+      if ('held_ms' in answer && answer.held_ms) this.#pace.notBefore(sentAt + answer.held_ms + CHUNK_GAP_MS - EARLY_MS)
+    }
+    this.#schedule()
+    this.#changed()
+  }
+
+  #batchSize(): number {
+    let count = 0
+    let chars = 0
+    for (const text of this.#unsent) {
+      chars += text.length + 1
+      if (count === MAX_CHUNKS || (count > 0 && chars > BATCH_CHARS)) break
+      count++
+    }
+    return count
+  }
+
+  #members(count: number): string {
+    return count === 0 ? '' : `,"chunk_offset":${this.#stored},"chunks":[${this.#unsent.slice(0, count)}]`
+  }
+
+  async #until(holds: () => boolean): Promise<void> {
+    while (!holds()) {
+      this.#job.signal.throwIfAborted()
+      if (this.#refusal) throw this.#refusal
+      await new Promise<void>((resolve) => this.#waiting.add(resolve))
+    }
+  }
+
+  #changed(): void {
+    for (const resolve of this.#waiting) resolve()
+    this.#waiting.clear()
+  }
+
+  #noteLateWrite(): void {
+    if (this.#lateWriteNoted) return
+    this.#lateWriteNoted = true
+    const { step_key, run_id } = this.#job.lease
+    const advice = 'Await whatever writes them in the body.'
+    this.#place.notify(new Error(`step ${step_key} of ${run_id} had ended, so its chunks were dropped. ${advice}`))
+  }
+}
+
+const invalid = (message: string): StepFailure => new StepFailure(message, { class: 'invalid_input' })
