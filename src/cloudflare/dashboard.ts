@@ -15,10 +15,13 @@ const CONTENT_SECURITY_POLICY = [
   "frame-ancestors 'none'",
 ].join('; ')
 
-/** The files hold no data, so they need no key; the page asks for one and sends it to the API. */
-export function serveDashboard(request: Request): Response | undefined {
+/** The files hold no data, so they need no key; the page asks for one and sends it to the API. `root` is '' or a path. */
+export function serveDashboard(request: Request, root: string): Response | undefined {
   if (request.method !== 'GET' && request.method !== 'HEAD') return undefined
-  const file = DASHBOARD_FILES[new URL(request.url).pathname]
+  const { pathname } = new URL(request.url)
+  // The page finds its other files beside itself.
+  if (pathname === root) return new Response(null, { status: 308, headers: { location: `${root}/` } })
+  const file = pathname.startsWith(`${root}/`) && DASHBOARD_FILES[pathname.slice(root.length)]
   if (!file) return undefined
   const headers = {
     'content-type': `${file.type}; charset=utf-8`,

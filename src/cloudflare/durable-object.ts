@@ -11,7 +11,7 @@ export type ObjectClass = new (host: Host, platform: Platform) => PlatformObject
 /** Runs one of the server's objects as a Durable Object. */
 export abstract class EngineObject extends DurableObject<Env> {
   protected abstract readonly objectClass: ObjectClass
-  readonly #platform = createPlatform(this.env, this.ctx)
+  readonly #platform = createPlatform(this.env, this.ctx, true)
   /** Opened by the first event that needs it: a socket that closes wakes the Durable Object too. */
   #opened: Promise<{ host: SqliteHost; object: PlatformObject }> | undefined
 

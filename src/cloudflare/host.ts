@@ -1,5 +1,6 @@
 import type { Host, Listener, SqlValue, Table } from '../server/platform/ports.ts'
 import { openListeners } from './listening.ts'
+import { parseDeployedName } from './names.ts'
 import { Schema, SqlTable } from './table.ts'
 
 /** `setAlarm` throws past the year 2189. An alarm that fires early finds nothing due and is set again. */
@@ -25,7 +26,7 @@ export class SqliteHost implements Host {
     const { name } = state.id
     if (name === undefined) throw new Error('an object must be addressed by a name of at most 1,024 bytes')
     const { sql } = state.storage
-    this.name = name
+    this.name = parseDeployedName(name).name
     this.#state = state
     this.#schema = new Schema(sql)
     this.numbered = new SqlTable(sql, this.#schema, 'numbered')
@@ -54,6 +55,10 @@ export class SqliteHost implements Host {
     } finally {
       this.#depth--
     }
+  }
+
+  confirm(): Promise<void> {
+    return this.#state.storage.sync()
   }
 
   alarm(): number | null {

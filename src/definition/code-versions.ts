@@ -4,8 +4,8 @@ import { canonicalJson, isObject } from '../common/json.ts'
 import type { Json } from '../common/json-types.ts'
 import { isWork, type Plan, type Position } from './plan.ts'
 
-/** By node id, the version whose code serves it. */
-export type ServedBy = ReadonlyMap<string, number>
+/** By node id, the version whose code serves it, or `undefined` if that is the run's own. */
+export type ServedBy = ReadonlyMap<string, number | undefined>
 
 /** `newer` is in order of preference. */
 export function servedBy(older: Plan, newer: { version: number; plan: Plan }[]): ServedBy {

@@ -1,7 +1,7 @@
 /** Everything that can happen to a run, and what each is answered with. */
 import type { Refusal } from '../common/errors.ts'
 import type { ReportAnswer } from '../wire/steps.ts'
-import type { Admission, AdmissionNeeds, Grant, LeaseRequest } from './attempts/leases.ts'
+import type { Admission, GrantOrNeeds, LeaseRequest } from './attempts/leases.ts'
 import type { Reported } from './attempts/results.ts'
 import type { TotalsAnswer, TotalsReport } from './ceilings.ts'
 import type { ParentControl } from './controls.ts'
@@ -20,6 +20,8 @@ export type Command =
   | { type: 'tick' }
   /** A worker reports on leases, asks for more, or both. `pools` are the only ones whose leases it may touch. */
   | { type: 'exchange'; items?: Reported[]; pools?: string[]; want?: LeaseRequest; admission?: Admission }
+  /** Nothing runs the bodies of these steps any more, although the Run object itself had leased them. */
+  | { type: 'leases_lost'; keys: string[] }
   | { type: 'stop'; stop: Stop }
   /** Ends a run whose other commands throw, with no compensation. */
   | { type: 'abort'; stop: Stop }
@@ -41,8 +43,7 @@ export type Command =
 export type CommandOf<Type> = Extract<Command, { type: Type }> & { type: Type }
 
 interface Replies {
-  /** With `needs`, nothing was granted: ask again with an `admission`. */
-  exchange: Grant & { answers: ReportAnswer[]; needs?: AdmissionNeeds }
+  exchange: GrantOrNeeds & { answers: ReportAnswer[] }
   signal: SignalAnswer | Refusal
   event: 'taken' | 'refused'
   child_totals: TotalsAnswer

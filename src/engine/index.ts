@@ -2,7 +2,17 @@
  * The engine: what a run does, with no I/O, clock or randomness of its own. `transition` is the only way to change a
  * run. Everything else here makes one or reads one.
  */
-export { type Admission, type AdmissionNeeds, type Grant, type LeaseRequest, offeredByPool } from './attempts/leases.ts'
+export { heldInRun } from './attempts/expiry.ts'
+export {
+  type Admission,
+  type AdmissionNeeds,
+  countReady,
+  type Grant,
+  type GrantOrNeeds,
+  isLeaseLive,
+  type LeaseRequest,
+  offeredByPool,
+} from './attempts/leases.ts'
 export { type Reported, UNKNOWN_LEASE } from './attempts/results.ts'
 export { type Charge, type TotalsAnswer, type TotalsReport, totalsReportOf } from './ceilings.ts'
 export type { Command, CommandOf, ReplyTo } from './commands.ts'

@@ -1,7 +1,8 @@
 import { MAX_RUN_BYTES } from '../common/limits.ts'
 import { flushTables, type Patch } from '../common/records.ts'
 import type { Span } from '../wire/steps.ts'
-import { admissionNeeds, grantLeases } from './attempts/leases.ts'
+import { loseLeases } from './attempts/expiry.ts'
+import { type GrantOrNeeds, grantOrAsk, type LeaseRequest } from './attempts/leases.ts'
 import { leaseFinder } from './attempts/past-leases.ts'
 import { answerOf, applyReported } from './attempts/results.ts'
 import { receiveTotals } from './ceilings.ts'
@@ -29,6 +30,8 @@ export interface Transitioned<Reply> {
   spans: Ref<Span[]>[]
   effects: Effect[]
   reply: Reply
+  /** The answer to the `standing` request. */
+  granted?: GrantOrNeeds
 }
 
 type Handlers = {
@@ -42,6 +45,7 @@ const HANDLERS: Handlers = {
   begin: (tx, { child }) => beginRun(tx, child),
   tick: () => {},
   exchange,
+  leases_lost: (tx, { keys }) => loseLeases(tx, keys),
   stop: (tx, { stop }) => stopRun(tx, stop),
   abort: (tx, { stop }) => abort(tx, stop),
   pause: (tx, { paused }) => setPaused(tx, paused),
@@ -60,11 +64,13 @@ const HANDLERS: Handlers = {
 /**
  * Applies one command to a run, in place: timers that are due fire, the command records what happened, and the run
  * moves as far as it can go. After a throw the run in memory is unusable, and must be loaded again.
+ * A `standing` request is for whatever is ready by then, and saves its leases a commit of their own.
  */
 export function transition<Type extends Command['type']>(
   run: RunState,
   command: CommandOf<Type>,
   env: Env,
+  standing?: LeaseRequest,
 ): Transitioned<ReplyTo<Type>> {
   const tx: Transition = {
     ...env,
@@ -87,6 +93,7 @@ export function transition<Type extends Command['type']>(
     requestEnd(tx, { status: 'failed', code: 'storage_limit', error })
   }
   advance(tx)
+  const granted = standing && grantOrAsk(tx, standing)
   run.releaseMemory()
   const { journal, spans, effects } = tx
   if (journal.length > 0) run.head.updatedAt = env.now
@@ -94,7 +101,7 @@ export function transition<Type extends Command['type']>(
   const changed =
     journal.length + spans.length + effects.length + Object.keys(patch).length > 0 ||
     JSON.stringify(run.head) !== headBefore
-  return { changes: changed ? patch : undefined, journal, spans, effects, reply }
+  return { changes: changed ? patch : undefined, journal, spans, effects, reply, granted }
 }
 
 /** A result and the lease that follows from it share one commit, unless a ceiling or a rate must be asked first. */
@@ -102,8 +109,6 @@ function exchange(tx: Transition, { items = [], pools, want, admission }: Comman
   const findLease = leaseFinder(tx)
   const verdicts = items.map((item) => applyReported(tx, item, findLease, pools))
   advance(tx)
-  const needs = want && !admission ? admissionNeeds(tx, want) : undefined
-  const grant = want && !needs ? grantLeases(tx, want, admission) : { leases: [], bytes: 0, oversize: false }
-  advance(tx)
-  return { ...grant, needs, answers: verdicts.map((verdict) => answerOf(tx.run, verdict)) }
+  const grant = grantOrAsk(tx, want, admission)
+  return { ...grant, answers: verdicts.map((verdict) => answerOf(tx.run, verdict)) }
 }

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import type { Miniflare, MiniflareOptions } from 'miniflare'
 import { endWithThisProcess } from '../../bin/child-lifetime.js'
-import type { ObjectKind } from '../server/platform/ports.ts'
+import type { DeployedKind } from '../server/platform/ports.ts'
 import { lockDataDir } from './lock.ts'
 import { PACKAGE_ROOT } from './package.ts'
 import { requireFor } from './tools.ts'
@@ -31,7 +31,7 @@ export const OBJECT_KINDS = [
   'Gate',
   'Project',
   'Schedule',
-] as const satisfies ObjectKind[]
+] as const satisfies DeployedKind[]
 
 export interface EngineOptions {
   /** On 127.0.0.1. Default: any free port. */

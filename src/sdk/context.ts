@@ -65,6 +65,18 @@ export interface StepSpan extends Tracer {
   setOutput(output: unknown): void
 }
 
+/**
+ * The type of `ctx.env`. Add your bindings to it:
+ *
+ * ```ts
+ * declare module 'stepward' {
+ *   interface StepwardEnv { DB: D1Database }
+ * }
+ * ```
+ */
+// biome-ignore lint/suspicious/noEmptyInterface: users augment it.
+export interface StepwardEnv {}
+
 /** The first argument of a step's body: one attempt of one step. */
 export interface StepContext extends Tracer {
   readonly runId: string
@@ -77,6 +89,8 @@ export interface StepContext extends Tracer {
   /** The same for every attempt of this step, and for no other step. Hand it to the APIs that you call. */
   readonly idempotencyKey: string
   readonly correlation: Correlation
+  /** The bindings of the Worker that the body runs in, or the `env` that its worker was given. */
+  readonly env: StepwardEnv
   /** Aborts when the run ends or is cancelled, the step times out, or its lease is lost. */
   readonly signal: AbortSignal
   /** The run's state when this attempt began, with this attempt's own `setState` calls on top. */

@@ -38,6 +38,7 @@ export type {
   StepBody,
   StepContext,
   StepSpan,
+  StepwardEnv,
   Tracer,
 } from './context.ts'
 export {

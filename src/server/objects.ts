@@ -1,6 +1,7 @@
 import { Catalog } from './catalog/catalog.ts'
 import { Registry } from './definitions/registry.ts'
 import { Queue } from './dispatch/queue.ts'
+import { Runner } from './embedded/runner.ts'
 import { Mailbox } from './events/mailbox.ts'
 import { Gate } from './limits/gate.ts'
 import type { Host, ObjectKind, Platform } from './platform/ports.ts'
@@ -17,4 +18,5 @@ export const OBJECT_CLASSES: Record<ObjectKind, new (host: Host, platform: Platf
   Gate,
   Project,
   Schedule,
+  Runner,
 }

@@ -2,6 +2,7 @@ import { ROUTE_TABLE, type RouteName } from '../wire/routes.ts'
 import { definitionHandlers } from './definitions/routes.ts'
 import { claimHandlers } from './dispatch/claim-routes.ts'
 import { reportHandlers } from './dispatch/report-routes.ts'
+import { releaseHandlers } from './embedded/routes.ts'
 import { erasureHandlers } from './erasure/routes.ts'
 import { eventHandlers } from './events/routes.ts'
 import { hookHandlers } from './hooks/routes.ts'
@@ -15,6 +16,7 @@ import { sweepHandlers } from './sweep/routes.ts'
 
 const HANDLERS: Handlers = {
   ...definitionHandlers,
+  ...releaseHandlers,
   ...runHandlers,
   ...eventHandlers,
   ...bulkHandlers,

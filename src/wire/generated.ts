@@ -452,6 +452,10 @@ export type ClaimRequest = {
    * By definition id, the versions whose code the worker has. A definition left out is served in any version.
    */
   versions?: CodeVersions
+  /**
+   * The worker honours a lease's `alone_ms`.
+   */
+  isolates?: boolean
 }
 
 /**
@@ -562,6 +566,10 @@ export type ReportRequest = {
    * By definition id, the versions whose code the worker has. A definition left out is served in any version.
    */
   versions?: CodeVersions
+  /**
+   * The worker honours a lease's `alone_ms`.
+   */
+  isolates?: boolean
 }
 
 export type KeyRequest = {
@@ -1175,6 +1183,28 @@ export type Lease = {
    * The step's `retry.any_throw`.
    */
   retry_any_throw?: boolean
+  /**
+   * The step may be crashing its workers. Wait until no other such body in the process is within its own `alone_ms`, then post `started` and begin.
+   */
+  alone_ms?: number
+}
+
+/**
+ * What the engine's Worker holds of the user's code.
+ */
+export type Release = {
+  project: string
+  pools: string[]
+  definitions: {
+    id: string
+    version: number
+  }[]
+  hooks: string[]
+  schedules: string[]
+  /**
+   * Why a hook or a schedule could not be published.
+   */
+  problems: string[]
 }
 
 export type ClaimReply = {
@@ -1372,6 +1402,7 @@ export type Answers = {
   EventBatchReply: EventBatchReply
   Registration: Registration
   Lease: Lease
+  Release: Release
   ClaimReply: ClaimReply
   LeaseRenewal: LeaseRenewal
   ResultReceipt: ResultReceipt

@@ -11,6 +11,7 @@ export type {
   KeyRequest,
   KeyScope,
   ProjectSettings,
+  Release,
   Schedule,
   ScheduleRequest,
   StartBatch,

@@ -36,6 +36,7 @@ export const ROUTE_TABLE = {
     body: 'CurrentRequest',
     answer: 'CurrentDefinition',
   },
+  getRelease: { method: 'GET', path: '/release', answer: 'Release' },
 
   startRun: { method: 'POST', path: '/runs', query: 'WaitQuery', body: 'StartRequest', answer: 'Run' },
   listRuns: { method: 'GET', path: '/runs', query: 'RunsQuery', answer: 'RunList' },

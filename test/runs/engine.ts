@@ -13,10 +13,11 @@ class InjectedFault extends Error {}
 const isProvoked = (fault) => fault instanceof InjectedFault || fault instanceof ObjectReset
 
 /** The whole engine in memory, on a virtual clock, for one test. The test fails if the engine logs a fault. */
-export function newEngine(variables = {}, classes = {}) {
+export function newEngine(variables = {}, classes = {}, options = {}) {
   const world = new MemoryWorld({
     classes: { ...OBJECT_CLASSES, ...classes },
     variables: { STEPWARD_ADMIN_KEY: KEY, ...variables },
+    ...options,
   })
   const { clock } = world
   onTestFinished(() => expect(world.logged.filter((fault) => !isProvoked(fault))).toEqual([]))

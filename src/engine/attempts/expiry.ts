@@ -1,28 +1,45 @@
 import { expected } from '../../common/invariant.ts'
 import { record, revisit, type Transition } from '../context.ts'
-import { hasBegunOnce, lossOf, timeoutOf } from '../state/attempt-rules.ts'
+import { awaitsTurn, hasBegunOnce, lossOf, timeoutOf } from '../state/attempt-rules.ts'
+import type { RunRecords } from '../state/run-records.ts'
 import type { LiveAttempt } from '../state/types.ts'
 import { failAttempt } from './attempts.ts'
 
 const MAX_LOSSES = 10
+const UNREPEATABLE = '; it is at_most_once and had started, so it is not run again'
 
 /** An attempt's deadline has come: its backoff is over, it has timed out, or its lease is lost. */
 export function expireAttempt(tx: Transition, key: string): void {
   const { attempts, plan } = tx.run
   const attempt = expected(attempts.get(key), `attempt ${key}`)
-  const losses = (attempt.losses ?? 0) + 1
-  const once = hasBegunOnce(plan, attempt)
-  const unrepeatable = once ? '; it is at_most_once and had started, so it is not run again' : ''
   if (attempt.status === 'pending') {
     attempts.set(key, { ...attempt, notBefore: undefined })
   } else if (timeoutOf(plan, attempt) <= lossOf(plan, attempt)) {
+    const unrepeatable = hasBegunOnce(plan, attempt) ? UNREPEATABLE : ''
     const message = `${key} timed out: it ran past step_timeout_ms (${plan.work(attempt.node).step_timeout_ms})${unrepeatable}`
     failAttempt(tx, attempt, { class: 'retryable', message }, { status: 'timed_out' })
-  } else if (once || losses >= MAX_LOSSES) {
-    const message = `${key} lost its lease${once ? unrepeatable : ` ${losses} times in a row; its worker may be crashing on it`}`
+  } else loseLease(tx, attempt)
+}
+
+function loseLease(tx: Transition, attempt: LiveAttempt): void {
+  const once = hasBegunOnce(tx.run.plan, attempt)
+  // A body that had not begun cannot have caused the loss.
+  const losses = (attempt.losses ?? 0) + Number(!awaitsTurn(attempt))
+  if (once || losses >= MAX_LOSSES) {
+    const message = `${attempt.key} lost its lease${once ? UNREPEATABLE : ` ${losses} times in a row; its worker may be crashing on it`}`
     failAttempt(tx, attempt, { class: 'fatal', message })
-  } else {
-    requeue(tx, { ...attempt, losses }, 'lease_lost')
+  } else requeue(tx, { ...attempt, losses }, 'lease_lost')
+}
+
+/** The keys of the steps whose bodies the Run object itself was running. */
+export function heldInRun({ attempts }: RunRecords): string[] {
+  return [...attempts.values()].flatMap(({ key, status, lease }) => (status !== 'pending' && lease?.inRun ? [key] : []))
+}
+
+export function loseLeases(tx: Transition, keys: string[]): void {
+  for (const key of keys) {
+    const attempt = tx.run.attempts.get(key)
+    if (attempt?.lease?.inRun && attempt.status !== 'pending') loseLease(tx, attempt)
   }
 }
 

@@ -2,12 +2,12 @@
 import { expected } from '../../common/invariant.ts'
 import { jsonBytes } from '../../common/json.ts'
 import type { ServedBy } from '../../definition/code-versions.ts'
-import { LEASE_TOKEN_BYTES } from '../../wire/lease-id.ts'
+import { LEASE_TOKEN_BYTES, parseLeaseId } from '../../wire/lease-id.ts'
 import { DEFAULT_LEASE_MS, DEFAULT_POOL, type Lease, type LeaseTerms } from '../../wire/steps.ts'
-import { isSpent, type RunState, type Transition } from '../context.ts'
+import { isSpent, type RunState, record, type Transition } from '../context.ts'
 import { inputAt } from '../scope.ts'
 import { requestOf } from '../state/attempt-index.ts'
-import { isUnderCeilings, mayHaveBegun, poolOf } from '../state/attempt-rules.ts'
+import { aloneMs, isUnderCeilings, mayHaveBegun, poolOf } from '../state/attempt-rules.ts'
 import type { HeldLease, LiveAttempt } from '../state/types.ts'
 import { bytesOf } from '../state/values.ts'
 import { type Prior, priorOf, viewLease } from '../views/lease.ts'
@@ -25,6 +25,8 @@ export interface LeaseRequest {
   repeatOnly?: boolean
   /** Set when the worker lacks the code of the run's own version: the only steps that it may have. */
   servedBy?: ServedBy
+  /** The Run object itself will run the bodies. */
+  inRun?: boolean
 }
 
 /** What must be asked of others before a request can be granted. */
@@ -50,6 +52,9 @@ export interface Grant {
   oversize: boolean
 }
 
+/** With `needs`, nothing was granted: ask again with an `admission`. */
+export type GrantOrNeeds = Grant & { needs?: AdmissionNeeds }
+
 export const refusalKey = (workerId: string, nodeId: string): string => `${nodeId} ${workerId}`
 
 const poolsOf = ({ pools }: LeaseTerms): string[] => (pools?.length ? [...new Set(pools)] : [DEFAULT_POOL])
@@ -71,7 +76,28 @@ function* candidates(run: RunState, { terms, servedBy }: LeaseRequest, now: numb
   }
 }
 
-export function admissionNeeds({ run, now }: Transition, request: LeaseRequest): AdmissionNeeds | undefined {
+/** How many attempts the request could be given, were there no limit on it. */
+export function countReady(run: RunState, request: LeaseRequest, now: number): number {
+  if (request.servedBy || run.refusals.size > 0) return [...candidates(run, request, now)].length
+  const offered = offeredByPool(run)
+  return poolsOf(request.terms).reduce((sum, pool) => sum + (offered.get(pool) ?? 0), 0)
+}
+
+/** Whether a result under this lease would still count. */
+export function isLeaseLive(run: RunState, leaseId: string): boolean {
+  const attempt = run.attemptIndex.byToken.get(parseLeaseId(leaseId)?.token ?? '')
+  return !run.ended && attempt !== undefined && attempt.status !== 'pending'
+}
+
+/** Grants what it can at once, or says what must be asked of others first. */
+export function grantOrAsk(tx: Transition, want: LeaseRequest | undefined, admission?: Admission): GrantOrNeeds {
+  const needs = want && !admission ? admissionNeeds(tx, want) : undefined
+  const grant = want && !needs ? grantLeases(tx, want, admission) : { leases: [], bytes: 0, oversize: false }
+  advance(tx)
+  return { ...grant, needs }
+}
+
+function admissionNeeds({ run, now }: Transition, request: LeaseRequest): AdmissionNeeds | undefined {
   if (!run.spec.governed && run.attemptIndex.byRateKey.values().next().done) return undefined
   if (request.repeatOnly || repeatedLeases(run, request.terms).length > 0) return undefined
   const needs: AdmissionNeeds = { ceilings: false, rates: new Map() }
@@ -87,7 +113,7 @@ export function admissionNeeds({ run, now }: Transition, request: LeaseRequest):
   return needs.ceilings || needs.rates.size > 0 ? needs : undefined
 }
 
-export function grantLeases(tx: Transition, request: LeaseRequest, admission?: Admission): Grant {
+function grantLeases(tx: Transition, request: LeaseRequest, admission?: Admission): Grant {
   const { holds } = tx.run
   // A claim that raced this one may have been told to wait, but these permits are good.
   for (const key of admission?.permits.keys() ?? []) holds.delete(key)
@@ -153,10 +179,13 @@ function isAdmitted(run: RunState, attempt: LiveAttempt, admission: Admission | 
   return permits > 0
 }
 
-function lease(tx: Transition, attempt: LiveAttempt, { terms, servedBy }: LeaseRequest): HeldLease {
+function lease(tx: Transition, attempt: LiveAttempt, { terms, servedBy, inRun }: LeaseRequest): HeldLease {
   const { key } = attempt
   const lengthMs = terms.lease_ms ?? DEFAULT_LEASE_MS
   const token = tx.randomHex(LEASE_TOKEN_BYTES)
+  const alone = (terms.isolates && aloneMs(attempt) !== undefined) || undefined
+  // Here nothing can come between the lease and its body, so `started` needs no commit of its own.
+  const starts = inRun && !alone && tx.run.plan.work(attempt.node).effect === 'at_most_once'
   const held = {
     token,
     commit: tx.commit,
@@ -166,14 +195,23 @@ function lease(tx: Transition, attempt: LiveAttempt, { terms, servedBy }: LeaseR
     at: tx.now,
     until: tx.now + lengthMs,
     codeVersion: servedBy?.get(attempt.node),
+    inRun,
+    alone,
   }
   rememberCharge(tx, attempt)
   const inDoubt = attempt.inDoubt || mayHaveBegun(tx.run.plan, attempt) || undefined
-  tx.run.attempts.set(key, { ...attempt, status: 'leased', lease: held, startedAt: tx.now, inDoubt })
+  tx.run.attempts.set(key, {
+    ...attempt,
+    status: starts ? 'started' : 'leased',
+    lease: held,
+    startedAt: tx.now,
+    inDoubt,
+  })
   tx.journal.push({
     kind: 'step_leased',
     payload: { step_key: key, attempt: attempt.attempt, worker_id: terms.worker_id },
     token,
   })
+  if (starts) record(tx, 'step_started', { step_key: key, attempt: attempt.attempt })
   return held
 }

@@ -81,9 +81,11 @@ function renew(tx: Transition, attempt: Held, item: Reported): Verdict {
   const status = starts ? 'started' : attempt.status === 'pending' ? 'leased' : attempt.status
   const saved = item.type === 'heartbeat' && !item.refusal ? item.checkpoint : undefined
   const checkpoint = saved === undefined ? attempt.checkpoint : run.values.put(saved)
-  const until = now + lease.lengthMs
+  const until = lease.inRun && !starts ? lease.until : now + lease.lengthMs
+  const at = starts && lease.alone ? now : lease.at
   const losses = attempt.status === 'pending' ? undefined : attempt.losses
-  run.attempts.set(key, { ...attempt, status, checkpoint, losses, lease: { ...lease, until } })
+  if (!lease.inRun || starts || saved !== undefined)
+    run.attempts.set(key, { ...attempt, status, checkpoint, losses, lease: { ...lease, at, until } })
   if (starts) record(tx, 'step_started', { step_key: key, attempt: attempt.attempt })
   return item.refusal ? { refused: item.refusal } : { renewed: until, reclaimed, attempt: attempt.attempt }
 }
@@ -97,7 +99,8 @@ function handBack(tx: Transition, attempt: Held, reason: 'released' | 'unservabl
   }
   rememberCharge(tx, attempt)
   // Without its lease, a delayed `started` from the same worker cannot take the attempt back.
-  requeue(tx, { ...attempt, lease: undefined, startedAt: undefined, losses: undefined }, reason)
+  const losses = attempt.lease.alone ? attempt.losses : undefined
+  requeue(tx, { ...attempt, lease: undefined, startedAt: undefined, losses }, reason)
   const { retry } = run.plan.work(attempt.node)
   return { accepted: true, attemptsLeft: (retry?.max_attempts ?? 1) - attempt.attempt }
 }

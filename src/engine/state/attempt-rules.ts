@@ -23,8 +23,22 @@ export function mayHaveBegun(plan: Plan, attempt: LiveAttempt): boolean {
   return plan.work(attempt.node).effect !== 'at_most_once' || hasBegunOnce(plan, attempt)
 }
 
-export function timeoutOf(plan: Plan, { node, lease }: LiveAttempt): number {
-  return (lease?.at ?? Infinity) + (plan.work(node).step_timeout_ms ?? Infinity)
+/** One loss is usually a deploy. After two, the step may be what crashes its workers. */
+const LOSSES_BEFORE_ALONE = 2
+
+/**
+ * For how long no other suspected body may begin beside this one, if it is suspected. The time grows with each loss,
+ * so a body that only dies beside another soon has enough to finish, and a deploy or two hold up little.
+ */
+export function aloneMs({ losses = 0 }: LiveAttempt): number | undefined {
+  return losses < LOSSES_BEFORE_ALONE ? undefined : 1_000 * 4 ** (losses - LOSSES_BEFORE_ALONE)
+}
+
+export const awaitsTurn = ({ lease, status }: LiveAttempt): boolean => lease?.alone === true && status === 'leased'
+
+export function timeoutOf(plan: Plan, attempt: LiveAttempt): number {
+  if (!attempt.lease || awaitsTurn(attempt)) return Infinity
+  return attempt.lease.at + (plan.work(attempt.node).step_timeout_ms ?? Infinity)
 }
 
 /** When the lease counts as lost. One that can never be requeued gets another lease length to report. */

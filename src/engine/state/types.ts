@@ -242,6 +242,10 @@ export interface HeldLease {
   cost?: number
   /** The version of the worker's code, if it is not the run's. */
   codeVersion?: number
+  /** Its body runs in the Run object itself, so it needs no heartbeat and ends with that object's memory. */
+  inRun?: boolean
+  /** Its holder waits its turn among bodies that may be crashing the process, and then posts `started`. */
+  alone?: boolean
 }
 
 export interface LiveAttempt {

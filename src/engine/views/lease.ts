@@ -7,6 +7,7 @@ import type { Lease } from '../../wire/steps.ts'
 import type { RunState } from '../context.ts'
 import { SKIPPED, viewStep } from '../scope.ts'
 import { readState } from '../shared-state.ts'
+import { aloneMs } from '../state/attempt-rules.ts'
 import type { HeldLease, LiveAttempt, StepState } from '../state/types.ts'
 import { bytesOf, load } from '../state/values.ts'
 import { briefError, correlationOf, parentSpanOf } from './run.ts'
@@ -51,6 +52,7 @@ export function viewLease(
     deadline_ms: work.step_timeout_ms,
     checkpoint: load(values, attempt.checkpoint),
     code_version: held.codeVersion,
+    alone_ms: held.alone ? aloneMs(attempt) : undefined,
     retry_any_throw: work.retry?.any_throw,
   }
 }

@@ -2,7 +2,7 @@ import { isObject } from '../../common/json.ts'
 import type { Json, JsonObject } from '../../common/json-types.ts'
 import type { Correlation } from '../../wire/runs.ts'
 import type { Lease } from '../../wire/steps.ts'
-import type { StepContext } from '../context.ts'
+import type { StepContext, StepwardEnv } from '../context.ts'
 import { StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
 import type { Telemetry } from './telemetry.ts'
@@ -10,6 +10,7 @@ import type { Telemetry } from './telemetry.ts'
 /** What a context needs from the job that runs its body. */
 export interface RunningAttempt {
   readonly lease: Lease
+  readonly env: StepwardEnv
   readonly signal: AbortSignal
   readonly telemetry: Telemetry
   statePatch: JsonObject | undefined
@@ -24,6 +25,7 @@ export class AttemptContext implements StepContext {
   readonly attempt: number
   readonly idempotencyKey: string
   readonly correlation: Correlation
+  readonly env: StepwardEnv
   state: JsonObject
   checkpoint: Json | undefined
   readonly #job: RunningAttempt
@@ -37,6 +39,7 @@ export class AttemptContext implements StepContext {
     this.attempt = lease.attempt
     this.idempotencyKey = lease.idempotency_key
     this.correlation = lease.correlation
+    this.env = job.env
     this.state = lease.state
     this.checkpoint = lease.checkpoint
   }

@@ -1,11 +1,13 @@
 import type { ErrorBody } from '../../common/errors.ts'
 import type { JsonObject } from '../../common/json-types.ts'
-import type { Lease, ReportAnswer, ReportItem, StepError } from '../../wire/steps.ts'
-import type { StepBody } from '../context.ts'
+import type { Lease, ReportAnswer } from '../../wire/steps.ts'
+import type { StepBody, StepwardEnv } from '../context.ts'
+import { messageOf, RetryableError } from '../errors.ts'
 import { storedText } from '../json-text.ts'
-import type { Runtime } from '../runtime.ts'
+import { takeTurn } from './alone.ts'
 import { AttemptContext, type RunningAttempt } from './attempt-context.ts'
-import { type FailedAttempt, stepErrorOf } from './failure.ts'
+import type { JobHost, Message } from './host.ts'
+import { failureOf, RELEASE } from './messages.ts'
 import { Telemetry, type TelemetryListener } from './telemetry.ts'
 
 /** Long enough for a body that records usage and returns to need no heartbeat. */
@@ -13,36 +15,8 @@ const USAGE_DELAY_MS = 2
 /** A body that counts tokens as they stream must not cost a commit for each. */
 const USAGE_GAP_MS = 50
 
-/** A report item whose other members are already JSON text, each with a leading comma. */
-export interface Message {
-  type: ReportItem['type']
-  members: string
-}
-
-export const RELEASE: Message = { type: 'release', members: '' }
-
-export function failure(error: StepError): Message {
-  return { type: 'fail', members: `,"error":${JSON.stringify(error)}` }
-}
-
-/** Tells the worker's owner of the failure, and gives the message that tells the engine. */
-export function failureOf(thrown: unknown, lease: Lease, host: JobHost, known?: Partial<StepError>): Message {
-  const error = { ...stepErrorOf(thrown, lease, host.runtime.now()), ...known }
-  const { run_id: runId, definition_id: definitionId, step_key: stepKey, attempt } = lease
-  host.onStepFailure({ runId, definitionId, stepKey, attempt, error, thrown })
-  return failure(error)
-}
-
-/** What a job needs from the place where it runs. */
-export interface JobHost {
-  readonly runtime: Runtime
-  /** Once set, an `at_most_once` body that has not begun is handed back. */
-  readonly stopping: boolean
-  /** Tells the engine, in order for each lease. `onAnswer` is called once, with an error if no answer could be had. */
-  report(lease: Lease, message: Message, onAnswer: (answer: ReportAnswer) => void): void
-  notify(error: Error): void
-  onStepFailure(failed: FailedAttempt): void
-}
+/** Where a body's time is limited, how long one that was aborted has to record what it spent. */
+const ABORT_GRACE_MS = 1_000
 
 /** Runs the body of one lease, and reports its start, heartbeats, usage and checkpoints through its host. */
 export class Job implements RunningAttempt, TelemetryListener {
@@ -52,7 +26,11 @@ export class Job implements RunningAttempt, TelemetryListener {
   statePatch: JsonObject | undefined
   readonly #body: StepBody
   readonly #host: JobHost
+  readonly #leasedAt: number
+  readonly #atEnd: (() => void)[] = []
   #ended = false
+  /** Stops waiting for the body. */
+  #giveUp: (() => void) | undefined
   #abortReason: Error | undefined
   #controller: AbortController | undefined
   #telemetry: Telemetry | undefined
@@ -66,7 +44,12 @@ export class Job implements RunningAttempt, TelemetryListener {
     this.lease = lease
     this.#body = body
     this.#host = host
-    this.renewedAt = host.runtime.now()
+    this.#leasedAt = host.runtime.now()
+    this.renewedAt = this.#leasedAt
+  }
+
+  get env(): StepwardEnv {
+    return this.#host.setting.env
   }
 
   get signal(): AbortSignal {
@@ -82,25 +65,26 @@ export class Job implements RunningAttempt, TelemetryListener {
 
   /** Runs the body, and resolves to the lease's last message if it needs one. Never rejects. */
   async run(): Promise<Message | undefined> {
-    const timeoutMs = this.lease.deadline_ms
-    const timeOut = (): void => this.abort(`the step timed out after ${timeoutMs} ms`, 'TimeoutError')
-    const cancelTimeout = timeoutMs === undefined ? undefined : this.#host.runtime.setTimer(timeOut, timeoutMs)
+    const { runtime, setting } = this.#host
+    const { deadline_ms: timeoutMs, alone_ms: aloneMs, effect } = this.lease
     let outcome: Message | undefined
     try {
-      if (this.lease.effect === 'at_most_once') {
+      if (aloneMs !== undefined) this.#atEnd.push(await takeTurn(runtime, setting.process, aloneMs, this.signal))
+      if (timeoutMs !== undefined) this.#after(timeoutMs, () => this.#timeOut())
+      if (effect === 'at_most_once' || aloneMs !== undefined) {
         const answer = await this.#ask({ type: 'started', members: '' })
         if ('error' in answer || this.#host.stopping) return RELEASE
       }
       if (this.#abortReason) return RELEASE
-      const body = this.#body
-      outcome = this.#completion(await body(new AttemptContext(this), this.lease.input))
-    } catch (thrown) {
-      // A throw after an abort is caused by the abort, and the engine has already decided how the attempt ends.
-      if (!this.#abortReason) outcome = failureOf(thrown, this.lease, this.#host)
+      const limit = setting.timeLimit?.()
+      outcome = await (limit ? this.#withinLimit(limit) : this.#runBody())
+    } catch {
+      // It was aborted while it waited its turn.
+      return RELEASE
     } finally {
       this.#telemetry?.endOpenSpans()
       this.#ended = true
-      cancelTimeout?.()
+      for (const end of this.#atEnd) end()
       this.#cancelUsageTimer?.()
     }
     const members = this.#telemetry?.drain()
@@ -110,8 +94,17 @@ export class Job implements RunningAttempt, TelemetryListener {
   }
 
   abort(message: string, name = 'AbortError'): void {
-    this.#abortReason ??= new DOMException(message, name)
+    if (this.#abortReason) return
+    this.#abortReason = new DOMException(message, name)
+    if (this.#giveUp && !this.#ended) this.#after(ABORT_GRACE_MS, this.#giveUp)
     this.#controller?.abort(this.#abortReason)
+  }
+
+  /** For a lease that the engine has ended. If that was its timeout, the body is told so. */
+  abortAsEnded(message: string): void {
+    const { deadline_ms: timeoutMs = Infinity } = this.lease
+    if (this.#host.runtime.now() - this.#leasedAt >= timeoutMs) this.#timeOut()
+    else this.abort(message)
   }
 
   /** Renews the lease, unless a message that will do so is on its way. */
@@ -145,12 +138,49 @@ export class Job implements RunningAttempt, TelemetryListener {
     if (!this.#ended) void this.#renew()
   }
 
+  async #runBody(): Promise<Message | undefined> {
+    const body = this.#body
+    const counted = this.#host.setting.count?.()
+    if (counted) this.#atEnd.push(counted.end)
+    try {
+      return this.#completion(await body(new AttemptContext(this), this.lease.input))
+    } catch (thrown) {
+      // A throw after an abort is caused by the abort, and the engine has already decided how the attempt ends.
+      if (this.#abortReason) return undefined
+      const isExcused = counted?.excuses(messageOf(thrown)) && this.lease.effect === 'at_least_once'
+      return isExcused ? undefined : failureOf(thrown, this.lease, this.#host)
+    }
+  }
+
+  #withinLimit({ ms, advice }: { ms: number; advice: string }): Promise<Message | undefined> {
+    return new Promise((resolve) => {
+      this.#giveUp = () => resolve(undefined)
+      this.#after(ms, () => {
+        const message = `${this.lease.step_key} was still running after ${ms} ms. ${advice}`
+        if (!this.#abortReason)
+          resolve(failureOf(new RetryableError(message, { inDoubt: true }), this.lease, this.#host))
+        this.abort(message, 'TimeoutError')
+      })
+      this.#runBody().then(resolve, this.#giveUp)
+    })
+  }
+
+  #timeOut(): void {
+    this.abort(`the step timed out after ${this.lease.deadline_ms} ms`, 'TimeoutError')
+  }
+
+  #after(ms: number, fire: () => void): void {
+    this.#atEnd.push(this.#host.runtime.setTimer(fire, ms))
+  }
+
   #noteLateUsage(): void {
     if (this.#lateUsageNoted) return
     this.#lateUsageNoted = true
     const { step_key, run_id } = this.lease
     const advice = 'Await the model call in the body.'
-    this.#host.notify(new Error(`step ${step_key} of ${run_id} had ended, so its usage was not charged. ${advice}`))
+    this.#host.setting.notify(
+      new Error(`step ${step_key} of ${run_id} had ended, so its usage was not charged. ${advice}`),
+    )
   }
 
   #completion(output: unknown): Message {

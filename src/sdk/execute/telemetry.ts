@@ -2,6 +2,7 @@ import type { Span } from '../../wire/steps.ts'
 import type { ReportedUsage, SetUsageOptions, SpanOptions, StepSpan } from '../context.ts'
 import { messageOf } from '../errors.ts'
 import type { Runtime } from '../runtime.ts'
+import { createAsyncContext } from './async-context.ts'
 import { RunningCount } from './running-count.ts'
 import { OpenSpan, type SpanHost } from './span.ts'
 import { CallList, callsOf, usageField } from './usage.ts'
@@ -10,12 +11,8 @@ import { CallList, callsOf, usageField } from './usage.ts'
 const MAX_UNSENT_SPANS = 100
 const MAX_UNSENT_CHARS = 500_000
 
-/**
- * The span that the running code is inside. It is looked up, not imported, so that the SDK still loads where there is no
- * `node:async_hooks`; there, only `span.withSpan` nests.
- */
-const asyncHooks = globalThis.process?.getBuiltinModule?.('node:async_hooks')
-const enclosingSpan = asyncHooks && new asyncHooks.AsyncLocalStorage<OpenSpan>()
+/** The span that the running code is inside. Without it, only `span.withSpan` nests. */
+const enclosingSpan = createAsyncContext<OpenSpan>()
 
 export interface TelemetryListener {
   usageChanged(): void

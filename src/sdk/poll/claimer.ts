@@ -4,7 +4,7 @@ import { isTransient } from '../errors.ts'
 import { sleep } from '../runtime.ts'
 import type { Slots } from './slots.ts'
 
-const MAX_CLAIM = 100
+export const MAX_CLAIM = 100
 /** A full worker looks at the queue again once both have passed, so that a big run cannot starve a small one. */
 const TURN_MS = 150
 const TURN_RESULTS = 4

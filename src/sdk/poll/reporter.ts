@@ -3,7 +3,8 @@ import { MAX_BATCH_BYTES } from '../../common/limits.ts'
 import { type Lease, type LeaseTerms, MAX_REPORT_ITEMS, type ReportAnswer, type ReportReply } from '../../wire/steps.ts'
 import type { Connection } from '../client/connection.ts'
 import { ApiError } from '../errors.ts'
-import type { Message } from '../execute/job.ts'
+import type { Message } from '../execute/host.ts'
+import { itemText } from '../execute/messages.ts'
 import { sleep } from '../runtime.ts'
 import type { Reported, Take } from './slots.ts'
 
@@ -64,8 +65,8 @@ export class Reporter {
   }
 
   /** `onAnswer` is called exactly once: with the engine's answer, or with an error if none could be had. */
-  send(lease: Lease, { type, members }: Message, onAnswer: Entry['onAnswer'], result?: Reported): void {
-    const text = `{"lease_id":${JSON.stringify(lease.lease_id)},"type":"${type}"${members}}`
+  send(lease: Lease, message: Message, onAnswer: Entry['onAnswer'], result?: Reported): void {
+    const text = itemText(lease, message)
     this.#queue.push({ leaseId: lease.lease_id, text, result, alone: false, onAnswer })
     if (this.#inFlight.size === 0) void this.#gather()
     else if (!this.#gathering && this.#inFlight.size < MAX_IN_FLIGHT) {

@@ -1,9 +1,9 @@
 import type { Lease, LeaseTerms, ReportAnswer } from '../../wire/steps.ts'
 import type { Connection } from '../client/connection.ts'
 import type { StepBody } from '../context.ts'
-import { StepFailure } from '../errors.ts'
-import type { FailedAttempt } from '../execute/failure.ts'
-import { failure, failureOf, Job, type JobHost, type Message, RELEASE } from '../execute/job.ts'
+import type { JobHost, JobSetting, Message } from '../execute/host.ts'
+import { Job } from '../execute/job.ts'
+import { failure, failureIfRefused, isResult, RELEASE } from '../execute/messages.ts'
 import type { Runtime } from '../runtime.ts'
 import { Claimer, type ClaimerHost } from './claimer.ts'
 import { Reporter, type ReporterHost } from './reporter.ts'
@@ -15,12 +15,16 @@ const SURPLUS_WAIT_MS = 250
 export interface SchedulerOptions {
   connection: Connection
   terms: LeaseTerms
-  definitions: string[]
+  /** What it claims whenever it has room. With none it has only the leases given to `admit`, and those that follow. */
+  definitions?: string[]
   concurrency: number
   heartbeatMs: number
   bodyFor(lease: Lease): StepBody | undefined
-  notify(error: Error): void
-  onStepFailure(failed: FailedAttempt): void
+  setting: JobSetting
+  /** How many more leases it may ask for with its results. Default: all that it has room for. */
+  mayTake?(): number
+  /** A lease that may not begin is handed back. */
+  mayBegin?(lease: Lease): boolean
   /** Stops the worker, and makes `serve()` reject. */
   fail(error: Error): void
 }
@@ -28,13 +32,13 @@ export interface SchedulerOptions {
 /** Decides which of a worker's leases runs when, from its first claim to its last report. */
 export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   readonly runtime: Runtime
-  readonly notify: SchedulerOptions['notify']
-  readonly onStepFailure: SchedulerOptions['onStepFailure']
+  readonly setting: JobSetting
+  readonly notify: JobSetting['notify']
   readonly fail: SchedulerOptions['fail']
   stopping = false
   readonly #options: SchedulerOptions
   readonly #slots: Slots
-  readonly #claimer: Claimer
+  readonly #claimer: Claimer | undefined
   readonly #reporter: Reporter
   /** Ids stay until the last message is answered, since a repeated request brings the same leases again. */
   readonly #held = new Set<string>()
@@ -42,31 +46,34 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   readonly #running = new Set<Job>()
   #cancelHeartbeat: (() => void) | undefined
   #cancelSurplusTimer: (() => void) | undefined
-  #onDrained: (() => void) | undefined
+  readonly #onDrained: (() => void)[] = []
 
   constructor(options: SchedulerOptions) {
     const { connection, terms, definitions } = options
     this.#options = options
     this.runtime = connection.runtime
-    this.notify = options.notify
-    this.onStepFailure = options.onStepFailure
+    this.setting = options.setting
+    this.notify = options.setting.notify
     this.fail = options.fail
     this.#slots = new Slots(options.concurrency)
     this.#reporter = new Reporter(connection, terms, this)
-    this.#claimer = new Claimer(connection, { ...terms, project: connection.project, definitions }, this.#slots, this)
-    this.#claimer.claimIfFree()
+    const claim = { ...terms, project: connection.project, definitions }
+    this.#claimer = definitions && new Claimer(connection, claim, this.#slots, this)
+    this.#claimer?.claimIfFree()
   }
 
   /** Resolves when every body has ended and the engine has been told of every lease. */
   async finish(): Promise<void> {
     this.stopping = true
     for (const job of this.#waiting) this.#release(job)
-    await this.#claimer.close()
-    if (this.#held.size > 0) {
-      await new Promise<void>((resolve) => {
-        this.#onDrained = resolve
-      })
-    }
+    await this.#claimer?.close()
+    await this.drained()
+  }
+
+  /** Resolves when it holds no lease. */
+  async drained(): Promise<void> {
+    // The reply that ends one lease may bring the next.
+    while (this.#held.size > 0) await new Promise<void>((resolve) => this.#onDrained.push(resolve))
     this.#cancelHeartbeat?.()
     this.#cancelSurplusTimer?.()
   }
@@ -84,7 +91,7 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   }
 
   offer(results: Reported[]): Take {
-    return this.#slots.offer(this.stopping ? [] : results)
+    return this.#slots.offer(this.stopping ? [] : results, this.#options.mayTake?.())
   }
 
   withdraw(take: Take): void {
@@ -97,12 +104,12 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
       this.#held.add(lease.lease_id)
       this.#schedule(lease)
     }
-    this.#claimer.claimIfFree()
+    this.#claimer?.claimIfFree()
   }
 
   #schedule(lease: Lease): void {
     const body = this.#options.bodyFor(lease)
-    if (this.stopping) this.#close(lease, RELEASE)
+    if (this.stopping || this.#options.mayBegin?.(lease) === false) this.#close(lease, RELEASE)
     else if (!body) {
       const version = lease.code_version ?? lease.definition_version
       const message = `this worker has no step "${lease.step_id}" of "${lease.definition_id}" version ${version}`
@@ -125,8 +132,8 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
     const message = await job.run()
     slots.running--
     this.#running.delete(job)
-    if (message?.type === 'complete' || message?.type === 'fail') {
-      const keepsSlot = slots.free > 0 && !this.#claimer.wantsTurn()
+    if (message && isResult(message)) {
+      const keepsSlot = slots.free > 0 && !this.#claimer?.wantsTurn()
       if (keepsSlot) slots.kept++
       this.#close(job.lease, message, { runId: job.lease.run_id, definitionId: job.lease.definition_id, keepsSlot })
     } else if (message) this.#close(job.lease, message)
@@ -136,23 +143,22 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
       this.#unqueue(next)
       void this.#run(next)
     }
-    this.#claimer.claimIfFree()
+    this.#claimer?.claimIfFree()
   }
 
   #close(lease: Lease, message: Message, result?: Reported): void {
     const onAnswer = (answer: ReportAnswer): void => {
       if (result?.keepsSlot) this.#slots.kept--
-      // A refused result becomes a failure. Otherwise the lease would expire, and the body run again to the same refusal.
-      if (result && 'error' in answer && (answer.error === 'bad_request' || answer.error === 'payload_too_large')) {
-        this.#close(lease, failureOf(new StepFailure(answer.message, { class: 'invalid_input' }), lease, this))
-      } else this.#forget(lease)
+      const refused = result && failureIfRefused(answer, lease, this)
+      if (refused) this.#close(lease, refused)
+      else this.#forget(lease)
     }
     this.#reporter.send(lease, message, onAnswer, result)
   }
 
   #forget(lease: Lease): void {
     this.#held.delete(lease.lease_id)
-    if (this.#held.size === 0) this.#onDrained?.()
+    if (this.#held.size === 0) for (const resolve of this.#onDrained.splice(0)) resolve()
   }
 
   #unqueue(job: Job): void {

@@ -43,12 +43,13 @@ export class Slots {
   }
 
   /** Each run is asked for its kept slots, and for an even share of the free ones so that a fan-out can fill them. */
-  offer(results: Reported[]): Take {
+  offer(results: Reported[], most = MAX_REPORT_ITEMS): Take {
     const byRun: Record<string, number> = {}
-    for (const { runId, keepsSlot } of results) byRun[runId] = (byRun[runId] ?? 0) + Number(keepsSlot)
+    let left = most
+    for (const { runId, keepsSlot } of results) byRun[runId] = (byRun[runId] ?? 0) + Number(keepsSlot && left-- > 0)
     const runs = Object.entries(byRun)
     const unoffered = this.free - this.#offeredToReports - Number(this.reservedForClaim)
-    const spare = runs.length > 0 ? Math.max(0, Math.min(unoffered, MAX_REPORT_ITEMS - results.length)) : 0
+    const spare = runs.length > 0 ? Math.max(0, Math.min(unoffered, left, MAX_REPORT_ITEMS - results.length)) : 0
     runs.forEach(([runId, kept], index) => {
       byRun[runId] = kept + Math.floor(spare / runs.length) + Number(index < spare % runs.length)
     })

@@ -1,7 +1,7 @@
 import { DEFAULT_LEASE_MS, DEFAULT_POOL } from '../../wire/steps.ts'
 import { type Workflow, withDescendants } from '../builder/workflow.ts'
 import type { Client } from '../client/client.ts'
-import type { StepBody } from '../context.ts'
+import type { StepBody, StepwardEnv } from '../context.ts'
 import { checkWholeNumber, isTransient } from '../errors.ts'
 import { type FailedAttempt, logFailure } from '../execute/failure.ts'
 import { sleep } from '../runtime.ts'
@@ -19,6 +19,8 @@ export interface WorkerOptions {
   leaseMs?: number
   /** How often running steps are renewed, and so how soon they hear of a cancel. Default and most: `leaseMs / 3`. */
   heartbeatMs?: number
+  /** What bodies get as `ctx.env`. Default: an empty object. */
+  env?: StepwardEnv
   /** Told of trouble that the worker rides out, such as an engine that does not answer. Default: `console.warn`. */
   onError?: (error: Error) => void
   /** Told of each attempt that fails here. Default: `console.error`, with the stack and the causes. */
@@ -60,6 +62,7 @@ export class Worker {
     this.#options = {
       leaseMs,
       pools: options.pools,
+      env: options.env ?? {},
       concurrency: checkWholeNumber('concurrency', options.concurrency ?? 16, 1),
       heartbeatMs: Math.min(
         checkWholeNumber('heartbeatMs', options.heartbeatMs ?? leaseMs, 1),
@@ -116,7 +119,7 @@ export class Worker {
   }
 
   async #serve(): Promise<void> {
-    const { concurrency, heartbeatMs, leaseMs, pools } = this.#options
+    const { concurrency, heartbeatMs, leaseMs, pools, env } = this.#options
     if (this.#workflows.length === 0 && this.#bodies.definitionIds().length === 0) {
       throw new Error('this worker has nothing to serve: call register(workflow) first')
     }
@@ -127,13 +130,24 @@ export class Worker {
     if (signal.aborted) return
     const scheduler = new Scheduler({
       connection: this.#client.connection,
-      terms: { worker_id: this.id, lease_ms: leaseMs, pools, prior: false, versions: this.#bodies.versions() },
+      terms: {
+        worker_id: this.id,
+        lease_ms: leaseMs,
+        pools,
+        prior: false,
+        isolates: true,
+        versions: this.#bodies.versions(),
+      },
       definitions: this.#bodies.definitionIds(),
       concurrency,
       heartbeatMs,
       bodyFor: (lease) => this.#bodies.find(lease),
-      notify: (error) => this.#notify(error),
-      onStepFailure: (failed) => this.#tell(this.#options.onStepFailure, failed),
+      setting: {
+        env,
+        process: this.#client.connection.runtime,
+        notify: (error) => this.#notify(error),
+        onStepFailure: (failed) => this.#tell(this.#options.onStepFailure, failed),
+      },
       fail: (error) => this.#fail(error),
     })
     this.#scheduler = scheduler

@@ -5,6 +5,7 @@ import { canonicalJson } from '../../common/json.ts'
 import { MAX_BATCH_BYTES } from '../../common/limits.ts'
 import type { DefinitionBody, DefinitionDocument } from '../../definition/types.ts'
 import type { PublishedDefinition, StoredDefinition } from '../../wire/runs.ts'
+import { versionInRelease } from '../embedded/release.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import { type Platform, perIsolate } from '../platform/ports.ts'
 import { leasedReads, READ_LEASE_MS } from '../platform/read-lease.ts'
@@ -113,7 +114,9 @@ function remember(platform: Platform, definition: StoredDefinition): StoredDefin
   return cached ?? definition
 }
 
+/** For a workflow in the engine's Worker it is the code's, whatever has been published since. */
 export async function currentVersion(platform: Platform, project: string, id: string): Promise<number> {
+  if (platform.code?.has(project, id)) return versionInRelease(await platform.code.release(platform), id)
   const read = () => registryOf(platform, project, id).current()
   const version = await currentVersions.get(platform, `${project}/${id}`, read)
   if (version === undefined) throw notFound(project, id)
@@ -217,6 +220,13 @@ export async function setCurrentVersion(
   id: string,
   version: number,
 ): Promise<StoredDefinition> {
+  if (platform.code?.has(project, id) && version !== (await currentVersion(platform, project, id))) {
+    const advice = 'To go back, deploy the older code or run: npx wrangler rollback'
+    throw new Refusal(
+      'conflict',
+      `"${id}" is deployed in the engine's Worker, so starts take that code's version. ${advice}`,
+    )
+  }
   const definition = await registryOf(platform, project, id).setCurrent(version)
   if (!definition) throw notFound(project, id, version)
   return { ...definition, current: true }

@@ -3,11 +3,11 @@ import { sha256 } from '@noble/hashes/sha2.js'
 import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js'
 import { Refusal } from '../../common/errors.ts'
 import type { Json } from '../../common/json-types.ts'
+import { sameSecret } from '../../common/same-secret.ts'
 import { readPath } from '../../definition/path.ts'
 import type { Scope } from '../../definition/types.ts'
 import type { HookRequest, HookScheme } from '../../wire/operations.ts'
 import { bearerOf } from '../http/auth.ts'
-import { sameSecret } from '../platform/same-secret.ts'
 
 /** Stripe, Slack and Standard Webhooks all advise five minutes. */
 const REPLAY_WINDOW_MS = 300_000

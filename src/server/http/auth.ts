@@ -1,12 +1,15 @@
 import { Refusal } from '../../common/errors.ts'
+import { sameSecret } from '../../common/same-secret.ts'
 import type { ApiKey, KeyScope } from '../../wire/operations.ts'
 import type { Platform } from '../platform/ports.ts'
-import { sameSecret } from '../platform/same-secret.ts'
 import { isLimited } from '../projects/key-limits.ts'
 import { findKey } from '../projects/keys.ts'
 import type { Route } from './route.ts'
 
 const DEFAULT_PROJECT = 'default'
+
+/** Requests that the Worker's own code made, in this isolate. They need no key. */
+export const ownRequests = new WeakSet<Request>()
 
 export function bearerOf(request: Request): string | undefined {
   return /^bearer\s+(.+)$/i.exec(request.headers.get('authorization') ?? '')?.[1]
@@ -15,7 +18,7 @@ export function bearerOf(request: Request): string | undefined {
 /** Answers with the request's key, unless that is the deployment's admin key or the route needs none. */
 export async function authorize(platform: Platform, request: Request, route: Route): Promise<ApiKey | undefined> {
   const { access, alsoNeeds, limits } = route
-  if (access === 'open') return undefined
+  if (access === 'open' || ownRequests.has(request)) return undefined
   // A secret piped in from a file ends in a newline, which no header can.
   const adminKey = platform.variables.STEPWARD_ADMIN_KEY?.trim()
   if (!adminKey) {

@@ -3,7 +3,17 @@
  * test kit and the simulator. Nothing under `src/server` reads a clock, a random source or a timer any other way.
  */
 
-export type ObjectKind = 'Run' | 'Queue' | 'Mailbox' | 'Catalog' | 'Registry' | 'Gate' | 'Project' | 'Schedule'
+import type { ServedBy } from '../../definition/code-versions.ts'
+import type { Plan } from '../../definition/plan.ts'
+import type { StepBody } from '../../sdk/context.ts'
+import type { FailedAttempt } from '../../sdk/execute/failure.ts'
+import type { Bodies } from '../../sdk/poll/bodies.ts'
+import type { Release } from '../../wire/operations.ts'
+
+/** Each of these is a Durable Object class in every deployment's wrangler config. */
+export type DeployedKind = 'Run' | 'Queue' | 'Mailbox' | 'Catalog' | 'Registry' | 'Gate' | 'Project' | 'Schedule'
+
+export type ObjectKind = DeployedKind | 'Runner'
 
 export interface Range<Key> {
   /** Inclusive. */
@@ -49,6 +59,8 @@ export interface Host {
   sql<Row = never>(query: string, ...values: SqlValue[]): Row[]
   /** All of the writes, the alarm's too, or none. */
   transact<Result>(work: () => Result): Result
+  /** Resolves once the writes so far are on disk. */
+  confirm(): Promise<void>
   /** `null` when none is set, and inside the alarm handler until it is set again. */
   alarm(): number | null
   setAlarm(atMs: number | null): void
@@ -64,6 +76,12 @@ export interface Host {
 export interface Platform {
   /** Names the engine's code: it changes with every deploy of other code, and with nothing else. */
   readonly build: string
+  /** The user's workflows, if the Worker holds any. */
+  readonly code?: WorkerCode
+  /** The Worker's bindings, for the user's code. */
+  readonly env: object
+  /** Calls are made from an object, and so deepen its chain of calls. */
+  readonly inObject: boolean
   now(): number
   /** Unguessable, two characters for each byte. */
   randomHex(bytes: number): string
@@ -73,6 +91,8 @@ export interface Platform {
   send(kind: ObjectKind, name: string, message: string): Promise<string>
   /** Resolves `true` when the object has news or the connection is lost, and `false` after `timeoutMs` or on abort. `topic` is under 8 KiB. */
   listen(kind: ObjectKind, name: string, topic: string, timeoutMs: number, signal?: AbortSignal): Promise<boolean>
+  /** Calls the outside, through the service binding of that name if one is given. */
+  fetch(url: string, init: RequestInit, binding?: string): Promise<Response>
   /** Lets `work` go on after the reply. It may be cut short, so something stored must stand behind it. */
   background(work: Promise<unknown>): void
   /** Records a fault that no caller will see. */
@@ -88,10 +108,40 @@ export interface Platform {
   readonly isolate: Map<unknown, unknown>
 }
 
+/** What the Worker's code has for one version of a definition. */
+export interface ServedSteps {
+  /** Set unless the code is that of the version itself, with a body for every step that it may be given. */
+  servedBy?: ServedBy
+  /** No step of the Worker's pools needs another worker. */
+  complete: boolean
+  bodyFor(nodeId: string): StepBody | undefined
+}
+
+/** The workflows that are deployed in the engine's Worker, as the rest of the server sees them. */
+export interface WorkerCode {
+  readonly project: string
+  readonly pools: string[]
+  /** The most bodies of one run at once. */
+  readonly concurrency: number
+  readonly leaseMs: number
+  onStepFailure(failed: FailedAttempt): void
+  has(project: string, definitionId: string): boolean
+  /** For a plan that is the code's own. It needs no call. */
+  stepsOf(definitionId: string, plan: Plan): ServedSteps | undefined
+  /** For any other. */
+  stepsOfOther(platform: Platform, definitionId: string, version: number, plan: Plan): Promise<ServedSteps>
+  /** By published version, as a worker has them. */
+  bodies(platform: Platform): Promise<Bodies>
+  /** Publishes the code's definitions, hooks and schedules unless that has been done. `recheck` distrusts memory. */
+  release(platform: Platform, options?: { recheck?: boolean }): Promise<Release>
+}
+
 /** The methods that the platform itself calls. Every other public method takes one JSON value and answers one. */
 export interface PlatformObject {
   /** Must not throw: after six throws Cloudflare drops the alarm. */
   alarm?(): Promise<void>
+  /** Told before each call whether another object is making it. */
+  called?(byObject: boolean): void
   /** Asked as a listener arrives; `true` ends its wait at once. */
   hasNews?(topic: string): boolean
 }

@@ -15,6 +15,7 @@ interface Call {
   argument: unknown
   /** The newest format that the caller can read in an answer. Absent means 1. */
   accepts?: number
+  byObject?: true
 }
 
 type Reply = { value: unknown } | { refusal: ErrorBody }
@@ -35,7 +36,8 @@ export function stub<Target>(
   format: MessageFormat = 1,
 ): Stub<Target> {
   const call = async (method: string, argument: unknown): Promise<unknown> => {
-    const message = JSON.stringify({ format, method, argument, accepts: NEWEST_FORMAT } satisfies Call)
+    const byObject = platform.inObject || undefined
+    const message = JSON.stringify({ format, method, argument, accepts: NEWEST_FORMAT, byObject } satisfies Call)
     const text = await platform.send(kind, name, message).catch((error: unknown) => {
       platform.logFault(error)
       throw new Refusal('unavailable', `A ${kind} object is restarting or overloaded; try again shortly.`)
@@ -55,8 +57,9 @@ export const beingUpgraded = (): Refusal =>
  * Runs one message on an object. The method gets the argument, and then the newest format that its caller accepts.
  * A `Refusal` is an answer; any other throw is a fault.
  */
-export async function dispatch(target: object, message: string): Promise<string> {
-  const { format, method, argument, accepts = 1 }: Call = JSON.parse(message)
+export async function dispatch(target: PlatformObject, message: string): Promise<string> {
+  const { format, method, argument, accepts = 1, byObject }: Call = JSON.parse(message)
+  target.called?.(byObject === true)
   try {
     const handler: unknown = Reflect.get(target, method)
     if (format > NEWEST_FORMAT || typeof handler !== 'function') throw beingUpgraded()

@@ -1,5 +1,5 @@
 /** A Project holds what one project has, in collections of named entries. It calls no other object. */
-import type { ApiKey, Hook, HookRequest } from '../../wire/operations.ts'
+import type { ApiKey, Hook, HookRequest, Release } from '../../wire/operations.ts'
 import type { Page } from '../../wire/runs.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
@@ -14,6 +14,8 @@ export interface Collections {
   unusable: { name: string; deliveries: UnusableDelivery[] }
   definitions: string
   schedules: string
+  /** One entry: what the engine's Worker last published, or began to. */
+  release: { digest: string; done: boolean; release: Release }
 }
 
 export interface EntryAddress {

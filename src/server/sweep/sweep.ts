@@ -5,6 +5,7 @@ import type { ProjectSettings, SweepReport } from '../../wire/operations.ts'
 import { projectCatalogOf, shardCatalogOf } from '../catalog/address.ts'
 import type { CatalogAddress, DueRun, RetentionPolicy, ShardCatalogCalls, SweepWork } from '../catalog/calls.ts'
 import { readRetention, writeRetention } from '../catalog/client.ts'
+import { wakeWaitingRuns } from '../embedded/release.ts'
 import { eraseIfEnded } from '../erasure/erase.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Platform } from '../platform/ports.ts'
@@ -51,6 +52,11 @@ export async function sweep(platform: Platform): Promise<SweepReport> {
     // The first shard has the projects' own settings. Without them, erasing by the deployment's could take too much.
     if (!policy.retention) policy = { retention: [] }
   }
+  // After a deploy that no request has followed, this is what publishes it.
+  await platform.code
+    ?.release(platform, { recheck: true })
+    .then((release) => wakeWaitingRuns(platform, release))
+    .catch((error) => failures.push(error))
   if (failures.length > 0) throw failures[0]
   return report
 }

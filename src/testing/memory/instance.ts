@@ -133,6 +133,7 @@ export class Instance implements Writer {
       keyed: disk.table(disk.keyed, this),
       sql: (query, ...values) => disk.sql(this, query, values),
       transact: (work) => this.transact(work),
+      confirm: () => this.#hold(object.confirmation() ?? Promise.resolve()),
       alarm: () => (disk.alarm && disk.alarm !== this.firing ? disk.alarm.atMs : null),
       setAlarm: (atMs) => {
         if (atMs !== null && !(atMs > 0 && atMs <= LATEST_ALARM_MS))
@@ -162,6 +163,7 @@ export class Instance implements Writer {
     const { platform } = this.#world
     return {
       ...platform,
+      inObject: true,
       setTimer: (delayMs, fire) => {
         if (!this.#alive) return () => {}
         const stop = this.#world.clock.after(delayMs, () => {
@@ -175,6 +177,7 @@ export class Instance implements Writer {
         const depth = (this.#requests.at(-1)?.depth ?? this.#lastDepth) + 1
         return this.#reachOut(() => this.#world.call({ from: this.#object, depth }, kind, name, message))
       },
+      fetch: (...call) => this.#reachOut(() => platform.fetch(...call)),
       listen: () => Promise.reject(new Error('only the router listens')),
       background: (work) => {
         this.#hold(work).catch((error: unknown) => platform.logFault(error))

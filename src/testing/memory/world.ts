@@ -1,4 +1,4 @@
-import type { Listener, ObjectKind, Platform } from '../../server/platform/ports.ts'
+import type { Listener, ObjectKind, Platform, WorkerCode } from '../../server/platform/ports.ts'
 import { VirtualClock } from './clock.ts'
 import { type Distance, PROFILES, type Profile, tripMs } from './distance.ts'
 import { MemoryObject } from './object.ts'
@@ -12,6 +12,9 @@ export interface WorldOptions {
   /** Default 2027-01-01T00:00:00Z. */
   startMs?: number
   variables?: Platform['variables']
+  /** The workflows that the Worker holds, and the bindings that their bodies get. */
+  code?: WorkerCode
+  env?: object
   /** How far apart things are. Default `zero`. */
   profile?: Profile
 }
@@ -28,17 +31,22 @@ export class MemoryWorld implements Surroundings {
   /** Everything given to `logFault`, and what background work or an alarm handler threw. */
   readonly logged: unknown[] = []
   readonly documents = new Map<string, { value: string; visibleAtMs: number }>()
+  /** Answers `Platform.fetch`. */
+  outside: Platform['fetch'] = (url) => Promise.reject(new Error(`nothing answers at ${url}`))
+  readonly #env: object
   readonly #objects = new Map<string, MemoryObject>()
   readonly #classes: WorldOptions['classes']
   readonly #random: SeededRandom
   #platform: Platform
 
-  constructor({ classes, seed = 1, startMs = Date.UTC(2027, 0), variables = {}, profile = 'zero' }: WorldOptions) {
+  constructor(options: WorldOptions) {
+    const { classes, seed = 1, startMs = Date.UTC(2027, 0), variables = {}, profile = 'zero', code, env = {} } = options
+    this.#env = env
     this.distance = PROFILES[profile]
     this.clock = new VirtualClock(startMs)
     this.#classes = classes
     this.#random = new SeededRandom(seed)
-    this.#platform = this.#createPlatform(variables, 'first')
+    this.#platform = this.#createPlatform(variables, 'first', code)
   }
 
   get platform(): Platform {
@@ -46,8 +54,8 @@ export class MemoryWorld implements Surroundings {
   }
 
   /** Replaces `platform` with one in a fresh isolate. An object keeps the old one until it is evicted or restarted. */
-  deploy(variables: Platform['variables'] = {}, build = this.#platform.build): void {
-    this.#platform = this.#createPlatform({ ...this.#platform.variables, ...variables }, build)
+  deploy(variables: Platform['variables'] = {}, build = this.#platform.build, code = this.#platform.code): void {
+    this.#platform = this.#createPlatform({ ...this.#platform.variables, ...variables }, build, code)
   }
 
   object(kind: ObjectKind, name: string): MemoryObject {
@@ -110,7 +118,7 @@ export class MemoryWorld implements Surroundings {
     })
   }
 
-  #createPlatform(variables: Platform['variables'], build: string): Platform {
+  #createPlatform(variables: Platform['variables'], build: string, code: WorkerCode | undefined): Platform {
     const { clock } = this
     const logFault = (error: unknown): void => void this.logged.push(error)
     return {
@@ -119,6 +127,7 @@ export class MemoryWorld implements Surroundings {
       setTimer: (delayMs, fire) => clock.after(delayMs, fire),
       send: (kind, name, message) => this.call({ depth: 1 }, kind, name, message),
       listen: (kind, name, topic, timeoutMs, signal) => this.#listen(this.object(kind, name), topic, timeoutMs, signal),
+      fetch: (...call) => this.outside(...call),
       background: (work) => void work.catch(logFault),
       logFault,
       documents: {
@@ -132,6 +141,9 @@ export class MemoryWorld implements Surroundings {
       },
       variables,
       build,
+      code,
+      env: this.#env,
+      inObject: false,
       isolate: new Map(),
     }
   }

@@ -1,6 +1,5 @@
 /** Reports and claims. Usually a result and the next lease share one commit; a ceiling or a rate takes a second. */
 import { type ServedBy, servedBy } from '../../../definition/code-versions.ts'
-import { offeredByPool } from '../../../engine/index.ts'
 import type { LeaseTerms } from '../../../wire/steps.ts'
 import { planOfVersion } from '../../definitions/plans.ts'
 import { type Exchange, type Exchanged, noSuchRun } from '../client.ts'
@@ -18,7 +17,8 @@ export async function exchange(
   checkNotErased(session)
   let remaining = 0
   const amend = (): void => {
-    if (ticket) remaining = redeemOffer(outbox, offeredByPool(run), ticket)
+    if (asked) session.embedded?.noteClaim(asked.terms.worker_id)
+    if (ticket) remaining = redeemOffer(outbox, session.offered(), ticket)
   }
   const { answers, needs, ...first } = session.apply(
     { type: 'exchange', items, pools, want },
@@ -29,7 +29,8 @@ export async function exchange(
   const { leases, bytes, oversize } = admitted
     ? session.apply({ type: 'exchange', want, admission: admitted(platform.now()) }, { amend })
     : first
-  session.sender.sendDue()
+  // A Runner's call is one from an object, after which messages are left to the alarm.
+  if (!session.lastCalledByObject) session.sender.sendDue()
   const commit = run.ended ? undefined : session.log.last
   await session.catchUp().catch((error: unknown) => {
     if (leases.length === 0) throw error

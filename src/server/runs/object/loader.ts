@@ -5,7 +5,8 @@ import type { Scoped } from '../../platform/caller.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
 import { noSuchRun } from '../client.ts'
 import { deliver } from './deliveries.ts'
-import { RunLog } from './log.ts'
+import { embed } from './embedded.ts'
+import { RunLog, type StoredRun } from './log.ts'
 import { Outbox } from './outbox.ts'
 import { RunSession, TICK } from './session.ts'
 
@@ -15,6 +16,7 @@ export class RunLoader {
   #log: RunLog
   #session: RunSession | undefined
   #loaded = false
+  #calledByObject = false
 
   constructor(host: Host, platform: Platform) {
     this.#host = host
@@ -31,11 +33,16 @@ export class RunLoader {
     return this.#session?.run.head.updatedAt ?? 0
   }
 
+  called(byObject: boolean): void {
+    this.#calledByObject = byObject
+    this.#session?.called(byObject)
+  }
+
   find(): RunSession | undefined {
     if (this.#session?.isRetired) this.forget()
     if (!this.#loaded) {
       const stored = this.#log.load()
-      this.#session = stored && new RunSession(stored, this.#log, this.#host, this.#platform, deliver)
+      this.#session = stored && this.#open(stored)
       this.#loaded = true
     }
     return this.#log.tombstone ? undefined : this.#session
@@ -89,8 +96,14 @@ export class RunLoader {
       { now: now(), randomHex },
     )
     this.#log = log
-    this.#session = new RunSession({ run, outbox: new Outbox() }, log, this.#host, this.#platform, deliver)
+    this.#session = this.#open({ run, outbox: new Outbox() })
     return this.#session
+  }
+
+  #open(stored: StoredRun): RunSession {
+    const session = new RunSession(stored, this.#log, this.#host, this.#platform, { deliver, embed })
+    session.called(this.#calledByObject)
+    return session
   }
 }
 

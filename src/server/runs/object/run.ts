@@ -29,6 +29,10 @@ export class Run implements RunCalls, PlatformObject {
     this.#loader = new RunLoader(host, platform)
   }
 
+  called(byObject: boolean): void {
+    this.#loader.called(byObject)
+  }
+
   async start({ start, waitMs, ...scoped }: Call<'start'>): Answer<'start'> {
     const existing = this.#loader.findToRepeat(start, scoped)
     // An erasure by subject must find the run at once, so one with a subject is listed at once.

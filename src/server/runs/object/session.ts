@@ -6,6 +6,7 @@ import {
   type Command,
   type CommandOf,
   type Env,
+  heldInRun,
   nextDeadline,
   offeredByPool,
   type ReplyTo,
@@ -16,7 +17,7 @@ import {
   viewRun,
 } from '../../../engine/index.ts'
 import type { Run } from '../../../wire/runs.ts'
-import { wakeBy } from '../../platform/alarms.ts'
+import { logUnlessRefusal, wakeBy } from '../../platform/alarms.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
 import { Condition, HOLD_OPEN_MS } from '../../platform/waiting.ts'
 import { advanceErasure } from './erasure.ts'
@@ -24,10 +25,13 @@ import { updateListing } from './listing.ts'
 import { RunLog, type StoredRun } from './log.ts'
 import { updateOffers } from './offers.ts'
 import type { Outbox, Posted } from './outbox.ts'
+import type { OwnSteps } from './own-steps.ts'
 import { type Receipt, Sender } from './sender.ts'
 
 /** How often a run that is set aside looks whether the engine's code has changed. */
 const SET_ASIDE_CHECK_MS = 3_600_000
+
+const RELOAD_MS = 1_000
 
 export const TICK = { type: 'tick' } as const
 
@@ -39,13 +43,19 @@ export interface CommitOptions {
   onAlarm?: boolean
   /** The caller will send the outbox itself, shortly. */
   holdMessages?: boolean
+  /** Another command follows at once, so no body begins yet. */
+  holdBodies?: boolean
   /** The run may end in a moment, and then one summary will do. */
   delaySummary?: boolean
   /** Changes the outbox in the same commit. */
   amend?(now: number): void
 }
 
-export type Deliver = (session: RunSession, message: Posted) => Promise<Receipt>
+/** The parts that work on a session, and so cannot be imported by it. */
+export interface SessionParts {
+  deliver(session: RunSession, message: Posted): Promise<Receipt>
+  embed(session: RunSession): OwnSteps | undefined
+}
 
 export class RunSession implements StoredRun {
   readonly run: RunState
@@ -54,34 +64,62 @@ export class RunSession implements StoredRun {
   readonly platform: Platform
   readonly sender: Sender
   readonly condition: Condition
+  /** Set if the engine's Worker holds this run's workflow. */
+  readonly embedded: OwnSteps | undefined
+  /** The object's newest call came from another object. */
+  lastCalledByObject = false
   readonly #host: Host
-  readonly #deliver: Deliver
+  readonly #parts: SessionParts
   /** The alarm's handler sets the next one when it is done; if it is cut short, the platform runs it again. */
   #inAlarm = false
   #retired = false
+  /** Steps whose bodies ran in an earlier instance of this object, and died with it. */
+  #lost: string[]
 
-  constructor({ run, outbox }: StoredRun, log: RunLog, host: Host, platform: Platform, deliver: Deliver) {
+  constructor({ run, outbox }: StoredRun, log: RunLog, host: Host, platform: Platform, parts: SessionParts) {
     this.run = run
     this.outbox = outbox
     this.log = log
     this.platform = platform
     this.#host = host
-    this.#deliver = deliver
+    this.#parts = parts
     this.condition = new Condition(platform)
     this.sender = new Sender(run, outbox, platform, {
-      deliver: (message) => deliver(this, message),
+      deliver: (message) => parts.deliver(this, message),
       afterAnswer: (delivered, maySend) => this.#afterAnswer(delivered, maySend),
     })
+    this.embedded = parts.embed(this)
+    this.#lost = heldInRun(run)
+    if (this.#lost.length > 0) this.embedded?.afterCrash()
+  }
+
+  called(byObject: boolean): void {
+    this.lastCalledByObject = byObject
+    if (!byObject) this.embedded?.newInvocation(false)
+  }
+
+  confirm(): Promise<void> {
+    return this.#host.confirm()
+  }
+
+  /** For a fault in work that no caller waits for. The alarm loads the run again. */
+  failInBackground(error: unknown): void {
+    logUnlessRefusal(this.platform, error)
+    if (this.#retired) wakeBy(this.#host, this.platform.now() + RELOAD_MS, this.platform.now())
   }
 
   /** One transition, and one commit if anything changed. */
   apply<Type extends Command['type']>(given: CommandOf<Type>, options: CommitOptions = {}): ReplyTo<Type> {
     if (this.#retired) throw new Refusal('unavailable', 'The run is restarting; try again shortly.')
+    if (this.#lost.length > 0 && !this.#isSetAside) {
+      // The command may be a cancel, so these bodies do not begin again before it.
+      this.apply({ type: 'leases_lost', keys: this.#lost.splice(0) }, { holdMessages: true, holdBodies: true })
+    }
     const command = this.#allowed(given)
     const now = this.platform.now()
     const notesBefore = JSON.stringify(this.outbox.notes)
     try {
-      const result = command && !this.log.tombstone ? this.#transition(command, now) : UNCHANGED
+      const result = command && !this.log.tombstone ? this.#transition(command, now, options) : UNCHANGED
       if (this.log.tombstone) return result.reply as ReplyTo<Type>
       if (command) this.outbox.postEffects(command, result.effects, now)
       this.#commit(result, now, notesBefore, options)
@@ -116,15 +154,16 @@ export class RunSession implements StoredRun {
   /** What the alarm does, and the sweep in its stead. */
   async wake(): Promise<void> {
     this.#inAlarm = true
+    this.lastCalledByObject = false
+    this.embedded?.newInvocation(true)
     try {
       // The first pass sends what is due, the second tells the Catalog where that left the run, the third stores that.
       for (let pass = 0; pass < 3; pass++) {
         this.apply(TICK, { onAlarm: true })
         if (pass === 2 || !this.sender.isSending) break
         const limitMs = Math.min(HOLD_OPEN_MS, this.#deadline() - this.platform.now())
-        await this.condition.until(() => !this.sender.isSending || this.sender.hasUnsent, limitMs)
-        // What another object's call has left goes out from a fresh alarm, whose calls are not charged to that object.
-        if (this.sender.hasUnsent) break
+        await this.condition.until(() => !this.sender.isSending || this.#needsFreshAlarm(), limitMs)
+        if (this.#needsFreshAlarm()) break
       }
     } finally {
       this.#inAlarm = false
@@ -135,6 +174,7 @@ export class RunSession implements StoredRun {
   /** Its memory may be ahead of its storage, so it must write no more. */
   retire(): void {
     this.#retired = true
+    this.embedded?.abortEnded()
   }
 
   get isRetired(): boolean {
@@ -144,6 +184,14 @@ export class RunSession implements StoredRun {
   hasNews(topic: string): boolean {
     const [kind, seen] = topic.split(' ')
     return this.run.ended || (kind === 'journal' ? this.log.nextSeq - 1 : this.log.last) > Number(seen ?? Infinity)
+  }
+
+  /** By pool, how many attempts the Queue should know of. */
+  offered(): ReadonlyMap<string, number> {
+    if (this.outbox.notes.setAside) return new Map()
+    const { embedded } = this
+    const offered = offeredByPool(this.run)
+    return embedded ? new Map([...offered].filter(([pool]) => !embedded.serves(pool))) : offered
   }
 
   view(withValues = true): Run {
@@ -161,6 +209,16 @@ export class RunSession implements StoredRun {
       : view
   }
 
+  /** What another object's call has left goes on from a fresh alarm, whose calls are not charged to that object. */
+  #needsFreshAlarm(): boolean {
+    const now = this.platform.now()
+    return this.sender.hasUnsent || (this.embedded?.nextAt(now) ?? Infinity) <= now
+  }
+
+  get #isSetAside(): boolean {
+    return this.outbox.notes.setAside?.build === this.platform.build
+  }
+
   /** The command to apply in place of the one given. A run that is set aside can only be ended. */
   #allowed(command: Command): Command | undefined {
     const { setAside } = this.outbox.notes
@@ -172,7 +230,7 @@ export class RunSession implements StoredRun {
     throw new Refusal('unavailable', setAside.reason)
   }
 
-  #transition(command: Command, now: number): Transitioned<unknown> {
+  #transition(command: Command, now: number, { holdBodies }: CommitOptions): Transitioned<unknown> {
     const { run, outbox, log, platform } = this
     const env: Env = {
       now,
@@ -184,7 +242,7 @@ export class RunSession implements StoredRun {
     }
     try {
       outbox.notes.setAside = undefined
-      return transition(run, command, env)
+      return transition(run, command, env, holdBodies ? undefined : this.embedded?.standingRequest())
     } catch (error) {
       if (error instanceof Refusal || log.last === 0) throw error
       platform.logFault(error)
@@ -199,7 +257,7 @@ export class RunSession implements StoredRun {
     const log = new RunLog(this.#host, this.platform)
     const stored = log.load()
     if (!stored) return reason
-    const session = new RunSession(stored, log, this.#host, this.platform, this.#deliver)
+    const session = new RunSession(stored, log, this.#host, this.platform, this.#parts)
     stored.outbox.notes.setAside = { build: this.platform.build, reason }
     session.apply(TICK, { calledByObject: true, amend: (now) => stored.outbox.post({ type: 'summary' }, now) })
     return reason
@@ -208,10 +266,13 @@ export class RunSession implements StoredRun {
   /** Those who must hear of the run are told through the outbox, which is stored in the transition's own row. */
   #commit(result: Transitioned<unknown>, now: number, notesBefore: string, options: CommitOptions): void {
     const { run, outbox } = this
-    const { calledByObject, onAlarm } = options
+    const { onAlarm } = options
+    // A body reports in no call of its own, so its calls are charged to whichever came last.
+    const calledByObject = options.calledByObject || (this.embedded && this.lastCalledByObject)
     const changed = result.changes !== undefined
     options.amend?.(now)
-    updateOffers(outbox, outbox.notes.setAside ? new Map() : offeredByPool(run), now)
+    if (!outbox.notes.setAside && !options.holdBodies) this.embedded?.afterTransition(result.granted)
+    updateOffers(outbox, this.offered(), now)
     advanceErasure(run, outbox, now)
     updateListing(run, outbox, { now, deadline: this.#deadline(), changed, onAlarm })
     if (options.delaySummary) outbox.post({ type: 'summary', delayed: !run.ended }, now)
@@ -239,7 +300,7 @@ export class RunSession implements StoredRun {
   #deadline(): number {
     return this.outbox.notes.setAside && !this.run.ended
       ? this.platform.now() + SET_ASIDE_CHECK_MS
-      : nextDeadline(this.run)
+      : Math.min(nextDeadline(this.run), this.embedded?.nextAt(this.platform.now()) ?? Infinity)
   }
 
   #arm(willSend: boolean): void {

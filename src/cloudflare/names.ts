@@ -1,0 +1,28 @@
+/**
+ * Where each kind of object is deployed. A new class would need a change to every user's wrangler config, so the kinds
+ * that have none live in the Queue's, under a name that no Queue can have: a project's name has no slash.
+ */
+import type { DeployedKind, ObjectKind } from '../server/platform/ports.ts'
+
+const CLASS_OF_KIND: Record<ObjectKind, DeployedKind> = {
+  Run: 'Run',
+  Queue: 'Queue',
+  Mailbox: 'Mailbox',
+  Catalog: 'Catalog',
+  Registry: 'Registry',
+  Gate: 'Gate',
+  Project: 'Project',
+  Schedule: 'Schedule',
+  Runner: 'Queue',
+}
+
+export function deployedName(kind: ObjectKind, name: string): [className: DeployedKind, name: string] {
+  const className = CLASS_OF_KIND[kind]
+  return [className, className === kind ? name : `/${kind}/${name}`]
+}
+
+/** `kind` is unset for an object of its class's own kind. */
+export function parseDeployedName(deployed: string): { kind?: ObjectKind; name: string } {
+  const [prefix = '', kind] = /^\/(\w+)\//.exec(deployed) ?? []
+  return { kind: kind as ObjectKind | undefined, name: deployed.slice(prefix.length) }
+}

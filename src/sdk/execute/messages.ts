@@ -1,0 +1,32 @@
+/** What a job tells the engine about its lease. */
+import type { Lease, ReportAnswer, StepError } from '../../wire/steps.ts'
+import { StepFailure } from '../errors.ts'
+import { stepErrorOf } from './failure.ts'
+import type { JobHost, Message } from './host.ts'
+
+export const RELEASE: Message = { type: 'release', members: '' }
+
+export const isResult = (message: Message | undefined): boolean =>
+  message?.type === 'complete' || message?.type === 'fail'
+
+export function itemText({ lease_id }: Lease, { type, members }: Message): string {
+  return `{"lease_id":${JSON.stringify(lease_id)},"type":"${type}"${members}}`
+}
+
+export function failure(error: StepError): Message {
+  return { type: 'fail', members: `,"error":${JSON.stringify(error)}` }
+}
+
+/** Tells the worker's owner of the failure, and gives the message that tells the engine. */
+export function failureOf(thrown: unknown, lease: Lease, host: JobHost, known?: Partial<StepError>): Message {
+  const error = { ...stepErrorOf(thrown, lease, host.runtime.now()), ...known }
+  const { run_id: runId, definition_id: definitionId, step_key: stepKey, attempt } = lease
+  host.setting.onStepFailure({ runId, definitionId, stepKey, attempt, error, thrown })
+  return failure(error)
+}
+
+/** A refused result becomes a failure. Otherwise the lease would expire, and the body run again to the same refusal. */
+export function failureIfRefused(answer: ReportAnswer, lease: Lease, host: JobHost): Message | undefined {
+  if (!('error' in answer) || (answer.error !== 'bad_request' && answer.error !== 'payload_too_large')) return undefined
+  return failureOf(new StepFailure(answer.message, { class: 'invalid_input' }), lease, host)
+}

@@ -1,0 +1,75 @@
+/**
+ * How many bodies one invocation of an object may run. Cloudflare limits its calls and its CPU time, and neither can be
+ * read, so bodies are counted instead.
+ */
+import type { CountedBody } from '../../sdk/execute/host.ts'
+import type { Platform } from '../platform/ports.ts'
+
+/** An invocation may have this many calls waiting for an answer. */
+export const BODIES_AT_ONCE = 6
+/** The free plan allows 50 outside calls, and the paid plan 10,000. */
+const BODIES_THAT_WAIT = 24
+/** At 30 s of CPU time, each may take 150 ms. */
+const BODIES = 200
+
+const OUT_OF_CALLS = /too many (subrequests|api requests)/i
+
+export class Invocation {
+  readonly #platform: Platform
+  readonly #onWait: () => void
+  #begun = 0
+  #running = 0
+  #waited = 0
+  /** Goes up when the event loop has had a turn, which a body that only computes does not give it. */
+  #turn = 0
+  #cancelTimer: (() => void) | undefined
+
+  /** `onWait` is called when the bodies that are running turn out to be waiting. */
+  constructor(platform: Platform, onWait = (): void => {}) {
+    this.#platform = platform
+    this.#onWait = onWait
+  }
+
+  /** How many more bodies may begin now. */
+  get room(): number {
+    return Math.max(0, Math.min(BODIES - this.#begun, BODIES_THAT_WAIT - this.#waited - this.#running))
+  }
+
+  /** How many of its bodies have waited for something outside themselves. */
+  get waited(): number {
+    return this.#waited
+  }
+
+  get isWaiting(): boolean {
+    return this.#running > 0 && !this.#cancelTimer
+  }
+
+  /** A new invocation has begun. */
+  renew(): void {
+    this.#begun = 0
+    this.#waited = 0
+  }
+
+  begin(): CountedBody {
+    const isFirst = this.#begun++ === 0
+    const turn = this.#turn
+    this.#running++
+    this.#cancelTimer ??= this.#platform.setTimer(0, () => {
+      this.#cancelTimer = undefined
+      this.#turn++
+      if (this.#running > 0) this.#onWait()
+    })
+    return {
+      excuses: (message) => {
+        if (!OUT_OF_CALLS.test(message)) return false
+        // The bodies before it have used up the calls, unless there were none.
+        this.#begun = BODIES
+        return !isFirst
+      },
+      end: () => {
+        this.#running--
+        if (turn !== this.#turn) this.#waited++
+      },
+    }
+  }
+}

@@ -1,0 +1,201 @@
+/** Decides when and where a run's steps begin, if their bodies are in the engine's Worker. */
+import { expected } from '../../../common/invariant.ts'
+import { MAX_BATCH_BYTES } from '../../../common/limits.ts'
+import { type AdmissionNeeds, countReady, type GrantOrNeeds, type LeaseRequest } from '../../../engine/index.ts'
+import type { Lease } from '../../../wire/steps.ts'
+import { jobSetting, LONGEST_BODY_MS } from '../../embedded/environment.ts'
+import { BODIES_AT_ONCE, Invocation } from '../../embedded/invocation.ts'
+import { retryAt } from '../../platform/alarms.ts'
+import type { ServedSteps, WorkerCode } from '../../platform/ports.ts'
+import { askAdmission } from './admission.ts'
+import { OwnJobs } from './own-jobs.ts'
+import type { OwnSteps } from './own-steps.ts'
+import { Runners } from './runners.ts'
+import type { RunSession } from './session.ts'
+
+/** A crash takes with it the commits that were not confirmed, so the body that caused it may be this far ahead. */
+const BODIES_AFTER_A_CRASH = 200
+
+export function embed(session: RunSession): OwnSteps | undefined {
+  const { code } = session.platform
+  const { project, definitionId } = session.run.spec
+  return code?.has(project, definitionId) ? new EmbeddedSteps(session, code) : undefined
+}
+
+class EmbeddedSteps implements OwnSteps {
+  readonly #runners: Runners
+  readonly #session: RunSession
+  readonly #code: WorkerCode
+  readonly #invocation: Invocation
+  readonly #jobs: OwnJobs
+  /** Unknown for a moment if the run's version is not the code's. */
+  #served: ServedSteps | undefined
+  /** It is waiting to hear which steps it serves, or whether it may lease them. */
+  #asking = false
+  /** Set while nothing comes of asking. */
+  #stuck: { since: number; until: number } | undefined
+  /** `Invocation.waited` as of the last wait for the disk. */
+  #confirmedAt: number | undefined
+  /** How many more bodies begin only once their lease is on disk, so that a crash is blamed on the right step. */
+  #suspects = 0
+
+  constructor(session: RunSession, code: WorkerCode) {
+    const { platform, run } = session
+    this.#session = session
+    this.#code = code
+    this.#invocation = new Invocation(platform, () => this.#toSpread() > 0 && this.#tick())
+    this.#jobs = new OwnJobs(session, jobSetting(platform, code, this.#invocation))
+    this.#runners = new Runners(platform, run.spec, (didWork) => this.#afterAsking(didWork))
+    this.#served = code.stepsOf(run.spec.definitionId, run.plan)
+  }
+
+  serves(pool: string): boolean {
+    return this.#served?.complete !== false && this.#code.pools.includes(pool)
+  }
+
+  newInvocation(isAlarm: boolean): void {
+    if (!isAlarm && this.#jobs.size > 0) return
+    this.#invocation.renew()
+    this.#confirmedAt = undefined
+  }
+
+  afterCrash(): void {
+    this.#suspects = BODIES_AFTER_A_CRASH
+  }
+
+  noteClaim(workerId: string): void {
+    this.#runners.noteClaim(workerId)
+  }
+
+  standingRequest(): LeaseRequest | undefined {
+    const max = Math.min(this.#freeSlots(), this.#invocation.room)
+    return max > 0 && this.#served && this.#mayAct() ? this.#request(max) : undefined
+  }
+
+  afterTransition(granted: GrantOrNeeds | undefined): void {
+    this.#jobs.abortEnded()
+    const needs = granted?.needs
+    if (needs) this.#ask(() => this.#leaseWithAdmission(needs))
+    else if (granted) this.#begin(granted.leases)
+    if (!this.#mayAct()) return
+    if (!this.#served && this.#unclaimed() > 0) this.#ask(() => this.#findServed())
+    else if (this.#toSpread() > 0) this.#runners.call(this.#toSpread(), this.#room())
+  }
+
+  abortEnded(): void {
+    this.#jobs.abortEnded()
+  }
+
+  nextAt(now: number): number {
+    if (this.#session.run.ended) return Infinity
+    const isBusy = this.#asking || this.#jobs.size > 0 || this.#runners.slots > 0
+    const canBegin = !this.#asking && ((this.#freeSlots() > 0 && this.#unclaimed() > 0) || this.#toSpread() > 0)
+    return Math.min(
+      isBusy ? now + this.#code.leaseMs : Infinity,
+      canBegin ? Math.max(now, this.#stuck?.until ?? 0) : Infinity,
+    )
+  }
+
+  /** Calls are charged to the object's newest request, so after a call from another object only an alarm begins anything. */
+  #mayAct(): boolean {
+    const { lastCalledByObject, platform } = this.#session
+    return !lastCalledByObject && !this.#asking && (this.#stuck?.until ?? 0) <= platform.now()
+  }
+
+  /** Runners take their next steps with their results, whereas this object would need an alarm after each of those. */
+  #freeSlots(): number {
+    return this.#runners.slots > 0 ? 0 : Math.min(BODIES_AT_ONCE, this.#code.concurrency) - this.#jobs.size
+  }
+
+  #room(): number {
+    return this.#code.concurrency - this.#jobs.size - this.#runners.slots
+  }
+
+  #unclaimed(): number {
+    const { run, platform } = this.#session
+    return countReady(run, this.#request(1), platform.now()) - this.#runners.arrivingSlots
+  }
+
+  /** How many attempts need Runners. Bodies that only compute are quicker here, six at a time. */
+  #toSpread(): number {
+    const isWide = this.#runners.slots > 0 || (this.#freeSlots() <= 0 && this.#invocation.isWaiting)
+    return isWide && this.#room() > 0 ? this.#unclaimed() : 0
+  }
+
+  #request(max: number): LeaseRequest {
+    // The body's own time limit comes first, and has the clearer message.
+    const terms = {
+      worker_id: 'engine',
+      lease_ms: 2 * LONGEST_BODY_MS,
+      pools: this.#code.pools,
+      prior: false,
+      isolates: true,
+    }
+    return { terms, max, maxBytes: MAX_BATCH_BYTES, servedBy: this.#served?.servedBy, inRun: true }
+  }
+
+  /**
+   * The output gate holds a body's calls until the rows before it are on disk, so bodies that only compute share a
+   * commit. But one that kills the isolate would take its own lease with it, and repeat unseen for ever.
+   */
+  #begin(leases: Lease[]): void {
+    if (leases.length === 0) return
+    const { waited } = this.#invocation
+    const confirms = this.#confirmedAt !== waited || this.#suspects > 0
+    this.#confirmedAt = waited
+    this.#suspects -= leases.length
+    this.#stuck = undefined
+    // A microtask later, the commit that is being made has been written.
+    const ready = Promise.resolve().then(() => (confirms ? this.#session.confirm() : undefined))
+    for (const lease of leases) {
+      this.#jobs.begin(lease, expected(this.#served?.bodyFor(lease.step_id), `the body of ${lease.step_id}`), ready)
+    }
+  }
+
+  /** `question` resolves to whether anything came of it. */
+  #ask(question: () => Promise<boolean>): void {
+    const { platform } = this.#session
+    this.#asking = true
+    const failed = (error: unknown): boolean => {
+      this.#session.failInBackground(error)
+      return false
+    }
+    const answered = (didWork: boolean): void => {
+      this.#asking = false
+      this.#afterAsking(didWork)
+    }
+    platform.background(Promise.resolve().then(question).catch(failed).then(answered))
+  }
+
+  async #findServed(): Promise<boolean> {
+    const { platform, run } = this.#session
+    this.#served = await this.#code.stepsOfOther(platform, run.spec.definitionId, run.spec.version, run.plan)
+    return true
+  }
+
+  async #leaseWithAdmission(needs: AdmissionNeeds): Promise<boolean> {
+    const session = this.#session
+    const admitted = await askAdmission(session, needs)
+    const max = Math.min(this.#freeSlots(), this.#invocation.room)
+    if (session.isRetired || session.log.tombstone || max <= 0) return true
+    const admission = admitted(session.platform.now())
+    const { leases } = session.apply({ type: 'exchange', want: this.#request(max), admission })
+    this.#begin(leases)
+    return leases.length > 0 || admission.waits.size > 0
+  }
+
+  #afterAsking(didWork: boolean): void {
+    const now = this.#session.platform.now()
+    const since = this.#stuck?.since ?? now
+    this.#stuck = didWork ? undefined : { since, until: retryAt(since, now) }
+    this.#tick()
+  }
+
+  #tick(): void {
+    try {
+      if (!this.#session.isRetired) this.#session.apply({ type: 'tick' })
+    } catch (error) {
+      this.#session.failInBackground(error)
+    }
+  }
+}

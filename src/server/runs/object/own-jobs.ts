@@ -1,0 +1,112 @@
+/** The bodies that run inside the Run object, and their reports, which need no request. */
+import { parseJson } from '../../../common/parse-json.ts'
+import { isLeaseLive } from '../../../engine/index.ts'
+import type { StepBody } from '../../../sdk/context.ts'
+import type { JobHost, JobSetting, Message } from '../../../sdk/execute/host.ts'
+import { Job } from '../../../sdk/execute/job.ts'
+import { failureIfRefused, isResult, itemText } from '../../../sdk/execute/messages.ts'
+import type { Runtime } from '../../../sdk/runtime.ts'
+import type { Lease, ReportAnswer } from '../../../wire/steps.ts'
+import { prepareItem, readItems } from '../../dispatch/report-items.ts'
+import { runtimeOf } from '../../embedded/environment.ts'
+import type { RunSession } from './session.ts'
+
+const RESTARTING = { error: 'conflict', message: 'The run is restarting, so this lease is lost.' } as const
+
+interface Unsent {
+  lease: Lease
+  message: Message
+  onAnswer(answer: ReportAnswer): void
+}
+
+export class OwnJobs implements JobHost {
+  readonly runtime: Runtime
+  readonly setting: JobSetting
+  readonly stopping = false
+  readonly #session: RunSession
+  /** By lease id, those that hold a slot. */
+  readonly #jobs = new Map<string, Job>()
+  #unsent: Unsent[] = []
+  #sending = false
+
+  constructor(session: RunSession, setting: JobSetting) {
+    this.#session = session
+    this.setting = setting
+    this.runtime = runtimeOf(session.platform)
+  }
+
+  get size(): number {
+    return this.#jobs.size
+  }
+
+  /** The body begins once `ready` has resolved. */
+  begin(lease: Lease, body: StepBody, ready: Promise<void>): void {
+    // A copy, since the lease shares its values with the run's memory and the body may change them.
+    const job = new Job(JSON.parse(JSON.stringify(lease)), body, this)
+    this.#jobs.set(lease.lease_id, job)
+    this.#session.platform.background(this.#run(job, ready))
+  }
+
+  /** After each commit. A body hears at once that its lease has ended, and its slot is free whether or not it stops. */
+  abortEnded(): void {
+    const { run, isRetired } = this.#session
+    for (const [leaseId, job] of this.#jobs) {
+      if (!isRetired && isLeaseLive(run, leaseId)) continue
+      this.#jobs.delete(leaseId)
+      // Its listeners are the user's code, which must not run inside a commit.
+      queueMicrotask(() =>
+        job.abortAsEnded(run.ended ? 'The run has ended.' : 'The step has been stopped, or has lost its lease.'),
+      )
+    }
+  }
+
+  report(lease: Lease, message: Message, onAnswer: Unsent['onAnswer']): void {
+    this.#unsent.push({ lease, message, onAnswer })
+    if (!this.#sending) this.#session.platform.background(this.#sendAll())
+  }
+
+  async #run(job: Job, ready: Promise<void>): Promise<void> {
+    const { lease } = job
+    await ready
+    const send = (message: Message) => new Promise<ReportAnswer>((resolve) => this.report(lease, message, resolve))
+    const message = await job.run()
+    // Its slot is free for the lease that its result brings, in the same commit.
+    this.#jobs.delete(lease.lease_id)
+    const answer = message && (await send(message))
+    const refused = answer && isResult(message) && failureIfRefused(answer, lease, this)
+    if (refused) await send(refused)
+    const session = this.#session
+    if (session.isRetired) return
+    if (isLeaseLive(session.run, lease.lease_id)) session.apply({ type: 'leases_lost', keys: [lease.step_key] })
+  }
+
+  /** Whatever is reported while one batch is being priced goes into the next, so each lease's items stay in order. */
+  async #sendAll(): Promise<void> {
+    this.#sending = true
+    // Bodies that began together and end together share a commit.
+    await undefined
+    while (this.#unsent.length > 0) {
+      const batch = this.#unsent.splice(0)
+      const answers = await this.#apply(batch).catch((error: unknown) => {
+        this.#session.failInBackground(error)
+        return []
+      })
+      for (const [index, { message, onAnswer }] of batch.entries()) {
+        const answer = answers[index] ?? RESTARTING
+        // A body relies on `started` and on a checkpoint being on disk. What follows a result is held by the output gate.
+        if (isResult(message) || answer === RESTARTING) onAnswer(answer)
+        else void this.#session.confirm().then(() => onAnswer(answer))
+      }
+    }
+    this.#sending = false
+  }
+
+  async #apply(batch: Unsent[]): Promise<ReportAnswer[]> {
+    const { platform } = this.#session
+    const { value, flaws } = parseJson(`{"items":[${batch.map(({ lease, message }) => itemText(lease, message))}]}`, 3)
+    const { items, allAnswers } = readItems(platform, (value as { items: unknown[] }).items, flaws)
+    const prepared = await Promise.all(items.map((item) => prepareItem(platform, item)))
+    if (this.#session.isRetired || this.#session.log.tombstone) return []
+    return allAnswers(this.#session.apply({ type: 'exchange', items: prepared }).answers)
+  }
+}
