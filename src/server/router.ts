@@ -21,7 +21,11 @@ for (const route of ROUTES) {
     )
     return route.tokens && runTokenOf(req.raw, route) !== undefined ? openToOrigins(response) : response
   })
-  if (route.tokens) app.options(fullPath(route), () => answerPreflight(route.method))
+  if (!route.tokens) continue
+  // The same path may need a key under another method, as in `POST /runs/batch`.
+  app.options(fullPath(route), ({ req }, next) =>
+    req.header('access-control-request-method') === route.method ? answerPreflight(route.method) : next(),
+  )
 }
 
 app.on(['GET', 'POST'], `${APPROVAL_ROOT}/:run_id`, ({ req, env }) => serveApproval(req.raw, req.param('run_id'), env))
@@ -34,7 +38,10 @@ app.notFound(({ req }) => {
 app.onError((error, { env }) => errorResponse(errorBodyOf(env, error)))
 
 /** `/healthz` is one path. Every other route has a root, and all that lies under it is the engine's. */
-const ENGINE_PATHS = [...new Set(ROUTES.map(({ root = API_ROOT, path }) => (root ? `${root}/` : path)))]
+const ENGINE_PATHS = [
+  ...new Set(ROUTES.map(({ root = API_ROOT, path }) => (root ? `${root}/` : path))),
+  `${APPROVAL_ROOT}/`,
+]
 
 export function isEnginePath(path: string): boolean {
   return ENGINE_PATHS.some((own) => (own.endsWith('/') ? path.startsWith(own) : path === own))

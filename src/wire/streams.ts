@@ -7,6 +7,9 @@ export const MAX_CHUNKS = 10_000
 export const CHUNK_GAP_MS = 100
 
 /** Whether the event is from that step, item or round, or from anything inside it, child runs included. */
-export function isFromStep({ step_key, path = step_key }: Pick<StreamEvent, 'step_key' | 'path'>, key: string): boolean {
+export function isFromStep(
+  { step_key, path = step_key }: Pick<StreamEvent, 'step_key' | 'path'>,
+  key: string,
+): boolean {
   return path === key || path.startsWith(`${key}/`) || path.startsWith(`${key}[`)
 }

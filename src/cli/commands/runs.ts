@@ -10,6 +10,7 @@ import { warnOfRun } from '../views/warnings.ts'
 import { correlationOption, INPUT_HELP, jsonValue, wholeNumber } from './arguments.ts'
 import { type FilterOptions, filterOf, withFilterOptions } from './filter.ts'
 import { clientOf, present, remoteCommand } from './remote.ts'
+import { addStreamCommands } from './streams.ts'
 
 export const WAIT_HELP = 'show progress until the run ends, print its output, and exit 1 unless it succeeded'
 
@@ -68,6 +69,8 @@ export function addRunCommands(program: Command): void {
       if (!options.json) warnOfRun(ended)
     },
   )
+
+  addStreamCommands(program)
 }
 
 /** Progress goes to standard error, so that standard output holds only the result. */

@@ -21,6 +21,7 @@ import type { Row } from './row.ts'
 import { arrange, leadingRow, type Rows } from './rows.ts'
 import { RunPanel } from './run-panel.tsx'
 import { StepPanel } from './step-panel.tsx'
+import { StreamCard } from './stream.tsx'
 import { Figures, Situation } from './summary.tsx'
 import { Timeline } from './timeline.tsx'
 
@@ -93,6 +94,7 @@ function RunView({ snapshot, plan }: { snapshot: Snapshot; plan: Plan }) {
         selected={nodeId}
         onSelect={(id) => select(id === nodeId ? {} : { nodeId: id })}
       />
+      {snapshot.last_stream_id && <StreamCard key={run.run_id} runId={run.run_id} lastId={snapshot.last_stream_id} />}
       <div class="run-columns">
         <Timeline snapshot={snapshot} rows={rows} selected={row} onSelect={selectRow} />
         {position && (

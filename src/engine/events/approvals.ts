@@ -59,7 +59,10 @@ export function approvalAt(run: RunState, key: string, now: number): Approval {
   if (state.status === 'running') return { status: now < (run.frames.get(key)?.dueAt ?? 0) ? 'open' : 'timed_out' }
   if (state.status !== 'succeeded') return { status: state.status === 'timed_out' ? 'timed_out' : 'stopped' }
   const output = load(run.values, state.output)
-  return { status: 'decided', choice: isObject(output) && typeof output.choice === 'string' ? output.choice : undefined }
+  return {
+    status: 'decided',
+    choice: isObject(output) && typeof output.choice === 'string' ? output.choice : undefined,
+  }
 }
 
 /** Only the first choice counts. */

@@ -27,7 +27,12 @@ function withEventId<Event extends Signal>({ runtime }: Connection, event: Event
   return { ...event, eventId: event.eventId ?? runtime.uniqueId() }
 }
 
-export function signalRun(connection: Connection, runId: string, signal: Signal, options?: CallOptions): Promise<EventReceipt> {
+export function signalRun(
+  connection: Connection,
+  runId: string,
+  signal: Signal,
+  options?: CallOptions,
+): Promise<EventReceipt> {
   const body = snakeCased(withEventId(connection, signal))
   return connection.call('signalRun', { ...options, params: { run_id: runId }, body })
 }

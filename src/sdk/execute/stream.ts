@@ -4,7 +4,7 @@ import type { Lease, ReportAnswer } from '../../wire/steps.ts'
 import { CHUNK_GAP_MS, MAX_CHUNK_BYTES, MAX_CHUNKS } from '../../wire/streams.ts'
 import { StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
-import type { Runtime } from '../runtime.ts'
+import type { JobHost } from './host.ts'
 import { LEAST_DELAY_MS, Pace } from './pace.ts'
 
 /** At three bytes for a character, within what one report item may hold. */
@@ -12,11 +12,6 @@ const BATCH_CHARS = 1_000_000
 const MAX_UNSENT_CHARS = 16 * BATCH_CHARS
 /** After chunks were held, the next ones aim to arrive this long before the run's next write. */
 const EARLY_MS = 10
-
-interface Place {
-  readonly runtime: Runtime
-  notify(error: Error): void
-}
 
 /** What a writer needs from the job that runs its body. */
 export interface StreamingJob {
@@ -29,7 +24,7 @@ export interface StreamingJob {
 
 export class ChunkWriter {
   readonly #job: StreamingJob
-  readonly #place: Place
+  readonly #host: JobHost
   /** As JSON: the chunks after the first `#stored`, which the engine has. */
   readonly #unsent: string[] = []
   readonly #waiting = new Set<() => void>()
@@ -44,9 +39,9 @@ export class ChunkWriter {
   #closed = false
   #lateWriteNoted = false
 
-  constructor(job: StreamingJob, place: Place) {
+  constructor(job: StreamingJob, host: JobHost) {
     this.#job = job
-    this.#place = place
+    this.#host = host
     this.#stored = job.lease.stored_chunks ?? 0
     job.signal.addEventListener('abort', () => this.#changed())
   }
@@ -58,7 +53,10 @@ export class ChunkWriter {
       throw invalid(`chunk is ${bytes} bytes; the limit is ${MAX_CHUNK_BYTES} (1 MiB). Write it as several chunks.`)
     // A throw here could come in a callback that nothing awaits, and end the process.
     if (this.#job.signal.aborted) return
-    if (this.#job.hasEnded()) return this.#noteLateWrite()
+    if (this.#job.hasEnded()) {
+      this.#noteLateWrite()
+      return
+    }
     if (this.#refusal) throw this.#refusal
     if (this.#unsentChars + text.length > MAX_UNSENT_CHARS)
       throw invalid(`over ${MAX_UNSENT_CHARS} characters of chunks are unsent. Await ctx.stream.flush() now and then.`)
@@ -93,15 +91,15 @@ export class ChunkWriter {
     if (this.#cancelSend || this.#inFlight || this.#unsent.length === 0) return
     if (this.#closed || this.#refusal || this.#job.signal.aborted) return
     const send = (): void => void this.#send()
-    this.#cancelSend = this.#pace?.atTick(send) ?? this.#place.runtime.setTimer(send, LEAST_DELAY_MS)
+    this.#cancelSend = this.#pace?.atTick(send) ?? this.#host.runtime.setTimer(send, LEAST_DELAY_MS)
   }
 
   async #send(): Promise<void> {
-    const sentAt = this.#place.runtime.now()
+    const sentAt = this.#host.runtime.now()
     const count = this.#batchSize()
     this.#cancelSend = undefined
     this.#inFlight = true
-    this.#pace ??= Pace.join(this.#place, this.#job.lease.run_id)
+    this.#pace ??= Pace.join(this.#host, this.#job.lease.run_id)
     this.#pace.notBefore(sentAt + CHUNK_GAP_MS)
     const answer = await this.#job.renew(this.#members(count))
     this.#inFlight = false
@@ -151,7 +149,9 @@ export class ChunkWriter {
     this.#lateWriteNoted = true
     const { step_key, run_id } = this.#job.lease
     const advice = 'Await whatever writes them in the body.'
-    this.#place.notify(new Error(`step ${step_key} of ${run_id} had ended, so its chunks were dropped. ${advice}`))
+    this.#host.setting.notify(
+      new Error(`step ${step_key} of ${run_id} had ended, so its chunks were dropped. ${advice}`),
+    )
   }
 }
 

@@ -1,7 +1,6 @@
 /** The approval page. It has no script, and `html` escapes all that a run gave it. */
 import { sha256 } from '@noble/hashes/sha2.js'
 import { utf8ToBytes } from '@noble/hashes/utils.js'
-import { base64 } from '@scure/base'
 import { html, raw } from 'hono/html'
 import type { Approval } from '../../engine/index.ts'
 import type { ApprovalClaims } from '../../wire/approvals.ts'
@@ -21,7 +20,7 @@ export const PAGE_HEADERS = {
   'content-type': 'text/html; charset=utf-8',
   'content-security-policy': [
     "default-src 'none'",
-    `style-src 'sha256-${base64.encode(sha256(utf8ToBytes(STYLE)))}'`,
+    `style-src 'sha256-${btoa(String.fromCharCode(...sha256(utf8ToBytes(STYLE))))}'`,
     "form-action 'self'",
     "base-uri 'none'",
     "frame-ancestors 'none'",
@@ -51,13 +50,17 @@ const notice = (text: Html | string): Html => html`<p role="status">${text}</p>`
 function contentOf({ choices }: ApprovalClaims, approval: Approval): Html {
   switch (approval.status) {
     case 'open': {
-      const buttons = choices.map((choice, position) => html`<button name="choice" value="${position}">${choice}</button>`)
+      const buttons = choices.map(
+        (choice, position) => html`<button name="choice" value="${position}">${choice}</button>`,
+      )
       return html`<form method="post">${buttons}</form>`
     }
     case 'decided': {
       // An event may have ended the wait with data that this link's reader was never meant to see.
       const choice = choices.find((offered) => offered === approval.choice)
-      return notice(choice ? html`Decided: <strong><bdi>${choice}</bdi></strong>` : 'This has been answered in another way.')
+      return notice(
+        choice ? html`Decided: <strong><bdi>${choice}</bdi></strong>` : 'This has been answered in another way.',
+      )
     }
     case 'timed_out':
       return notice('The time for an answer ran out before anything was decided.')

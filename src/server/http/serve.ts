@@ -64,11 +64,27 @@ export async function serve(
   const caller = { platform, project: own, definitions, pools, signal: request.signal }
   const params = checkShape('PathParameters', pathParameters)
   // An open route's query is its own business: a webhook's sender may add anything to the URL.
-  const query = route.access === 'open' ? {} : readQuery(route.query ?? 'ProjectQuery', token ? withoutToken(request.url) : request.url, route.body)
+  const query =
+    route.access === 'open'
+      ? {}
+      : readQuery(route.query ?? 'ProjectQuery', token ? withoutToken(request.url) : request.url, route.body)
   const { body, flaws } = await readBody(route, request, { caller, params })
   const project = chooseProject(own, [params.project, takeProject(body), takeProject(query)])
   const answerHeaders = {}
-  const call = { request, platform, caller, key, token, project, params, query, body, flaws, answerHeaders, authorizeAgain }
+  const call = {
+    request,
+    platform,
+    caller,
+    key,
+    token,
+    project,
+    params,
+    query,
+    body,
+    flaws,
+    answerHeaders,
+    authorizeAgain,
+  }
   const answer = await route.handle(call)
   if (answer instanceof Response) return answer
   if (token) return jsonResponse(shownToToken(route, answer, token))

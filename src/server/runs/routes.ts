@@ -40,7 +40,8 @@ export const runHandlers = {
     access: ['read'],
     limits: 'hides',
     tokens: ['progress'],
-    handle: ({ caller, params, query, token }) => getRun(caller, params.run_id, token ? { ...query, values: false } : query),
+    handle: ({ caller, params, query, token }) =>
+      getRun(caller, params.run_id, token ? { ...query, values: false } : query),
   },
   awaitResult: {
     summary: 'Read a run as soon as it ends, or when the wait is over',

@@ -67,7 +67,10 @@ export async function authorizeToken(
   runId: string | undefined,
 ): Promise<RunClaims> {
   if (!tokens) {
-    throw new Refusal('unauthorized', 'This takes no run token. Send a key in the header "Authorization: Bearer <key>".')
+    throw new Refusal(
+      'unauthorized',
+      'This takes no run token. Send a key in the header "Authorization: Bearer <key>".',
+    )
   }
   const token = text.startsWith(RUN_TOKEN_PREFIX) ? text.slice(RUN_TOKEN_PREFIX.length) : ''
   const unverified = readToken(token)?.claims

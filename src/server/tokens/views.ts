@@ -27,7 +27,7 @@ function progressOfDetail(detail: RunDetail, token: RunClaims): RunProgressDetai
     steps: detail.steps.map((step) =>
       pick(step, 'id', 'step_key', 'status', 'started_at', 'ended_at', 'members', 'branch', 'stopped', 'exhausted'),
     ),
-    ...pick(detail, 'seq', 'page'),
+    ...pick(detail, 'seq', 'last_stream_id', 'page'),
   }
 }
 

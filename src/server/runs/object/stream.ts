@@ -9,6 +9,7 @@ import {
   readWrites,
 } from '../../../engine/index.ts'
 import type { StreamPage } from '../../../wire/runs.ts'
+import type { ReportAnswer } from '../../../wire/steps.ts'
 import { type Exchanged, noSuchRun, runOf, type StreamQuery } from '../client.ts'
 import type { RunSession } from './session.ts'
 
@@ -19,13 +20,13 @@ export function readStreamFrom(run: RunState, { after, fromStep }: StreamQuery):
 }
 
 /** Whether a report can wait for others. A body's first chunks cannot, or a short step's result would wait behind them. */
-export function isStreaming(items: Reported[] | undefined): items is Reported[] {
+export function isStreaming(items: Reported[]): boolean {
   const mayWait = (item: Reported): boolean =>
     item.type === 'heartbeat' && Boolean(item.chunks && item.chunk_offset) && item.checkpoint === undefined
-  return items !== undefined && items.length > 0 && items.every(mayWait)
+  return items.length > 0 && items.every(mayWait)
 }
 
-export async function takeStreaming(session: RunSession, items: Reported[], pools?: string[]): Promise<Exchanged> {
+export async function reportInTurn(session: RunSession, items: Reported[], pools?: string[]): Promise<ReportAnswer[]> {
   const { run, log, platform, stream } = session
   const arrivedAt = platform.now()
   const answers = await stream.inTurn(`report ${JSON.stringify(pools)}`, items, (all) => {
@@ -34,11 +35,14 @@ export async function takeStreaming(session: RunSession, items: Reported[], pool
   })
   // Workers that send that much later come to arrive together, just before the next write.
   const held_ms = Math.ceil(platform.now() - arrivedAt)
+  return answers.map((answer) => ('expires_at' in answer && held_ms > 0 ? { ...answer, held_ms } : answer))
+}
+
+export async function takeStreaming(session: RunSession, items: Reported[], pools?: string[]): Promise<Exchanged> {
+  const answers = await reportInTurn(session, items, pools)
   await session.catchUp()
-  return {
-    ...{ leases: [], bytes: 0, oversize: false, remaining: 0, commit: run.ended ? undefined : log.last },
-    answers: answers.map((answer) => ('expires_at' in answer && held_ms > 0 ? { ...answer, held_ms } : answer)),
-  }
+  const commit = session.run.ended ? undefined : session.log.last
+  return { answers, commit, leases: [], bytes: 0, oversize: false, remaining: 0 }
 }
 
 export async function takeChildStream(
