@@ -11,7 +11,7 @@ import { LEAST_DELAY_MS, Pace } from './pace.ts'
 const BATCH_CHARS = 1_000_000
 const MAX_UNSENT_CHARS = 16 * BATCH_CHARS
 /** After chunks were held, the next ones aim to arrive this long before the run's next write. */
-const EARLY_MS = 10
+const EARLY_MS = 25
 
 /** What a writer needs from the job that runs its body. */
 export interface StreamingJob {

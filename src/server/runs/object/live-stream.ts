@@ -3,7 +3,6 @@ import { type RunState, readStream, treeHasEnded } from '../../../engine/index.t
 import type { StreamPage } from '../../../wire/runs.ts'
 import { CHUNK_GAP_MS } from '../../../wire/streams.ts'
 import { type Host, type Platform, sleep } from '../../platform/ports.ts'
-import { STREAM_TOPIC } from '../client.ts'
 
 /** Each socket holds a copy of a message until it has gone. Past this, readers are only told that there is more. */
 const MAX_CHARS_SENT = 8 * 1024 * 1024
@@ -38,7 +37,7 @@ export class LiveStream {
     if (streamed === after && !treeHasEnded(this.#run)) return
     this.#published = streamed
     this.#writtenAt = this.#platform.now()
-    const readers = this.#host.listeners().filter(({ topic }) => topic === STREAM_TOPIC)
+    const readers = this.#host.subscribers()
     if (readers.length === 0) return
     const page = JSON.stringify(readStream(this.#run, after))
     const notice: StreamPage = { events: [], last_id: streamed, has_more: false }
