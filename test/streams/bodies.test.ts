@@ -1,10 +1,11 @@
-import { RetryableError, workflow } from 'stepward'
+import { Client, RetryableError, workflow } from 'stepward'
 import { createTestEngine } from 'stepward/testing'
 import { describe, expect, test } from 'vitest'
 import { ChunkWriter } from '../../src/sdk/execute/stream.ts'
 import { systemRuntime } from '../../src/sdk/runtime.ts'
 import { engineWith } from '../embedded/engine.ts'
-import { MIB, MINUTE, range, SECOND } from '../engine/nodes.ts'
+import { MIB, MINUTE, range, SECOND, task } from '../engine/nodes.ts'
+import { newEngine } from '../runs/engine.ts'
 import { brief, follow, stored } from './support.ts'
 
 const oneStep = (body, options = {}) => workflow({ id: 'talk' }).step('say', body, options)
@@ -116,6 +117,24 @@ describe('in a worker', () => {
     expect(new Set(await engine.chunks(run_id))).toEqual(new Set(['more']))
   })
 })
+
+test.each([1, 40, 150, 300])(
+  'a client whose connection keeps breaking after %i more bytes still gets each event once',
+  async (step) => {
+    const engine = newEngine()
+    const id = await engine.launch([task('a')])
+    await engine.serve(() => ({ chunks: ['é', '€', 3], chunk_offset: 0 }))
+    let bytes = 0
+    const fetch = async (url) => {
+      const whole = await (await engine.fetch('GET', url.split('/v1/api')[1])).arrayBuffer()
+      bytes += step
+      return new Response(whole.slice(0, bytes))
+    }
+    const runtime = { ...systemRuntime, setTimer: (fire, ms) => systemRuntime.setTimer(fire, ms > 2 * SECOND ? ms : 0) }
+    const { runs } = new Client({ url: 'http://engine.test', key: 'unused', fetch, runtime })
+    expect(brief(await Array.fromAsync(runs.stream(id)))).toEqual(['é', '€', 3])
+  },
+)
 
 test('chunks that the lease says are stored are not sent again', async () => {
   const job = { lease: { stored_chunks: 2 }, signal: new AbortController().signal, hasEnded: () => false }
