@@ -21,7 +21,7 @@ export interface EngineOptions<Bindings = StepwardEnv>
   extends Partial<CodeOptions<Bindings>>,
     Omit<ExportedHandler<Bindings>, 'fetch' | 'scheduled'> {
   /** Gets every request that is not the engine's. The dashboard then moves to `/_stepward`. */
-  fetch?(request: Request, env: Bindings, context: ExecutionContext): Response | Promise<Response>
+  fetch?(request: Request, env: NoInfer<Bindings>, context: ExecutionContext): Response | Promise<Response>
   /** Gets every Cron Trigger but the engine's own, `* * * * *`. */
   scheduled?(controller: ScheduledController, env: Bindings, context: ExecutionContext): unknown
 }

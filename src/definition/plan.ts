@@ -16,6 +16,8 @@ export interface Position {
   members: Position[]
   compensation?: Position
   isCompensation: boolean
+  /** Its parent's body made it, so it is in no plan. */
+  fromCode?: boolean
   /** It is `on_failure`, or inside it. */
   onFailure: boolean
   /** Its index among its container's members. */
@@ -87,7 +89,9 @@ export class Plan {
     return position?.iterations.length === indices.length ? { key, node: position.node, position, indices } : undefined
   }
 
-  step(key: string): Step {
+  /** Give `code` for a step from code: its node. */
+  step(key: string, code?: WorkflowNode): Step {
+    if (code) return codeStepOf(this.step(key.slice(0, -code.id.length - 1)), code)
     return expected(this.findStep(key), `step ${key}`)
   }
 
@@ -130,6 +134,18 @@ export function stepAt(position: Position, indices: number[] = []): Step {
   let used = 0
   const key = iterations.length === 0 ? pattern : pattern.replaceAll('[]', () => `[${indices[used++]}]`)
   return { key, node, position, indices: indices.slice(0, iterations.length) }
+}
+
+/** A step that the body of another made. Its node's id is its name. */
+export function codeStepOf(body: Step, node: WorkflowNode): Step {
+  const { position: parent, indices } = body
+  const own = { node, parent, members: [], compensation: undefined, fromCode: true, order: 0 }
+  return {
+    key: `${body.key}/${node.id}`,
+    node,
+    position: { ...parent, ...own, pattern: `${parent.pattern}/${node.id}` },
+    indices,
+  }
 }
 
 export function parentOf({ position, indices }: Step): Step | undefined {

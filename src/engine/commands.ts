@@ -38,6 +38,8 @@ export type Command =
   | { type: 'no_event'; waitId: string; event: string }
   | { type: 'child_ended'; key: string; end: ChildEnd }
   | { type: 'child_totals'; report: TotalsReport }
+  /** The runs above have counted this many of the tree's steps. */
+  | { type: 'totals_counted'; steps: number }
   | { type: 'copied'; cursor: number; page: HandoverPage | undefined }
 
 export type CommandOf<Type> = Extract<Command, { type: Type }> & { type: Type }

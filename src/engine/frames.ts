@@ -11,7 +11,7 @@ import { keptOutcome, stillKept } from './rerun/kept.ts'
 import { scopeAt } from './scope.ts'
 import { isLive } from './state/frame-index.ts'
 import type { Ended } from './state/journal.ts'
-import { archiveIteration, frameOf, iterates } from './state/lookup.ts'
+import { archiveIteration, codeOf, frameOf, iterates } from './state/lookup.ts'
 import type { RunRecords } from './state/run-records.ts'
 import type { Frame, Outcome, Stop } from './state/types.ts'
 
@@ -31,7 +31,7 @@ export function openStep(tx: Transition, step: Step, skip = false): void {
   const kept = stillKept(run, step)
   invariant(!run.frames.get(step.key), 'a step is opened once')
   const stateBefore = step.position.parent === run.plan.root ? run.head.state : undefined
-  run.frames.set(step.key, { status: 'running', startedAt: kept?.startedAt ?? tx.now, stateBefore })
+  run.frames.set(step.key, { status: 'running', startedAt: kept?.startedAt ?? tx.now, stateBefore, code: codeOf(step) })
   try {
     if (skip || (node.when && !holds(node.when, scopeAt(run, step)))) endStep(tx, step, { status: 'skipped' })
     else if (kept?.outcome && kept.opened === undefined) endStep(tx, step, keptOutcome(kept), { kept: true })
@@ -51,10 +51,13 @@ export function stopStep(tx: Transition, step: Step, stop: Stop): void {
   else behaviourOf(tx.run, step).stop?.(tx, step, frame)
 }
 
-export function recordEnd(tx: Transition, { key }: Step, outcome: Outcome, details: Partial<Ended> = {}): void {
+export function recordEnd(tx: Transition, step: Step, outcome: Outcome, details: Partial<Ended> = {}): void {
+  const { key } = step
   const { status, output, error, event } = outcome
   const span = details.span ?? newSpanId(tx)
-  tx.journal.push({ ended: { key, attempt: 0, createdAt: tx.now, status, output, error, event, ...details, span } })
+  tx.journal.push({
+    ended: { key, attempt: 0, createdAt: tx.now, status, output, error, event, code: codeOf(step), ...details, span },
+  })
 }
 
 /** Ends a step that has no attempts and no members, and puts that in the journal. */

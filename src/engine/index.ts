@@ -15,6 +15,7 @@ export {
 } from './attempts/leases.ts'
 export { type Reported, UNKNOWN_LEASE } from './attempts/results.ts'
 export { type Charge, type TotalsAnswer, type TotalsReport, totalsReportOf } from './ceilings.ts'
+export { holderOf, isNews, newsOf } from './code/news.ts'
 export type { Command, CommandOf, ReplyTo } from './commands.ts'
 export { type Env, MAX_PARSED_BYTES, type RunState } from './context.ts'
 export type { ParentControl } from './controls.ts'

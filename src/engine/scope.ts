@@ -7,8 +7,9 @@ import { render } from '../definition/template.ts'
 import type { ForeachNode, Scope } from '../definition/types.ts'
 import { behaviourOf, type Fields, type RunState } from './context.ts'
 import { lazy, lazyFields } from './lazy.ts'
-import { stateOf } from './state/lookup.ts'
+import { codeOf, stateOf } from './state/lookup.ts'
 import type { StepState, StoredError } from './state/types.ts'
+import { load } from './state/values.ts'
 
 /** Where a template stands: `before` its step, `inside` it once its members have ended, or `after` it. */
 export type Moment = 'before' | 'inside' | 'after'
@@ -69,6 +70,7 @@ export function scopeAtStart(run: RunState): Scope {
 /** A step's input. It reads nothing that can still change, so it is rendered when needed and never stored. */
 export function inputAt(run: RunState, step: Step): Json {
   const { node, position } = step
+  if (position.fromCode) return load(run.values, codeOf(step)?.given) ?? null
   const scope = scopeAt(run, step)
   if ('input' in node && node.input !== undefined) return render(node.input, scope)
   return scope[position.iterations.some((around) => around.node.kind === 'foreach') ? 'item' : 'input'] ?? null

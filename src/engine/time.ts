@@ -22,7 +22,7 @@ export function fireTimers(tx: Transition): void {
     if (!timer) break
     if (timer.of === 'hold') run.holds.delete(timer.key)
     else if (timer.of === 'attempt') expireAttempt(tx, timer.key)
-    else revisit(tx, run.plan.step(timer.key))
+    else revisit(tx, run.step(timer.key))
   }
   if (runDeadline(run) > now) return
   const error = `the run is older than run_timeout_ms (${run.plan.body.limits?.run_timeout_ms})`

@@ -4,8 +4,8 @@ import type { Span } from '../wire/steps.ts'
 import { loseLeases } from './attempts/expiry.ts'
 import { type GrantOrNeeds, grantOrAsk, type LeaseRequest } from './attempts/leases.ts'
 import { leaseFinder } from './attempts/past-leases.ts'
-import { answerOf, applyReported } from './attempts/results.ts'
 import { receiveTotals } from './ceilings.ts'
+import { admitCounted, applyItems } from './code/calls.ts'
 import type { Command, CommandOf, ReplyTo } from './commands.ts'
 import { type Env, type RunState, requestEnd, type Transition } from './context.ts'
 import { applyParentControl, setPaused, stopRun, takeSlot } from './controls.ts'
@@ -58,6 +58,7 @@ const HANDLERS: Handlers = {
   no_event: (tx, { waitId, event }) => receiveNoEvent(tx, waitId, event),
   child_ended: (tx, { key, end }) => childEnded(tx, key, end),
   child_totals: (tx, { report }) => receiveTotals(tx, report),
+  totals_counted: (tx, { steps }) => admitCounted(tx, steps),
   copied: (tx, { cursor, page }) => importPage(tx, cursor, page),
 }
 
@@ -106,9 +107,8 @@ export function transition<Type extends Command['type']>(
 
 /** A result and the lease that follows from it share one commit, unless a ceiling or a rate must be asked first. */
 function exchange(tx: Transition, { items = [], pools, want, admission }: CommandOf<'exchange'>): ReplyTo<'exchange'> {
-  const findLease = leaseFinder(tx)
-  const verdicts = items.map((item) => applyReported(tx, item, findLease, pools))
+  const answering = applyItems(tx, items, leaseFinder(tx), pools)
   advance(tx)
   const grant = grantOrAsk(tx, want, admission)
-  return { ...grant, answers: verdicts.map((verdict) => answerOf(tx.run, verdict)) }
+  return { ...grant, answers: answering.map((answer) => answer()) }
 }

@@ -1,5 +1,7 @@
 import type { Json, JsonObject } from '../common/json-types.ts'
 import type { Correlation } from '../wire/runs.ts'
+import type { CodeChildOptions, CodeStepOptions, CodeWaitOptions } from './step-options.ts'
+import type { Stored } from './stored.ts'
 
 /** What a model call consumed. The engine turns it into dollars from its price table. */
 export interface ModelUsage {
@@ -77,8 +79,8 @@ export interface StepSpan extends Tracer {
 // biome-ignore lint/suspicious/noEmptyInterface: users augment it.
 export interface StepwardEnv {}
 
-/** The first argument of a step's body: one attempt of one step. */
-export interface StepContext extends Tracer {
+/** One attempt of one step. This is what the function of a step from code gets. */
+export interface AttemptContext extends Tracer {
   readonly runId: string
   /** The run's version of the definition. It is older than this code's when the code serves a run from before a deploy. */
   readonly version: number
@@ -108,6 +110,27 @@ export interface StepContext extends Tracer {
    * resolves, and the promise rejects if this attempt no longer holds the step.
    */
   saveCheckpoint(checkpoint: unknown): Promise<void>
+}
+
+/**
+ * The first argument of a step's body. A body that makes steps from code begins again from the top after a crash or a
+ * long wait, and its finished steps then answer at once. So keep all that is slow, random or has an effect inside them.
+ *
+ * A name is up to 128 letters, digits and `_-.:`, and is used once. A step that fails for good, a wait that times out and
+ * a child that fails reject with a `StepFailedError`.
+ */
+export interface StepContext extends AttemptContext {
+  /** Runs `work` as a step of the run, with its own attempts and idempotency key. Gives its result as JSON keeps it. */
+  step<Result>(
+    name: string,
+    work: (step: AttemptContext) => Result,
+    options?: CodeStepOptions,
+  ): Promise<Stored<Awaited<Result>>>
+  sleep(name: string, options: { ms: number }): Promise<void>
+  /** Gives the payload of the event or signal. */
+  waitFor<Payload = Json>(name: string, options: CodeWaitOptions): Promise<Payload>
+  /** Runs a child, and gives its output. */
+  subworkflow<Input = unknown, Output = Json>(name: string, options: CodeChildOptions<Input, Output>): Promise<Output>
 }
 
 /** Your code for one step. What it returns must be JSON, and is stored before the next step begins. */

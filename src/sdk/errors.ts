@@ -1,7 +1,7 @@
 import type { ErrorBody, ErrorCode } from '../common/errors.ts'
 import type { Json } from '../common/json-types.ts'
 import type { Run } from '../wire/runs.ts'
-import type { ErrorClass } from '../wire/steps.ts'
+import type { EndedStep, ErrorClass, StepError } from '../wire/steps.ts'
 
 /**
  * Makes `instanceof` hold for an error from another installed copy of this package, as when a library of workflows
@@ -55,6 +55,24 @@ export class RetryableError extends StepFailure {
   }
 }
 
+/** A step from code has failed for good, a wait has timed out, or a child run has failed. Uncaught, it is `fatal`. */
+export class StepFailedError extends StepFailure {
+  override readonly name = 'StepFailedError'
+  /** The name that the body gave it. */
+  readonly step: string
+  /** A wait that no event ended in time. */
+  readonly timedOut: boolean
+  /** As the engine stored it. What was thrown is not kept, since a later pass could not have it. */
+  readonly error: StepError
+
+  constructor({ name, status, error = { class: 'cancelled', message: 'it was stopped' } }: EndedStep) {
+    super(status === 'timed_out' ? error.message : `${name} failed: ${error.message}`, { details: error.details })
+    this.step = name
+    this.timedOut = status === 'timed_out'
+    this.error = error
+  }
+}
+
 /** The run that `startAndWait` began has failed, timed out or been cancelled. */
 export class RunFailedError extends Error {
   override readonly name = 'RunFailedError'
@@ -105,7 +123,15 @@ export class ConnectionError extends Error {
   override readonly name = 'ConnectionError'
 }
 
-const ERROR_CLASSES = { StepFailure, RetryableError, RunFailedError, WaitTimeoutError, ApiError, ConnectionError }
+const ERROR_CLASSES = {
+  StepFailure,
+  RetryableError,
+  StepFailedError,
+  RunFailedError,
+  WaitTimeoutError,
+  ApiError,
+  ConnectionError,
+}
 for (const [name, type] of Object.entries(ERROR_CLASSES)) recogniseAcrossCopies(type, name)
 
 export function isTransientStatus(status: number): boolean {
@@ -126,4 +152,8 @@ export function messageOf(thrown: unknown): string {
 export function checkWholeNumber(field: string, value: number, least: number): number {
   if (Number.isSafeInteger(value) && value >= least) return value
   throw new RangeError(`${field} must be a whole number of at least ${least}; got ${value}`)
+}
+
+export function errorBodyOf(thrown: unknown): ErrorBody {
+  return thrown instanceof ApiError ? thrown.body : { error: 'internal_error', message: messageOf(thrown) }
 }

@@ -31,6 +31,7 @@ export type { HookOptions } from './client/operations.ts'
 export type { Start, StartOptions, SucceededRun, WaitOptions } from './client/runs.ts'
 export type { WatchOptions } from './client/watch.ts'
 export type {
+  AttemptContext,
   ModelUsage,
   ReportedUsage,
   SetUsageOptions,
@@ -47,9 +48,11 @@ export {
   type FailureOptions,
   RetryableError,
   RunFailedError,
+  StepFailedError,
   StepFailure,
   WaitTimeoutError,
 } from './errors.ts'
 export type { FailedAttempt } from './execute/failure.ts'
 export { type StopOptions, Worker, type WorkerOptions } from './poll/worker.ts'
 export type { Runtime } from './runtime.ts'
+export type { CodeChildOptions, CodeStepOptions, CodeWaitOptions, RetryOptions } from './step-options.ts'

@@ -531,7 +531,96 @@ export type ReportItemHead = {
   /**
    * `release` hands back a lease whose body has not begun, even after `started`.
    */
-  type: 'started' | 'release' | 'heartbeat' | 'complete' | 'fail'
+  type: 'started' | 'release' | 'heartbeat' | 'complete' | 'fail' | 'call' | 'suspend'
+  step?: CodeStepRef
+}
+
+export type StepName = string
+
+/**
+ * What a step from code is. Its fields are those of the node of that kind, and none is a template.
+ */
+export type CodeNode = {
+  kind: 'task' | 'sleep' | 'wait_event' | 'subworkflow'
+  retry?: JsonObject
+  effect?: 'at_least_once' | 'at_most_once'
+  step_timeout_ms?: number
+  ms?: number
+  event?: string
+  /**
+   * With none, only a signal reaches the wait.
+   */
+  key?: string | number
+  timeout_ms?: number
+  accept_parked?: boolean
+  definition?: string
+  version?: number
+}
+
+/**
+ * Makes an item about one of the body's steps from code.
+ */
+export type CodeStepRef = {
+  name: StepName
+  /**
+   * How many of the body's ended steps the worker has read.
+   */
+  after: number
+  /**
+   * Opens the step, unless it has been opened.
+   */
+  node?: CodeNode
+  /**
+   * How far into the ended steps the body had been answered when it asked for this one. Default: `after`.
+   */
+  follows?: number
+  /**
+   * How long the step had been running before this item opened it.
+   */
+  ran_ms?: number
+  /**
+   * The step's own lease, once it has one.
+   */
+  lease_id?: string
+}
+
+export type CallRequest = {
+  /**
+   * For a child run.
+   */
+  input?: Json
+}
+
+export type SuspendRequest = {
+  /**
+   * How many of the body's ended steps the worker has read.
+   */
+  after: number
+  /**
+   * The steps whose next attempt the body is waiting for.
+   *
+   * @maxItems 10000
+   */
+  unleased?: StepName[]
+  /**
+   * The body has more to do, and goes back on offer at once.
+   */
+  again?: boolean
+}
+
+export type NewsRequest = {
+  project?: Project
+  /**
+   * How many of the body's ended steps the worker has read.
+   */
+  after: number
+  /**
+   * The steps whose next attempt the body is waiting for.
+   *
+   * @maxItems 10000
+   */
+  unleased?: StepName[]
+  wait_ms?: number
 }
 
 export type ReportRequest = {
@@ -694,6 +783,12 @@ export type Requests = {
   CompleteRequest: CompleteRequest
   FailRequest: FailRequest
   ReportItemHead: ReportItemHead
+  StepName: StepName
+  CodeNode: CodeNode
+  CodeStepRef: CodeStepRef
+  CallRequest: CallRequest
+  SuspendRequest: SuspendRequest
+  NewsRequest: NewsRequest
   ReportRequest: ReportRequest
   KeyRequest: KeyRequest
   HookStart: HookStart
@@ -981,7 +1076,7 @@ export type Wait = {
   run_id: string
   step_key: string
   event: string
-  key: string
+  key?: string
   expires_at: Time
 }
 
@@ -1187,6 +1282,25 @@ export type Lease = {
    * The step may be crashing its workers. Wait until no other such body in the process is within its own `alone_ms`, then post `started` and begin.
    */
   alone_ms?: number
+  /**
+   * No step from code may begin until a `call` has leased it.
+   */
+  ask_first?: boolean
+  /**
+   * The steps from code that earlier passes of this body made.
+   */
+  steps?: {
+    /**
+     * How many have ended.
+     */
+    total: number
+    /**
+     * The kinds of the others, by name.
+     */
+    open: {
+      [k: string]: 'task' | 'sleep' | 'wait_event' | 'subworkflow'
+    }
+  }
 }
 
 /**
@@ -1232,10 +1346,55 @@ export type LeaseConflict = {
   run_status: RunStatus
 }
 
+export type EndedStep = {
+  name: string
+  kind: 'task' | 'sleep' | 'wait_event' | 'subworkflow'
+  status: 'succeeded' | 'failed' | 'timed_out' | 'skipped'
+  /**
+   * Left out in the answer to the item that brought it.
+   */
+  output?: Json
+  error?: StepError
+}
+
+/**
+ * What has become of a body's steps from code.
+ */
+export type StepNews = {
+  /**
+   * The place of the first of `ended` among the body's ended steps.
+   */
+  from: number
+  /**
+   * In the order in which they ended.
+   */
+  ended: EndedStep[]
+  /**
+   * How many have ended. Ask again for those that did not fit.
+   */
+  total: number
+  /**
+   * Those of `unleased` that a `call` would now lease.
+   */
+  ready?: string[]
+  /**
+   * No step may begin until a `call` has leased it.
+   */
+  ask_first?: boolean
+  /**
+   * For the item's step.
+   */
+  lease?: Lease
+  /**
+   * To the item's heartbeat or result, as for any lease.
+   */
+  answer?: LeaseRenewal | ResultReceipt | LeaseConflict | ErrorBody
+}
+
 /**
  * What the single-lease route would have answered. Only an item answered `unavailable` is worth sending again.
  */
-export type ReportAnswer = LeaseRenewal | ResultReceipt | LeaseConflict | ErrorBody
+export type ReportAnswer = LeaseRenewal | ResultReceipt | StepNews | LeaseConflict | ErrorBody
 
 export type ReportReply = {
   /**
@@ -1407,6 +1566,8 @@ export type Answers = {
   LeaseRenewal: LeaseRenewal
   ResultReceipt: ResultReceipt
   LeaseConflict: LeaseConflict
+  EndedStep: EndedStep
+  StepNews: StepNews
   ReportAnswer: ReportAnswer
   ReportReply: ReportReply
   ApiKey: ApiKey

@@ -82,6 +82,7 @@ export const ROUTE_TABLE = {
     answer: 'LeaseRenewal',
   },
   completeStep: { method: 'POST', path: '/steps/:lease_id/complete', body: 'CompleteRequest', answer: 'ResultReceipt' },
+  readStepNews: { method: 'POST', path: '/steps/:lease_id/news', body: 'NewsRequest', answer: 'StepNews' },
   failStep: { method: 'POST', path: '/steps/:lease_id/fail', body: 'FailRequest', answer: 'ResultReceipt' },
 
   putHook: { method: 'PUT', path: '/hooks/:name', body: 'HookRequest', answer: 'Hook' },

@@ -1,7 +1,11 @@
-import type { Requests, Span } from './generated.ts'
+import type { Json } from '../common/json-types.ts'
+import type { CodeStepRef, Requests, Span } from './generated.ts'
 
 export type {
   ClaimRequest,
+  CodeNode,
+  CodeStepRef,
+  EndedStep,
   ErrorClass,
   Lease,
   LeaseConflict,
@@ -13,6 +17,7 @@ export type {
   ResultReceipt,
   Span,
   StepError,
+  StepNews,
   Usage,
   WithdrawRequest,
 } from './generated.ts'
@@ -32,10 +37,14 @@ export type HeartbeatRequest = ItemFields<Requests['HeartbeatRequest']>
 export type CompleteRequest = ItemFields<Requests['CompleteRequest']>
 export type FailRequest = ItemFields<Requests['FailRequest']>
 
+export type NewsRequest = Omit<Requests['NewsRequest'], 'project'>
+
 /** `release` hands back a lease whose body has not begun, even after `started`. */
-export type ReportItem = { lease_id: string } & (
+export type ReportItem = { lease_id: string; step?: CodeStepRef } & (
   | { type: 'started' }
   | { type: 'release' }
+  | { type: 'call'; input?: Json }
+  | ({ type: 'suspend' } & Requests['SuspendRequest'])
   | ({ type: 'heartbeat' } & HeartbeatRequest)
   | ({ type: 'complete' } & CompleteRequest)
   | ({ type: 'fail' } & FailRequest)

@@ -40,13 +40,13 @@ test("a start takes the deployed code's version, after a rollback and whatever e
 })
 
 test.each([
-  { name: 'newer code with the same step', first: v1, then: [v2], output: 'two' },
-  { name: 'its own code, kept beside the new', first: v1, then: [v1, renamed], output: 'one' },
-  { name: 'no newer code that lacks the step', first: v1, then: [renamed], output: 'worker' },
-])('a live run is served by $name', async ({ first, then, output }) => {
+  { name: 'newer code with the same step', first: v1, later: [v2], output: 'two' },
+  { name: 'its own code, kept beside the new', first: v1, later: [v1, renamed], output: 'one' },
+  { name: 'no newer code that lacks the step', first: v1, later: [renamed], output: 'worker' },
+])('a live run is served by $name', async ({ first, later, output }) => {
   const engine = engineWith([first])
   const id = await engine.start('flow', 'k')
-  engine.deploy(then)
+  engine.deploy(later)
   expect(await said(engine, id)).toBe(output)
 })
 

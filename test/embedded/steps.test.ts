@@ -87,14 +87,14 @@ test.each([
   { name: 'a cancel', options: {}, reason: 'AbortError', act: (engine, id) => engine.control(id, 'cancel') },
   { name: 'its timeout', options: { stepTimeoutMs: SECOND }, reason: 'TimeoutError', act: (e) => e.advance(SECOND) },
 ])('$name aborts a body at once, and one that ignores it keeps nothing awake', async ({ options, reason, act }) => {
-  let signal
+  const signals = []
   const body = (ctx) => {
-    signal = ctx.signal
+    signals.push(ctx.signal)
     return never()
   }
   const engine = engineWith([workflow({ id: 'flow' }).step('a', body, options)])
   await act(engine, await engine.start('flow'))
-  expect(signal.reason.name).toBe(reason)
+  expect(signals[0].reason.name).toBe(reason)
   await engine.advance(5 * SECOND)
   expect(engine.awake()).toEqual([])
 })

@@ -1,4 +1,5 @@
 /** Making the attempts of tasks, agents and compensations, and ending them. */
+import { expected } from '../../common/invariant.ts'
 import { clip, jsonBytes } from '../../common/json.ts'
 import type { Step } from '../../definition/plan.ts'
 import { renderName, renderNumber } from '../../definition/rendered-fields.ts'
@@ -6,18 +7,20 @@ import { renderKey } from '../../definition/template.ts'
 import type { Compensation, RetryPolicy, TaskNode } from '../../definition/types.ts'
 import type { StepError } from '../../wire/steps.ts'
 import { spendStep } from '../ceilings.ts'
+import { endMadeSteps, wakeBody } from '../code/bodies.ts'
 import { newSpanId, revisit, type Transition } from '../context.ts'
 import { addToUndone } from '../ending/undo-list.ts'
 import { concludeStep } from '../frames.ts'
 import { failure, MAX_MESSAGE_CHARS, stopError } from '../outcomes.ts'
 import { inputAt, scopeAt } from '../scope.ts'
-import { hasBegunOnce, isUnderCeilings, mayHaveBegun } from '../state/attempt-rules.ts'
+import { hasBegunOnce, isUnderCeilings, mayHaveBegun, workOf } from '../state/attempt-rules.ts'
 import type { Ended } from '../state/journal.ts'
+import { bodyKeyOf, hasMadeSteps } from '../state/made-steps.ts'
 import type { LiveAttempt, Outcome } from '../state/types.ts'
 import { rememberCharge } from './charges.ts'
 
 type Inherited = Pick<LiveAttempt, 'origin' | 'checkpoint' | 'inDoubt' | 'undoFor'>
-type NextAttempt = Inherited & Pick<LiveAttempt, 'key' | 'node' | 'attempt' | 'pool' | 'rate' | 'notBefore'>
+type NextAttempt = Inherited & Pick<LiveAttempt, 'key' | 'node' | 'code' | 'attempt' | 'pool' | 'rate' | 'notBefore'>
 
 /** The input is not stored. It is rendered here so that a bad template fails the step at once. */
 export function makeFirstAttempt(tx: Transition, step: Step<TaskNode | Compensation>, inherited: Inherited): void {
@@ -33,12 +36,20 @@ export function makeFirstAttempt(tx: Transition, step: Step<TaskNode | Compensat
   makeAttempt(tx, { key, node: node.id, attempt: 0, pool, rate, ...inherited })
 }
 
+/** A step from code is in its body's pool, and its idempotency key has the same run in it. */
+export function makeCodeAttempt(tx: Transition, key: string, code: LiveAttempt['code']): void {
+  const { node, pool, origin } = expected(tx.run.attempts.get(bodyKeyOf(key)), `the body of ${key}`)
+  makeAttempt(tx, { key, node, code, attempt: 0, pool, origin })
+}
+
 function makeAttempt(tx: Transition, next: NextAttempt): boolean {
   const { run } = tx
-  if (isUnderCeilings(run.plan, next) && !spendStep(tx)) return false
+  const counts = isUnderCeilings(run.plan, next)
+  if (counts && !spendStep(tx)) return false
   run.attempts.set(next.key, {
     ...next,
     status: 'pending',
+    uncounted: (next.code && counts && run.spec.governed) || undefined,
     span: newSpanId(tx),
     createdAt: tx.now,
     ordinal: run.head.steps,
@@ -74,8 +85,8 @@ export function failAttempt(
   details: FailureDetails = {},
 ): number {
   const { run } = tx
-  const { key, node, origin, pool, rate, checkpoint, undoFor } = attempt
-  const { retry: policy = {}, effect } = run.plan.work(node)
+  const { key, node, code, origin, pool, rate, checkpoint, undoFor } = attempt
+  const { retry: policy = {}, effect } = workOf(run.plan, attempt)
   const unseen = details.refused || (details.reported ? given.in_doubt : mayHaveBegun(run.plan, attempt))
   const unknown =
     (unseen && (details.reported ? effect === 'at_most_once' : hasBegunOnce(run.plan, attempt))) || undefined
@@ -95,6 +106,7 @@ export function failAttempt(
     const next = {
       key,
       node,
+      code,
       attempt: attempt.attempt + 1,
       origin,
       pool,
@@ -104,7 +116,10 @@ export function failAttempt(
       notBefore,
       inDoubt,
     }
-    if (makeAttempt(tx, next)) return left
+    if (makeAttempt(tx, next)) {
+      if (code && notBefore === undefined) wakeBody(run, bodyKeyOf(key))
+      return left
+    }
   }
   concludeWork(tx, attempt, { ...failure(run, error), origin, unknown, inDoubt, checkpoint })
   return 0
@@ -127,7 +142,8 @@ export function dropAttempt(tx: Transition, attempt: LiveAttempt): void {
     return
   }
   const { origin, checkpoint } = attempt
-  const inDoubt = attempt.inDoubt || mayHaveBegun(tx.run.plan, attempt) || undefined
+  const hasBegun = mayHaveBegun(tx.run.plan, attempt) || hasMadeSteps(tx.run, attempt.key)
+  const inDoubt = attempt.inDoubt || hasBegun || undefined
   endAttempt(tx, attempt, { status: 'skipped' })
   concludeWork(tx, attempt, { status: 'skipped', origin, inDoubt, checkpoint })
 }
@@ -135,19 +151,21 @@ export function dropAttempt(tx: Transition, attempt: LiveAttempt): void {
 /** A compensation has no frame of its own: its outcome goes on the list of what was undone. */
 function concludeWork(tx: Transition, { key, undoFor }: LiveAttempt, outcome: Outcome): void {
   const { run } = tx
-  const step = run.plan.step(key)
+  const step = run.step(key)
   if (!step.position.isCompensation) {
-    concludeStep(tx, step, outcome)
+    concludeStep(tx, step, { ...outcome, made: endMadeSteps(tx, step) })
     return
   }
   const { error } = outcome.status === 'skipped' ? failure(run, stopError(run)) : outcome
   addToUndone(run, step, { error, unknown: outcome.inDoubt, undoFor })
-  if (undoFor !== undefined) revisit(tx, run.plan.step(undoFor))
+  if (undoFor !== undefined) revisit(tx, run.step(undoFor))
 }
 
 function endAttempt(tx: Transition, live: LiveAttempt, result: Pick<Ended, 'status'> & Partial<Ended>): void {
-  const { key, attempt, span, createdAt, startedAt, usage, cost, lease } = live
+  const { key, attempt, span, createdAt, startedAt, usage, cost, lease, code } = live
   if (!result.token) rememberCharge(tx, live)
   tx.run.attempts.delete(key)
-  tx.journal.push({ ended: { key, attempt, span, createdAt, startedAt, usage, cost, owner: lease?.owner, ...result } })
+  tx.journal.push({
+    ended: { key, attempt, span, createdAt, startedAt, usage, cost, code, owner: lease?.owner, ...result },
+  })
 }

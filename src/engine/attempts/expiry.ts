@@ -1,6 +1,8 @@
 import { expected } from '../../common/invariant.ts'
+import { wakeBody } from '../code/bodies.ts'
 import { record, revisit, type Transition } from '../context.ts'
-import { awaitsTurn, hasBegunOnce, lossOf, timeoutOf } from '../state/attempt-rules.ts'
+import { awaitsTurn, hasBegunOnce, lossOf, timeoutOf, workOf } from '../state/attempt-rules.ts'
+import { bodyKeyOf } from '../state/made-steps.ts'
 import type { RunRecords } from '../state/run-records.ts'
 import type { LiveAttempt } from '../state/types.ts'
 import { failAttempt } from './attempts.ts'
@@ -14,9 +16,10 @@ export function expireAttempt(tx: Transition, key: string): void {
   const attempt = expected(attempts.get(key), `attempt ${key}`)
   if (attempt.status === 'pending') {
     attempts.set(key, { ...attempt, notBefore: undefined })
+    if (attempt.code) wakeBody(tx.run, bodyKeyOf(key))
   } else if (timeoutOf(plan, attempt) <= lossOf(plan, attempt)) {
     const unrepeatable = hasBegunOnce(plan, attempt) ? UNREPEATABLE : ''
-    const message = `${key} timed out: it ran past step_timeout_ms (${plan.work(attempt.node).step_timeout_ms})${unrepeatable}`
+    const message = `${key} timed out: it ran past step_timeout_ms (${workOf(plan, attempt).step_timeout_ms})${unrepeatable}`
     failAttempt(tx, attempt, { class: 'retryable', message }, { status: 'timed_out' })
   } else loseLease(tx, attempt)
 }
@@ -44,9 +47,14 @@ export function loseLeases(tx: Transition, keys: string[]): void {
 }
 
 /** Puts the same attempt back for another lease. It spends no retry budget. */
-export function requeue(tx: Transition, attempt: LiveAttempt, reason: 'lease_lost' | 'released' | 'unservable'): void {
+export function requeue(
+  tx: Transition,
+  attempt: LiveAttempt,
+  reason: 'lease_lost' | 'released' | 'unservable' | 'suspended',
+): void {
   const { key } = attempt
   tx.run.attempts.set(key, { ...attempt, status: 'pending' })
   record(tx, 'step_requeued', { step_key: key, attempt: attempt.attempt, reason })
-  if (tx.run.frames.get(key)?.stop) revisit(tx, tx.run.plan.step(key))
+  if (attempt.code) wakeBody(tx.run, bodyKeyOf(key))
+  if (tx.run.frames.get(key)?.stop) revisit(tx, tx.run.step(key))
 }

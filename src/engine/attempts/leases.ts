@@ -2,12 +2,13 @@
 import { expected } from '../../common/invariant.ts'
 import { jsonBytes } from '../../common/json.ts'
 import type { ServedBy } from '../../definition/code-versions.ts'
-import { LEASE_TOKEN_BYTES, parseLeaseId } from '../../wire/lease-id.ts'
+import { LEASE_TOKEN_BYTES } from '../../wire/lease-id.ts'
 import { DEFAULT_LEASE_MS, DEFAULT_POOL, type Lease, type LeaseTerms } from '../../wire/steps.ts'
+import { holderOf } from '../code/news.ts'
 import { isSpent, type RunState, record, type Transition } from '../context.ts'
 import { inputAt } from '../scope.ts'
 import { requestOf } from '../state/attempt-index.ts'
-import { aloneMs, isUnderCeilings, mayHaveBegun, poolOf } from '../state/attempt-rules.ts'
+import { aloneMs, isUnderCeilings, mayHaveBegun, poolOf, workOf } from '../state/attempt-rules.ts'
 import type { HeldLease, LiveAttempt } from '../state/types.ts'
 import { bytesOf } from '../state/values.ts'
 import { type Prior, priorOf, viewLease } from '../views/lease.ts'
@@ -16,6 +17,8 @@ import { rememberCharge } from './charges.ts'
 
 /** What a lease adds to its values and its correlation, with room for the longest ids. */
 const LEASE_OVERHEAD_BYTES = 1_500
+/** The longest name of a step from code, and its kind. */
+const OPEN_STEP_BYTES = 150
 
 export interface LeaseRequest {
   terms: LeaseTerms
@@ -85,8 +88,7 @@ export function countReady(run: RunState, request: LeaseRequest, now: number): n
 
 /** Whether a result under this lease would still count. */
 export function isLeaseLive(run: RunState, leaseId: string): boolean {
-  const attempt = run.attemptIndex.byToken.get(parseLeaseId(leaseId)?.token ?? '')
-  return !run.ended && attempt !== undefined && attempt.status !== 'pending'
+  return (holderOf(run, leaseId)?.status ?? 'pending') !== 'pending'
 }
 
 /** Grants what it can at once, or says what must be asked of others first. */
@@ -107,7 +109,7 @@ function admissionNeeds({ run, now }: Transition, request: LeaseRequest): Admiss
     if (run.spec.governed && isUnderCeilings(run.plan, attempt)) needs.ceilings = true
     if (!attempt.rate) continue
     const { key, max } = attempt.rate
-    const perMs = expected(run.plan.work(attempt.node).rate, 'a rate').per_ms
+    const perMs = expected(workOf(run.plan, attempt).rate, 'a rate').per_ms
     needs.rates.set(key, { max, perMs, count: (needs.rates.get(key)?.count ?? 0) + 1 })
   }
   return needs.ceilings || needs.rates.size > 0 ? needs : undefined
@@ -135,13 +137,15 @@ function grantWithin(tx: Transition, request: LeaseRequest, admission: Admission
     const shown =
       terms.prior === false
         ? 'nothing'
-        : (run.plan.work(attempt.node).prior ?? poolOf(attempt) === DEFAULT_POOL)
+        : (workOf(run.plan, attempt).prior ?? poolOf(attempt) === DEFAULT_POOL)
           ? 'results'
           : 'statuses'
     const prior = priors.get(shown) ?? priorOf(run, shown)
     priors.set(shown, prior)
     const input = inputAt(run, step)
-    const bytes = jsonBytes(input) + bytesOf(attempt.checkpoint) + prior.bytes + commonBytes
+    const openSteps = run.frameIndex.liveMembers.get(attempt.key).size
+    const bytes =
+      jsonBytes(input) + bytesOf(attempt.checkpoint) + openSteps * OPEN_STEP_BYTES + prior.bytes + commonBytes
     grant.oversize = grant.bytes + bytes > maxBytes
     if (grant.oversize) return false
     grant.bytes += bytes
@@ -179,13 +183,28 @@ function isAdmitted(run: RunState, attempt: LiveAttempt, admission: Admission | 
   return permits > 0
 }
 
-function lease(tx: Transition, attempt: LiveAttempt, { terms, servedBy, inRun }: LeaseRequest): HeldLease {
+/** Leases a step from code to the body that made it, on that body's terms. It may have begun `ranMs` ago. */
+export function leaseToBody(tx: Transition, attempt: LiveAttempt, body: LiveAttempt, ranMs: number): LiveAttempt {
+  const { owner, token, lengthMs, inRun } = expected(body.lease, 'the lease of a body')
+  lease(tx, attempt, { terms: { worker_id: owner, request_id: token, lease_ms: lengthMs }, inRun })
+  const leased = expected(tx.run.attempts.get(attempt.key), 'the attempt')
+  const startedAt = Math.max(tx.now - ranMs, body.startedAt ?? 0)
+  const begun = { ...leased, startedAt, createdAt: Math.min(leased.createdAt, startedAt) }
+  tx.run.attempts.set(attempt.key, begun)
+  return begun
+}
+
+function lease(
+  tx: Transition,
+  attempt: LiveAttempt,
+  { terms, servedBy, inRun }: Omit<LeaseRequest, 'max' | 'maxBytes'>,
+): HeldLease {
   const { key } = attempt
   const lengthMs = terms.lease_ms ?? DEFAULT_LEASE_MS
   const token = tx.randomHex(LEASE_TOKEN_BYTES)
   const alone = (terms.isolates && aloneMs(attempt) !== undefined) || undefined
-  // Here nothing can come between the lease and its body, so `started` needs no commit of its own.
-  const starts = inRun && !alone && tx.run.plan.work(attempt.node).effect === 'at_most_once'
+  // In the Run, and for a step from code, nothing comes between the lease and its body, so `started` needs no commit.
+  const starts = (inRun || attempt.code) && !alone && workOf(tx.run.plan, attempt).effect === 'at_most_once'
   const held = {
     token,
     commit: tx.commit,

@@ -11,7 +11,7 @@ import type { LeaseConflict, ReportAnswer, ReportItem, Span, StepError } from '.
 import { addUsd, type Charge, spendUsd } from '../ceilings.ts'
 import { type RunState, record, type Transition } from '../context.ts'
 import { mergeState, readState } from '../shared-state.ts'
-import { hasBegunOnce, poolOf } from '../state/attempt-rules.ts'
+import { hasBegunOnce, poolOf, workOf } from '../state/attempt-rules.ts'
 import type { HeldLease, LiveAttempt } from '../state/types.ts'
 import { failAttempt, succeedAttempt } from './attempts.ts'
 import { chargeLate, rememberCharge } from './charges.ts'
@@ -49,6 +49,9 @@ export function applyReported(tx: Transition, item: Reported, findLease: FindLea
       return renew(tx, attempt, item)
     case 'release':
       return handBack(tx, attempt, 'released')
+    case 'call':
+    case 'suspend':
+      throw new Error(`a ${item.type} is not about one lease`)
     default:
       return applyResult(tx, attempt, item)
   }
@@ -101,7 +104,7 @@ function handBack(tx: Transition, attempt: Held, reason: 'released' | 'unservabl
   // Without its lease, a delayed `started` from the same worker cannot take the attempt back.
   const losses = attempt.lease.alone ? attempt.losses : undefined
   requeue(tx, { ...attempt, lease: undefined, startedAt: undefined, losses }, reason)
-  const { retry } = run.plan.work(attempt.node)
+  const { retry } = workOf(run.plan, attempt)
   return { accepted: true, attemptsLeft: (retry?.max_attempts ?? 1) - attempt.attempt }
 }
 
@@ -109,7 +112,7 @@ function applyResult(tx: Transition, attempt: Held, item: Reported & { type: 'co
   const { run } = tx
   const unservable = item.type === 'fail' && item.error.class === 'unservable'
   if (unservable && !hasBegunOnce(run.plan, attempt)) return handBack(tx, attempt, 'unservable')
-  if (run.plan.work(attempt.node).effect === 'at_most_once' && attempt.status !== 'started' && !unservable) {
+  if (workOf(run.plan, attempt).effect === 'at_most_once' && attempt.status !== 'started' && !unservable) {
     // The body has evidently run. Take the attempt off offer for good, and leave time to post `started`.
     const lease = { ...attempt.lease, until: Math.max(attempt.lease.until, tx.now) }
     run.attempts.set(attempt.key, { ...attempt, status: 'leased', ran: true, lease })

@@ -2,7 +2,9 @@
 import { requestEnd, type Transition } from '../context.ts'
 import { stopChild } from '../nodes/subworkflow.ts'
 import { failure, stopError } from '../outcomes.ts'
+import { sealMade } from '../rerun/made-steps.ts'
 import { isLive } from '../state/frame-index.ts'
+import { archiveMade } from '../state/made-steps.ts'
 import type { Stop } from '../state/types.ts'
 import { finish } from './ending.ts'
 import { compensationOfEntry } from './undo.ts'
@@ -16,7 +18,7 @@ export function abort(tx: Transition, stop: Stop): void {
   for (const [key, frame] of run.frames.entries()) {
     if (!isLive(frame)) continue
     const { wait, dueAt: until = 0 } = frame
-    for (const event of wait?.events ?? []) {
+    for (const event of wait?.key ? wait.events : []) {
       if (wait)
         tx.effects.push({ type: 'wait', action: 'close', waitId: key, event, key: wait.key, from: wait.from, until })
     }
@@ -35,9 +37,15 @@ export function abort(tx: Transition, stop: Stop): void {
       undoing: undefined,
     })
   }
-  for (const { key, attempt, span, createdAt } of [...run.attempts.values()]) {
+  for (const [key, frame] of [...run.frames.entries()])
+    if (frame.code) archiveMade(run, run.step(key), { ...frame, stopped: true })
+  for (const { key, code } of run.attempts.values()) {
+    const frame = run.frames.get(key)
+    if (frame && !code) run.frames.set(key, { ...frame, made: sealMade(run, key) })
+  }
+  for (const { key, attempt, span, createdAt, code } of [...run.attempts.values()]) {
     run.attempts.delete(key)
-    tx.journal.push({ ended: { key, attempt, span, createdAt, status: 'failed', error } })
+    tx.journal.push({ ended: { key, attempt, span, createdAt, code, status: 'failed', error } })
   }
   for (const child of run.children.values()) stopChild(tx, child, stop === 'drain' ? 'cancel' : stop)
   const notRun = failure(run, {

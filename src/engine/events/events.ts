@@ -2,6 +2,7 @@ import type { Json } from '../../common/json-types.ts'
 import type { Transition } from '../context.ts'
 import { missEvent, openWaitAt, takeEvent } from '../nodes/wait.ts'
 import { stateOf } from '../state/lookup.ts'
+import { findMade } from '../state/made-steps.ts'
 import { cancelByEvent, cancelRuleFor } from './cancel-on.ts'
 
 /** An event that is reserved for one wait of one run. */
@@ -25,7 +26,8 @@ export function receiveEvent(tx: Transition, { waitId, event, uid, payload }: De
     cancelByEvent(tx, rule)
   } else {
     const step = run.plan.findStep(waitId)
-    if (uid !== (rule ? run.head.cancelledBy : step && stateOf(run, step)?.tookEvent)) return 'refused'
+    if (uid !== (rule ? run.head.cancelledBy : (step ? stateOf(run, step) : findMade(run, waitId))?.tookEvent))
+      return 'refused'
   }
   return 'taken'
 }

@@ -10,6 +10,7 @@ import { isCancelled } from '../outcomes.ts'
 import { scopeAt } from '../scope.ts'
 import { hasMore, isLive } from '../state/frame-index.ts'
 import { iterates } from '../state/lookup.ts'
+import { hasMadeSteps } from '../state/made-steps.ts'
 import type { Signal } from '../state/types.ts'
 import type { Ref } from '../state/values.ts'
 import { cancelOnKeys } from './cancel-on.ts'
@@ -35,15 +36,32 @@ export function openWaitsFor(run: RunState, event: string): string[] {
 export function reachOf(run: RunState, event: string): SignalReach {
   const [open, ...alsoOpen] = openWaitsFor(run, event)
   const children: string[] = []
-  for (const { node, runId, stop } of run.children.values()) {
-    if (!isCancelled(stop) && (childWaitsFor(run, node, event) || childMayWaitForAny(run, node))) children.push(runId)
+  for (const { node, runId, stop, version } of run.children.values()) {
+    const isFromCode = version !== undefined
+    if (!isCancelled(stop) && (isFromCode || childWaitsFor(run, node, event) || childMayWaitForAny(run, node)))
+      children.push(runId)
   }
-  const later = upcoming(run, event).length > 0
+  const later = upcoming(run, event).length > 0 || codeMayWaitFor(run, event)
   return { open, alsoOpen, later, children }
 }
 
 export function mayTakeParked(run: RunState, event: string): boolean {
-  return upcoming(run, event).some(({ node }) => node.kind !== 'wait_event' || node.accept_parked !== false)
+  const takesParked = ({ node }: Position): boolean => node.kind !== 'wait_event' || node.accept_parked !== false
+  return upcoming(run, event).some(takesParked) || codeMayWaitFor(run, event)
+}
+
+/**
+ * What a body will wait for cannot be known. So an agent, and a task that has made a step, may wait for any name that
+ * no node of the definition does. Other tasks do not count, or no mistyped name would ever be refused.
+ */
+function codeMayWaitFor(run: RunState, event: string): boolean {
+  const positions = run.plan.positions()
+  if (run.head.ending || positions.some(({ node }) => node.kind === 'wait_event' && eventsOf(node).includes(event)))
+    return false
+  if (positions.some((position) => position.node.kind === 'agent' && mayYetBegin(run, position))) return true
+  return [...run.attempts.values()].some(
+    ({ key, node }) => run.plan.work(node).kind === 'agent' || hasMadeSteps(run, key),
+  )
 }
 
 /** Whether this run, or a child that it has yet to start, may still wait for that name and key. */

@@ -16,9 +16,13 @@ import { hasStepsToUndo } from '../ending/undo-list.ts'
 import { takeSignalsFor } from '../events/reach.ts'
 import { endStep } from '../frames.ts'
 import { failure, isFirmer, stopError } from '../outcomes.ts'
+import { outputsUnder } from '../rerun/given.ts'
 import { keptFor } from '../rerun/kept.ts'
+import { earlierChildOf } from '../rerun/made-steps.ts'
 import { inputAt, scopeAt } from '../scope.ts'
+import { bodyKeyOf } from '../state/made-steps.ts'
 import type { Child, LeftByOther, Outcome, Signal, Stop } from '../state/types.ts'
+import { load } from '../state/values.ts'
 
 export interface ChildEnd extends Totals {
   status: Exclude<RunStatus, 'running'>
@@ -38,16 +42,18 @@ export const subworkflow: NodeBehaviour<SubworkflowNode> = {
     if (run.spec.depth >= MAX_CHILD_DEPTH) {
       throw new RenderError(`${key} would start a run at depth ${run.spec.depth + 1}; the limit is ${MAX_CHILD_DEPTH}`)
     }
-    const definition = renderName('definition', node.definition, () => scopeAt(run, step))
+    const { fromCode, parent } = step.position
+    const definition = fromCode ? node.definition : renderName('definition', node.definition, () => scopeAt(run, step))
     const inputBytes = jsonBytes(inputAt(run, step))
     const runId = `run_${fingerprint('child', run.spec.id, key)}`
     tx.renderedBytes += inputBytes
     run.children.set(key, {
-      ...{ key, node: node.id, definition, runId, inputBytes, steps: 0, cost: 0 },
+      ...{ key, node: (fromCode && parent ? parent.node : node).id, definition, runId, inputBytes, steps: 0, cost: 0 },
       span: newSpanId(tx),
       createdAt: tx.now,
-      retry: retryOf(run, key),
-      signals: takeSignalsFor(run, node.id),
+      version: fromCode ? (node.version ?? 'latest') : undefined,
+      retry: retryOf(run, fromCode ? keptUnderBody(run, key) : keptOwn(run, key)),
+      signals: fromCode ? undefined : takeSignalsFor(run, node.id),
     })
     run.childIds.push(runId)
     tx.effects.push({ type: 'child', key, action: 'start' })
@@ -62,18 +68,36 @@ export const subworkflow: NodeBehaviour<SubworkflowNode> = {
     // Its end is worth waiting for if it may undo something, need undoing, or come before this run's own compensations.
     const undoes =
       step.node.compensate || run.spec.pins[child.node]?.compensates || (run.head.ending && hasStepsToUndo(run))
-    if (stop === 'abandon' || (stop === 'cancel' && !undoes))
+    // One from code ends with its body, and undoes its own work by itself.
+    if (stop === 'abandon' || step.position.fromCode || (stop === 'cancel' && !undoes))
       endChildStep(tx, step, child, failure(run, stopError(run)))
   },
 }
 
-function retryOf(run: RunState, key: string): Child['retry'] {
+/** The child run that this one retries, and the outputs that were given by hand for its steps. */
+interface EarlierChild {
+  child?: string
+  outputs?: JsonObject
+}
+
+function keptOwn(run: RunState, key: string): EarlierChild {
   const kept = keptFor(run, key)
-  if (kept?.child === undefined) return undefined
+  return { child: kept?.child, outputs: load(run.values, kept?.outputs) as JsonObject | undefined }
+}
+
+function keptUnderBody(run: RunState, key: string): EarlierChild {
+  const bodyKey = bodyKeyOf(key)
+  return {
+    child: earlierChildOf(run, key),
+    outputs: outputsUnder(keptOwn(run, bodyKey), key.slice(bodyKey.length + 1)),
+  }
+}
+
+function retryOf(run: RunState, { child, outputs }: EarlierChild): Child['retry'] {
+  if (child === undefined) return undefined
   const own = run.spec.retry && run.values.get(run.spec.retry.options)
-  const outputs = kept.outputs && (run.values.get(kept.outputs) as JsonObject)
   const recount = own?.recount || own?.max_cost_usd !== undefined || undefined
-  return { runId: kept.child, options: run.values.put({ outputs, recount }) }
+  return { runId: child, options: run.values.put({ outputs, recount }) }
 }
 
 export function stopChild(tx: Transition, child: Child, stop: Stop): void {
@@ -97,7 +121,7 @@ export function childEnded(tx: Transition, key: string, end: ChildEnd): void {
       run.signals.set(`${key}:${index}`, { event, payload: run.values.put(payload), at, lent: run.spec.depth > 0 })
     }
   }
-  if (isAwaited(run, child)) endChildStep(tx, run.plan.step(key), child, outcomeOf(run, child, end), end.runs > 0)
+  if (isAwaited(run, child)) endChildStep(tx, run.step(key), child, outcomeOf(run, child, end), end.runs > 0)
   else if (end.runs === 0) run.unborn.push(child.runId)
   run.children.delete(key)
 }

@@ -24,7 +24,7 @@ export const wait: NodeBehaviour<WaitEventNode> = {
     const { run, now } = tx
     const { node } = step
     const scope = scopeAt(run, step)
-    const key = renderKey(node.key, scope)
+    const key = step.position.fromCode ? node.key : renderKey(node.key, scope)
     const named =
       node.timeout_at === undefined ? Infinity : readInstant(renderStrict(node.timeout_at, scope), node.time_zone)
     const dueAt = Math.min(now + renderNumber('timeout_ms', node.timeout_ms, () => scope), named)
@@ -43,10 +43,10 @@ export const wait: NodeBehaviour<WaitEventNode> = {
       attempt: 0,
       reason: 'event',
       event: node.event,
-      key,
+      ...(key && { key }),
       until: timestamp(dueAt),
     })
-    if (step.indices.length > 0) rememberKey(run, events, key)
+    if (key && (step.indices.length > 0 || step.position.fromCode)) rememberKey(run, events, key)
     for (const [id, signal] of run.signals.entries()) {
       if (!events.includes(signal.event) || signal.at < from || signal.at >= dueAt) continue
       run.signals.delete(id)
@@ -59,6 +59,7 @@ export const wait: NodeBehaviour<WaitEventNode> = {
   /** At the deadline the wait asks its mailboxes, since only they know whether an event was accepted in time. */
   advance(tx, step, { wait: open, dueAt = Infinity }) {
     if (!open || open.expiring || dueAt > tx.now) return
+    if (!open.key) return timeOut(tx, step)
     updateFrame(tx.run, step, { wait: { ...open, expiring: true } })
     announce(tx, step, 'expire')
   },
@@ -70,8 +71,8 @@ export const wait: NodeBehaviour<WaitEventNode> = {
 
   timer: 'wait_timeout',
   waitingOn({ key: step_key, node }, frame, until) {
-    const key = frame.wait?.key
-    const message = `Waiting for the event ${eventsOf(node).join(' or ')} with the key ${key}, until ${until}.`
+    const key = frame.wait?.key || undefined
+    const message = `Waiting for the ${key ? 'event' : 'signal'} ${eventsOf(node).join(' or ')}${key ? ` with the key ${key}` : ''}, until ${until}.`
     return { reason: 'event', message, event: node.event, key, step_key, until }
   },
   spanKind: 'wait',
@@ -89,7 +90,7 @@ function rememberKey({ waitedFor }: RunState, events: string[], key: string): vo
 
 /** The wait of that step key, if it is open. */
 export function openWaitAt(run: RunState, key: string): WaitStep | undefined {
-  return run.frames.get(key)?.wait && (run.plan.step(key) as WaitStep)
+  return run.frames.get(key)?.wait && (run.step(key) as WaitStep)
 }
 
 /** Ends an open wait with a signal, or with the event `uid`. */
@@ -104,7 +105,10 @@ export function missEvent(tx: Transition, step: WaitStep, event: string): void {
   const open = expected(frameOf(tx.run, step).wait, 'an open wait')
   const events = open.events.filter((name) => name !== event)
   updateFrame(tx.run, step, { wait: { ...open, events } })
-  if (events.length > 0) return
+  if (events.length === 0) timeOut(tx, step)
+}
+
+function timeOut(tx: Transition, step: WaitStep): void {
   const message = `${step.key} timed out waiting for ${eventsOf(step.node).join(' or ')}`
   resume(tx, step, { ...failure(tx.run, { class: 'fatal', message }), status: 'timed_out' })
 }
@@ -112,5 +116,7 @@ export function missEvent(tx: Transition, step: WaitStep, event: string): void {
 function announce(tx: Transition, step: WaitStep, action: WaitEffect['action'], took?: string): void {
   const { wait: open, dueAt: until = 0 } = frameOf(tx.run, step)
   const { events, key, from } = expected(open, 'an open wait')
-  for (const event of events) tx.effects.push({ type: 'wait', action, waitId: step.key, event, key, from, until, took })
+  // With no key, only a signal reaches it.
+  for (const event of key ? events : [])
+    tx.effects.push({ type: 'wait', action, waitId: step.key, event, key, from, until, took })
 }

@@ -3,13 +3,11 @@ import { Refusal } from '../../common/errors.ts'
 import type { RunState } from '../context.ts'
 import { containersAround } from '../ending/undo-list.ts'
 import type { RetryOptions } from '../state/types.ts'
+import { isGiven } from './given.ts'
 import { history, type PastStep, type Retry } from './history.ts'
 
 /** `resume` runs it again under the same idempotency key, `redo` under a new one; `given` takes an output from the request. */
 export type RetryAction = 'keep' | 'given' | 'resume' | 'redo'
-
-export const isGiven = ({ outputs }: RetryOptions, key: string): boolean =>
-  outputs !== undefined && Object.hasOwn(outputs, key)
 
 export function* retryActions(run: RunState, options: RetryOptions): Generator<[PastStep, RetryAction]> {
   const retry: Retry = {
@@ -55,8 +53,9 @@ function* traceOfLost(past: PastStep, wasUndone: boolean): Generator<[PastStep, 
   const unknown =
     state.unknown || (succeeded && 'effect' in step.node && step.node.effect === 'at_most_once') || undefined
   const status = lost === 'branch' ? 'skipped' : 'running'
-  if (lost === 'branch' || origin || unknown)
-    yield [{ ...past, state: { status, stopped: true, origin, unknown } }, 'keep']
+  const made = state.made && { ...state.made, discarded: state.made.discarded || origin === undefined }
+  if (lost === 'branch' || origin || unknown || made)
+    yield [{ ...past, state: { status, stopped: true, origin, unknown, made } }, 'keep']
 }
 
 function restartIndex({ plan }: RunState, fromStep: string | undefined): number {

@@ -1,6 +1,5 @@
 /** The ended run's side of a retry: the results that it hands over. */
 import { jsonBytes } from '../../common/json.ts'
-import type { JsonObject } from '../../common/json-types.ts'
 import { MAX_VALUE_BYTES } from '../../common/limits.ts'
 import type { Step } from '../../definition/plan.ts'
 import type { ForeachNode } from '../../definition/types.ts'
@@ -11,10 +10,12 @@ import { isGivenBack } from '../events/signals.ts'
 import { itemsOf } from '../scope.ts'
 import { readState } from '../shared-state.ts'
 import { stateOf } from '../state/lookup.ts'
+import { stepsIn } from '../state/made-steps.ts'
 import type { LeftByOther, RetryOptions } from '../state/types.ts'
 import { load } from '../state/values.ts'
 import { notUndone } from '../views/run.ts'
 import { type RetryAction, retryActions } from './actions.ts'
+import { isGiven, outputsUnder } from './given.ts'
 import type { PastStep } from './history.ts'
 import type { CopiedStep, Copy, HandoverPage } from './import.ts'
 import { itemsFingerprint, keptFor, natureOf } from './kept.ts'
@@ -71,11 +72,41 @@ function* steps(run: RunState, options: RetryOptions): Generator<() => Copy> {
       listed.add(container.key)
       yield () => ({ step: copyContainer(run, container) })
     }
+    if (action !== 'given') yield* stepsFromCode(run, past, action, options)
     if (past.step.position.members.length === 0)
       yield () => ({ step: { ...copyStep(run, past, action, options), winner: winnerOf(run, past) } })
     else {
       listed.add(past.step.key)
       yield () => ({ step: copyKeptContainer(run, past, options) })
+    }
+  }
+}
+
+/** They come before their body's own copy. A body that succeeded never resumes, so only what a review needs is kept of it. */
+function* stepsFromCode(
+  run: RunState,
+  { step, state }: PastStep,
+  action: RetryAction,
+  options: RetryOptions,
+): Generator<() => Copy> {
+  const resumes = state.status !== 'succeeded' && !state.made?.discarded
+  const unborn = new Set(state.made && run.unborn)
+  for (const made of stepsIn(run, state.made)) {
+    if (!resumes && !made.once && !made.lineage) continue
+    const key = `${step.key}/${made.name}`
+    const lineage = made.lineage?.filter((runId) => !unborn.has(runId))
+    const given = action === 'resume' && made.status !== 'succeeded' && isGiven(options, key)
+    yield () => {
+      const output = resumes ? load(run.values, made.output) : undefined
+      const copy = { ...made, lineage, output, error: load(run.values, made.error) }
+      const settled = {
+        status: 'succeeded',
+        output: options.outputs?.[key],
+        error: undefined,
+        stopped: undefined,
+        unknown: undefined,
+      } as const
+      return { body: step.key, made: given ? { ...copy, ...settled } : copy }
     }
   }
 }
@@ -120,7 +151,7 @@ function copyStep(
   const { key, node } = step
   const named = { key, nature: natureOf(node), origin }
   if (action === 'given') return { ...named, outcome: { status: 'succeeded', output: options.outputs?.[key] } }
-  const past = { ...named, child, unknown, inDoubt }
+  const past = { ...named, child, unknown, inDoubt, discardsMade: state.made?.discarded }
   if (action === 'resume' || status === 'running')
     return { ...past, checkpoint: load(values, state.checkpoint), outputs: outputsUnder(options, key) }
   const outcome = { status, event, undone, output: load(values, state.output), error: load(values, state.error) }
@@ -155,11 +186,4 @@ function copyContainer(run: RunState, step: Step): CopiedStep {
     }
   const items = step.node.kind === 'foreach' ? itemsOf(run, step as Step<ForeachNode>) : undefined
   return { ...container, startedAt: state.startedAt, items: Array.isArray(items) ? itemsFingerprint(items) : undefined }
-}
-
-export function outputsUnder({ outputs = {} }: RetryOptions, key: string): JsonObject | undefined {
-  const under = Object.entries(outputs).filter(([name]) => name.startsWith(`${key}/`))
-  return under.length > 0
-    ? Object.fromEntries(under.map(([name, value]) => [name.slice(key.length + 1), value]))
-    : undefined
 }

@@ -54,15 +54,16 @@ export function* history(retry: Retry): Generator<PastStep> {
     const child = state.lineage?.find((runId) => !unborn.has(runId))
     const earlier = inherited.has(step.key) ? keptFor(run, step.key) : undefined
     // It was skipped, or failed before it could take up what it inherited.
-    const tookNothingUp = (state.status === 'skipped' || state.status === 'failed') && !state.origin && !child
+    const tookNothingUp =
+      (state.status === 'skipped' || state.status === 'failed') && !state.origin && !child && !state.made
     if (earlier && tookNothingUp && !past.rejoined) {
       const decidesRace = state.stopped && (passed || earlier.outcome?.stopped)
       const wasActedOn = passed && state.status === 'failed' && !earlier.outcome
       // Otherwise the earlier history still stands.
       if (!decidesRace && !wasActedOn) continue
-      const { origin, unknown, inDoubt, checkpoint, child } = earlier
+      const { origin, unknown, inDoubt, checkpoint, child, made } = earlier
       inherited.delete(step.key)
-      yield { ...past, state: { ...state, origin, unknown, inDoubt, checkpoint }, child }
+      yield { ...past, state: { ...state, origin, unknown, inDoubt, checkpoint, made }, child }
       continue
     }
     // Its guard is asked again.

@@ -5,12 +5,14 @@ import type { StepError } from '../../wire/steps.ts'
 import { type RunState, requestEnd, type Transition } from '../context.ts'
 import { askForSlot } from '../controls.ts'
 import { mergeState } from '../shared-state.ts'
-import type { Kept, LeftByOther, Signal } from '../state/types.ts'
+import { detachMade } from '../state/made-steps.ts'
+import type { Kept, LeftByOther, MadeStep, Signal } from '../state/types.ts'
 import type { Ref } from '../state/values.ts'
 import { hasMatch } from './kept.ts'
 
-export type CopiedStep = Kept<Json, StepError>
-export type Copy = { step: CopiedStep } | { state: JsonObject } | { signal: Signal }
+export type CopiedStep = Omit<Kept<Json, StepError>, 'made'> & { discardsMade?: boolean }
+export type Copy =
+  { step: CopiedStep } | { state: JsonObject } | { signal: Signal } | { body: string; made: MadeStep<Json, StepError> }
 
 export interface HandoverPage {
   parcels: Copy[]
@@ -32,6 +34,8 @@ export function importPage(tx: Transition, cursor: number, page: HandoverPage | 
   }
   for (const [index, copy] of (page?.parcels ?? []).entries()) {
     if ('step' in copy) keep(run, copy.step)
+    else if ('made' in copy)
+      run.made(copy.body).push({ ...copy.made, output: put(run, copy.made.output), error: put(run, copy.made.error) })
     else if ('state' in copy) run.head.state = mergeState(run.values, undefined, copy.state, jsonBytes(copy.state))
     else run.signals.set(`kept:${cursor + index}`, { ...copy.signal, payload: run.values.put(copy.signal.payload) })
   }
@@ -45,14 +49,23 @@ export function importPage(tx: Transition, cursor: number, page: HandoverPage | 
   else tx.effects.push({ type: 'copy', cursor: page.next })
 }
 
-function keep(run: RunState, step: CopiedStep): void {
+function put<Value>({ values }: RunState, value: Value | undefined): Ref<Value> | undefined {
+  return value === undefined ? undefined : values.put(value)
+}
+
+function keep(run: RunState, { discardsMade: discarded, ...step }: CopiedStep): void {
+  const made = detachMade(run, step.key)
   const isOpenAgain = step.winner && !hasMatch(run.plan, step.winner)
   const { outcome, outputs, checkpoint, ...rest } = isOpenAgain
     ? { ...step, outcome: undefined, opened: undefined, winner: undefined }
     : step
   if (!hasMatch(run.plan, rest)) return
-  const put = <Value>(value: Value | undefined): Ref<Value> | undefined =>
-    value === undefined ? undefined : run.values.put(value)
-  const stored = outcome && { ...outcome, output: put(outcome.output), error: put(outcome.error) }
-  run.kept.push({ ...rest, outcome: stored, outputs: put(outputs), checkpoint: put(checkpoint) })
+  const stored = outcome && { ...outcome, output: put(run, outcome.output), error: put(run, outcome.error) }
+  run.kept.push({
+    ...rest,
+    outcome: stored,
+    outputs: put(run, outputs),
+    checkpoint: put(run, checkpoint),
+    made: made && { ...made, discarded },
+  })
 }

@@ -62,8 +62,16 @@ export function waitsAgain(run: RunRecords, round: Step): boolean {
   return holdsOne(round.position)
 }
 
-export function keptOutcome({ outcome, origin, unknown, inDoubt, child }: Kept): Outcome {
-  return { status: 'skipped', ...outcome, origin, unknown, inDoubt, lineage: child === undefined ? undefined : [child] }
+export function keptOutcome({ outcome, origin, unknown, inDoubt, child, made }: Kept): Outcome {
+  return {
+    status: 'skipped',
+    ...outcome,
+    origin,
+    unknown,
+    inDoubt,
+    made,
+    lineage: child === undefined ? undefined : [child],
+  }
 }
 
 /** One item at a time, since a container's `outputs` may be far larger than memory. */

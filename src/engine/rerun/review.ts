@@ -5,10 +5,11 @@ import { costSoFar } from '../ceilings.ts'
 import type { RunState } from '../context.ts'
 import { containersAround } from '../ending/undo-list.ts'
 import type { RetryOptions, RetrySource } from '../state/types.ts'
-import { isGiven, retryActions } from './actions.ts'
-import { outputsUnder } from './export.ts'
+import { type RetryAction, retryActions } from './actions.ts'
+import { isGiven, outputsUnder } from './given.ts'
 import type { PastStep } from './history.ts'
 import { natureOf } from './kept.ts'
+import { judgeMade } from './made-steps.ts'
 
 export const KEYS_LISTED = 20
 
@@ -55,6 +56,12 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
   const keptNodes = new Set<string>()
   /** The steps that run again, and the containers around them. */
   const repeated = new Set<string>()
+  const unborn = new Set(run.unborn)
+  const noteChild = (key: string, runId: string, action: RetryAction): void => {
+    const outputs = action === 'resume' ? outputsUnder(options, key) : undefined
+    for (const inner of Object.keys(outputs ?? {})) unused.delete(`${key}/${inner}`)
+    review.children.push({ key, runId, options: { outputs, redo: action === 'redo' } })
+  }
   for (const [past, action] of retryActions(run, options)) {
     const { step, state, child } = past
     const { key, node } = step
@@ -68,10 +75,17 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
     for (const again of [step, ...containersAround(step)]) repeated.add(again.key)
     if ('effect' in node && node.effect === 'at_most_once' && (state.unknown || succeeded))
       review.unsafe.push({ key, succeeded })
-    if (!child) continue
-    const outputs = action === 'resume' ? outputsUnder(options, key) : undefined
-    for (const inner of Object.keys(outputs ?? {})) unused.delete(`${key}/${inner}`)
-    review.children.push({ key, runId: child, options: { outputs, redo: action === 'redo' } })
+    if (child) noteChild(key, child, action)
+    const resumes = action === 'resume' && !state.made?.discarded
+    for (const [made, kept] of judgeMade(run, state.made)) {
+      const own = `${key}/${made.name}`
+      const succeeded = made.status === 'succeeded'
+      if (resumes && !succeeded && unused.delete(own)) continue
+      if (resumes && kept) continue
+      if (made.once && (made.unknown || succeeded)) review.unsafe.push({ key: own, succeeded })
+      const born = made.lineage?.find((runId) => !unborn.has(runId))
+      if (born) noteChild(own, born, resumes ? 'resume' : 'redo')
+    }
   }
   for (const { key, by, unknown, inDoubt, undoFor } of run.undone) {
     unused.delete(by)

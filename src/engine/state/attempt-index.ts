@@ -25,6 +25,7 @@ export class AttemptIndex {
   readonly byRateKey = new Groups<ReadyGroup>()
   /** By the id of a `foreach`, how many first steps of its items wait for nothing but a worker, all of one pool. */
   readonly unclaimed = new Map<string, number>()
+  readonly uncounted = new Set<string>()
   held = 0
   readonly #plan: Plan
   readonly #groups = new Map<string, ReadyGroup>()
@@ -54,7 +55,9 @@ export class AttemptIndex {
     if (lease && change > 0) this.byToken.set(lease.token, attempt)
     else if (lease) this.byToken.delete(lease.token)
     if (status === 'pending') {
-      if (notBefore === undefined) this.#countReady(attempt, change)
+      if (attempt.uncounted) this.uncounted[change > 0 ? 'add' : 'delete'](key)
+      // A step from code goes only to the body that made it.
+      if (notBefore === undefined && !attempt.suspended && !attempt.code) this.#countReady(attempt, change)
       return
     }
     this.held += change

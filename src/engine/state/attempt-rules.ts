@@ -1,7 +1,10 @@
 /** What follows from an attempt's record and its node. */
 import type { Plan } from '../../definition/plan.ts'
+import type { Compensation, TaskNode } from '../../definition/types.ts'
 import { DEFAULT_POOL } from '../../wire/steps.ts'
 import type { LiveAttempt } from './types.ts'
+
+export const workOf = (plan: Plan, { node, code }: LiveAttempt): TaskNode | Compensation => code ?? plan.work(node)
 
 export const poolOf = ({ pool }: LiveAttempt): string => pool ?? DEFAULT_POOL
 
@@ -14,13 +17,13 @@ export function isUnderCeilings(plan: Plan, { node }: Pick<LiveAttempt, 'node'>)
 /** An `at_most_once` body that has begun may never be handed out again. */
 export function hasBegunOnce(plan: Plan, attempt: LiveAttempt): boolean {
   const begun = attempt.status === 'started' || attempt.ran === true
-  return begun && plan.work(attempt.node).effect === 'at_most_once'
+  return begun && workOf(plan, attempt).effect === 'at_most_once'
 }
 
 /** Whether the body may have begun under the attempt's latest lease. */
 export function mayHaveBegun(plan: Plan, attempt: LiveAttempt): boolean {
   if (!attempt.lease) return false
-  return plan.work(attempt.node).effect !== 'at_most_once' || hasBegunOnce(plan, attempt)
+  return workOf(plan, attempt).effect !== 'at_most_once' || hasBegunOnce(plan, attempt)
 }
 
 /** One loss is usually a deploy. After two, the step may be what crashes its workers. */
@@ -38,7 +41,7 @@ export const awaitsTurn = ({ lease, status }: LiveAttempt): boolean => lease?.al
 
 export function timeoutOf(plan: Plan, attempt: LiveAttempt): number {
   if (!attempt.lease || awaitsTurn(attempt)) return Infinity
-  return attempt.lease.at + (plan.work(attempt.node).step_timeout_ms ?? Infinity)
+  return attempt.lease.at + (workOf(plan, attempt).step_timeout_ms ?? Infinity)
 }
 
 /** When the lease counts as lost. One that can never be requeued gets another lease length to report. */

@@ -45,7 +45,7 @@ export class FrameIndex {
 
   update(key: string, before: Frame | undefined, after: Frame | undefined): void {
     if (!isLive(before) && !isLive(after)) return
-    const step = this.#plan.step(key)
+    const step = this.#plan.step(key, (after ?? before)?.code)
     const { node, position } = step
     const parent = isLive(before) === isLive(after) ? undefined : parentOf(step)
     if (parent) this.liveMembers.toggle(parent.key, key, isLive(after))

@@ -1,7 +1,7 @@
 import type { JsonObject } from '../../common/json-types.ts'
 import type { AttemptStatus, JournalKind } from '../../wire/runs.ts'
 import type { StepError } from '../../wire/steps.ts'
-import type { LiveAttempt, Outcome } from './types.ts'
+import type { CodeNode, LiveAttempt, Outcome } from './types.ts'
 import type { Ref } from './values.ts'
 
 /** An attempt, sleep, wait, child run or skip, as the journal keeps it once it is over. */
@@ -17,6 +17,7 @@ export interface Ended
   childRunId?: string
   kept?: boolean
   retrying?: boolean
+  code?: CodeNode
 }
 
 /** `token` is the lease that a `step_leased` granted, and `startedAt` is when the container of a `container_ended` began. */

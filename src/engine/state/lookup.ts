@@ -3,11 +3,14 @@ import { expected } from '../../common/invariant.ts'
 import { memberOf, type Position, type Step, stepAt } from '../../definition/plan.ts'
 import { itemsIn, listOfPages, PAGE_ITEMS, type ReadonlyList } from './paged-list.ts'
 import type { RunRecords } from './run-records.ts'
-import type { Frame, Iteration, StepState } from './types.ts'
+import type { CodeNode, Frame, Iteration, StepState } from './types.ts'
 
 const LONG_LISTS_REMEMBERED = 4
 
 export const iterates = ({ node }: Position): boolean => node.kind === 'foreach' || node.kind === 'loop'
+
+export const codeOf = ({ node, position }: Step): CodeNode | undefined =>
+  position.fromCode ? (node as CodeNode) : undefined
 
 export function frameOf(run: RunRecords, { key }: Pick<Step, 'key'>): Frame {
   return expected(run.frames.get(key), `the frame of ${key}`)

@@ -1,6 +1,6 @@
 import type { Json } from '../../common/json-types.ts'
 import { Records } from '../../common/records.ts'
-import type { Plan } from '../../definition/plan.ts'
+import type { Plan, Step } from '../../definition/plan.ts'
 import type { RunStatus } from '../../wire/runs.ts'
 import { AttemptIndex } from './attempt-index.ts'
 import { deadlineOf } from './attempt-rules.ts'
@@ -16,6 +16,7 @@ import type {
   LeftByOther,
   LiveAttempt,
   LostCharge,
+  MadeStep,
   Signal,
   Spec,
   Undo,
@@ -93,6 +94,8 @@ export class RunRecords {
     positions?: Map<string, Map<number, number>>
     kept?: Map<string, number>
     undone?: Set<string>
+    /** By the key of a body and then by name, where each of its ended steps from code is in its list. */
+    made?: Map<string, Map<string, number>>
   } = {}
 
   constructor(spec: Spec, head: Head, plan: Plan, values: Values) {
@@ -125,6 +128,16 @@ export class RunRecords {
     return new PagedList(this.lists, this.values, `:${key}`)
   }
 
+  /** The ended steps from code of a body that is under way. */
+  made(key: string): PagedList<MadeStep> {
+    return new PagedList(this.lists, this.values, `/${key}`)
+  }
+
+  /** A step of the plan, or a step from code that has not ended. */
+  step(key: string): Step {
+    return this.plan.step(key, this.frames.get(key)?.code)
+  }
+
   /** Lets go of what was kept for one request: a parsed array is large, and runs share their memory. */
   releaseMemory(): void {
     this.memo.items = undefined
@@ -132,6 +145,7 @@ export class RunRecords {
     this.memo.positions = undefined
     this.memo.kept = undefined
     this.memo.undone = undefined
+    this.memo.made = undefined
   }
 
   #deadlineOf({ of, key }: Timer): number {

@@ -1,6 +1,6 @@
 /** The records that make up a run. They are stored as they stand here: a change of shape needs a step in `upgrade.ts`. */
 import type { Json, JsonObject } from '../../common/json-types.ts'
-import type { DefinitionBody } from '../../definition/types.ts'
+import type { DefinitionBody, SleepNode, SubworkflowNode, TaskNode, WaitEventNode } from '../../definition/types.ts'
 import type {
   CompensationOutcome,
   CorrelationInput,
@@ -9,7 +9,7 @@ import type {
   RunStatus,
   StepStatus,
 } from '../../wire/runs.ts'
-import type { StepError, Usage } from '../../wire/steps.ts'
+import type { EndedStep, StepError, Usage } from '../../wire/steps.ts'
 import type { Ref } from './values.ts'
 
 /** The version that a subworkflow node will start, and what its tree may do. */
@@ -125,6 +125,39 @@ export interface Head {
 
 export type StoredError = Pick<StepError, 'class' | 'message' | 'details'>
 
+/** The node of a step from code. Its id is its name, none of its fields is a template, and a wait's key may be empty. */
+export type CodeNode = (TaskNode | SleepNode | WaitEventNode | SubworkflowNode) & {
+  /** The span of the attempt that made it. */
+  under: string
+  /** How far into its ended steps the body had been answered when it asked for this one. */
+  follows: number
+  /** A child run's input. */
+  given?: Ref<Json>
+}
+
+/** A step from code that has ended. */
+export interface MadeStep<Output = Ref<Json>, Error = Ref<StoredError>>
+  extends Pick<StepState, 'unknown' | 'lineage' | 'stopped' | 'tookEvent'> {
+  name: string
+  kind: EndedStep['kind']
+  status: StepStatus
+  output?: Output
+  error?: Error
+  follows: number
+  /** It is `at_most_once`. */
+  once?: boolean
+  /** It failed in a run that this one retries, and the body went on from there. */
+  passed?: boolean
+}
+
+/** The steps from code of a body that has ended, in the order they ended. */
+export interface MadeSteps {
+  pages: Ref<MadeStep[]>[]
+  length: number
+  /** They had other idempotency keys, so a retry keeps none of them. */
+  discarded?: boolean
+}
+
 /** How a step ended. */
 export interface Outcome {
   status: StepStatus
@@ -151,6 +184,7 @@ export interface Outcome {
   endsRun?: boolean
   /** A retry kept it as it was, although it had been compensated. */
   undone?: boolean
+  made?: MadeSteps
 }
 
 export interface Cause {
@@ -215,6 +249,7 @@ export interface OpenWait {
 
 /** A step in the run's state, by its key. Those of an item or a round leave the state when that ends. */
 export interface Frame extends StepState {
+  code?: CodeNode
   /** Of a sleep, a wait or a container. */
   span?: string
   /** Of a top-level node, for a retry from there. */
@@ -250,7 +285,9 @@ export interface HeldLease {
 
 export interface LiveAttempt {
   key: string
+  /** For a step from code, the node whose body made it. */
   node: string
+  code?: Extract<CodeNode, TaskNode>
   attempt: number
   status: 'pending' | 'leased' | 'started'
   span: string
@@ -262,6 +299,10 @@ export interface LiveAttempt {
   pool?: string
   rate?: { key: string; max: number }
   notBefore?: number
+  /** Its body waits for its steps from code, and has given up its worker. */
+  suspended?: boolean
+  /** A step from code that the ceilings of the runs above have yet to count. */
+  uncounted?: boolean
   /** Kept after it lapses: a late result still counts until there is a newer one. */
   lease?: HeldLease
   startedAt?: number
@@ -295,7 +336,10 @@ export interface Signal<Payload = Json> {
 /** A child run that has not said that it has ended. Its step may have stopped waiting for it. */
 export interface Child {
   key: string
+  /** For a step from code, the node whose body made it. */
   node: string
+  /** Only for a step from code. Any other has its pin. */
+  version?: number | 'latest'
   definition: string
   runId: string
   span: string
@@ -331,7 +375,7 @@ export type LeftByOther = CompensationOutcome & { run_id: string }
 
 /** What a retry takes over for one step key. With no `outcome`, the step runs again. */
 export interface Kept<Output = Ref<Json>, Error = Outcome['error']>
-  extends Pick<Outcome, 'origin' | 'unknown' | 'inDoubt'> {
+  extends Pick<Outcome, 'origin' | 'unknown' | 'inDoubt' | 'made'> {
   key: string
   /** The sort of step that it was. */
   nature: string

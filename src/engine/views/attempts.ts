@@ -25,12 +25,13 @@ export function* liveActivities(run: RunState): Generator<Activity> {
   }
   for (const child of run.children.values()) {
     const { key, span, createdAt, runId, cost } = child
+    const code = run.frames.get(key)?.code
     if (isAwaited(run, child))
-      yield { key, attempt: 0, status: 'pending', span, createdAt, childRunId: runId, cost: cost || undefined }
+      yield { key, attempt: 0, status: 'pending', span, createdAt, code, childRunId: runId, cost: cost || undefined }
   }
   for (const key of run.frameIndex.timed) {
-    const { span, startedAt = 0, progress } = run.frames.get(key) ?? {}
-    if (span && !progress) yield { key, attempt: 0, status: 'pending', span, createdAt: startedAt }
+    const { span, startedAt = 0, progress, code } = run.frames.get(key) ?? {}
+    if (span && !progress) yield { key, attempt: 0, status: 'pending', span, createdAt: startedAt, code }
   }
 }
 
@@ -41,11 +42,11 @@ export function endedActivities(journal: Entry[], at: number): Activity[] {
 
 export function viewAttempt(run: RunState, activity: Activity, withValues: boolean): Attempt {
   const { key, status } = activity
-  const step = run.plan.step(key)
+  const step = run.plan.step(key, activity.code)
   const { node } = step
   const kind = node.kind ?? 'task'
   const worked = kind === 'task' || kind === 'agent'
-  const hasInput = withValues && (worked || kind === 'subworkflow') && status !== 'skipped'
+  const hasInput = withValues && ((worked && !activity.code) || kind === 'subworkflow') && status !== 'skipped'
   return {
     run_id: run.spec.id,
     step_key: key,

@@ -21,7 +21,7 @@ export function viewTimers(run: RunState): Timer[] {
   if (!run.head.ending) add('run_timeout', runDeadline(run))
   for (const key of run.frameIndex.timed) {
     if (timers.length >= SHOWN) break
-    add(behaviourOf(run, run.plan.step(key)).timer, frameOf(run, { key }).dueAt, key)
+    add(behaviourOf(run, run.step(key)).timer, frameOf(run, { key }).dueAt, key)
   }
   for (const attempt of run.attempts.values()) {
     if (timers.length >= SHOWN) break
@@ -39,7 +39,7 @@ export function viewWaits(run: RunState): Wait[] {
     const step = openWaitAt(run, step_key)
     if (!wait || !step) continue
     for (const event of eventsOf(step.node))
-      waits.push({ run_id: run.spec.id, step_key, event, key: wait.key, expires_at: timestamp(dueAt) })
+      waits.push({ run_id: run.spec.id, step_key, event, key: wait.key || undefined, expires_at: timestamp(dueAt) })
   }
   return waits
 }

@@ -20,7 +20,7 @@ export function childStartOf(
   const { spec, values } = run
   const { key, span, retry } = child
   return {
-    input: inputAt(run, run.plan.step(key)),
+    input: inputAt(run, run.step(key)),
     correlation: spec.correlation,
     retry: retry && { runId: retry.runId, options: values.get(retry.options) },
     child: {

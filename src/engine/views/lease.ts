@@ -4,10 +4,11 @@ import { timestamp } from '../../common/time.ts'
 import { type Position, type Step, stepAt } from '../../definition/plan.ts'
 import { formatLeaseId } from '../../wire/lease-id.ts'
 import type { Lease } from '../../wire/steps.ts'
+import { mustAskFirst, stepsSoFar } from '../code/news.ts'
 import type { RunState } from '../context.ts'
 import { SKIPPED, viewStep } from '../scope.ts'
 import { readState } from '../shared-state.ts'
-import { aloneMs } from '../state/attempt-rules.ts'
+import { aloneMs, workOf } from '../state/attempt-rules.ts'
 import type { HeldLease, LiveAttempt, StepState } from '../state/types.ts'
 import { bytesOf, load } from '../state/values.ts'
 import { briefError, correlationOf, parentSpanOf } from './run.ts'
@@ -28,7 +29,7 @@ export function viewLease(
   given: Pick<Lease, 'input' | 'prior'>,
 ): Lease {
   const { spec, head, values } = run
-  const work = run.plan.work(attempt.node)
+  const work = workOf(run.plan, attempt)
   return {
     lease_id: formatLeaseId({ runId: spec.id, commit: held.commit, token: held.token }),
     run_id: spec.id,
@@ -53,6 +54,8 @@ export function viewLease(
     checkpoint: load(values, attempt.checkpoint),
     code_version: held.codeVersion,
     alone_ms: held.alone ? aloneMs(attempt) : undefined,
+    ask_first: attempt.code ? undefined : mustAskFirst(run, step.key),
+    steps: stepsSoFar(run, step.key),
     retry_any_throw: work.retry?.any_throw,
   }
 }

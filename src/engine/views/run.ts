@@ -6,6 +6,7 @@ import type { StepError } from '../../wire/steps.ts'
 import { costCeiling } from '../ceilings.ts'
 import type { RunState } from '../context.ts'
 import { readState } from '../shared-state.ts'
+import { codeOf } from '../state/lookup.ts'
 import type { LeftByOther, Outcome, Spec } from '../state/types.ts'
 import { load } from '../state/values.ts'
 import { runDeadline } from '../time.ts'
@@ -24,6 +25,8 @@ export function spanOfContainer({ spec, frames }: RunState, { key, indices }: St
 }
 
 export function parentSpanOf(run: RunState, step: Step): string {
+  const code = codeOf(step)
+  if (code) return code.under
   const parent = step.position.isCompensation ? undefined : parentOf(step)
   return parent ? spanOfContainer(run, parent) : run.spec.span
 }

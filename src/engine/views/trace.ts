@@ -71,7 +71,7 @@ function containerSpan(run: RunState, step: Step, attributes: JsonObject, starte
 
 function activitySpan(run: RunState, activity: Activity): Span {
   const { key, attempt, status, childRunId } = activity
-  const step = run.plan.step(key)
+  const step = run.plan.step(key, activity.code)
   const error = briefError(run, activity.error)
   return {
     span_id: activity.span,

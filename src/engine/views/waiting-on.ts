@@ -59,7 +59,7 @@ function waitingOnFrame(run: RunState): WaitingOn | undefined {
   const [waits = []] = run.frameIndex.waits.values()
   for (const keys of [waits, run.frameIndex.timed]) {
     for (const key of keys) {
-      const step = run.plan.step(key)
+      const step = run.step(key)
       const frame = frameOf(run, step)
       const reason = behaviourOf(run, step).waitingOn?.(step, frame, timestamp(frame.dueAt ?? 0))
       if (reason) return reason

@@ -1,11 +1,12 @@
 /** The builder as the compiler sees it. `Draft` is the same object at run time. */
 import type { StepBody } from '../context.ts'
+import type { Stored } from '../stored.ts'
 import type { Asks, Check, ChildInput, ChildOutput, Given, InputCheck, RemoteInput, Unless } from './checks.ts'
 import type * as Container from './containers.ts'
 import { Draft } from './draft.ts'
 import type { Data } from './guards.ts'
 import type * as Shape from './options.ts'
-import type { BadPaths, Rendered, StepIdsIn, Stored, TemplatePaths } from './references.ts'
+import type { BadPaths, Rendered, StepIdsIn, TemplatePaths } from './references.ts'
 import type { Ended, Failed, Produced, Received, Switched } from './results.ts'
 import type {
   Appended,

@@ -1,4 +1,5 @@
 import type { Effect, OnError } from '../../definition/types.ts'
+import type { RetryOptions } from '../step-options.ts'
 import type { Condition, Data, Reference } from './guards.ts'
 import type { Workflow } from './workflow.ts'
 
@@ -59,18 +60,7 @@ export interface WorkOptions {
   /** Bounds one attempt. A timeout counts as a retryable failure. */
   stepTimeoutMs?: number
   /** Applies to a `RetryableError`, a timeout and, under `at_least_once`, a passing fault such as a network error. */
-  retry?: {
-    /** Counts the first. Default 1: no retry. */
-    maxAttempts?: number
-    /** Default `exponential`: each pause doubles. */
-    backoff?: 'fixed' | 'exponential'
-    /** Default 1,000. */
-    initialMs?: number
-    /** Default 60,000. */
-    maxMs?: number
-    /** Whatever the body throws is retryable, unless it names a class. Default false. */
-    anyThrow?: boolean
-  }
+  retry?: RetryOptions
   /** Only a worker that names this pool gets the step. May be a lone `${path}`. */
   pool?: string
   /** At most `max` attempts begin in any `perMs`, across all runs of the project whose `key` renders the same. */

@@ -2,6 +2,8 @@
 import { type Runtime, sleep } from '../runtime.ts'
 
 const POLL_MS = 100
+/** An object can be reset while its isolate lives on, so a turn lapses unless its holder renews it. */
+const RENEWAL_MS = 1_000
 
 /** By process. A plain value that is polled, since in a Worker a promise belongs to the request that made it. */
 const turns = new WeakMap<object, { until: number }>()
@@ -14,9 +16,17 @@ export async function takeTurn(
   signal: AbortSignal,
 ): Promise<() => void> {
   while ((turns.get(process)?.until ?? 0) > runtime.now()) await sleep(runtime, POLL_MS, signal)
-  const turn = { until: runtime.now() + ms }
+  const endsAt = runtime.now() + ms
+  const turn = { until: 0 }
+  let cancel: (() => void) | undefined
+  const renew = (): void => {
+    turn.until = Math.min(endsAt, runtime.now() + 3 * RENEWAL_MS)
+    if (turn.until < endsAt) cancel = runtime.setTimer(renew, RENEWAL_MS)
+  }
+  renew()
   turns.set(process, turn)
   return () => {
+    cancel?.()
     turn.until = 0
   }
 }

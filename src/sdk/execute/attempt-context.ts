@@ -2,9 +2,11 @@ import { isObject } from '../../common/json.ts'
 import type { Json, JsonObject } from '../../common/json-types.ts'
 import type { Correlation } from '../../wire/runs.ts'
 import type { Lease } from '../../wire/steps.ts'
+import { toWire } from '../casing.ts'
 import type { StepContext, StepwardEnv } from '../context.ts'
 import { StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
+import type { Asked } from './code/call.ts'
 import type { Telemetry } from './telemetry.ts'
 
 /** What a context needs from the job that runs its body. */
@@ -13,17 +15,24 @@ export interface RunningAttempt {
   readonly env: StepwardEnv
   readonly signal: AbortSignal
   readonly telemetry: Telemetry
+  /** The job of the step from code that the running code is inside, or else this one. */
+  readonly active: RunningAttempt
   statePatch: JsonObject | undefined
   saveCheckpoint(text: string): Promise<void>
+  readIdempotencyKey(): string
+  makeStep(asked: Asked): Promise<unknown>
 }
 
-/** The part of a job that a body may touch. Its functions are bound, so `ctx` can be destructured. */
-export class AttemptContext implements StepContext {
+/**
+ * The part of a job that a body may touch. Its functions are bound, so `ctx` can be destructured. Used inside a step from
+ * code, a body's context acts for that step.
+ */
+export class JobContext implements StepContext {
   readonly runId: string
   readonly version: number
   readonly stepKey: string
   readonly attempt: number
-  readonly idempotencyKey: string
+  declare readonly idempotencyKey: string
   readonly correlation: Correlation
   readonly env: StepwardEnv
   state: JsonObject
@@ -37,15 +46,16 @@ export class AttemptContext implements StepContext {
     this.version = lease.definition_version
     this.stepKey = lease.step_key
     this.attempt = lease.attempt
-    this.idempotencyKey = lease.idempotency_key
     this.correlation = lease.correlation
     this.env = job.env
     this.state = lease.state
     this.checkpoint = lease.checkpoint
+    // Its own member, so that `{ ...ctx }` has it.
+    Object.defineProperty(this, 'idempotencyKey', { enumerable: true, get: () => job.active.readIdempotencyKey() })
   }
 
   get signal(): AbortSignal {
-    return this.#job.signal
+    return this.#job.active.signal
   }
 
   setState: StepContext['setState'] = (patch) => {
@@ -54,19 +64,55 @@ export class AttemptContext implements StepContext {
     }
     // JSON would drop a member that is `undefined`, and the run would keep its old value.
     const members = Object.fromEntries(Object.entries(patch).map(([name, value]) => [name, value ?? null]))
-    this.#job.statePatch = { ...this.#job.statePatch, ...members }
+    const { active } = this.#job
+    active.statePatch = { ...active.statePatch, ...members }
     this.state = { ...this.state, ...members }
   }
 
-  addUsage: StepContext['addUsage'] = (usage) => this.#job.telemetry.addUsage(usage)
+  addUsage: StepContext['addUsage'] = (usage) => this.#job.active.telemetry.addUsage(usage)
 
-  setUsage: StepContext['setUsage'] = (usage, options) => this.#job.telemetry.setUsage(usage, options)
+  setUsage: StepContext['setUsage'] = (usage, options) => this.#job.active.telemetry.setUsage(usage, options)
 
-  withSpan: StepContext['withSpan'] = (name, body, options) => this.#job.telemetry.trace(undefined, name, body, options)
+  withSpan: StepContext['withSpan'] = (name, body, options) =>
+    this.#job.active.telemetry.trace(undefined, name, body, options)
 
   saveCheckpoint: StepContext['saveCheckpoint'] = async (checkpoint) => {
     const text = storedText('checkpoint', checkpoint)
-    await this.#job.saveCheckpoint(text)
+    await this.#job.active.saveCheckpoint(text)
     this.checkpoint = JSON.parse(text)
   }
+
+  step: StepContext['step'] = (name, work, options = {}) => {
+    if (typeof work !== 'function') throw new TypeError(`the step "${name}" needs a function; got ${typeof work}`)
+    return this.#make({ name, node: { ...toWire(options), kind: 'task' }, work })
+  }
+
+  sleep: StepContext['sleep'] = (name, options) => this.#make({ name, node: { ...wholeMs(options), kind: 'sleep' } })
+
+  waitFor: StepContext['waitFor'] = (name, options) =>
+    this.#make({ name, node: { ...wholeMs(options), kind: 'wait_event' } })
+
+  subworkflow: StepContext['subworkflow'] = (name, { definition, input, ...options }) => {
+    const id = typeof definition === 'string' ? definition : definition.id
+    return this.#make({
+      name,
+      node: { ...toWire(options), definition: id, kind: 'subworkflow' },
+      input: storedText('input', input),
+    })
+  }
+
+  #make<Result>(asked: Asked): Promise<Result> {
+    return this.#job.active.makeStep(asked) as Promise<Result>
+  }
+}
+
+/** A duration that code works out is often a fraction, and one that counts down to a time may have passed. */
+function wholeMs(options: object): Record<string, unknown> {
+  if (!isObject(options as Json)) throw new TypeError('a sleep takes { ms }, and a wait { event, timeoutMs }')
+  const wire = toWire(options)
+  for (const field of ['ms', 'timeout_ms']) {
+    const value = wire[field]
+    if (typeof value === 'number') wire[field] = Math.max(Math.ceil(value), field === 'ms' ? 0 : 1)
+  }
+  return wire
 }

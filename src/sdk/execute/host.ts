@@ -1,4 +1,5 @@
-import type { Lease, ReportAnswer, ReportItem } from '../../wire/steps.ts'
+import type { ErrorBody } from '../../common/errors.ts'
+import type { Lease, NewsRequest, ReportAnswer, ReportItem, StepNews } from '../../wire/steps.ts'
 import type { StepwardEnv } from '../context.ts'
 import type { Runtime } from '../runtime.ts'
 import type { FailedAttempt } from './failure.ts'
@@ -16,6 +17,8 @@ export interface JobSetting {
   readonly process: object
   /** How long a body that begins now may take. Where there is a limit, a body that was aborted is not waited for. */
   timeLimit?(): { ms: number; advice: string }
+  /** Whether a step from code may begin here. If not, its body goes on elsewhere. A promise says when to ask again. */
+  hasRoom?(): boolean | Promise<void>
   /** Called as each body begins. */
   count?(): CountedBody
   notify(error: Error): void
@@ -36,4 +39,16 @@ export interface JobHost {
   readonly stopping: boolean
   /** Tells the engine, in order for each lease. `onAnswer` is called once, with an error if no answer could be had. */
   report(lease: Lease, message: Message, onAnswer: (answer: ReportAnswer) => void): void
+  /** Waits for news of the lease's steps from code. Never rejects. */
+  listen(lease: Lease, request: NewsRequest, signal: AbortSignal): Promise<StepNews | ErrorBody>
+}
+
+/** One attempt, being run. */
+export interface RunningJob {
+  readonly signal: AbortSignal
+  /** Resolves to the lease's last message, if it needs one. Never rejects. */
+  run(): Promise<Message | undefined>
+  /** Renews the lease, unless a message that will do so is on its way. */
+  heartbeat(): void
+  abort(message: string): void
 }

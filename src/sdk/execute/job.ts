@@ -1,13 +1,16 @@
-import type { ErrorBody } from '../../common/errors.ts'
 import type { JsonObject } from '../../common/json-types.ts'
 import type { Lease, ReportAnswer } from '../../wire/steps.ts'
 import type { StepBody, StepwardEnv } from '../context.ts'
-import { messageOf, RetryableError } from '../errors.ts'
+import { messageOf, RetryableError, StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
 import { takeTurn } from './alone.ts'
-import { AttemptContext, type RunningAttempt } from './attempt-context.ts'
-import type { JobHost, Message } from './host.ts'
-import { failureOf, RELEASE } from './messages.ts'
+import { createAsyncContext } from './async-context.ts'
+import { JobContext, type RunningAttempt } from './attempt-context.ts'
+import type { Asked } from './code/call.ts'
+import { StepRules } from './code/rules.ts'
+import { type BodyJob, CodeSteps } from './code/steps.ts'
+import type { JobHost, Message, RunningJob } from './host.ts'
+import { failureOf, losesLease, RELEASE } from './messages.ts'
 import { Telemetry, type TelemetryListener } from './telemetry.ts'
 
 /** Long enough for a body that records usage and returns to need no heartbeat. */
@@ -18,19 +21,29 @@ const USAGE_GAP_MS = 50
 /** Where a body's time is limited, how long one that was aborted has to record what it spent. */
 const ABORT_GRACE_MS = 1_000
 
+/** The step from code that the running code is inside. */
+const enclosingStep = createAsyncContext<Job>()
+
 /** Runs the body of one lease, and reports its start, heartbeats, usage and checkpoints through its host. */
-export class Job implements RunningAttempt, TelemetryListener {
+export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListener {
   readonly lease: Lease
   /** When the engine last heard of this lease. */
   renewedAt: number
   statePatch: JsonObject | undefined
   readonly #body: StepBody
   readonly #host: JobHost
+  /** For a step from code, the job of the body that made it. */
+  readonly #parent: Job | undefined
   readonly #leasedAt: number
   readonly #atEnd: (() => void)[] = []
   #ended = false
+  #hasLeft = false
   /** Stops waiting for the body. */
-  #giveUp: (() => void) | undefined
+  #settle: (outcome: Message | undefined) => void = () => {}
+  /** Set where a body's time is limited. */
+  #lateAt: number | undefined
+  #steps: CodeSteps | undefined
+  #rules: StepRules | undefined
   #abortReason: Error | undefined
   #controller: AbortController | undefined
   #telemetry: Telemetry | undefined
@@ -40,7 +53,8 @@ export class Job implements RunningAttempt, TelemetryListener {
   #usageSentAt = 0
   #lateUsageNoted = false
 
-  constructor(lease: Lease, body: StepBody, host: JobHost) {
+  constructor(lease: Lease, body: StepBody, host: JobHost, parent?: Job) {
+    this.#parent = parent
     this.lease = lease
     this.#body = body
     this.#host = host
@@ -50,6 +64,16 @@ export class Job implements RunningAttempt, TelemetryListener {
 
   get env(): StepwardEnv {
     return this.#host.setting.env
+  }
+
+  get active(): Job {
+    // The async context can come from another body's step, whose answer brought this one's lease.
+    const inner = this.#steps && enclosingStep?.getStore()
+    return inner && inner.#parent === this ? inner : this
+  }
+
+  get isLate(): boolean {
+    return this.#host.runtime.now() > (this.#lateAt ?? Infinity)
   }
 
   get signal(): AbortSignal {
@@ -63,7 +87,6 @@ export class Job implements RunningAttempt, TelemetryListener {
     return this.#telemetry
   }
 
-  /** Runs the body, and resolves to the lease's last message if it needs one. Never rejects. */
   async run(): Promise<Message | undefined> {
     const { runtime, setting } = this.#host
     const { deadline_ms: timeoutMs, alone_ms: aloneMs, effect } = this.lease
@@ -76,13 +99,17 @@ export class Job implements RunningAttempt, TelemetryListener {
         if ('error' in answer || this.#host.stopping) return RELEASE
       }
       if (this.#abortReason) return RELEASE
-      const limit = setting.timeLimit?.()
-      outcome = await (limit ? this.#withinLimit(limit) : this.#runBody())
+      outcome = await new Promise((settle) => {
+        this.#settle = settle
+        this.#limitTime()
+        this.#runBody().then(settle, () => settle(undefined))
+      })
+      if (this.#steps) await this.#steps.end()
     } catch {
       // It was aborted while it waited its turn.
       return RELEASE
     } finally {
-      this.#telemetry?.endOpenSpans()
+      this.#telemetry?.endOpenSpans(this.#steps?.isSuspended)
       this.#ended = true
       for (const end of this.#atEnd) end()
       this.#cancelUsageTimer?.()
@@ -94,9 +121,11 @@ export class Job implements RunningAttempt, TelemetryListener {
   }
 
   abort(message: string, name = 'AbortError'): void {
-    if (this.#abortReason) return
+    // A suspended body must not notice that its lease has ended.
+    if (this.#abortReason || this.#steps?.isSuspended) return
     this.#abortReason = new DOMException(message, name)
-    if (this.#giveUp && !this.#ended) this.#after(ABORT_GRACE_MS, this.#giveUp)
+    if (this.#lateAt !== undefined && !this.#ended) this.#after(ABORT_GRACE_MS, () => this.#settle(undefined))
+    this.#steps?.abort(this.#abortReason)
     this.#controller?.abort(this.#abortReason)
   }
 
@@ -107,8 +136,8 @@ export class Job implements RunningAttempt, TelemetryListener {
     else this.abort(message)
   }
 
-  /** Renews the lease, unless a message that will do so is on its way. */
   heartbeat(): void {
+    this.#steps?.heartbeat()
     if (this.#unanswered === 0 && !this.#ended && !this.#abortReason) void this.#renew()
   }
 
@@ -117,6 +146,45 @@ export class Job implements RunningAttempt, TelemetryListener {
     if (this.#ended) throw new Error('a checkpoint cannot be saved after the step has ended')
     const answer = await this.#renew(`,"checkpoint":${text}`)
     if ('error' in answer) throw this.#abortReason ?? new Error(`the checkpoint was not saved: ${answer.message}`)
+  }
+
+  readIdempotencyKey(): string {
+    this.#rules ??= new StepRules()
+    this.#rules.hasReadKey = true
+    return this.lease.idempotency_key
+  }
+
+  makeStep(asked: Asked): Promise<unknown> {
+    if (this.#abortReason) return Promise.reject(this.#abortReason)
+    this.#rules ??= new StepRules()
+    const fault = this.#parent
+      ? `"${asked.name}" is made inside the step ${this.lease.step_key}, which does not run again once it has finished. Make it in the body.`
+      : enclosingStep
+        ? this.#rules.faultOf(asked, this.lease)
+        : 'steps from code need AsyncLocalStorage: use Node 20.16 or newer'
+    if (fault === undefined && !this.#ended && !this.#hasLeft) {
+      this.#steps ??= new CodeSteps(this, this.#host)
+      return this.#steps.call(asked)
+    }
+    if (fault !== undefined) (this.#parent ?? this).leave(fault)
+    return new Promise(() => {})
+  }
+
+  jobFor: BodyJob['jobFor'] = ({ work }, lease, host) => {
+    const job: Job = new Job(lease, (step) => work && enclosingStep?.run(job, work, step), host, this)
+    return job
+  }
+
+  flush(): void {
+    if (this.#telemetry) void this.#renew()
+  }
+
+  leave(fault?: string): void {
+    if (this.#hasLeft || this.#ended) return
+    this.#hasLeft = true
+    this.#settle(
+      fault === undefined || this.#abortReason ? undefined : failureOf(new StepFailure(fault), this.lease, this.#host),
+    )
   }
 
   usageChanged(): void {
@@ -143,25 +211,27 @@ export class Job implements RunningAttempt, TelemetryListener {
     const counted = this.#host.setting.count?.()
     if (counted) this.#atEnd.push(counted.end)
     try {
-      return this.#completion(await body(new AttemptContext(this), this.lease.input))
+      return this.#completion(await body(new JobContext(this), this.lease.input))
     } catch (thrown) {
       // A throw after an abort is caused by the abort, and the engine has already decided how the attempt ends.
-      if (this.#abortReason) return undefined
+      if (this.#abortReason || this.#hasLeft) return undefined
       const isExcused = counted?.excuses(messageOf(thrown)) && this.lease.effect === 'at_least_once'
       return isExcused ? undefined : failureOf(thrown, this.lease, this.#host)
     }
   }
 
-  #withinLimit({ ms, advice }: { ms: number; advice: string }): Promise<Message | undefined> {
-    return new Promise((resolve) => {
-      this.#giveUp = () => resolve(undefined)
-      this.#after(ms, () => {
-        const message = `${this.lease.step_key} was still running after ${ms} ms. ${advice}`
-        if (!this.#abortReason)
-          resolve(failureOf(new RetryableError(message, { inDoubt: true }), this.lease, this.#host))
-        this.abort(message, 'TimeoutError')
-      })
-      this.#runBody().then(resolve, this.#giveUp)
+  #limitTime(): void {
+    const limit = this.#host.setting.timeLimit?.()
+    if (!limit) return
+    this.#lateAt = this.#host.runtime.now() + limit.ms / 3
+    this.#after(limit.ms, () => {
+      const message = `${this.lease.step_key} was still running after ${limit.ms} ms. ${limit.advice}`
+      // A step from code that did not have the whole time gets it in the next pass.
+      const goesOn = this.#abortReason || (this.#steps?.begun ?? 0) > 1
+      this.#settle(
+        goesOn ? undefined : failureOf(new RetryableError(message, { inDoubt: true }), this.lease, this.#host),
+      )
+      this.abort(message, 'TimeoutError')
     })
   }
 
@@ -209,8 +279,4 @@ export class Job implements RunningAttempt, TelemetryListener {
       })
     })
   }
-}
-
-function losesLease({ error }: ErrorBody): boolean {
-  return error === 'conflict' || error === 'not_found' || error === 'unauthorized' || error === 'forbidden'
 }

@@ -1,4 +1,5 @@
 /** What a job tells the engine about its lease. */
+import type { ErrorBody } from '../../common/errors.ts'
 import type { Lease, ReportAnswer, StepError } from '../../wire/steps.ts'
 import { StepFailure } from '../errors.ts'
 import { stepErrorOf } from './failure.ts'
@@ -25,8 +26,15 @@ export function failureOf(thrown: unknown, lease: Lease, host: JobHost, known?: 
   return failure(error)
 }
 
+/** The engine will not take what was sent, and the lease stands. */
+export const isRefusal = ({ error }: ErrorBody): boolean => error === 'bad_request' || error === 'payload_too_large'
+
 /** A refused result becomes a failure. Otherwise the lease would expire, and the body run again to the same refusal. */
 export function failureIfRefused(answer: ReportAnswer, lease: Lease, host: JobHost): Message | undefined {
-  if (!('error' in answer) || (answer.error !== 'bad_request' && answer.error !== 'payload_too_large')) return undefined
+  if (!('error' in answer) || !isRefusal(answer)) return undefined
   return failureOf(new StepFailure(answer.message, { class: 'invalid_input' }), lease, host)
+}
+
+export function losesLease({ error }: ErrorBody): boolean {
+  return error === 'conflict' || error === 'not_found' || error === 'unauthorized' || error === 'forbidden'
 }

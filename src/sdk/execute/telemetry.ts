@@ -77,8 +77,9 @@ export class Telemetry implements SpanHost {
     }
   }
 
-  endOpenSpans(): void {
-    for (const span of this.#open) this.#end(span, 'the step ended while this span was open')
+  /** It is no error that a span is open when its body is suspended. */
+  endOpenSpans(isSuspended = false): void {
+    for (const span of this.#open) this.#end(span, isSuspended ? undefined : 'the step ended while this span was open')
   }
 
   /** The JSON members for a report item, each with a leading comma: the total usage, and the spans not yet sent. */

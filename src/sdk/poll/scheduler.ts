@@ -1,6 +1,8 @@
-import type { Lease, LeaseTerms, ReportAnswer } from '../../wire/steps.ts'
+import type { ErrorBody } from '../../common/errors.ts'
+import type { Lease, LeaseTerms, NewsRequest, ReportAnswer, StepNews } from '../../wire/steps.ts'
 import type { Connection } from '../client/connection.ts'
 import type { StepBody } from '../context.ts'
+import { errorBodyOf } from '../errors.ts'
 import type { JobHost, JobSetting, Message } from '../execute/host.ts'
 import { Job } from '../execute/job.ts'
 import { failure, failureIfRefused, isResult, RELEASE } from '../execute/messages.ts'
@@ -88,6 +90,11 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
 
   report(lease: Lease, message: Message, onAnswer: (answer: ReportAnswer) => void): void {
     this.#reporter.send(lease, message, onAnswer)
+  }
+
+  listen({ lease_id }: Lease, request: NewsRequest, signal: AbortSignal): Promise<StepNews | ErrorBody> {
+    const call = { params: { lease_id }, body: request, signal, holdMs: request.wait_ms, patient: () => true }
+    return this.#options.connection.call('readStepNews', call).catch(errorBodyOf)
   }
 
   offer(results: Reported[]): Take {

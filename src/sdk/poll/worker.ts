@@ -62,7 +62,7 @@ export class Worker {
     this.#options = {
       leaseMs,
       pools: options.pools,
-      env: options.env ?? {},
+      env: options.env ?? ({} as StepwardEnv),
       concurrency: checkWholeNumber('concurrency', options.concurrency ?? 16, 1),
       heartbeatMs: Math.min(
         checkWholeNumber('heartbeatMs', options.heartbeatMs ?? leaseMs, 1),

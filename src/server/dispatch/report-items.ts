@@ -1,7 +1,9 @@
 /** From what a worker sent to what the engine applies: checked, redacted and priced. */
 import { type ErrorBody, Refusal } from '../../common/errors.ts'
+import { refusalAt } from '../../common/field-path.ts'
 import { checkValueSize } from '../../common/json.ts'
 import { type Flaw, refusalOfFlaw } from '../../common/parse-json.ts'
+import { checkCodeNode } from '../../definition/check-code-node.ts'
 import type { Reported } from '../../engine/index.ts'
 import type { ReportItemHead as Head, ReportedSpan, Requests } from '../../wire/generated.ts'
 import type { ReportAnswer, ReportItem, Span } from '../../wire/steps.ts'
@@ -21,6 +23,8 @@ const BODY_OF_TYPE = {
   heartbeat: 'HeartbeatRequest',
   complete: 'CompleteRequest',
   fail: 'FailRequest',
+  call: 'CallRequest',
+  suspend: 'SuspendRequest',
 } as const
 
 /** Workers in other languages have other words for how a span ended, and a word must not cost a step its result. */
@@ -48,7 +52,7 @@ function readSpan(span: ReportedSpan): Span {
 
 /** A result that cannot be kept still ends its attempt, or the body would run again only to be refused again. */
 export function refusedItem(head: Head, refusal: ErrorBody): Item {
-  if (head.type !== 'fail') return { ...head, type: head.type, refusal }
+  if (head.type !== 'fail') return { ...head, refusal } as Item
   return { ...head, type: 'fail', error: { class: 'invalid_input', message: refusal.message }, refusal }
 }
 
@@ -59,7 +63,7 @@ export function toItem(
   flaws: Flaw[],
   depth: number,
 ): Item {
-  const { usage: given, spans }: Requests['HeartbeatRequest'] = body
+  const { usage: given, spans }: Requests['HeartbeatRequest'] = body as object
   const usage = given && !flaws.some(({ path }) => path[depth] === 'usage') ? readUsages(given, ['usage']) : undefined
   // What the body spent is charged even if its result is refused.
   if (flaws[0]) return { ...refusedItem(head, refusalOfFlaw(flaws[0]).body), usage } as Item
@@ -67,8 +71,11 @@ export function toItem(
 }
 
 function readItem(value: unknown, flaws: Flaw[]): Item {
-  const { lease_id, type, ...fields } = checkShape('ReportItemHead', value)
-  return toItem({ lease_id, type }, checkShape(BODY_OF_TYPE[type], fields), flaws, 2)
+  const { lease_id, type, step, ...fields } = checkShape('ReportItemHead', value)
+  if (type === 'call' && !step) throw refusalAt(['step'], 'is required in a call')
+  if (type === 'suspend' && step) throw refusalAt(['step'], 'has no place in a suspend')
+  if (step?.node) checkCodeNode(step.node)
+  return toItem({ lease_id, type, step }, checkShape(BODY_OF_TYPE[type], fields), flaws, 2)
 }
 
 export interface ReadItems {
@@ -103,12 +110,13 @@ function checked(item: Item): Item {
   try {
     if (item.type === 'complete')
       for (const field of ['output', 'state'] as const) checkValueSize(field, item[field] ?? null)
+    if (item.type === 'call') checkValueSize('input', item.input ?? null)
     if (item.type === 'heartbeat') checkValueSize('checkpoint', item.checkpoint ?? null)
     if (item.type === 'fail') checkValueSize('error.details', item.error.details ?? null)
     return redacted
   } catch (error) {
     if (!(error instanceof Refusal)) throw error
-    const withoutValues = { output: undefined, state: undefined, checkpoint: undefined }
+    const withoutValues = { output: undefined, state: undefined, checkpoint: undefined, input: undefined }
     const failure = item.type === 'fail' && { error: { ...item.error, details: undefined } }
     return { ...redacted, ...withoutValues, ...failure, refusal: error.body } as Item
   }

@@ -1,17 +1,16 @@
 import { Refusal } from '../../common/errors.ts'
-import type { ReportItemHead as Head } from '../../wire/generated.ts'
-import type { ReportAnswer } from '../../wire/steps.ts'
+import type { ReportAnswer, StepNews } from '../../wire/steps.ts'
 import type { Handler, Handlers } from '../http/route.ts'
 import { readItems, refusedItem, toItem } from './report-items.ts'
 import { report } from './reports.ts'
+import { readStepNews } from './step-news.ts'
+
+type SingleType = 'started' | 'heartbeat' | 'complete' | 'fail'
 
 /** A single-lease route is a report of one item. */
-function leaseHandler<Type extends Exclude<Head['type'], 'release'>>(
-  type: Type,
-  summary: string,
-): Handler<`${Type}Step`> {
+function leaseHandler<Type extends SingleType>(type: Type, summary: string): Handler<`${Type}Step`> {
   const isResult = type === 'complete' || type === 'fail'
-  const handler: Handler<`${Exclude<Head['type'], 'release'>}Step`> = {
+  const handler: Handler<`${SingleType}Step`> = {
     summary,
     access: ['worker'],
     limits: 'hides',
@@ -21,7 +20,7 @@ function leaseHandler<Type extends Exclude<Head['type'], 'release'>>(
     },
     async handle({ caller, params: { lease_id }, body, flaws }) {
       const { answers } = await report(caller, { items: [toItem({ lease_id, type }, body, flaws, 0)] })
-      const answer = answers[0] as ReportAnswer
+      const answer = answers[0] as Exclude<ReportAnswer, StepNews>
       if (!('error' in answer)) return answer
       const { error, message, ...details } = answer
       throw new Refusal(error, message, details)
@@ -43,6 +42,12 @@ export const reportHandlers = {
       const { answers, leases } = await report(caller, { ...body, items })
       return { answers: allAnswers(answers), leases }
     },
+  },
+  readStepNews: {
+    summary: "Read what has become of a body's steps from code, waiting up to wait_ms for something new",
+    access: ['worker'],
+    limits: 'hides',
+    handle: ({ caller, params, body }) => readStepNews(caller, params.lease_id, body),
   },
   startedStep: leaseHandler('started', "Say that a step's body is about to begin"),
   heartbeatStep: leaseHandler('heartbeat', 'Extend a lease, and save usage, spans or a checkpoint'),

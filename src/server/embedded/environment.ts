@@ -1,4 +1,5 @@
 /** What the SDK's executor needs in order to run bodies inside an object. */
+import type { StepwardEnv } from '../../sdk/context.ts'
 import type { JobSetting } from '../../sdk/execute/host.ts'
 import type { Runtime } from '../../sdk/runtime.ts'
 import type { Platform, WorkerCode } from '../platform/ports.ts'
@@ -30,9 +31,10 @@ export function jobSetting(platform: Platform, code: WorkerCode, invocation: Inv
   const env = { ...platform.env }
   envsOfBodies.add(env)
   return {
-    env,
+    env: env as StepwardEnv,
     process: platform.isolate,
     timeLimit: () => TIME_LIMIT,
+    hasRoom: () => invocation.room > 0,
     count: () => invocation.begin(),
     notify: platform.logFault,
     onStepFailure(failed) {

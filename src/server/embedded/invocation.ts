@@ -18,6 +18,8 @@ export class Invocation {
   readonly #platform: Platform
   readonly #onWait: () => void
   #begun = 0
+  /** Those of them that have not turned out only to compute. */
+  #mayCall = new Set<object>()
   #running = 0
   #waited = 0
   /** Goes up when the event loop has had a turn, which a body that only computes does not give it. */
@@ -32,10 +34,10 @@ export class Invocation {
 
   /** How many more bodies may begin now. */
   get room(): number {
-    return Math.max(0, Math.min(BODIES - this.#begun, BODIES_THAT_WAIT - this.#waited - this.#running))
+    return Math.max(0, Math.min(BODIES - this.#begun, BODIES_THAT_WAIT - this.#mayCall.size))
   }
 
-  /** How many of its bodies have waited for something outside themselves. */
+  /** How many of the object's bodies have waited for something outside themselves. */
   get waited(): number {
     return this.#waited
   }
@@ -47,7 +49,7 @@ export class Invocation {
   /** A new invocation has begun. */
   renew(): void {
     this.#begun = 0
-    this.#waited = 0
+    this.#mayCall = new Set()
   }
 
   begin(): CountedBody {
@@ -59,7 +61,7 @@ export class Invocation {
       this.#turn++
       if (this.#running > 0) this.#onWait()
     })
-    return {
+    const body: CountedBody = {
       excuses: (message) => {
         if (!OUT_OF_CALLS.test(message)) return false
         // The bodies before it have used up the calls, unless there were none.
@@ -69,7 +71,10 @@ export class Invocation {
       end: () => {
         this.#running--
         if (turn !== this.#turn) this.#waited++
+        else this.#mayCall.delete(body)
       },
     }
+    this.#mayCall.add(body)
+    return body
   }
 }

@@ -21,11 +21,12 @@ export class Condition {
     this.#platform = platform
   }
 
-  async until(holds: () => boolean, limitMs: number): Promise<void> {
-    if (limitMs <= 0 || holds()) return
+  async until(holds: () => boolean, limitMs: number, signal?: AbortSignal): Promise<void> {
+    if (limitMs <= 0 || holds() || signal?.aborted) return
     let check = (): void => {}
     const met = new Promise<void>((resolve) => {
       check = () => holds() && resolve()
+      signal?.addEventListener('abort', () => resolve())
     })
     this.#checks.add(check)
     await within(this.#platform, limitMs, met)

@@ -22,7 +22,7 @@ import type {
   TotalsReport,
 } from '../../engine/index.ts'
 import type { JournalPage, Run, RunDetail, Trace } from '../../wire/runs.ts'
-import type { ReportAnswer } from '../../wire/steps.ts'
+import type { NewsRequest, ReportAnswer, StepNews } from '../../wire/steps.ts'
 import type { Scoped } from '../platform/caller.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type MessageFormat, type Stub, stub } from '../platform/rpc.ts'
@@ -77,6 +77,7 @@ export interface RunCalls {
 
   start(request: Scoped & { start: Start; waitMs: number }): Promise<Run>
   exchange(request: Exchange): Promise<Exchanged>
+  stepNews(query: Scoped & NewsRequest & { leaseId: string }): Promise<{ news: StepNews; commit: number }>
   detail(query: Scoped & DetailQuery): RunDetail
   summary(scoped: Scoped): Run
   /** With `listed`, it answers only once the Catalog has the run. */

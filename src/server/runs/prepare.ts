@@ -55,6 +55,8 @@ async function pinOf(platform: Platform, project: string, node: SubworkflowNode)
   for (const { body } of tree.values()) {
     for (const step of nodesOf(body)) {
       compensates ||= compensationOf(step) !== undefined
+      // Its body may wait for any name.
+      floats ||= step.kind === 'agent'
       if (step.kind === 'wait_event') for (const event of eventsOf(step)) events.add(event)
     }
     for (const inner of subworkflowsOf(body)) {

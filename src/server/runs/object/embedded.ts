@@ -34,8 +34,9 @@ class EmbeddedSteps implements OwnSteps {
   #asking = false
   /** Set while nothing comes of asking. */
   #stuck: { since: number; until: number } | undefined
-  /** `Invocation.waited` as of the last wait for the disk. */
-  #confirmedAt: number | undefined
+  /** The last wait for the disk, and `Invocation.waited` as of then. */
+  #confirmation: { waited: number; done: Promise<void> } | undefined
+  readonly #awaitingRoom: (() => void)[] = []
   /** How many more bodies begin only once their lease is on disk, so that a crash is blamed on the right step. */
   #suspects = 0
 
@@ -44,7 +45,8 @@ class EmbeddedSteps implements OwnSteps {
     this.#session = session
     this.#code = code
     this.#invocation = new Invocation(platform, () => this.#toSpread() > 0 && this.#tick())
-    this.#jobs = new OwnJobs(session, jobSetting(platform, code, this.#invocation))
+    const setting = { ...jobSetting(platform, code, this.#invocation), hasRoom: () => this.#hasRoom() }
+    this.#jobs = new OwnJobs(session, setting, () => this.#confirmed())
     this.#runners = new Runners(platform, run.spec, (didWork) => this.#afterAsking(didWork))
     this.#served = code.stepsOf(run.spec.definitionId, run.plan)
   }
@@ -56,7 +58,8 @@ class EmbeddedSteps implements OwnSteps {
   newInvocation(isAlarm: boolean): void {
     if (!isAlarm && this.#jobs.size > 0) return
     this.#invocation.renew()
-    this.#confirmedAt = undefined
+    this.#confirmation = undefined
+    for (const goOn of this.#awaitingRoom.splice(0)) goOn()
   }
 
   afterCrash(): void {
@@ -88,6 +91,7 @@ class EmbeddedSteps implements OwnSteps {
 
   nextAt(now: number): number {
     if (this.#session.run.ended) return Infinity
+    if (this.#awaitingRoom.length > 0) return now
     const isBusy = this.#asking || this.#jobs.size > 0 || this.#runners.slots > 0
     const canBegin = !this.#asking && ((this.#freeSlots() > 0 && this.#unclaimed() > 0) || this.#toSpread() > 0)
     return Math.min(
@@ -134,22 +138,32 @@ class EmbeddedSteps implements OwnSteps {
     return { terms, max, maxBytes: MAX_BATCH_BYTES, servedBy: this.#served?.servedBy, inRun: true }
   }
 
+  #begin(leases: Lease[]): void {
+    for (const lease of leases) {
+      this.#jobs.begin(lease, expected(this.#served?.bodyFor(lease.step_id), `the body of ${lease.step_id}`))
+      this.#suspects--
+      this.#stuck = undefined
+    }
+  }
+
   /**
    * The output gate holds a body's calls until the rows before it are on disk, so bodies that only compute share a
    * commit. But one that kills the isolate would take its own lease with it, and repeat unseen for ever.
    */
-  #begin(leases: Lease[]): void {
-    if (leases.length === 0) return
+  #confirmed(): Promise<void> {
     const { waited } = this.#invocation
-    const confirms = this.#confirmedAt !== waited || this.#suspects > 0
-    this.#confirmedAt = waited
-    this.#suspects -= leases.length
-    this.#stuck = undefined
-    // A microtask later, the commit that is being made has been written.
-    const ready = Promise.resolve().then(() => (confirms ? this.#session.confirm() : undefined))
-    for (const lease of leases) {
-      this.#jobs.begin(lease, expected(this.#served?.bodyFor(lease.step_id), `the body of ${lease.step_id}`), ready)
+    if (this.#confirmation?.waited !== waited || this.#suspects > 0) {
+      // A microtask later, the commit that is being made has been written.
+      this.#confirmation = { waited, done: Promise.resolve().then(() => this.#session.confirm()) }
     }
+    return this.#confirmation.done
+  }
+
+  /** A body whose steps from code have used up the invocation stays alive, and goes on with the next. */
+  #hasRoom(): true | Promise<void> {
+    if (this.#invocation.room > 0 && !this.#session.lastCalledByObject) return true
+    if (this.#awaitingRoom.length === 0) queueMicrotask(() => this.#tick())
+    return new Promise((resolve) => this.#awaitingRoom.push(resolve))
   }
 
   /** `question` resolves to whether anything came of it. */

@@ -22,7 +22,8 @@ export async function tellChild(session: RunSession, { key, start, revision }: P
   }
   try {
     const { project, pins } = run.spec
-    const prepared = await prepareStart(platform, child.runId, project, child.definition, pins[child.node]?.version)
+    const version = child.version === 'latest' ? undefined : (child.version ?? pins[child.node]?.version)
+    const prepared = await prepareStart(platform, child.runId, project, child.definition, version)
     await runOf(platform, child.runId, definitionFormat(prepared.body)).startChild({
       ...prepared,
       ...childStartOf(run, child, control),
@@ -48,6 +49,7 @@ export async function tellParent({ run, platform }: RunSession): Promise<Receipt
  */
 export async function reportTotals(session: RunSession): Promise<boolean> {
   const passed: string[] = []
+  const { steps } = session.run.head
   let stopped = false
   for (let report = totalsReportOf(session.run); report; ) {
     const { next, stop } = await runOf(session.platform, report.runId).tally(report)
@@ -61,6 +63,7 @@ export async function reportTotals(session: RunSession): Promise<boolean> {
     passed.push(report.runId)
     report = next
   }
+  if (!stopped && session.run.attemptIndex.uncounted.size > 0) session.apply({ type: 'totals_counted', steps })
   return !stopped
 }
 

@@ -1,4 +1,5 @@
 /** The bodies that run inside the Run object, and their reports, which need no request. */
+import type { ErrorBody } from '../../../common/errors.ts'
 import { parseJson } from '../../../common/parse-json.ts'
 import { isLeaseLive } from '../../../engine/index.ts'
 import type { StepBody } from '../../../sdk/context.ts'
@@ -6,12 +7,16 @@ import type { JobHost, JobSetting, Message } from '../../../sdk/execute/host.ts'
 import { Job } from '../../../sdk/execute/job.ts'
 import { failureIfRefused, isResult, itemText } from '../../../sdk/execute/messages.ts'
 import type { Runtime } from '../../../sdk/runtime.ts'
-import type { Lease, ReportAnswer } from '../../../wire/steps.ts'
+import type { Lease, NewsRequest, ReportAnswer, StepNews } from '../../../wire/steps.ts'
 import { prepareItem, readItems } from '../../dispatch/report-items.ts'
 import { runtimeOf } from '../../embedded/environment.ts'
+import { awaitStepNews } from './leasing.ts'
 import type { RunSession } from './session.ts'
 
-const RESTARTING = { error: 'conflict', message: 'The run is restarting, so this lease is lost.' } as const
+const LEASE_LOST: ErrorBody = { error: 'conflict', message: 'The step has been stopped, or its run is restarting.' }
+
+/** What the engine gives shares its values with the run's memory, and a body may change them. */
+const copyOf = <Value>(value: Value): Value => JSON.parse(JSON.stringify(value))
 
 interface Unsent {
   lease: Lease
@@ -24,12 +29,15 @@ export class OwnJobs implements JobHost {
   readonly setting: JobSetting
   readonly stopping = false
   readonly #session: RunSession
+  /** Resolves when the next body, or step from code, may begin. */
+  readonly #confirmed: () => Promise<void>
   /** By lease id, those that hold a slot. */
   readonly #jobs = new Map<string, Job>()
   #unsent: Unsent[] = []
   #sending = false
 
-  constructor(session: RunSession, setting: JobSetting) {
+  constructor(session: RunSession, setting: JobSetting, confirmed: () => Promise<void>) {
+    this.#confirmed = confirmed
     this.#session = session
     this.setting = setting
     this.runtime = runtimeOf(session.platform)
@@ -39,12 +47,10 @@ export class OwnJobs implements JobHost {
     return this.#jobs.size
   }
 
-  /** The body begins once `ready` has resolved. */
-  begin(lease: Lease, body: StepBody, ready: Promise<void>): void {
-    // A copy, since the lease shares its values with the run's memory and the body may change them.
-    const job = new Job(JSON.parse(JSON.stringify(lease)), body, this)
+  begin(lease: Lease, body: StepBody): void {
+    const job = new Job(copyOf(lease), body, this)
     this.#jobs.set(lease.lease_id, job)
-    this.#session.platform.background(this.#run(job, ready))
+    this.#session.platform.background(this.#run(job, this.#confirmed()))
   }
 
   /** After each commit. A body hears at once that its lease has ended, and its slot is free whether or not it stops. */
@@ -63,6 +69,10 @@ export class OwnJobs implements JobHost {
   report(lease: Lease, message: Message, onAnswer: Unsent['onAnswer']): void {
     this.#unsent.push({ lease, message, onAnswer })
     if (!this.#sending) this.#session.platform.background(this.#sendAll())
+  }
+
+  listen({ lease_id }: Lease, request: NewsRequest, signal: AbortSignal): Promise<StepNews | ErrorBody> {
+    return awaitStepNews(this.#session, lease_id, request, signal).then(copyOf, () => LEASE_LOST)
   }
 
   async #run(job: Job, ready: Promise<void>): Promise<void> {
@@ -92,10 +102,10 @@ export class OwnJobs implements JobHost {
         return []
       })
       for (const [index, { message, onAnswer }] of batch.entries()) {
-        const answer = answers[index] ?? RESTARTING
-        // A body relies on `started` and on a checkpoint being on disk. What follows a result is held by the output gate.
-        if (isResult(message) || answer === RESTARTING) onAnswer(answer)
-        else void this.#session.confirm().then(() => onAnswer(answer))
+        const answer = answers[index] ?? LEASE_LOST
+        // A body relies on `started` and on a checkpoint being on disk.
+        if (answer === LEASE_LOST) onAnswer(answer)
+        else void (isResult(message) ? this.#confirmed() : this.#session.confirm()).then(() => onAnswer(answer))
       }
     }
     this.#sending = false
@@ -107,6 +117,6 @@ export class OwnJobs implements JobHost {
     const { items, allAnswers } = readItems(platform, (value as { items: unknown[] }).items, flaws)
     const prepared = await Promise.all(items.map((item) => prepareItem(platform, item)))
     if (this.#session.isRetired || this.#session.log.tombstone) return []
-    return allAnswers(this.#session.apply({ type: 'exchange', items: prepared }).answers)
+    return copyOf(allAnswers(this.#session.apply({ type: 'exchange', items: prepared }).answers))
   }
 }

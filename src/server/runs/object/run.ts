@@ -8,7 +8,7 @@ import { HOLD_OPEN_MS } from '../../platform/waiting.ts'
 import { journalTopic, noSuchRun, type RunCalls } from '../client.ts'
 import { beginErasure, lifetimeOf, listAsUnfinished } from './erasure.ts'
 import { readDetail, readEntries, readTrace } from './history.ts'
-import { exchange } from './leasing.ts'
+import { awaitStepNews, exchange } from './leasing.ts'
 import { isInScope, RunLoader } from './loader.ts'
 import { TICK } from './session.ts'
 
@@ -53,6 +53,12 @@ export class Run implements RunCalls, PlatformObject {
 
   exchange(request: Call<'exchange'>): Answer<'exchange'> {
     return exchange(this.#loader.visible(request), request)
+  }
+
+  async stepNews({ leaseId, wait_ms = 0, ...query }: Call<'stepNews'>): Answer<'stepNews'> {
+    const session = this.#loader.current(query)
+    const news = await awaitStepNews(session, leaseId, { ...query, wait_ms: this.#holdMs(wait_ms) })
+    return { news, commit: session.log.last }
   }
 
   detail(query: Call<'detail'>): Answer<'detail'> {

@@ -1,0 +1,50 @@
+/** What a retry does with the steps from code of a body that runs again under the same idempotency key. */
+import type { Step } from '../../definition/plan.ts'
+import type { Transition } from '../context.ts'
+import { bodyKeyOf, detachMade, positionOfMade, stepsIn } from '../state/made-steps.ts'
+import type { RunRecords } from '../state/run-records.ts'
+import type { CodeNode, MadeStep, MadeSteps } from '../state/types.ts'
+import { keptFor } from './kept.ts'
+
+/** Each step, and whether it is kept. A failure is kept if the body caught it and went on to another step. */
+export function* judgeMade(run: RunRecords, made: MadeSteps | undefined): Generator<[MadeStep, kept: boolean]> {
+  let answered = 0
+  for (const { follows } of stepsIn(run, made)) answered = Math.max(answered, follows)
+  let position = 0
+  for (const step of stepsIn(run, made)) {
+    const wentPast = position++ < answered || step.passed === true
+    yield [step, !made?.discarded && !step.stopped && (step.status === 'succeeded' || wentPast)]
+  }
+}
+
+/** As the body's step opens. */
+export function takeOverMade(tx: Transition, { key }: Step): void {
+  const { run } = tx
+  for (const [step, kept] of judgeMade(run, keptFor(run, key)?.made)) {
+    if (!kept) continue
+    const { name, kind, status, output, error } = step
+    run.made(key).push({ ...step, follows: 0, tookEvent: undefined, passed: status !== 'succeeded' || undefined })
+    const code = { id: name, kind, under: run.attempts.get(key)?.span ?? run.spec.span, follows: 0 } as CodeNode
+    const details = { attempt: 0, createdAt: tx.now, span: tx.randomHex(8), kept: true, code }
+    tx.journal.push({ ended: { key: `${key}/${name}`, status, output, error, ...details } })
+  }
+}
+
+/** The earlier child run of a step from code that is not kept. */
+export function earlierChildOf(run: RunRecords, key: string): string | undefined {
+  const made = keptFor(run, bodyKeyOf(key))?.made
+  if (!made || made.discarded) return undefined
+  for (const { name, lineage } of stepsIn(run, made)) if (key.endsWith(`/${name}`)) return lineage?.[0]
+  return undefined
+}
+
+/** As the body's step ends. What it inherited and never came to stays on its list, for the next retry to judge. */
+export function sealMade(run: RunRecords, bodyKey: string): MadeSteps | undefined {
+  const inherited = keptFor(run, bodyKey)?.made
+  for (const step of stepsIn(run, inherited)) {
+    if (positionOfMade(run, bodyKey, step.name) !== undefined) continue
+    const lineage = inherited?.discarded ? undefined : step.lineage
+    run.made(bodyKey).push({ ...step, follows: 0, stopped: true, lineage })
+  }
+  return detachMade(run, bodyKey)
+}

@@ -1,0 +1,37 @@
+import type { ErrorBody } from '../../../common/errors.ts'
+import type { Lease, StepNews } from '../../../wire/steps.ts'
+import type { JobHost } from '../host.ts'
+
+const WAIT_MS = 25_000
+
+/** Keeps at most one request for news open. */
+export class Listener {
+  readonly #host: JobHost
+  readonly #lease: Lease
+  readonly #onAnswer: (answer: StepNews | ErrorBody) => void
+  #open: AbortController | undefined
+
+  constructor(host: JobHost, lease: Lease, onAnswer: (answer: StepNews | ErrorBody) => void) {
+    this.#host = host
+    this.#lease = lease
+    this.#onAnswer = onAnswer
+  }
+
+  listen(after: number, unleased: () => string[]): void {
+    if (this.#open) return
+    const open = new AbortController()
+    this.#open = open
+    void this.#host
+      .listen(this.#lease, { after, unleased: unleased(), wait_ms: WAIT_MS }, open.signal)
+      .then((answer) => {
+        if (open.signal.aborted) return
+        this.#open = undefined
+        this.#onAnswer(answer)
+      })
+  }
+
+  stop(): void {
+    this.#open?.abort()
+    this.#open = undefined
+  }
+}

@@ -1,0 +1,28 @@
+import type { Lease } from '../../../wire/steps.ts'
+import type { Asked } from './call.ts'
+
+const NAME = /^[\w.:-]{1,128}$/
+
+/** What a body may not do with its steps. These are checked here too, because a step may begin before the engine hears of it. */
+export class StepRules {
+  /** The body has read its own idempotency key, outside every step. */
+  hasReadKey = false
+  readonly #names = new Set<string>()
+  #stepAfterKey: string | undefined
+
+  /** Says what is wrong with asking for this step now, if anything is. */
+  faultOf({ name, work }: Asked, { effect, step_key }: Lease): string | undefined {
+    if (typeof name !== 'string' || !NAME.test(name))
+      return `${JSON.stringify(name)} is not a step's name, which is 1 to 128 letters, digits, "_", "-", "." and ":"`
+    if (effect === 'at_most_once')
+      return `${step_key} is at_most_once, so it cannot begin again and may not make the step "${name}". Make that step at_most_once instead.`
+    if (this.#names.has(name))
+      return `the name "${name}" is used twice in ${step_key}. Steps are matched by name, so give each its own.`
+    this.#names.add(name)
+    if (!work || !this.hasReadKey) return undefined
+    if (this.#stepAfterKey !== undefined)
+      return `${step_key} read ctx.idempotencyKey before its steps "${this.#stepAfterKey}" and "${name}", which could then share it. Read the key inside each step.`
+    this.#stepAfterKey = name
+    return undefined
+  }
+}

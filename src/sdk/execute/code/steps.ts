@@ -1,0 +1,271 @@
+/** One pass of a body that makes steps from code: it begins them, hears how they end, and gives up the worker when idle. */
+import type { ErrorBody } from '../../../common/errors.ts'
+import type { CodeStepRef, Lease, StepNews } from '../../../wire/steps.ts'
+import type { CountedBody, JobHost, Message } from '../host.ts'
+import { isRefusal, RELEASE } from '../messages.ts'
+import { type Asked, Call } from './call.ts'
+import { EndedSteps } from './ended-steps.ts'
+import { Listener } from './listener.ts'
+import { StepAttempt, type StepChannel } from './step-attempt.ts'
+
+/** A wait of under a second is sat out, with some time for its answer to arrive. */
+const IDLE_MS = 1_200
+
+/** The job whose body makes the steps. */
+export interface BodyJob {
+  readonly lease: Lease
+  /** It has used so much of its time that a new step should have a fresh pass. */
+  readonly isLate: boolean
+  jobFor: StepChannel['jobFor']
+  abort(message: string): void
+  /** Sends what it has not yet reported. */
+  flush(): void
+  /** Ends the job although its body has not returned. With no `fault`, nothing more is reported. */
+  leave(fault?: string): void
+}
+
+export class CodeSteps implements StepChannel {
+  readonly host: JobHost
+  readonly lease: Lease
+  readonly jobFor: StepChannel['jobFor']
+  /** From when the body is offered back to the engine, unless that is refused. */
+  isSuspended = false
+  /** How many steps this pass has begun. */
+  begun = 0
+  readonly #body: BodyJob
+  readonly #ended: EndedSteps
+  readonly #listener: Listener
+  /** All that have not ended, by name. */
+  readonly #calls = new Map<string, Call>()
+  /** Those of them that are to be opened, or to have their next attempt. */
+  readonly #due = new Set<Call>()
+  /** Those that wait for the engine: a sleep, a wait, a child or a backoff. */
+  readonly #waiting = new Set<Call>()
+  readonly #running = new Map<Call, StepAttempt>()
+  readonly #unanswered = new Set<Promise<unknown>>()
+  /** Those whose lease has been asked for, and that already count toward their place's limits. */
+  readonly #counted = new Map<Call, CountedBody>()
+  #askFirst: boolean
+  #isOver = false
+  #awaitsRoom = false
+  #cancelIdleTimer: (() => void) | undefined
+
+  constructor(body: BodyJob, host: JobHost) {
+    const { lease } = body
+    this.host = host
+    this.lease = lease
+    this.jobFor = body.jobFor
+    this.#body = body
+    this.#askFirst = lease.ask_first === true
+    this.#ended = new EndedSteps(host.runtime, lease.steps?.total ?? 0, () => this.#advance())
+    this.#listener = new Listener(host, lease, (answer) => this.#hear(answer))
+  }
+
+  call(asked: Asked): Promise<unknown> {
+    const call = new Call(asked, this.#ended.answered, () => this.#advance())
+    if (this.#isOver) return call.result
+    const { name, node } = call
+    const open = this.lease.steps?.open ?? {}
+    const checkKind = (kind: string | undefined): boolean => {
+      if (kind !== node.kind)
+        this.#body.leave(
+          `"${name}" was a ${kind} when the run came here before, and is now a ${node.kind}. Give it a new name.`,
+        )
+      return kind === node.kind
+    }
+    call.isOpen = Object.hasOwn(open, name) && checkKind(open[name])
+    if (!this.#ended.ask(name, (ended) => !this.#isOver && checkKind(ended.kind) && call.answer(ended))) {
+      this.#calls.set(name, call)
+      this.#due.add(call)
+    }
+    this.#advance()
+    return call.result
+  }
+
+  heartbeat(): void {
+    for (const { job } of this.#running.values()) job.heartbeat()
+  }
+
+  abort(reason: Error): void {
+    this.#stop(reason.message)
+    for (const call of this.#calls.values()) call.reject(reason)
+  }
+
+  /** As the body ends. Resolves once the engine has all that was said of its steps. */
+  async end(): Promise<void> {
+    // A step that was never awaited is shown, as stopped.
+    for (const { leaseId, job } of this.#running.values()) if (!leaseId) job.heartbeat()
+    this.#stop('the body has ended')
+    while (this.#unanswered.size > 0) await Promise.all(this.#unanswered)
+  }
+
+  send(call: Call, message: Message, step: Partial<CodeStepRef>): Promise<StepNews | ErrorBody> {
+    const members = `${message.members},"step":${JSON.stringify({ name: call.name, after: this.#ended.read, ...step })}`
+    return this.#report({ type: message.type, members }, (answer) => {
+      if ('error' in answer) return
+      call.isOpen = true
+      // This opened a step that is running, so the lease is for that attempt.
+      if (message.type === 'heartbeat' && !step.lease_id) call.leaseId = answer.lease?.lease_id
+      else if (answer.lease && answer.lease.lease_id !== call.leaseId) this.#takeLease(call, answer.lease)
+      else if (this.#calls.has(call.name) && !this.#running.has(call)) this.#await(call)
+    })
+  }
+
+  #report(message: Message, onAnswer: (answer: StepNews | ErrorBody) => void): Promise<StepNews | ErrorBody> {
+    const answered = new Promise<StepNews | ErrorBody>((resolve) =>
+      this.host.report(this.lease, message, (answer) => resolve(answer as StepNews | ErrorBody)),
+    ).then((answer) => {
+      this.#unanswered.delete(answered)
+      onAnswer(answer)
+      // A refusal of what was sent is for its sender to deal with.
+      if ('error' in answer && isRefusal(answer)) this.#advance()
+      else this.#hear(answer)
+      return answer
+    })
+    this.#unanswered.add(answered)
+    return answered
+  }
+
+  #hear(answer: StepNews | ErrorBody): void {
+    if ('error' in answer) this.#body.abort(answer.message)
+    if ('error' in answer || this.#isOver) return
+    this.#askFirst = answer.ask_first === true
+    for (const name of this.#ended.take(answer)) {
+      const call = this.#calls.get(name)
+      if (!call) continue
+      this.#calls.delete(name)
+      this.#due.delete(call)
+      this.#waiting.delete(call)
+      this.#running.get(call)?.job.abort('the step has ended')
+    }
+    for (const name of answer.ready ?? []) {
+      const call = this.#calls.get(name)
+      if (call && this.#waiting.delete(call)) this.#due.add(call)
+    }
+    this.#advance()
+  }
+
+  /** Does whatever can be done now. It is called after every change. */
+  #advance(): void {
+    this.#cancelIdleTimer?.()
+    if (this.#isOver || this.isSuspended) return
+    const mustLeave = this.#ended.areAllRead && !this.#beginDue()
+    const isBusy = this.#running.size > 0 || this.#unanswered.size > 0 || this.#ended.isAnswering
+    if (mustLeave && !isBusy) {
+      this.#suspend(true)
+      return
+    }
+    const needsNews = this.#ended.areAllRead ? this.#waiting.size > 0 : this.#calls.size > 0
+    if (needsNews && this.#unanswered.size === 0) this.#listener.listen(this.#ended.read, () => this.#unleased())
+    if (isBusy || this.#due.size > 0 || !this.#awaitsAny()) return
+    this.#cancelIdleTimer = this.host.runtime.setTimer(() => this.#suspend(false), IDLE_MS)
+  }
+
+  /** False if the next step must begin in another pass. */
+  #beginDue(): boolean {
+    const { setting, stopping } = this.host
+    for (const call of this.#due) {
+      const room =
+        !call.work || (this.begun > 0 && (stopping || this.#body.isLate) ? false : (setting.hasRoom?.() ?? true))
+      if (room === false && this.begun > 0) return false
+      if (typeof room === 'object') return this.#awaitRoom(room)
+      this.#due.delete(call)
+      const { effect, step_timeout_ms } = call.node
+      const mayBeginUnasked =
+        !call.isOpen && !this.#askFirst && effect !== 'at_most_once' && step_timeout_ms === undefined
+      if (call.work && mayBeginUnasked) this.#begin(call, undefined, setting.count?.())
+      else if (call.work || !call.isOpen) void this.#open(call)
+      else this.#waiting.add(call)
+    }
+    return true
+  }
+
+  #awaitRoom(room: Promise<void>): true {
+    if (this.#awaitsRoom) return true
+    this.#awaitsRoom = true
+    void room.then(() => {
+      this.#awaitsRoom = false
+      this.#advance()
+    })
+    return true
+  }
+
+  async #open(call: Call): Promise<void> {
+    // Counted from now, or a thousand steps would all find room while their leases were on the way.
+    const counted = call.work && this.host.setting.count?.()
+    if (counted) this.#counted.set(call, counted)
+    const members = call.input === undefined ? '' : `,"input":${call.input}`
+    if (call.work) this.begun++
+    const answer = await this.send(call, { type: 'call', members }, { node: call.node, follows: call.follows })
+    if (this.#counted.delete(call)) counted?.end()
+    if ('error' in answer && isRefusal(answer)) this.#body.leave(`"${call.name}" was refused: ${answer.message}`)
+  }
+
+  #takeLease(call: Call, lease: Lease): void {
+    call.leaseId = lease.lease_id
+    if (this.#isOver) void this.send(call, RELEASE, { lease_id: lease.lease_id })
+    else {
+      const counted = this.#counted.get(call) ?? this.host.setting.count?.()
+      this.#counted.delete(call)
+      this.#begin(call, lease, counted)
+    }
+  }
+
+  #begin(call: Call, lease: Lease | undefined, counted: CountedBody | undefined): void {
+    const attempt = new StepAttempt(call, this, lease, counted)
+    const { signal } = attempt.job
+    if (!lease) this.begun++
+    this.#running.get(call)?.job.abort('the step has a newer attempt')
+    this.#waiting.delete(call)
+    this.#due.delete(call)
+    this.#running.set(call, attempt)
+    const forget = (): boolean => this.#running.get(call) === attempt && this.#running.delete(call)
+    // Its function may ignore the abort, and the engine says what comes next.
+    signal.addEventListener('abort', () => {
+      if (forget() && this.#calls.has(call.name)) this.#await(call)
+      queueMicrotask(() => this.#advance())
+    })
+    // Not inside the body's own call, which the step's function could otherwise interrupt.
+    const running = Promise.resolve().then(() => attempt.run(forget))
+    void running.then((answer) => {
+      if (answer && 'error' in answer && isRefusal(answer))
+        this.#body.leave(`"${call.name}" was refused: ${answer.message}`)
+      // The place that it ran in failed it. The lease lapses, and another pass makes the step again.
+      else if (!answer && !signal.aborted) this.#body.leave()
+    })
+  }
+
+  #await(call: Call): void {
+    this.#waiting.add(call)
+    // The request that is open does not name this step.
+    if (call.work) this.#listener.stop()
+  }
+
+  #suspend(again: boolean): void {
+    this.isSuspended = true
+    this.#listener.stop()
+    this.#body.flush()
+    const request = { after: this.#ended.read, unleased: this.#unleased(), again: again || undefined }
+    this.host.report(this.lease, { type: 'suspend', members: `,${JSON.stringify(request).slice(1, -1)}` }, (answer) => {
+      if ('next' in answer) return this.#body.leave()
+      this.isSuspended = false
+      this.#hear(answer as StepNews | ErrorBody)
+    })
+  }
+
+  #stop(reason: string): void {
+    this.#isOver = true
+    this.#cancelIdleTimer?.()
+    this.#listener.stop()
+    for (const { job } of this.#running.values()) job.abort(reason)
+  }
+
+  #unleased(): string[] {
+    return [...this.#waiting].flatMap(({ name, work }) => (work ? [name] : []))
+  }
+
+  #awaitsAny(): boolean {
+    for (const { isAwaited } of this.#waiting) if (isAwaited) return true
+    return false
+  }
+}
