@@ -2,18 +2,21 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, write
 import { tmpdir } from 'node:os'
 import { basename, join, resolve } from 'node:path'
 import { npm } from '../../bin/modern-node.js'
+import { newAdminKey } from '../local/data-dir.ts'
 import { MANIFEST, PACKAGE_ROOT } from '../local/package.ts'
+import { CONFIG_FILES } from '../local/wrangler-config.ts'
+import { DEV_VARS_FILE, wranglerDevKey } from './connection.ts'
 import { InputError } from './failure.ts'
 import { readOneValue } from './files/data.ts'
 import { print } from './terminal.ts'
 
-const TEMPLATES = ['workflows.ts', 'workflows.test.ts', 'engine.js', 'tsconfig.json']
-const IGNORED = ['node_modules/', '.stepward/', '.wrangler/', '.dev.vars']
+const TEMPLATES = ['workflows.ts', 'workflows.test.ts', 'engine.ts', 'tsconfig.json']
+const IGNORED = ['node_modules/', '.stepward/', '.wrangler/', DEV_VARS_FILE]
 
 const SCRIPTS = {
-  dev: 'stepward dev workflows.ts',
-  worker: 'stepward worker workflows.ts',
+  dev: 'stepward dev',
   test: 'node --import jiti/register --test workflows.test.ts',
+  typecheck: 'tsc',
   deploy: 'stepward deploy',
 }
 
@@ -26,9 +29,9 @@ interface ProjectManifest {
   devDependencies?: Record<string, string>
 }
 
-/** Overwrites nothing. An existing package.json and .gitignore gain only what they lack. */
+/** Overwrites nothing. An existing package.json, .gitignore and .dev.vars gain only what they lack. */
 export async function init(folder: string): Promise<void> {
-  const taken = [...TEMPLATES, 'wrangler.toml'].filter((file) => existsSync(join(folder, file)))
+  const taken = [...TEMPLATES, ...CONFIG_FILES].filter((file) => existsSync(join(folder, file)))
   if (taken.length > 0) {
     throw new InputError(`${resolve(folder)} already has ${taken.join(', ')}. Name a new folder: stepward init FOLDER`)
   }
@@ -37,17 +40,21 @@ export async function init(folder: string): Promise<void> {
   writeFileSync(join(folder, 'package.json'), `${JSON.stringify(manifest, null, 2)}\n`)
   for (const file of TEMPLATES) cpSync(join(PACKAGE_ROOT, 'templates', file), join(folder, file))
   writeFileSync(join(folder, 'wrangler.toml'), wranglerToml(name))
-  extendGitignore(join(folder, '.gitignore'))
+  addLines(join(folder, '.gitignore'), IGNORED)
+  // Wrangler never uploads this file, so the key opens only the engine on this machine.
+  if (!wranglerDevKey(folder)) addLines(join(folder, DEV_VARS_FILE), [`STEPWARD_ADMIN_KEY=${newAdminKey()}`], 0o600)
 
   print(`Created a project in ${resolve(folder)}. In that folder:`)
   print()
   print('  npm install')
   print('  npm test')
-  print('  npx stepward dev workflows.ts')
+  print('  npx stepward dev    # or: npx wrangler dev')
   print()
-  print('Then, in a second terminal:')
+  print('Then, in a second terminal, start an order and approve it:')
   print()
-  print(`  npx stepward run order --input '{"id": "A-1", "amount": 40}' --wait`)
+  print(`  npx stepward run order --input '{"id": "A-1", "amount": 400}'`)
+  print('  npx stepward publish approved A-1')
+  print('  npx stepward runs')
 }
 
 /** Cloudflare allows up to 63 lower-case letters, digits and inner dashes. */
@@ -65,8 +72,10 @@ async function manifestFor(folder: string, name: string): Promise<ProjectManifes
   const existing = (existsSync(path) ? await readOneValue(path) : {}) as ProjectManifest
   const ownScripts = Object.entries(existing.scripts ?? {}).filter(([, command]) => !PLACEHOLDER_TEST.test(command))
   const wanted = {
+    '@cloudflare/workers-types': MANIFEST.devDependencies['@cloudflare/workers-types'],
     '@types/node': MANIFEST.devDependencies['@types/node'],
     jiti: MANIFEST.dependencies.jiti,
+    typescript: MANIFEST.devDependencies.typescript,
     wrangler: MANIFEST.devDependencies.wrangler,
   }
   const declared = { ...existing.dependencies, ...existing.devDependencies }
@@ -99,12 +108,14 @@ function vendorPackage(folder: string): string {
 function wranglerToml(name: string): string {
   return readFileSync(join(PACKAGE_ROOT, 'wrangler.toml'), 'utf8')
     .replace(/^name = .*/m, `name = "${name}"`)
-    .replace(/^main = .*/m, 'main = "engine.js"')
+    .replace(/^main = .*/m, 'main = "engine.ts"')
     .replace(/^build = .*\r?\n/m, '')
+    .concat('\n[vars]\nCURRENCY = "usd"\n')
 }
 
-function extendGitignore(path: string): void {
+/** `mode` is for a file that does not exist yet. */
+function addLines(path: string, lines: string[], mode?: number): void {
   const text = existsSync(path) ? readFileSync(path, 'utf8') : ''
-  const missing = IGNORED.filter((pattern) => !text.split(/\r?\n/).includes(pattern))
-  writeFileSync(path, `${[text.trimEnd(), ...missing].filter(Boolean).join('\n')}\n`)
+  const missing = lines.filter((line) => !text.split(/\r?\n/).includes(line))
+  writeFileSync(path, `${[text.trimEnd(), ...missing].filter(Boolean).join('\n')}\n`, { mode })
 }

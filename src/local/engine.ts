@@ -1,21 +1,14 @@
-import type { ChildProcess } from 'node:child_process'
-import { subscribe } from 'node:diagnostics_channel'
 import { readFileSync } from 'node:fs'
-import { basename, join } from 'node:path'
+import { join } from 'node:path'
 import type { Miniflare, MiniflareOptions } from 'miniflare'
-import { endWithThisProcess } from '../../bin/child-lifetime.js'
 import type { DeployedKind } from '../server/platform/ports.ts'
 import { lockDataDir } from './lock.ts'
 import { PACKAGE_ROOT } from './package.ts'
 import { requireFor } from './tools.ts'
+import { alarmsFile, endRuntimesWithThisProcess, LOOPBACK } from './workerd.ts'
 
 /** The Worker's name in Miniflare, which its inspection methods ask for. */
 export const WORKER_NAME = 'stepward'
-
-/** Where workerd keeps the runs' alarms. It opens the file as it starts. */
-const ALARMS_FILE = `do/${WORKER_NAME}-Run/metadata.sqlite`
-
-const LOOPBACK = '127.0.0.1'
 
 /** What workerd says when an alarm is moved just as it fires. It then runs it at the new time, so this is no fault. */
 const ALARM_MOVED_NOTICE = 'SQLite alarm handler canceled with requestScheduledAlarm'
@@ -54,14 +47,6 @@ export interface Engine {
   stop(): Promise<void>
 }
 
-// Miniflare keeps its workerd to itself, and starts another after a crash, so each is met as Node makes it.
-subscribe('child_process', (message) => {
-  const { process: child } = message as { process: ChildProcess }
-  child.once('spawn', () => {
-    if (basename(child.spawnfile) === 'workerd') endWithThisProcess(child)
-  })
-})
-
 /**
  * Runs the built Worker in workerd, with its data on disk. It needs Node 22.19 or newer, and makes no outside call.
  * While it runs, Miniflare answers SIGINT and SIGTERM by stopping it and exiting the process.
@@ -69,7 +54,8 @@ subscribe('child_process', (message) => {
 export async function startEngine(options: EngineOptions): Promise<Engine> {
   const { Miniflare }: typeof import('miniflare') = requireFor('miniflare')('miniflare')
   const settings = miniflareOptions(options)
-  const unlock = await lockDataDir(options.dataDir, ALARMS_FILE)
+  const unlock = await lockDataDir(options.dataDir, alarmsFile(WORKER_NAME))
+  endRuntimesWithThisProcess()
   const miniflare = new Miniflare(settings)
   const stop = (): Promise<void> => miniflare.dispose().finally(unlock)
   try {

@@ -1,6 +1,7 @@
-import { readFileSync, statSync } from 'node:fs'
+import { cpSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { ROOT } from '../support/files.ts'
 import { makeProject } from './project.ts'
 
 const { cwd, write, stepward, spawn } = await makeProject()
@@ -66,4 +67,10 @@ test('Ctrl-C ends the engine and its worker, and commands then say how to start 
   const { code, stderr } = await stepward('runs')
   expect(code).toBe(6)
   expect(stderr).toContain('stepward dev')
+})
+
+test('where the Worker is the engine alone, dev has the same data with a file and without', async () => {
+  cpSync(join(ROOT, 'test/cli/released-project'), cwd, { recursive: true })
+  await spawn('dev --port 0').printed(/data +\.stepward\/data/)
+  expect((await stepward('runs')).stdout).toMatch(/greet v1 +succeeded/)
 })

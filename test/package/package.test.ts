@@ -67,23 +67,43 @@ test("a worker's install is small and has none of Cloudflare's tools", () => {
 test('a new project passes its own test, and its types resolve', async () => {
   expect(await succeed(project, 'npm', 'test')).toMatch(/pass 3/)
   const misuse = `import * as agent from 'stepward/agent'
-    import { Client } from 'stepward'
+    import { Client, type StepContext } from 'stepward'
     import { order } from './workflows.ts'
     // @ts-expect-error
     new Client().runs.start(order, { id: 1 })
     // @ts-expect-error
-    agent.absent()`
+    agent.absent()
+    export const currency = (ctx: StepContext): string => ctx.env.CURRENCY
+    // @ts-expect-error
+    export const absent = (ctx: StepContext) => ctx.env.ABSENT`
   writeFileSync(join(project, 'misuse.ts'), misuse)
-  await tool('.bin/tsc', '--typeRoots', join(ROOT, 'node_modules/@types'), '--skipLibCheck', 'false')
+  const typeRoots = ['--typeRoots', `${join(ROOT, 'node_modules/@types')},${join(ROOT, 'node_modules')}`]
+  await tool('.bin/tsc', ...typeRoots)
+  // Node's and Cloudflare's declarations overlap, so the package's own are checked beside Node's alone.
+  const forNode = { compilerOptions: { types: ['node'], skipLibCheck: false }, exclude: ['engine.ts'] }
+  writeFileSync(join(project, 'node.json'), JSON.stringify({ extends: './tsconfig.json', ...forNode }))
+  await tool('.bin/tsc', '-p', 'node.json', ...typeRoots)
 })
 
-test('npx stepward dev serves a worker and a run', { timeout: SLOW_MS }, async () => {
-  const dev = spawnTree('npx', ['--no', 'stepward', 'dev', '--port', '0'], { cwd: project, env })
+const stepward = (...args: string[]) => succeed(project, 'npx', '--no', 'stepward', ...args)
+
+test('wrangler dev alone takes an order through its approval, and lets in nobody without the key', async () => {
+  const args = [join(ROOT, 'node_modules/.bin/wrangler'), 'dev', '--port', '0', '--inspector-port', '0']
+  const offline = { WRANGLER_HIDE_BANNER: 'true', CLOUDFLARE_CF_FETCH_ENABLED: 'false' }
+  const dev = spawnTree(process.execPath, args, { cwd: project, env: { ...env, ...offline } })
   onTestFinished(() => dev.kill())
-  await dev.printed(/is listening on/)
-  const worker = spawnTree('npm', ['run', 'worker'], { cwd: project, env })
-  onTestFinished(() => worker.kill())
-  await worker.printed(/Serving order v1/)
-  const run = ['--no', 'stepward', 'run', 'order', '--input', '{"id": "A-1", "amount": 40}', '--wait']
-  expect(JSON.parse(await succeed(project, 'npx', ...run))).toEqual({ charged: 45 })
+  const [, url] = await dev.printed(/Ready on (http:\/\/localhost:\d+)/)
+  expect((await fetch(`${url}/v1/api/runs`, { method: 'POST', body: '{"definition_id": "order"}' })).status).toBe(401)
+  const runId = (await stepward('run', 'order', '--input', '{"id": "A-1", "amount": 400}', '--url', url)).trim()
+  await stepward('publish', 'approved', 'A-1', '--url', url)
+  await stepward('watch', runId, '--url', url)
+  expect(await stepward('show', runId, '--json', '--url', url)).toContain('"charged": 405')
+})
+
+test('npx stepward dev serves a module beside the engine', { timeout: SLOW_MS }, async () => {
+  const dev = spawnTree('npx', ['--no', 'stepward', 'dev', 'workflows.ts', '--port', '0'], { cwd: project, env })
+  onTestFinished(() => dev.kill())
+  await dev.printed(/Serving order v1/)
+  const output = await stepward('run', 'order', '--input', '{"id": "A-1", "amount": 40}', '--wait')
+  expect(JSON.parse(output)).toEqual({ charged: 45 })
 })

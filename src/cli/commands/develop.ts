@@ -1,6 +1,5 @@
-import { join } from 'node:path'
-import type { Command } from 'commander'
-import { DEFAULT_PORT, LOCAL_FOLDER } from '../connection.ts'
+import { type Command, Option } from 'commander'
+import { DEFAULT_DATA, DEFAULT_PORT } from '../connection.ts'
 import { commaList, wholeNumber } from './arguments.ts'
 import { projectOption, urlOption } from './remote.ts'
 
@@ -14,14 +13,19 @@ async function needingModernNode(action: () => Promise<void>): Promise<void> {
 export function addDevelopCommands(program: Command): void {
   program
     .command('init [folder]')
-    .description('create a project with a workflow, a test and a wrangler.toml')
+    .description('create a Worker with the engine, a workflow and a test')
     .action(async (folder = '.') => (await import('../init.ts')).init(folder))
 
   program
     .command('dev [file]')
-    .description("run the engine and the dashboard here, and a module's worker, reloaded on save")
-    .option('--port <port>', 'on 127.0.0.1; 0 takes any free one', wholeNumber(0, 65_535), DEFAULT_PORT)
-    .option('--data <folder>', 'where runs are kept', join(LOCAL_FOLDER, 'data'))
+    .description("run the project's Worker here, or else the engine and a module's worker; reloads on save")
+    .option('--port <port>', `on 127.0.0.1; 0 takes any free one (default: ${DEFAULT_PORT})`, wholeNumber(0, 65_535))
+    .option(
+      '--data <folder>',
+      `where runs are kept (default: .wrangler/state for a project's Worker, else ${DEFAULT_DATA})`,
+    )
+    .option('--config <file>', 'passed to wrangler')
+    .option('--env <name>', 'passed to wrangler')
     .addOption(projectOption())
     .action((file, options) => needingModernNode(async () => (await import('../dev.ts')).dev(file, options)))
 
@@ -37,8 +41,10 @@ export function addDevelopCommands(program: Command): void {
 
   program
     .command('deploy')
-    .description('deploy to Cloudflare, and make the admin secret the first time')
+    .description('deploy to Cloudflare, unless that would strand live runs; make the admin secret the first time')
     .option('--dry-run', 'build and check, but upload nothing')
+    .option('--force', 'deploy although live runs would be stranded, or the check for them fails')
+    .addOption(new Option('--url <url>', 'the deployed engine; its key comes from STEPWARD_KEY').env('STEPWARD_URL'))
     .option('--config <file>', 'passed to wrangler')
     .option('--env <name>', 'passed to wrangler')
     .option('--name <name>', 'passed to wrangler')

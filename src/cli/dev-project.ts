@@ -1,0 +1,71 @@
+import { dirname, join, relative, resolve } from 'node:path'
+import { watch } from 'chokidar'
+import { ADMIN_KEY_FILE, adminKeyFor } from '../local/data-dir.ts'
+import { lockDataDir } from '../local/lock.ts'
+import { type LoadedWorker, startProjectWorker } from '../local/project-worker.ts'
+import { alarmsFile } from '../local/workerd.ts'
+import type { WranglerConfig } from '../local/wrangler-config.ts'
+import { Client } from '../sdk/client/client.ts'
+import { messageOf } from '../sdk/errors.ts'
+import { DEFAULT_PORT, LOCAL_FOLDER, rememberLocalEngine } from './connection.ts'
+import {
+  type DevOptions,
+  explainStartError,
+  printListening,
+  settingsFromEnvironment,
+  sweepEachMinute,
+} from './dev-session.ts'
+import { releaseOf, showRelease } from './release.ts'
+import { note, printableLines, styled, warn } from './terminal.ts'
+
+const DASHBOARD_BESIDE_ROUTES = '/_stepward/'
+
+/** Runs the project's Worker as `wrangler dev` does, and on the same data, so that `wrangler d1 --local` reaches it. */
+export async function serveProject(config: WranglerConfig, options: DevOptions): Promise<void> {
+  const root = dirname(config.configPath ?? '.')
+  const port = options.port ?? config.dev.port ?? DEFAULT_PORT
+  const dataDir = options.data ?? relative('.', join(root, '.wrangler/state'))
+  await lockDataDir(dataDir, join('v3', alarmsFile(config.name ?? '')))
+  const spareKey = adminKeyFor(LOCAL_FOLDER)
+
+  let current: LoadedWorker | undefined
+  const client = ({ url, adminKey }: LoadedWorker): Client => new Client({ url, key: adminKey, retries: 3 })
+  let announced = ''
+
+  async function announce(loaded: LoadedWorker): Promise<void> {
+    const { url, adminKey } = loaded
+    current = loaded
+    rememberLocalEngine({ port: Number(new URL(url).port), key: process.env.STEPWARD_ADMIN_KEY ? undefined : adminKey })
+    const hasOwnRoutes = (await fetch(url + DASHBOARD_BESIDE_ROUTES, { method: 'HEAD' })).ok
+    const dashboardPath = hasOwnRoutes ? DASHBOARD_BESIDE_ROUTES : '/'
+    if (announced !== dashboardPath + adminKey) {
+      announced = dashboardPath + adminKey
+      const keySource = adminKey === spareKey ? join(LOCAL_FOLDER, ADMIN_KEY_FILE) : "the Worker's STEPWARD_ADMIN_KEY"
+      printListening({ url, dashboardPath, adminKey, keySource, dataDir })
+    }
+    const release = await releaseOf(client(loaded))
+    if (release) showRelease('Serving', release)
+  }
+
+  const worker = await startProjectWorker({
+    ...options,
+    adminKey: spareKey,
+    variables: settingsFromEnvironment(),
+    serve: { port, dataDir: resolve(dataDir) },
+    onLoad: (loaded) => void announce(loaded).catch((error) => current === loaded && warn(messageOf(error))),
+    onFailure(reason) {
+      if (reason) console.error(printableLines(reason))
+      note(styled('yellow', 'This code cannot run. Save a file to try again.'))
+    },
+  }).catch((error) => {
+    throw explainStartError(error, port)
+  })
+  sweepEachMinute(async () => current && client(current).sweep())
+
+  // Wrangler watches the code and its config, but not these.
+  const variableFiles = ['.dev.vars', '.env'].flatMap((name) => (options.env ? [name, `${name}.${options.env}`] : name))
+  watch(
+    variableFiles.map((name) => join(root, name)),
+    { ignoreInitial: true },
+  ).on('all', () => void worker.reload())
+}

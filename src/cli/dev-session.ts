@@ -1,0 +1,51 @@
+/** What `stepward dev` does alike for a project's Worker and for the engine alone. */
+import type { WranglerTarget } from '../local/wrangler-config.ts'
+import { messageOf } from '../sdk/errors.ts'
+import { InputError } from './failure.ts'
+import { note, print, styled } from './terminal.ts'
+
+/** As often as the Cron Trigger in wrangler.toml. */
+const SWEEP_INTERVAL_MS = 60_000
+
+/** These may lead to a deployed engine, which a `new Client()` in a local step must not find. */
+const CLIENT_SETTINGS = ['STEPWARD_URL', 'STEPWARD_KEY']
+
+export interface DevOptions extends WranglerTarget {
+  port?: number
+  data?: string
+  project?: string
+}
+
+export function settingsFromEnvironment(): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(process.env).flatMap(([name, value]) =>
+      name.startsWith('STEPWARD_') && !CLIENT_SETTINGS.includes(name) && value ? [[name, value]] : [],
+    ),
+  )
+}
+
+export function sweepEachMinute(sweep: () => Promise<unknown>): void {
+  setInterval(() => sweep().catch((error) => note(`The sweep failed: ${messageOf(error)}`)), SWEEP_INTERVAL_MS)
+}
+
+export function explainStartError(error: unknown, port: number): unknown {
+  if (!/address already in use/i.test(messageOf(error))) return error
+  return new InputError(`Port ${port} is in use. Stop what is listening there, or pass another --port.`)
+}
+
+interface Listening {
+  url: string
+  dashboardPath: string
+  adminKey: string
+  keySource: string
+  dataDir: string
+}
+
+export function printListening({ url, dashboardPath, adminKey, keySource, dataDir }: Listening): void {
+  // A key from the environment may guard more than this engine, so it is never printed.
+  const isOwnKey = !process.env.STEPWARD_ADMIN_KEY
+  print(styled('bold', 'Stepward'), ` is listening on ${url}`)
+  print(`  dashboard  ${url}${dashboardPath}${isOwnKey ? `#key=${encodeURIComponent(adminKey)}` : ''}`)
+  print(`  admin key  ${isOwnKey ? keySource : '$STEPWARD_ADMIN_KEY'}`)
+  print(`  data       ${dataDir}`)
+}

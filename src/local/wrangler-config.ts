@@ -1,0 +1,37 @@
+import { existsSync, readFileSync, realpathSync } from 'node:fs'
+import { join } from 'node:path'
+import { PACKAGE_ROOT } from './package.ts'
+import { requireFor } from './tools.ts'
+
+export const CONFIG_FILES = ['wrangler.json', 'wrangler.jsonc', 'wrangler.toml']
+
+/** The line by which a Worker is the engine and nothing else. */
+const EXPORTS_ENGINE_ALONE = /^\s*export\s*\{\s*default\s*,?\s*\}\s*from\s*['"]stepward\/server['"]/m
+
+/** Wrangler's flags of the same names. */
+export interface WranglerTarget {
+  config?: string
+  env?: string
+}
+
+export type WranglerConfig = import('wrangler').Unstable_Config
+
+export function loadWrangler(): typeof import('wrangler') {
+  return requireFor('wrangler')('wrangler')
+}
+
+export function readWranglerConfig({ config, env }: WranglerTarget): WranglerConfig {
+  return loadWrangler().unstable_readConfig({ config, env }, { hideWarnings: true })
+}
+
+/** Whether the Worker is the engine together with code of the project's own. */
+export function holdsOwnCode({ main, durable_objects }: WranglerConfig): boolean {
+  const classes = durable_objects.bindings.filter((binding) => !binding.script_name).map(({ name }) => name)
+  if (!main || !classes.includes('Run') || !classes.includes('Registry')) return false
+  // A custom build may not have made the file yet.
+  if (!existsSync(main)) return true
+  return (
+    realpathSync(main) !== join(PACKAGE_ROOT, 'dist/server.js') &&
+    !EXPORTS_ENGINE_ALONE.test(readFileSync(main, 'utf8'))
+  )
+}
