@@ -1,15 +1,16 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { buffer } from 'node:stream/consumers'
-import { afterAll, expect, test } from 'vitest'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { unstable_readConfig } from 'wrangler'
+import { deployedName } from '../../src/cloudflare/names.ts'
 import { COMPATIBILITY_DATE, OBJECT_KINDS } from '../../src/local/engine.ts'
 import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { ROOT } from '../support/files.ts'
 import { makeProject } from './project.ts'
 
-const { cwd, env, write, stepward } = await makeProject()
+const { cwd, env, write, stepward, succeed, json, spawn } = await makeProject()
 
 /** As much of Cloudflare's API as wrangler calls in a deploy, on loopback. */
 const account = { script: undefined as string | undefined, namespaces: [], secrets: [], crons: [] }
@@ -56,7 +57,7 @@ Object.assign(env, {
 
 test('wrangler.toml and the local engine agree with the server', () => {
   const config = unstable_readConfig({ config: join(ROOT, 'wrangler.toml') })
-  const kinds = Object.keys(OBJECT_CLASSES).sort()
+  const kinds = [...new Set(Object.keys(OBJECT_CLASSES).map((kind) => deployedName(kind, '')[0]))].sort()
   expect(OBJECT_KINDS.toSorted()).toEqual(kinds)
   expect(Object.keys(config.exports).sort()).toEqual(kinds)
   expect(config.durable_objects.bindings).toEqual(OBJECT_KINDS.map((name) => ({ name, class_name: name })))
@@ -71,7 +72,7 @@ test('init overwrites nothing', async () => {
 
 test('an admin key under [vars] is refused before anything is uploaded', async () => {
   const toml = readFileSync(join(cwd, 'shop/wrangler.toml'), 'utf8')
-  write('shop/plain.toml', `${toml}\n[vars]\nSTEPWARD_ADMIN_KEY = "in-plain-text"\n`)
+  write('shop/plain.toml', `${toml}STEPWARD_ADMIN_KEY = "in-plain-text"\n`)
   const { code, stderr } = await stepward('deploy --config shop/plain.toml')
   expect([code, account.script]).toEqual([2, undefined])
   expect(stderr).toContain('STEPWARD_ADMIN_KEY is under [vars]')
@@ -84,6 +85,9 @@ test('the first deploy makes the namespace and the admin secret, and the second 
   const key = readFileSync(join(cwd, '.stepward', saved), 'utf8').trim()
   expect(account.secrets).toEqual([{ name: 'STEPWARD_ADMIN_KEY', text: key, type: 'secret_text' }])
   expect(first.stdout + first.stderr).not.toContain(key)
+  expect(first.stderr).toContain("Live runs were not checked against the new code: the engine's URL is not known")
+  const localKey = readFileSync(join(cwd, 'shop/.dev.vars'), 'utf8').trim().split('=')[1]
+  expect([account.script.includes('wait_event'), account.script.includes(localKey)]).toEqual([true, false])
   expect(account.script).toContain('"namespace_id":"kv1"')
   expect(account.crons).toEqual([{ cron: '* * * * *' }])
 
@@ -97,4 +101,72 @@ test('in CI no admin key is made, since it would go with the machine', async () 
   const { code, stderr } = await stepward('deploy --config shop/wrangler.toml', { env: { CI: 'true' } })
   expect([code, account.secrets]).toEqual([2, []])
   expect(stderr).toContain('Set STEPWARD_ADMIN_KEY')
+})
+
+test('a project whose Worker is the engine alone deploys with no check', async () => {
+  cpSync(join(ROOT, 'test/cli/released-project'), join(cwd, 'released'), { recursive: true })
+  const { code, stderr } = await stepward('deploy --dry-run --config released/wrangler.toml')
+  expect([code, stderr]).toEqual([0, expect.not.stringContaining('Live runs')])
+})
+
+describe('with a live run', () => {
+  const read = (file) => readFileSync(join(cwd, file), 'utf8')
+  const deploy = (flags = '', variables = {}) =>
+    stepward(`deploy --config shop/wrangler.toml ${flags}`.trim(), { env: { ...deployed, ...variables } })
+  let deployed = {}
+  let runId = ''
+
+  // A copy of the project, served on this machine, stands in for the deployed Worker.
+  beforeAll(async () => {
+    account.secrets = [{ name: 'STEPWARD_ADMIN_KEY' }]
+    cpSync(join(cwd, 'shop'), join(cwd, 'live'), { recursive: true })
+    const live = spawn('dev --config live/wrangler.toml --port 0')
+    const [, url, key] = await live.printed(/dashboard +(\S+)\/#key=(\w+)/)
+    deployed = { STEPWARD_URL: url, STEPWARD_KEY: key }
+    runId = await succeed(['run', 'order', '--input', '{"id": "A-1", "amount": 400}'])
+    await vi.waitFor(async () => expect(await succeed('runs')).toContain(runId), 20_000)
+    write(
+      'shop/workflows.ts',
+      read('shop/workflows.ts').replace("'charge'", "'pay'").replace('steps.charge', 'steps.pay'),
+    )
+  })
+
+  test('code that would strand it is not uploaded, and the run is named', async () => {
+    const before = account.script
+    const { code, stderr } = await deploy()
+    expect([code, account.script === before]).toEqual([5, true])
+    expect(stderr).toMatch(new RegExp(`lacks charge[^]*${runId}[^]*--force`))
+    expect(await json('definitions')).toMatchObject([{ version: 1 }])
+  })
+
+  test('a wrong key stops the deploy, and so does a Worker that cannot start', async () => {
+    expect(await deploy('', { STEPWARD_KEY: 'wrong' })).toMatchObject({ code: 4 })
+    const engine = read('shop/engine.ts')
+    onTestFinished(() => write('shop/engine.ts', engine))
+    write('shop/engine.ts', `${engine}\nthrow new Error('at the top')`)
+    expect(await deploy()).toMatchObject({ code: 7, stderr: expect.stringContaining('at the top') })
+  })
+
+  test('an engine from before the check is named as the reason, and the deploy goes on', async () => {
+    const older = createServer((request, response) => {
+      const body = request.url === '/healthz' ? { ok: true } : { error: 'not_found', message: 'There is no route.' }
+      response.writeHead(body.ok ? 200 : 404).end(JSON.stringify(body))
+    })
+    await new Promise((listening) => older.listen(0, '127.0.0.1', listening))
+    onTestFinished(() => void older.close())
+    const { code, stderr } = await deploy(`--dry-run --url http://127.0.0.1:${older.address().port}`)
+    expect([code, stderr]).toEqual([0, expect.stringContaining('is older than this check')])
+  })
+
+  test('--force deploys, and shows the new release with its problems', async () => {
+    const schedules = "schedules: { nightly: { definitionId: 'order', cron: 'never' } }"
+    write('shop/engine.ts', read('shop/engine.ts').replace('[order]', `[order], ${schedules}`))
+    const before = account.script
+    const deploying = deploy('--force')
+    await expect.poll(() => account.script !== before, { timeout: 40_000 }).toBe(true)
+    for (const file of ['engine.ts', 'workflows.ts']) write(`live/${file}`, read(`shop/${file}`))
+    const { code, stdout, stderr } = await deploying
+    expect([code, stdout]).toEqual([0, expect.stringContaining('Published order v2')])
+    expect(stderr).toContain('The schedule "nightly" was not published')
+  })
 })

@@ -1,17 +1,37 @@
 /** Telling whoever publishes which runs, live or to come, the code that they publish cannot serve. */
 import { servedBy } from '../../definition/code-versions.ts'
-import { isWork, Plan } from '../../definition/plan.ts'
+import { isWork, Plan, type Position } from '../../definition/plan.ts'
 import type { PublishedDefinition, Run, StoredDefinition, StrandedRuns } from '../../wire/runs.ts'
 import { searchCatalog } from '../catalog/client.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Platform } from '../platform/ports.ts'
 
-const RUNS_EXAMINED = 5_000
-const RUNS_NAMED = 20
+export const RUNS_EXAMINED = 5_000
+export const RUNS_NAMED = 20
 
 export interface JustPublished extends PublishedDefinition {
   /** The version that new runs get. A Registry on older code does not say. */
   current?: number
+}
+
+export interface VersionPlan {
+  version: number
+  plan: Plan
+}
+
+/** The steps of a version that none of the code can serve. `code` has the newest first. */
+export function unservedSteps({ version, plan }: VersionPlan, code: VersionPlan[]): Position[] {
+  if (code.some((own) => own.version === version)) return []
+  const served = servedBy(
+    plan,
+    code.filter((own) => own.version > version),
+  )
+  return plan.positions().filter((step) => isWork(step) && !served.has(step.node.id))
+}
+
+/** A compensation can be needed wherever the cursor is. So can `on_failure`, whose `top` is past every step. */
+export function stepsAhead({ cursor }: Run, steps: Position[]): Position[] {
+  return steps.filter(({ top, isCompensation }) => isCompensation || top >= cursor.index)
 }
 
 /** Versions that are published together count as one worker's code. The newest of each definition gets the warning. */
@@ -57,26 +77,20 @@ async function findStranded(
   const codePlans = await mapInParallel(code, async (version) => ({ version, plan: await planOf(version) }))
   for (const version of new Set([current, ...runs.map((run) => run.definition_version)])) {
     if (code.includes(version)) continue
-    const plan = await planOf(version)
-    const newer = codePlans.filter((own) => own.version > version)
-    const served = servedBy(plan, newer)
-    const unserved = plan.positions().filter((step) => isWork(step) && !served.has(step.node.id))
-    // A compensation can be needed wherever the cursor is. So can `on_failure`, whose `top` is past every step.
-    const ahead = ({ cursor }: Run) =>
-      unserved.filter(({ top, isCompensation }) => isCompensation || top >= cursor.index)
+    const unserved = unservedSteps({ version, plan: await planOf(version) }, codePlans)
+    const ahead = (run: Run): Position[] => stepsAhead(run, unserved)
     const stuck = runs.filter((run) => run.definition_version === version && ahead(run).length > 0)
     const strandsNewRuns = version === current && unserved.length > 0
     if (stuck.length === 0 && !strandsNewRuns) continue
     const steps = strandsNewRuns ? unserved : ahead(stuck.reduce((a, b) => (b.cursor.index < a.cursor.index ? b : a)))
     const step_ids = steps.map(({ node }) => node.id)
     const run_ids = stuck.slice(0, RUNS_NAMED).map(({ run_id }) => run_id)
-    const [cause, otherFix] =
-      newer.length > 0
-        ? [
-            `version ${code[0]} lacks ${step_ids.join(', ')}, gives it another input or makes it at_most_once`,
-            'keep each such step and set accepts_older_input on it',
-          ]
-        : [`this code, at version ${code[0]}, is older`, 'cancel them']
+    const [cause, otherFix] = code.some((own) => own > version)
+      ? [
+          `version ${code[0]} lacks ${step_ids.join(', ')}, gives it another input or makes it at_most_once`,
+          'keep each such step and set accepts_older_input on it',
+        ]
+      : [`this code, at version ${code[0]}, is older`, 'cancel them']
     const count = `${hasMoreRuns ? 'At least ' : ''}${stuck.length} live ${stuck.length === 1 ? 'run' : 'runs'}`
     const message = [
       stuck.length > 0 &&

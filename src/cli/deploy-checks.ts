@@ -1,0 +1,102 @@
+/** What `stepward deploy` asks the deployed engine before and after wrangler has done its part. */
+import { setTimeout } from 'node:timers/promises'
+import { isDeepStrictEqual } from 'node:util'
+import { newAdminKey } from '../local/data-dir.ts'
+import { type LoadedWorker, startProjectWorker } from '../local/project-worker.ts'
+import type { WranglerTarget } from '../local/wrangler-config.ts'
+import { Client } from '../sdk/client/client.ts'
+import { messageOf } from '../sdk/errors.ts'
+import type { ReleaseCode } from '../wire/operations.ts'
+import { DEFAULT_POOL } from '../wire/steps.ts'
+import { EXIT } from './failure.ts'
+import { checkCode, codeOf, releaseOf, showRelease } from './release.ts'
+import { reportError } from './report-error.ts'
+import { note, warn } from './terminal.ts'
+import { warnOfStranded } from './views/warnings.ts'
+
+/** A new version, and a new secret, take some seconds to reach all of Cloudflare's machines. */
+const SPREAD_MS = 20_000
+const ASK_AGAIN_MS = 1_000
+
+const NO_CODE: ReleaseCode = { project: 'default', pools: [DEFAULT_POOL], workflows: [] }
+
+export interface Deployment {
+  url?: string
+  key?: string
+}
+
+export interface Checked {
+  /** What the command ends with if it stops here. Nothing speaks against the deploy when this is missing. */
+  exitCode?: number
+  /** The new code, if it was read. */
+  code?: ReleaseCode
+}
+
+const clientOf = (url: string, key: string): Client => new Client({ url, key, retries: 2 })
+
+/** Needs no key, and publishes the release like any other request. */
+function answers(url: string): Promise<boolean> {
+  const health = clientOf(url, 'none')['~internals'].connection.call('health', {})
+  return health.then(({ ok }) => ok === true).catch(() => false)
+}
+
+function notChecked(reason: string): Checked {
+  warn(`Live runs were not checked against the new code: ${reason}`)
+  return {}
+}
+
+export async function checkLiveRuns({ url, key }: Deployment, target: WranglerTarget): Promise<Checked> {
+  if (!url)
+    return notChecked(
+      "the engine's URL is not known. Unless this is the first deploy, set STEPWARD_URL and STEPWARD_KEY.",
+    )
+  if (!(await answers(url))) return notChecked(`no engine answers at ${url}, as before a first deploy.`)
+  if (!key) return notChecked(`there is no key for ${url}. Set STEPWARD_KEY.`)
+  try {
+    const code = await readNewCode(target)
+    const check = await checkCode(clientOf(url, key), code)
+    if (!check) return { ...notChecked(`the engine at ${url} is older than this check.`), code }
+    for (const { runs } of check.stranded) warnOfStranded(runs)
+    if (check.has_more) warn('There are too many live runs to check them all. The oldest were left out.')
+    if (check.stranded.length > 0) return { exitCode: EXIT.conflict, code }
+    if (!check.has_more) note(`The new code strands no live run at ${url}.`)
+    return { code }
+  } catch (error) {
+    notChecked('the check failed.')
+    return { exitCode: reportError(error, false) }
+  }
+}
+
+/** Only the running Worker knows what `createEngine` was given. */
+async function readNewCode({ config, env }: WranglerTarget): Promise<ReleaseCode> {
+  const { promise: loaded, resolve, reject } = Promise.withResolvers<LoadedWorker>()
+  const onFailure = (reason?: string): void => reject(new Error(`The Worker does not start on this machine. ${reason}`))
+  const starting = startProjectWorker({ config, env, adminKey: newAdminKey(), onLoad: resolve, onFailure })
+  try {
+    const [{ url, adminKey }] = await Promise.all([loaded, starting])
+    return (await codeOf(clientOf(url, adminKey))) ?? NO_CODE
+  } finally {
+    await (await starting).stop()
+  }
+}
+
+/** The deploy has happened, so nothing here fails the command. `code` tells the new Worker from the old one. */
+export async function publishRelease({ url, key }: Deployment, code: ReleaseCode | undefined): Promise<void> {
+  const later = 'The release is published by the first request, or within a minute.'
+  if (!url) return note(later)
+  if (!key) {
+    await answers(url)
+    return note(`${later} To see it and its problems here, set STEPWARD_KEY.`)
+  }
+  const client = clientOf(url, key)
+  for (const deadline = Date.now() + SPREAD_MS; ; await setTimeout(ASK_AGAIN_MS)) {
+    try {
+      if (code && !isDeepStrictEqual((await codeOf(client)) ?? NO_CODE, code))
+        throw new Error('it still has other code')
+      const release = await releaseOf(client)
+      return release && showRelease('Published', release)
+    } catch (error) {
+      if (Date.now() > deadline) return warn(`The release could not be read from ${url}: ${messageOf(error)}`)
+    }
+  }
+}
