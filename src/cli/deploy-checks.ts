@@ -18,6 +18,8 @@ import { warnOfStranded } from './views/warnings.ts'
 const SPREAD_MS = 20_000
 const ASK_AGAIN_MS = 1_000
 
+const HEALTH_TIMEOUT_MS = 10_000
+
 const NO_CODE: ReleaseCode = { project: 'default', pools: [DEFAULT_POOL], workflows: [] }
 
 export interface Deployment {
@@ -36,7 +38,9 @@ const clientOf = (url: string, key: string): Client => new Client({ url, key, re
 
 /** Needs no key, and publishes the release like any other request. */
 function answers(url: string): Promise<boolean> {
-  const health = clientOf(url, 'none')['~internals'].connection.call('health', {})
+  const health = clientOf(url, 'none')['~internals'].connection.call('health', {
+    signal: AbortSignal.timeout(HEALTH_TIMEOUT_MS),
+  })
   return health.then(({ ok }) => ok === true).catch(() => false)
 }
 
@@ -70,7 +74,8 @@ export async function checkLiveRuns({ url, key }: Deployment, target: WranglerTa
 /** Only the running Worker knows what `createEngine` was given. */
 async function readNewCode({ config, env }: WranglerTarget): Promise<ReleaseCode> {
   const { promise: loaded, resolve, reject } = Promise.withResolvers<LoadedWorker>()
-  const onFailure = (reason?: string): void => reject(new Error(`The Worker does not start on this machine. ${reason}`))
+  const onFailure = (reason?: string): void =>
+    reject(new Error(`The Worker does not start on this machine. ${reason?.replace(/\s+/g, ' ')}`))
   const starting = startProjectWorker({ config, env, adminKey: newAdminKey(), onLoad: resolve, onFailure })
   try {
     const [{ url, adminKey }] = await Promise.all([loaded, starting])

@@ -67,5 +67,7 @@ export async function serveProject(config: WranglerConfig, options: DevOptions):
   watch(
     variableFiles.map((name) => join(root, name)),
     { ignoreInitial: true },
-  ).on('all', () => void worker.reload())
+  )
+    .on('all', () => void worker.reload())
+    .on('error', (error) => note(`Saved variables may go unnoticed: ${messageOf(error)}`))
 }

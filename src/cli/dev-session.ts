@@ -28,8 +28,9 @@ export function sweepEachMinute(sweep: () => Promise<unknown>): void {
   setInterval(() => sweep().catch((error) => note(`The sweep failed: ${messageOf(error)}`)), SWEEP_INTERVAL_MS)
 }
 
-export function explainStartError(error: unknown, port: number): unknown {
-  if (!/address already in use/i.test(messageOf(error))) return error
+export function explainStartError(error: unknown, port: number): Error {
+  // A build's message has several lines.
+  if (!/address already in use/i.test(messageOf(error))) return new Error(messageOf(error).replace(/\s+/g, ' '))
   return new InputError(`Port ${port} is in use. Stop what is listening there, or pass another --port.`)
 }
 

@@ -5,8 +5,9 @@ import { requireFor } from './tools.ts'
 
 export const CONFIG_FILES = ['wrangler.json', 'wrangler.jsonc', 'wrangler.toml']
 
-/** The line by which a Worker is the engine and nothing else. */
-const EXPORTS_ENGINE_ALONE = /^\s*export\s*\{\s*default\s*,?\s*\}\s*from\s*['"]stepward\/server['"]/m
+/** The package's default export is the engine with no workflows in it. This finds a line that imports or re-exports it. */
+const USES_ENGINE_ALONE =
+  /^\s*(export\s*\{[^}]*\bdefault\b[^}]*\}|import\s+(?!type\b)\w[^'"]*)\s*from\s*['"]stepward\/server['"]/m
 
 /** Wrangler's flags of the same names. */
 export interface WranglerTarget {
@@ -28,10 +29,8 @@ export function readWranglerConfig({ config, env }: WranglerTarget): WranglerCon
 export function holdsOwnCode({ main, durable_objects }: WranglerConfig): boolean {
   const classes = durable_objects.bindings.filter((binding) => !binding.script_name).map(({ name }) => name)
   if (!main || !classes.includes('Run') || !classes.includes('Registry')) return false
+  const isBuilt = existsSync(main)
+  if ((isBuilt ? realpathSync(main) : main) === join(PACKAGE_ROOT, 'dist/server.js')) return false
   // A custom build may not have made the file yet.
-  if (!existsSync(main)) return true
-  return (
-    realpathSync(main) !== join(PACKAGE_ROOT, 'dist/server.js') &&
-    !EXPORTS_ENGINE_ALONE.test(readFileSync(main, 'utf8'))
-  )
+  return !isBuilt || !USES_ENGINE_ALONE.test(readFileSync(main, 'utf8'))
 }

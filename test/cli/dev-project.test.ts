@@ -1,7 +1,9 @@
 import { readFileSync, rmSync, statSync } from 'node:fs'
+import { createServer } from 'node:http'
 import { join } from 'node:path'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test } from 'vitest'
 import { experimental_readRawConfig } from 'wrangler'
+import { startProjectWorker } from '../../src/local/project-worker.ts'
 import { makeProject } from './project.ts'
 
 const { cwd, env, write, stepward, succeed, json, spawn } = await makeProject()
@@ -82,4 +84,21 @@ test('a run outlives kill -9, a lost .dev.vars and a start that fails', async ()
   await succeed('publish approved A-1')
   await succeed(`watch ${waiting}`)
   expect(JSON.stringify(await json(`show ${waiting}`))).toContain('"output":{"charged":405}')
+})
+
+test('a Worker that is started only to be read can call nothing', async () => {
+  let calls = 0
+  const outside = createServer((_, response) => response.end(`call ${++calls}`))
+  await new Promise((listening) => outside.listen(0, '127.0.0.1', listening))
+  onTestFinished(() => void outside.close())
+  const callOut = `fetch: () => fetch('http://127.0.0.1:${outside.address().port}')`
+  await save('engine.ts', engineWith(callOut), /Serving/)
+  const [, served] = await dev.printed(/listening on (\S+)/)
+  expect(await (await fetch(served)).text()).toBe('call 1')
+
+  const { promise, resolve, reject } = Promise.withResolvers()
+  const options = { config: join(cwd, 'wrangler.jsonc'), adminKey: 'key', onLoad: resolve, onFailure: reject }
+  const worker = await startProjectWorker(options)
+  onTestFinished(() => worker.stop())
+  expect([(await fetch((await promise).url)).status, calls]).toEqual([500, 1])
 })

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { workflow } from '../../src/sdk/index.ts'
+import { RUNS_EXAMINED } from '../../src/server/definitions/stranded.ts'
 import { DeployedCode } from '../../src/server/embedded/deployed-code.ts'
 import { refusal } from '../runs/driver.ts'
 import { engineWith } from './engine.ts'
@@ -104,4 +105,13 @@ test('the deployed code is described in the form that is checked, and a check wr
   const { engine, check } = await withLiveRun([order()])
   expect(await engine.get('/release/code')).toEqual(codeOf([order()]))
   expect((await engine.costOf(() => check([waiting(), label('new')]))).rowsWritten).toBe(0)
+})
+
+test('an old run is found behind more newer ones than one search gives', async () => {
+  const many = workflow({ id: 'many' }).sleep('pause', { ms: 10 * MINUTE })
+  const { engine, run_id, check } = await withLiveRun([order(), many])
+  const runs = Array(100).fill({ definition_id: 'many' })
+  for (let started = 0; started < RUNS_EXAMINED; started += runs.length) await engine.post('/runs/batch', { runs })
+  await engine.advance(MINUTE)
+  expect(await check([many])).toMatchObject([{ runs: { run_ids: [run_id] } }])
 })
