@@ -20,7 +20,12 @@ export async function work(file: string, options: WorkOptions): Promise<void> {
   const { workflows, definitions } = await loadWorkflows(file)
   definitions.forEach(checkDefinition)
   const onError = (error: Error): void => warn(error.message)
-  const worker = new Worker(client, { concurrency: options.concurrency, pools: options.pools, onError })
+  const worker = new Worker(client, {
+    concurrency: options.concurrency,
+    pools: options.pools,
+    env: process.env,
+    onError,
+  })
   const serving = worker.register(...workflows).serve()
 
   let stoppingSince: number | undefined

@@ -1,4 +1,5 @@
 import { ROUTE_TABLE, type RouteName } from '../wire/routes.ts'
+import { releaseCheckHandlers } from './definitions/release-routes.ts'
 import { definitionHandlers } from './definitions/routes.ts'
 import { claimHandlers } from './dispatch/claim-routes.ts'
 import { reportHandlers } from './dispatch/report-routes.ts'
@@ -16,6 +17,7 @@ import { sweepHandlers } from './sweep/routes.ts'
 
 const HANDLERS: Handlers = {
   ...definitionHandlers,
+  ...releaseCheckHandlers,
   ...releaseHandlers,
   ...runHandlers,
   ...eventHandlers,

@@ -251,6 +251,27 @@ export type EmptyRequest = {
 
 export type DefinitionRequest = DefinitionDocument
 
+/**
+ * The workflows that are given to createEngine.
+ */
+export type ReleaseCode = {
+  project?: Project
+  /**
+   * @maxItems 100
+   */
+  pools: Id[]
+  /**
+   * @maxItems 1000
+   */
+  workflows: {
+    definition: DefinitionRequest
+    /**
+     * The steps whose bodies the code does not have.
+     */
+    remote_steps: string[]
+  }[]
+}
+
 export type CurrentRequest = {
   project?: Project
   version: Version
@@ -765,6 +786,7 @@ export type Requests = {
   JournalQuery: JournalQuery
   EmptyRequest: EmptyRequest
   DefinitionRequest: DefinitionRequest
+  ReleaseCode: ReleaseCode
   CurrentRequest: CurrentRequest
   StartRequest: StartRequest
   StartBatch: StartBatch
@@ -835,6 +857,19 @@ export type StrandedRuns = {
    * The cause and the fix.
    */
   message: string
+}
+
+export type DeployedReleaseCode = ReleaseCode
+
+export type ReleaseCheck = {
+  stranded: {
+    definition_id: string
+    runs: StrandedRuns
+  }[]
+  /**
+   * There were more live runs than could be looked at.
+   */
+  has_more: boolean
 }
 
 export type PublishedDefinition = {
@@ -1534,6 +1569,8 @@ export type Answers = {
   Deleted: Deleted
   OpenApi: OpenApi
   StrandedRuns: StrandedRuns
+  DeployedReleaseCode: DeployedReleaseCode
+  ReleaseCheck: ReleaseCheck
   PublishedDefinition: PublishedDefinition
   StoredDefinition: StoredDefinition
   CurrentDefinition: CurrentDefinition

@@ -12,6 +12,8 @@ export type {
   KeyScope,
   ProjectSettings,
   Release,
+  ReleaseCheck,
+  ReleaseCode,
   Schedule,
   ScheduleRequest,
   StartBatch,

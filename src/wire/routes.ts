@@ -37,6 +37,8 @@ export const ROUTE_TABLE = {
     answer: 'CurrentDefinition',
   },
   getRelease: { method: 'GET', path: '/release', answer: 'Release' },
+  getReleaseCode: { method: 'GET', path: '/release/code', answer: 'DeployedReleaseCode' },
+  checkRelease: { method: 'POST', path: '/release/check', body: 'ReleaseCode', answer: 'ReleaseCheck' },
 
   startRun: { method: 'POST', path: '/runs', query: 'WaitQuery', body: 'StartRequest', answer: 'Run' },
   listRuns: { method: 'GET', path: '/runs', query: 'RunsQuery', answer: 'RunList' },

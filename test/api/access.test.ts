@@ -15,6 +15,7 @@ const TABLE = [
   ['GET /definitions?project=shop', ['read']],
   ['GET /definitions/:definition_id?project=shop', ['read']],
   ['PUT /definitions/:definition_id/current?project=shop', ['write'], { version: 1 }],
+  ['POST /release/check', ['read'], { ...named, pools: ['default'], workflows: [] }],
   ['POST /runs', ['execute'], { ...named, definition_id: 'job' }],
   ['GET /runs?project=shop', ['read']],
   ['GET /runs/:run_id', ['read']],

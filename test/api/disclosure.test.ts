@@ -61,6 +61,7 @@ const TABLE = [
   ['listDefinitions', '/definitions', undefined, 200, READ],
   ['getDefinition', '/definitions/theirs', undefined, 403, READ],
   ['setCurrentVersion', '/definitions/theirs/current', { version: 1 }, 403, []],
+  ['checkRelease', '/release/check', { pools: ['default'], workflows: [] }, 403, READ],
   ['startRun', '/runs', repeat, 403, ['idempotency', 'input', 'output']],
   ['startRun', '/runs', { ...repeat, input: { order: 'a guess' } }, 403, [], 409],
   ['startRuns', '/runs/batch', { runs: [repeat, null] }, 200, ['idempotency', 'input', 'output']],

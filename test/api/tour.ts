@@ -20,6 +20,7 @@ export async function tour(call) {
   await get('/openapi.json')
   await post('/definitions', waiting('order'))
   await post('/workers/register', { worker_id: 'w', definitions: [task('job')] })
+  await post('/release/check', { pools: ['default'], workflows: [{ definition: task('job'), remote_steps: [] }] })
   await get('/definitions?id=job&current=true')
   await get('/definitions/job?version=1')
   await put('/definitions/job/current', { version: 1 })

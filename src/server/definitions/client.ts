@@ -152,11 +152,20 @@ function toPublication(project: string, { id, version, description, body }: Defi
   return { project, id, version, description, body, digest: fingerprint(canonicalJson(body)) }
 }
 
+/** The version that holds the document's body already. Refuses a named version that holds another. */
+export function findVersion(
+  platform: Platform,
+  project: string,
+  document: DefinitionDocument,
+): Promise<number | undefined> {
+  const { id, version, digest } = toPublication(project, document)
+  return registryOf(platform, project, id).find({ project, id, version, digest })
+}
+
 /** Whether publishing the document would find its version and make none. */
 export async function isPublished(platform: Platform, project: string, document: DefinitionDocument): Promise<boolean> {
-  const { id, version, digest } = toPublication(project, document)
   try {
-    return (await registryOf(platform, project, id).find({ project, id, version, digest })) !== undefined
+    return (await findVersion(platform, project, document)) !== undefined
   } catch (error) {
     if (isRefusal(error, 'version_taken')) return false
     throw error

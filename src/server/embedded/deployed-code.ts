@@ -9,7 +9,7 @@ import type { StepwardEnv } from '../../sdk/context.ts'
 import { checkWholeNumber } from '../../sdk/errors.ts'
 import { type FailedAttempt, logFailure } from '../../sdk/execute/failure.ts'
 import { Bodies, fixedPoolOf } from '../../sdk/poll/bodies.ts'
-import type { Release } from '../../wire/operations.ts'
+import type { Release, ReleaseCode } from '../../wire/operations.ts'
 import { DEFAULT_LEASE_MS, DEFAULT_POOL } from '../../wire/steps.ts'
 import { checkShape } from '../http/shape.ts'
 import type { Platform, ServedSteps, WorkerCode } from '../platform/ports.ts'
@@ -70,6 +70,15 @@ export class DeployedCode<Bindings = StepwardEnv> implements WorkerCode {
 
   has(project: string, definitionId: string): boolean {
     return project === this.project && this.#deployed.some(({ workflow }) => workflow.id === definitionId)
+  }
+
+  describe(): ReleaseCode {
+    const workflows = this.#deployed.map(({ workflow, document }) => {
+      const work = new Plan(document.body).positions().filter(isWork)
+      const remote_steps = work.map(({ node }) => node.id).filter((id) => !workflow.bodies.has(id))
+      return { definition: document, remote_steps }
+    })
+    return { project: this.project, pools: this.pools, workflows }
   }
 
   stepsOf(definitionId: string, plan: Plan): ServedSteps | undefined {

@@ -22,7 +22,7 @@ export async function authorize(platform: Platform, request: Request, route: Rou
   // A secret piped in from a file ends in a newline, which no header can.
   const adminKey = platform.variables.STEPWARD_ADMIN_KEY?.trim()
   if (!adminKey) {
-    const advice = 'Set one with `npx wrangler secret put STEPWARD_ADMIN_KEY`.'
+    const advice = 'Set one with `npx wrangler secret put STEPWARD_ADMIN_KEY`, or for `wrangler dev` in .dev.vars.'
     throw new Refusal('unauthorized', `This deployment has no admin key, so it refuses every request. ${advice}`)
   }
   const secret = bearerOf(request)

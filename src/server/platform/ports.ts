@@ -8,7 +8,7 @@ import type { Plan } from '../../definition/plan.ts'
 import type { StepBody } from '../../sdk/context.ts'
 import type { FailedAttempt } from '../../sdk/execute/failure.ts'
 import type { Bodies } from '../../sdk/poll/bodies.ts'
-import type { Release } from '../../wire/operations.ts'
+import type { Release, ReleaseCode } from '../../wire/operations.ts'
 
 /** Each of these is a Durable Object class in every deployment's wrangler config. */
 export type DeployedKind = 'Run' | 'Queue' | 'Mailbox' | 'Catalog' | 'Registry' | 'Gate' | 'Project' | 'Schedule'
@@ -126,6 +126,7 @@ export interface WorkerCode {
   readonly leaseMs: number
   onStepFailure(failed: FailedAttempt): void
   has(project: string, definitionId: string): boolean
+  describe(): ReleaseCode
   /** For a plan that is the code's own. It needs no call. */
   stepsOf(definitionId: string, plan: Plan): ServedSteps | undefined
   /** For any other. */
