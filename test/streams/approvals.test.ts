@@ -76,7 +76,7 @@ test('each item has its own link, and a step can name the waits around it but no
   const each = foreach('each', sequence('one', [task('ask'), wait('ok')]), { concurrency: 2 })
   const id = await engine.launch([task('top'), each, wait('last')], [1, 2])
   const top = await engine.lease()
-  expect(() => linkOf(top)).toThrow('there is no wait "ok" in the item or round of top or around it; it can name last.')
+  expect(top.approvals.waits).toEqual({ last: 'last' })
   await engine.complete(top)
   const leases = await engine.claim()
   for (const lease of leases) await engine.complete(lease)
@@ -184,6 +184,16 @@ describe('ctx.approvalLink', () => {
       .step('ask', (ctx) => void mail.push(ctx.approvalLink('ok', ASKING)), { pool: 'mail', approvalLinks: true })
       .waitFor('ok', { event: 'approved', key: '${run.run_id}', timeoutMs: DAY })
       .output('${steps.ok.output.choice}')
+
+  test.each(['at_least_once', 'at_most_once'])('a wait id that is mistyped fails an %s step', async (effect) => {
+    const flow = workflow({ id: 'typo' })
+      .step('ask', (ctx) => ctx.approvalLink('okay', ASKING), { effect })
+      .waitFor('ok', { event: 'approved', key: 'k', timeoutMs: DAY })
+    const { client } = await createTestEngine({ workflows: [flow], worker: { onStepFailure() {} } })
+    await expect(client.runs.startAndWait(flow)).rejects.toThrow(
+      'ask made no wait "okay", and the waits that it can name are: ok.',
+    )
+  })
 
   test('works in the test kit', async () => {
     const mail = []

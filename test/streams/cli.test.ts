@@ -1,3 +1,5 @@
+import { once } from 'node:events'
+import { createServer } from 'node:net'
 import { afterAll, expect, test } from 'vitest'
 import { makeProject } from '../cli/project.ts'
 import { task } from '../engine/nodes.ts'
@@ -30,4 +32,18 @@ test('token prints only the token on standard output', async () => {
   expect(await apiAt(engine.url, token).post(`/runs/${run_id}/cancel`, {})).toMatchObject({ status: 'cancelled' })
   expect((await stepward(`token ${run_id} --allow all`)).stderr).toContain('must be stream, progress')
   expect((await stepward(`token ${run_id} --allow stream --expires-in soon`)).stderr).toContain('such as 90s')
+})
+
+test('dev tells its engine where approval links lead', async () => {
+  const probe = createServer().listen(0, '127.0.0.1')
+  await once(probe, 'listening')
+  const { port } = probe.address()
+  await once(probe.close(), 'close')
+  Object.assign(env, { STEPWARD_ADMIN_KEY: engine.key })
+  await spawn(`dev --port ${port}`).printed(/listening/)
+  const local = apiAt(`http://127.0.0.1:${port}`, engine.key)
+  await local.post('/definitions', { id: 'talk', body: { steps: [task('say')] } })
+  const { run_id } = await local.post('/runs', { definition_id: 'talk' })
+  const [{ approvals }] = (await local.post('/steps/claim', { worker_id: 'w', run_id })).leases
+  expect(approvals.url).toBe(`http://127.0.0.1:${port}/v1/approvals/${run_id}`)
 })

@@ -1,17 +1,17 @@
 /** Approval links: what a body needs to make one, and the choices that come through them. */
 import { expected } from '../../common/invariant.ts'
 import { isObject } from '../../common/json.ts'
-import { type Plan, type Position, parentOf, type Step, stepAt } from '../../definition/plan.ts'
+import { isWork, type Plan, type Position, parentOf, type Step, stepAt } from '../../definition/plan.ts'
 import { eventsOf } from '../../definition/tree.ts'
-import type { WaitEventNode } from '../../definition/types.ts'
 import { APPROVAL_ROOT } from '../../wire/approvals.ts'
 import { DEFAULT_POOL, type Lease } from '../../wire/steps.ts'
 import { type RunState, record, type Transition } from '../context.ts'
-import { takeEvent } from '../nodes/wait.ts'
+import { openWaitAt, takeEvent } from '../nodes/wait.ts'
 import { approvalKeyOf, ensureSecret } from '../secret.ts'
-import { poolOf } from '../state/attempt-rules.ts'
+import { poolOf, workOf } from '../state/attempt-rules.ts'
 import { isLive } from '../state/frame-index.ts'
 import { stateOf } from '../state/lookup.ts'
+import { bodyKeyOf, findMade } from '../state/made-steps.ts'
 import type { LiveAttempt } from '../state/types.ts'
 import { load } from '../state/values.ts'
 
@@ -25,7 +25,7 @@ export function approvalTermsOf(tx: Transition, step: Step, attempt: LiveAttempt
   if (!tx.publicUrl) return undefined
   const url = `${tx.publicUrl}${APPROVAL_ROOT}/${spec.id}`
   // A named pool may be a vendor's, and whoever can make a link can also press its buttons.
-  if (!(plan.work(attempt.node).approval_links ?? poolOf(attempt) === DEFAULT_POOL)) return { url }
+  if (!(workOf(plan, attempt).approval_links ?? poolOf(attempt) === DEFAULT_POOL)) return { url }
   const all = waitsOfPlan.get(plan) ?? plan.positions().filter(({ node }) => node.kind === 'wait_event')
   waitsOfPlan.set(plan, all)
   const waits = all
@@ -34,29 +34,34 @@ export function approvalTermsOf(tx: Transition, step: Step, attempt: LiveAttempt
   return { url, key: approvalKeyOf(ensureSecret(tx)), waits: Object.fromEntries(waits) }
 }
 
-function waitAt(run: RunState, key: string): Step<WaitEventNode> | undefined {
-  const step = run.plan.findStep(key)
-  return step?.node.kind === 'wait_event' ? (step as Step<WaitEventNode>) : undefined
+/** The wait of that key, or else the body that has made it or may yet. */
+function placeOf({ plan }: RunState, key: string): { wait?: Step; body?: Step } {
+  const step = plan.findStep(key)
+  if (step) return step.node.kind === 'wait_event' ? { wait: step } : {}
+  const body = plan.findStep(bodyKeyOf(key))
+  return body && isWork(body.position) ? { body } : {}
 }
 
-function mayYetOpen(run: RunState, wait: Step): boolean {
-  for (let around = parentOf(wait); around; around = parentOf(around)) {
-    const frame = run.frames.get(around.key)
+/** Whether more may yet begin inside this step. */
+function goesOn(run: RunState, inner: Step | undefined): boolean {
+  for (let step = inner; step; step = parentOf(step)) {
+    const frame = run.frames.get(step.key)
     if (isLive(frame)) return !frame.stop
-    if (stateOf(run, around)) return false
+    if (stateOf(run, step)) return false
   }
   return !run.ended
 }
 
 export function approvalAt(run: RunState, key: string, now: number): Approval {
-  const wait = waitAt(run, key)
-  const state = wait && stateOf(run, wait)
+  if (openWaitAt(run, key)) return { status: now < (run.frames.get(key)?.dueAt ?? 0) ? 'open' : 'timed_out' }
+  const { wait, body } = placeOf(run, key)
+  const state = wait ? stateOf(run, wait) : (run.frames.get(key) ?? findMade(run, key))
   if (!state) {
-    if (!wait || !mayYetOpen(run, wait)) return { status: 'stopped' }
+    if (!(wait ?? body) || !goesOn(run, wait ?? body)) return { status: 'stopped' }
     const early = run.choices.get(key)
     return early ? { status: 'decided', choice: early.choice } : { status: 'open' }
   }
-  if (state.status === 'running') return { status: now < (run.frames.get(key)?.dueAt ?? 0) ? 'open' : 'timed_out' }
+  if (!wait && !(body && 'kind' in state && state.kind === 'wait_event')) return { status: 'stopped' }
   if (state.status !== 'succeeded') return { status: state.status === 'timed_out' ? 'timed_out' : 'stopped' }
   const output = load(run.values, state.output)
   return {
@@ -70,12 +75,11 @@ export function choose(tx: Transition, key: string, choice: string): Approval {
   const { run, now } = tx
   const before = approvalAt(run, key, now)
   if (before.status !== 'open') return before
-  const wait = expected(waitAt(run, key), `the wait ${key}`)
-  const event = expected(eventsOf(wait.node)[0], 'the event of a wait')
-  if (run.frames.get(key)) takeEvent(tx, wait, event, run.values.put({ choice }))
+  const open = openWaitAt(run, key)
+  if (open) takeEvent(tx, open, expected(eventsOf(open.node)[0], 'an event'), run.values.put({ choice }))
   else {
     run.choices.set(key, { choice, at: now })
-    record(tx, 'signal_parked', { event, step_key: key })
+    record(tx, 'signal_parked', { event: 'choice', step_key: key })
   }
   return { status: 'decided', choice }
 }

@@ -3,6 +3,7 @@ import type { ErrorBody } from '../../common/errors.ts'
 import { jsonBytes } from '../../common/json.ts'
 import type { ReportItem } from '../../wire/steps.ts'
 import type { Transition } from '../context.ts'
+import { hasMadeSteps } from '../state/made-steps.ts'
 import { eventsIn, type StreamWrite, skipEvents } from '../state/stream.ts'
 import type { LiveAttempt } from '../state/types.ts'
 
@@ -44,11 +45,12 @@ export function takeChunks<Attempt extends LiveAttempt>(
 }
 
 /**
- * A body numbers its chunks from 0 under each lease, and this is how many of them will be passed over. The body may
- * write something else this time, so its earlier chunks are void. Returning `chunks` would keep them instead.
+ * A body numbers its chunks from 0 under each lease, and this is how many of them will be passed over. One that has made
+ * steps from code writes the same again between them. Any other may write something else, so its earlier chunks are void.
  */
 export function chunksForNewLease(tx: Transition, { key, attempt, chunks }: LiveAttempt): number | undefined {
-  if (chunks) write(tx, { key, attempt })
+  if (!chunks || hasMadeSteps(tx.run, key)) return chunks
+  write(tx, { key, attempt })
   return undefined
 }
 

@@ -4,18 +4,35 @@ import { type ApprovalClaims, flawOfApproval } from '../../wire/approvals.ts'
 import type { Lease } from '../../wire/steps.ts'
 import type { ApprovalOptions } from '../context.ts'
 import { StepFailure } from '../errors.ts'
+import { isStepName } from './code/rules.ts'
 
 const refused = (reason: string): StepFailure => new StepFailure(`approvalLink: ${reason}`, { class: 'invalid_input' })
 
-/** The step key of the wait that `waitId` names, as seen from the lease's step. */
-function waitKeyOf({ approvals, step_key }: Lease, waitId: string): string {
-  const waits = new Map(Object.entries(approvals?.waits ?? {}))
-  const key = waits.get(waitId)
+/** By a body's lease, the first wait that it named and that its definition lacks. */
+const namedForLater = new WeakMap<Lease, string>()
+
+/** A wait of the definition, in the body's item or round or around it, or else one that the body makes from code. */
+function waitKeyOf(lease: Lease, waitId: string): string {
+  const waits = lease.approvals?.waits ?? {}
+  const key = Object.hasOwn(waits, waitId) ? waits[waitId] : undefined
   if (key !== undefined) return key
-  const known = waits.size > 0 ? `it can name ${[...waits.keys()].join(', ')}` : 'it can name none'
-  throw refused(`there is no wait ${describeValue(waitId)} in the item or round of ${step_key} or around it; ${known}.`)
+  if (lease.effect === 'at_most_once' || !isStepName(waitId)) throw noSuchWait(lease, waitId)
+  if (!namedForLater.has(lease)) namedForLater.set(lease, waitId)
+  return `${lease.step_key}/${waitId}`
 }
 
+function noSuchWait({ approvals, step_key }: Lease, waitId: string): StepFailure {
+  const known = Object.keys(approvals?.waits ?? {}).join(', ') || 'none'
+  return refused(`${step_key} made no wait ${describeValue(waitId)}, and the waits that it can name are: ${known}.`)
+}
+
+/** For a body that has returned without making a step: a link to a wait that it was to make can never work. */
+export function checkLinksOfPlainBody(lease: Lease): void {
+  const waitId = namedForLater.get(lease)
+  if (waitId !== undefined) throw noSuchWait(lease, waitId)
+}
+
+/** `lease` is the body's, also for a link that one of its steps makes. */
 export function approvalLinkOf(lease: Lease, waitId: string, options: ApprovalOptions): string {
   const { approvals, step_key } = lease
   if (!approvals)

@@ -9,7 +9,7 @@ import { LEAST_DELAY_MS, Pace } from './pace.ts'
 
 /** At three bytes for a character, within what one report item may hold. */
 const BATCH_CHARS = 1_000_000
-const MAX_UNSENT_CHARS = 16 * BATCH_CHARS
+const MAX_UNSTORED_CHARS = 16 * BATCH_CHARS
 /** After chunks were held, the next ones aim to arrive this long before the run's next write. */
 const EARLY_MS = 25
 
@@ -26,14 +26,15 @@ export class ChunkWriter {
   readonly #job: StreamingJob
   readonly #host: JobHost
   /** As JSON: the chunks after the first `#stored`, which the engine has. */
-  readonly #unsent: string[] = []
+  readonly #unstored: string[] = []
   readonly #waiting = new Set<() => void>()
-  #unsentChars = 0
+  #unstoredChars = 0
   /** Joined with the first send, and left on closing. */
   #pace: Pace | undefined
   #stored: number
   #written = 0
-  #inFlight = false
+  /** How many have been sent, whether or not they have been answered. */
+  #sent: number
   #cancelSend: (() => void) | undefined
   #refusal: StepFailure | undefined
   #closed = false
@@ -43,6 +44,7 @@ export class ChunkWriter {
     this.#job = job
     this.#host = host
     this.#stored = job.lease.stored_chunks ?? 0
+    this.#sent = this.#stored
     job.signal.addEventListener('abort', () => this.#changed())
   }
 
@@ -58,12 +60,21 @@ export class ChunkWriter {
       return
     }
     if (this.#refusal) throw this.#refusal
-    if (this.#unsentChars + text.length > MAX_UNSENT_CHARS)
-      throw invalid(`over ${MAX_UNSENT_CHARS} characters of chunks are unsent. Await ctx.stream.flush() now and then.`)
+    if (this.#unstoredChars + text.length > MAX_UNSTORED_CHARS)
+      throw invalid(
+        `over ${MAX_UNSTORED_CHARS} characters of chunks are unsent. Await ctx.stream.flush() now and then.`,
+      )
     if (this.#written++ < this.#stored) return
-    this.#unsent.push(text)
-    this.#unsentChars += text.length
+    this.#unstored.push(text)
+    this.#unstoredChars += text.length
     this.#schedule()
+  }
+
+  /** Hands all that is written to the host now, so that it comes before whatever is reported next. */
+  sendAll(): void {
+    this.#cancelSend?.()
+    this.#cancelSend = undefined
+    while (this.#hasMoreToSend) void this.#send()
   }
 
   flush(): Promise<void> {
@@ -77,8 +88,8 @@ export class ChunkWriter {
    */
   async close(): Promise<string> {
     try {
-      await this.#until(() => this.#batchSize() === this.#unsent.length)
-      return this.#members(this.#unsent.length)
+      await this.#until(() => this.#batchAfter(this.#stored).length === this.#unstored.length)
+      return membersOf(this.#stored, this.#unstored)
     } finally {
       this.#closed = true
       this.#cancelSend?.()
@@ -87,48 +98,49 @@ export class ChunkWriter {
     }
   }
 
+  get #hasMoreToSend(): boolean {
+    return this.#sent < this.#written && !this.#closed && !this.#refusal && !this.#job.signal.aborted
+  }
+
   #schedule(): void {
-    if (this.#cancelSend || this.#inFlight || this.#unsent.length === 0) return
-    if (this.#closed || this.#refusal || this.#job.signal.aborted) return
+    if (this.#cancelSend || this.#sent > this.#stored || !this.#hasMoreToSend) return
     const send = (): void => void this.#send()
     this.#cancelSend = this.#pace?.atTick(send) ?? this.#host.runtime.setTimer(send, LEAST_DELAY_MS)
   }
 
   async #send(): Promise<void> {
     const sentAt = this.#host.runtime.now()
-    const count = this.#batchSize()
+    const offset = this.#sent
+    const batch = this.#batchAfter(offset)
+    this.#sent += batch.length
     this.#cancelSend = undefined
-    this.#inFlight = true
     this.#pace ??= Pace.join(this.#host, this.#job.lease.run_id)
     this.#pace.notBefore(sentAt + CHUNK_GAP_MS)
-    const answer = await this.#job.renew(this.#members(count))
-    this.#inFlight = false
+    const answer = await this.#job.renew(membersOf(offset, batch))
     if ('error' in answer) {
       const isFault = answer.error === 'unavailable' || answer.error === 'internal_error'
       const message = `chunks were not stored: ${answer.message}`
-      this.#refusal = isFault ? new StepFailure(message, { class: 'retryable' }) : invalid(message)
+      this.#refusal ??= isFault ? new StepFailure(message, { class: 'retryable' }) : invalid(message)
     } else {
-      for (const text of this.#unsent.splice(0, count)) this.#unsentChars -= text.length
-      this.#stored += count
+      for (const text of this.#unstored.splice(0, batch.length)) this.#unstoredChars -= text.length
+      this.#stored += batch.length
       if ('held_ms' in answer && answer.held_ms) this.#pace.notBefore(sentAt + answer.held_ms + CHUNK_GAP_MS - EARLY_MS)
     }
     this.#schedule()
     this.#changed()
   }
 
-  #batchSize(): number {
-    let count = 0
+  /** As many of the chunks after the first `offset` as one message may hold. */
+  #batchAfter(offset: number): string[] {
+    const first = offset - this.#stored
+    const batch: string[] = []
     let chars = 0
-    for (const text of this.#unsent) {
+    for (const text of this.#unstored.slice(first, first + MAX_CHUNKS)) {
       chars += text.length + 1
-      if (count === MAX_CHUNKS || (count > 0 && chars > BATCH_CHARS)) break
-      count++
+      if (batch.length > 0 && chars > BATCH_CHARS) break
+      batch.push(text)
     }
-    return count
-  }
-
-  #members(count: number): string {
-    return count === 0 ? '' : `,"chunk_offset":${this.#stored},"chunks":[${this.#unsent.slice(0, count)}]`
+    return batch
   }
 
   async #until(holds: () => boolean): Promise<void> {
@@ -156,3 +168,7 @@ export class ChunkWriter {
 }
 
 const invalid = (message: string): StepFailure => new StepFailure(message, { class: 'invalid_input' })
+
+function membersOf(offset: number, chunks: string[]): string {
+  return chunks.length === 0 ? '' : `,"chunk_offset":${offset},"chunks":[${chunks}]`
+}

@@ -35,7 +35,12 @@ export async function reportInTurn(session: RunSession, items: Reported[], pools
   })
   // Workers that send that much later come to arrive together, just before the next write.
   const held_ms = Math.ceil(platform.now() - arrivedAt)
-  return answers.map((answer) => ('expires_at' in answer && held_ms > 0 ? { ...answer, held_ms } : answer))
+  const told = <Answer extends ReportAnswer>(answer: Answer): Answer => {
+    // That of a step from code is inside its body's news.
+    if ('answer' in answer && answer.answer) return { ...answer, answer: told(answer.answer) }
+    return 'expires_at' in answer ? { ...answer, held_ms } : answer
+  }
+  return held_ms > 0 ? answers.map(told) : answers
 }
 
 export async function takeStreaming(session: RunSession, items: Reported[], pools?: string[]): Promise<Exchanged> {
