@@ -1,4 +1,5 @@
 import { afterAll, describe, expect, test } from 'vitest'
+import { bundleServer } from '../../scripts/bundles.js'
 import { ROUTES } from '../../src/server/routes.ts'
 import { startTestEngine } from '../support/engine.ts'
 import { apiAt } from '../support/http.ts'
@@ -15,6 +16,8 @@ const TABLE = [
   ['GET /definitions?project=shop', ['read']],
   ['GET /definitions/:definition_id?project=shop', ['read']],
   ['PUT /definitions/:definition_id/current?project=shop', ['write'], { version: 1 }],
+  ['GET /release?project=shop', ['read']],
+  ['GET /release/code?project=shop', ['read']],
   ['POST /release/check', ['read'], { ...named, pools: ['default'], workflows: [] }],
   ['POST /runs', ['execute'], { ...named, definition_id: 'job' }],
   ['GET /runs?project=shop', ['read']],
@@ -24,6 +27,7 @@ const TABLE = [
   ['GET /runs/:run_id/trace', ['read']],
   ['POST /steps/:lease_id/started', ['worker']],
   ['POST /steps/:lease_id/heartbeat', ['worker']],
+  ['POST /steps/:lease_id/news', ['worker'], { after: 0 }],
   ['POST /steps/:lease_id/complete', ['worker']],
   ['POST /steps/:lease_id/fail', ['worker'], { error: { class: 'fatal', message: 'no' } }],
   ['POST /runs/:run_id/pause', ['execute']],
@@ -62,7 +66,7 @@ const TABLE = [
 
 const keyed = {}
 
-const engine = await startTestEngine()
+const engine = await startTestEngine({ bundle: await bundleServer('test/api/engine-with-code.ts') })
 const makeKey = (project, scopes) => engine.api.post('/keys', { project, scopes })
 for (const scopes of [...SCOPES, 'execute+read'])
   keyed[scopes] = apiAt(engine.url, (await makeKey('shop', scopes.split('+'))).key)

@@ -20,6 +20,8 @@ export async function tour(call) {
   await get('/openapi.json')
   await post('/definitions', waiting('order'))
   await post('/workers/register', { worker_id: 'w', definitions: [task('job')] })
+  await get('/release')
+  await get('/release/code')
   await post('/release/check', { pools: ['default'], workflows: [{ definition: task('job'), remote_steps: [] }] })
   await get('/definitions?id=job&current=true')
   await get('/definitions/job?version=1')
@@ -41,6 +43,13 @@ export async function tour(call) {
   const error = { class: 'fatal', message: 'no', details: { d: 1 }, retry_after_ms: 1 }
   await post(`/steps/${failing.lease_id}/fail`, { error, usage, spans: [span] })
   const { lease_id } = batched
+  const step = { name: 'plan', after: 0, node: { kind: 'task', retry: { max_attempts: 2 } }, ran_ms: 1 }
+  const made = [
+    { lease_id, type: 'complete', output: 1, step },
+    { lease_id, type: 'call', step: { ...step, name: 'next' } },
+  ]
+  await post('/steps/report', { worker_id: 'w', items: made })
+  await post(`/steps/${lease_id}/news`, { after: 0, unleased: [], wait_ms: 0 })
   const items = [
     { lease_id, type: 'heartbeat', checkpoint: 1 },
     { lease_id, type: 'complete', output: 1, state: {}, usage, spans: [span] },

@@ -7,7 +7,8 @@ import { bodyOf } from './nodes.ts'
 export const START_MS = Date.UTC(2027, 0)
 
 const copy = (value) => JSON.parse(JSON.stringify(value))
-const values = { parsedBytes: 0, put: (value) => ({ v: copy(value) }), get: (ref) => ref.v }
+const put = (value) => ({ v: copy(value) })
+const values = { parsedBytes: 0, put, get: (ref) => ref.v, replace: (_, value) => put(value), discard() {} }
 
 /** One run in the engine alone, with no storage and no other object. Time moves only by `tick`. */
 export function begin(definition, input = undefined) {

@@ -18,6 +18,7 @@ import type { Ended } from '../state/journal.ts'
 import { bodyKeyOf, hasMadeSteps } from '../state/made-steps.ts'
 import type { LiveAttempt, Outcome } from '../state/types.ts'
 import { rememberCharge } from './charges.ts'
+import { discardCheckpoint } from './checkpoints.ts'
 
 type Inherited = Pick<LiveAttempt, 'origin' | 'checkpoint' | 'inDoubt' | 'undoFor'>
 type NextAttempt = Inherited & Pick<LiveAttempt, 'key' | 'node' | 'code' | 'attempt' | 'pool' | 'rate' | 'notBefore'>
@@ -65,6 +66,7 @@ function backoffMs(policy: RetryPolicy, failedAttempt: number): number {
 }
 
 export function succeedAttempt(tx: Transition, attempt: LiveAttempt, output: Outcome['output']): void {
+  discardCheckpoint(tx.run, attempt)
   endAttempt(tx, attempt, { status: 'succeeded', output, token: attempt.lease?.token })
   concludeWork(tx, attempt, { status: 'succeeded', output, origin: attempt.origin })
 }

@@ -15,6 +15,7 @@ import { hasBegunOnce, poolOf, workOf } from '../state/attempt-rules.ts'
 import type { HeldLease, LiveAttempt } from '../state/types.ts'
 import { failAttempt, succeedAttempt } from './attempts.ts'
 import { chargeLate, rememberCharge } from './charges.ts'
+import { saveCheckpoint } from './checkpoints.ts'
 import { requeue } from './expiry.ts'
 import { offeredByPool, refusalKey } from './leases.ts'
 import type { FindLease } from './past-leases.ts'
@@ -83,7 +84,7 @@ function renew(tx: Transition, attempt: Held, item: Reported): Verdict {
   const starts = item.type === 'started' && attempt.status !== 'started'
   const status = starts ? 'started' : attempt.status === 'pending' ? 'leased' : attempt.status
   const saved = item.type === 'heartbeat' && !item.refusal ? item.checkpoint : undefined
-  const checkpoint = saved === undefined ? attempt.checkpoint : run.values.put(saved)
+  const checkpoint = saved === undefined ? attempt.checkpoint : saveCheckpoint(run, attempt, saved)
   const until = lease.inRun && !starts ? lease.until : now + lease.lengthMs
   const at = starts && lease.alone ? now : lease.at
   const losses = attempt.status === 'pending' ? undefined : attempt.losses

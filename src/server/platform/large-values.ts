@@ -14,6 +14,8 @@ export interface LargeValue {
 const keysOf = ({ row, rows }: LargeValue): number[] =>
   Array.from({ length: rows }, (_, index) => (row < 0 ? row - index : row + index))
 
+export const mostRowsFor = (text: string): number => Math.ceil(text.length / (CHUNK_CHARS - 1))
+
 export function putLargeValue(table: Pick<Table<number>, 'put'>, row: number, text: string): LargeValue {
   const chunks: string[] = []
   for (let start = 0; start < text.length; ) {
@@ -34,6 +36,6 @@ export function readLargeValue(table: Pick<Table<number>, 'get'>, value: LargeVa
     .join('')
 }
 
-export function deleteLargeValue(table: Table<number>, value: LargeValue): void {
+export function deleteLargeValue(table: Pick<Table<number>, 'delete'>, value: LargeValue): void {
   for (const key of keysOf(value)) table.delete(key)
 }

@@ -3,11 +3,19 @@ import { LRUCache } from 'lru-cache'
 import { expected } from '../../../common/invariant.ts'
 import { utf8Bytes } from '../../../common/json.ts'
 import type { Location, Ref, Values } from '../../../engine/index.ts'
-import { putLargeValue, readLargeValue } from '../../platform/large-values.ts'
+import {
+  deleteLargeValue,
+  type LargeValue,
+  mostRowsFor,
+  putLargeValue,
+  readLargeValue,
+} from '../../platform/large-values.ts'
 import { type Platform, perIsolate, type Table } from '../../platform/ports.ts'
 
 const INLINE_CHARS = 120
 const LINE_CHARS = 64_000
+/** A line of a commit's row is never given back, so a value that will be replaced gets rows of its own much sooner. */
+const REPLACEABLE_LINE_CHARS = 8_000
 const ROW_OF_LINES_CHARS = 350_000
 const MIB = 1024 * 1024
 
@@ -30,6 +38,8 @@ export class ValueStore implements Values {
   /** Put, but not yet written. Line 0 of a commit's row is left for its header. */
   readonly #newLines = new Map<number, string[]>()
   readonly #newChunks = new Map<number, string>()
+  /** Rows to delete, unless they are put again. */
+  readonly #discarded = new Set<number>()
   #filling: { row: number; lines: string[]; chars: number } | undefined
 
   constructor(table: Table<number>, platform: Platform) {
@@ -38,16 +48,29 @@ export class ValueStore implements Values {
   }
 
   put<Value>(value: Value): Ref<Value> {
-    const text = JSON.stringify(value)
-    if (text.length <= INLINE_CHARS) return { v: value }
-    const location = text.length <= LINE_CHARS ? this.#putLine(text) : this.putText(text)
-    this.storedBytes += location.bytes
-    return location
+    return this.#put(value, LINE_CHARS)
+  }
+
+  replace<Value>(old: Ref<Value> | undefined, value: Value): Ref<Value> {
+    this.discard(old)
+    return this.#put(value, REPLACEABLE_LINE_CHARS, ownRowsOf(old))
+  }
+
+  discard(ref: Ref<unknown> | undefined): void {
+    const rows = ownRowsOf(ref)
+    if (!rows) return
+    const discardRow = (row: number): void => {
+      this.#newChunks.delete(row)
+      this.#discarded.add(row)
+    }
+    deleteLargeValue({ delete: discardRow }, rows)
+    parsedValues(this.#platform).delete(this.#cacheKey(rows))
+    this.storedBytes -= rows.bytes
   }
 
   get<Value>(ref: Ref<Value>): Value {
     if ('v' in ref) return ref.v
-    const key = `${this.#instance}:${ref.row}:${ref.line}`
+    const key = this.#cacheKey(ref)
     const cached = parsedValues(this.#platform).get(key)
     if (cached) return cached.value as Value
     this.parsedBytes += ref.bytes
@@ -56,14 +79,12 @@ export class ValueStore implements Values {
     return value
   }
 
-  /** In rows of its own. */
-  putText(text: string): Location {
-    const large = putLargeValue(
-      { put: (row, chunk) => void this.#newChunks.set(row, chunk) },
-      -(this.overflowRows + 1),
-      text,
-    )
-    this.overflowRows += large.rows
+  /** In rows of its own. Writing over `free` ones saves deleting them, which is billed too. */
+  putText(text: string, free?: LargeValue): Location {
+    const reuses = free !== undefined && mostRowsFor(text) <= free.rows
+    const table = { put: (row: number, chunk: string) => void this.#newChunks.set(row, chunk) }
+    const large = putLargeValue(table, reuses ? free.row : -(this.overflowRows + 1), text)
+    if (!reuses) this.overflowRows += large.rows
     return { ...large, bytes: utf8Bytes(text) }
   }
 
@@ -78,11 +99,25 @@ export class ValueStore implements Values {
     const own = [header, ...(this.#newLines.get(this.commitRow) ?? []).slice(1)].join('\n')
     for (const [row, chunk] of this.#newChunks) this.#table.put(row, chunk)
     for (const [row, lines] of this.#newLines) if (row < 0) this.#table.put(row, lines.join('\n'))
+    for (const row of this.#discarded) if (!this.#newChunks.has(row)) this.#table.delete(row)
     this.#table.put(this.commitRow++, own)
+    this.#discarded.clear()
     this.#newLines.clear()
     this.#newChunks.clear()
     this.#filling = undefined
     return own.length
+  }
+
+  #put<Value>(value: Value, lineChars: number, free?: LargeValue): Ref<Value> {
+    const text = JSON.stringify(value)
+    if (text.length <= INLINE_CHARS) return { v: value }
+    const location = text.length <= lineChars ? this.#putLine(text) : this.putText(text, free)
+    this.storedBytes += location.bytes
+    return location
+  }
+
+  #cacheKey({ row, line }: Location): string {
+    return `${this.#instance}:${row}:${line}`
   }
 
   #putLine(text: string): Location {
@@ -104,4 +139,8 @@ export class ValueStore implements Values {
     splitRows(this.#platform).set(key, lines, { size: text.length })
     return lines
   }
+}
+
+function ownRowsOf(ref: Ref<unknown> | undefined): (Location & LargeValue) | undefined {
+  return ref && 'rows' in ref && ref.rows !== undefined ? { ...ref, rows: ref.rows } : undefined
 }
