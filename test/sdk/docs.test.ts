@@ -12,6 +12,7 @@ const connect = useEngine()
 test.each([
   ['README.md', 'ts'],
   ['docs/sdk.md', 'ts'],
+  ['docs/steps-from-code.md', 'ts'],
   ['docs/testing.md', 'ts'],
   ['docs/workers.md', 'ts'],
   ['docs/workers.md', 'sh'],
