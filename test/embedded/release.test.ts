@@ -103,6 +103,17 @@ test('a hook that is refused is named, and does not stop starts', async () => {
   expect(await said(engine, await engine.start('flow', 'k'))).toBe('one')
 })
 
+test('a schedule for a definition that comes later is published by the sweep after that', async () => {
+  const engine = engineWith([], { schedules: { nightly } })
+  expect((await engine.get('/release')).problems).toEqual(engine.world.logged.splice(0))
+  await engine.post('/definitions', v1.document())
+  await engine.post('/sweep')
+  expect([(await engine.get('/release')).problems, (await engine.get('/schedules/nightly')).id]).toEqual([
+    [],
+    'nightly',
+  ])
+})
+
 test('a publication that is cut short is finished by the next request, and another isolate only reads it', async () => {
   const engine = engineWith([v1], { schedules: { nightly } })
   const mend = engine.intercept('Schedule.put', lost)

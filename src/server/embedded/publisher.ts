@@ -52,7 +52,9 @@ export class Publisher<Bindings> {
     const known = recheck ? undefined : published(platform).get(wanted.digest)
     if (known) return known
     const stored = await collectionOf(platform, this.#code.project, 'release').get(RECORD)
-    const isCurrent = stored?.digest === wanted.digest && stored.done
+    // A schedule may have been refused only because its definition came later, from a worker.
+    const isCurrent =
+      stored?.digest === wanted.digest && stored.done && !(recheck && stored.release.problems.length > 0)
     const release = isCurrent ? stored.release : await this.#publish(platform, wanted, stored?.release)
     published(platform).set(wanted.digest, release)
     if (!isCurrent) platform.background(wakeWaitingRuns(platform, release))

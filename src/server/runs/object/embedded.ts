@@ -80,6 +80,7 @@ class EmbeddedSteps implements OwnSteps {
     const needs = granted?.needs
     if (needs) this.#ask(() => this.#leaseWithAdmission(needs))
     else if (granted) this.#begin(granted.leases)
+    if (this.#stuck && this.#unclaimed() + this.#runners.arrivingSlots <= 0) this.#stuck = undefined
     if (!this.#mayAct()) return
     if (!this.#served && this.#unclaimed() > 0) this.#ask(() => this.#findServed())
     else if (this.#toSpread() > 0) this.#runners.call(this.#toSpread(), this.#room())
