@@ -1,6 +1,6 @@
 /**
  * The offers of one queue, in a lane for each pool and definition. Only the front of a lane is in memory, so a claim
- * costs the same behind any backlog. Order and hiding live in memory alone: a restart merely shows every offer again.
+ * costs the same behind any backlog. Order and hiding live in memory: a restart merely shows every offer again.
  */
 import type { Table } from '../platform/ports.ts'
 import { recordFormat } from '../platform/record.ts'
@@ -19,7 +19,16 @@ export interface Entry {
   turn: number
   hiddenUntil: number
   /** Workers that came for it and could take nothing: since when, and until when it is hidden from them. */
-  skippedBy?: Map<string, { since: number; until: number }>
+  skippedBy?: Map<string, Skip>
+}
+
+interface Skip {
+  since: number
+  until: number
+}
+
+interface StoredOffer extends Pick<Entry, 'name' | 'count'> {
+  skippedBy?: [string, Skip][]
 }
 
 interface Lane {
@@ -38,11 +47,12 @@ const prefixOf = ({ pool, definitionId }: OfferName): string =>
 export const keyOf = (name: OfferName): string => `${prefixOf(name)}${sortable(name.at)}/${name.runId}/${name.seq}`
 
 /** A count can be 0 by the time it is sent, but only the run's answer to a claim ends its offer. */
-const newEntry = (name: OfferName, count: number): Entry => ({
+const newEntry = ({ name, count, skippedBy }: StoredOffer): Entry => ({
   name,
   count: Math.max(count, 1),
   turn: name.at,
   hiddenUntil: 0,
+  skippedBy: skippedBy && new Map(skippedBy),
 })
 
 export function covers(
@@ -88,7 +98,7 @@ export class Backlog {
     }
     this.#table.put(key, records.encode({ name, count }))
     if (lane.entries.size >= WINDOW * 5) lane.allRead = false
-    if (lane.allRead || key < lane.unreadFrom) lane.entries.set(key, newEntry(name, count))
+    if (lane.allRead || key < lane.unreadFrom) lane.entries.set(key, newEntry({ name, count }))
   }
 
   remove(name: OfferName): void {
@@ -98,6 +108,11 @@ export class Backlog {
     if (lane.entries.has(key) || !lane.allRead) this.#table.delete(key)
     lane.entries.delete(key)
     if (lane.allRead && lane.entries.size === 0) this.#lanes.delete(lane.prefix)
+  }
+
+  /** Makes it outlast a restart that the offer is hidden from some workers. */
+  storeSkips({ name, count, skippedBy = new Map() }: Entry): void {
+    this.#table.put(keyOf(name), records.encode({ name, count, skippedBy: [...skippedBy] } satisfies StoredOffer))
   }
 
   moveToBack(entry: Entry, now: number): void {
@@ -125,13 +140,27 @@ export class Backlog {
     }
   }
 
-  /** When an offer that is now hidden from this worker shows again. */
-  nextVisibleAt(interest: Interest): number | undefined {
+  /** When an offer that is now hidden from this worker shows again. Those that show by `after` are passed over. */
+  nextVisibleAt(interest: Interest, after = -Infinity): number | undefined {
     let next = Infinity
     for (const { entries } of this.#lanesFor(interest)) {
-      for (const entry of entries.values()) next = Math.min(next, visibleAt(entry, interest))
+      for (const entry of entries.values()) {
+        const at = visibleAt(entry, interest)
+        if (at > after) next = Math.min(next, at)
+      }
     }
     return next === Infinity ? undefined : next
+  }
+
+  /** When the newest offer was made that is in one of this worker's pools, but for code that it lacks. */
+  newestUnserved(interest: Interest): number | undefined {
+    let newest: number | undefined
+    for (const lane of this.#lanes.values()) {
+      if (!interest.pools.includes(lane.pool)) continue
+      if (lane.entries.size === 0) this.#readMore(lane)
+      for (const { name } of lane.entries.values()) if (!covers(interest, name)) newest = Math.max(newest ?? 0, name.at)
+    }
+    return newest
   }
 
   *#visible(lane: Lane, interest: Interest, now: number, seen: Set<Entry>): Generator<Entry, undefined> {
@@ -147,8 +176,7 @@ export class Backlog {
     const rows = this.#table.scan({ from: lane.unreadFrom, to: under(lane.prefix).to, limit: WINDOW })
     lane.allRead = rows.length < WINDOW
     for (const [key, text] of rows) {
-      const { name, count } = records.decode<Pick<Entry, 'name' | 'count'>>(text)
-      if (!lane.entries.has(key)) lane.entries.set(key, newEntry(name, count))
+      if (!lane.entries.has(key)) lane.entries.set(key, newEntry(records.decode(text)))
       lane.unreadFrom = after(key)
     }
     return true

@@ -1,5 +1,5 @@
 /** A claim asks a Queue which runs have work, then asks those runs for leases. */
-import { isRefusal } from '../../common/errors.ts'
+import { isRefusal, Refusal } from '../../common/errors.ts'
 import { fingerprint } from '../../common/hash.ts'
 import { MAX_BATCH_BYTES } from '../../common/limits.ts'
 import { type ClaimRequest, DEFAULT_POOL, type Lease, type LeaseTerms, type WithdrawRequest } from '../../wire/steps.ts'
@@ -7,7 +7,7 @@ import { type Caller, type InProject, scopeOf } from '../platform/caller.ts'
 import { type Platform, sleep } from '../platform/ports.ts'
 import { allShards, shardFor } from '../platform/shards.ts'
 import { commitTopic, type Exchanged, runOf } from '../runs/client.ts'
-import { type Claim, type ClaimTopic, queueName, queueOf, type Ticket, type TicketOutcome } from './client.ts'
+import { type Claim, type ClaimTopic, type Outcomes, queueName, queueOf, type Ticket, type TicketOutcome } from './client.ts'
 
 /** A claim that has waited this long may have outlived its worker. */
 const RECHECK_AFTER_MS = 500
@@ -60,6 +60,20 @@ export async function claimLeases(caller: Caller, request: InProject<ClaimReques
   return []
 }
 
+/** The claim of an endpoint's handler, for the one offer that it was called for. */
+export async function claimOffer(
+  platform: Platform,
+  project: string,
+  shard: number,
+  ticket: Ticket,
+  terms: LeaseTerms & { pools: string[] },
+  pushed: Outcomes['pushed'],
+): Promise<Lease[]> {
+  // To a run, no pools would mean the default one.
+  if (terms.pools.length === 0) throw new Refusal('forbidden', "None of these pools is the endpoint's.", { field: 'pools' })
+  return askForLeases(platform, project, shard, [ticket], terms, pushed)
+}
+
 export async function withdrawClaims(
   { platform }: Caller,
   { project, worker_id }: InProject<WithdrawRequest>,
@@ -106,6 +120,7 @@ async function askForLeases(
   shard: number | undefined,
   tickets: Ticket[],
   terms: LeaseTerms,
+  pushed?: Outcomes['pushed'],
 ): Promise<Lease[]> {
   const ask = ({ name, share }: Ticket, maxBytes: number): Promise<Exchanged | undefined> =>
     runOf(platform, name.runId)
@@ -115,6 +130,8 @@ async function askForLeases(
       })
       .catch((error: unknown) => (isRefusal(error, 'not_found') ? NO_SUCH_RUN : undefined))
   const answers = await Promise.all(tickets.map((ticket) => ask(ticket, MAX_BATCH_BYTES / tickets.length)))
+  // A handler that was told of no steps would hang up, and leave any that the run did grant to lapse.
+  if (pushed && !answers[0]) throw new Refusal('unavailable', 'The run did not answer; try again shortly.')
   let room = answers.reduce((left, answer) => left - (answer?.bytes ?? 0), MAX_BATCH_BYTES)
   // An equal share was too small for some leases. Those get what is left, in turn, while it lasts.
   for (const [index, ticket] of tickets.entries()) {
@@ -133,7 +150,7 @@ async function askForLeases(
   })
   if (shard !== undefined && outcomes.length > 0) {
     const reported = queueOf(platform, project, shard)
-      .settle({ workerId: terms.worker_id, settlements: outcomes })
+      .settle({ workerId: terms.worker_id, settlements: outcomes, pushed })
       .catch(() => {})
     // Without it the offers only stay hidden for a while.
     if (leases.length > 0) platform.background(reported)

@@ -73,13 +73,42 @@ export interface TicketOutcome {
   useless: boolean
 }
 
+export interface Outcomes {
+  workerId: string
+  settlements: TicketOutcome[]
+  /** Set when the claim was made by an endpoint's handler. */
+  pushed?: { endpoint: string; callId: string }
+}
+
+/** An endpoint's request for offers to make calls for. */
+export interface Pull {
+  endpoint: string
+  interest: Interest
+  maxCalls: number
+  /** How many attempts one call takes. */
+  perCall: number
+  /** The offer of each call that is on its way, and has not claimed yet. */
+  underWay: OfferName[]
+}
+
+export interface Pulled {
+  /** One for each call to make, so a wide offer comes several times. */
+  offers: OfferName[]
+  /** Something hidden shows again after this long. */
+  retryInMs?: number
+  /** When the newest offer was made that is in one of the endpoint's pools, and that its code does not cover. */
+  unservedAt?: number
+}
+
 export interface QueueCalls {
-  offer(offer: Offer): 'stored'
+  offer(offer: Offer): Promise<'stored'>
   withdraw(name: OfferName): void
   /** An offer whose attempts have all been given out is hidden from other claims until its outcome is known. */
   take(claim: Claim): Promise<Taken>
   /** Says what became of the tickets that a claim took. */
-  settle(outcomes: { workerId: string; settlements: TicketOutcome[] }): void
+  settle(outcomes: Outcomes): void
+  /** Hides nothing, since the endpoint may be down. From now on the endpoint is told of new offers. */
+  pull(pull: Pull): Pulled
   /** Keeps tickets that came from another shard, so that a repeat of the request finds them here. */
   remember(taken: { claim: Claim; tickets: Ticket[] }): void
   /** Ends the worker's claims that began by `at`. */

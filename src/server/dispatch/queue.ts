@@ -1,18 +1,21 @@
 import { LRUCache } from 'lru-cache'
 import { invariant } from '../../common/invariant.ts'
-import { retryDelayMs } from '../platform/alarms.ts'
+import { logUnlessRefusal, retryDelayMs } from '../platform/alarms.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { HOLD_OPEN_MS } from '../platform/waiting.ts'
-import { Backlog, covers, type Entry } from './backlog.ts'
-import type { Claim, Interest, Offer, OfferName, QueueCalls, Taken, Ticket, TicketOutcome } from './client.ts'
+import { Backlog, covers, type Entry, keyOf } from './backlog.ts'
+import type { Claim, Interest, Offer, OfferName, Outcomes, Pull, Pulled, QueueCalls, Taken, Ticket } from './client.ts'
 import { HeldClaims } from './held-claims.ts'
 import { ListeningClaims, parseTopic } from './listening-claims.ts'
+import { Subscribers } from './subscribers.ts'
 
 /** How long a claimed offer stays hidden if its claim never says what became of it. */
 const HIDDEN_MS = 3_000
 /** Bounds on how long an offer is hidden from a worker that could take nothing of it. */
 const SHORTEST_SKIP_MS = 250
 const LONGEST_SKIP_MS = 30_000
+/** Each try costs an endpoint a call, and a deploy, which is what would help, gives it another worker id. */
+const LONGEST_ENDPOINT_SKIP_MS = 3_600_000
 
 export class Queue implements QueueCalls, PlatformObject {
   readonly #host: Host
@@ -20,6 +23,7 @@ export class Queue implements QueueCalls, PlatformObject {
   readonly #backlog: Backlog
   readonly #held: HeldClaims
   readonly #listening: ListeningClaims
+  readonly #subscribers: Subscribers
   /** What recent requests were given, so that a repeat gets the same. */
   readonly #requests = new LRUCache<string, { since: number; tickets: Ticket[] }>({
     maxSize: 20_000,
@@ -35,13 +39,16 @@ export class Queue implements QueueCalls, PlatformObject {
     this.#backlog = new Backlog(host.keyed)
     this.#held = new HeldClaims(platform)
     this.#listening = new ListeningClaims(host, platform)
+    this.#subscribers = new Subscribers(host, platform)
   }
 
-  offer({ count, store: _store, ...name }: Offer): 'stored' {
+  async offer({ count, store: _store, ...name }: Offer): Promise<'stored'> {
     this.#lastOfferAt = this.#platform.now()
     this.#backlog.put(name, count)
     this.#serveHeld(name)
+    const isComing = this.#isHidden(name) || this.#listening.hasListener(name)
     this.#listening.announce(name, this.#isHidden(name))
+    await this.#subscribers.announce(name, isComing)
     return 'stored'
   }
 
@@ -62,7 +69,7 @@ export class Queue implements QueueCalls, PlatformObject {
     return taken.tickets.length > 0 ? taken : { ...taken, retryInMs: this.#retryInMs(claim) }
   }
 
-  settle({ workerId, settlements: outcomes }: { workerId: string; settlements: TicketOutcome[] }): void {
+  settle({ workerId, settlements: outcomes, pushed }: Outcomes): void {
     this.#host.transact(() => {
       for (const { name, remaining } of outcomes) if (remaining === 0) this.withdraw(name)
     })
@@ -71,11 +78,37 @@ export class Queue implements QueueCalls, PlatformObject {
       if (!entry) continue
       entry.count = remaining
       entry.hiddenUntil = 0
-      if (useless) this.#skip(entry, workerId)
+      if (useless) this.#skip(entry, workerId, pushed !== undefined)
       else entry.skippedBy?.delete(workerId)
       this.#serveHeld(name)
       this.#listening.wakeAll(name)
+      // This only spreads a fan-out sooner: an endpoint comes back anyway when its call ends.
+      const told = pushed
+        ? this.#subscribers.tell(pushed.endpoint, { claimedBy: pushed.callId })
+        : this.#subscribers.announce(name, !useless)
+      this.#platform.background(told.catch((error: unknown) => logUnlessRefusal(this.#platform, error)))
     }
+  }
+
+  pull({ endpoint, interest, maxCalls, perCall, underWay }: Pull): Pulled {
+    const now = this.#platform.now()
+    this.#subscribers.renew(endpoint, interest)
+    const callsFor = new Map<string, number>()
+    for (const key of underWay.map(keyOf)) callsFor.set(key, (callsFor.get(key) ?? 0) + 1)
+    const chosen: { entry: Entry; wanted: number }[] = []
+    for (const entry of this.#backlog.line(interest, now)) {
+      if (chosen.length === maxCalls) break
+      const wanted = Math.ceil(entry.count / perCall) - (callsFor.get(keyOf(entry.name)) ?? 0)
+      if (wanted > 0) chosen.push({ entry, wanted })
+    }
+    // Each run gets a call before a wide one gets more.
+    const offers = chosen.map(({ entry }) => entry.name)
+    for (const { entry, wanted } of chosen) {
+      for (let calls = 1; calls < wanted && offers.length < maxCalls; calls++) offers.push(entry.name)
+      this.#backlog.moveToBack(entry, now)
+    }
+    const visibleAt = this.#backlog.nextVisibleAt(interest, now)
+    return { offers, retryInMs: visibleAt && visibleAt - now, unservedAt: this.#backlog.newestUnserved(interest) }
   }
 
   remember({ claim, tickets }: { claim: Claim; tickets: Ticket[] }): void {
@@ -145,12 +178,18 @@ export class Queue implements QueueCalls, PlatformObject {
     return (this.#backlog.find(name)?.hiddenUntil ?? 0) > this.#platform.now()
   }
 
-  #skip(entry: Entry, workerId: string): void {
+  #skip(entry: Entry, workerId: string, isEndpoint: boolean): void {
     const now = this.#platform.now()
     const since = entry.skippedBy?.get(workerId)?.since ?? now
-    const until = now + Math.min(Math.max(retryDelayMs(now - since), SHORTEST_SKIP_MS), LONGEST_SKIP_MS)
+    const delayMs = isEndpoint
+      ? Math.min(2 * (now - since), LONGEST_ENDPOINT_SKIP_MS)
+      : Math.min(retryDelayMs(now - since), LONGEST_SKIP_MS)
     entry.skippedBy ??= new Map()
-    entry.skippedBy.set(workerId, { since, until })
+    // An endpoint's earlier deploys never come back for it.
+    for (const [other, { until }] of entry.skippedBy) if (until < now - LONGEST_SKIP_MS) entry.skippedBy.delete(other)
+    entry.skippedBy.set(workerId, { since, until: now + Math.max(delayMs, SHORTEST_SKIP_MS) })
+    // No claim keeps this object in memory for an endpoint.
+    if (isEndpoint) this.#backlog.storeSkips(entry)
   }
 
   #retryInMs(interest: Interest): number | undefined {

@@ -6,7 +6,7 @@ import { type Stub, stub } from '../platform/rpc.ts'
 
 export type UnusableDelivery = NonNullable<Hook['unusable']>[number]
 
-/** Definitions and schedules live in objects of their own, which cannot be listed, so only their ids are here. */
+/** Definitions, schedules and endpoints live in objects of their own, which cannot be listed, so only their ids are here. */
 export interface Collections {
   keys: { key: ApiKey; digest: string }
   hooks: { name: string; hook: Omit<HookRequest, 'project'> }
@@ -14,6 +14,9 @@ export interface Collections {
   unusable: { name: string; deliveries: UnusableDelivery[] }
   definitions: string
   schedules: string
+  endpoints: string
+  /** The shards, beyond the first, whose Queues have read `endpoints`. */
+  shards: number
 }
 
 export interface EntryAddress {
@@ -46,10 +49,16 @@ export function collectionOf<Name extends keyof Collections>(platform: Platform,
   type Entry = Collections[Name]
   const object = projectOf(platform, project)
   const address = (name: string): EntryAddress => ({ shelf: collection, name })
+  const list = (cursor = '') => object.list(address(cursor)) as Promise<EntryPage<Entry>>
+  const all = async (cursor?: string): Promise<Entry[]> => {
+    const { entries, page } = await list(cursor)
+    return page.next_cursor ? [...entries, ...(await all(page.next_cursor))] : entries
+  }
   return {
     get: (name: string) => object.get(address(name)) as Promise<Entry | undefined>,
     put: (name: string, entry: Entry) => object.put({ ...address(name), entry }),
     remove: (name: string) => object.remove(address(name)),
-    list: (cursor = '') => object.list(address(cursor)) as Promise<EntryPage<Entry>>,
+    list,
+    all,
   }
 }

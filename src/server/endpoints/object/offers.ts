@@ -1,0 +1,77 @@
+/** Which of a project's Queues an endpoint should go to, and when. */
+import { type Pull, queueOf } from '../../dispatch/client.ts'
+import { logUnlessRefusal, retryAt, retryDelayMs } from '../../platform/alarms.ts'
+import type { Platform } from '../../platform/ports.ts'
+import { CODE_TRUSTED_MS } from '../client.ts'
+import type { Calls, Ticket } from './calls.ts'
+
+/** Shards asked at once, however little room there is. */
+const FEWEST_SHARDS = 8
+
+export class Offers {
+  readonly #platform: Platform
+  readonly #project: string
+  readonly #calls: Calls
+  /** By shard, in the order of their turns. */
+  readonly #dueAt = new Map<number, number>()
+  readonly #failingSince = new Map<number, number>()
+
+  constructor(platform: Platform, project: string, calls: Calls) {
+    this.#platform = platform
+    this.#project = project
+    this.#calls = calls
+  }
+
+  get nextAt(): number {
+    return Math.min(...this.#dueAt.values())
+  }
+
+  visit(shard: number, inMs = 0): void {
+    this.#dueAt.set(shard, Math.min(this.#platform.now() + inMs, this.#dueAt.get(shard) ?? Infinity))
+  }
+
+  /** `unserved`: some offer waits for code that the endpoint is not known to have. */
+  async pull(
+    request: Omit<Pull, 'underWay'>,
+    maxShards = Math.max(request.maxCalls, FEWEST_SHARDS),
+  ): Promise<{ tickets: Ticket[]; unserved: boolean }> {
+    const now = this.#platform.now()
+    const due = [...this.#dueAt].filter(([, at]) => at <= now).slice(0, maxShards)
+    const answers = await Promise.all(due.map(([shard]) => this.#pullFrom(shard, request)))
+    const tickets: Ticket[] = []
+    const served: number[] = []
+    for (const { shard, offers } of answers) {
+      const taken = offers.slice(0, request.maxCalls - tickets.length)
+      tickets.push(...taken.map((name) => ({ shard, name })))
+      if (taken.length === 0 && offers.length > 0) this.visit(shard)
+      else if (taken.length < offers.length || offers.length === request.maxCalls) served.push(shard)
+    }
+    // These may have more, and go behind the shards that had no turn.
+    for (const shard of served) {
+      this.#dueAt.delete(shard)
+      this.visit(shard)
+    }
+    return { tickets, unserved: answers.some(({ unserved }) => unserved) }
+  }
+
+  async #pullFrom(shard: number, request: Omit<Pull, 'underWay'>) {
+    const platform = this.#platform
+    this.#dueAt.delete(shard)
+    try {
+      const queue = queueOf(platform, this.#project, shard)
+      const { offers, retryInMs, unservedAt } = await queue.pull({ ...request, underWay: this.#calls.underWay(shard) })
+      this.#failingSince.delete(shard)
+      if (retryInMs !== undefined) this.visit(shard, retryInMs)
+      // The deploy that would serve it may come at any time.
+      if (unservedAt !== undefined) this.visit(shard, Math.max(retryDelayMs(platform.now() - unservedAt), CODE_TRUSTED_MS))
+      return { shard, offers, unserved: unservedAt !== undefined }
+    } catch (error) {
+      logUnlessRefusal(platform, error)
+      const now = platform.now()
+      const since = this.#failingSince.get(shard) ?? now
+      this.#failingSince.set(shard, since)
+      this.visit(shard, retryAt(since, now) - now)
+      return { shard, offers: [], unserved: false }
+    }
+  }
+}

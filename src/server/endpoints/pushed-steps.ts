@@ -1,0 +1,84 @@
+/** The claim and the reports that a handler makes with its call's token, which opens no other route. */
+import { Refusal } from '../../common/errors.ts'
+import { fingerprint } from '../../common/hash.ts'
+import { isObject } from '../../common/json.ts'
+import { sameSecret } from '../../common/same-secret.ts'
+import { deriveKey } from '../../common/token.ts'
+import { DEFAULT_LEASE_MS, type Lease, type LeaseTerms } from '../../wire/steps.ts'
+import { claimOffer } from '../dispatch/claims.ts'
+import { reportHandlers } from '../dispatch/report-routes.ts'
+import { bearerOf } from '../http/auth.ts'
+import type { Handler, Route } from '../http/route.ts'
+import type { Platform } from '../platform/ports.ts'
+import { leasedReads } from '../platform/read-lease.ts'
+import { endpointOf, PERMIT_MS, type Permit } from './client.ts'
+import { type CallClaims, readCallToken } from './token.ts'
+
+type Grant = CallClaims & Permit
+type CallTo<Name extends 'claimSteps' | 'reportSteps'> = Parameters<Handler<Name>['handle']>[0]
+
+const permits = leasedReads<Permit>(PERMIT_MS, 2_000)
+
+/** For a request with a call's token: its project, and what serves it in place of the route's own handler. */
+export async function authorizeCall(
+  platform: Platform,
+  request: Request,
+  route: Route,
+): Promise<({ project: string } & Pick<Route, 'handle'>) | undefined> {
+  const token = bearerOf(request) ?? ''
+  const claims = route.access === 'open' ? undefined : readCallToken(token)?.claims
+  if (!claims) return undefined
+  const { project, endpoint, expiresAt } = claims
+  if (!(platform.now() < expiresAt)) throw new Refusal('unauthorized', "The call's token has expired.")
+  const permit = await permits.get(platform, token, () => endpointOf(platform, project, endpoint).permit(token))
+  if (!permit) throw new Refusal('unauthorized', "The call's token is not from this engine, or its endpoint is gone.")
+  const grant = { ...claims, ...permit }
+  if (route.name === 'claimSteps') return { project, handle: (call) => claim(grant, call as CallTo<'claimSteps'>) }
+  if (route.name === 'reportSteps') return { project, handle: (call) => report(grant, call as CallTo<'reportSteps'>) }
+  throw new Refusal('forbidden', "A call's token is only for claiming and reporting that call's steps.")
+}
+
+async function claim(grant: Grant, { platform, body }: CallTo<'claimSteps'>): Promise<{ leases: Lease[] }> {
+  const { project, endpoint, callId, runId } = grant
+  const { run_id, max = 1, wait_ms: _wait, definitions: _definitions, recheck: _recheck, ...asked } = body
+  if (runId === undefined || run_id !== runId) {
+    throw new Refusal('forbidden', "A call's token reaches only the run that the call names.", { field: 'run_id' })
+  }
+  const terms = narrowTerms(grant, asked)
+  const requestId = terms.request_id ?? platform.randomHex(16)
+  const { shard, name } = await endpointOf(platform, project, endpoint).admit({ callId, requestId })
+  const leases = await claimOffer(platform, project, shard, { name, share: max, stored: true }, terms, { endpoint, callId })
+  return { leases: sealed(grant, leases) }
+}
+
+async function report(grant: Grant, call: CallTo<'reportSteps'>): Promise<unknown> {
+  const { items, take, ...asked } = call.body
+  const terms = narrowTerms(grant, asked)
+  const body = { ...terms, items: items.map((item) => unsealed(grant, item)), take: terms.pools.length > 0 ? take : {} }
+  const { answers, leases } = await reportHandlers.reportSteps.handle({ ...call, body })
+  return { answers, leases: sealed(grant, leases) }
+}
+
+function narrowTerms({ workerId, callId, pools }: Grant, asked: LeaseTerms): LeaseTerms & { pools: string[] } {
+  return {
+    ...asked,
+    worker_id: workerId,
+    // A repeat is given the first request's leases, so it must not pass for a request of another call.
+    request_id: asked.request_id && fingerprint(callId, asked.request_id),
+    lease_ms: DEFAULT_LEASE_MS,
+    pools: asked.pools?.length ? pools.filter((pool) => asked.pools?.includes(pool)) : pools,
+  }
+}
+
+/** The handler sees a lease's id only with a seal that is good for its call. So it can name no other lease. */
+const seal = ({ sealKey }: Grant, leaseId: string): string => `${leaseId}.${deriveKey(sealKey, leaseId).slice(0, 32)}`
+
+const sealed = (grant: Grant, leases: Lease[]): Lease[] =>
+  leases.map((lease) => ({ ...lease, lease_id: seal(grant, lease.lease_id) }))
+
+/** An item that is malformed is left for the route to refuse. */
+function unsealed(grant: Grant, item: unknown): unknown {
+  if (!isObject(item) || typeof item.lease_id !== 'string') return item
+  const [leaseId = ''] = item.lease_id.split('.')
+  return { ...item, lease_id: sameSecret(item.lease_id, seal(grant, leaseId)) ? leaseId : 'unknown' }
+}

@@ -1,0 +1,30 @@
+import type { Host, Platform } from '../platform/ports.ts'
+import { type Stub, stub } from '../platform/rpc.ts'
+import { type Delivery, type OutboundMessage, sendSigned } from './send.ts'
+
+/**
+ * Posts one message for another object, and stores nothing. An invocation may have only six calls waiting, and a Worker
+ * that is reached by a binding shares them, so each long call is made from an object of its own.
+ */
+export class Relay {
+  readonly #platform: Platform
+  #current: { id: string; hangUp: AbortController; delivery: Promise<Delivery> } | undefined
+
+  constructor(_host: Host, platform: Platform) {
+    this.#platform = platform
+  }
+
+  /** One at a time: a sender that uses the slot again has given up on the call before. A repeat joins its call. */
+  post(message: OutboundMessage): Promise<Delivery> {
+    const current = this.#current
+    if (current?.id === message.id && !current.hangUp.signal.aborted) return current.delivery
+    current?.hangUp.abort()
+    const hangUp = new AbortController()
+    this.#current = { id: message.id, hangUp, delivery: sendSigned(this.#platform, message, hangUp) }
+    return this.#current.delivery
+  }
+}
+
+/** Names are used again and again, since the first use of one is slow. */
+export const relayOf = (platform: Platform, sender: string, slot: number): Stub<Relay> =>
+  stub(platform, 'Relay', `${sender}/${slot}`)

@@ -1,0 +1,75 @@
+/** The one way in which the engine posts to the outside: signed, within a time and a size, and never redirected. */
+import { utf8ToBytes } from '@noble/hashes/utils.js'
+import { clip } from '../../common/json.ts'
+import { readUpTo } from '../../common/read-stream.ts'
+import { redactText } from '../../common/redact-text.ts'
+import { standardSignature } from '../../common/standard-webhooks.ts'
+import type { Platform } from '../platform/ports.ts'
+import { within } from '../platform/waiting.ts'
+import type { Target } from './target.ts'
+
+export interface OutboundMessage {
+  target: Target
+  secret: string
+  /** The `webhook-id`. */
+  id: string
+  /** JSON text. */
+  body: string
+  /** For the whole exchange, the answer's body included. */
+  timeoutMs: number
+  maxAnswerBytes: number
+}
+
+export interface Answered {
+  status: number
+  contentType: string
+  text: string
+}
+
+/** `failure` completes a sentence about the receiver, such as "did not answer within 30 s". */
+export type Delivery = Answered | { failure: string }
+
+/** A service binding needs an address, but goes to its Worker whatever that is. */
+const BOUND_URL = 'https://stepward.invalid/'
+
+/** Never rejects. `hangUp` ends the call early, and is aborted once that is over. */
+export async function sendSigned(platform: Platform, message: OutboundMessage, hangUp = new AbortController()): Promise<Delivery> {
+  let delivery: Delivery = { failure: `did not answer within ${Math.round(message.timeoutMs / 1000)} s` }
+  const exchange = post(platform, message, hangUp.signal).catch((error: unknown) => ({
+    failure: `could not be reached, or hung up: ${reasonOf(error, message.target)}`,
+  }))
+  const answered = exchange.then((outcome) => {
+    delivery = outcome
+  })
+  await within(platform, message.timeoutMs, answered)
+  hangUp.abort()
+  return delivery
+}
+
+async function post(platform: Platform, message: OutboundMessage, signal: AbortSignal): Promise<Delivery> {
+  const { target, secret, id, body, maxAnswerBytes } = message
+  const timestamp = String(Math.floor(platform.now() / 1000))
+  const headers = {
+    'content-type': 'application/json',
+    'user-agent': 'Stepward',
+    'webhook-id': id,
+    'webhook-timestamp': timestamp,
+    'webhook-signature': standardSignature(secret, id, timestamp, utf8ToBytes(body)),
+  }
+  const init = { method: 'POST', headers, body, redirect: 'manual', signal } as const
+  const response = await platform.fetch(target.url ?? BOUND_URL, init, target.binding)
+  const { status } = response
+  if (status >= 300 && status < 400) {
+    return { failure: `answered with a redirect (HTTP ${status}), which is not followed. Give the final address` }
+  }
+  const bytes = await readUpTo(response.body, maxAnswerBytes)
+  if (typeof bytes === 'number') return { failure: `answered HTTP ${status} with more than ${maxAnswerBytes} bytes` }
+  return { status, contentType: response.headers.get('content-type') ?? '', text: new TextDecoder().decode(bytes) }
+}
+
+/** A runtime may quote the address, whose query can hold a secret. */
+function reasonOf(error: unknown, { url }: Target): string {
+  const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error
+  const text = cause instanceof Error ? cause.message : String(cause)
+  return clip(redactText(url ? text.replaceAll(url, 'its address') : text), 300).replace(/\.$/, '')
+}
