@@ -106,7 +106,8 @@ class PushHandler {
     if (request.method !== 'POST') return refuse('bad_request', 'this is a Stepward endpoint, which takes only a POST')
     const secrets = [this.#options.secret].flat().filter((secret): secret is string => Boolean(secret))
     if (secrets.length === 0) return refuse('misconfigured', 'createHandler was given no secret')
-    if (!secrets.every(isSoundSecret)) return refuse('misconfigured', `the secret given to createHandler ${SECRET_RULE}`)
+    if (!secrets.every(isSoundSecret))
+      return refuse('misconfigured', `the secret given to createHandler ${SECRET_RULE}`)
     if (request.bodyUsed) return refuse('misconfigured', "something read the request's body before the handler could")
     const body = await readUpTo(request.body, MAX_MESSAGE_BYTES).catch(() => 0)
     if (typeof body === 'number') return refuse('bad_request', `it was cut off, or is over ${MAX_MESSAGE_BYTES} bytes`)
@@ -117,8 +118,12 @@ class PushHandler {
       if (message?.type === 'steps.ready') return Response.json(await this.#serve(message, env, startedAt))
       if (message?.type === 'endpoint.describe') return Response.json(await this.#describe(message.callback))
     } catch (error) {
-      const advice = 'If it has another address, set STEPWARD_PUBLIC_URL there; from a Worker, pass a service binding as fetch'
-      return refuse('engine_unreachable', `${messageOf(error).replace(/\.$/, '')}. The engine was called at ${message?.callback?.engine_url}. ${advice}`)
+      const advice =
+        'If it has another address, set STEPWARD_PUBLIC_URL there; from a Worker, pass a service binding as fetch'
+      return refuse(
+        'engine_unreachable',
+        `${messageOf(error).replace(/\.$/, '')}. The engine was called at ${message?.callback?.engine_url}. ${advice}`,
+      )
     }
     return refuse('bad_request', 'this version of the stepward package does not know such a call')
   }
@@ -132,7 +137,8 @@ class PushHandler {
 
   async #serve(message: StepsMessage, env: StepwardEnv, startedAt: number): Promise<StepsAnswer> {
     const { digest, pools, concurrency, max_duration_ms } = this.#manifest
-    const { onError = (error) => console.warn(`stepward: ${error.message}`), onStepFailure = logFailure } = this.#options
+    const { onError = (error) => console.warn(`stepward: ${error.message}`), onStepFailure = logFailure } =
+      this.#options
     const versions = message.versions[digest] ?? []
     // The engine does not know this deploy yet. The digest tells it to ask.
     if (versions.length === 0) return { digest }

@@ -7,7 +7,15 @@ import { type Caller, type InProject, scopeOf } from '../platform/caller.ts'
 import { type Platform, sleep } from '../platform/ports.ts'
 import { allShards, shardFor } from '../platform/shards.ts'
 import { commitTopic, type Exchanged, runOf } from '../runs/client.ts'
-import { type Claim, type ClaimTopic, type Outcomes, queueName, queueOf, type Ticket, type TicketOutcome } from './client.ts'
+import {
+  type Claim,
+  type ClaimTopic,
+  type Outcomes,
+  queueName,
+  queueOf,
+  type Ticket,
+  type TicketOutcome,
+} from './client.ts'
 
 /** A claim that has waited this long may have outlived its worker. */
 const RECHECK_AFTER_MS = 500
@@ -70,7 +78,8 @@ export async function claimOffer(
   pushed: Outcomes['pushed'],
 ): Promise<Lease[]> {
   // To a run, no pools would mean the default one.
-  if (terms.pools.length === 0) throw new Refusal('forbidden', "None of these pools is the endpoint's.", { field: 'pools' })
+  if (terms.pools.length === 0)
+    throw new Refusal('forbidden', "None of these pools is the endpoint's.", { field: 'pools' })
   return askForLeases(platform, project, shard, [ticket], terms, pushed)
 }
 

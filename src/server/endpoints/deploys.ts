@@ -13,6 +13,8 @@ const trustedUntil = perIsolate(() => new LRUCache<string, number>({ max: 1_000 
 
 /** Waits only briefly, and no trouble with an endpoint fails it. */
 export async function noticeDeploys(platform: Platform, project: string, definitionId: string): Promise<void> {
+  // The engine's own code decides the version of a workflow that it holds.
+  if (platform.code?.has(project, definitionId)) return
   const serving = await endpointsServing(platform, project, definitionId)
   if (serving?.length === 0) return
   const notice = async (name: string): Promise<void> => {
@@ -22,7 +24,8 @@ export async function noticeDeploys(platform: Platform, project: string, definit
     trustedUntil(platform).set(key, platform.now() + trustedForMs)
   }
   // A definition that the engine does not know may have come with a deploy of any endpoint.
-  const noticeAll = async () => mapInParallel(serving ?? (await collectionOf(platform, project, 'endpoints').all()), notice)
+  const noticeAll = async () =>
+    mapInParallel(serving ?? (await collectionOf(platform, project, 'endpoints').all()), notice)
   const noticed = noticeAll().catch((error: unknown) => logUnlessRefusal(platform, error))
   await within(platform, LONGEST_START_WAIT_MS, noticed)
 }

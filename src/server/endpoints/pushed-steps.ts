@@ -47,7 +47,10 @@ async function claim(grant: Grant, { platform, body }: CallTo<'claimSteps'>): Pr
   const terms = narrowTerms(grant, asked)
   const requestId = terms.request_id ?? platform.randomHex(16)
   const { shard, name } = await endpointOf(platform, project, endpoint).admit({ callId, requestId })
-  const leases = await claimOffer(platform, project, shard, { name, share: max, stored: true }, terms, { endpoint, callId })
+  const leases = await claimOffer(platform, project, shard, { name, share: max, stored: true }, terms, {
+    endpoint,
+    callId,
+  })
   return { leases: sealed(grant, leases) }
 }
 

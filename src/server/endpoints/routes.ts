@@ -13,9 +13,10 @@ export const endpointHandlers = {
     handle({ platform, request, key, project, params: { name }, body }) {
       const { url, binding, secret } = body
       if (url === undefined && binding === undefined) throw refusalAt(['url'], 'is required unless there is a binding')
-      if (url !== undefined && binding !== undefined) throw refusalAt(['url'], 'must be left out when there is a binding')
+      if (url !== undefined && binding !== undefined)
+        throw refusalAt(['url'], 'must be left out when there is a binding')
       if (binding !== undefined && key) {
-        const message = "Bindings belong to the whole deployment, so only its admin key may name one."
+        const message = 'Bindings belong to the whole deployment, so only its admin key may name one.'
         throw new Refusal('forbidden', message, { field: 'binding' })
       }
       if (!isSoundSecret(secret)) throw refusalAt(['secret'], SECRET_RULE)

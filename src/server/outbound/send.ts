@@ -33,7 +33,11 @@ export type Delivery = Answered | { failure: string }
 const BOUND_URL = 'https://stepward.invalid/'
 
 /** Never rejects. `hangUp` ends the call early, and is aborted once that is over. */
-export async function sendSigned(platform: Platform, message: OutboundMessage, hangUp = new AbortController()): Promise<Delivery> {
+export async function sendSigned(
+  platform: Platform,
+  message: OutboundMessage,
+  hangUp = new AbortController(),
+): Promise<Delivery> {
   let delivery: Delivery = { failure: `did not answer within ${Math.round(message.timeoutMs / 1000)} s` }
   const exchange = post(platform, message, hangUp.signal).catch((error: unknown) => ({
     failure: `could not be reached, or hung up: ${reasonOf(error, message.target)}`,

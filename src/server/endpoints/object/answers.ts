@@ -32,9 +32,11 @@ function describeStranger({ status, contentType, text }: Answered): string {
   if (/^error code: 1042\b/.test(text)) {
     return 'is a Worker that Cloudflare does not let the engine call by its URL (error 1042). Use a service binding'
   }
-  const what = /html/i.test(contentType) || /^\s*</.test(text) ? 'an HTML page' : "something other than a handler's answer"
+  const what =
+    /html/i.test(contentType) || /^\s*</.test(text) ? 'an HTML page' : "something other than a handler's answer"
   const advice = status === 401 || status === 403 ? '. A login or a firewall may stand before it' : ''
-  const place = status < 300 || status === 404 || status === 405 ? '. Check that createHandler answers a POST there' : ''
+  const place =
+    status < 300 || status === 404 || status === 405 ? '. Check that createHandler answers a POST there' : ''
   return `answered HTTP ${status} with ${what}${advice}${place}`
 }
 

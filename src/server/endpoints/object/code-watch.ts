@@ -2,8 +2,8 @@
 import { CODE_TRUSTED_MS } from '../client.ts'
 
 export class CodeWatch {
-  /** No call is made until the handler has been asked: it has code that the engine does not know. */
-  blocksCalls = false
+  /** Of code that a call has met and the engine does not know. No call is made until the handler has been asked. */
+  unknownDigest: string | undefined
   #wanted = false
   #askedAt = -Infinity
   #confirmedAt = -Infinity
@@ -23,15 +23,15 @@ export class CodeWatch {
     this.#confirmedAt = Math.max(this.#confirmedAt, at)
   }
 
-  doubt(blocksCalls: boolean): void {
+  doubt(unknownDigest?: string): void {
     this.#wanted = true
-    this.blocksCalls ||= blocksCalls
+    this.unknownDigest ??= unknownDigest
   }
 
   /** The question that was put `at` has its answer, or has failed. */
   asked(at: number): void {
     this.#askedAt = at
     this.#wanted = false
-    this.blocksCalls = false
+    this.unknownDigest = undefined
   }
 }

@@ -65,7 +65,12 @@ export function stepsMessage(
   return { target: { url, binding }, secret, id, body, timeoutMs, maxAnswerBytes: MAX_ANSWER_BYTES }
 }
 
-export function viewOf(address: EndpointAddress, config: Config, calls: number, failure: Failure | undefined): Endpoint {
+export function viewOf(
+  address: EndpointAddress,
+  config: Config,
+  calls: number,
+  failure: Failure | undefined,
+): Endpoint {
   const { settings, deployment } = config
   return {
     ...address,

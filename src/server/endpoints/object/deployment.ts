@@ -1,5 +1,5 @@
 /** The code that is deployed at an endpoint: asking what it is, and publishing it. */
-import { isRefusal, Refusal } from '../../../common/errors.ts'
+import { Refusal } from '../../../common/errors.ts'
 import { MAX_BATCH_BYTES } from '../../../common/limits.ts'
 import type { Callback, DescribeMessage, EndpointManifest } from '../../../wire/push.ts'
 import type { PublishedDefinition } from '../../../wire/runs.ts'
@@ -15,6 +15,7 @@ import { readAnswer } from './answers.ts'
 
 /** Long enough for a cold start. */
 export const DESCRIBE_MS = 20_000
+const MAX_QUESTIONS = 5
 
 export interface Deployment extends Omit<EndpointManifest, 'definitions'> {
   /** In the order of the manifest's documents. */
@@ -45,6 +46,18 @@ export async function askManifest(
   )
 }
 
+/** While a host has old and new instances, a question may well reach one that lacks the code that a call met. */
+export async function findManifest(
+  platform: Platform,
+  settings: EndpointSettings,
+  digest: string | undefined,
+): Promise<EndpointManifest> {
+  for (let asked = 1; ; asked++) {
+    const manifest = await askManifest(platform, settings)
+    if ((digest ?? manifest.digest) === manifest.digest || asked === MAX_QUESTIONS) return manifest
+  }
+}
+
 /** Stores the manifest's definitions, and makes them the ones that starts take. */
 export async function publishManifest(
   platform: Platform,
@@ -53,12 +66,15 @@ export async function publishManifest(
   before: Deployment | undefined,
 ): Promise<{ deployment: Deployment; published: PublishedDefinition[] }> {
   const { project, name } = address
+  const makeCurrent = (stored: PublishedDefinition[]) =>
+    mapInParallel([...newestVersions(stored)], ([id, version]) =>
+      setServedBy(platform, project, id, { endpoint: name, version }),
+    )
   const published = await withContext("The endpoint's workflows cannot be published", () =>
-    publishDefinitions(platform, project, documents.map(checkedDocument)),
+    publishDefinitions(platform, project, documents.map(checkedDocument), makeCurrent),
   )
   const definitions = published.map(({ id, version }) => ({ id, version }))
   const newest = newestVersions(definitions)
-  await mapInParallel([...newest], ([id, version]) => setServedBy(platform, project, id, { endpoint: name, version }))
   await stopServing(platform, address, before?.definitions.filter(({ id }) => !newest.has(id)) ?? [])
   const noticedAt = before?.digest === digest ? before.noticedAt : platform.now()
   return { deployment: { digest, pools, concurrency, max_duration_ms, definitions, noticedAt }, published }
@@ -91,7 +107,7 @@ async function withContext<Result>(context: string, work: () => Promise<Result>)
   try {
     return await work()
   } catch (error) {
-    if (!(error instanceof Refusal) || isRefusal(error, 'unavailable')) throw error
+    if (!(error instanceof Refusal) || error.body.error === 'unavailable') throw error
     throw new Refusal(error.body.error, `${context}: ${error.message}`)
   }
 }

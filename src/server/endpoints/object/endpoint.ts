@@ -10,7 +10,7 @@ import { readCallToken } from '../token.ts'
 import { CLAIM_WITHIN_MS } from './calls.ts'
 import { CodeWatch } from './code-watch.ts'
 import { type Config, callbackOf, viewOf } from './config.ts'
-import { askManifest, DESCRIBE_MS, publishManifest, stopServing } from './deployment.ts'
+import { askManifest, DESCRIBE_MS, findManifest, publishManifest, stopServing } from './deployment.ts'
 import { Dispatcher } from './dispatcher.ts'
 import { Health } from './health.ts'
 import { storedValue } from './stored-value.ts'
@@ -51,10 +51,10 @@ export class Endpoint implements EndpointCalls, PlatformObject {
     this.#dispatcher = new Dispatcher(host, platform, this.#address, this.#health, {
       callEnded: (seen) => {
         if (seen?.digest === this.#live?.deployment.digest) this.#code.confirm(seen?.at ?? 0)
-        else if (seen) this.#code.doubt(!seen.tookSteps)
+        else if (seen) this.#code.doubt(seen.tookSteps ? undefined : seen.digest)
         this.#arm()
       },
-      foundUnserved: () => platform.now() >= this.#code.trustedUntil && this.#code.doubt(false),
+      foundUnserved: () => platform.now() >= this.#code.trustedUntil && this.#code.doubt(),
     })
     // Which Queues the instance before this one had heard from is not stored.
     if (this.#live && host.alarm() !== null) this.#dispatcher.visitAllShards(this.#live)
@@ -112,8 +112,9 @@ export class Endpoint implements EndpointCalls, PlatformObject {
     const platform = this.#platform
     const trustedForMs = (): number => Math.max(this.#code.trustedUntil, this.#health.retryAt) - platform.now()
     const isProbing = this.#health.failure !== undefined && this.#dispatcher.calls.hasUnclaimed
-    if (this.#live && !isProbing && (trustedForMs() <= 0 || this.#code.blocksCalls)) this.#askForCode()
-    if (this.#asking) await within(platform, this.#asking.since + LONGEST_START_WAIT_MS - platform.now(), this.#asking.done)
+    if (this.#live && !isProbing && (trustedForMs() <= 0 || this.#code.unknownDigest)) this.#askForCode()
+    if (this.#asking)
+      await within(platform, this.#asking.since + LONGEST_START_WAIT_MS - platform.now(), this.#asking.done)
     return { trustedForMs: this.#live ? Math.min(trustedForMs(), CODE_TRUSTED_MS) : CODE_TRUSTED_MS }
   }
 
@@ -155,10 +156,10 @@ export class Endpoint implements EndpointCalls, PlatformObject {
       try {
         if (requests === 0 && this.#live) dispatcher.visitAllShards(this.#live)
         dispatcher.expireCalls()
-        if (this.#live && this.#code.dueAt <= this.#platform.now()) this.#askForCode()
         if (this.#callable) dispatcher.call(this.#callable)
         if (this.#callable) await dispatcher.pull(this.#callable)
         if (this.#callable && this.#requests === requests + 1) dispatcher.call(this.#callable)
+        if (this.#live && this.#code.dueAt <= this.#platform.now()) this.#askForCode()
         if (this.#config.value?.removed) await this.#inTurn(() => this.#forgetIfRemoved())
         return this.#nextAt()
       } finally {
@@ -172,7 +173,7 @@ export class Endpoint implements EndpointCalls, PlatformObject {
   }
 
   get #callable(): Config | undefined {
-    return this.#code.blocksCalls ? undefined : this.#live
+    return this.#code.unknownDigest ? undefined : this.#live
   }
 
   #nextAt(): number {
@@ -181,9 +182,14 @@ export class Endpoint implements EndpointCalls, PlatformObject {
     if (!this.#config.value) return Infinity
     if (!this.#live && calls.size === 0) return now
     // A restart would cut off the answer that is awaited, so an alarm stands behind it.
-    const safeguard = calls.size > 0 || (this.#asking && !this.#dispatcher.isIdle) ? now + CLAIM_WITHIN_MS : Infinity
+    const safeguard = calls.size > 0 || this.#code.unknownDigest ? now + CLAIM_WITHIN_MS : Infinity
     const askAt = this.#asking || !this.#live ? Infinity : this.#code.dueAt
-    return Math.min(calls.nextDeadline, safeguard, askAt, this.#callable ? this.#dispatcher.nextAt(this.#callable) : Infinity)
+    return Math.min(
+      calls.nextDeadline,
+      safeguard,
+      askAt,
+      this.#callable ? this.#dispatcher.nextAt(this.#callable) : Infinity,
+    )
   }
 
   #arm(): void {
@@ -205,7 +211,7 @@ export class Endpoint implements EndpointCalls, PlatformObject {
     const ask = async (): Promise<void> => {
       const config = this.#live
       if (!config) return
-      const manifest = await askManifest(platform, config.settings)
+      const manifest = await findManifest(platform, config.settings, this.#code.unknownDigest)
       if (manifest.digest === config.deployment.digest) return this.#health.pass('describe')
       const { deployment } = await publishManifest(platform, this.#address, manifest, config.deployment)
       const hasSamePools = String(deployment.pools) === String(config.deployment.pools)

@@ -63,7 +63,8 @@ export class Offers {
       this.#failingSince.delete(shard)
       if (retryInMs !== undefined) this.visit(shard, retryInMs)
       // The deploy that would serve it may come at any time.
-      if (unservedAt !== undefined) this.visit(shard, Math.max(retryDelayMs(platform.now() - unservedAt), CODE_TRUSTED_MS))
+      if (unservedAt !== undefined)
+        this.visit(shard, Math.max(retryDelayMs(platform.now() - unservedAt), CODE_TRUSTED_MS))
       return { shard, offers, unserved: unservedAt !== undefined }
     } catch (error) {
       logUnlessRefusal(platform, error)

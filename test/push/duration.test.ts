@@ -1,0 +1,69 @@
+import { expect, test } from 'vitest'
+import { MINUTE, SECOND } from '../engine/nodes.ts'
+import { engineWithHost, silent } from './engine.ts'
+import { chain } from './workflows.ts'
+
+const LIMIT = { maxDurationMs: 100 * SECOND }
+
+test('a long run goes on in further calls, each within maxDurationMs', async () => {
+  const engine = engineWithHost()
+  const durations = []
+  await engine.push([chain(7, () => engine.call(30 * SECOND))], LIMIT)
+  engine.host.standIn = ({ at }, pass) => pass().finally(() => durations.push((engine.now() - at) / SECOND))
+  const id = await engine.start('chain')
+  await engine.advance(210 * SECOND)
+  expect((await engine.run(id)).status).toBe('succeeded')
+  expect(durations).toEqual([90, 90, 30])
+})
+
+test.each([
+  { name: 'an at_most_once body, early', afterSeconds: 10, options: { effect: 'at_most_once' }, calls: 1 },
+  { name: 'an at_most_once body, later', afterSeconds: 11, options: { effect: 'at_most_once' }, calls: 2 },
+  {
+    name: 'one whose timeout fits',
+    afterSeconds: 40,
+    options: { effect: 'at_most_once', stepTimeoutMs: MINUTE },
+    calls: 1,
+  },
+  { name: 'a body whose timeout does not fit', afterSeconds: 41, options: { stepTimeoutMs: MINUTE }, calls: 2 },
+  { name: 'a body whose timeout fits no call', afterSeconds: 41, options: { stepTimeoutMs: 60 * MINUTE }, calls: 2 },
+  { name: 'any other body', afterSeconds: 41, options: {}, calls: 1 },
+])('$name, after $afterSeconds s of 100, begins in call $calls', async ({ afterSeconds, options, calls }) => {
+  const engine = engineWithHost()
+  const begunIn = []
+  const flow = chain(1, () => engine.call(afterSeconds * SECOND))
+  await engine.push(
+    [flow.step('late', (ctx) => begunIn.push([engine.host.stepCalls().length, ctx.attempt]), options)],
+    LIMIT,
+  )
+  await engine.start('chain')
+  await engine.advance(afterSeconds * SECOND)
+  expect(begunIn).toEqual([[calls, 0]])
+})
+
+test('a body that outlasts maxDurationMs fails, and is told why', async () => {
+  const engine = engineWithHost()
+  await engine.push([chain(1, silent)], LIMIT)
+  const id = await engine.start('chain')
+  await engine.advance(101 * SECOND)
+  expect(await engine.run(id)).toMatchObject({ status: 'failed', error: expect.stringContaining('maxDurationMs') })
+  expect(await engine.endpoint()).toMatchObject({ status: 'ok', calls_in_flight: 0 })
+})
+
+test('a step of ten minutes finishes', async () => {
+  const engine = engineWithHost()
+  await engine.push([chain(1, () => engine.call(10 * MINUTE))], { maxDurationMs: 14 * MINUTE })
+  const id = await engine.start('chain')
+  await engine.advance(10 * MINUTE)
+  expect((await engine.run(id)).status).toBe('succeeded')
+  expect(engine.host.stepCalls()).toHaveLength(1)
+})
+
+test('one call runs at most 250 steps', async () => {
+  const engine = engineWithHost()
+  await engine.push([chain(600)])
+  const id = await engine.start('chain')
+  await engine.advance(SECOND)
+  expect((await engine.run(id)).status).toBe('succeeded')
+  expect(engine.host.stepCalls()).toHaveLength(3)
+})
