@@ -21,7 +21,6 @@ describe.skipIf(!CHROMIUM)('the dashboard', () => {
     expect(await page.locator('.endpoints tbody').innerText()).toMatch(/shop.*HTTP 502 with an HTML page.*pushed v1/s)
     for (const width of [1360, 390]) {
       await page.setViewportSize({ width, height: 800 })
-      await page.screenshot({ path: `/tmp/push-${width}.png` })
       await expectAccessible(page, width)
     }
   })
