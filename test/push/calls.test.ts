@@ -181,3 +181,15 @@ test('calls between objects do not deepen, however they overlap', async () => {
   expect(Math.max(...deepest.values())).toBeLessThanOrEqual(5)
   expect(new Set(await engine.statuses(starts.map(({ answer }) => answer)))).toEqual(new Set(['succeeded']))
 })
+
+test.each([
+  { name: 'items', runs: 1, items: 100 },
+  { name: 'runs', runs: 100, items: 1 },
+])('100 $name under a rate limit do not bring a flood of empty calls', async ({ runs, items }) => {
+  const engine = engineWithHost()
+  await engine.push([fanOut(() => 1, { rate: { key: 'api', max: 2, perMs: SECOND } })])
+  const ids = await inTurn(range(runs), () => engine.start('fan', { items: range(items) }))
+  await engine.advance(2 * MINUTE)
+  expect(new Set(await engine.statuses(ids))).toEqual(new Set(['succeeded']))
+  expect(engine.host.stepCalls().length).toBeLessThan(250)
+})

@@ -67,3 +67,34 @@ test('one call runs at most 250 steps', async () => {
   expect((await engine.run(id)).status).toBe('succeeded')
   expect(engine.host.stepCalls()).toHaveLength(3)
 })
+
+test("a body that finds the call's subrequests used up by those before it runs again in another call", async () => {
+  const engine = engineWithHost()
+  const made = new Map()
+  function callOut() {
+    const call = engine.host.stepCalls().length
+    if (made.set(call, (made.get(call) ?? 0) + 1).get(call) > 3) throw new Error('Too many subrequests.')
+  }
+  await engine.push([chain(5, callOut)])
+  const id = await engine.start('chain')
+  await engine.advance(MINUTE)
+  expect([(await engine.run(id)).status, [...made.values()]]).toEqual(['succeeded', [4, 2]])
+})
+
+test('once its caller has gone, a Worker is kept for the body that is running, and takes no more', async () => {
+  const engine = engineWithHost()
+  const kept = []
+  const hangUp = new AbortController()
+  await engine.push([chain(3, () => engine.call(SECOND))])
+  engine.host.standIn = ({ url, init }) => {
+    engine.host.standIn = undefined
+    const context = { waitUntil: (work) => kept.push(engine.watch(work)) }
+    return engine.host.handler(new Request(url, { ...init, signal: hangUp.signal }), {}, context)
+  }
+  await engine.start('chain')
+  const began = engine.now()
+  hangUp.abort()
+  await engine.advance(3 * SECOND)
+  expect(kept).toMatchObject([{ done: true, at: began + SECOND }])
+  expect(engine.host.stepCalls()).toHaveLength(2)
+})

@@ -81,7 +81,8 @@ test('a handler at module level in a second Worker serves run after run, by serv
   for (const _ of range(2)) {
     const { run_id, output } = await client.runs.startAndWait({ definitionId: 'order', input: { items: range(WIDTH) } })
     expect(output).toBe('hello')
-    expect((await client.runs.get(run_id)).attempts).toHaveLength(WIDTH + 2)
+    const { attempts } = await client.runs.get(run_id)
+    expect(attempts.filter(({ lease_owner }) => lease_owner?.startsWith('shop@'))).toHaveLength(WIDTH + 2)
   }
   expect((await client.endpoints.get('shop')).status).toBe('ok')
 })

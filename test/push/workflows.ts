@@ -7,9 +7,9 @@ export function chain(count, body = () => 'done', options = {}, id = 'chain') {
 }
 
 /** One step for each item of the input's `items`. */
-export function fanOut(body) {
+export function fanOut(body, options = {}) {
   return workflow({ id: 'fan' }).foreach('each', { over: 'input.items', maxItems: 1_000 }, (items) =>
-    items.step('one', body),
+    items.step('one', body, options),
   )
 }
 

@@ -1,4 +1,5 @@
 import type { Lease } from '../../wire/steps.ts'
+import { type CountedBody, OUT_OF_CALLS } from '../execute/host.ts'
 import type { Runtime } from '../runtime.ts'
 
 /** For this share of a call, a body has about as long as any call could give it. */
@@ -15,6 +16,7 @@ export class CallBudget {
   readonly #endsAt: number
   #earlyUntil: number | undefined
   #stepsLeft = MAX_STEPS
+  #begun = 0
   #longestBodyMs = 0
 
   constructor(runtime: Runtime, startedAt: number, durationMs: number) {
@@ -41,11 +43,19 @@ export class CallBudget {
     return begins
   }
 
-  /** Returns the function to call when the body ends. */
-  timeBody(): () => void {
+  countBody(): CountedBody {
     const beganAt = this.#runtime.now()
-    return () => {
-      this.#longestBodyMs = Math.max(this.#longestBodyMs, this.#runtime.now() - beganAt)
+    const isFirst = this.#begun++ === 0
+    return {
+      excuses: (message) => {
+        if (!OUT_OF_CALLS.test(message)) return false
+        this.#stepsLeft = 0
+        // The bodies before it have used them up, unless there were none.
+        return !isFirst
+      },
+      end: () => {
+        this.#longestBodyMs = Math.max(this.#longestBodyMs, this.#runtime.now() - beganAt)
+      },
     }
   }
 }

@@ -47,7 +47,12 @@ export interface HandlerOptions extends Pick<WorkerOptions, 'pools' | 'onError' 
   runtime?: Runtime
 }
 
-export type Handler = (request: Request, env?: StepwardEnv) => Promise<Response>
+/** A Worker passes all three. With `context`, bodies get some time to end if the engine's connection is lost. */
+export type Handler = (
+  request: Request,
+  env?: StepwardEnv,
+  context?: { waitUntil(work: Promise<unknown>): void },
+) => Promise<Response>
 
 /** A call names a run and carries a token, and no more. */
 const MAX_MESSAGE_BYTES = 64 * 1024
@@ -76,7 +81,11 @@ function inRange(field: string, value: number, least: number, most: number): num
  */
 export function createHandler(options: HandlerOptions): Handler {
   const handler = new PushHandler(options)
-  return (request, env) => handler.handle(request, options.env ?? env ?? {})
+  return (request, env, context) => {
+    const response = handler.handle(request, options.env ?? env ?? ({} as StepwardEnv))
+    context?.waitUntil(response)
+    return response
+  }
 }
 
 /** It keeps nothing from one call to the next: in a Worker, promises and timers belong to the request that made them. */
@@ -115,7 +124,7 @@ class PushHandler {
     if (fault) return refuse('unauthorized', fault)
     const message = parseMessage(body)
     try {
-      if (message?.type === 'steps.ready') return Response.json(await this.#serve(message, env, startedAt))
+      if (message?.type === 'steps.ready') return Response.json(await this.#serve(message, request, env, startedAt))
       if (message?.type === 'endpoint.describe') return Response.json(await this.#describe(message.callback))
     } catch (error) {
       const advice =
@@ -135,7 +144,7 @@ class PushHandler {
     return this.#manifest
   }
 
-  async #serve(message: StepsMessage, env: StepwardEnv, startedAt: number): Promise<StepsAnswer> {
+  async #serve(message: StepsMessage, request: Request, env: StepwardEnv, startedAt: number): Promise<StepsAnswer> {
     const { digest, pools, concurrency, max_duration_ms } = this.#manifest
     const { onError = (error) => console.warn(`stepward: ${error.message}`), onStepFailure = logFailure } =
       this.#options
@@ -159,13 +168,14 @@ class PushHandler {
       heartbeatMs: DEFAULT_LEASE_MS / 3,
       signal: giveUp.signal,
       bodyFor: (lease) => bodies.find(lease),
-      mayTake: () => budget.mayTake(),
+      // A host may end a request soon after its caller has gone.
+      mayTake: () => (request.signal.aborted ? 0 : budget.mayTake()),
       mayBegin: (lease) => budget.mayBegin(lease),
       setting: {
         env,
         process: runtime,
         timeLimit: () => ({ ms: max_duration_ms, advice }),
-        count: () => ({ end: budget.timeBody(), excuses: () => false }),
+        count: () => budget.countBody(),
         notify: harmless(onError),
         onStepFailure: harmless(onStepFailure),
       },

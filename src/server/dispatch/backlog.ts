@@ -18,6 +18,8 @@ export interface Entry {
   /** Its place in line: when it was offered, or last claimed. */
   turn: number
   hiddenUntil: number
+  /** How many claims of endpoints have taken some of it and left more. */
+  pushedClaims?: number
   /** Workers that came for it and could take nothing: since when, and until when it is hidden from them. */
   skippedBy?: Map<string, Skip>
 }

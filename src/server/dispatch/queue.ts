@@ -80,6 +80,7 @@ export class Queue implements QueueCalls, PlatformObject {
       entry.hiddenUntil = 0
       if (useless) this.#skip(entry, workerId, pushed !== undefined)
       else entry.skippedBy?.delete(workerId)
+      if (pushed && !useless) entry.pushedClaims = (entry.pushedClaims ?? 0) + 1
       this.#serveHeld(name)
       this.#listening.wakeAll(name)
       // This only spreads a fan-out sooner: an endpoint comes back anyway when its call ends.
@@ -98,7 +99,9 @@ export class Queue implements QueueCalls, PlatformObject {
     const chosen: { entry: Entry; wanted: number }[] = []
     for (const entry of this.#backlog.line(interest, now)) {
       if (chosen.length === maxCalls) break
-      const wanted = Math.ceil(entry.count / perCall) - (callsFor.get(keyOf(entry.name)) ?? 0)
+      // A rate limit may let few of the attempts begin, so the calls grow only as claims succeed.
+      const calls = Math.min(Math.ceil(entry.count / perCall), 1 + 2 * (entry.pushedClaims ?? 0))
+      const wanted = calls - (callsFor.get(keyOf(entry.name)) ?? 0)
       if (wanted > 0) chosen.push({ entry, wanted })
     }
     // Each run gets a call before a wide one gets more.

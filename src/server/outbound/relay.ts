@@ -21,6 +21,8 @@ export class Relay {
     current?.hangUp.abort()
     const hangUp = new AbortController()
     this.#current = { id: message.id, hangUp, delivery: sendSigned(this.#platform, message, hangUp) }
+    // The receiver may be at work, and must not be cut off because the sender was reset.
+    this.#platform.background(this.#current.delivery)
     return this.#current.delivery
   }
 }
