@@ -59,9 +59,9 @@ test('a step of ten minutes finishes', async () => {
   expect(engine.host.stepCalls()).toHaveLength(1)
 })
 
-test('one call runs at most 250 steps', async () => {
+test('one call runs at most 24 steps', async () => {
   const engine = engineWithHost()
-  await engine.push([chain(600)])
+  await engine.push([chain(49)])
   const id = await engine.start('chain')
   await engine.advance(SECOND)
   expect((await engine.run(id)).status).toBe('succeeded')

@@ -6,8 +6,8 @@ import type { Runtime } from '../runtime.ts'
 const EARLY_SHARE = 0.1
 /** With less than this share left, no more steps are taken. */
 const RESERVE_SHARE = 0.2
-/** Each step costs a report or two, and a Worker's request has a limit on its subrequests. */
-const MAX_STEPS = 250
+/** On the free plan a Worker's request may make 50 outside calls, which leaves each step two. */
+const MAX_STEPS = 24
 
 /** Decides which steps still fit in one call. Those that do not go to the next, which costs them no attempt. */
 export class CallBudget {
