@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
-import { MINUTE, SECOND } from '../engine/nodes.ts'
+import { MINUTE, range, SECOND } from '../engine/nodes.ts'
 import { engineWithHost, silent } from './engine.ts'
-import { chain } from './workflows.ts'
+import { chain, gauge } from './workflows.ts'
 
 const LIMIT = { maxDurationMs: 100 * SECOND }
 
@@ -97,4 +97,30 @@ test('once its caller has gone, a Worker is kept for the body that is running, a
   await engine.advance(3 * SECOND)
   expect(kept).toMatchObject([{ done: true, at: began + SECOND }])
   expect(engine.host.stepCalls()).toHaveLength(2)
+})
+
+test.each([
+  { name: 'after a slow one', before: 0, first: 20 },
+  { name: 'as the first of a body that began late', before: 20, first: 0 },
+])('an at_most_once step from code, $name, waits for the next call', async ({ before, first }) => {
+  const engine = engineWithHost()
+  const begunIn = []
+  const flow = chain(1, () => engine.call(before * SECOND)).step('body', async (ctx) => {
+    if (first) await ctx.step('slow', () => engine.call(first * SECOND))
+    await ctx.step('pay', () => begunIn.push(engine.host.stepCalls().length), { effect: 'at_most_once' })
+  })
+  await engine.push([flow], LIMIT)
+  const id = await engine.start('chain')
+  await engine.advance(21 * SECOND)
+  expect([(await engine.run(id)).status, begunIn]).toEqual(['succeeded', [2]])
+})
+
+test('steps from code keep to the concurrency, and go on in further calls', async () => {
+  const engine = engineWithHost()
+  const { counts, body } = gauge(() => engine.call(2 * SECOND))
+  await engine.push([chain(1, (ctx) => Promise.all(range(60).map((index) => ctx.step(`s${index}`, body))))], LIMIT)
+  const id = await engine.start('chain')
+  await engine.advance(30 * SECOND)
+  expect([(await engine.run(id)).status, counts]).toMatchObject(['succeeded', { most: 5, begun: 60 }])
+  expect(engine.host.stepCalls()).toHaveLength(3)
 })

@@ -136,3 +136,14 @@ test("a token expires, and one made with the endpoint's secret is refused", asyn
   await engine.advance(17 * MINUTE)
   expect(await report([])).toMatchObject({ http: 401, message: expect.stringContaining('expired') })
 })
+
+test("a token cannot reach another worker's lease as a step from code, or read its news", async () => {
+  const flow = workflow({ id: 'two' }).parallel('both', (b) => b.step('a', () => 1).step('b', () => 1))
+  const { engine, id, token, claim, report } = await heldCall(flow)
+  const theirs = (await engine.lease({ run_id: id })).lease_id
+  const [{ lease_id }] = (await claim()).leases
+  const step = { name: 'a', after: 0, lease_id: theirs }
+  expect((await report([{ lease_id, type: 'complete', step }])).answers).toMatchObject([{ error: 'not_found' }])
+  const statusOfNews = async (lease) => (await engine.as(token, 'POST', `/steps/${lease}/news`, { after: 0 })).http
+  expect([await statusOfNews(lease_id), await statusOfNews(theirs)]).toEqual([200, 404])
+})

@@ -1,5 +1,5 @@
 import type { Lease } from '../../wire/steps.ts'
-import { type CountedBody, OUT_OF_CALLS } from '../execute/host.ts'
+import { type CountedBody, OUT_OF_CALLS, type StepDemands } from '../execute/host.ts'
 import type { Runtime } from '../runtime.ts'
 
 /** For this share of a call, a body has about as long as any call could give it. */
@@ -14,48 +14,78 @@ export class CallBudget {
   readonly #runtime: Runtime
   readonly #durationMs: number
   readonly #endsAt: number
+  readonly #concurrency: number
+  readonly #begunEarly = new Set<Lease>()
+  readonly #onEnd: (() => void)[] = []
   #earlyUntil: number | undefined
-  #stepsLeft = MAX_STEPS
+  /** A step has been left for the next call, and would be the next one offered. */
+  #isClosed = false
   #begun = 0
-  #longestBodyMs = 0
+  #runningFromCode = 0
+  #longestMs = 0
 
-  constructor(runtime: Runtime, startedAt: number, durationMs: number) {
+  constructor(runtime: Runtime, startedAt: number, durationMs: number, concurrency: number) {
     this.#runtime = runtime
     this.#durationMs = durationMs
     this.#endsAt = startedAt + durationMs
+    this.#concurrency = concurrency
   }
 
-  /** How many more steps to ask for. The next body may well take as long as the longest so far. */
+  /** How many more steps to take. The next may well be as long as the longest so far. */
   mayTake(): number {
-    const reserveMs = Math.max(this.#durationMs * RESERVE_SHARE, this.#longestBodyMs)
-    return this.#endsAt - this.#runtime.now() > reserveMs ? Math.max(this.#stepsLeft, 0) : 0
+    const reserveMs = Math.max(this.#durationMs * RESERVE_SHARE, this.#longestMs)
+    const hasTime = this.#endsAt - this.#runtime.now() > reserveMs
+    return hasTime && !this.#isClosed ? Math.max(MAX_STEPS - this.#begun, 0) : 0
   }
 
-  /** The host may end the call in the middle of a body. An `at_most_once` one could then never be run again. */
-  mayBegin({ effect, deadline_ms }: Lease): boolean {
-    const now = this.#runtime.now()
-    // Counted from the first lease, or a distant engine's steps would always be late.
-    this.#earlyUntil ??= Math.min(now + this.#durationMs * EARLY_SHARE, this.#endsAt - this.#durationMs / 2)
-    const fits = deadline_ms === undefined ? effect !== 'at_most_once' : now + deadline_ms <= this.#endsAt
-    const begins = now <= this.#earlyUntil || (fits && now < this.#endsAt)
-    // A step that is handed back would be the next one offered.
-    this.#stepsLeft = begins ? this.#stepsLeft - 1 : 0
-    return begins
+  mayBegin(lease: Lease): boolean {
+    if (this.#isEarly()) this.#begunEarly.add(lease)
+    return this.#fits({ effect: lease.effect, step_timeout_ms: lease.deadline_ms })
   }
 
-  countBody(): CountedBody {
+  /** For a step from code. No call could give more time to the first one of a body that began early. */
+  stepFits(step: StepDemands, body: Lease, isFirst: boolean): boolean {
+    return (isFirst && this.#begunEarly.has(body)) || this.#fits(step)
+  }
+
+  /** For a step from code. */
+  hasRoom(): boolean | Promise<void> {
+    if (this.mayTake() === 0) return false
+    return this.#runningFromCode < this.#concurrency || new Promise((resolve) => this.#onEnd.push(resolve))
+  }
+
+  count(isFromCode: boolean): CountedBody {
     const beganAt = this.#runtime.now()
     const isFirst = this.#begun++ === 0
+    this.#runningFromCode += Number(isFromCode)
     return {
       excuses: (message) => {
         if (!OUT_OF_CALLS.test(message)) return false
-        this.#stepsLeft = 0
+        this.#isClosed = true
         // The bodies before it have used them up, unless there were none.
         return !isFirst
       },
       end: () => {
-        this.#longestBodyMs = Math.max(this.#longestBodyMs, this.#runtime.now() - beganAt)
+        this.#runningFromCode -= Number(isFromCode)
+        this.#longestMs = Math.max(this.#longestMs, this.#runtime.now() - beganAt)
+        for (const resolve of this.#onEnd.splice(0)) resolve()
       },
     }
+  }
+
+  #isEarly(): boolean {
+    const now = this.#runtime.now()
+    // Counted from the first lease, or a distant engine's steps would always be late.
+    this.#earlyUntil ??= Math.min(now + this.#durationMs * EARLY_SHARE, this.#endsAt - this.#durationMs / 2)
+    return now <= this.#earlyUntil
+  }
+
+  /** The host may end the call in the middle of a body. An `at_most_once` one could then never be run again. */
+  #fits({ effect, step_timeout_ms }: StepDemands): boolean {
+    const leftMs = this.#endsAt - this.#runtime.now()
+    const fitsLate = step_timeout_ms === undefined ? effect !== 'at_most_once' && leftMs > 0 : step_timeout_ms <= leftMs
+    const fits = this.#isEarly() || fitsLate
+    this.#isClosed ||= !fits
+    return fits
   }
 }

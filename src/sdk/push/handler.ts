@@ -37,7 +37,7 @@ export interface HandlerOptions extends Pick<WorkerOptions, 'pools' | 'onError' 
    * From 1,000 to 900,000; default 55,000.
    */
   maxDurationMs?: number
-  /** The most bodies that run at once in one call. Default 5, which leaves one of a Worker's six connections for reports. */
+  /** The most bodies, and the most steps from code, that run at once in one call. Default 5, which leaves one of a Worker's six connections for reports. */
   concurrency?: number
   /** What bodies get as `ctx.env`. Default: the handler's second argument. */
   env?: StepwardEnv
@@ -155,7 +155,7 @@ class PushHandler {
     const workflows = this.#workflows.filter(({ id }) => id === message.definition_id)
     for (const [index, workflow] of workflows.entries()) bodies.add(workflow, versions[index] ?? 0)
     const runtime = this.#runtime
-    const budget = new CallBudget(runtime, startedAt, max_duration_ms)
+    const budget = new CallBudget(runtime, startedAt, max_duration_ms, concurrency)
     const giveUp = new AbortController()
     // By then the call's token has expired.
     const cancelTimer = runtime.setTimer(() => giveUp.abort(), 2 * max_duration_ms + MAX_CALL_MS)
@@ -175,7 +175,9 @@ class PushHandler {
         env,
         process: runtime,
         timeLimit: () => ({ ms: max_duration_ms, advice }),
-        count: () => budget.countBody(),
+        count: (isFromCode = false) => budget.count(isFromCode),
+        hasRoom: () => !request.signal.aborted && budget.hasRoom(),
+        stepFits: (...step) => budget.stepFits(...step),
         notify: harmless(onError),
         onStepFailure: harmless(onStepFailure),
       },

@@ -4,9 +4,10 @@ import { fingerprint } from '../../common/hash.ts'
 import { isObject } from '../../common/json.ts'
 import { sameSecret } from '../../common/same-secret.ts'
 import { deriveKey } from '../../common/token.ts'
-import { DEFAULT_LEASE_MS, type Lease, type LeaseTerms } from '../../wire/steps.ts'
+import { DEFAULT_LEASE_MS, type Lease, type LeaseTerms, type ReportAnswer } from '../../wire/steps.ts'
 import { claimOffer } from '../dispatch/claims.ts'
 import { reportHandlers } from '../dispatch/report-routes.ts'
+import { readStepNews } from '../dispatch/step-news.ts'
 import { bearerOf } from '../http/auth.ts'
 import type { Handler, Route } from '../http/route.ts'
 import type { Platform } from '../platform/ports.ts'
@@ -15,7 +16,9 @@ import { endpointOf, PERMIT_MS, type Permit } from './client.ts'
 import { type CallClaims, readCallToken } from './token.ts'
 
 type Grant = CallClaims & Permit
-type CallTo<Name extends 'claimSteps' | 'reportSteps'> = Parameters<Handler<Name>['handle']>[0]
+type CallTo<Name extends 'claimSteps' | 'reportSteps' | 'readStepNews'> = Parameters<Handler<Name>['handle']>[0]
+
+const NO_LEASE = 'unknown'
 
 const permits = leasedReads<Permit>(PERMIT_MS, 2_000)
 
@@ -35,6 +38,8 @@ export async function authorizeCall(
   const grant = { ...claims, ...permit }
   if (route.name === 'claimSteps') return { project, handle: (call) => claim(grant, call as CallTo<'claimSteps'>) }
   if (route.name === 'reportSteps') return { project, handle: (call) => report(grant, call as CallTo<'reportSteps'>) }
+  if (route.name === 'readStepNews')
+    return { project, handle: (call) => readNews(grant, call as CallTo<'readStepNews'>) }
   throw new Refusal('forbidden', "A call's token is only for claiming and reporting that call's steps.")
 }
 
@@ -51,15 +56,26 @@ async function claim(grant: Grant, { platform, body }: CallTo<'claimSteps'>): Pr
     endpoint,
     callId,
   })
-  return { leases: sealed(grant, leases) }
+  return { leases: leases.map((lease) => sealed(grant, lease)) }
 }
 
 async function report(grant: Grant, call: CallTo<'reportSteps'>): Promise<unknown> {
   const { items, take, ...asked } = call.body
   const terms = narrowTerms(grant, asked)
-  const body = { ...terms, items: items.map((item) => unsealed(grant, item)), take: terms.pools.length > 0 ? take : {} }
+  const body = {
+    ...terms,
+    items: items.map((item) => unsealedItem(grant, item)),
+    take: terms.pools.length > 0 ? take : {},
+  }
   const { answers, leases } = await reportHandlers.reportSteps.handle({ ...call, body })
-  return { answers, leases: sealed(grant, leases) }
+  return {
+    answers: answers.map((answer) => sealedAnswer(grant, answer)),
+    leases: leases.map((lease) => sealed(grant, lease)),
+  }
+}
+
+async function readNews(grant: Grant, { caller, params, body }: CallTo<'readStepNews'>): Promise<ReportAnswer> {
+  return sealedAnswer(grant, await readStepNews(caller, unsealed(grant, params.lease_id), body))
 }
 
 function narrowTerms({ workerId, callId, pools }: Grant, asked: LeaseTerms): LeaseTerms & { pools: string[] } {
@@ -76,12 +92,24 @@ function narrowTerms({ workerId, callId, pools }: Grant, asked: LeaseTerms): Lea
 /** The handler sees a lease's id only with a seal that is good for its call. So it can name no other lease. */
 const seal = ({ sealKey }: Grant, leaseId: string): string => `${leaseId}.${deriveKey(sealKey, leaseId).slice(0, 32)}`
 
-const sealed = (grant: Grant, leases: Lease[]): Lease[] =>
-  leases.map((lease) => ({ ...lease, lease_id: seal(grant, lease.lease_id) }))
+const sealed = (grant: Grant, lease: Lease): Lease => ({ ...lease, lease_id: seal(grant, lease.lease_id) })
+
+/** The answer about a step from code may bring that step's lease. */
+const sealedAnswer = (grant: Grant, answer: ReportAnswer): ReportAnswer =>
+  'lease' in answer && answer.lease ? { ...answer, lease: sealed(grant, answer.lease) } : answer
+
+/** An id with no good seal becomes one that names no lease. */
+function unsealed(grant: Grant, sealedId: string): string {
+  const [leaseId = ''] = sealedId.split('.')
+  return sameSecret(sealedId, seal(grant, leaseId)) ? leaseId : NO_LEASE
+}
 
 /** An item that is malformed is left for the route to refuse. */
-function unsealed(grant: Grant, item: unknown): unknown {
+function unsealedItem(grant: Grant, item: unknown): unknown {
   if (!isObject(item) || typeof item.lease_id !== 'string') return item
-  const [leaseId = ''] = item.lease_id.split('.')
-  return { ...item, lease_id: sameSecret(item.lease_id, seal(grant, leaseId)) ? leaseId : 'unknown' }
+  const lease_id = unsealed(grant, item.lease_id)
+  const { step } = item
+  if (!isObject(step) || typeof step.lease_id !== 'string') return { ...item, lease_id }
+  const ofStep = unsealed(grant, step.lease_id)
+  return { ...item, lease_id: ofStep === NO_LEASE ? NO_LEASE : lease_id, step: { ...step, lease_id: ofStep } }
 }
