@@ -3,6 +3,7 @@ import { MANIFEST } from '../local/package.ts'
 import { addControlCommands } from './commands/control.ts'
 import { addDefinitionCommands } from './commands/definitions.ts'
 import { addDevelopCommands } from './commands/develop.ts'
+import { addEndpointCommands } from './commands/endpoints.ts'
 import { addEventCommands } from './commands/events.ts'
 import { addHookCommands } from './commands/hooks.ts'
 import { addKeyCommands } from './commands/keys.ts'
@@ -29,6 +30,7 @@ addControlCommands(program)
 addKeyCommands(program.commandsGroup('Operations:'))
 addHookCommands(program)
 addScheduleCommands(program)
+addEndpointCommands(program)
 
 // A reader such as `head` may leave before the output ends.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : EXIT.other))

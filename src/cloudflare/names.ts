@@ -14,6 +14,8 @@ const CLASS_OF_KIND: Record<ObjectKind, DeployedKind> = {
   Project: 'Project',
   Schedule: 'Schedule',
   Runner: 'Queue',
+  Endpoint: 'Queue',
+  Relay: 'Queue',
 }
 
 export function deployedName(kind: ObjectKind, name: string): [className: DeployedKind, name: string] {

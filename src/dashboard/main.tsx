@@ -2,6 +2,7 @@ import { render } from 'preact'
 import { useMemo } from 'preact/hooks'
 import { DefinitionList } from './definitions/list.tsx'
 import { DefinitionPage } from './definitions/page.tsx'
+import { Endpoints } from './endpoints.tsx'
 import { type Route, route } from './navigation.ts'
 import { Empty } from './parts/notices.tsx'
 import { RunPage } from './run/page.tsx'
@@ -16,6 +17,7 @@ function Page({ section, id, query }: Route) {
   if (section === 'runs') return id ? <RunPage runId={id} /> : <RunList query={query} />
   if (section === 'definitions') return id ? <DefinitionPage id={id} query={query} /> : <DefinitionList />
   if (section === 'schedules') return <Schedules />
+  if (section === 'endpoints') return <Endpoints />
   return <Empty title="There is no such page">Choose one from the bar above.</Empty>
 }
 

@@ -7,7 +7,7 @@ import { Problem, Toast } from './parts/notices.tsx'
 import { reachable, signOut } from './session.ts'
 import { useStore } from './store.ts'
 
-const SECTIONS = { runs: 'Runs', definitions: 'Definitions', schedules: 'Schedules' }
+const SECTIONS = { runs: 'Runs', definitions: 'Definitions', schedules: 'Schedules', endpoints: 'Endpoints' }
 const THEME_ITEM = 'stepward.theme'
 const PROJECTS_ITEM = 'stepward.projects'
 const PROJECTS_KEPT = 12

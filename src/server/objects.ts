@@ -2,8 +2,10 @@ import { Catalog } from './catalog/catalog.ts'
 import { Registry } from './definitions/registry.ts'
 import { Queue } from './dispatch/queue.ts'
 import { Runner } from './embedded/runner.ts'
+import { Endpoint } from './endpoints/object/endpoint.ts'
 import { Mailbox } from './events/mailbox.ts'
 import { Gate } from './limits/gate.ts'
+import { Relay } from './outbound/relay.ts'
 import type { Host, ObjectKind, Platform } from './platform/ports.ts'
 import { Project } from './projects/project.ts'
 import { Run } from './runs/object/run.ts'
@@ -19,4 +21,6 @@ export const OBJECT_CLASSES: Record<ObjectKind, new (host: Host, platform: Platf
   Project,
   Schedule,
   Runner,
+  Endpoint,
+  Relay,
 }

@@ -4,6 +4,7 @@ import { definitionHandlers } from './definitions/routes.ts'
 import { claimHandlers } from './dispatch/claim-routes.ts'
 import { reportHandlers } from './dispatch/report-routes.ts'
 import { releaseHandlers } from './embedded/routes.ts'
+import { endpointHandlers } from './endpoints/routes.ts'
 import { erasureHandlers } from './erasure/routes.ts'
 import { eventHandlers } from './events/routes.ts'
 import { hookHandlers } from './hooks/routes.ts'
@@ -25,6 +26,7 @@ const HANDLERS: Handlers = {
   ...claimHandlers,
   ...reportHandlers,
   ...hookHandlers,
+  ...endpointHandlers,
   ...scheduleHandlers,
   ...projectHandlers,
   ...erasureHandlers,

@@ -739,6 +739,51 @@ export type HookRequest = {
   user_id?: string
 }
 
+export type EndpointRequest = {
+  project?: Project
+  /**
+   * Where the handler takes a POST. Give this or `binding`.
+   */
+  url?: string
+  /**
+   * A service binding of the engine's Worker.
+   */
+  binding?: Id
+  /**
+   * Base64, with or without `whsec_`. It is never shown again.
+   */
+  secret: string
+  /**
+   * The most calls at once. Default 50.
+   */
+  max_concurrency?: number
+}
+
+/**
+ * What a handler answers when the engine asks what it serves. A newer one may add fields.
+ */
+export type EndpointManifest = {
+  /**
+   * Changes whenever the rest does.
+   */
+  digest: Name
+  /**
+   * @minItems 1
+   * @maxItems 250
+   */
+  definitions: DefinitionRequest[]
+  /**
+   * @minItems 1
+   * @maxItems 100
+   */
+  pools: Id[]
+  /**
+   * How many steps one call takes at once.
+   */
+  concurrency: number
+  max_duration_ms: number
+}
+
 export type ScheduleRequest = {
   project?: Project
   definition_id: Id
@@ -815,6 +860,8 @@ export type Requests = {
   KeyRequest: KeyRequest
   HookStart: HookStart
   HookRequest: HookRequest
+  EndpointRequest: EndpointRequest
+  EndpointManifest: EndpointManifest
   ScheduleRequest: ScheduleRequest
   ProjectSettings: ProjectSettings
 }
@@ -936,6 +983,10 @@ export type WaitingOn = {
   until?: Time
   event?: string | string[]
   key?: string
+  /**
+   * The endpoint that would take the step, if that is failing or full.
+   */
+  endpoint?: string
   pool?: string
   run_id?: string
   /**
@@ -1515,6 +1566,49 @@ export type HookList = {
   page: Page
 }
 
+export type Endpoint = {
+  name: string
+  project: string
+  /**
+   * Without its query, which may hold a secret.
+   */
+  url?: string
+  binding?: string
+  max_concurrency: number
+  /**
+   * As of the last call. An idle endpoint is not called.
+   */
+  status: 'ok' | 'failing'
+  failure?: {
+    message: string
+    since: Time
+    /**
+     * It is not called before then.
+     */
+    retry_at: Time
+  }
+  calls_in_flight: number
+  /**
+   * The versions whose code it has.
+   */
+  definitions: {
+    id: string
+    version: number
+  }[]
+  pools: string[]
+  max_duration_ms: number
+  deploy_noticed_at: Time
+  /**
+   * Only in the answer to a PUT.
+   */
+  published?: PublishedDefinition[]
+}
+
+export type EndpointList = {
+  endpoints: Endpoint[]
+  page: Page
+}
+
 export type HookReceipt =
   | EventReceipt
   | {
@@ -1612,6 +1706,8 @@ export type Answers = {
   KeyList: KeyList
   Hook: Hook
   HookList: HookList
+  Endpoint: Endpoint
+  EndpointList: EndpointList
   HookReceipt: HookReceipt
   Schedule: Schedule
   ScheduleList: ScheduleList

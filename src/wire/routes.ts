@@ -100,6 +100,11 @@ export const ROUTE_TABLE = {
   resumeSchedule: { method: 'POST', path: '/schedules/:schedule_id/resume', body: 'EmptyRequest', answer: 'Schedule' },
   deleteSchedule: { method: 'DELETE', path: '/schedules/:schedule_id', answer: 'Deleted' },
 
+  putEndpoint: { method: 'PUT', path: '/endpoints/:name', body: 'EndpointRequest', answer: 'Endpoint' },
+  listEndpoints: { method: 'GET', path: '/endpoints', query: 'PageQuery', answer: 'EndpointList' },
+  getEndpoint: { method: 'GET', path: '/endpoints/:name', answer: 'Endpoint' },
+  deleteEndpoint: { method: 'DELETE', path: '/endpoints/:name', answer: 'Deleted' },
+
   createKey: { method: 'POST', path: '/keys', body: 'KeyRequest', answer: 'CreatedKey' },
   listKeys: { method: 'GET', path: '/keys', query: 'PageQuery', answer: 'KeyList' },
   revokeKey: { method: 'DELETE', path: '/keys/:key_id', answer: 'Deleted' },

@@ -1,6 +1,7 @@
 import { afterAll, describe, expect, test } from 'vitest'
 import { bundleServer } from '../../scripts/bundles.js'
 import { ROUTES } from '../../src/server/routes.ts'
+import { idleHandler, SECRET, serveOnLoopback } from '../push/loopback.ts'
 import { startTestEngine } from '../support/engine.ts'
 import { apiAt } from '../support/http.ts'
 import { leaseOne, task } from './fixtures.ts'
@@ -8,6 +9,7 @@ import { leaseOne, task } from './fixtures.ts'
 const SCOPES = ['read', 'write', 'execute', 'worker', 'admin']
 const named = { project: 'shop' }
 const hook = { ...named, verify: { scheme: 'token', secret: 'a-token' }, event: 'e', key: 'k' }
+const endpoint = { ...named, ...(await serveOnLoopback(idleHandler, afterAll)), secret: SECRET }
 
 // Who may call what, written out here so that a slip in the route table cannot hide in its own test.
 // A row is the route, the scopes that open it, and a body. Routes with no id in them name their project.
@@ -55,6 +57,10 @@ const TABLE = [
   ['POST /schedules/:schedule_id/pause?project=shop', ['write']],
   ['POST /schedules/:schedule_id/resume?project=shop', ['write']],
   ['DELETE /schedules/:schedule_id?project=shop', ['write']],
+  ['PUT /endpoints/:name', ['admin'], endpoint],
+  ['GET /endpoints?project=shop', ['read']],
+  ['GET /endpoints/:name?project=shop', ['read']],
+  ['DELETE /endpoints/:name?project=shop', ['admin']],
   ['POST /keys', ['admin'], { ...named, scopes: ['read'] }],
   ['GET /keys?project=shop', ['admin']],
   ['DELETE /keys/:key_id', ['admin']],

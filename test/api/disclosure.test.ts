@@ -1,8 +1,11 @@
+import { createHandler, workflow } from 'stepward'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { createPlatform } from '../../src/cloudflare/platform.ts'
 import { shardCatalogOf } from '../../src/server/catalog/address.ts'
 import { withhold } from '../../src/server/http/withhold.ts'
+import { handleRequest } from '../../src/server/router.ts'
 import { ROUTES } from '../../src/server/routes.ts'
+import { SECRET } from '../push/loopback.ts'
 import { leaseOne, memoryEngine, task } from './fixtures.ts'
 
 const SCOPES = ['read', 'write', 'execute', 'worker', 'admin']
@@ -19,6 +22,7 @@ const theirs = {
   },
 }
 const hook = { verify: { scheme: 'token', secret: 'SEEN_secret' }, event: 'e', key: 'k' }
+const endpoint = { url: 'https://app.test/?SEEN_query', secret: SECRET }
 const schedule = { definition_id: 'theirs', cron: '0 0 1 6 *' }
 const start = { definition_id: 'theirs', input: { order: 'SEEN_input' } }
 const repeat = { ...start, idempotency_key: 'SEEN_idempotency' }
@@ -30,6 +34,12 @@ async function stockedProject() {
   const { api, world } = memoryEngine()
   await api.post('/definitions', theirs)
   await api.put('/hooks/h', hook)
+  const workflows = [workflow({ id: 'pushed' }).step('only', () => 1, { pool: 'app' })]
+  const fetch = (url, init) => handleRequest(new Request(url, init), world.platform)
+  const runtime = { now: () => world.clock.now(), setTimer: (fire, ms) => world.clock.after(ms, fire) }
+  const handler = createHandler({ workflows, pools: ['app'], secret: SECRET, fetch, runtime })
+  world.outside = (url, init) => handler(new Request(url, init))
+  await api.put('/endpoints/e', endpoint)
   await api.put('/schedules/s', { ...schedule, input: { order: 'SEEN_schedule' } })
   const begin = async (fields) => {
     const { run_id } = await api.post('/runs', { ...start, correlation: { user_id: 'SEEN_user' }, ...fields })
@@ -108,6 +118,10 @@ const TABLE = [
   ['pauseSchedule', '/schedules/s/pause', {}, 403, []],
   ['resumeSchedule', '/schedules/s/resume', {}, 403, []],
   ['deleteSchedule', '/schedules/s', {}, 403, []],
+  ['putEndpoint', '/endpoints/e', endpoint, 403, []],
+  ['listEndpoints', '/endpoints', undefined, 403, READ],
+  ['getEndpoint', '/endpoints/e', undefined, 403, READ],
+  ['deleteEndpoint', '/endpoints/e', {}, 403, []],
   ['createKey', '/keys', { scopes: ['read'], definitions: ['theirs'] }, 403, []],
   ['listKeys', '/keys', undefined, 200, []],
   ['revokeKey', '/keys/:key_id', {}, 404, []],

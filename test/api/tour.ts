@@ -1,3 +1,4 @@
+import { idleHandler, SECRET, serveOnLoopback } from '../push/loopback.ts'
 import { task, waiting } from './fixtures.ts'
 
 const span = {
@@ -98,6 +99,11 @@ export async function tour(call) {
   await post('/schedules/s/pause', {})
   await post('/schedules/s/resume', {})
   await remove('/schedules/s')
+
+  await put('/endpoints/e', { ...(await serveOnLoopback(idleHandler)), secret: SECRET, max_concurrency: 2 })
+  await get('/endpoints?cursor=a')
+  await get('/endpoints/e')
+  await remove('/endpoints/e')
 
   const { key_id } = await post('/keys', { scopes: ['read'], expires_at: '2100-01-01' })
   await get('/keys?cursor=a')

@@ -1,6 +1,7 @@
 import { Client, Worker, workflow } from '../../src/sdk/index.ts'
 import { inProcess } from '../../src/server/embedded/in-process.ts'
 import { engineWith } from '../embedded/engine.ts'
+import { engineWithHost } from '../push/engine.ts'
 
 export const agent = (body, options = {}, own = {}) =>
   workflow({ id: 'flow', ...own })
@@ -60,7 +61,18 @@ export async function polled(workflows) {
   })
 }
 
+export async function pushed(workflows) {
+  const engine = engineWithHost()
+  await engine.push(workflows, { maxDurationMs: 900_000 })
+  function crash(next = workflows) {
+    engine.host.kill()
+    engine.host.deploy(next, { maxDurationMs: 900_000 })
+  }
+  return withHelpers({ ...engine, failures: engine.host.failures, requests: () => engine.host.calls, crash })
+}
+
 export const PLACES = [
   { place: "the engine's Worker", open: inWorker },
   { place: 'a polling worker', open: polled },
+  { place: 'an endpoint', open: pushed },
 ]

@@ -370,7 +370,7 @@ describe.each(PLACES)('in $place', ({ open }) => {
         for (const index of range(count)) await ctx.step(`s${index}`, () => engine.call(10))
       }),
     ])
-    const costOf = (count) => engine.costOf(() => engine.runFor(SECOND, count))
+    const costOf = (count) => engine.costOf(() => engine.runFor(5 * SECOND, count))
     await costOf(1)
     const [few, many] = [await costOf(2), await costOf(20)]
     expect([many.rowsWritten - few.rowsWritten, many.requests - few.requests]).toEqual([18, engine.requests ? 18 : 0])

@@ -2,6 +2,7 @@
 import { InvalidArgumentError, Option } from 'commander'
 import type { Json } from '../../common/json-types.ts'
 import { CORRELATION_FIELDS, type CorrelationInput } from '../../wire/runs.ts'
+import { InputError } from '../failure.ts'
 import { UNITS } from '../views/format.ts'
 
 export const JSON_VALUE_HELP = 'JSON, @FILE (JSON or YAML), or @- for standard input'
@@ -52,4 +53,10 @@ export function correlationOption(): Option {
 
 export async function jsonValue(option: string, text: string | undefined): Promise<Json | undefined> {
   return text === undefined ? undefined : (await import('../files/data.ts')).readValueOption(option, text)
+}
+
+export function secretIn(variable: string, option: string): string {
+  const secret = process.env[variable]
+  if (!secret) throw new InputError(`The variable that ${option} names is not set. Pass its name, not its value.`)
+  return secret
 }

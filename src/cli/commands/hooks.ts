@@ -7,6 +7,7 @@ import { InputError } from '../failure.ts'
 import { print, styled } from '../terminal.ts'
 import { instant } from '../views/format.ts'
 import { printTable } from '../views/table.ts'
+import { secretIn } from './arguments.ts'
 import { checkSameProject, clientOf, present, remoteCommand } from './remote.ts'
 
 interface PutOptions extends RemoteOptions {
@@ -59,10 +60,4 @@ async function readHook(file: string, { secretEnv, previousSecretEnv }: PutOptio
   if (secretEnv) hook.verify.secret = secretIn(secretEnv, '--secret-env')
   if (previousSecretEnv) hook.verify.previous_secret = secretIn(previousSecretEnv, '--previous-secret-env')
   return hook as unknown as HookOptions
-}
-
-function secretIn(variable: string, option: string): string {
-  const secret = process.env[variable]
-  if (!secret) throw new InputError(`The variable that ${option} names is not set. Pass its name, not its value.`)
-  return secret
 }

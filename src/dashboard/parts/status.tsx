@@ -20,6 +20,8 @@ const TONES = {
   paused: 'paused',
   set_aside: 'failed',
   active: 'succeeded',
+  ok: 'succeeded',
+  failing: 'failed',
   not_reached: 'idle',
 } as const
 

@@ -1,6 +1,7 @@
 import type { SweepReport } from '../../wire/operations.ts'
 import { type CallOptions, type ClientOptions, Connection } from './connection.ts'
 import { Definitions } from './definitions.ts'
+import { Endpoints } from './endpoints.ts'
 import { Events } from './events.ts'
 import { Hooks, Keys, Projects, Schedules } from './operations.ts'
 import { Runs } from './runs.ts'
@@ -20,6 +21,7 @@ export class Client {
   readonly events: Events
   readonly keys: Keys
   readonly hooks: Hooks
+  readonly endpoints: Endpoints
   readonly schedules: Schedules
   readonly projects: Projects
   /** What a Worker shares with its client. Not part of the public API. */
@@ -33,6 +35,7 @@ export class Client {
     this.events = new Events(connection)
     this.keys = new Keys(connection)
     this.hooks = new Hooks(connection)
+    this.endpoints = new Endpoints(connection)
     this.schedules = new Schedules(connection)
     this.projects = new Projects(connection)
     this['~internals'] = { connection, versions }

@@ -19,11 +19,21 @@ export interface JobSetting {
   timeLimit?(): { ms: number; advice: string }
   /** Whether a step from code may begin here. If not, its body goes on elsewhere. A promise says when to ask again. */
   hasRoom?(): boolean | Promise<void>
+  /** Whether there is time for this step from code, which may be the first of its pass. If not, its body goes on elsewhere. */
+  stepFits?(step: StepDemands, body: Lease, isFirst: boolean): boolean
   /** Called as each body begins. */
-  count?(): CountedBody
+  count?(isFromCode?: boolean): CountedBody
   notify(error: Error): void
   onStepFailure(failed: FailedAttempt): void
 }
+
+export interface StepDemands {
+  effect?: Lease['effect']
+  step_timeout_ms?: number
+}
+
+/** What Cloudflare throws once an invocation has used up its subrequests. */
+export const OUT_OF_CALLS = /too many (subrequests|api requests)/i
 
 export interface CountedBody {
   /** Whether a failure with this message was the place's fault. The lease is then left to lapse. */

@@ -50,13 +50,26 @@ export interface VersionPage {
   next?: number
 }
 
+export interface Current {
+  version: number
+  /** Those that have this definition's code. While there is one, only its deploys and `setCurrent` move the version. */
+  endpoints?: string[]
+}
+
+export interface ServedBy {
+  endpoint: string
+  /** That of the endpoint's code, which becomes the current one. Missing once it no longer serves the definition. */
+  version?: number
+}
+
 /** A Registry has the versions of one definition, and says which a start with no version takes. It calls no other object. */
 export interface RegistryCalls {
   publish(publication: Publication): Promise<Published>
   /** The version that already holds this body. Refuses a named version that holds another. */
   find(name: PublicationName): number | undefined
-  /** The caller may reuse the answer for `READ_LEASE_MS`. */
-  current(): number | undefined
+  /** The caller may reuse the answer for `READ_LEASE_MS`. An older caller, or Registry, knows only the number. */
+  current(query?: { whole: true }): Current | number | undefined
+  setServedBy(served: ServedBy): Promise<void>
   read(version: number): StoredDefinition | undefined
   setCurrent(version: number): Promise<StoredDefinition | undefined>
   list(query: VersionQuery): VersionPage
@@ -65,7 +78,7 @@ export interface RegistryCalls {
 const CACHED_CHARACTERS = 8 * 1024 * 1024
 
 const cacheOf = perIsolate(() => new LRUCache<string, StoredDefinition>({ maxSize: CACHED_CHARACTERS }))
-const currentVersions = leasedReads<number>(READ_LEASE_MS, 10_000)
+const currentVersions = leasedReads<Current>(READ_LEASE_MS, 10_000)
 
 const registryOf = (platform: Platform, project: string, id: string, format?: MessageFormat) =>
   stub<RegistryCalls>(platform, 'Registry', `${project}/${id}`, format)
@@ -114,13 +127,28 @@ function remember(platform: Platform, definition: StoredDefinition): StoredDefin
   return cached ?? definition
 }
 
+function readCurrent(platform: Platform, project: string, id: string): Promise<Current | undefined> {
+  return currentVersions.get(platform, `${project}/${id}`, async () => {
+    const current = await registryOf(platform, project, id).current({ whole: true })
+    return typeof current === 'number' ? { version: current } : current
+  })
+}
+
+/** Nothing if there is no such definition. It shares its read with `currentVersion`. */
+export async function endpointsServing(platform: Platform, project: string, id: string): Promise<string[] | undefined> {
+  const current = await readCurrent(platform, project, id)
+  return current && (current.endpoints ?? [])
+}
+
+export const setServedBy = (platform: Platform, project: string, id: string, served: ServedBy): Promise<void> =>
+  registryOf(platform, project, id).setServedBy(served)
+
 /** For a workflow in the engine's Worker it is the code's, whatever has been published since. */
 export async function currentVersion(platform: Platform, project: string, id: string): Promise<number> {
   if (platform.code?.has(project, id)) return versionInRelease(await platform.code.release(platform), id)
-  const read = () => registryOf(platform, project, id).current()
-  const version = await currentVersions.get(platform, `${project}/${id}`, read)
-  if (version === undefined) throw notFound(project, id)
-  return version
+  const current = await readCurrent(platform, project, id)
+  if (!current) throw notFound(project, id)
+  return current.version
 }
 
 /** With no version, the current one. The result is cached: do not change it, or rely on its `description`. */
@@ -196,11 +224,12 @@ export async function publishDefinition(
   return (await addWarnings(platform, project, [published]))[0] ?? published
 }
 
-/** Stores none of the documents if one of them names a version that is taken. */
+/** Stores none of the documents if one of them names a version that is taken. `makeCurrent` runs before the warnings are made. */
 export async function publishDefinitions(
   platform: Platform,
   project: string,
   documents: DefinitionDocument[],
+  makeCurrent?: (published: PublishedDefinition[]) => Promise<unknown>,
 ): Promise<PublishedDefinition[]> {
   const publications = documents.map((document) => toPublication(project, document))
   const claimed = new Map<string, string>()
@@ -220,7 +249,8 @@ export async function publishDefinitions(
     },
     ([, { id }]) => id,
   )
-  return addWarnings(platform, project, published)
+  await makeCurrent?.(published)
+  return addWarnings(platform, project, makeCurrent ? published.map(({ current: _, ...rest }) => rest) : published)
 }
 
 export async function setCurrentVersion(

@@ -8,10 +8,12 @@ import { ReadLeases } from '../platform/read-lease.ts'
 import { recordFormat } from '../platform/record.ts'
 import { beingUpgraded } from '../platform/rpc.ts'
 import {
+  type Current,
   type Publication,
   type PublicationName,
   type Published,
   type RegistryCalls,
+  type ServedBy,
   type VersionPage,
   type VersionQuery,
   versionTaken,
@@ -24,6 +26,7 @@ const records = recordFormat(1)
 interface Head {
   highest: number
   current: number
+  endpoints?: string[]
   /** When no router can still believe in an earlier `current`. */
   settlesAt: number
 }
@@ -64,9 +67,19 @@ export class Registry implements RegistryCalls {
     return stored && version
   }
 
-  current(): number | undefined {
+  current(query?: { whole: true }): Current | number | undefined {
     this.#leases.grant()
-    return this.#head()?.current
+    const head = this.#head()
+    return head && query?.whole ? { version: head.current, endpoints: head.endpoints } : head?.current
+  }
+
+  async setServedBy({ endpoint, version }: ServedBy): Promise<void> {
+    const head = this.#head()
+    if (!head) return
+    const others = head.endpoints?.filter((name) => name !== endpoint) ?? []
+    const endpoints = version === undefined ? others : [...others, endpoint].sort()
+    this.#host.transact(() => this.#moveHead(head, head.highest, version ?? head.current, endpoints))
+    await this.#waitOutReaders()
   }
 
   read(version: number, accepts = 1): StoredDefinition | undefined {
@@ -115,7 +128,7 @@ export class Registry implements RegistryCalls {
     this.#putVersion({ digest, definition })
     this.#host.keyed.put(digestKey(digest), records.encode(Math.max(sameBody, version)))
     const highest = Math.max(head?.highest ?? 0, version)
-    this.#moveHead(head, highest, highest)
+    this.#moveHead(head, highest, head?.endpoints?.length ? head.current : highest)
     return { version, created: definition }
   }
 
@@ -131,11 +144,11 @@ export class Registry implements RegistryCalls {
     this.#host.numbered.put(version, versionRecords.encode(stored, definitionFormat(body)))
   }
 
-  #moveHead(head: Head | undefined, highest: number, current: number): void {
-    if (head?.current === current && head.highest === highest) return
+  #moveHead(head: Head | undefined, highest: number, current: number, endpoints = head?.endpoints): void {
+    if (head?.current === current && head.highest === highest && String(head.endpoints) === String(endpoints)) return
     // Routers never keep a miss, so a first version has no lease to wait for.
     const settlesAt = head ? this.#leases.expiresAt : 0
-    this.#host.keyed.put(HEAD, records.encode({ highest, current, settlesAt } satisfies Head))
+    this.#host.keyed.put(HEAD, records.encode({ highest, current, endpoints, settlesAt } satisfies Head))
   }
 
   #waitOutReaders(): Promise<void> {

@@ -31,6 +31,10 @@ export class ListeningClaims {
     this.#cancelTimers.set(keyOf(name), cancel)
   }
 
+  hasListener(name: OfferName): boolean {
+    return this.#interestedIn(name).length > 0
+  }
+
   wakeAll(name: OfferName): void {
     this.forget(name)
     for (const listener of this.#interestedIn(name)) listener.wake()

@@ -2,7 +2,7 @@
  * How many bodies one invocation of an object may run. Cloudflare limits its calls and its CPU time, and neither can be
  * read, so bodies are counted instead.
  */
-import type { CountedBody } from '../../sdk/execute/host.ts'
+import { type CountedBody, OUT_OF_CALLS } from '../../sdk/execute/host.ts'
 import type { Platform } from '../platform/ports.ts'
 
 /** An invocation may have this many calls waiting for an answer. */
@@ -11,8 +11,6 @@ export const BODIES_AT_ONCE = 6
 const BODIES_THAT_WAIT = 24
 /** At 30 s of CPU time, each may take 150 ms. */
 const BODIES = 200
-
-const OUT_OF_CALLS = /too many (subrequests|api requests)/i
 
 export class Invocation {
   readonly #platform: Platform

@@ -1,11 +1,11 @@
 import { Refusal } from '../../common/errors.ts'
 import { refusalAt } from '../../common/field-path.ts'
 import { jsonBytes } from '../../common/json.ts'
+import { standardWebhooksKey } from '../../common/standard-webhooks.ts'
 import { checkGuard, checkTemplate } from '../../definition/check-expressions.ts'
 import { checkGuardForm } from '../../definition/schema.ts'
 import { ANY, readsOf } from '../../definition/shapes.ts'
 import type { HookRequest } from '../../wire/operations.ts'
-import { standardWebhooksKey } from './schemes.ts'
 
 const MAX_HOOK_BYTES = 64 * 1024
 

@@ -4,13 +4,11 @@ import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js'
 import { Refusal } from '../../common/errors.ts'
 import type { Json } from '../../common/json-types.ts'
 import { sameSecret } from '../../common/same-secret.ts'
+import { REPLAY_WINDOW_MS, standardSignature } from '../../common/standard-webhooks.ts'
 import { readPath } from '../../definition/path.ts'
 import type { Scope } from '../../definition/types.ts'
 import type { HookRequest, HookScheme } from '../../wire/operations.ts'
 import { bearerOf } from '../http/auth.ts'
-
-/** Stripe, Slack and Standard Webhooks all advise five minutes. */
-const REPLAY_WINDOW_MS = 300_000
 
 export interface Delivery {
   request: Request
@@ -36,12 +34,8 @@ function header({ request }: Delivery, name: string): string {
   return value
 }
 
-function sign(key: Uint8Array, prefix: string, { bytes }: Delivery): Uint8Array {
-  return hmac.create(sha256, key).update(utf8ToBytes(prefix)).update(bytes).digest()
-}
-
-const signAsHex = (secret: string, prefix: string, delivery: Delivery): string =>
-  bytesToHex(sign(utf8ToBytes(secret), prefix, delivery))
+const signAsHex = (secret: string, prefix: string, { bytes }: Delivery): string =>
+  bytesToHex(hmac.create(sha256, utf8ToBytes(secret)).update(utf8ToBytes(prefix)).update(bytes).digest())
 
 /** A sender that is changing its secret may sign with both. */
 function checkSignature(offered: string[], secrets: string[], signWith: (secret: string) => string): void {
@@ -54,11 +48,6 @@ function checkAge(epochSeconds: string, { nowMs }: Delivery): void {
   throw refuse(`The signed timestamp is more than ${REPLAY_WINDOW_MS / 1000} seconds from now.`)
 }
 
-/** Throws if the secret is not base64. */
-export function standardWebhooksKey(secret: string): Uint8Array {
-  return Uint8Array.from(atob(secret.replace(/^whsec_/, '')), (character) => character.charCodeAt(0))
-}
-
 export const SCHEMES: Record<HookScheme, Scheme> = {
   standard_webhooks: {
     idPaths: ['headers.webhook-id', 'headers.svix-id'],
@@ -67,11 +56,9 @@ export const SCHEMES: Record<HookScheme, Scheme> = {
       const { headers } = delivery.request
       const brand = !headers.has('webhook-id') && headers.has('svix-id') ? 'svix' : 'webhook'
       const timestamp = header(delivery, `${brand}-timestamp`)
-      const prefix = `${header(delivery, `${brand}-id`)}.${timestamp}.`
-      checkSignature(
-        header(delivery, `${brand}-signature`).split(' '),
-        secrets,
-        (secret) => `v1,${btoa(String.fromCharCode(...sign(standardWebhooksKey(secret), prefix, delivery)))}`,
+      const id = header(delivery, `${brand}-id`)
+      checkSignature(header(delivery, `${brand}-signature`).split(' '), secrets, (secret) =>
+        standardSignature(secret, id, timestamp, delivery.bytes),
       )
       checkAge(timestamp, delivery)
     },

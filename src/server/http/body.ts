@@ -1,4 +1,5 @@
 import { Refusal } from '../../common/errors.ts'
+import { readUpTo } from '../../common/read-stream.ts'
 import type { Platform } from '../platform/ports.ts'
 
 const DISCARD_MS = 500
@@ -9,23 +10,8 @@ function tooLarge(size: string, maxBytes: number): Refusal {
 }
 
 async function readCounting(request: Request, maxBytes: number): Promise<Uint8Array> {
-  const reader = request.body?.getReader()
-  const chunks: Uint8Array[] = []
-  let size = 0
-  for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) {
-    size += chunk.value.length
-    if (size > maxBytes) {
-      reader?.releaseLock()
-      throw tooLarge(`at least ${size}`, maxBytes)
-    }
-    chunks.push(chunk.value)
-  }
-  const bytes = new Uint8Array(size)
-  let offset = 0
-  for (const chunk of chunks) {
-    bytes.set(chunk, offset)
-    offset += chunk.length
-  }
+  const bytes = await readUpTo(request.body, maxBytes)
+  if (typeof bytes === 'number') throw tooLarge(`at least ${bytes}`, maxBytes)
   return bytes
 }
 

@@ -2,6 +2,7 @@ import { isRefusal } from '../../common/errors.ts'
 import { isObject } from '../../common/json.ts'
 import { MAX_BATCH_BYTES } from '../../common/limits.ts'
 import { type Flaw, parseJson, refusalOfFlaw } from '../../common/parse-json.ts'
+import { authorizeCall } from '../endpoints/pushed-steps.ts'
 import type { Platform } from '../platform/ports.ts'
 import { jsonResponse } from './answers.ts'
 import { authorize, chooseProject } from './auth.ts'
@@ -49,8 +50,9 @@ export async function serve(
   platform: Platform,
 ): Promise<Response> {
   const authorizeAgain = () => authorize(platform, request, route)
-  const key = await authorizeAgain()
-  const { project: own, definitions, pools } = key ?? {}
+  const pushed = await authorizeCall(platform, request, route)
+  const key = pushed ? undefined : await authorizeAgain()
+  const { project: own = pushed?.project, definitions, pools } = key ?? {}
   const caller = { platform, project: own, definitions, pools, signal: request.signal }
   const params = checkShape('PathParameters', pathParameters)
   // An open route's query is its own business: a webhook's sender may add anything to the URL.
@@ -59,7 +61,7 @@ export async function serve(
   const project = chooseProject(own, [params.project, takeProject(body), takeProject(query)])
   const answerHeaders = {}
   const call = { request, platform, caller, key, project, params, query, body, flaws, answerHeaders, authorizeAgain }
-  const answer = await route.handle(call)
+  const answer = await (pushed ?? route).handle(call)
   if (answer instanceof Response) return answer
   const shown = key && !key.scopes.includes('read') ? withhold(route, answer, body) : answer
   return jsonResponse(shown, 200, answerHeaders)

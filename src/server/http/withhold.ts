@@ -2,6 +2,7 @@
 import type { ErrorBody } from '../../common/errors.ts'
 import { HIDDEN } from '../../common/redact-text.ts'
 import type { Hook, Schedule } from '../../wire/operations.ts'
+import type { Endpoint } from '../../wire/push.ts'
 import type { PublishedDefinition, Run, StartRequest, StoredDefinition, WaitingOn } from '../../wire/runs.ts'
 import type { Registration } from '../../wire/steps.ts'
 import { redactErrors } from '../redaction.ts'
@@ -46,6 +47,7 @@ const VIEWS: Partial<Record<Route['answer'], (answer: never, sent: never) => unk
   }),
   PublishedDefinition: withoutRunIds,
   Registration: (answer: Registration) => ({ ...answer, registered: answer.registered.map(withoutRunIds) }),
+  Endpoint: (answer: Endpoint) => ({ ...answer, published: answer.published?.map(withoutRunIds) }),
   CurrentDefinition: ({ body: _body, ...shown }: StoredDefinition) => shown,
   Hook: ({ unusable: _unusable, ...shown }: Hook) => shown,
   Schedule: ({ last_run_id: _runId, last_error: _error, ...shown }: Schedule, sent: Partial<Schedule>) => ({

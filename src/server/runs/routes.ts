@@ -2,6 +2,7 @@ import { formatPlace, refusalAt } from '../../common/field-path.ts'
 import { checkValueSize } from '../../common/json.ts'
 import type { Run } from '../../wire/runs.ts'
 import { listRuns } from '../catalog/lists.ts'
+import { withEndpointTrouble } from '../endpoints/waiting-on.ts'
 import { allowedStart, checkedFilter } from '../http/inputs.ts'
 import type { Call, Handlers } from '../http/route.ts'
 import { cancelRun, pauseRun } from './controls.ts'
@@ -44,13 +45,20 @@ export const runHandlers = {
     summary: 'Read a run with its attempts, timers and waits',
     access: ['read'],
     limits: 'hides',
-    handle: ({ caller, params, query }) => getRun(caller, params.run_id, query),
+    async handle({ platform, caller, params, query }) {
+      const detail = await getRun(caller, params.run_id, query)
+      return { ...detail, run: await withEndpointTrouble(platform, detail.run) }
+    },
   },
   awaitResult: {
     summary: 'Read a run as soon as it ends, or when the wait is over',
     access: ['read', 'execute'],
     limits: 'hides',
-    handle: (call) => afterWaiting(call, (ms) => awaitResult(call.caller, call.params.run_id, ms)),
+    handle: async (call) =>
+      withEndpointTrouble(
+        call.platform,
+        await afterWaiting(call, (ms) => awaitResult(call.caller, call.params.run_id, ms)),
+      ),
   },
   readJournal: {
     summary: "Read a run's journal, or follow it as server-sent events",

@@ -1,6 +1,7 @@
 import { fingerprint } from '../../common/hash.ts'
 import type { Run, StartRequest } from '../../wire/runs.ts'
 import { definitionFormat } from '../definitions/format.ts'
+import { noticeDeploys } from '../endpoints/deploys.ts'
 import type { Caller, InProject } from '../platform/caller.ts'
 import { runOf } from './client.ts'
 import { prepareStart } from './prepare.ts'
@@ -15,6 +16,7 @@ export async function startRun(
   const { project, definition_id, version, input, correlation = {}, idempotency_key: idempotencyKey } = request
   const id = `run_${idempotencyKey === undefined ? platform.randomHex(16) : fingerprint('start', project, idempotencyKey)}`
   const deadline = platform.now() + waitMs
+  if (version === undefined) await noticeDeploys(platform, project, definition_id)
   const prepared = await prepareStart(platform, id, project, definition_id, version)
   const start = {
     ...prepared,

@@ -5,6 +5,7 @@ import type { Page } from '../../wire/runs.ts'
 import type { ScheduleCheck } from '../catalog/calls.ts'
 import { planScheduleChecks } from '../catalog/client.ts'
 import { resolveDefinition } from '../definitions/client.ts'
+import { checkEndpoint, isEndpointCheck } from '../endpoints/checks.ts'
 import { OVERDUE_MS } from '../platform/alarms.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Platform } from '../platform/ports.ts'
@@ -56,13 +57,15 @@ function nextCheck({ project, id, next }: ScheduleView): ScheduleCheck[] {
 export async function checkSchedules(platform: Platform, due: ScheduleCheck[]): Promise<void> {
   if (due.length === 0) return
   const plan: Record<'done' | 'next', ScheduleCheck[]> = { done: [], next: [] }
+  const checkSchedule = async ({ project, id }: ScheduleCheck): Promise<ScheduleCheck[]> => {
+    const schedule = await scheduleOf(platform, project, id).read({ maxInputLength: 0 })
+    return schedule ? nextCheck(schedule) : []
+  }
   await mapInParallel(due, (check) =>
-    scheduleOf(platform, check.project, check.id)
-      .read({ maxInputLength: 0 })
-      .then((schedule) => {
-        plan.done.push(check)
-        if (schedule) plan.next.push(...nextCheck(schedule))
-      }, platform.logFault),
+    (isEndpointCheck(check) ? checkEndpoint(platform, check) : checkSchedule(check)).then((next) => {
+      plan.done.push(check)
+      plan.next.push(...next)
+    }, platform.logFault),
   )
   await planScheduleChecks(platform, plan)
 }

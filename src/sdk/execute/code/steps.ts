@@ -165,6 +165,7 @@ export class CodeSteps implements StepChannel {
   #beginDue(): boolean {
     const { setting, stopping } = this.host
     for (const call of this.#due) {
+      if (call.work && setting.stepFits?.(call.node, this.lease, this.begun === 0) === false) return false
       const room =
         !call.work || (this.begun > 0 && (stopping || this.#body.isLate) ? false : (setting.hasRoom?.() ?? true))
       if (room === false && this.begun > 0) return false
@@ -173,7 +174,7 @@ export class CodeSteps implements StepChannel {
       const { effect, step_timeout_ms } = call.node
       const mayBeginUnasked =
         !call.isOpen && !this.#askFirst && effect !== 'at_most_once' && step_timeout_ms === undefined
-      if (call.work && mayBeginUnasked) this.#begin(call, undefined, setting.count?.())
+      if (call.work && mayBeginUnasked) this.#begin(call, undefined, setting.count?.(true))
       else if (call.work || !call.isOpen) void this.#open(call)
       else this.#waiting.add(call)
     }
@@ -192,7 +193,7 @@ export class CodeSteps implements StepChannel {
 
   async #open(call: Call): Promise<void> {
     // Counted from now, or a thousand steps would all find room while their leases were on the way.
-    const counted = call.work && this.host.setting.count?.()
+    const counted = call.work && this.host.setting.count?.(true)
     if (counted) this.#counted.set(call, counted)
     const members = call.input === undefined ? '' : `,"input":${call.input}`
     if (call.work) this.begun++
@@ -205,7 +206,7 @@ export class CodeSteps implements StepChannel {
     call.leaseId = lease.lease_id
     if (this.#isOver) void this.send(call, RELEASE, { lease_id: lease.lease_id })
     else {
-      const counted = this.#counted.get(call) ?? this.host.setting.count?.()
+      const counted = this.#counted.get(call) ?? this.host.setting.count?.(true)
       this.#counted.delete(call)
       this.#begin(call, lease, counted)
     }
