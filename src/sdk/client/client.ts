@@ -28,7 +28,7 @@ export class Client {
   constructor(options: ClientOptions = {}) {
     const connection = new Connection(options)
     this.definitions = new Definitions(connection)
-    const versions = new Versions(this.definitions)
+    const versions = new Versions(this.definitions, connection.runtime)
     this.runs = new Runs(connection, versions)
     this.events = new Events(connection)
     this.keys = new Keys(connection)

@@ -7,6 +7,7 @@ import { jsonText } from '../json-text.ts'
 import { retryAfterMsOf } from '../retry-after.ts'
 import { type Runtime, sleep, systemRuntime } from '../runtime.ts'
 import { pathOf, type RequestParts, type Snake, snakeCased } from './request.ts'
+import { type Binding, type Fetch, isBinding, type Transport, transportTo } from './transport.ts'
 
 export interface ClientOptions {
   /** The engine's address, such as `https://stepward.example.workers.dev`. Default: the variable `STEPWARD_URL`. */
@@ -19,8 +20,8 @@ export interface ClientOptions {
   retries?: number
   /** How long one request may take, beyond the time that a long poll asks for. Default 60,000. */
   requestTimeoutMs?: number
-  /** Replaces the global `fetch`, for instance with a service binding's. */
-  fetch?: (url: string, init: RequestInit) => Promise<Response>
+  /** Replaces the global `fetch`. A service binding can be given as it is, and then no `url` is needed. */
+  fetch?: Fetch | Binding
   /** Replaces the clock and the source of ids, for tests. A Worker uses its client's. */
   runtime?: Runtime
 }
@@ -79,24 +80,17 @@ export class Connection {
   readonly runtime: Runtime
   /** Whether the engine has ever answered. Until it has, silence more likely means a wrong url than an outage. */
   reached = false
-  readonly #base: string
+  readonly #transport: Transport
   readonly #headers: Record<string, string>
-  readonly #fetch: NonNullable<ClientOptions['fetch']>
   readonly #retries: number
   readonly #timeoutMs: number
 
   constructor(options: ClientOptions) {
-    const url = setting('url', options.url, 'STEPWARD_URL')
-    if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
-      throw new TypeError(`url must be an http:// or https:// address; got ${JSON.stringify(url)}`)
-    }
+    const url = isBinding(options.fetch) ? options.url : setting('url', options.url, 'STEPWARD_URL')
+    this.#transport = transportTo(url, options.fetch)
     const key = setting('key', options.key, 'STEPWARD_KEY')
     if (/[^ -~]/.test(key)) throw new TypeError('key must be printable ASCII')
-    this.#base = url.replace(/\/+$/, '')
     this.#headers = { authorization: `Bearer ${key}`, 'content-type': 'application/json' }
-    // Workers and browsers refuse a `fetch` that is called as a method of another object.
-    const send = options.fetch
-    this.#fetch = (address, init) => (send ?? fetch)(address, init)
     this.#retries = checkWholeNumber('retries', options.retries ?? 8, 0)
     this.#timeoutMs = checkWholeNumber('requestTimeoutMs', options.requestTimeoutMs ?? 60_000, 1)
     this.project = options.project ?? projectOfKey(idOfKey(key) ?? '')
@@ -167,7 +161,7 @@ export class Connection {
   async #send(path: string, { query }: Call, init: RequestInit): Promise<Response> {
     const pairs = Object.entries(query ?? {}).filter(([, value]) => value !== undefined)
     const search = pairs.length ? `?${new URLSearchParams(pairs as [string, string][])}` : ''
-    const response = await this.#fetch(this.#base + path + search, init)
+    const response = await this.#transport.fetch(this.#transport.base + path + search, init)
     if (!response.ok) throw await refusalOf(response, this.runtime.now())
     this.reached = true
     return response
@@ -208,6 +202,6 @@ export class Connection {
   #unreachable(cause: unknown): ConnectionError {
     // Node's fetch says only "fetch failed", and keeps the reason in `cause`.
     const reason = messageOf(cause instanceof Error && cause.cause ? cause.cause : cause)
-    return new ConnectionError(`no answer from the engine at ${new URL(this.#base).origin}: ${reason}`, { cause })
+    return new ConnectionError(`no answer from the engine ${this.#transport.place}: ${reason}`, { cause })
   }
 }

@@ -2,41 +2,64 @@ import { canonicalJson } from '../../common/json.ts'
 import type { DefinitionBody } from '../../definition/types.ts'
 import type { Workflow } from '../builder/workflow.ts'
 import { ApiError } from '../errors.ts'
+import type { Runtime } from '../runtime.ts'
 import type { Definitions } from './definitions.ts'
 
 const identity = (body: DefinitionBody): string => canonicalJson(JSON.parse(JSON.stringify(body)))
 const isForbidden = (error: unknown): error is ApiError => error instanceof ApiError && error.code === 'forbidden'
 
-/** Which stored version each workflow object is. The engine is asked once for each. */
+/** How long after a worker began to publish a start still waits for it. It is longer than the client's retries take. */
+const PUBLICATION_WAIT_MS = 10_000
+
+/**
+ * Which stored version each workflow object is.
+ *
+ * In a Cloudflare Worker one client serves many requests, and a promise never settles once the request that made it
+ * has ended. So only numbers are kept, and no call depends on another's promise.
+ */
 export class Versions {
   readonly #definitions: Definitions
-  readonly #known = new WeakMap<Workflow, { revision: number; version: Promise<number> }>()
-  readonly #publications = new Set<Promise<unknown>>()
+  readonly #runtime: Runtime
+  readonly #known = new WeakMap<Workflow, { revision: number; version: number }>()
+  /** The look-ups of this turn of the event loop, which are all one request's. A burst of starts shares them. */
+  readonly #justAsked = new Map<Workflow, Promise<number>>()
+  /** Each with the time until which starts wait for it. */
+  readonly #publications = new Map<Promise<unknown>, number>()
 
-  constructor(definitions: Definitions) {
+  constructor(definitions: Definitions, runtime: Runtime) {
     this.#definitions = definitions
+    this.#runtime = runtime
   }
 
   /** Notes that a worker is publishing, so that a start made right after `serve()` does not overtake it. */
   expect(publication: Promise<unknown>): void {
     const settled: Promise<unknown> = publication.catch(() => undefined).then(() => this.#publications.delete(settled))
-    this.#publications.add(settled)
+    this.#publications.set(settled, this.#runtime.now() + PUBLICATION_WAIT_MS)
   }
 
   async published(): Promise<void> {
-    if (this.#publications.size > 0) await Promise.all(this.#publications)
+    for (const [settled, untilMs] of [...this.#publications]) {
+      await new Promise<void>((resolve) => {
+        const cancel = this.#runtime.setTimer(resolve, Math.max(0, untilMs - this.#runtime.now()))
+        void settled.then(cancel).then(resolve)
+      })
+      this.#publications.delete(settled)
+    }
   }
 
-  remember(workflow: Workflow, version: number): void {
-    this.#known.set(workflow, { revision: workflow.revision, version: Promise.resolve(version) })
+  remember(workflow: Workflow, version: number, revision = workflow.revision): void {
+    this.#known.set(workflow, { revision, version })
   }
 
-  of(workflow: Workflow): Promise<number> {
+  async of(workflow: Workflow): Promise<number> {
+    const { revision } = workflow
     const known = this.#known.get(workflow)
-    if (known?.revision === workflow.revision) return known.version
-    const version = this.#find(workflow)
-    this.#known.set(workflow, { revision: workflow.revision, version })
-    version.catch(() => this.#known.delete(workflow))
+    if (known?.revision === revision) return known.version
+    const asking = this.#justAsked.get(workflow) ?? this.#find(workflow)
+    this.#justAsked.set(workflow, asking)
+    void Promise.resolve().then(() => this.#justAsked.delete(workflow))
+    const version = await asking
+    this.remember(workflow, version, revision)
     return version
   }
 
