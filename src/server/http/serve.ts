@@ -2,6 +2,7 @@ import { isRefusal } from '../../common/errors.ts'
 import { isObject } from '../../common/json.ts'
 import { MAX_BATCH_BYTES } from '../../common/limits.ts'
 import { type Flaw, parseJson, refusalOfFlaw } from '../../common/parse-json.ts'
+import { authorizeCall } from '../endpoints/pushed-steps.ts'
 import type { Platform } from '../platform/ports.ts'
 import { authorizeToken, checkTokenHolds, runTokenOf } from '../tokens/run-tokens.ts'
 import { shownToToken } from '../tokens/views.ts'
@@ -59,8 +60,9 @@ export async function serve(
   const given = runTokenOf(request, route)
   const token = given === undefined ? undefined : await authorizeToken(platform, given, route, pathParameters.run_id)
   const authorizeAgain = () => (token ? checkTokenHolds(platform, token) : authorize(platform, request, route))
-  const key = token ? undefined : await authorize(platform, request, route)
-  const { project: own, definitions, pools } = key ?? {}
+  const pushed = await authorizeCall(platform, request, route)
+  const key = token || pushed ? undefined : await authorize(platform, request, route)
+  const { project: own = pushed?.project, definitions, pools } = key ?? {}
   const caller = { platform, project: own, definitions, pools, signal: request.signal }
   const params = checkShape('PathParameters', pathParameters)
   // An open route's query is its own business: a webhook's sender may add anything to the URL.
@@ -85,7 +87,7 @@ export async function serve(
     answerHeaders,
     authorizeAgain,
   }
-  const answer = await route.handle(call)
+  const answer = await (pushed ?? route).handle(call)
   if (answer instanceof Response) return answer
   if (token) return jsonResponse(shownToToken(route, answer, token))
   const shown = key && !key.scopes.includes('read') ? withhold(route, answer, body) : answer

@@ -3,6 +3,7 @@ import { formatPlace } from '../../common/field-path.ts'
 import { checkValueSize } from '../../common/json.ts'
 import type { Run } from '../../wire/runs.ts'
 import { listRuns } from '../catalog/lists.ts'
+import { withEndpointTrouble } from '../endpoints/waiting-on.ts'
 import { lastEventId } from '../http/event-stream.ts'
 import { allowedStart, checkedFilter } from '../http/inputs.ts'
 import type { Call, Handlers } from '../http/route.ts'
@@ -40,15 +41,21 @@ export const runHandlers = {
     access: ['read'],
     limits: 'hides',
     tokens: ['progress'],
-    handle: ({ caller, params, query, token }) =>
-      getRun(caller, params.run_id, token ? { ...query, values: false } : query),
+    async handle({ platform, caller, params, query, token }) {
+      const detail = await getRun(caller, params.run_id, token ? { ...query, values: false } : query)
+      return { ...detail, run: await withEndpointTrouble(platform, detail.run) }
+    },
   },
   awaitResult: {
     summary: 'Read a run as soon as it ends, or when the wait is over',
     access: ['read', 'execute'],
     limits: 'hides',
     tokens: ['result', 'progress'],
-    handle: (call) => afterWaiting(call, (ms) => awaitResult(call.caller, call.params.run_id, ms)),
+    handle: async (call) =>
+      withEndpointTrouble(
+        call.platform,
+        await afterWaiting(call, (ms) => awaitResult(call.caller, call.params.run_id, ms)),
+      ),
   },
   readJournal: {
     summary: "Read a run's journal, or follow it as server-sent events",
