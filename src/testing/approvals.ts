@@ -1,12 +1,8 @@
 import { readToken } from '../common/token.ts'
-import type { ClientOptions } from '../sdk/client/connection.ts'
+import type { Fetch } from '../sdk/client/connection.ts'
 
 /** Sends the form that the page's button for `choice` would. */
-export async function pressButton(
-  fetch: Required<ClientOptions>['fetch'],
-  link: string,
-  choice: string,
-): Promise<void> {
+export async function pressButton(fetch: Fetch, link: string, choice: string): Promise<void> {
   const choices = readToken(new URL(link).searchParams.get('token') ?? '')?.claims.choices
   if (!Array.isArray(choices)) throw new TypeError('the link must be one that ctx.approvalLink gave')
   if (!choices.includes(choice))
