@@ -1,5 +1,5 @@
 import { readToken } from '../common/token.ts'
-import type { Fetch } from '../sdk/client/connection.ts'
+import type { Fetch } from '../sdk/client/transport.ts'
 
 /** Sends the form that the page's button for `choice` would. */
 export async function pressButton(fetch: Fetch, link: string, choice: string): Promise<void> {
