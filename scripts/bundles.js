@@ -77,6 +77,7 @@ export async function bundleLibrary() {
     ...common,
     entryPoints: {
       index: 'src/sdk/index.ts',
+      browser: 'src/sdk/browser.ts',
       agent: 'src/agent/index.ts',
       testing: 'src/testing/index.ts',
       cli: 'src/cli/main.ts',

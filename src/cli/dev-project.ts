@@ -50,7 +50,7 @@ export async function serveProject(config: WranglerConfig, options: DevOptions):
   const worker = await startProjectWorker({
     ...options,
     adminKey: spareKey,
-    variables: settingsFromEnvironment(),
+    variables: settingsFromEnvironment(port),
     serve: { port, dataDir: resolve(dataDir) },
     onLoad: (loaded) => void announce(loaded).catch((error) => current === loaded && warn(messageOf(error))),
     onFailure(reason) {

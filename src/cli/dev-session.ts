@@ -1,4 +1,5 @@
 /** What `stepward dev` does alike for a project's Worker and for the engine alone. */
+import { LOOPBACK } from '../local/workerd.ts'
 import type { WranglerTarget } from '../local/wrangler-config.ts'
 import { messageOf } from '../sdk/errors.ts'
 import { InputError } from './failure.ts'
@@ -16,12 +17,12 @@ export interface DevOptions extends WranglerTarget {
   project?: string
 }
 
-export function settingsFromEnvironment(): Record<string, string> {
-  return Object.fromEntries(
-    Object.entries(process.env).flatMap(([name, value]) =>
-      name.startsWith('STEPWARD_') && !CLIENT_SETTINGS.includes(name) && value ? [[name, value]] : [],
-    ),
+export function settingsFromEnvironment(port: number): Record<string, string> {
+  const given = Object.entries(process.env).flatMap(([name, value]) =>
+    name.startsWith('STEPWARD_') && !CLIENT_SETTINGS.includes(name) && value ? [[name, value]] : [],
   )
+  // Port 0 is chosen only once the engine has its variables.
+  return { ...(port > 0 && { STEPWARD_PUBLIC_URL: `http://${LOOPBACK}:${port}` }), ...Object.fromEntries(given) }
 }
 
 export function sweepEachMinute(sweep: () => Promise<unknown>): void {

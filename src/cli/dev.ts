@@ -33,7 +33,7 @@ async function serveEngineAlone(file: string | undefined, options: DevOptions): 
   if (file !== undefined) await readModuleText(file)
   const adminKey = adminKeyFor(dataDir)
   const log = (line: string): void => console.error(printableLines(line))
-  const settings = { port, dataDir, adminKey, variables: settingsFromEnvironment(), log }
+  const settings = { port, dataDir, adminKey, variables: settingsFromEnvironment(port), log }
   const { url, miniflare } = await startEngine(settings).catch((error) => {
     throw explainStartError(error, port)
   })

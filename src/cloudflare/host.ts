@@ -1,5 +1,5 @@
 import type { Host, Listener, SqlValue, Table } from '../server/platform/ports.ts'
-import { openListeners } from './listening.ts'
+import { openListeners, openSubscribers } from './listening.ts'
 import { parseDeployedName } from './names.ts'
 import { Schema, SqlTable } from './table.ts'
 
@@ -95,6 +95,10 @@ export class SqliteHost implements Host {
 
   listeners(): Listener[] {
     return openListeners(this.#state)
+  }
+
+  subscribers(): WebSocket[] {
+    return openSubscribers(this.#state)
   }
 
   /** Each change is billed as a row. It needs no `await`: it commits with the rows, and a failure resets the object. */

@@ -2,9 +2,11 @@
  * Both ends of a router's wait on an object. An open request would keep the object awake and billed; a hibernating
  * WebSocket does not.
  */
-import type { Listener } from '../server/platform/ports.ts'
+import type { Listener, Subscriber } from '../server/platform/ports.ts'
 
 const TOPIC_HEADER = 'stepward-topic'
+const SUBSCRIBER_HEADER = 'stepward-subscriber'
+const SUBSCRIBER_TAG = 'subscriber'
 const NORMAL_CLOSURE = 1000
 
 interface Attachment {
@@ -14,6 +16,8 @@ interface Attachment {
 
 /** Saves decoding every attachment on every look. Hibernation empties it. */
 const listenerOfSocket = new WeakMap<WebSocket, Listener & Attachment>()
+/** By object, the sockets of its listeners. Asking the platform at each commit would list its subscribers too. */
+const listeningSockets = new WeakMap<DurableObjectState, Set<WebSocket>>()
 let lastArrival = 0
 
 /** The router's end; see `Platform.listen`. */
@@ -22,6 +26,7 @@ export function listenTo(
   topic: string,
   timeoutMs: number,
   signal?: AbortSignal,
+  subscriber?: Subscriber,
 ): Promise<boolean> {
   if (signal?.aborted) return Promise.resolve(false)
   const { promise, resolve } = Promise.withResolvers<boolean>()
@@ -30,11 +35,17 @@ export function listenTo(
   const timer = setTimeout(giveUp, timeoutMs)
   signal?.addEventListener('abort', giveUp)
 
-  const headers = { upgrade: 'websocket', [TOPIC_HEADER]: encodeURIComponent(topic) }
+  const headers = {
+    upgrade: 'websocket',
+    [TOPIC_HEADER]: encodeURIComponent(topic),
+    ...(subscriber && { [SUBSCRIBER_HEADER]: 'yes' }),
+  }
   object.fetch('http://object/', { headers }).then(({ webSocket }) => {
     if (!webSocket) return wake()
-    for (const type of ['message', 'close', 'error'] as const) webSocket.addEventListener(type, wake)
+    for (const type of ['close', 'error'] as const) webSocket.addEventListener(type, wake)
+    webSocket.addEventListener('message', ({ data }) => (subscriber ? subscriber.received(String(data)) : wake()))
     webSocket.accept()
+    subscriber?.opened()
     void promise.then(() => closeSocket(webSocket))
   }, wake)
 
@@ -53,20 +64,33 @@ export function acceptListener(
   const topic = decodeURIComponent(request.headers.get(TOPIC_HEADER) ?? '')
   if (hasNews(topic)) return new Response(null, { status: 204 })
   const { 0: routerEnd, 1: objectEnd } = new WebSocketPair()
-  state.acceptWebSocket(objectEnd)
-  // The fraction orders arrivals within one millisecond.
-  lastArrival = Math.max(Date.now(), lastArrival + 0.001)
-  objectEnd.serializeAttachment({ topic, arrival: lastArrival } satisfies Attachment)
+  if (request.headers.has(SUBSCRIBER_HEADER)) state.acceptWebSocket(objectEnd, [SUBSCRIBER_TAG])
+  else {
+    state.acceptWebSocket(objectEnd)
+    // The fraction orders arrivals within one millisecond.
+    lastArrival = Math.max(Date.now(), lastArrival + 0.001)
+    objectEnd.serializeAttachment({ topic, arrival: lastArrival } satisfies Attachment)
+    socketsOfListeners(state).add(objectEnd)
+  }
   return new Response(null, { status: 101, webSocket: routerEnd })
 }
 
 /** Newest first. */
 export function openListeners(state: DurableObjectState): Listener[] {
-  return state
-    .getWebSockets()
-    .filter(isOpen)
-    .map(listenerOf)
-    .sort((a, b) => b.arrival - a.arrival)
+  return [...socketsOfListeners(state)].map(listenerOf).sort((a, b) => b.arrival - a.arrival)
+}
+
+export function openSubscribers(state: DurableObjectState): WebSocket[] {
+  return state.getWebSockets(SUBSCRIBER_TAG).filter(isOpen)
+}
+
+function socketsOfListeners(state: DurableObjectState): Set<WebSocket> {
+  const sockets =
+    listeningSockets.get(state) ??
+    new Set(state.getWebSockets()).difference(new Set(state.getWebSockets(SUBSCRIBER_TAG)))
+  for (const socket of sockets) if (!isOpen(socket)) sockets.delete(socket)
+  listeningSockets.set(state, sockets)
+  return sockets
 }
 
 function listenerOf(socket: WebSocket): Listener & Attachment {

@@ -47,7 +47,7 @@ export function createPlatform(env: Env, context: Pick<ExecutionContext, 'waitUn
       return () => clearTimeout(timer)
     },
     send: async (kind, name, message) => decodeMessage(await objectOf(kind, name).call(encodeMessage(message))),
-    listen: (kind, name, topic, timeoutMs, signal) => listenTo(objectOf(kind, name), topic, timeoutMs, signal),
+    listen: (kind, name, ...wait) => listenTo(objectOf(kind, name), ...wait),
     fetch: async (url, init, binding) =>
       binding === undefined ? fetch(url, init) : serviceOf(env, binding).fetch(url, init),
     background: (work) => context.waitUntil(work.catch(logFault)),

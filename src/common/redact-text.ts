@@ -10,6 +10,7 @@ export const SECRET_NAME = [
 
 const CREDENTIAL_SHAPES = [
   String.raw`swkey_\w{16}`,
+  String.raw`swrun_[\w-]+\.`,
   String.raw`sk-[\w-]{16}`,
   String.raw`(?:[rs]k_(?:live|test)|whsec)_[\w+/=]{8}[\w+/=]*`,
   '(?:gh[oprsu]|github_pat|npm|hf|gsk)_[A-Za-z0-9]{20}',

@@ -53,6 +53,7 @@ export interface Work {
   rate?: Rate
   accepts_older_input?: boolean
   prior?: boolean
+  approval_links?: boolean
 }
 
 /** Undoes a step that succeeded. Its templates also read that step, as `steps.<its id>`. */

@@ -6,12 +6,14 @@ import type { Reported } from './attempts/results.ts'
 import type { TotalsAnswer, TotalsReport } from './ceilings.ts'
 import type { ParentControl } from './controls.ts'
 import type { Effect } from './effects.ts'
+import type { Approval } from './events/approvals.ts'
 import type { Delivery } from './events/events.ts'
 import type { SignalAnswer, SignalCommand } from './events/signals.ts'
 import type { ChildEnd } from './nodes/subworkflow.ts'
 import type { HandoverPage } from './rerun/import.ts'
 import type { Start } from './start.ts'
 import type { Stop } from './state/types.ts'
+import type { ChildStream } from './stream/write.ts'
 
 export type Command =
   /** The first command of a run that `createRun` made. */
@@ -33,6 +35,9 @@ export type Command =
   | { type: 'signal_answered'; digest: string }
   /** The run that a signal was passed on to ended first. */
   | { type: 'signal_returned'; effect: Extract<Effect, { type: 'signal' }> }
+  /** Somebody has pressed a button on an approval page. */
+  | { type: 'choose'; stepKey: string; choice: string }
+  | { type: 'make_secret' }
   | { type: 'event'; delivery: Delivery }
   /** No event of that name came in time for the wait. */
   | { type: 'no_event'; waitId: string; event: string }
@@ -40,6 +45,7 @@ export type Command =
   | { type: 'child_totals'; report: TotalsReport }
   /** The runs above have counted this many of the tree's steps. */
   | { type: 'totals_counted'; steps: number }
+  | { type: 'child_streams'; streams: ChildStream[] }
   | { type: 'copied'; cursor: number; page: HandoverPage | undefined }
 
 export type CommandOf<Type> = Extract<Command, { type: Type }> & { type: Type }
@@ -49,6 +55,9 @@ interface Replies {
   signal: SignalAnswer | Refusal
   event: 'taken' | 'refused'
   child_totals: TotalsAnswer
+  child_streams: (number | null)[]
+  choose: Approval
+  make_secret: string
 }
 
 export type ReplyTo<Type extends Command['type']> = Type extends keyof Replies ? Replies[Type] : undefined

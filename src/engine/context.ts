@@ -7,6 +7,7 @@ import type { Span } from '../wire/steps.ts'
 import type { Effect } from './effects.ts'
 import type { Entry } from './state/journal.ts'
 import type { RunRecords } from './state/run-records.ts'
+import type { StreamWrite } from './state/stream.ts'
 import type { Ending, Frame, StepState } from './state/types.ts'
 import type { Ref } from './state/values.ts'
 
@@ -47,6 +48,8 @@ export interface Env {
   storedBytes: number
   /** How many effects of earlier transitions have not yet been brought about. */
   undelivered: number
+  /** Where people reach the engine, if it knows. */
+  publicUrl?: string
   randomHex(bytes: number): string
   /** The journal entries of an earlier commit. */
   journalOf(commit: number): Entry[]
@@ -58,6 +61,7 @@ export interface Transition extends Env {
   readonly journal: Entry[]
   readonly spans: Ref<Span[]>[]
   readonly effects: Effect[]
+  readonly writes: StreamWrite[]
   /** The steps to look at again before the transition is over. */
   readonly revisits: Step[]
   /** `values.parsedBytes` as it began. */

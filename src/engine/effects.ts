@@ -30,5 +30,7 @@ export type Effect =
   | { type: 'copy'; cursor: number }
   /** Report the tree's steps and cost to the runs above. */
   | { type: 'totals' }
+  /** Pass what is new in the stream on to the parent. */
+  | { type: 'stream' }
   /** Tell the parent how this run ended, once every run under it has ended too. */
   | { type: 'ended' }

@@ -31,7 +31,14 @@ export function openStep(tx: Transition, step: Step, skip = false): void {
   const kept = stillKept(run, step)
   invariant(!run.frames.get(step.key), 'a step is opened once')
   const stateBefore = step.position.parent === run.plan.root ? run.head.state : undefined
-  run.frames.set(step.key, { status: 'running', startedAt: kept?.startedAt ?? tx.now, stateBefore, code: codeOf(step) })
+  const streamedBefore = run.head.streamed
+  run.frames.set(step.key, {
+    status: 'running',
+    startedAt: kept?.startedAt ?? tx.now,
+    stateBefore,
+    streamedBefore,
+    code: codeOf(step),
+  })
   try {
     if (skip || (node.when && !holds(node.when, scopeAt(run, step)))) endStep(tx, step, { status: 'skipped' })
     else if (kept?.outcome && kept.opened === undefined) endStep(tx, step, keptOutcome(kept), { kept: true })

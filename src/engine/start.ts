@@ -12,6 +12,7 @@ import { applyParentControl, askForSlot, type ParentControl } from './controls.t
 import { announceCancelOn } from './events/cancel-on.ts'
 import { NODE_BEHAVIOURS } from './nodes/index.ts'
 import { scopeAtStart } from './scope.ts'
+import { ensureSecret } from './secret.ts'
 import { RunRecords } from './state/run-records.ts'
 import type { Head, RetrySource, Signal, Spec } from './state/types.ts'
 import type { Values } from './state/values.ts'
@@ -105,6 +106,7 @@ function refusing<Value>(prefix: string, render: () => Value): Value {
 export function beginRun(tx: Transition, child: Start['child']): void {
   const { spec, head, signals, values } = tx.run
   record(tx, 'run_started', { definition_id: spec.definitionId, definition_version: spec.version })
+  ensureSecret(tx)
   announceCancelOn(tx, 'open')
   if (child) applyParentControl(tx, child.steering)
   for (const [index, signal] of (child?.signals ?? []).entries()) {

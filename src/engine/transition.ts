@@ -11,13 +11,16 @@ import { type Env, type RunState, requestEnd, type Transition } from './context.
 import { applyParentControl, setPaused, stopRun, takeSlot } from './controls.ts'
 import type { Effect } from './effects.ts'
 import { abort } from './ending/abort.ts'
+import { choose } from './events/approvals.ts'
 import { receiveEvent, receiveNoEvent } from './events/events.ts'
 import { receiveSignal, useOrPark } from './events/signals.ts'
 import { childEnded } from './nodes/subworkflow.ts'
 import { importPage } from './rerun/import.ts'
+import { ensureSecret } from './secret.ts'
 import { beginRun } from './start.ts'
 import type { Entry } from './state/journal.ts'
 import type { Ref } from './state/values.ts'
+import { receiveChildStream, storeWrites } from './stream/write.ts'
 import { fireTimers } from './time.ts'
 import { advance } from './walk.ts'
 
@@ -54,11 +57,14 @@ const HANDLERS: Handlers = {
   signal: (tx, { signal }) => receiveSignal(tx, signal),
   signal_answered: (tx, { digest }) => tx.run.unanswered.delete(digest),
   signal_returned: (tx, { effect }) => void (tx.run.head.ending || useOrPark(tx, effect.id, effect.signal)),
+  choose: (tx, { stepKey, choice }) => choose(tx, stepKey, choice),
+  make_secret: ensureSecret,
   event: (tx, { delivery }) => receiveEvent(tx, delivery),
   no_event: (tx, { waitId, event }) => receiveNoEvent(tx, waitId, event),
   child_ended: (tx, { key, end }) => childEnded(tx, key, end),
   child_totals: (tx, { report }) => receiveTotals(tx, report),
   totals_counted: (tx, { steps }) => admitCounted(tx, steps),
+  child_streams: (tx, { streams }) => streams.map((stream) => receiveChildStream(tx, stream)),
   copied: (tx, { cursor, page }) => importPage(tx, cursor, page),
 }
 
@@ -79,6 +85,7 @@ export function transition<Type extends Command['type']>(
     journal: [],
     spans: [],
     effects: [],
+    writes: [],
     revisits: [],
     parsedBefore: run.values.parsedBytes,
     renderedBytes: 0,
@@ -95,6 +102,7 @@ export function transition<Type extends Command['type']>(
   }
   advance(tx)
   const granted = standing && grantOrAsk(tx, standing)
+  storeWrites(tx)
   run.releaseMemory()
   const { journal, spans, effects } = tx
   if (journal.length > 0) run.head.updatedAt = env.now

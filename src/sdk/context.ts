@@ -79,6 +79,21 @@ export interface StepSpan extends Tracer {
 // biome-ignore lint/suspicious/noEmptyInterface: users augment it.
 export interface StepwardEnv {}
 
+/** The run's stream, which clients read as it is written. If the body runs again, they are told that its chunks are void. */
+export interface StepStream {
+  /** Any JSON up to 1 MiB. It is stored within about 100 ms, and at the latest with the step's result. */
+  write(chunk: unknown): void
+  /** Resolves once all that was written is on disk. Only a body that writes megabytes without a pause needs it. */
+  flush(): Promise<void>
+}
+
+export interface ApprovalOptions {
+  /** Shown as plain text. Up to 2,000 bytes. */
+  question: string
+  /** A button for each: up to 10, of up to 100 bytes. */
+  choices: readonly string[]
+}
+
 /** One attempt of one step. This is what the function of a step from code gets. */
 export interface AttemptContext extends Tracer {
   readonly runId: string
@@ -110,6 +125,13 @@ export interface AttemptContext extends Tracer {
    * resolves, and the promise rejects if this attempt no longer holds the step.
    */
   saveCheckpoint(checkpoint: unknown): Promise<void>
+  readonly stream: StepStream
+  /**
+   * A URL to send to a person. It shows the question, and their first choice becomes the output of the wait `waitId`, as
+   * `{ choice }`. That is the definition's wait in this item or round, or else the body's own `ctx.waitFor(waitId)`,
+   * whether or not it has opened yet.
+   */
+  approvalLink(waitId: string, options: ApprovalOptions): string
 }
 
 /**

@@ -5,6 +5,7 @@ export type * from '../wire/operations.ts'
 export type { Endpoint, EndpointRequest } from '../wire/push.ts'
 export type * from '../wire/runs.ts'
 export type { ErrorClass, Lease, Span, StepError, Usage } from '../wire/steps.ts'
+export { type Grant, isFromStep, RunClient, type RunClientOptions, type StreamOptions, validChunks } from './browser.ts'
 export { type MemberBuilder, type WorkflowBuilder, workflow } from './builder/builder.ts'
 export { all, any, type Condition, not, when } from './builder/guards.ts'
 export type {
@@ -29,9 +30,10 @@ export { Client } from './client/client.ts'
 export type { CallOptions, ClientOptions } from './client/connection.ts'
 export type { KeyedEvent, Signal } from './client/events.ts'
 export type { HookOptions } from './client/operations.ts'
-export type { Start, StartOptions, SucceededRun, WaitOptions } from './client/runs.ts'
+export type { Start, StartOptions, SucceededRun, TokenOptions, WaitOptions } from './client/runs.ts'
 export type { WatchOptions } from './client/watch.ts'
 export type {
+  ApprovalOptions,
   AttemptContext,
   ModelUsage,
   ReportedUsage,
@@ -40,6 +42,7 @@ export type {
   StepBody,
   StepContext,
   StepSpan,
+  StepStream,
   StepwardEnv,
   Tracer,
 } from './context.ts'

@@ -14,13 +14,17 @@ import { projectHandlers } from './projects/routes.ts'
 import { bulkHandlers } from './runs/bulk-routes.ts'
 import { runHandlers } from './runs/routes.ts'
 import { scheduleHandlers } from './schedules/routes.ts'
+import { streamHandlers } from './streams/routes.ts'
 import { sweepHandlers } from './sweep/routes.ts'
+import { tokenHandlers } from './tokens/routes.ts'
 
 const HANDLERS: Handlers = {
   ...definitionHandlers,
   ...releaseCheckHandlers,
   ...releaseHandlers,
   ...runHandlers,
+  ...streamHandlers,
+  ...tokenHandlers,
   ...eventHandlers,
   ...bulkHandlers,
   ...claimHandlers,

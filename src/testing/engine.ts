@@ -1,6 +1,11 @@
+import type { Json } from '../common/json-types.ts'
 import { type Workflow, withDescendants } from '../sdk/builder/workflow.ts'
 import { Client } from '../sdk/client/client.ts'
+import type { ClientOptions } from '../sdk/client/connection.ts'
+import { RunClient } from '../sdk/client/run-client.ts'
 import type { WaitOptions } from '../sdk/client/runs.ts'
+import { validChunks } from '../sdk/client/stream.ts'
+import type { Fetch } from '../sdk/client/transport.ts'
 import type { StepBody, StepContext } from '../sdk/context.ts'
 import { checkWholeNumber } from '../sdk/errors.ts'
 import { logFailure } from '../sdk/execute/failure.ts'
@@ -8,8 +13,9 @@ import { fixedPoolOf, workOf } from '../sdk/poll/bodies.ts'
 import { Worker, type WorkerOptions } from '../sdk/poll/worker.ts'
 import { type Runtime, sleep } from '../sdk/runtime.ts'
 import { OBJECT_CLASSES } from '../server/objects.ts'
-import type { Attempt } from '../wire/runs.ts'
+import type { Attempt, StreamEvent } from '../wire/runs.ts'
 import { DEFAULT_POOL } from '../wire/steps.ts'
+import { pressButton } from './approvals.ts'
 import { ClockDriver } from './clock-driver.ts'
 import { Exchange } from './exchange.ts'
 import { SeededRandom } from './memory/random.ts'
@@ -28,6 +34,7 @@ export interface TestEngineOptions {
   variables?: Record<string, string>
 }
 
+const URL_OF_ENGINE = 'http://stepward.test'
 const ADMIN_KEY = 'the-admin-key-of-the-stepward-test-engine'
 /** A request in this process cannot get lost, so its timeout is put out of reach. */
 const UNREACHABLE_MS = 2 ** 50
@@ -54,6 +61,7 @@ export class TestEngine {
   readonly #driver: ClockDriver
   readonly #standIns: StandIns
   readonly #runtime: Runtime
+  readonly #reach: ClientOptions & { url: string; fetch: Fetch }
   readonly #worker: Worker
 
   constructor({ workflows, now = '2027-01-01T00:00:00Z', worker, variables }: TestEngineOptions) {
@@ -62,7 +70,7 @@ export class TestEngine {
     const world = new MemoryWorld({
       classes: OBJECT_CLASSES,
       startMs,
-      variables: { ...variables, STEPWARD_ADMIN_KEY: ADMIN_KEY },
+      variables: { STEPWARD_PUBLIC_URL: URL_OF_ENGINE, ...variables, STEPWARD_ADMIN_KEY: ADMIN_KEY },
     })
     const driver = new ClockDriver(world)
     const random = new SeededRandom(2)
@@ -75,16 +83,16 @@ export class TestEngine {
       random: () => random.fraction(),
       uniqueId: () => random.hex(16),
     }
-    this.client = new Client({
-      url: 'http://stepward.test',
-      key: ADMIN_KEY,
+    this.#reach = {
+      url: URL_OF_ENGINE,
       runtime: this.#runtime,
       requestTimeoutMs: UNREACHABLE_MS,
       fetch: (url, init) => {
         const body = url.endsWith('/steps/report') ? withoutLostResults(String(init.body)) : init.body
         return new Exchange(url, { ...init, body }, world.platform, driver).send()
       },
-    })
+    }
+    this.client = new Client({ ...this.#reach, key: ADMIN_KEY })
     this.client.runs.wait = this.#keepingTimeout(this.client.runs.wait)
     this.client.runs.startAndWait = this.#keepingTimeout(this.client.runs.startAndWait)
     const served = withDescendants(workflows).map((workflow) => this.#standIns.wrap(workflow))
@@ -143,6 +151,23 @@ export class TestEngine {
       cursor = detail.page.next_cursor
     } while (cursor)
     return attempts.filter((attempt) => stepKey === undefined || attempt.step_key === stepKey)
+  }
+
+  /** What the run and its children have written with `ctx.stream` so far, without the chunks that a repeat made void. */
+  async chunks(runId: string): Promise<Json[]> {
+    const events: StreamEvent[] = []
+    for await (const event of this.client.runs.stream(runId, { follow: false })) events.push(event)
+    return validChunks(events).map(({ chunk = null }) => chunk)
+  }
+
+  /** Presses that button on the page of an approval link. As for a person, it changes nothing if it comes too late. */
+  choose(link: string, choice: string): Promise<void> {
+    return pressButton(this.#reach.fetch, link, choice)
+  }
+
+  /** The client that a browser would make with this run token. */
+  runClient(token: string): RunClient {
+    return new RunClient({ ...this.#reach, token })
   }
 
   /** Aborts the bodies that are still running. An idle test engine holds nothing open, so this is optional. */

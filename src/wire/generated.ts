@@ -143,6 +143,18 @@ export type StepError = {
 }
 
 /**
+ * For the run's stream. Each is any JSON of up to 1 MiB.
+ *
+ * @maxItems 10000
+ */
+export type Chunks = Json[]
+
+/**
+ * How many chunks the body wrote before these under this lease. Those that are stored already are passed over.
+ */
+export type ChunkOffset = number
+
+/**
  * By definition id, the versions whose code the worker has. A definition left out is served in any version.
  */
 export type CodeVersions = {
@@ -243,6 +255,22 @@ export type JournalQuery = {
    * false leaves out the steps' outputs.
    */
   values?: boolean
+}
+
+export type StreamQuery = {
+  project?: Project
+  /**
+   * The id of the last event already seen.
+   */
+  after?: Count
+  /**
+   * Begin at the first event of this step or of one inside it. `[-1]` is the newest item or round. It has no effect with `after` or Last-Event-ID.
+   */
+  from_step?: string
+  /**
+   * false answers with one page of JSON.
+   */
+  follow?: boolean
 }
 
 export type EmptyRequest = {
@@ -404,6 +432,19 @@ export type SignalRequest = {
   step_key?: string
 }
 
+export type TokenRequest = {
+  project?: Project
+  /**
+   * @minItems 1
+   * @maxItems 20
+   */
+  allow: string[]
+  /**
+   * Default: an hour, or until the key expires if that is sooner.
+   */
+  expires_in_ms?: number
+}
+
 export type EventRequest = {
   project?: Project
   event: Id
@@ -492,9 +533,18 @@ export type LeaseRequest = {
   worker_id?: Id
 }
 
-export type HeartbeatRequest = {
+export type HeartbeatRequest = (
+  | {
+      chunks?: never
+    }
+  | {
+      chunk_offset: ChunkOffset
+    }
+) & {
   project?: Project
   worker_id?: Id
+  chunks?: Chunks
+  chunk_offset?: ChunkOffset
   /**
    * The lease's total so far.
    */
@@ -508,7 +558,14 @@ export type HeartbeatRequest = {
   checkpoint?: Json
 }
 
-export type CompleteRequest = {
+export type CompleteRequest = (
+  | {
+      chunks?: never
+    }
+  | {
+      chunk_offset: ChunkOffset
+    }
+) & {
   project?: Project
   worker_id?: Id
   output?: Json
@@ -516,6 +573,8 @@ export type CompleteRequest = {
    * Merged shallowly into the run's state.
    */
   state?: JsonObject
+  chunks?: Chunks
+  chunk_offset?: ChunkOffset
   /**
    * The lease's total so far.
    */
@@ -528,10 +587,19 @@ export type CompleteRequest = {
   spans?: ReportedSpan[]
 }
 
-export type FailRequest = {
+export type FailRequest = (
+  | {
+      chunks?: never
+    }
+  | {
+      chunk_offset: ChunkOffset
+    }
+) & {
   project?: Project
   worker_id?: Id
   error: StepError
+  chunks?: Chunks
+  chunk_offset?: ChunkOffset
   /**
    * The lease's total so far.
    */
@@ -819,6 +887,8 @@ export type Requests = {
   ReportedSpan: ReportedSpan
   ErrorClass: ErrorClass
   StepError: StepError
+  Chunks: Chunks
+  ChunkOffset: ChunkOffset
   CodeVersions: CodeVersions
   PathParameters: PathParameters
   ProjectQuery: ProjectQuery
@@ -829,6 +899,7 @@ export type Requests = {
   RunsQuery: RunsQuery
   RunQuery: RunQuery
   JournalQuery: JournalQuery
+  StreamQuery: StreamQuery
   EmptyRequest: EmptyRequest
   DefinitionRequest: DefinitionRequest
   ReleaseCode: ReleaseCode
@@ -840,6 +911,7 @@ export type Requests = {
   BulkCancelRequest: BulkCancelRequest
   BulkRetryRequest: BulkRetryRequest
   SignalRequest: SignalRequest
+  TokenRequest: TokenRequest
   EventRequest: EventRequest
   EventBatch: EventBatch
   RegisterRequest: RegisterRequest
@@ -1215,6 +1287,10 @@ export type RunDetail = {
    */
   seq: number
   /**
+   * Of the newest event in the run's stream, if it has any.
+   */
+  last_stream_id?: number
+  /**
    * Of `attempts`.
    */
   page: Page
@@ -1261,6 +1337,96 @@ export type JournalEvent = {
 export type JournalPage = {
   events: JournalEvent[]
   has_more: boolean
+}
+
+/**
+ * As a server-sent event, `id` is `id`, `event` is `type` and `data` is this object. A `reset` voids the step's earlier chunks.
+ */
+export type StreamEvent = {
+  /**
+   * Counted from 1 in the stream that is being read.
+   */
+  id: number
+  type: 'chunk' | 'reset'
+  /**
+   * The run whose step it is.
+   */
+  run_id: string
+  step_key: string
+  /**
+   * Only for a step of a child run: `<the child's step key>/<its own>`.
+   */
+  path?: string
+  attempt: number
+  chunk?: Json
+}
+
+export type StreamPage = {
+  events: StreamEvent[]
+  /**
+   * Go on `after` it.
+   */
+  last_id: number
+  has_more: boolean
+  /**
+   * The run's status, once nothing more will come.
+   */
+  ended?: RunStatus
+}
+
+export type RunToken = {
+  token: string
+  expires_at: Time
+}
+
+/**
+ * A run as a run token sees it. `output` and `error` need `result`.
+ */
+export type RunProgress = {
+  run_id: string
+  status: RunStatus
+  created_at: Time
+  updated_at: Time
+  ended_at?: Time
+  paused?: boolean
+  error_code?: RunErrorCode
+  /**
+   * Needs `progress`.
+   */
+  waiting_on?: {
+    reason: string
+    step_key?: string
+    until?: Time
+    event?: string | string[]
+  }
+  output?: Json
+  error?: string
+}
+
+/**
+ * A `RunDetail` as a run token sees it.
+ */
+export type RunProgressDetail = {
+  run: RunProgress
+  attempts: {
+    step_key: string
+    attempt: number
+    status: AttemptStatus
+    started_at?: Time
+    ended_at?: Time
+  }[]
+  waits: {
+    step_key: string
+    event: string
+    expires_at: Time
+  }[]
+  /**
+   * Without `error`.
+   */
+  steps: StepProgress[]
+  seq: number
+  last_stream_id?: number
+  page: Page
 }
 
 export type Span = {
@@ -1361,6 +1527,26 @@ export type Lease = {
    */
   code_version?: number
   /**
+   * How many of the body's first chunks are in the stream already, and need not be sent.
+   */
+  stored_chunks?: number
+  /**
+   * What it takes to make an approval link. Absent if the engine has no STEPWARD_PUBLIC_URL.
+   */
+  approvals?: {
+    url: string
+    /**
+     * Signs the links. Absent if this step may make none.
+     */
+    key?: string
+    /**
+     * By id, the step keys of the waits in this item or round and around it.
+     */
+    waits?: {
+      [k: string]: string
+    }
+  }
+  /**
    * The step's `retry.any_throw`.
    */
   retry_any_throw?: boolean
@@ -1414,6 +1600,10 @@ export type ClaimReply = {
 export type LeaseRenewal = {
   expires_at: Time
   reclaimed: boolean
+  /**
+   * How long the chunks waited to be stored with others. Send the next ones that much later.
+   */
+  held_ms?: number
 }
 
 export type ResultReceipt = {
@@ -1683,6 +1873,11 @@ export type Answers = {
   JournalKind: JournalKind
   JournalEvent: JournalEvent
   JournalPage: JournalPage
+  StreamEvent: StreamEvent
+  StreamPage: StreamPage
+  RunToken: RunToken
+  RunProgress: RunProgress
+  RunProgressDetail: RunProgressDetail
   Span: Span
   Trace: Trace
   StartBatchReply: StartBatchReply

@@ -27,6 +27,8 @@ const TABLE = [
   ['GET /runs/:run_id/result', ['read', 'execute']],
   ['GET /runs/:run_id/events', ['read']],
   ['GET /runs/:run_id/trace', ['read']],
+  ['GET /runs/:run_id/stream?follow=false', ['read']],
+  ['POST /runs/:run_id/tokens', ['read', 'execute'], { allow: ['result'] }],
   ['POST /steps/:lease_id/started', ['worker']],
   ['POST /steps/:lease_id/heartbeat', ['worker']],
   ['POST /steps/:lease_id/news', ['worker'], { after: 0 }],

@@ -83,6 +83,8 @@ const TABLE = [
   ['getRun', '/runs/:succeeded', undefined, 404, READ],
   ['readJournal', '/runs/:succeeded/events', undefined, 404, READ],
   ['readTrace', '/runs/:succeeded/trace', undefined, 404, READ],
+  ['readStream', '/runs/:succeeded/stream?follow=false', undefined, 404, READ],
+  ['createToken', '/runs/:succeeded/tokens', { allow: ['result'] }, 404, []],
   ['awaitResult', '/runs/:succeeded/result', undefined, 404, ['output']],
   ['awaitResult', '/runs/:failed/result', undefined, 404, ['error']],
   ['awaitResult', '/runs/:waiting/result', undefined, 404, []],

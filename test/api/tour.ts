@@ -40,6 +40,7 @@ export async function tour(call) {
   const [single, batched] = leases.filter((lease) => lease !== failing)
   await post(`/steps/${single.lease_id}/started`, { worker_id: 'w' })
   await post(`/steps/${single.lease_id}/heartbeat`, { usage: [usage], spans: [span], checkpoint: { page: 2 } })
+  await post(`/steps/${single.lease_id}/heartbeat`, { chunks: ['a', { b: 1 }], chunk_offset: 0 })
   await post(`/steps/${single.lease_id}/complete`, { output: { b: 1 }, state: { c: 1 }, usage, spans: [span] })
   const error = { class: 'fatal', message: 'no', details: { d: 1 }, retry_after_ms: 1 }
   await post(`/steps/${failing.lease_id}/fail`, { error, usage, spans: [span] })
@@ -62,6 +63,8 @@ export async function tour(call) {
   await get(`/runs/${run_id}/result?wait_ms=0`)
   await get(`/runs/${run_id}/events?after=0&limit=100`)
   await get(`/runs/${single.run_id}/trace`)
+  await get(`/runs/${single.run_id}/stream?follow=false&from_step=work`)
+  await post(`/runs/${run_id}/tokens`, { allow: ['stream', 'signal:paid'], expires_in_ms: 60_000 })
   await post(`/runs/${run_id}/retry`, { from_step: 'work', version: 1, force: true, outputs: {} })
 
   const order = (await post('/runs', { definition_id: 'order', input: { order: 1 } })).run_id

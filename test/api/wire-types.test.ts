@@ -43,7 +43,7 @@ test.each([
   {
     change: 'a renamed optional field of a body',
     edit: ['generated.ts', /(type SignalRequest = [^}]*)payload/, '$1data'],
-    breaks: ['server/events/routes.ts', 'sdk/client/runs.ts'],
+    breaks: ['server/events/routes.ts', 'sdk/client/events.ts'],
   },
   {
     change: 'a renamed field of a query',

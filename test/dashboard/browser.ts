@@ -8,9 +8,9 @@ import { startTestEngine } from '../support/engine.ts'
 export type Stage = Awaited<ReturnType<typeof setStage>>
 
 /** An engine and a browser. `faults` collects what no page should do: throw, or break its security policy. */
-export async function setStage() {
+export async function setStage(engineOptions = {}) {
   const [engine, browser] = await Promise.all([
-    startTestEngine(),
+    startTestEngine(engineOptions),
     chromium.launch({ executablePath: CHROMIUM, args: ['--disable-gpu', '--disable-quic'] }),
   ])
   const client = new Client(engine)

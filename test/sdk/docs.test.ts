@@ -13,6 +13,7 @@ test.each([
   ['README.md', 'ts'],
   ['docs/sdk.md', 'ts'],
   ['docs/steps-from-code.md', 'ts'],
+  ['docs/streams.md', 'ts'],
   ['docs/testing.md', 'ts'],
   ['docs/workers.md', 'ts'],
   ['docs/workers.md', 'sh'],

@@ -33,12 +33,24 @@ export function commaList(text: string, earlier: string[] = []): string[] {
   return [...earlier, ...text.split(',').map((item) => item.trim())]
 }
 
+function spanMsOf(text: string): number | undefined {
+  const [, amount, unit] = /^(\d{1,5})([a-z])$/.exec(text) ?? []
+  const unitMs = UNITS.find(([name]) => name === unit)?.[1]
+  return unitMs && Number(amount) * unitMs
+}
+
+/** In milliseconds. */
+export function span(text: string): number {
+  const ms = spanMsOf(text)
+  if (!ms) throw new InvalidArgumentError('It must be a span such as 90s, 15m, 12h or 7d.')
+  return ms
+}
+
 /** `30m` or `7d` is that long ago (`direction` -1) or from now (1). The engine judges any other text as a time. */
 export function timeOrSpan(direction: 1 | -1): (text: string) => string {
   return (text) => {
-    const [, amount, unit] = /^(\d{1,5})([a-z])$/.exec(text) ?? []
-    const unitMs = UNITS.find(([name]) => name === unit)?.[1]
-    return unitMs ? new Date(Date.now() + direction * Number(amount) * unitMs).toISOString() : text
+    const ms = spanMsOf(text)
+    return ms === undefined ? text : new Date(Date.now() + direction * ms).toISOString()
   }
 }
 

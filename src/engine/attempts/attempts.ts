@@ -21,7 +21,8 @@ import { rememberCharge } from './charges.ts'
 import { discardCheckpoint } from './checkpoints.ts'
 
 type Inherited = Pick<LiveAttempt, 'origin' | 'checkpoint' | 'inDoubt' | 'undoFor'>
-type NextAttempt = Inherited & Pick<LiveAttempt, 'key' | 'node' | 'code' | 'attempt' | 'pool' | 'rate' | 'notBefore'>
+type NextAttempt = Inherited &
+  Pick<LiveAttempt, 'key' | 'node' | 'code' | 'attempt' | 'pool' | 'rate' | 'notBefore' | 'chunks'>
 
 /** The input is not stored. It is rendered here so that a bad template fails the step at once. */
 export function makeFirstAttempt(tx: Transition, step: Step<TaskNode | Compensation>, inherited: Inherited): void {
@@ -117,6 +118,7 @@ export function failAttempt(
       undoFor,
       notBefore,
       inDoubt,
+      chunks: attempt.chunks,
     }
     if (makeAttempt(tx, next)) {
       if (code && notBefore === undefined) wakeBody(run, bodyKeyOf(key))

@@ -6,11 +6,13 @@ import { LEASE_TOKEN_BYTES } from '../../wire/lease-id.ts'
 import { DEFAULT_LEASE_MS, DEFAULT_POOL, type Lease, type LeaseTerms } from '../../wire/steps.ts'
 import { holderOf } from '../code/news.ts'
 import { isSpent, type RunState, record, type Transition } from '../context.ts'
+import { approvalTermsOf } from '../events/approvals.ts'
 import { inputAt } from '../scope.ts'
 import { requestOf } from '../state/attempt-index.ts'
 import { aloneMs, isUnderCeilings, mayHaveBegun, poolOf, workOf } from '../state/attempt-rules.ts'
 import type { HeldLease, LiveAttempt } from '../state/types.ts'
 import { bytesOf } from '../state/values.ts'
+import { chunksForNewLease } from '../stream/write.ts'
 import { type Prior, priorOf, viewLease } from '../views/lease.ts'
 import { advance } from '../walk.ts'
 import { rememberCharge } from './charges.ts'
@@ -143,13 +145,20 @@ function grantWithin(tx: Transition, request: LeaseRequest, admission: Admission
     const prior = priors.get(shown) ?? priorOf(run, shown)
     priors.set(shown, prior)
     const input = inputAt(run, step)
+    const approvals = approvalTermsOf(tx, step, attempt)
     const openSteps = run.frameIndex.liveMembers.get(attempt.key).size
     const bytes =
-      jsonBytes(input) + bytesOf(attempt.checkpoint) + openSteps * OPEN_STEP_BYTES + prior.bytes + commonBytes
+      jsonBytes(input) +
+      jsonBytes(approvals) +
+      bytesOf(attempt.checkpoint) +
+      openSteps * OPEN_STEP_BYTES +
+      prior.bytes +
+      commonBytes
     grant.oversize = grant.bytes + bytes > maxBytes
     if (grant.oversize) return false
     grant.bytes += bytes
-    return grant.leases.push(viewLease(run, step, attempt, hold(), { input, prior: prior.steps })) < max && !isSpent(tx)
+    const given = { input, prior: prior.steps, approvals }
+    return grant.leases.push(viewLease(run, step, attempt, hold(), given)) < max && !isSpent(tx)
   }
 
   const repeated = repeatedLeases(run, terms)
@@ -225,6 +234,7 @@ function lease(
     lease: held,
     startedAt: tx.now,
     inDoubt,
+    chunks: chunksForNewLease(tx, attempt),
   })
   tx.journal.push({
     kind: 'step_leased',

@@ -13,6 +13,7 @@ import { type RunState, record, type Transition } from '../context.ts'
 import { mergeState, readState } from '../shared-state.ts'
 import { hasBegunOnce, poolOf, workOf } from '../state/attempt-rules.ts'
 import type { HeldLease, LiveAttempt } from '../state/types.ts'
+import { takeChunks } from '../stream/write.ts'
 import { failAttempt, succeedAttempt } from './attempts.ts'
 import { chargeLate, rememberCharge } from './charges.ts'
 import { saveCheckpoint } from './checkpoints.ts'
@@ -37,13 +38,14 @@ export const UNKNOWN_LEASE: ErrorBody = { error: 'not_found', message: 'There is
 type Held = LiveAttempt & { lease: HeldLease }
 
 /** `pools` is set for a key that may touch only their leases. */
-export function applyReported(tx: Transition, item: Reported, findLease: FindLease, pools?: string[]): Verdict {
+export function applyReported(tx: Transition, given: Reported, findLease: FindLease, pools?: string[]): Verdict {
   const { run } = tx
-  const name = expected(parseLeaseId(item.lease_id), 'a well-formed lease id')
+  const name = expected(parseLeaseId(given.lease_id), 'a well-formed lease id')
   const live = run.attemptIndex.byToken.get(name.token) as Held | undefined
-  if (!live) return applyLate(tx, item, name, findLease)
+  if (!live) return applyLate(tx, given, name, findLease)
   if (pools && !pools.includes(poolOf(live))) return { refused: UNKNOWN_LEASE }
-  const attempt = takeTelemetry(tx, live, item)
+  const { attempt, refusal } = takeChunks(tx, takeTelemetry(tx, live, given), given)
+  const item = refusal ? { ...given, refusal } : given
   switch (item.type) {
     case 'started':
     case 'heartbeat':

@@ -47,6 +47,14 @@ export const wait: NodeBehaviour<WaitEventNode> = {
       until: timestamp(dueAt),
     })
     if (key && (step.indices.length > 0 || step.position.fromCode)) rememberKey(run, events, key)
+    const early = run.choices.get(step.key)
+    run.choices.delete(step.key)
+    if (early && early.at < dueAt)
+      return resume(tx, step, {
+        status: 'succeeded',
+        output: run.values.put({ choice: early.choice }),
+        event: events[0],
+      })
     for (const [id, signal] of run.signals.entries()) {
       if (!events.includes(signal.event) || signal.at < from || signal.at >= dueAt) continue
       run.signals.delete(id)

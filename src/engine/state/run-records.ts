@@ -6,6 +6,7 @@ import { AttemptIndex } from './attempt-index.ts'
 import { deadlineOf } from './attempt-rules.ts'
 import { dueAtOf, FrameIndex } from './frame-index.ts'
 import { PagedList } from './paged-list.ts'
+import type { StreamPart } from './stream.ts'
 import { type Timer, Timers } from './timers.ts'
 import type {
   Child,
@@ -54,6 +55,10 @@ export class RunRecords {
   readonly signals = new Records<Signal<Ref<Json>>>()
   /** By a digest of their content: signals with no id whose sender may not have been answered. */
   readonly unanswered = new Records<{ id: string; at: number }>()
+  /** By step key: what was chosen through an approval link before the wait opened. */
+  readonly choices = new Records<{ choice: string; at: number }>()
+  /** What the run's tokens and links are signed with. It is a record, so that only snapshots repeat it. */
+  readonly secrets = new Records<string>()
   /** The records of every `PagedList`. */
   readonly lists = new Records<unknown>()
 
@@ -67,6 +72,8 @@ export class RunRecords {
     charges: this.charges,
     signals: this.signals,
     unanswered: this.unanswered,
+    choices: this.choices,
+    secrets: this.secrets,
     lists: this.lists,
   }
 
@@ -81,6 +88,7 @@ export class RunRecords {
   readonly signalIds: PagedList<string>
   /** What the waits inside items and rounds waited for, so that an erasure finds their events. */
   readonly waitedFor: PagedList<{ event: string; key: string }>
+  readonly stream: PagedList<StreamPart>
 
   readonly frameIndex: FrameIndex
   readonly attemptIndex: AttemptIndex
@@ -113,6 +121,7 @@ export class RunRecords {
     this.kept = new PagedList(this.lists, values, 'kept')
     this.signalIds = new PagedList(this.lists, values, 'signals')
     this.waitedFor = new PagedList(this.lists, values, 'waited')
+    this.stream = new PagedList(this.lists, values, 'stream')
   }
 
   get ended(): boolean {

@@ -121,6 +121,8 @@ export interface Head {
   undone?: number
   /** The charges of lost leases up to this commit may have been forgotten. */
   chargesForgottenTo?: number
+  /** How many events its stream has. */
+  streamed?: number
 }
 
 export type StoredError = Pick<StepError, 'class' | 'message' | 'details'>
@@ -230,6 +232,8 @@ export interface StepState extends Omit<Outcome, 'status'> {
   exhausted?: boolean
   /** The event that ended the wait, so that a repeated delivery is answered alike. */
   tookEvent?: string
+  /** How many events the stream had as the step began. */
+  streamedBefore?: number
 }
 
 /** An item or a round that has ended: the state of its body and, by node id, of the steps inside that. */
@@ -314,6 +318,8 @@ export interface LiveAttempt {
   /** For a compensation: the key of the frame that waits for it. With none, the whole run does. */
   undoFor?: string
   checkpoint?: Ref<Json>
+  /** How many chunks of this step are in the stream and not void. */
+  chunks?: number
   usage?: Ref<Usage | Usage[]>
   cost?: number
 }
@@ -349,6 +355,8 @@ export interface Child {
   cost: number
   retry?: RetrySource<Ref<RetryOptions>>
   signals?: Signal<Ref<Json>>[]
+  /** How many events of its stream are in this run's. */
+  streamed?: number
   stop?: Stop
 }
 

@@ -26,7 +26,7 @@ export function viewLease(
   step: Step,
   attempt: LiveAttempt,
   held: HeldLease,
-  given: Pick<Lease, 'input' | 'prior'>,
+  given: Pick<Lease, 'input' | 'prior' | 'approvals'>,
 ): Lease {
   const { spec, head, values } = run
   const work = workOf(run.plan, attempt)
@@ -56,6 +56,8 @@ export function viewLease(
     alone_ms: held.alone ? aloneMs(attempt) : undefined,
     ask_first: attempt.code ? undefined : mustAskFirst(run, step.key),
     steps: stepsSoFar(run, step.key),
+    stored_chunks: run.attempts.get(step.key)?.chunks,
+    approvals: given.approvals,
     retry_any_throw: work.retry?.any_throw,
   }
 }

@@ -69,6 +69,8 @@ export interface WorkOptions {
   acceptsOlderInput?: boolean
   /** Lets a lease for a named `pool` carry the earlier steps' outputs. Default false. */
   prior?: boolean
+  /** Whether the body may call `ctx.approvalLink`, and so could approve any wait. Default: only in the default pool. */
+  approvalLinks?: boolean
 }
 
 export interface StepOptions extends WorkOptions, NodeOptions {}

@@ -1,6 +1,7 @@
 import type { Json } from '../../common/json-types.ts'
 import type { BulkCancelRequest, BulkRetryRequest } from '../../wire/generated.ts'
 import type { StartBatchReply } from '../../wire/operations.ts'
+import type { Grant } from '../../wire/run-token.ts'
 import type {
   BulkReply,
   CancelRequest,
@@ -14,14 +15,17 @@ import type {
   RunDetail,
   RunFilter,
   RunList,
+  RunToken,
+  StreamEvent,
   Trace,
 } from '../../wire/runs.ts'
 import type { Workflow } from '../builder/workflow.ts'
 import type { Camel } from '../casing.ts'
 import { ApiError, checkWholeNumber, RunFailedError, WaitTimeoutError } from '../errors.ts'
 import { type CallOptions, type Connection, LONG_POLL_MS } from './connection.ts'
-import { type Signal, withEventId } from './events.ts'
+import { type Signal, signalRun } from './events.ts'
 import { type Snake, snakeCased } from './request.ts'
+import { readStream, type StreamOptions } from './stream.ts'
 import type { Versions } from './versions.ts'
 import { type WatchOptions, watchRun } from './watch.ts'
 
@@ -42,6 +46,12 @@ export interface Start extends StartOptions {
 export interface WaitOptions extends CallOptions {
   /** After this long, throw a `WaitTimeoutError`; the run goes on. Default: no limit. */
   timeoutMs?: number
+}
+
+export interface TokenOptions extends CallOptions {
+  allow: readonly Grant[]
+  /** Default: an hour. At most 30 days. */
+  expiresInMs?: number
 }
 
 export type SucceededRun<Output = Json> = Omit<Run, 'output' | 'status'> & { status: 'succeeded'; output: Output }
@@ -133,6 +143,17 @@ export class Runs {
     return watchRun(this.#connection, runId, options)
   }
 
+  /** What the run and its children write with `ctx.stream`, each event once, until it has ended. It reconnects by itself. */
+  stream(runId: string, options: StreamOptions = {}): AsyncGenerator<StreamEvent, void> {
+    return readStream(this.#connection, runId, options)
+  }
+
+  /** A token for this run alone, for a `RunClient` in an end user's browser. */
+  createToken(runId: string, { signal, allow, expiresInMs }: TokenOptions): Promise<RunToken> {
+    const body = { allow: [...allow], expires_in_ms: expiresInMs }
+    return this.#connection.call('createToken', { params: { run_id: runId }, body, signal })
+  }
+
   /** One page of the run's spans. */
   trace(runId: string, { signal, cursor }: PageOptions = {}): Promise<Trace> {
     return this.#connection.call('readTrace', { params: { run_id: runId }, query: { cursor }, signal })
@@ -140,8 +161,7 @@ export class Runs {
 
   /** Sends an event to this run, or to the child of it that waits for it. A run that is not there yet keeps it. */
   signal(runId: string, signal: Signal, options?: CallOptions): Promise<EventReceipt> {
-    const body = snakeCased(withEventId(this.#connection, signal))
-    return this.#connection.call('signalRun', { ...options, params: { run_id: runId }, body })
+    return signalRun(this.#connection, runId, signal, options)
   }
 
   /** Ends the run and every run under it. Compensations run first, unless `compensate` is false. */

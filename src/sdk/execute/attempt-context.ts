@@ -6,7 +6,9 @@ import { toWire } from '../casing.ts'
 import type { StepContext, StepwardEnv } from '../context.ts'
 import { StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
+import { approvalLinkOf } from './approval-link.ts'
 import type { Asked } from './code/call.ts'
+import type { ChunkWriter } from './stream.ts'
 import type { Telemetry } from './telemetry.ts'
 
 /** What a context needs from the job that runs its body. */
@@ -15,6 +17,9 @@ export interface RunningAttempt {
   readonly env: StepwardEnv
   readonly signal: AbortSignal
   readonly telemetry: Telemetry
+  readonly stream: ChunkWriter
+  /** For a step from code, that of the body that made it. */
+  readonly bodyLease: Lease
   /** The job of the step from code that the running code is inside, or else this one. */
   readonly active: RunningAttempt
   statePatch: JsonObject | undefined
@@ -75,6 +80,13 @@ export class JobContext implements StepContext {
 
   withSpan: StepContext['withSpan'] = (name, body, options) =>
     this.#job.active.telemetry.trace(undefined, name, body, options)
+
+  stream: StepContext['stream'] = {
+    write: (chunk) => this.#job.active.stream.write(chunk),
+    flush: () => this.#job.active.stream.flush(),
+  }
+
+  approvalLink: StepContext['approvalLink'] = (waitId, options) => approvalLinkOf(this.#job.bodyLease, waitId, options)
 
   saveCheckpoint: StepContext['saveCheckpoint'] = async (checkpoint) => {
     const text = storedText('checkpoint', checkpoint)

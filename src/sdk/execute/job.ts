@@ -4,6 +4,7 @@ import type { StepBody, StepwardEnv } from '../context.ts'
 import { messageOf, RetryableError, StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
 import { takeTurn } from './alone.ts'
+import { checkLinksOfPlainBody } from './approval-link.ts'
 import { createAsyncContext } from './async-context.ts'
 import { JobContext, type RunningAttempt } from './attempt-context.ts'
 import type { Asked } from './code/call.ts'
@@ -11,6 +12,7 @@ import { StepRules } from './code/rules.ts'
 import { type BodyJob, CodeSteps } from './code/steps.ts'
 import type { JobHost, Message, RunningJob } from './host.ts'
 import { failureOf, losesLease, RELEASE } from './messages.ts'
+import { ChunkWriter } from './stream.ts'
 import { Telemetry, type TelemetryListener } from './telemetry.ts'
 
 /** Long enough for a body that records usage and returns to need no heartbeat. */
@@ -47,6 +49,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
   #abortReason: Error | undefined
   #controller: AbortController | undefined
   #telemetry: Telemetry | undefined
+  #stream: ChunkWriter | undefined
   #unanswered = 0
   #usageUnsent = false
   #cancelUsageTimer: (() => void) | undefined
@@ -87,6 +90,19 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
     return this.#telemetry
   }
 
+  get stream(): ChunkWriter {
+    const { lease, signal } = this
+    this.#stream ??= new ChunkWriter(
+      { lease, signal, hasEnded: () => this.#ended, renew: (members) => this.#renew(members) },
+      (this.#parent ?? this).#host,
+    )
+    return this.#stream
+  }
+
+  get bodyLease(): Lease {
+    return (this.#parent ?? this).lease
+  }
+
   async run(): Promise<Message | undefined> {
     const { runtime, setting } = this.#host
     const { deadline_ms: timeoutMs, alone_ms: aloneMs, effect } = this.lease
@@ -114,6 +130,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
       for (const end of this.#atEnd) end()
       this.#cancelUsageTimer?.()
     }
+    if (this.#stream) outcome = await this.#withLastChunks(this.#stream, outcome)
     const members = this.#telemetry?.drain()
     if (!members) return outcome
     // What an aborted body spent is still charged.
@@ -175,7 +192,12 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
     return job
   }
 
+  sendChunks(): void {
+    this.#stream?.sendAll()
+  }
+
   flush(): void {
+    this.sendChunks()
     if (this.#telemetry) void this.#renew()
   }
 
@@ -211,7 +233,9 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
     const counted = this.#host.setting.count?.()
     if (counted) this.#atEnd.push(counted.end)
     try {
-      return this.#completion(await body(new JobContext(this), this.lease.input))
+      const output = await body(new JobContext(this), this.lease.input)
+      if (!this.#steps) checkLinksOfPlainBody(this.lease)
+      return this.#completion(output)
     } catch (thrown) {
       // A throw after an abort is caused by the abort, and the engine has already decided how the attempt ends.
       if (this.#abortReason || this.#hasLeft) return undefined
@@ -260,6 +284,16 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
     } catch (error) {
       // The body has done its work, and only its result is lost.
       return failureOf(error, this.lease, this.#host, { in_doubt: true })
+    }
+  }
+
+  async #withLastChunks(stream: ChunkWriter, outcome: Message | undefined): Promise<Message | undefined> {
+    try {
+      const members = await stream.close()
+      return outcome && { ...outcome, members: outcome.members + members }
+    } catch (error) {
+      if (outcome?.type !== 'complete') return outcome
+      return this.#abortReason ? undefined : failureOf(error, this.lease, this.#host, { in_doubt: true })
     }
   }
 

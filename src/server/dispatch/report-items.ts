@@ -13,6 +13,7 @@ import { flawsByItem } from '../http/items.ts'
 import { checkShape } from '../http/shape.ts'
 import type { Platform } from '../platform/ports.ts'
 import { redactSpans } from '../redaction.ts'
+import { checkChunks } from '../streams/chunks.ts'
 import { priceUsage } from '../usage/pricing.ts'
 
 export type Item = ReportItem & { refusal?: ErrorBody }
@@ -113,10 +114,17 @@ function checked(item: Item): Item {
     if (item.type === 'call') checkValueSize('input', item.input ?? null)
     if (item.type === 'heartbeat') checkValueSize('checkpoint', item.checkpoint ?? null)
     if (item.type === 'fail') checkValueSize('error.details', item.error.details ?? null)
+    if ('chunks' in item && item.chunks) checkChunks(item.chunks)
     return redacted
   } catch (error) {
     if (!(error instanceof Refusal)) throw error
-    const withoutValues = { output: undefined, state: undefined, checkpoint: undefined, input: undefined }
+    const withoutValues = {
+      output: undefined,
+      state: undefined,
+      checkpoint: undefined,
+      input: undefined,
+      chunks: undefined,
+    }
     const failure = item.type === 'fail' && { error: { ...item.error, details: undefined } }
     return { ...redacted, ...withoutValues, ...failure, refusal: error.body } as Item
   }

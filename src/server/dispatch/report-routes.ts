@@ -50,7 +50,7 @@ export const reportHandlers = {
     handle: ({ caller, params, body }) => readStepNews(caller, params.lease_id, body),
   },
   startedStep: leaseHandler('started', "Say that a step's body is about to begin"),
-  heartbeatStep: leaseHandler('heartbeat', 'Extend a lease, and save usage, spans or a checkpoint'),
+  heartbeatStep: leaseHandler('heartbeat', 'Extend a lease, and save usage, spans, chunks or a checkpoint'),
   completeStep: leaseHandler('complete', "Report a step's output"),
   failStep: leaseHandler('fail', "Report a step's failure"),
 } satisfies Partial<Handlers>

@@ -44,7 +44,9 @@ export async function report(caller: Caller, { items, take = {}, worker_id, ...r
           ? undefined
           : { terms: { ...rest, worker_id, pools }, max, maxBytes }
       try {
-        const { answers, leases } = await runOf(platform, runId).exchange({
+        // Older code would pass over the chunks, and answer as if it had stored them.
+        const format = part.items.some((item) => 'chunks' in item) ? 2 : 1
+        const { answers, leases } = await runOf(platform, runId, format).exchange({
           ...scopeOf(caller),
           items: part.items,
           want,

@@ -45,6 +45,13 @@ export interface Listener {
   wake(): void
 }
 
+/** For a `listen` that is sent the news itself. It is no `Listener`, so an object never has to look through them. */
+export interface Subscriber {
+  /** From now on it misses no message. */
+  opened(): void
+  received(message: string): void
+}
+
 /** One object's storage. Replies and outgoing calls leave only after earlier writes are on disk. */
 export interface Host {
   readonly name: string
@@ -71,6 +78,8 @@ export interface Host {
   sizeBytes(): number
   /** Newest first. */
   listeners(): Listener[]
+  /** One for each `Subscriber`. A message leaves once the object's writes are on disk. */
+  subscribers(): { send(message: string): void }[]
 }
 
 export interface Platform {
@@ -90,7 +99,14 @@ export interface Platform {
   /** Calls an object. A throw may still mean that it ran. */
   send(kind: ObjectKind, name: string, message: string): Promise<string>
   /** Resolves `true` when the object has news or the connection is lost, and `false` after `timeoutMs` or on abort. `topic` is under 8 KiB. */
-  listen(kind: ObjectKind, name: string, topic: string, timeoutMs: number, signal?: AbortSignal): Promise<boolean>
+  listen(
+    kind: ObjectKind,
+    name: string,
+    topic: string,
+    timeoutMs: number,
+    signal?: AbortSignal,
+    subscriber?: Subscriber,
+  ): Promise<boolean>
   /** Calls the outside, through the service binding of that name if one is given. */
   fetch(url: string, init: RequestInit, binding?: string): Promise<Response>
   /** Lets `work` go on after the reply. It may be cut short, so something stored must stand behind it. */

@@ -67,11 +67,14 @@ export async function revokeKey(caller: Caller, keyId: string): Promise<void> {
   knownKeys.forget(platform, keyId)
 }
 
+/** Nothing once the key has been revoked. */
+export async function storedKey(platform: Platform, keyId: string): Promise<Collections['keys'] | undefined> {
+  const project = projectOfKey(keyId)
+  return project ? knownKeys.get(platform, keyId, () => collectionOf(platform, project, 'keys').get(keyId)) : undefined
+}
+
 /** The scoped key that `secret` is, expired or not. */
 export async function findKey(platform: Platform, secret: string): Promise<ApiKey | undefined> {
-  const keyId = idOfKey(secret)
-  const project = keyId && projectOfKey(keyId)
-  if (!project) return undefined
-  const stored = await knownKeys.get(platform, keyId, () => collectionOf(platform, project, 'keys').get(keyId))
+  const stored = await storedKey(platform, idOfKey(secret) ?? '')
   return stored && sameSecret(digestOf(secret, stored.key), stored.digest) ? stored.key : undefined
 }

@@ -5,7 +5,9 @@
 import { Refusal } from '../../common/errors.ts'
 import { describeValue } from '../../common/json.ts'
 import type {
+  Approval,
   ChildEnd,
+  ChildStream,
   Delivery,
   Grant,
   HandoverPage,
@@ -21,7 +23,7 @@ import type {
   TotalsAnswer,
   TotalsReport,
 } from '../../engine/index.ts'
-import type { JournalPage, Run, RunDetail, Trace } from '../../wire/runs.ts'
+import type { JournalPage, Run, RunDetail, StreamPage, Trace } from '../../wire/runs.ts'
 import type { NewsRequest, ReportAnswer, StepNews } from '../../wire/steps.ts'
 import type { Scoped } from '../platform/caller.ts'
 import type { Platform } from '../platform/ports.ts'
@@ -33,6 +35,8 @@ const RUN_ID = /^run_[0-9a-f]{32}$/
 export const END_TOPIC = 'end'
 export const journalTopic = (seq: number): string => `journal ${seq}`
 export const commitTopic = (commit: number): string => `commit ${commit}`
+/** A router that subscribes is sent each `StreamPage` as it is stored. */
+export const STREAM_TOPIC = 'stream'
 
 /** The offer that brought a claim to the run. */
 export interface OfferTicket {
@@ -67,6 +71,12 @@ export interface JournalQuery {
   values?: boolean
 }
 
+export interface StreamQuery {
+  after?: number
+  /** Has no effect with `after`. */
+  fromStep?: string
+}
+
 export interface Period {
   from: number
   until: number
@@ -84,6 +94,13 @@ export interface RunCalls {
   result(query: Scoped & { waitMs: number; listed?: boolean }): Promise<Run>
   journal(query: Scoped & JournalQuery & { waitMs: number }): Promise<JournalPage & { ended: boolean }>
   trace(query: Scoped & { cursor?: string }): Trace
+  /** With `fromStep` it also answers that step's key. The page may begin before that step's first event. */
+  stream(query: Scoped & StreamQuery): StreamPage & { stepKey?: string }
+  signToken(request: Scoped & { claims: object }): string
+  /** False also if there is no such run. */
+  hasSigned(request: { token: string }): boolean
+  /** With `choice`, that is chosen unless it is too late. `null` unless `token` is one of this run's approval links. */
+  approval(request: { token: string; stepKey: string; choice?: string }): Promise<Approval | null>
   cancel(request: Scoped & { compensate: boolean }): Promise<Run>
   /** With no `paused`, only sends what it owes its children. Either way it names them, for the router to go on. */
   pause(request: Scoped & { paused?: boolean }): Promise<{ run: Run; children: string[] }>
@@ -104,6 +121,8 @@ export interface RunCalls {
   /** A parent's pause, resume or stop. A stop that overtakes the start leaves a tombstone, so that the run never begins. */
   steer(control: ParentControl & { unlessBorn?: boolean }): Promise<'born' | 'unborn'>
   childEnded(news: { key: string; end: ChildEnd }): Promise<void>
+  /** Answers how many of the child's events the run has, or `null` if it wants no more. */
+  childStream(stream: ChildStream & { urgent?: boolean }): Promise<number | null>
   /** A child's totals. */
   tally(report: TotalsReport): Promise<TotalsAnswer>
   /** The run holds a concurrency slot now. */
@@ -114,6 +133,8 @@ export interface RunCalls {
   /** From the parent. True once nothing is left. */
   eraseUnder(request?: { period?: Period }): Promise<boolean>
 }
+
+export const isRunId = (text: string): boolean => RUN_ID.test(text)
 
 export function noSuchRun(runId: string): Refusal {
   const notAnId = `${describeValue(runId)} is not a run id, which is run_ and 32 hex digits.`

@@ -1,6 +1,6 @@
-import type { Host, Listener, Platform, PlatformObject } from '../../server/platform/ports.ts'
+import type { Host, Platform, PlatformObject } from '../../server/platform/ports.ts'
 import type { Disk, StoredAlarm, Writer } from './disk.ts'
-import type { ObjectClass, ObjectHandle, Surroundings } from './seams.ts'
+import type { ObjectClass, ObjectHandle, Socket, Surroundings } from './seams.ts'
 
 /** Cloudflare refuses an alarm much later than this. */
 const LATEST_ALARM_MS = Date.UTC(2189, 0)
@@ -13,7 +13,7 @@ interface OpenRequest {
 /** The object that an instance is one life of. */
 export interface InstanceOwner extends ObjectHandle {
   readonly disk: Disk
-  readonly listeners: Set<Listener>
+  readonly listeners: Set<Socket>
   /** Ends the instance's outermost transaction. */
   commit(): void
   /** The output gate: resolves once the writes so far are confirmed, and is unset if they already are. */
@@ -127,6 +127,12 @@ export class Instance implements Writer {
         write()
       })
     }
+    const onceConfirmed = (tell: () => void): void =>
+      queueMicrotask(() => {
+        const confirmation = object.confirmation()
+        if (confirmation) void confirmation.then(tell)
+        else tell()
+      })
     return {
       name: object.name,
       numbered: disk.table(disk.numbered, this),
@@ -144,18 +150,20 @@ export class Instance implements Writer {
       rewrite,
       sizeBytes: () => disk.bytes,
       listeners: () =>
-        [...object.listeners].reverse().map((listener) => ({
-          topic: listener.topic,
-          wake: () => {
-            // It leaves the list at once, as a socket that is being closed does, and hears after the commit.
-            if (!this.#alive || !object.listeners.delete(listener)) return
-            queueMicrotask(() => {
-              const confirmation = object.confirmation()
-              if (confirmation) void confirmation.then(listener.wake)
-              else listener.wake()
-            })
-          },
-        })),
+        [...object.listeners]
+          .reverse()
+          .filter(({ send }) => !send)
+          .map((listener) => ({
+            topic: listener.topic,
+            wake: () => {
+              // It leaves the list at once, as a socket that is being closed does, and hears after the commit.
+              if (this.#alive && object.listeners.delete(listener)) onceConfirmed(listener.wake)
+            },
+          })),
+      subscribers: () =>
+        [...object.listeners].flatMap(({ send }) =>
+          send ? { send: (message: string) => onceConfirmed(() => this.#alive && send(message)) } : [],
+        ),
     }
   }
 

@@ -1,8 +1,8 @@
-import type { Listener, ObjectKind } from '../../server/platform/ports.ts'
+import type { ObjectKind } from '../../server/platform/ports.ts'
 import { dispatch } from '../../server/platform/rpc.ts'
 import { Disk, type StoredAlarm } from './disk.ts'
 import { Instance, type InstanceOwner, ObjectReset } from './instance.ts'
-import type { ObjectClass, Surroundings } from './seams.ts'
+import type { ObjectClass, Socket, Surroundings } from './seams.ts'
 
 const IDLE_EVICTION_MS = 10_000
 const ALARM_RETRIES = 6
@@ -14,7 +14,7 @@ export class MemoryObject implements InstanceOwner {
   readonly name: string
   readonly disk: Disk
   /** Oldest first. They outlive an eviction and are cut off by a restart. */
-  readonly listeners = new Set<Listener>()
+  readonly listeners = new Set<Socket>()
   /** No call sets out before this, which lies `firstUseMs` after the object was first addressed. */
   readonly reachableAtMs: number
   readonly #world: Surroundings
@@ -51,7 +51,7 @@ export class MemoryObject implements InstanceOwner {
     return this.#wake().serve(depth, (target) => dispatch(target, message))
   }
 
-  accept(listener: Listener): Promise<void> {
+  accept(listener: Socket): Promise<void> {
     return this.#wake().serve(1, (target) => {
       if (target.hasNews?.(listener.topic)) listener.wake()
       else this.listeners.add(listener)

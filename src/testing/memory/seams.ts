@@ -1,4 +1,4 @@
-import type { Host, ObjectKind, Platform, PlatformObject } from '../../server/platform/ports.ts'
+import type { Host, Listener, ObjectKind, Platform, PlatformObject } from '../../server/platform/ports.ts'
 import type { VirtualClock } from './clock.ts'
 import type { Distance } from './distance.ts'
 
@@ -61,4 +61,9 @@ export interface Surroundings {
   /** The router's platform, as deployed now. */
   readonly platform: Platform
   call(call: Omit<Call, 'to'>, kind: ObjectKind, name: string, message: string): Promise<string>
+}
+
+/** A router's wait on an object. Only a subscriber's has `send`. */
+export interface Socket extends Listener {
+  send?: (message: string) => void
 }

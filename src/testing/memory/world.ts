@@ -1,9 +1,9 @@
-import type { Listener, ObjectKind, Platform, WorkerCode } from '../../server/platform/ports.ts'
+import type { ObjectKind, Platform, Subscriber, WorkerCode } from '../../server/platform/ports.ts'
 import { VirtualClock } from './clock.ts'
 import { type Distance, PROFILES, type Profile, tripMs } from './distance.ts'
 import { MemoryObject } from './object.ts'
 import { SeededRandom } from './random.ts'
-import type { Call, Counts, Faults, ObjectClass, Surroundings } from './seams.ts'
+import type { Call, Counts, Faults, ObjectClass, Socket, Surroundings } from './seams.ts'
 
 export interface WorldOptions {
   classes: Partial<Record<ObjectKind, ObjectClass>>
@@ -89,7 +89,13 @@ export class MemoryWorld implements Surroundings {
     return arrive().finally(() => this.clock.sleep(oneWayMs))
   }
 
-  #listen(to: MemoryObject, topic: string, timeoutMs: number, signal?: AbortSignal): Promise<boolean> {
+  #listen(
+    to: MemoryObject,
+    topic: string,
+    timeoutMs: number,
+    signal?: AbortSignal,
+    subscriber?: Subscriber,
+  ): Promise<boolean> {
     if (signal?.aborted) return Promise.resolve(false)
     return new Promise((resolve) => {
       let open = true
@@ -102,19 +108,23 @@ export class MemoryWorld implements Surroundings {
       }
       const giveUp = (): void => close(false)
       const oneWayMs = tripMs(this.distance, undefined, to.kind)
+      const travel = (arrive: () => void): void => void (oneWayMs === 0 ? arrive() : this.clock.after(oneWayMs, arrive))
       const wake = (): void => {
         to.listeners.delete(listener)
-        if (oneWayMs === 0) close(true)
-        else this.clock.after(oneWayMs, () => close(true))
+        travel(() => close(true))
       }
-      const listener: Listener = { topic, wake }
+      const send = subscriber && ((message: string) => travel(() => open && subscriber.received(message)))
+      const listener: Socket = { topic, wake, send }
       const cancelTimeout = this.clock.after(timeoutMs, giveUp)
       signal?.addEventListener('abort', giveUp)
       const connect = async (): Promise<string> => {
         if (open) await to.accept(listener)
         return ''
       }
-      this.#carry({ to, depth: 1 }, connect).catch(() => close(true))
+      this.#carry({ to, depth: 1 }, connect).then(
+        () => open && subscriber?.opened(),
+        () => close(true),
+      )
     })
   }
 
@@ -126,7 +136,7 @@ export class MemoryWorld implements Surroundings {
       randomHex: (bytes) => this.#random.hex(bytes),
       setTimer: (delayMs, fire) => clock.after(delayMs, fire),
       send: (kind, name, message) => this.call({ depth: 1 }, kind, name, message),
-      listen: (kind, name, topic, timeoutMs, signal) => this.#listen(this.object(kind, name), topic, timeoutMs, signal),
+      listen: (kind, name, ...wait) => this.#listen(this.object(kind, name), ...wait),
       fetch: (...call) => this.outside(...call),
       background: (work) => void work.catch(logFault),
       logFault,

@@ -1,7 +1,7 @@
 import type { Lease } from '../../../wire/steps.ts'
 import type { Asked } from './call.ts'
 
-const NAME = /^[\w.:-]{1,128}$/
+export const isStepName = (name: unknown): boolean => typeof name === 'string' && /^[\w.:-]{1,128}$/.test(name)
 
 /** What a body may not do with its steps. These are checked here too, because a step may begin before the engine hears of it. */
 export class StepRules {
@@ -12,7 +12,7 @@ export class StepRules {
 
   /** Says what is wrong with asking for this step now, if anything is. */
   faultOf({ name, work }: Asked, { effect, step_key }: Lease): string | undefined {
-    if (typeof name !== 'string' || !NAME.test(name))
+    if (!isStepName(name))
       return `${JSON.stringify(name)} is not a step's name, which is 1 to 128 letters, digits, "_", "-", "." and ":"`
     if (effect === 'at_most_once')
       return `${step_key} is at_most_once, so it cannot begin again and may not make the step "${name}". Make that step at_most_once instead.`

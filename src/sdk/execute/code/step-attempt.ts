@@ -48,7 +48,8 @@ export class StepAttempt implements JobHost {
 
   /** Resolves to the answer to its result, or to nothing if it has none. */
   async run(onEnd: () => void): Promise<ReportAnswer | undefined> {
-    const cancelTimer = this.leaseId ? undefined : this.runtime.setTimer(() => this.job.heartbeat(), OPEN_AFTER_MS)
+    const open = (): void => void (this.leaseId ?? this.job.heartbeat())
+    const cancelTimer = this.leaseId ? undefined : this.runtime.setTimer(open, OPEN_AFTER_MS)
     const message = await this.job.run()
     cancelTimer?.()
     if (message?.type === 'complete') this.#call.sent = message.members
@@ -100,5 +101,6 @@ function leaseOfUnasked(body: Lease, { name, node }: Call): Lease {
     checkpoint: undefined,
     alone_ms: undefined,
     steps: undefined,
+    stored_chunks: undefined,
   }
 }

@@ -18,6 +18,7 @@ export interface BodyJob {
   readonly isLate: boolean
   jobFor: StepChannel['jobFor']
   abort(message: string): void
+  sendChunks(): void
   /** Sends what it has not yet reported. */
   flush(): void
   /** Ends the job although its body has not returned. With no `fault`, nothing more is reported. */
@@ -100,6 +101,8 @@ export class CodeSteps implements StepChannel {
   }
 
   send(call: Call, message: Message, step: Partial<CodeStepRef>): Promise<StepNews | ErrorBody> {
+    // What the body wrote before this step comes before what the step writes.
+    this.#body.sendChunks()
     const members = `${message.members},"step":${JSON.stringify({ name: call.name, after: this.#ended.read, ...step })}`
     return this.#report({ type: message.type, members }, (answer) => {
       if ('error' in answer) return

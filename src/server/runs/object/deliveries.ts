@@ -12,6 +12,7 @@ import { copyResults, forwardSignal, reportTotals, tellChild, tellParent } from 
 import type { Message, Posted, PostedOf } from './outbox.ts'
 import type { Receipt } from './sender.ts'
 import { type RunSession, TICK } from './session.ts'
+import { forwardStream } from './stream.ts'
 
 const DELIVERIES: { [Type in Message['type']]: (session: RunSession, message: PostedOf<Type>) => Promise<Receipt> } = {
   offer: sendOffer,
@@ -21,6 +22,7 @@ const DELIVERIES: { [Type in Message['type']]: (session: RunSession, message: Po
   child: tellChild,
   ended: tellParent,
   totals: (session) => reportTotals(session).then(() => 'done'),
+  stream: (session) => forwardStream(session).then(() => 'done'),
   signal: forwardSignal,
   copy: copyResults,
   erase: eraseChild,

@@ -8,6 +8,7 @@ import { prepareStart } from '../prepare.ts'
 import type { PostedOf } from './outbox.ts'
 import type { Receipt } from './sender.ts'
 import type { RunSession } from './session.ts'
+import { forwardStream } from './stream.ts'
 
 export async function tellChild(session: RunSession, { key, start, revision }: PostedOf<'child'>): Promise<Receipt> {
   const { run, platform } = session
@@ -37,7 +38,10 @@ export async function tellChild(session: RunSession, { key, start, revision }: P
   return 'done'
 }
 
-export async function tellParent({ run, platform }: RunSession): Promise<Receipt> {
+export async function tellParent(session: RunSession): Promise<Receipt> {
+  const { run, platform } = session
+  // What the parent's next steps write must come after all that this run wrote.
+  await forwardStream(session, true)
   const { runId, key } = expected(run.spec.parent, 'the parent')
   await runOf(platform, runId).childEnded({ key, end: endOf(run) })
   return 'done'

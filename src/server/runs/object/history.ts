@@ -45,7 +45,7 @@ export function readDetail(
     view: (activity) => viewAttempt(run, activity, values),
   })
   run.releaseMemory()
-  return { ...rest, seq: log.nextSeq - 1, attempts: items, page }
+  return { ...rest, seq: log.nextSeq - 1, last_stream_id: run.head.streamed, attempts: items, page }
 }
 
 export function readTrace({ log, run }: RunSession, cursor: string | undefined): Trace {

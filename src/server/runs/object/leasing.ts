@@ -10,12 +10,14 @@ import { type Exchange, type Exchanged, noSuchRun } from '../client.ts'
 import { askAdmission } from './admission.ts'
 import { redeemOffer } from './offers.ts'
 import type { RunSession } from './session.ts'
+import { isStreaming, takeStreaming } from './stream.ts'
 
 export async function exchange(
   session: RunSession,
   { items, want: asked, ticket, pools }: Exchange,
 ): Promise<Exchanged> {
   const { run, outbox, platform } = session
+  if (!asked && items && isStreaming(items)) return takeStreaming(session, items, pools)
   const versions = otherVersions(session, asked?.terms)
   const want = asked && { ...asked, servedBy: versions && (await servedByNewer(session, versions)) }
   checkNotErased(session)

@@ -54,6 +54,7 @@ export function keyOf(message: Message): string {
     case 'slot':
     case 'copy':
     case 'totals':
+    case 'stream':
     case 'ended':
     case 'summary':
       return message.type

@@ -12,6 +12,7 @@ import { prepareItem, readItems } from '../../dispatch/report-items.ts'
 import { runtimeOf } from '../../embedded/environment.ts'
 import { awaitStepNews } from './leasing.ts'
 import type { RunSession } from './session.ts'
+import { isStreaming, reportInTurn } from './stream.ts'
 
 const LEASE_LOST: ErrorBody = { error: 'conflict', message: 'The step has been stopped, or its run is restarting.' }
 
@@ -117,6 +118,7 @@ export class OwnJobs implements JobHost {
     const { items, allAnswers } = readItems(platform, (value as { items: unknown[] }).items, flaws)
     const prepared = await Promise.all(items.map((item) => prepareItem(platform, item)))
     if (this.#session.isRetired || this.#session.log.tombstone) return []
+    if (isStreaming(prepared)) return copyOf(allAnswers(await reportInTurn(this.#session, prepared)))
     return copyOf(allAnswers(this.#session.apply({ type: 'exchange', items: prepared }).answers))
   }
 }

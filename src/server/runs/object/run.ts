@@ -11,6 +11,8 @@ import { readDetail, readEntries, readTrace } from './history.ts'
 import { awaitStepNews, exchange } from './leasing.ts'
 import { isInScope, RunLoader } from './loader.ts'
 import { TICK } from './session.ts'
+import { readStreamFrom, takeChildStream } from './stream.ts'
+import { hasSigned, signWithSecret, visitApproval } from './tokens.ts'
 
 /** A run that ends within this while its starter waits costs the Catalog one summary in place of two. */
 const UNLISTED_MS = 700
@@ -85,6 +87,22 @@ export class Run implements RunCalls, PlatformObject {
 
   trace(query: Call<'trace'>): Answer<'trace'> {
     return readTrace(this.#loader.current(query), query.cursor)
+  }
+
+  stream(query: Call<'stream'>): Answer<'stream'> {
+    return readStreamFrom(this.#loader.visible(query).run, query)
+  }
+
+  signToken({ claims, ...scoped }: Call<'signToken'>): Answer<'signToken'> {
+    return signWithSecret(this.#loader.visible(scoped), claims)
+  }
+
+  hasSigned({ token }: Call<'hasSigned'>): Answer<'hasSigned'> {
+    return hasSigned(this.#loader.find(), token)
+  }
+
+  approval(request: Call<'approval'>): Answer<'approval'> {
+    return visitApproval(this.#loader.find(), request)
   }
 
   async cancel({ compensate, ...scoped }: Call<'cancel'>): Answer<'cancel'> {
@@ -180,6 +198,10 @@ export class Run implements RunCalls, PlatformObject {
 
   async childEnded({ key, end }: Call<'childEnded'>): Answer<'childEnded'> {
     await this.#loader.find()?.applyForObject({ type: 'child_ended', key, end })
+  }
+
+  childStream(stream: Call<'childStream'>): Answer<'childStream'> {
+    return takeChildStream(this.#loader.find(), stream)
   }
 
   async tally(report: Call<'tally'>): Answer<'tally'> {

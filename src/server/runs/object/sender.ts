@@ -45,9 +45,10 @@ export class Sender {
     this.#hooks = hooks
   }
 
-  /** Something that a caller may rely on next is on its way. Offers, summaries and the closing of waits are not. */
+  /** Something that a caller may rely on next is on its way. Offers, summaries, chunks and the closing of waits are not. */
   get isBusy(): boolean {
     for (const { message } of this.#inFlight.values()) {
+      if (message.type === 'stream') continue
       if (message.type === 'wait' ? message.action !== 'close' : message.type !== 'offer' && message.type !== 'summary')
         return true
     }

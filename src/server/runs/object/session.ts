@@ -14,14 +14,18 @@ import {
   summarize,
   type Transitioned,
   transition,
+  treeHasEnded,
   viewRun,
 } from '../../../engine/index.ts'
 import type { Run } from '../../../wire/runs.ts'
+import { publicUrlOf } from '../../approvals/public-url.ts'
 import { logUnlessRefusal, wakeBy } from '../../platform/alarms.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
 import { Condition, HOLD_OPEN_MS } from '../../platform/waiting.ts'
+import { STREAM_TOPIC } from '../client.ts'
 import { advanceErasure } from './erasure.ts'
 import { updateListing } from './listing.ts'
+import { LiveStream } from './live-stream.ts'
 import { RunLog, type StoredRun } from './log.ts'
 import { updateOffers } from './offers.ts'
 import type { Outbox, Posted } from './outbox.ts'
@@ -64,6 +68,7 @@ export class RunSession implements StoredRun {
   readonly platform: Platform
   readonly sender: Sender
   readonly condition: Condition
+  readonly stream: LiveStream
   /** Set if the engine's Worker holds this run's workflow. */
   readonly embedded: OwnSteps | undefined
   /** The object's newest call came from another object. */
@@ -84,6 +89,7 @@ export class RunSession implements StoredRun {
     this.#host = host
     this.#parts = parts
     this.condition = new Condition(platform)
+    this.stream = new LiveStream(run, host, platform)
     this.sender = new Sender(run, outbox, platform, {
       deliver: (message) => parts.deliver(this, message),
       afterAnswer: (delivered, maySend) => this.#afterAnswer(delivered, maySend),
@@ -182,6 +188,7 @@ export class RunSession implements StoredRun {
   }
 
   hasNews(topic: string): boolean {
+    if (topic === STREAM_TOPIC) return treeHasEnded(this.run)
     const [kind, seen] = topic.split(' ')
     return this.run.ended || (kind === 'journal' ? this.log.nextSeq - 1 : this.log.last) > Number(seen ?? Infinity)
   }
@@ -237,6 +244,7 @@ export class RunSession implements StoredRun {
       commit: log.last + 1,
       storedBytes: log.values.storedBytes,
       undelivered: outbox.messages.size,
+      publicUrl: publicUrlOf(platform),
       randomHex: platform.randomHex,
       journalOf: (commit) => log.read(commit).entries,
     }
@@ -286,6 +294,7 @@ export class RunSession implements StoredRun {
       })
     } else this.#arm(!calledByObject)
     if (!calledByObject && !options.holdMessages) this.sender.sendDue()
+    if (commits) this.stream.publish()
     for (const listener of commits ? this.#host.listeners() : []) if (this.hasNews(listener.topic)) listener.wake()
     this.condition.changed()
   }
