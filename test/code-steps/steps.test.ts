@@ -299,6 +299,15 @@ describe.each(PLACES)('in $place', ({ open }) => {
     expect([(await engine.runFor(10 * SECOND)).error_code, ran]).toEqual([code, most])
   })
 
+  test('a body that only ever sleeps briefly outlives any one pass', async () => {
+    const engine = await open([
+      agent(async (ctx) => {
+        for (const index of range(1_100)) await ctx.sleep(`z${index}`, { ms: 900 })
+      }),
+    ])
+    expect((await engine.runFor(HOUR)).status).toBe('succeeded')
+  })
+
   test('a pause holds the next step, and a resume goes on', async () => {
     const ran = []
     const engine = await open([

@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../common/json-types.ts'
-import type { Lease, ReportAnswer } from '../../wire/steps.ts'
+import type { Lease } from '../../wire/steps.ts'
 import type { StepBody, StepwardEnv } from '../context.ts'
 import { messageOf, RetryableError, StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
@@ -11,14 +11,10 @@ import type { Asked } from './code/call.ts'
 import { StepRules } from './code/rules.ts'
 import { type BodyJob, CodeSteps } from './code/steps.ts'
 import type { JobHost, Message, RunningJob } from './host.ts'
-import { failureOf, losesLease, RELEASE } from './messages.ts'
+import { failureOf, RELEASE } from './messages.ts'
+import { Renewals } from './renewals.ts'
 import { ChunkWriter } from './stream.ts'
-import { Telemetry, type TelemetryListener } from './telemetry.ts'
-
-/** Long enough for a body that records usage and returns to need no heartbeat. */
-const USAGE_DELAY_MS = 2
-/** A body that counts tokens as they stream must not cost a commit for each. */
-const USAGE_GAP_MS = 50
+import type { Telemetry } from './telemetry.ts'
 
 /** Where a body's time is limited, how long one that was aborted has to record what it spent. */
 const ABORT_GRACE_MS = 1_000
@@ -26,11 +22,9 @@ const ABORT_GRACE_MS = 1_000
 /** The step from code that the running code is inside. */
 const enclosingStep = createAsyncContext<Job>()
 
-/** Runs the body of one lease, and reports its start, heartbeats, usage and checkpoints through its host. */
-export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListener {
+/** Runs the body of one lease, in any place. */
+export class Job implements RunningJob, RunningAttempt, BodyJob {
   readonly lease: Lease
-  /** When the engine last heard of this lease. */
-  renewedAt: number
   statePatch: JsonObject | undefined
   readonly #body: StepBody
   readonly #host: JobHost
@@ -38,7 +32,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
   readonly #parent: Job | undefined
   readonly #leasedAt: number
   readonly #atEnd: (() => void)[] = []
-  #ended = false
+  readonly #renewals: Renewals
   #hasLeft = false
   /** Stops waiting for the body. */
   #settle: (outcome: Message | undefined) => void = () => {}
@@ -48,13 +42,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
   #rules: StepRules | undefined
   #abortReason: Error | undefined
   #controller: AbortController | undefined
-  #telemetry: Telemetry | undefined
   #stream: ChunkWriter | undefined
-  #unanswered = 0
-  #usageUnsent = false
-  #cancelUsageTimer: (() => void) | undefined
-  #usageSentAt = 0
-  #lateUsageNoted = false
 
   constructor(lease: Lease, body: StepBody, host: JobHost, parent?: Job) {
     this.#parent = parent
@@ -62,7 +50,11 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
     this.#body = body
     this.#host = host
     this.#leasedAt = host.runtime.now()
-    this.renewedAt = this.#leasedAt
+    this.#renewals = new Renewals(lease, host, ({ message }) => this.abort(message))
+  }
+
+  get renewedAt(): number {
+    return this.#renewals.renewedAt
   }
 
   get env(): StepwardEnv {
@@ -86,14 +78,13 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
   }
 
   get telemetry(): Telemetry {
-    this.#telemetry ??= new Telemetry(this.#host.runtime, this.lease.span_id, this)
-    return this.#telemetry
+    return this.#renewals.telemetry
   }
 
   get stream(): ChunkWriter {
     const { lease, signal } = this
     this.#stream ??= new ChunkWriter(
-      { lease, signal, hasEnded: () => this.#ended, renew: (members) => this.#renew(members) },
+      { lease, signal, hasEnded: () => this.#renewals.isClosed, renew: (members) => this.#renewals.renew(members) },
       (this.#parent ?? this).#host,
     )
     return this.#stream
@@ -111,7 +102,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
       if (aloneMs !== undefined) this.#atEnd.push(await takeTurn(runtime, setting.process, aloneMs, this.signal))
       if (timeoutMs !== undefined) this.#after(timeoutMs, () => this.#timeOut())
       if (effect === 'at_most_once' || aloneMs !== undefined) {
-        const answer = await this.#ask({ type: 'started', members: '' })
+        const answer = await this.#renewals.ask({ type: 'started', members: '' })
         if ('error' in answer || this.#host.stopping) return RELEASE
       }
       if (this.#abortReason) return RELEASE
@@ -125,13 +116,11 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
       // It was aborted while it waited its turn.
       return RELEASE
     } finally {
-      this.#telemetry?.endOpenSpans(this.#steps?.isSuspended)
-      this.#ended = true
+      this.#renewals.close(this.#steps?.isSuspended ?? false)
       for (const end of this.#atEnd) end()
-      this.#cancelUsageTimer?.()
     }
     if (this.#stream) outcome = await this.#withLastChunks(this.#stream, outcome)
-    const members = this.#telemetry?.drain()
+    const members = this.#renewals.drain()
     if (!members) return outcome
     // What an aborted body spent is still charged.
     return { type: outcome?.type ?? 'heartbeat', members: (outcome?.members ?? '') + members }
@@ -141,7 +130,8 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
     // A suspended body must not notice that its lease has ended.
     if (this.#abortReason || this.#steps?.isSuspended) return
     this.#abortReason = new DOMException(message, name)
-    if (this.#lateAt !== undefined && !this.#ended) this.#after(ABORT_GRACE_MS, () => this.#settle(undefined))
+    if (this.#lateAt !== undefined && !this.#renewals.isClosed)
+      this.#after(ABORT_GRACE_MS, () => this.#settle(undefined))
     this.#steps?.abort(this.#abortReason)
     this.#controller?.abort(this.#abortReason)
   }
@@ -155,13 +145,13 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
 
   heartbeat(): void {
     this.#steps?.heartbeat()
-    if (this.#unanswered === 0 && !this.#ended && !this.#abortReason) void this.#renew()
+    if (!this.#abortReason) this.#renewals.heartbeat()
   }
 
   async saveCheckpoint(text: string): Promise<void> {
     if (this.#abortReason) throw this.#abortReason
-    if (this.#ended) throw new Error('a checkpoint cannot be saved after the step has ended')
-    const answer = await this.#renew(`,"checkpoint":${text}`)
+    if (this.#renewals.isClosed) throw new Error('a checkpoint cannot be saved after the step has ended')
+    const answer = await this.#renewals.renew(`,"checkpoint":${text}`)
     if ('error' in answer) throw this.#abortReason ?? new Error(`the checkpoint was not saved: ${answer.message}`)
   }
 
@@ -179,7 +169,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
       : enclosingStep
         ? this.#rules.faultOf(asked, this.lease)
         : 'steps from code need AsyncLocalStorage: use Node 20.16 or newer'
-    if (fault === undefined && !this.#ended && !this.#hasLeft) {
+    if (fault === undefined && !this.#renewals.isClosed && !this.#hasLeft) {
       this.#steps ??= new CodeSteps(this, this.#host)
       return this.#steps.call(asked)
     }
@@ -198,34 +188,15 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
 
   flush(): void {
     this.sendChunks()
-    if (this.#telemetry) void this.#renew()
+    this.#renewals.flush()
   }
 
   leave(fault?: string): void {
-    if (this.#hasLeft || this.#ended) return
+    if (this.#hasLeft || this.#renewals.isClosed) return
     this.#hasLeft = true
     this.#settle(
       fault === undefined || this.#abortReason ? undefined : failureOf(new StepFailure(fault), this.lease, this.#host),
     )
-  }
-
-  usageChanged(): void {
-    this.#usageUnsent = true
-    if (this.#ended) this.#noteLateUsage()
-    if (this.#cancelUsageTimer || this.#ended) return
-    const { runtime } = this.#host
-    const send = async (): Promise<void> => {
-      this.#usageSentAt = runtime.now()
-      if (this.#usageUnsent) await this.#renew()
-      this.#cancelUsageTimer = undefined
-      if (this.#usageUnsent && !this.#ended) this.usageChanged()
-    }
-    const delayMs = Math.max(USAGE_DELAY_MS, this.#usageSentAt + USAGE_GAP_MS - runtime.now())
-    this.#cancelUsageTimer = runtime.setTimer(send, delayMs)
-  }
-
-  spansPiledUp(): void {
-    if (!this.#ended) void this.#renew()
   }
 
   async #runBody(): Promise<Message | undefined> {
@@ -251,7 +222,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
     this.#after(limit.ms, () => {
       const message = `${this.lease.step_key} was still running after ${limit.ms} ms. ${limit.advice}`
       // A step from code that did not have the whole time gets it in the next pass.
-      const goesOn = this.#abortReason || (this.#steps?.begun ?? 0) > 1
+      const goesOn = this.#abortReason || this.#steps?.hasMoved
       this.#settle(
         goesOn ? undefined : failureOf(new RetryableError(message, { inDoubt: true }), this.lease, this.#host),
       )
@@ -265,16 +236,6 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
 
   #after(ms: number, fire: () => void): void {
     this.#atEnd.push(this.#host.runtime.setTimer(fire, ms))
-  }
-
-  #noteLateUsage(): void {
-    if (this.#lateUsageNoted) return
-    this.#lateUsageNoted = true
-    const { step_key, run_id } = this.lease
-    const advice = 'Await the model call in the body.'
-    this.#host.setting.notify(
-      new Error(`step ${step_key} of ${run_id} had ended, so its usage was not charged. ${advice}`),
-    )
   }
 
   #completion(output: unknown): Message {
@@ -295,22 +256,5 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
       if (outcome?.type !== 'complete') return outcome
       return this.#abortReason ? undefined : failureOf(error, this.lease, this.#host, { in_doubt: true })
     }
-  }
-
-  #renew(members = ''): Promise<ReportAnswer> {
-    this.#usageUnsent = false
-    return this.#ask({ type: 'heartbeat', members: members + (this.#telemetry?.drain() ?? '') })
-  }
-
-  #ask(message: Message): Promise<ReportAnswer> {
-    this.#unanswered++
-    this.renewedAt = this.#host.runtime.now()
-    return new Promise((resolve) => {
-      this.#host.report(this.lease, message, (answer) => {
-        this.#unanswered--
-        if ('error' in answer && losesLease(answer)) this.abort(answer.message)
-        resolve(answer)
-      })
-    })
   }
 }

@@ -31,10 +31,11 @@ import { type MessageFormat, type Stub, stub } from '../platform/rpc.ts'
 
 const RUN_ID = /^run_[0-9a-f]{32}$/
 
-// What a router can wait for: the run's end, a journal entry after `seq`, or any commit after one.
+// What a router can wait for: the run's end, a journal entry after `seq`, any commit after one, or a body's next ended step.
 export const END_TOPIC = 'end'
 export const journalTopic = (seq: number): string => `journal ${seq}`
 export const commitTopic = (commit: number): string => `commit ${commit}`
+export const stepsTopic = (after: number, leaseId: string): string => `steps ${after} ${leaseId}`
 /** A router that subscribes is sent each `StreamPage` as it is stored. */
 export const STREAM_TOPIC = 'stream'
 

@@ -1,6 +1,6 @@
 /** One pass of a body that makes steps from code: it begins them, hears how they end, and gives up the worker when idle. */
 import type { ErrorBody } from '../../../common/errors.ts'
-import type { CodeStepRef, Lease, StepNews } from '../../../wire/steps.ts'
+import type { CodeStepRef, EndedStep, Lease, StepNews } from '../../../wire/steps.ts'
 import type { CountedBody, JobHost, Message } from '../host.ts'
 import { isRefusal, RELEASE } from '../messages.ts'
 import { type Asked, Call } from './call.ts'
@@ -31,8 +31,6 @@ export class CodeSteps implements StepChannel {
   readonly jobFor: StepChannel['jobFor']
   /** From when the body is offered back to the engine, unless that is refused. */
   isSuspended = false
-  /** How many steps this pass has begun. */
-  begun = 0
   readonly #body: BodyJob
   readonly #ended: EndedSteps
   readonly #listener: Listener
@@ -46,6 +44,9 @@ export class CodeSteps implements StepChannel {
   readonly #unanswered = new Set<Promise<unknown>>()
   /** Those whose lease has been asked for, and that already count toward their place's limits. */
   readonly #counted = new Map<Call, CountedBody>()
+  /** How many functions of steps this pass has begun. */
+  #begun = 0
+  #abortReason: Error | undefined
   #askFirst: boolean
   #isOver = false
   #awaitsRoom = false
@@ -62,6 +63,11 @@ export class CodeSteps implements StepChannel {
     this.#listener = new Listener(host, lease, (answer) => this.#hear(answer))
   }
 
+  /** Some step has ended in this pass, so another pass would not be the same one again. */
+  get hasMoved(): boolean {
+    return this.#ended.read > (this.lease.steps?.total ?? 0)
+  }
+
   call(asked: Asked): Promise<unknown> {
     const call = new Call(asked, this.#ended.answered, () => this.#advance())
     if (this.#isOver) return call.result
@@ -75,7 +81,11 @@ export class CodeSteps implements StepChannel {
       return kind === node.kind
     }
     call.isOpen = Object.hasOwn(open, name) && checkKind(open[name])
-    if (!this.#ended.ask(name, (ended) => !this.#isOver && checkKind(ended.kind) && call.answer(ended))) {
+    const answer = (ended: EndedStep): void => {
+      if (this.#abortReason) call.reject(this.#abortReason)
+      else if (!this.#isOver && checkKind(ended.kind)) call.answer(ended)
+    }
+    if (!this.#ended.ask(name, answer)) {
       this.#calls.set(name, call)
       this.#due.add(call)
     }
@@ -88,6 +98,7 @@ export class CodeSteps implements StepChannel {
   }
 
   abort(reason: Error): void {
+    this.#abortReason = reason
     this.#stop(reason.message)
     for (const call of this.#calls.values()) call.reject(reason)
   }
@@ -168,10 +179,10 @@ export class CodeSteps implements StepChannel {
   #beginDue(): boolean {
     const { setting, stopping } = this.host
     for (const call of this.#due) {
-      if (call.work && setting.stepFits?.(call.node, this.lease, this.begun === 0) === false) return false
-      const room =
-        !call.work || (this.begun > 0 && (stopping || this.#body.isLate) ? false : (setting.hasRoom?.() ?? true))
-      if (room === false && this.begun > 0) return false
+      if (call.work && setting.stepFits?.(call.node, this.lease, this.#begun === 0) === false) return false
+      if (this.hasMoved && (stopping || this.#body.isLate)) return false
+      const room = !call.work || (setting.hasRoom?.() ?? true)
+      if (room === false && this.#begun > 0) return false
       if (typeof room === 'object') return this.#awaitRoom(room)
       this.#due.delete(call)
       const { effect, step_timeout_ms } = call.node
@@ -199,7 +210,7 @@ export class CodeSteps implements StepChannel {
     const counted = call.work && this.host.setting.count?.(true)
     if (counted) this.#counted.set(call, counted)
     const members = call.input === undefined ? '' : `,"input":${call.input}`
-    if (call.work) this.begun++
+    if (call.work) this.#begun++
     const answer = await this.send(call, { type: 'call', members }, { node: call.node, follows: call.follows })
     if (this.#counted.delete(call)) counted?.end()
     if ('error' in answer && isRefusal(answer)) this.#body.leave(`"${call.name}" was refused: ${answer.message}`)
@@ -218,7 +229,7 @@ export class CodeSteps implements StepChannel {
   #begin(call: Call, lease: Lease | undefined, counted: CountedBody | undefined): void {
     const attempt = new StepAttempt(call, this, lease, counted)
     const { signal } = attempt.job
-    if (!lease) this.begun++
+    if (!lease) this.#begun++
     this.#running.get(call)?.job.abort('the step has a newer attempt')
     this.#waiting.delete(call)
     this.#due.delete(call)

@@ -25,6 +25,8 @@ export async function tellChild(session: RunSession, { key, start, revision }: P
     const { project, pins } = run.spec
     const version = child.version === 'latest' ? undefined : (child.version ?? pins[child.node]?.version)
     const prepared = await prepareStart(platform, child.runId, project, child.definition, version)
+    // One from code may have been stopped meanwhile. Its input is gone, and a stop has taken this message's place.
+    if (child.version !== undefined && !run.frames.get(key)) return 'done'
     await runOf(platform, child.runId, definitionFormat(prepared.body)).startChild({
       ...prepared,
       ...childStartOf(run, child, control),

@@ -10,8 +10,8 @@ import type { Runtime } from '../../../sdk/runtime.ts'
 import type { Lease, NewsRequest, ReportAnswer, StepNews } from '../../../wire/steps.ts'
 import { prepareItem, readItems } from '../../dispatch/report-items.ts'
 import { runtimeOf } from '../../embedded/environment.ts'
-import { awaitStepNews } from './leasing.ts'
 import type { RunSession } from './session.ts'
+import { awaitStepNews } from './step-news.ts'
 import { isStreaming, reportInTurn } from './stream.ts'
 
 const LEASE_LOST: ErrorBody = { error: 'conflict', message: 'The step has been stopped, or its run is restarting.' }

@@ -1,7 +1,5 @@
 /** A run that is in memory: applies commands to it, commits them, and keeps its alarm and its outbox going. */
 import { Refusal } from '../../../common/errors.ts'
-import { clip } from '../../../common/json.ts'
-import { redactText } from '../../../common/redact-text.ts'
 import {
   type Command,
   type CommandOf,
@@ -14,7 +12,6 @@ import {
   summarize,
   type Transitioned,
   transition,
-  treeHasEnded,
   viewRun,
 } from '../../../engine/index.ts'
 import type { Run } from '../../../wire/runs.ts'
@@ -22,7 +19,6 @@ import { publicUrlOf } from '../../approvals/public-url.ts'
 import { logUnlessRefusal, wakeBy } from '../../platform/alarms.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
 import { Condition, HOLD_OPEN_MS } from '../../platform/waiting.ts'
-import { STREAM_TOPIC } from '../client.ts'
 import { advanceErasure } from './erasure.ts'
 import { updateListing } from './listing.ts'
 import { LiveStream } from './live-stream.ts'
@@ -31,9 +27,8 @@ import { updateOffers } from './offers.ts'
 import type { Outbox, Posted } from './outbox.ts'
 import type { OwnSteps } from './own-steps.ts'
 import { type Receipt, Sender } from './sender.ts'
-
-/** How often a run that is set aside looks whether the engine's code has changed. */
-const SET_ASIDE_CHECK_MS = 3_600_000
+import { allowedCommand, reasonToSetAside, SET_ASIDE_CHECK_MS, withFault } from './set-aside.ts'
+import { hasNews } from './topics.ts'
 
 const RELOAD_MS = 1_000
 
@@ -117,11 +112,11 @@ export class RunSession implements StoredRun {
   /** One transition, and one commit if anything changed. */
   apply<Type extends Command['type']>(given: CommandOf<Type>, options: CommitOptions = {}): ReplyTo<Type> {
     if (this.#retired) throw new Refusal('unavailable', 'The run is restarting; try again shortly.')
-    if (this.#lost.length > 0 && !this.#isSetAside) {
+    if (this.#lost.length > 0 && this.outbox.notes.setAside?.build !== this.platform.build) {
       // The command may be a cancel, so these bodies do not begin again before it.
       this.apply({ type: 'leases_lost', keys: this.#lost.splice(0) }, { holdMessages: true, holdBodies: true })
     }
-    const command = this.#allowed(given)
+    const command = allowedCommand(this.outbox.notes, this.platform.build, given)
     const now = this.platform.now()
     const notesBefore = JSON.stringify(this.outbox.notes)
     try {
@@ -167,9 +162,13 @@ export class RunSession implements StoredRun {
       for (let pass = 0; pass < 3; pass++) {
         this.apply(TICK, { onAlarm: true })
         if (pass === 2 || !this.sender.isSending) break
-        const limitMs = Math.min(HOLD_OPEN_MS, this.#deadline() - this.platform.now())
-        await this.condition.until(() => !this.sender.isSending || this.#needsFreshAlarm(), limitMs)
-        if (this.#needsFreshAlarm()) break
+        const until = Math.min(this.platform.now() + HOLD_OPEN_MS, this.#deadline())
+        // What another object's call has left goes out from a fresh alarm, whose calls are not charged to that object.
+        // A body may also have set a timer meanwhile, or used up this invocation.
+        const needsFreshAlarm = (): boolean =>
+          this.sender.hasUnsent || (this.embedded !== undefined && this.#deadline() < until)
+        await this.condition.until(() => !this.sender.isSending || needsFreshAlarm(), until - this.platform.now())
+        if (needsFreshAlarm()) break
       }
     } finally {
       this.#inAlarm = false
@@ -188,9 +187,7 @@ export class RunSession implements StoredRun {
   }
 
   hasNews(topic: string): boolean {
-    if (topic === STREAM_TOPIC) return treeHasEnded(this.run)
-    const [kind, seen] = topic.split(' ')
-    return this.run.ended || (kind === 'journal' ? this.log.nextSeq - 1 : this.log.last) > Number(seen ?? Infinity)
+    return hasNews(this.run, this.log, topic)
   }
 
   /** By pool, how many attempts the Queue should know of. */
@@ -202,39 +199,11 @@ export class RunSession implements StoredRun {
   }
 
   view(withValues = true): Run {
-    return this.#withFault(viewRun(this.run, withValues))
+    return withFault(this.outbox.notes, viewRun(this.run, withValues))
   }
 
   summary(): Run {
-    return this.#withFault(summarize(this.run))
-  }
-
-  #withFault(view: Run): Run {
-    const { setAside } = this.outbox.notes
-    return setAside && !this.run.ended
-      ? { ...view, waiting_on: { reason: 'set_aside', message: setAside.reason } }
-      : view
-  }
-
-  /** What another object's call has left goes on from a fresh alarm, whose calls are not charged to that object. */
-  #needsFreshAlarm(): boolean {
-    const now = this.platform.now()
-    return this.sender.hasUnsent || (this.embedded?.nextAt(now) ?? Infinity) <= now
-  }
-
-  get #isSetAside(): boolean {
-    return this.outbox.notes.setAside?.build === this.platform.build
-  }
-
-  /** The command to apply in place of the one given. A run that is set aside can only be ended. */
-  #allowed(command: Command): Command | undefined {
-    const { setAside } = this.outbox.notes
-    if (setAside?.build !== this.platform.build) return command
-    const stop =
-      command.type === 'stop' ? command.stop : command.type === 'parent_control' ? command.control.stop : undefined
-    if (stop) return { type: 'abort', stop }
-    if (command.type === 'tick') return undefined
-    throw new Refusal('unavailable', setAside.reason)
+    return withFault(this.outbox.notes, summarize(this.run))
   }
 
   #transition(command: Command, now: number, { holdBodies }: CommitOptions): Transitioned<unknown> {
@@ -260,8 +229,7 @@ export class RunSession implements StoredRun {
 
   /** Marks the run as it is on disk, since this copy is half changed. Returns the reason. */
   #setAside(error: unknown): string {
-    const fault = clip(redactText(String(error)), 300)
-    const reason = `The engine failed on this run and has set it aside: ${fault}. It is tried again after the next deploy of the engine, and can be cancelled.`
+    const reason = reasonToSetAside(error)
     const log = new RunLog(this.#host, this.platform)
     const stored = log.load()
     if (!stored) return reason
