@@ -1,22 +1,15 @@
-import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
-import { expected } from '../../src/common/invariant.ts'
-import type { DefinitionBody } from '../../src/definition/types.ts'
-import { ApiError, Client, type Run } from '../../src/sdk/index.ts'
-import { PROFILES } from '../../src/testing/memory/distance.ts'
+import { Client } from '../../src/sdk/index.ts'
 import { checkHistory } from '../simulation/checks/index.ts'
 import { Dice } from '../simulation/dice.ts'
-import { drawInput, EVENT_NAMES } from '../simulation/generator/input.ts'
-import { type History, readRecord } from '../simulation/history.ts'
-import { Ledger, type Message } from '../simulation/ledger.ts'
-import { ensure } from '../simulation/violation.ts'
-import { spawnEngine } from '../support/engine-process.ts'
-import { makeTempDir, removeDir } from '../support/files.ts'
-import { spawnTree } from '../support/process-tree.ts'
-import { readExecutions } from './ledger-file.ts'
-import { generateDefinitions } from './workflows.ts'
+import { checkChain } from './chains.ts'
+import { startLedger } from './ledger-server.ts'
+import { Load } from './load.ts'
+import { PLACES, type Place } from './places.ts'
 
 export interface ChaosPlan {
+  /** Where the bodies run. */
+  place: keyof typeof PLACES
   runs: number
   kills: number
   /** Decides the definitions and the victims. The timing is the machine's. */
@@ -24,133 +17,43 @@ export interface ChaosPlan {
   progress?(line: string): void
 }
 
-/** How long after the last kill a run may still take. */
-const PATIENCE_MS = 300_000
+/** The calls that a round's chains are sure to make, even if `at_most_once` ends one early. */
+const EFFECTS_IN_A_ROUND = 10
 
-/** Drives runs through the SDK while it kills the engine and the workers, then checks what the simulator checks. */
+/** Drives runs through the SDK while it kills processes, then checks the chains and what the simulator checks. */
 export async function runChaos(plan: ChaosPlan) {
-  const engine = await spawnEngine()
-  const folder = makeTempDir()
-  const env = { ...process.env, STEPWARD_URL: engine.url, STEPWARD_KEY: engine.key }
-  const spawnWorker = () =>
-    spawnTree(process.execPath, [join(import.meta.dirname, 'worker.ts'), String(plan.seed), folder], { env })
-  const workers = [spawnWorker(), spawnWorker()]
+  const ledger = await startLedger()
+  let place: Place | undefined
   try {
-    await Promise.all(workers.map((worker) => worker.printed(/serving/)))
-    const load = new Load(new Client({ url: engine.url, key: engine.key, retries: 100 }), plan.seed)
+    place = await PLACES[plan.place](plan.seed, ledger.url)
+    const load = new Load(new Client({ url: place.url, key: place.key, retries: 100 }), plan.seed)
     const dice = new Dice(plan.seed + 1)
-    const kills = { engine: 0, worker: 0 }
-    for (let round = 1; round <= plan.kills; round++) {
-      await load.growTo(Math.ceil((plan.runs * round) / plan.kills))
+    const victims = Object.entries(place.victims)
+    const kills: Record<string, number> = {}
+    for (let round = 0; round < plan.kills; round++) {
+      await load.growTo(Math.ceil((plan.runs * (round + 1)) / plan.kills))
       await setTimeout(dice.between(50, 1_000))
-      if (round % 2 === 1) {
-        await engine.restart()
-        kills.engine++
-      } else {
-        await workers.shift()?.kill()
-        workers.push(spawnWorker())
-        kills.worker++
-      }
-      plan.progress?.(`${round} kills`)
+      const [name, kill] = victims[round % victims.length]
+      const killed = ledger.atEffect(dice.between(1, EFFECTS_IN_A_ROUND), kill)
+      load.startChains()
+      await killed
+      kills[name] = (kills[name] ?? 0) + 1
+      plan.progress?.(`${round + 1} kills`)
     }
-    const history = await load.finish()
-    await Promise.all(workers.map((worker) => worker.kill()))
-    history.ledger.executions.push(...readExecutions(folder))
+    const { history, chains } = await load.finish()
+    history.ledger.executions.push(...ledger.executions())
     checkHistory(history)
-    return { history, kills }
+    const effectsOf = Map.groupBy(ledger.effects, ({ runId }) => runId)
+    for (const chain of chains) checkChain(chain, effectsOf.get(chain.run.run_id) ?? [])
+    const steps = new Set(ledger.effects.map(({ runId, marks }) => `${runId} ${marks.length}`))
+    const failed = chains.filter(({ run }) => run.status !== 'succeeded').length
+    return {
+      history,
+      kills,
+      chains: { ended: chains.length, failed, repeatedCalls: ledger.effects.length - steps.size },
+    }
   } finally {
-    await Promise.all([engine.stop(), ...workers.map((worker) => worker.kill())])
-    removeDir(folder)
+    await place?.stop()
+    ledger.close()
   }
-}
-
-/** The clients: each starts a run, sends it events, and now and then cancels it. */
-class Load {
-  readonly #client: Client
-  readonly #dice: Dice
-  readonly #definitions: Map<string, DefinitionBody>
-  readonly #history: History = { records: new Map(), ledger: new Ledger(), troubledFromMs: 0, distance: PROFILES.zero }
-  readonly #customers: Promise<string>[] = []
-
-  constructor(client: Client, seed: number) {
-    this.#client = client
-    this.#dice = new Dice(seed + 2)
-    this.#definitions = generateDefinitions(seed)
-  }
-
-  /** Waits for all but the latest clients first, so that a slow machine is not buried in open requests. */
-  async growTo(runs: number): Promise<void> {
-    await Promise.all(this.#customers.slice(0, -60))
-    while (this.#customers.length < runs) {
-      const customer = this.#act(`order-${this.#customers.length}`)
-      customer.catch(() => {}) // It is awaited later.
-      this.#customers.push(customer)
-    }
-  }
-
-  async finish(): Promise<History> {
-    const runIds = await Promise.all(this.#customers)
-
-    for (const runId of runIds) await this.#record(runId)
-    await this.#checkList()
-    return this.#history
-  }
-
-  async #act(key: string): Promise<string> {
-    const dice = this.#dice
-    const { runs, events } = this.#client
-    const { ledger } = this.#history
-    const definitionId = dice.pick([...this.#definitions.keys()].filter((id) => id.startsWith('root')))
-    await setTimeout(dice.between(0, 1_000))
-    const input = drawInput(dice, { tag: key, key, at: Date.now() + dice.duration(3_000) })
-    const run = await runs.start({ definitionId, input })
-    ledger.sightings.push(run)
-    if (JSON.stringify(this.#definitions.get(definitionId)).match(/wait_event|subworkflow/) && dice.chance(0.8)) {
-      await setTimeout(dice.between(0, 1_000))
-      const message: Message = { id: key, key, event: dice.pick(EVENT_NAMES), sentMs: Date.now() }
-      ledger.messages.push(message)
-      const { outcome } = await events.publish({ event: message.event, key, payload: { id: key, n: 1, items: [1] } })
-      message.acknowledged = { atMs: Date.now(), outcome }
-    }
-    if (dice.chance(0.05))
-      ledger.cancels.push({ runId: run.run_id, compensate: true, answer: await runs.cancel(run.run_id) })
-    return run.run_id
-  }
-
-  async #record(runId: string): Promise<void> {
-    const { runs } = this.#client
-    await runs.wait(runId, { timeoutMs: PATIENCE_MS })
-    const bodyOf = ({ definition_id }: Run) => expected(this.#definitions.get(definition_id), definition_id)
-    const record = await readRecord(
-      bodyOf,
-      (cursor) => runs.get(runId, { cursor }),
-      (after) => runs.events(runId, { after }),
-    )
-    this.#history.records.set(runId, record)
-    for (const { child_run_id } of record.attempts) {
-      // A child that was cancelled before it began has no run.
-      if (child_run_id) await this.#record(child_run_id).catch(ignoreNotFound)
-    }
-  }
-
-  async #checkList(): Promise<void> {
-    const listed = new Map<string, string>()
-    let cursor: string | undefined
-    do {
-      const { runs, page } = await this.#client.runs.list({ limit: 100, cursor })
-      for (const { run_id, status } of runs) listed.set(run_id, status)
-      cursor = page.next_cursor
-    } while (cursor)
-    const wrong = [...this.#history.records.values()].filter(({ run }) => listed.get(run.run_id) !== run.status)
-    const { size } = this.#history.records
-    ensure(wrong.length === 0 && listed.size === size, 'the list holds each run, as it ended', {
-      listed: listed.size,
-      size,
-      wrong: wrong[0]?.run,
-    })
-  }
-}
-
-function ignoreNotFound(error: unknown): void {
-  if (!(error instanceof ApiError && error.status === 404)) throw error
 }

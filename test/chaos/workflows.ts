@@ -1,6 +1,4 @@
-import { isWork, Plan } from '../../src/definition/plan.ts'
 import type { DefinitionBody } from '../../src/definition/types.ts'
-import type { StepBody, Workflow } from '../../src/sdk/index.ts'
 import { Dice } from '../simulation/dice.ts'
 import { BodyWriter } from '../simulation/generator/body.ts'
 import type { Feature } from '../simulation/generator/features.ts'
@@ -39,11 +37,4 @@ export function generateDefinitions(seed: number): Map<string, DefinitionBody> {
     ...children.map((id) => [id, write([], 2)] as const),
     ...Array.from({ length: ROOTS }, (_, n) => [`root_${n}`, write(n % 2 === 0 ? children : [], 4)] as const),
   ])
-}
-
-/** Every step and compensation gets the same body. */
-export function asWorkflow(id: string, body: DefinitionBody, stepBody: StepBody): Workflow {
-  const work = new Plan(body).positions().filter(isWork)
-  const bodies = new Map(work.map(({ node }) => [node.id, stepBody]))
-  return { id, bodies, children: new Set(), revision: 0, document: () => ({ id, body }) }
 }

@@ -14,8 +14,8 @@ const PUBLICATION_WAIT_MS = 10_000
 /**
  * Which stored version each workflow object is.
  *
- * In a Cloudflare Worker one client serves many requests, and a promise never settles once the request that made it
- * has ended. So only numbers are kept, and no call depends on another's promise.
+ * In a Cloudflare Worker one client serves many requests, and a promise is never fulfilled once the request that made
+ * it has ended. So only numbers are kept, and no call depends on another's promise.
  */
 export class Versions {
   readonly #definitions: Definitions
@@ -41,7 +41,8 @@ export class Versions {
     for (const [settled, untilMs] of [...this.#publications]) {
       await new Promise<void>((resolve) => {
         const cancel = this.#runtime.setTimer(resolve, Math.max(0, untilMs - this.#runtime.now()))
-        void settled.then(cancel).then(resolve)
+        // The runtime may reject the promise of a request that has ended.
+        void Promise.allSettled([settled]).then(cancel).then(resolve)
       })
       this.#publications.delete(settled)
     }

@@ -1,0 +1,55 @@
+// The code of the crash test, which is the same wherever it runs. It uses nothing that a Worker lacks.
+import { type StepBody, StepFailure, type Workflow, workflow } from 'stepward'
+import { isWork, Plan } from '../../src/definition/plan.ts'
+import type { DefinitionBody } from '../../src/definition/types.ts'
+import type { Result } from '../simulation/ledger.ts'
+
+export interface Code {
+  ledgerUrl: string
+  definitions: [id: string, body: DefinitionBody][]
+}
+
+/** A letter for each step of a chain: `c` calls the ledger, `o` does so `at_most_once`, and `-` does no I/O. */
+export const CHAINS = { dense: 'cccccc', sparse: '---c-c--c----c-', once: '-o--c-o-c' }
+
+export async function callLedger<Answer>(ledgerUrl: string, path: string, facts: unknown): Promise<Answer> {
+  const response = await fetch(ledgerUrl + path, { method: 'POST', body: JSON.stringify(facts) })
+  return (await response.json()) as Answer
+}
+
+/** Each step adds a mark to those before it. The mark is new each time, so a step that ran again can be told. */
+function chain(id: string, letters: string, ledgerUrl: string): Workflow {
+  const built = workflow({ id })
+  for (const [index, letter] of [...letters].entries()) {
+    const body: StepBody<string[]> = async ({ runId }, before) => {
+      const marks = [...before, crypto.randomUUID()]
+      if (letter !== '-') await callLedger(ledgerUrl, '/effects', { runId, marks })
+      return marks
+    }
+    built.step(`step_${index}`, body, {
+      input: index === 0 ? [] : `\${steps.step_${index - 1}.output}`,
+      effect: letter === 'o' ? 'at_most_once' : 'at_least_once',
+    })
+  }
+  return built
+}
+
+/** Every step and compensation does as the ledger tells it. */
+function generated(id: string, body: DefinitionBody, ledgerUrl: string): Workflow {
+  const stepBody: StepBody = async ({ runId, stepKey, attempt, idempotencyKey }, input) => {
+    const lease = { run_id: runId, step_key: stepKey, attempt, idempotency_key: idempotencyKey, input }
+    const result = await callLedger<Result>(ledgerUrl, '/executions', lease)
+    if (result.type === 'fail') throw new StepFailure(result.error.message, result.error)
+    return result.output
+  }
+  const work = new Plan(body).positions().filter(isWork)
+  const bodies = new Map(work.map(({ node }) => [node.id, stepBody]))
+  return { id, bodies, children: new Set(), revision: 0, document: () => ({ id, body }) }
+}
+
+export function workflowsOf({ ledgerUrl, definitions }: Code): Workflow[] {
+  return [
+    ...definitions.map(([id, body]) => generated(id, body, ledgerUrl)),
+    ...Object.entries(CHAINS).map(([id, letters]) => chain(id, letters, ledgerUrl)),
+  ]
+}

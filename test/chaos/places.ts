@@ -1,0 +1,42 @@
+import { join } from 'node:path'
+import { spawnDeployment } from '../support/deployment.ts'
+import { spawnEngine } from '../support/engine-process.ts'
+import { spawnTree } from '../support/process-tree.ts'
+import { bundleWorker } from '../support/workerd.ts'
+import { generateDefinitions } from './workflows.ts'
+
+/** An engine, and whatever runs its bodies. */
+export interface Place {
+  url: string
+  key: string
+  /** By what each kills. The signal is sent before it returns, and it resolves when a replacement is up. */
+  victims: Record<string, () => Promise<void>>
+  stop(): Promise<unknown>
+}
+
+async function polled(seed: number, ledgerUrl: string): Promise<Place> {
+  const { url, key, restart, stop } = await spawnEngine()
+  const env = { ...process.env, STEPWARD_URL: url, STEPWARD_KEY: key }
+  const spawnWorker = () =>
+    spawnTree(process.execPath, [join(import.meta.dirname, 'worker.ts'), String(seed), ledgerUrl], { env })
+  const workers = [spawnWorker(), spawnWorker()]
+  await Promise.all(workers.map((worker) => worker.printed(/serving/)))
+  async function worker() {
+    await workers.shift()?.kill()
+    workers.push(spawnWorker())
+  }
+  return {
+    url,
+    key,
+    victims: { engine: restart, worker },
+    stop: () => Promise.all([stop(), ...workers.map(({ kill }) => kill())]),
+  }
+}
+
+async function embedded(seed: number, ledgerUrl: string): Promise<Place> {
+  const CODE = { ledgerUrl, definitions: [...generateDefinitions(seed)] }
+  const { url, key, restart, stop } = await spawnDeployment(await bundleWorker('test/chaos/embedded.ts', { CODE }))
+  return { url, key, victims: { engine: restart }, stop }
+}
+
+export const PLACES = { polled, embedded }
