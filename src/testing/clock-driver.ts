@@ -25,8 +25,8 @@ export interface OpenRequest {
 export class ClockDriver {
   readonly #world: MemoryWorld
   readonly #requests = new Set<OpenRequest>()
-  /** Steps whose bodies are at work, as opposed to asleep on the virtual clock. */
-  readonly #working = new Set<object>()
+  /** The bodies that are running, each with how many things on the virtual clock it awaits. With none, it is at work. */
+  readonly #bodies = new Map<object, number>()
   /** Instants that a jump must not pass. */
   readonly #timers = new Set<{ atMs: number }>()
   readonly #goals = new Set<{ atMs: number; reached(): void }>()
@@ -45,10 +45,21 @@ export class ClockDriver {
     this.wake()
   }
 
-  setWorking(step: object, working: boolean): void {
-    if (working) this.#working.add(step)
-    else this.#working.delete(step)
+  setRunning(body: object, running: boolean): void {
+    if (running) this.#bodies.set(body, 0)
+    else this.#bodies.delete(body)
     this.wake()
+  }
+
+  /** The body does not hold the clock while it waits for something that needs the clock to move. */
+  idleUntil<Value>(body: object, awaited: Promise<Value>): Promise<Value> {
+    const count = (change: number): void => {
+      const waits = this.#bodies.get(body)
+      if (waits !== undefined) this.#bodies.set(body, waits + change)
+      this.wake()
+    }
+    count(1)
+    return awaited.finally(() => count(-1))
   }
 
   /** A timer that fires on time. Those set straight on the clock, such as the ends of long polls, may be jumped over. */
@@ -106,7 +117,7 @@ export class ClockDriver {
   async #move(awaited: OpenRequest[]): Promise<void> {
     const { clock } = this.#world
     const goalMs = earliest(this.#goals)
-    if (this.#working.size > 0) {
+    if ([...this.#bodies.values()].includes(0)) {
       // At a goal the clock stands still until the bodies end.
       const stopMs = goalMs > clock.now() ? Math.min(clock.nextDueMs(), goalMs) : NEVER
       if (!(await this.#changesWithin(stopMs - clock.now()))) clock.skipTo(stopMs)

@@ -1,25 +1,27 @@
 import { type Workflow, withDescendants } from '../sdk/builder/workflow.ts'
-import { Client } from '../sdk/client/client.ts'
-import type { WaitOptions } from '../sdk/client/runs.ts'
-import type { StepBody, StepContext } from '../sdk/context.ts'
+import type { Client } from '../sdk/client/client.ts'
+import type { StepBody, StepContext, StepwardEnv } from '../sdk/context.ts'
 import { checkWholeNumber } from '../sdk/errors.ts'
 import { logFailure } from '../sdk/execute/failure.ts'
 import { fixedPoolOf, workOf } from '../sdk/poll/bodies.ts'
 import { Worker, type WorkerOptions } from '../sdk/poll/worker.ts'
-import { type Runtime, sleep } from '../sdk/runtime.ts'
+import { sleep } from '../sdk/runtime.ts'
 import { OBJECT_CLASSES } from '../server/objects.ts'
+import { isEnginePath } from '../server/router.ts'
 import type { Attempt } from '../wire/runs.ts'
 import { DEFAULT_POOL } from '../wire/steps.ts'
+import { type App, type AppOptions, type Connect, ENGINE, optionsOf, publishTriggers } from './app.ts'
 import { ClockDriver } from './clock-driver.ts'
-import { Exchange } from './exchange.ts'
-import { SeededRandom } from './memory/random.ts'
 import { loadSqlite } from './memory/sqlite.ts'
 import { MemoryWorld } from './memory/world.ts'
-import { isLostResult, StandIns, withoutLostResults } from './stand-ins.ts'
+import { ADMIN_KEY, Requests, URL_OF_ENGINE } from './requests.ts'
+import { isLostResult, StandIns } from './stand-ins.ts'
 
-export interface TestEngineOptions {
-  /** What its worker serves, with the workflow objects that these name as subworkflows. */
-  workflows: Workflow[]
+export interface TestEngineOptions extends AppOptions {
+  /** The default export of the engine's Worker. What it gave `createEngine` applies, unless it is given here too. */
+  main?: object
+  /** Stand-ins for the Worker's bindings, variables and secrets. Bodies get them as `ctx.env`, and your routes as `env`. */
+  env?: object
   /** Where the clock starts. Default: 2027-01-01T00:00:00Z. */
   now?: Date | string | number
   /** By default the worker serves every pool that the workflows name. List `pools` if a `${path}` gives one. */
@@ -27,10 +29,6 @@ export interface TestEngineOptions {
   /** The deployment's variables, such as `STEPWARD_PRICES`. */
   variables?: Record<string, string>
 }
-
-const ADMIN_KEY = 'the-admin-key-of-the-stepward-test-engine'
-/** A request in this process cannot get lost, so its timeout is put out of reach. */
-const UNREACHABLE_MS = 2 ** 50
 
 /**
  * The real engine and a real worker in this process, on a virtual clock. Time moves only while you await the engine,
@@ -50,55 +48,66 @@ export async function createTestEngine(options: TestEngineOptions): Promise<Test
 export class TestEngine {
   /** The SDK's own client, with the admin key. */
   readonly client: Client
+  /** The `env` option, made fit for `engineClient`. Pass it to a handler that you call yourself. */
+  readonly env: StepwardEnv
+  readonly #app: App
+  /** What routes have passed to `waitUntil`. */
+  readonly #background: Promise<unknown>[] = []
   readonly #world: MemoryWorld
   readonly #driver: ClockDriver
   readonly #standIns: StandIns
-  readonly #runtime: Runtime
+  readonly #requests: Requests
   readonly #worker: Worker
 
-  constructor({ workflows, now = '2027-01-01T00:00:00Z', worker, variables }: TestEngineOptions) {
+  constructor(options: TestEngineOptions) {
+    const { main, now = '2027-01-01T00:00:00Z', worker, env = worker?.env, variables, ...given } = options
+    const app: App = { ...optionsOf(main), ...given }
+    if (!app.workflows) throw new TypeError('createTestEngine needs workflows, or a main that has some')
+    const texts = Object.entries(env ?? {}).filter(([, value]) => typeof value === 'string')
     const startMs = new Date(now).getTime()
     if (!(startMs > 0)) throw new RangeError(`now must be a time after 1970; got ${now}`)
     const world = new MemoryWorld({
       classes: OBJECT_CLASSES,
       startMs,
-      variables: { ...variables, STEPWARD_ADMIN_KEY: ADMIN_KEY },
+      variables: { ...Object.fromEntries(texts), ...variables, STEPWARD_ADMIN_KEY: ADMIN_KEY },
     })
     const driver = new ClockDriver(world)
-    const random = new SeededRandom(2)
+    this.#app = app
     this.#world = world
     this.#driver = driver
     this.#standIns = new StandIns(driver)
-    this.#runtime = {
-      now: () => world.clock.now(),
-      setTimer: (fire, ms) => (ms < UNREACHABLE_MS ? driver.setTimer(ms, fire) : () => {}),
-      random: () => random.fraction(),
-      uniqueId: () => random.hex(16),
-    }
-    this.client = new Client({
-      url: 'http://stepward.test',
-      key: ADMIN_KEY,
-      runtime: this.#runtime,
-      requestTimeoutMs: UNREACHABLE_MS,
-      fetch: (url, init) => {
-        const body = url.endsWith('/steps/report') ? withoutLostResults(String(init.body)) : init.body
-        return new Exchange(url, { ...init, body }, world.platform, driver).send()
-      },
-    })
-    this.client.runs.wait = this.#keepingTimeout(this.client.runs.wait)
-    this.client.runs.startAndWait = this.#keepingTimeout(this.client.runs.startAndWait)
-    const served = withDescendants(workflows).map((workflow) => this.#standIns.wrap(workflow))
-    const pools = new Set([DEFAULT_POOL, ...served.flatMap(workOf).flatMap((work) => fixedPoolOf(work) ?? [])])
+    this.#requests = new Requests(world, driver)
+    this.client = this.#requests.client(app.project)
+    const connect: Connect = (project) => (project === undefined ? this.client : this.#requests.client(project))
+    this.env = { ...env, [ENGINE]: connect }
+    const served = withDescendants(app.workflows).map((workflow) => this.#standIns.wrap(workflow))
+    const named = served.flatMap(workOf).flatMap((work) => fixedPoolOf(work) ?? [])
+    const pools = new Set([DEFAULT_POOL, ...named, ...(app.pools ?? [])])
     const onStepFailure: WorkerOptions['onStepFailure'] = (failed) => {
-      if (!isLostResult(failed)) (worker?.onStepFailure ?? logFailure)(failed)
+      if (!isLostResult(failed)) (worker?.onStepFailure ?? app.onStepFailure ?? logFailure)(failed)
     }
-    this.#worker = new Worker(this.client, { pools: [...pools], ...worker, onStepFailure }).register(...served)
+    this.#worker = new Worker(this.client, { pools: [...pools], ...worker, env: this.env, onStepFailure })
+    this.#worker.register(...served)
   }
 
-  /** Publishes the workflows and starts the worker. `createTestEngine` does this. */
+  /** Publishes the workflows, hooks and schedules, and starts the worker. `createTestEngine` does this. */
   async serve(): Promise<this> {
     await Promise.race([this.#worker.serve(), this.#worker.ready()])
+    await publishTriggers(this.client, this.#app, this.env)
     return this
+  }
+
+  /**
+   * A request to the Worker, by path or URL, as a browser or a webhook's sender makes it: with no key. What is not the
+   * engine's goes to the `fetch` option.
+   */
+  readonly fetch = async (input: string | URL | Request, init?: RequestInit): Promise<Response> => {
+    const request = new Request(input instanceof Request ? input : new URL(input, URL_OF_ENGINE), init)
+    const routes = this.#app.fetch
+    if (!routes || isEnginePath(new URL(request.url).pathname))
+      return this.#requests.send(request, { signal: request.signal })
+    const waitUntil = (work: Promise<unknown>): void => void this.#background.push(work.catch(console.error))
+    return routes(request, this.env as never, { waitUntil, passThroughOnException() {} } as never)
   }
 
   now(): Date {
@@ -107,7 +116,8 @@ export class TestEngine {
 
   /** Moves the clock, and resolves when all that falls due has happened. With no argument, it only catches up. */
   advance(ms = 0): Promise<void> {
-    return this.#driver.advance(checkWholeNumber('ms', ms, 0))
+    checkWholeNumber('ms', ms, 0)
+    return Promise.all(this.#background.splice(0)).then(() => this.#driver.advance(ms))
   }
 
   /**
@@ -128,9 +138,7 @@ export class TestEngine {
   /** For a body: takes that much virtual time. Rejects if `ctx.signal` aborts first. */
   async sleep(ctx: StepContext, ms: number): Promise<void> {
     checkWholeNumber('ms', ms, 0)
-    this.#driver.setWorking(ctx, false)
-    await sleep(this.#runtime, ms, ctx.signal)
-    this.#driver.setWorking(ctx, true)
+    await this.#driver.idleUntil(ctx, sleep(this.#requests.reach.runtime, ms, ctx.signal))
   }
 
   /** A run's attempts, or those of one step key: ended ones in the order they ended, then live ones. */
@@ -151,15 +159,5 @@ export class TestEngine {
     this.#driver.wake()
     await stopped
     this.#driver.stop()
-  }
-
-  /** The client meets a `timeoutMs` by polling, so the clock must be told not to jump over it. */
-  #keepingTimeout<Wait extends (...args: never[]) => Promise<unknown>>(wait: Wait): Wait {
-    const keeping = (...args: Parameters<Wait>): Promise<unknown> => {
-      const { timeoutMs } = (args.at(-1) ?? {}) as WaitOptions
-      const cancel = typeof timeoutMs === 'number' ? this.#runtime.setTimer(() => {}, timeoutMs) : undefined
-      return wait.apply(this.client.runs, args).finally(cancel)
-    }
-    return keeping as Wait
   }
 }

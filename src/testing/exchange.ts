@@ -20,11 +20,11 @@ export class Exchange implements OpenRequest {
   #answered = false
   #refuse = (): void => {}
 
-  constructor(url: string, init: RequestInit, platform: Platform, driver: ClockDriver) {
+  constructor(input: string | Request, init: RequestInit, awaited: boolean, platform: Platform, driver: ClockDriver) {
     const { signal } = init
     signal?.addEventListener('abort', () => this.#hangUp.abort(signal.reason), { once: true })
-    this.#request = new Request(url, { ...init, signal: this.#hangUp.signal })
-    this.awaited = !url.endsWith('/steps/claim')
+    this.#request = new Request(input, { ...init, signal: this.#hangUp.signal })
+    this.awaited = awaited
     this.#driver = driver
     this.#platform = platform
   }

@@ -1,6 +1,7 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
 import { Plan } from '../definition/plan.ts'
 import type { Workflow } from '../sdk/builder/workflow.ts'
-import type { StepBody } from '../sdk/context.ts'
+import type { StepBody, StepContext } from '../sdk/context.ts'
 import type { FailedAttempt } from '../sdk/execute/failure.ts'
 import { workOf } from '../sdk/poll/bodies.ts'
 import type { ReportRequest } from '../wire/steps.ts'
@@ -33,6 +34,12 @@ function missingBody(stepId: string): StepBody {
     throw new Error(`"${stepId}" is a remote step, so give it a body with engine.replace(workflow, '${stepId}', body)`)
   }
 }
+
+/** One for all engines, since Node keeps each for good and pays for it at every promise. */
+const running = new AsyncLocalStorage<StepContext>()
+
+/** The body that the calling code is part of, if any. */
+export const callingBody = (): StepContext | undefined => running.getStore()
 
 /** One version of a workflow. */
 interface Served {
@@ -82,10 +89,10 @@ export class StandIns {
 
   async #run(body: StepBody, loses: boolean, ...[ctx, input]: Parameters<StepBody>): Promise<unknown> {
     // A body that ignores its abort must not hold the clock for ever.
-    const release = (): void => this.#driver.setWorking(ctx, false)
+    const release = (): void => this.#driver.setRunning(ctx, false)
     ctx.signal.addEventListener('abort', release)
-    this.#driver.setWorking(ctx, true)
-    const result = (async () => body(ctx, input))().finally(release)
+    this.#driver.setRunning(ctx, true)
+    const result = running.run(ctx, async () => body(ctx, input)).finally(release)
     if (!loses) return result
     await result.catch(() => undefined)
     throw new Error(LOST)

@@ -20,7 +20,7 @@ test('a fan-out of 1,000 slow calls has far more than six open at once', { timeo
   expect(output).toEqual(keysOf(1_000))
 })
 
-test(`${STEPS} steps in a row each call out once, in order`, { timeout: 600_000 }, async () => {
+test(`${STEPS} steps in a row each call out once, in order`, { timeout: 180_000 }, async () => {
   const { runs, calls } = await deployApp(({ stepKey }) => stepKey)
   const { output } = await runs.startAndWait({ definitionId: 'long', input: Array(STEPS).fill(0) })
   expect(output).toEqual(keysOf(STEPS))
