@@ -9,8 +9,16 @@ export interface Code {
   definitions: [id: string, body: DefinitionBody][]
 }
 
-/** A letter for each step of a chain: `c` calls the ledger, `o` does so `at_most_once`, and `-` does no I/O. */
-export const CHAINS = { dense: 'cccccc', sparse: '---c-c--c----c-', once: '-o--c-o-c' }
+/**
+ * A chain has a letter for each step: `c` calls the ledger, `o` does so `at_most_once`, and `-` does no I/O. A run has
+ * `width` of them side by side. The wide one has more than a Run runs itself.
+ */
+export const CHAINS = {
+  dense: { letters: 'cccccc', width: 1 },
+  sparse: { letters: '---c-c--c----c-', width: 1 },
+  once: { letters: '-o--c-o-c', width: 1 },
+  wide: { letters: 'c--c', width: 16 },
+}
 
 export async function callLedger<Answer>(ledgerUrl: string, path: string, facts: unknown): Promise<Answer> {
   const response = await fetch(ledgerUrl + path, { method: 'POST', body: JSON.stringify(facts) })
@@ -19,19 +27,22 @@ export async function callLedger<Answer>(ledgerUrl: string, path: string, facts:
 
 /** Each step adds a mark to those before it. The mark is new each time, so a step that ran again can be told. */
 function chain(id: string, letters: string, ledgerUrl: string): Workflow {
-  const built = workflow({ id })
-  for (const [index, letter] of [...letters].entries()) {
-    const body: StepBody<string[]> = async ({ runId }, before) => {
+  const bodyOf =
+    (letter: string): StepBody<string[]> =>
+    async ({ runId, stepKey }, before) => {
       const marks = [...before, crypto.randomUUID()]
-      if (letter !== '-') await callLedger(ledgerUrl, '/effects', { runId, marks })
+      if (letter !== '-') await callLedger(ledgerUrl, '/effects', { runId, stepKey, marks })
       return marks
     }
-    built.step(`step_${index}`, body, {
-      input: index === 0 ? [] : `\${steps.step_${index - 1}.output}`,
-      effect: letter === 'o' ? 'at_most_once' : 'at_least_once',
-    })
-  }
-  return built
+  return workflow({ id }).foreach('chains', { over: 'input' }, (steps) => {
+    for (const [index, letter] of [...letters].entries()) {
+      steps.step(`step_${index}`, bodyOf(letter), {
+        input: index === 0 ? [] : `\${steps.step_${index - 1}.output}`,
+        effect: letter === 'o' ? 'at_most_once' : 'at_least_once',
+      })
+    }
+    return steps
+  })
 }
 
 /** Every step and compensation does as the ledger tells it. */
@@ -50,6 +61,6 @@ function generated(id: string, body: DefinitionBody, ledgerUrl: string): Workflo
 export function workflowsOf({ ledgerUrl, definitions }: Code): Workflow[] {
   return [
     ...definitions.map(([id, body]) => generated(id, body, ledgerUrl)),
-    ...Object.entries(CHAINS).map(([id, letters]) => chain(id, letters, ledgerUrl)),
+    ...Object.entries(CHAINS).map(([id, { letters }]) => chain(id, letters, ledgerUrl)),
   ]
 }

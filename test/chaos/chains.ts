@@ -1,12 +1,25 @@
 import { jsonEqual } from '../../src/common/json.ts'
-import type { RunDetail } from '../../src/wire/runs.ts'
+import type { Attempt, Run, RunDetail } from '../../src/wire/runs.ts'
 import { ensure } from '../simulation/violation.ts'
 import { CHAINS } from './bodies.ts'
 import type { Effect } from './ledger-server.ts'
 
-/** Holds an ended chain against the effects that the ledger saw of it. */
-export function checkChain({ run, attempts }: RunDetail, effects: Effect[]): void {
-  const letters = CHAINS[run.definition_id as keyof typeof CHAINS]
+/** Holds an ended run of chains against the effects that the ledger saw of it. */
+export function checkChains({ run, attempts }: RunDetail, effects: Effect[]): void {
+  const { letters, width } = CHAINS[run.definition_id as keyof typeof CHAINS]
+  for (let index = 0; index < width; index++) {
+    const isOwn = (stepKey: string): boolean => stepKey.startsWith(`chains[${index}]/`)
+    const ownEffects = effects.filter(({ stepKey }) => isOwn(stepKey))
+    checkChain(
+      run,
+      letters,
+      attempts.filter(({ step_key }) => isOwn(step_key)),
+      ownEffects,
+    )
+  }
+}
+
+function checkChain(run: Run, letters: string, attempts: Attempt[], effects: Effect[]): void {
   const kept = (attempts.findLast(({ status }) => status === 'succeeded')?.output ?? []) as string[]
   const evidence = { run, kept, effects }
   for (const { marks } of effects) {

@@ -12,7 +12,7 @@ test.each([
     const { executions } = history.ledger
     expect(kills).toEqual(expected)
     expect([...history.records.values()].filter(({ run }) => run.depth === 0)).toHaveLength(runs)
-    expect(chains.ended).toBe(12)
+    expect(chains.ended).toBe(16)
     // Only a polling worker sees its results acknowledged, and only it can outlive the call at which the kill came.
     if (place === 'polled') expect(executions.filter(({ accepted }) => accepted).length).toBeGreaterThan(30)
     else expect(chains.repeatedCalls + chains.failed).toBeGreaterThan(0)

@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises'
 import { Client } from '../../src/sdk/index.ts'
 import { checkHistory } from '../simulation/checks/index.ts'
 import { Dice } from '../simulation/dice.ts'
-import { checkChain } from './chains.ts'
+import { checkChains } from './chains.ts'
 import { startLedger } from './ledger-server.ts'
 import { Load } from './load.ts'
 import { PLACES, type Place } from './places.ts'
@@ -17,8 +17,8 @@ export interface ChaosPlan {
   progress?(line: string): void
 }
 
-/** The calls that a round's chains are sure to make, even if `at_most_once` ends one early. */
-const EFFECTS_IN_A_ROUND = 10
+/** A round's chains make at least this many calls. */
+const EFFECTS_IN_A_ROUND = 40
 
 /** Drives runs through the SDK while it kills processes, then checks the chains and what the simulator checks. */
 export async function runChaos(plan: ChaosPlan) {
@@ -44,8 +44,8 @@ export async function runChaos(plan: ChaosPlan) {
     history.ledger.executions.push(...ledger.executions())
     checkHistory(history)
     const effectsOf = Map.groupBy(ledger.effects, ({ runId }) => runId)
-    for (const chain of chains) checkChain(chain, effectsOf.get(chain.run.run_id) ?? [])
-    const steps = new Set(ledger.effects.map(({ runId, marks }) => `${runId} ${marks.length}`))
+    for (const chain of chains) checkChains(chain, effectsOf.get(chain.run.run_id) ?? [])
+    const steps = new Set(ledger.effects.map(({ runId, stepKey }) => `${runId} ${stepKey}`))
     const failed = chains.filter(({ run }) => run.status !== 'succeeded').length
     return {
       history,

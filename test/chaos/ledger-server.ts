@@ -7,6 +7,7 @@ import { listenOnLoopback } from '../support/loopback.ts'
 /** A call from a chain: the marks of the steps before it, and last its own. */
 export interface Effect {
   runId: string
+  stepKey: string
   marks: string[]
 }
 

@@ -39,10 +39,10 @@ export class Load {
     }
   }
 
-  /** Starts one chain of each kind. Nobody waits for them until the end, so it is not a request that moves them. */
+  /** Starts a run of each kind of chain. Nobody waits for them until the end, so it is not a request that moves them. */
   startChains(): void {
-    for (const definitionId of Object.keys(CHAINS)) {
-      const chain = this.#client.runs.start({ definitionId })
+    for (const [definitionId, { width }] of Object.entries(CHAINS)) {
+      const chain = this.#client.runs.start({ definitionId, input: Array(width).fill(0) })
       chain.catch(() => {}) // It is awaited later.
       this.#chains.push(chain)
     }

@@ -30,7 +30,7 @@ coverage.add({ history, struck: new Map(), profile: 'zero' })
 console.log(coverage.describe())
 console.log(
   `Every promise held: ${history.records.size} runs with their children, ${executions.length} bodies begun,`,
-  `${chains.ended} chains (${chains.repeatedCalls} calls made again, ${chains.failed} stopped by at_most_once),`,
+  `${chains.ended} runs of chains (${chains.repeatedCalls} calls made again, ${chains.failed} stopped by at_most_once),`,
   `kills ${JSON.stringify(kills)},`,
   `in ${Math.round((performance.now() - startedMs) / 1_000)} s`,
 )

@@ -36,9 +36,15 @@ async function exhaustMemory(ctx, { callsFirst }) {
   for (const kept = []; ; ) kept.push(Array(1_000_000).fill(0.5))
 }
 
-const poisoned = workflow({ id: 'poisoned' }).parallel('all', (branches) =>
-  branches.step('left', call).step('crash', exhaustMemory, { onError: 'continue' }).step('right', call),
-)
+// Steps with no I/O come first: they share a commit with the crash, and must not be blamed for it.
+const poisoned = workflow({ id: 'poisoned' })
+  .step('one', () => 1)
+  .step('two', () => 2)
+  .parallel('all', (branches) =>
+    branches
+      .foreach('neighbours', { over: 'input.neighbours' }, (item) => item.step('neighbour', call))
+      .step('crash', exhaustMemory, { onError: 'continue' }),
+  )
 
 const bystander = workflow({ id: 'bystander' }).step('work', call)
 

@@ -1,8 +1,7 @@
 import { expect, test } from 'vitest'
 import { deployApp } from './harness.ts'
 
-/** `STEPS=5000` runs the long one in full. */
-const STEPS = Number(process.env.STEPS ?? 500)
+const STEPS = 5_000
 const LEAST_AT_ONCE = 100
 
 const keysOf = (count) => Array.from({ length: count }, (_, index) => `each[${index}]`)

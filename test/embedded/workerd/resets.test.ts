@@ -52,23 +52,27 @@ test('bodies that never return do not use up the room of those after them', asyn
   expect(attempts.map(({ status }) => status)).toEqual([...Array(14).fill('timed_out'), 'succeeded'])
 })
 
-test.each([{ callsFirst: true }, { callsFirst: false }])(
+test.each([
+  { callsFirst: true, width: 20 },
+  { callsFirst: false, width: 2 },
+])(
   'a body that exhausts the memory every time fails, and its neighbours do not: %o',
   { timeout: 180_000 },
-  async (input) => {
+  async ({ callsFirst, width }) => {
     // A neighbour's call is slow enough to be open whenever the crash comes.
     const { runs, calls } = await deployApp(({ stepKey }) => (stepKey === 'all/crash' ? null : setTimeout(1_500)), {
       MINIFLARE_WORKERD_V8_FLAGS: '--max-old-space-size=128',
     })
     const others = await Promise.all([1, 2].map(() => runs.start({ definitionId: 'bystander' })))
-    const { run_id } = await runs.start({ definitionId: 'poisoned', input, idempotencyKey: 'one' })
+    const { run_id } = await runs.start({
+      definitionId: 'poisoned',
+      input: { callsFirst, neighbours: Array(width).fill(0) },
+    })
     for (const run of [...others, { run_id }]) expect((await runs.wait(run.run_id)).status).toBe('succeeded')
 
-    expect(statusesOf(await runs.get(run_id)).sort()).toEqual([
-      'all/crash failed',
-      'all/left succeeded',
-      'all/right succeeded',
-    ])
+    const statuses = statusesOf(await runs.get(run_id))
+    expect(statuses.filter((status) => !status.endsWith('succeeded'))).toEqual(['all/crash failed'])
+    expect(statuses).toHaveLength(width + 3)
     const callsOf = (key) => calls.filter(({ stepKey }) => stepKey === key).length
     expect(callsOf('all/crash')).toBeLessThanOrEqual(10)
     expect(callsOf('work'), 'the crashes reached the other runs').toBeGreaterThan(others.length)
