@@ -2,6 +2,7 @@
 import { type StepBody, StepFailure, type Workflow, workflow } from 'stepward'
 import { isWork, Plan } from '../../src/definition/plan.ts'
 import type { DefinitionBody } from '../../src/definition/types.ts'
+import type { ReportReply, ReportRequest } from '../../src/wire/steps.ts'
 import type { Result } from '../simulation/ledger.ts'
 
 export interface Code {
@@ -20,10 +21,27 @@ export const CHAINS = {
   wide: { letters: 'c--c', width: 16 },
 }
 
-export async function callLedger<Answer>(ledgerUrl: string, path: string, facts: unknown): Promise<Answer> {
+async function callLedger<Answer>(ledgerUrl: string, path: string, facts: unknown): Promise<Answer> {
   const response = await fetch(ledgerUrl + path, { method: 'POST', body: JSON.stringify(facts) })
   return (await response.json()) as Answer
 }
+
+/** A `fetch` for the way to the engine, which tells the ledger of each result that the engine acknowledges. */
+export const notingFetch =
+  (ledgerUrl: string) =>
+  async (url: string, init: RequestInit): Promise<Response> => {
+    const response = await fetch(url, init)
+    if (!url.endsWith('/steps/report') || !response.ok) return response
+    const { items }: ReportRequest = JSON.parse(String(init.body))
+    const { answers } = (await response.clone().json()) as ReportReply
+    const marks = items
+      .filter((_, index) => !('error' in (answers[index] ?? { error: 'no answer' })))
+      .map((item) =>
+        item.type === 'fail' ? item.error.message : 'output' in item && (item.output as { mark?: string }).mark,
+      )
+    await callLedger(ledgerUrl, '/accepted', marks)
+    return response
+  }
 
 /** Each step adds a mark to those before it. The mark is new each time, so a step that ran again can be told. */
 function chain(id: string, letters: string, ledgerUrl: string): Workflow {

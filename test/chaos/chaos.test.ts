@@ -4,6 +4,7 @@ import { runChaos } from './chaos.ts'
 test.each([
   { place: 'polled', runs: 60, expected: { engine: 2, worker: 2 } },
   { place: 'embedded', runs: 60, expected: { engine: 4 } },
+  { place: 'pushed', runs: 30, expected: { engine: 2, endpoint: 2 } },
 ] as const)(
   'every promise holds for $place bodies while processes are killed',
   { timeout: 180_000 },
@@ -13,9 +14,9 @@ test.each([
     expect(kills).toEqual(expected)
     expect([...history.records.values()].filter(({ run }) => run.depth === 0)).toHaveLength(runs)
     expect(chains.ended).toBe(16)
-    // Only a polling worker sees its results acknowledged, and only it can outlive the call at which the kill came.
-    if (place === 'polled') expect(executions.filter(({ accepted }) => accepted).length).toBeGreaterThan(30)
-    else expect(chains.repeatedCalls + chains.failed).toBeGreaterThan(0)
-    expect(executions.length).toBeGreaterThan(30)
+    // A body in the engine's Worker never sees its result acknowledged.
+    expect(executions.filter(({ accepted }) => accepted || place === 'embedded').length).toBeGreaterThan(runs / 2)
+    // With two workers, the one that is killed may not be the one that called.
+    if (place !== 'polled') expect(chains.repeatedCalls + chains.failed).toBeGreaterThan(0)
   },
 )

@@ -21,6 +21,9 @@ const plan = {
   seed: wholeNumber(values, 'seed'),
 }
 
+// The processes that it started end when it exits, which a signal alone would skip.
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1))
+
 console.log(`Seed ${plan.seed}`)
 const startedMs = performance.now()
 const { history, kills, chains } = await runChaos({ ...plan, progress: console.log })

@@ -1,4 +1,6 @@
+import { randomBytes } from 'node:crypto'
 import { join } from 'node:path'
+import { Client } from '../../src/sdk/index.ts'
 import { spawnDeployment } from '../support/deployment.ts'
 import { spawnEngine } from '../support/engine-process.ts'
 import { spawnTree } from '../support/process-tree.ts'
@@ -39,4 +41,21 @@ async function embedded(seed: number, ledgerUrl: string): Promise<Place> {
   return { url, key, victims: { engine: restart }, stop }
 }
 
-export const PLACES = { polled, embedded }
+async function pushed(seed: number, ledgerUrl: string): Promise<Place> {
+  const { url, key, restart, stop } = await spawnEngine()
+  const secret = randomBytes(24).toString('base64')
+  const args = [join(import.meta.dirname, 'endpoint.ts'), String(seed), ledgerUrl]
+  const spawnEndpoint = (port: string) =>
+    spawnTree(process.execPath, [...args, port], { env: { ...process.env, STEPWARD_SECRET: secret } })
+  let tree = spawnEndpoint('0')
+  const [address] = await tree.printed(/(?<=serving )\S+(?=\n)/)
+  await new Client({ url, key }).endpoints.put('app', { url: address, secret })
+  async function endpoint() {
+    await tree.kill()
+    tree = spawnEndpoint(new URL(address).port)
+    await tree.printed(/serving/)
+  }
+  return { url, key, victims: { engine: restart, endpoint }, stop: () => Promise.all([stop(), tree.kill()]) }
+}
+
+export const PLACES = { polled, embedded, pushed }

@@ -10,8 +10,8 @@ export interface LoopbackCall {
   body: string
 }
 
-/** The outside world for a body: a server on a free port. `answer` gives JSON, or a `Response` for another status. */
-export async function listenOnLoopback(answer: (call: LoopbackCall) => unknown) {
+/** The outside world for a body: a server, by default on a free port. `answer` gives JSON, or a `Response` for another status. */
+export async function listenOnLoopback(answer: (call: LoopbackCall) => unknown, port = 0) {
   const server = createServer(async (request, response) => {
     // A caller may be killed while it sends.
     const body = await text(request).catch(() => undefined)
@@ -23,7 +23,7 @@ export async function listenOnLoopback(answer: (call: LoopbackCall) => unknown) 
   })
   // An idle connection that closed just as it was used again would fail a call by chance.
   server.keepAliveTimeout = 0
-  await once(server.listen({ host: '127.0.0.1', port: 0, backlog: 4_096 }), 'listening')
+  await once(server.listen({ host: '127.0.0.1', port, backlog: 4_096 }), 'listening')
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`
   return { url, close: () => void server.close().closeAllConnections() }
 }
