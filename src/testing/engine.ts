@@ -1,5 +1,8 @@
+import type { Json } from '../common/json-types.ts'
 import { type Workflow, withDescendants } from '../sdk/builder/workflow.ts'
 import type { Client } from '../sdk/client/client.ts'
+import { RunClient } from '../sdk/client/run-client.ts'
+import { validChunks } from '../sdk/client/stream.ts'
 import type { StepBody, StepContext, StepwardEnv } from '../sdk/context.ts'
 import { checkWholeNumber } from '../sdk/errors.ts'
 import { logFailure } from '../sdk/execute/failure.ts'
@@ -8,9 +11,10 @@ import { Worker, type WorkerOptions } from '../sdk/poll/worker.ts'
 import { sleep } from '../sdk/runtime.ts'
 import { OBJECT_CLASSES } from '../server/objects.ts'
 import { isEnginePath } from '../server/router.ts'
-import type { Attempt } from '../wire/runs.ts'
+import type { Attempt, StreamEvent } from '../wire/runs.ts'
 import { DEFAULT_POOL } from '../wire/steps.ts'
 import { type App, type AppOptions, type Connect, ENGINE, optionsOf, publishTriggers } from './app.ts'
+import { pressButton } from './approvals.ts'
 import { ClockDriver } from './clock-driver.ts'
 import { loadSqlite } from './memory/sqlite.ts'
 import { MemoryWorld } from './memory/world.ts'
@@ -69,7 +73,7 @@ export class TestEngine {
     const world = new MemoryWorld({
       classes: OBJECT_CLASSES,
       startMs,
-      variables: { ...Object.fromEntries(texts), ...variables, STEPWARD_ADMIN_KEY: ADMIN_KEY },
+      variables: { STEPWARD_PUBLIC_URL: URL_OF_ENGINE, ...Object.fromEntries(texts), ...variables, STEPWARD_ADMIN_KEY: ADMIN_KEY },
     })
     const driver = new ClockDriver(world)
     this.#app = app
@@ -151,6 +155,23 @@ export class TestEngine {
       cursor = detail.page.next_cursor
     } while (cursor)
     return attempts.filter((attempt) => stepKey === undefined || attempt.step_key === stepKey)
+  }
+
+  /** What the run and its children have written with `ctx.stream` so far, without the chunks that a repeat made void. */
+  async chunks(runId: string): Promise<Json[]> {
+    const events: StreamEvent[] = []
+    for await (const event of this.client.runs.stream(runId, { follow: false })) events.push(event)
+    return validChunks(events).map(({ chunk = null }) => chunk)
+  }
+
+  /** Presses that button on the page of an approval link. As for a person, it changes nothing if it comes too late. */
+  choose(link: string, choice: string): Promise<void> {
+    return pressButton(this.#requests.reach.fetch, link, choice)
+  }
+
+  /** The client that a browser would make with this run token. */
+  runClient(token: string): RunClient {
+    return new RunClient({ ...this.#requests.reach, token })
   }
 
   /** Aborts the bodies that are still running. An idle test engine holds nothing open, so this is optional. */
