@@ -20,6 +20,7 @@ export default defineConfig({
       { find: /^stepward$/, replacement: source('sdk') },
       { find: /^stepward\/agent$/, replacement: source('agent') },
       { find: /^stepward\/testing$/, replacement: source('testing') },
+      { find: /^stepward\/server$/, replacement: fileURLToPath(new URL('./src/testing/server.ts', import.meta.url)) },
     ],
   },
   test: {

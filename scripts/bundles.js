@@ -80,6 +80,7 @@ export async function bundleLibrary() {
       browser: 'src/sdk/browser.ts',
       agent: 'src/agent/index.ts',
       testing: 'src/testing/index.ts',
+      'server-in-node': 'src/testing/server.ts',
       cli: 'src/cli/main.ts',
     },
     plugins: [...common.plugins, importBuiltins],

@@ -20,9 +20,17 @@ export interface Checkpoint<Data = unknown> {
 
 const REQUIRED_IDS = ['agentId', 'branchId', 'versionId'] as const
 
+/** A UUID that is no secret. It is not from `crypto`, which a Cloudflare Worker may not use while its modules load. */
+export function newId(): string {
+  const digit = (least: number, count: number): string => (least + Math.floor(Math.random() * count)).toString(16)
+  return 'xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx'.replace(/[xy]/g, (place) =>
+    place === 'x' ? digit(0, 16) : digit(8, 4),
+  )
+}
+
 export function newBranch(agentId: string, from?: Checkpoint): BranchIdentity {
   const parent = from && { parentBranchId: from.source.branchId, parentCheckpointId: from.id }
-  return { agentId, branchId: crypto.randomUUID(), versionId: crypto.randomUUID(), ...parent }
+  return { agentId, branchId: newId(), versionId: newId(), ...parent }
 }
 
 export function copyBranch(branch: BranchIdentity): BranchIdentity {

@@ -7,6 +7,7 @@ import {
   copyBranch,
   freezeCheckpoint,
   newBranch,
+  newId,
   ownCheckpoint,
 } from './checkpoints.ts'
 import type { NodeContext } from './context.ts'
@@ -26,7 +27,7 @@ import type { ToolBinding } from './tools/registry.ts'
 
 /** Runs a workflow with its models, tools and caches. One engine serves any number of runs, also at once. */
 export class AgentCoreEngine<State = object, Result = unknown, App = unknown, NodeId extends string = string> {
-  readonly #agentId: string | undefined
+  readonly #branch: BranchIdentity
   readonly #app: App | undefined
   readonly #agentCache: AgentCachePort | undefined
   readonly #execution: ExecutionOptions
@@ -34,15 +35,13 @@ export class AgentCoreEngine<State = object, Result = unknown, App = unknown, No
   readonly #cache: MemoryCache
   readonly #maxModelCalls: number | undefined
   readonly #history = new History()
-  #branch: BranchIdentity | undefined
   #graph: Graph | undefined
   #tools: ToolBinding | undefined
   #models = ModelSet.EMPTY
 
   constructor(options: AgentOptions<State, Result, App, NodeId> = {}) {
     const { workflow, tools, model, models = {}, modelRuntime, maxModelCalls } = options
-    this.#agentId = options.agentId
-    this.#branch = options.branch && copyBranch(options.branch)
+    this.#branch = copyBranch(options.branch ?? newBranch(options.agentId ?? newId()))
     this.#app = options.app
     this.#agentCache = options.agentCache
     this.#execution = fixExecution(options.execution ?? {})
@@ -57,8 +56,6 @@ export class AgentCoreEngine<State = object, Result = unknown, App = unknown, No
   }
 
   get branch(): BranchIdentity {
-    // Made at first use: a Worker may construct an engine in its global scope, where random values are forbidden.
-    this.#branch ??= copyBranch(newBranch(this.#agentId ?? crypto.randomUUID()))
     return this.#branch
   }
 
@@ -141,7 +138,7 @@ export class AgentCoreEngine<State = object, Result = unknown, App = unknown, No
 
   /** Keeps a copy of the host's data, which must be JSON, as a point to fork from. */
   checkpoint<Data>(data: Data): Checkpoint<Data> {
-    return freezeCheckpoint({ id: crypto.randomUUID(), source: this.branch, data })
+    return freezeCheckpoint({ id: newId(), source: this.branch, data })
   }
 
   exportCheckpoint<Data>(at: Checkpoint<Data>): Checkpoint<Data> {

@@ -25,8 +25,10 @@ export interface OpenRequest {
 export class ClockDriver {
   readonly #world: MemoryWorld
   readonly #requests = new Set<OpenRequest>()
-  /** The bodies that are running, each with how many things on the virtual clock it awaits. With none, it is at work. */
-  readonly #bodies = new Map<object, number>()
+  /** For each body that is running, how many things on the virtual clock it awaits. A suspended one does so for good. */
+  readonly #waits = new WeakMap<object, number>()
+  /** The bodies that await none, and so are at work. */
+  readonly #working = new Set<object>()
   /** Instants that a jump must not pass. */
   readonly #timers = new Set<{ atMs: number }>()
   readonly #goals = new Set<{ atMs: number; reached(): void }>()
@@ -46,20 +48,19 @@ export class ClockDriver {
   }
 
   setRunning(body: object, running: boolean): void {
-    if (running) this.#bodies.set(body, 0)
-    else this.#bodies.delete(body)
-    this.wake()
+    this.#setWaits(body, running ? 0 : undefined)
   }
 
   /** The body does not hold the clock while it waits for something that needs the clock to move. */
   idleUntil<Value>(body: object, awaited: Promise<Value>): Promise<Value> {
     const count = (change: number): void => {
-      const waits = this.#bodies.get(body)
-      if (waits !== undefined) this.#bodies.set(body, waits + change)
-      this.wake()
+      const waits = this.#waits.get(body)
+      if (waits !== undefined) this.#setWaits(body, waits + change)
     }
+    const over = (): void => count(-1)
     count(1)
-    return awaited.finally(() => count(-1))
+    awaited.then(over, over)
+    return awaited
   }
 
   /** A timer that fires on time. Those set straight on the clock, such as the ends of long polls, may be jumped over. */
@@ -94,6 +95,14 @@ export class ClockDriver {
     if (!this.#running) void this.#run()
   }
 
+  #setWaits(body: object, waits: number | undefined): void {
+    if (waits === undefined) this.#waits.delete(body)
+    else this.#waits.set(body, waits)
+    if (waits === 0) this.#working.add(body)
+    else this.#working.delete(body)
+    this.wake()
+  }
+
   async #run(): Promise<void> {
     this.#running = true
     while (!this.#stopped) {
@@ -117,7 +126,7 @@ export class ClockDriver {
   async #move(awaited: OpenRequest[]): Promise<void> {
     const { clock } = this.#world
     const goalMs = earliest(this.#goals)
-    if ([...this.#bodies.values()].includes(0)) {
+    if (this.#working.size > 0) {
       // At a goal the clock stands still until the bodies end.
       const stopMs = goalMs > clock.now() ? Math.min(clock.nextDueMs(), goalMs) : NEVER
       if (!(await this.#changesWithin(stopMs - clock.now()))) clock.skipTo(stopMs)

@@ -19,7 +19,7 @@ import { ClockDriver } from './clock-driver.ts'
 import { loadSqlite } from './memory/sqlite.ts'
 import { MemoryWorld } from './memory/world.ts'
 import { ADMIN_KEY, Requests, URL_OF_ENGINE } from './requests.ts'
-import { isLostResult, StandIns } from './stand-ins.ts'
+import { callingBody, isLostResult, StandIns } from './stand-ins.ts'
 
 export interface TestEngineOptions extends AppOptions {
   /** The default export of the engine's Worker. What it gave `createEngine` applies, unless it is given here too. */
@@ -73,7 +73,12 @@ export class TestEngine {
     const world = new MemoryWorld({
       classes: OBJECT_CLASSES,
       startMs,
-      variables: { STEPWARD_PUBLIC_URL: URL_OF_ENGINE, ...Object.fromEntries(texts), ...variables, STEPWARD_ADMIN_KEY: ADMIN_KEY },
+      variables: {
+        STEPWARD_PUBLIC_URL: URL_OF_ENGINE,
+        ...Object.fromEntries(texts),
+        ...variables,
+        STEPWARD_ADMIN_KEY: ADMIN_KEY,
+      },
     })
     const driver = new ClockDriver(world)
     this.#app = app
@@ -142,7 +147,7 @@ export class TestEngine {
   /** For a body: takes that much virtual time. Rejects if `ctx.signal` aborts first. */
   async sleep(ctx: StepContext, ms: number): Promise<void> {
     checkWholeNumber('ms', ms, 0)
-    await this.#driver.idleUntil(ctx, sleep(this.#requests.reach.runtime, ms, ctx.signal))
+    await this.#driver.idleUntil(callingBody() ?? ctx, sleep(this.#requests.reach.runtime, ms, ctx.signal))
   }
 
   /** A run's attempts, or those of one step key: ended ones in the order they ended, then live ones. */

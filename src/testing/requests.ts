@@ -13,6 +13,7 @@ export const URL_OF_ENGINE = 'http://stepward.test'
 export const ADMIN_KEY = 'the-admin-key-of-the-stepward-test-engine'
 /** A request in this process cannot get lost, so its timeout is put out of reach. */
 const UNREACHABLE_MS = 2 ** 50
+const LONG_POLL_OF_WORKER = /\/steps\/(claim|[^/]+\/news)$/
 
 /** How requests get to the test engine's router, on the virtual clock. */
 export class Requests {
@@ -54,7 +55,7 @@ export class Requests {
   send(input: string | Request, init: RequestInit): Promise<Response> {
     const { pathname } = new URL(typeof input === 'string' ? input : input.url)
     const body = pathname.startsWith(`${API_ROOT}/steps/`) ? undefined : callingBody()
-    const awaited = !body && !pathname.endsWith('/steps/claim')
+    const awaited = !body && !LONG_POLL_OF_WORKER.test(pathname)
     const answer = new Exchange(input, init, awaited, this.#world.platform, this.#driver).send()
     return body ? this.#driver.idleUntil(body, answer) : answer
   }

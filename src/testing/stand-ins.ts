@@ -72,6 +72,7 @@ export class StandIns {
         const keyed = served.byKey.get(ctx.stepKey)
         const losing = [keyed, general].find((standIn) => standIn?.leasesToLose)
         if (losing) losing.leasesToLose--
+        this.#watchStepsFromCode(ctx)
         return this.#run(keyed?.body ?? general.body ?? own, losing !== undefined, ctx, input)
       })
     }
@@ -85,6 +86,27 @@ export class StandIns {
     if (found.length > 0) return found
     const known = new Set(this.#served.flatMap(({ id, byId }) => [...byId.keys()].map((stepId) => `${id}/${stepId}`)))
     throw new Error(`the test engine serves no step ${workflow.id}/${step}; it serves ${[...known].join(', ')}`)
+  }
+
+  /** A body that awaits a step from code is not at work itself. That step's function is, while it runs. */
+  #watchStepsFromCode(ctx: StepContext): void {
+    const { step, sleep, waitFor, subworkflow } = ctx
+    const idling =
+      <Args extends unknown[]>(make: (...args: Args) => Promise<unknown>) =>
+      (...args: Args) =>
+        this.#driver.idleUntil(ctx, make(...args))
+    const watchedStep = (...[name, work, options]: Parameters<StepContext['step']>): Promise<unknown> =>
+      step(
+        name,
+        typeof work === 'function' ? (own) => this.#run(() => work(own), false, own as StepContext, null) : work,
+        options,
+      )
+    Object.assign(ctx, {
+      step: idling(watchedStep),
+      sleep: idling(sleep),
+      waitFor: idling(waitFor),
+      subworkflow: idling(subworkflow),
+    })
   }
 
   async #run(body: StepBody, loses: boolean, ...[ctx, input]: Parameters<StepBody>): Promise<unknown> {

@@ -84,6 +84,17 @@ test('a body that waits for another run lets the clock go on, but does not move 
   expect(await engine.attempts(run_id)).toHaveLength(1)
 })
 
+test('steps from code get env, start runs and sleep on the virtual clock', async () => {
+  const visit = workflow({ id: 'visit' })
+    .agent('stay', async (ctx) => {
+      await ctx.sleep('night', { ms: DAY_MS })
+      return ctx.step('ask', async () => (await engineClient(ctx.env).runs.startAndWait(greet, 'Ada')).output)
+    })
+    .output('${steps.stay.output}')
+  const { client } = await createTestEngine({ workflows: [visit, greet], env: { GREETING: 'Hello' } })
+  expect((await client.runs.startAndWait(visit)).output).toBe('Hello, Ada')
+})
+
 test("the Worker's other handlers can be called with engine.env, and its onStepFailure is told", async () => {
   const onStepFailure = vi.fn()
   const queue = ({ messages }, env) => engineClient(env).runs.start(greet, messages[0].body)

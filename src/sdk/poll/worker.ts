@@ -44,12 +44,12 @@ const REGISTER_AGAIN_MS = 1_000
  * ```
  */
 export class Worker {
-  readonly id: string
   readonly #client: Client['~internals']
   readonly #options: Required<Omit<WorkerOptions, 'id' | 'pools'>> & Pick<WorkerOptions, 'pools'>
   readonly #workflows: Workflow[] = []
   readonly #bodies = new Bodies()
   readonly #stopped = new AbortController()
+  #id: string | undefined
   #published: Promise<void> | undefined
   #serving: Promise<void> | undefined
   #scheduler: Scheduler | undefined
@@ -57,7 +57,7 @@ export class Worker {
 
   constructor(client: Client, options: WorkerOptions = {}) {
     this.#client = client['~internals']
-    this.id = options.id ?? `worker-${this.#client.connection.runtime.uniqueId()}`
+    this.#id = options.id
     const leaseMs = checkWholeNumber('leaseMs', options.leaseMs ?? DEFAULT_LEASE_MS, 1_000)
     this.#options = {
       leaseMs,
@@ -71,6 +71,12 @@ export class Worker {
       onError: options.onError ?? ((error) => console.warn(`stepward: ${error.message}`)),
       onStepFailure: options.onStepFailure ?? logFailure,
     }
+  }
+
+  get id(): string {
+    // Made at first use: a Cloudflare Worker may not make random values while its modules load.
+    this.#id ??= `worker-${this.#client.connection.runtime.uniqueId()}`
+    return this.#id
   }
 
   /**

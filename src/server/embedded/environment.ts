@@ -28,7 +28,7 @@ export function runtimeOf(platform: Platform): Runtime {
 }
 
 export function jobSetting(platform: Platform, code: WorkerCode, invocation: Invocation): JobSetting {
-  const env = { ...platform.env }
+  const env = { ...platform.env } as StepwardEnv
   envsOfBodies.add(env)
   return {
     env: env as StepwardEnv,

@@ -17,6 +17,11 @@ import { versionInRelease, wakeWaitingRuns } from './release.ts'
 
 type ByName<Bindings, Value> = Record<string, Value> | ((env: Bindings) => Record<string, Value>)
 
+export const byName = <Bindings, Value>(
+  given: ByName<Bindings, Value> | undefined,
+  env: Bindings,
+): Record<string, Value> => (typeof given === 'function' ? given(env) : (given ?? {}))
+
 export interface Triggers<Bindings> {
   /** By name. One that a later deploy leaves out is deleted. Give a function to take its secret from `env`. */
   hooks?: ByName<Bindings, HookOptions>
@@ -64,9 +69,8 @@ export class Publisher<Bindings> {
   #wanted(env: object): Wanted {
     const known = this.#wantedByEnv.get(env)
     if (known) return known
-    const read = <Value>(given: ByName<Bindings, Value> = {}) =>
-      typeof given === 'function' ? given(env as Bindings) : given
-    const triggers = { hooks: read(this.#triggers.hooks), schedules: read(this.#triggers.schedules) }
+    const { hooks, schedules } = this.#triggers
+    const triggers = { hooks: byName(hooks, env as Bindings), schedules: byName(schedules, env as Bindings) }
     const wanted = { ...triggers, digest: fingerprint(JSON.stringify([this.#documents, this.#code.pools, triggers])) }
     this.#wantedByEnv.set(env, wanted)
     return wanted
