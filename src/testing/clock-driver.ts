@@ -25,7 +25,9 @@ export interface OpenRequest {
 export class ClockDriver {
   readonly #world: MemoryWorld
   readonly #requests = new Set<OpenRequest>()
-  /** Steps whose bodies are at work, as opposed to asleep on the virtual clock. */
+  /** For each body that is running, how many things on the virtual clock it awaits. A suspended one does so for good. */
+  readonly #waits = new WeakMap<object, number>()
+  /** The bodies that await none, and so are at work. */
   readonly #working = new Set<object>()
   /** Instants that a jump must not pass. */
   readonly #timers = new Set<{ atMs: number }>()
@@ -45,10 +47,20 @@ export class ClockDriver {
     this.wake()
   }
 
-  setWorking(step: object, working: boolean): void {
-    if (working) this.#working.add(step)
-    else this.#working.delete(step)
-    this.wake()
+  setRunning(body: object, running: boolean): void {
+    this.#setWaits(body, running ? 0 : undefined)
+  }
+
+  /** The body does not hold the clock while it waits for something that needs the clock to move. */
+  idleUntil<Value>(body: object, awaited: Promise<Value>): Promise<Value> {
+    const count = (change: number): void => {
+      const waits = this.#waits.get(body)
+      if (waits !== undefined) this.#setWaits(body, waits + change)
+    }
+    const over = (): void => count(-1)
+    count(1)
+    awaited.then(over, over)
+    return awaited
   }
 
   /** A timer that fires on time. Those set straight on the clock, such as the ends of long polls, may be jumped over. */
@@ -81,6 +93,14 @@ export class ClockDriver {
   wake(): void {
     this.#onChange?.()
     if (!this.#running) void this.#run()
+  }
+
+  #setWaits(body: object, waits: number | undefined): void {
+    if (waits === undefined) this.#waits.delete(body)
+    else this.#waits.set(body, waits)
+    if (waits === 0) this.#working.add(body)
+    else this.#working.delete(body)
+    this.wake()
   }
 
   async #run(): Promise<void> {

@@ -1,6 +1,7 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
 import { Plan } from '../definition/plan.ts'
 import type { Workflow } from '../sdk/builder/workflow.ts'
-import type { StepBody } from '../sdk/context.ts'
+import type { StepBody, StepContext } from '../sdk/context.ts'
 import type { FailedAttempt } from '../sdk/execute/failure.ts'
 import { workOf } from '../sdk/poll/bodies.ts'
 import type { ReportRequest } from '../wire/steps.ts'
@@ -34,6 +35,12 @@ function missingBody(stepId: string): StepBody {
   }
 }
 
+/** One for all engines, since Node keeps each for good and pays for it at every promise. */
+const running = new AsyncLocalStorage<StepContext>()
+
+/** The body that the calling code is part of, if any. */
+export const callingBody = (): StepContext | undefined => running.getStore()
+
 /** One version of a workflow. */
 interface Served {
   id: string
@@ -65,6 +72,7 @@ export class StandIns {
         const keyed = served.byKey.get(ctx.stepKey)
         const losing = [keyed, general].find((standIn) => standIn?.leasesToLose)
         if (losing) losing.leasesToLose--
+        this.#watchStepsFromCode(ctx)
         return this.#run(keyed?.body ?? general.body ?? own, losing !== undefined, ctx, input)
       })
     }
@@ -80,12 +88,33 @@ export class StandIns {
     throw new Error(`the test engine serves no step ${workflow.id}/${step}; it serves ${[...known].join(', ')}`)
   }
 
+  /** A body that awaits a step from code is not at work itself. That step's function is, while it runs. */
+  #watchStepsFromCode(ctx: StepContext): void {
+    const { step, sleep, waitFor, subworkflow } = ctx
+    const idling =
+      <Args extends unknown[]>(make: (...args: Args) => Promise<unknown>) =>
+      (...args: Args) =>
+        this.#driver.idleUntil(ctx, make(...args))
+    const watchedStep = (...[name, work, options]: Parameters<StepContext['step']>): Promise<unknown> =>
+      step(
+        name,
+        typeof work === 'function' ? (own) => this.#run(() => work(own), false, own as StepContext, null) : work,
+        options,
+      )
+    Object.assign(ctx, {
+      step: idling(watchedStep),
+      sleep: idling(sleep),
+      waitFor: idling(waitFor),
+      subworkflow: idling(subworkflow),
+    })
+  }
+
   async #run(body: StepBody, loses: boolean, ...[ctx, input]: Parameters<StepBody>): Promise<unknown> {
     // A body that ignores its abort must not hold the clock for ever.
-    const release = (): void => this.#driver.setWorking(ctx, false)
+    const release = (): void => this.#driver.setRunning(ctx, false)
     ctx.signal.addEventListener('abort', release)
-    this.#driver.setWorking(ctx, true)
-    const result = (async () => body(ctx, input))().finally(release)
+    this.#driver.setRunning(ctx, true)
+    const result = running.run(ctx, async () => body(ctx, input)).finally(release)
     if (!loses) return result
     await result.catch(() => undefined)
     throw new Error(LOST)
