@@ -30,7 +30,7 @@ function checkRow(key: string | number, value: string): void {
   if (!value.isWellFormed()) throw new Error(`row ${key} holds half of a surrogate pair, which SQLite would change`)
 }
 
-/** What outlives an object's instances: two tables, a SQL database and an alarm, with a log that undoes uncommitted writes. */
+/** What outlives an object's instances: two tables, a SQL database and an alarm, with a log that undoes unconfirmed writes. */
 export class Disk {
   readonly numbered = new OrderedRows<number>()
   readonly keyed = new OrderedRows<string>()
@@ -39,6 +39,8 @@ export class Disk {
   #database: SqlDatabase | undefined
   /** `rows` is what the write is billed as. */
   readonly #uncommitted: { rows: number; undo(): void }[] = []
+  /** The commits that a crash can still lose, oldest first. */
+  readonly #unconfirmed: { atMs: number; undo(): void }[] = []
   #savepoints = 0
   readonly #counts: Counts
 
@@ -48,6 +50,10 @@ export class Disk {
 
   get uncommittedWrites(): number {
     return this.#uncommitted.length
+  }
+
+  get unconfirmedCommits(): number {
+    return this.#unconfirmed.length
   }
 
   get bytes(): number {
@@ -117,11 +123,29 @@ export class Disk {
     for (const { undo } of this.#uncommitted.splice(kept).reverse()) undo()
   }
 
-  commit(): void {
+  commit(atMs: number): void {
+    const writes = this.#uncommitted.splice(0)
     this.#counts.commits++
-    for (const { rows } of this.#uncommitted.splice(0)) this.#counts.rowsWritten += rows
-    if (this.#savepoints > 0) this.#database?.query('COMMIT')
+    for (const { rows } of writes) this.#counts.rowsWritten += rows
+    const undo = (): void => {
+      for (const write of writes.reverse()) write.undo()
+    }
+    this.#unconfirmed.push({ atMs, undo })
+    if (this.#savepoints === 0) return
+    this.#database?.query('COMMIT')
     this.#savepoints = 0
+    // SQLite cannot take a commit back, so one with SQL in it is never lost.
+    this.confirmUpTo(atMs)
+  }
+
+  confirmUpTo(atMs: number): void {
+    const firstLater = this.#unconfirmed.findIndex((commit) => commit.atMs > atMs)
+    this.#unconfirmed.splice(0, firstLater < 0 ? this.#unconfirmed.length : firstLater)
+  }
+
+  /** Undoes that many of the newest commits. The others are then on disk for good. */
+  loseCommits(count: number): void {
+    for (const { undo } of this.#unconfirmed.splice(0).reverse().slice(0, count)) undo()
   }
 
   #sqlDatabase(): SqlDatabase {

@@ -3,9 +3,10 @@ import { loadSqlite } from './sqlite.ts'
 
 export { drainPromises, VirtualClock } from './clock.ts'
 export { ObjectReset } from './instance.ts'
+export { FREE_PLAN, LimitExceeded } from './limits.ts'
 export type { MemoryObject } from './object.ts'
 export { SeededRandom } from './random.ts'
-export type { Call, Counts, Faults } from './seams.ts'
+export type { Call, Counts, Faults, Life } from './seams.ts'
 export { MemoryWorld, type WorldOptions } from './world.ts'
 
 await loadSqlite()

@@ -1,12 +1,13 @@
 import type { Host, Listener, Platform, PlatformObject } from '../../server/platform/ports.ts'
 import type { Disk, StoredAlarm, Writer } from './disk.ts'
+import type { Invocation } from './limits.ts'
 import type { ObjectClass, ObjectHandle, Surroundings } from './seams.ts'
 
 /** Cloudflare refuses an alarm much later than this. */
 const LATEST_ALARM_MS = Date.UTC(2189, 0)
 
 interface OpenRequest {
-  depth: number
+  invocation: Invocation
   fail(error: Error): void
 }
 
@@ -30,7 +31,7 @@ export class Instance implements Writer {
   firing: StoredAlarm | undefined
   #alive = true
   #transactions = 0
-  #lastDepth = 0
+  #newest: Invocation
   #lastBusyMs: number
   #target: PlatformObject | undefined
   readonly #requests: OpenRequest[] = []
@@ -44,6 +45,7 @@ export class Instance implements Writer {
     this.#object = object
     this.#world = world
     this.#objectClass = objectClass
+    this.#newest = world.invocation(0, object)
     this.#lastBusyMs = world.clock.now()
   }
 
@@ -57,9 +59,10 @@ export class Instance implements Writer {
 
   serve<Result>(depth: number, handle: (target: PlatformObject) => Result | Promise<Result>): Promise<Result> {
     this.#world.counts.requests++
-    this.#lastDepth = depth
+    const invocation = this.#world.invocation(depth, this.#object)
+    this.#newest = invocation
     return new Promise((resolve, reject) => {
-      const request = { depth, fail: reject }
+      const request = { invocation, fail: reject }
       this.#requests.push(request)
       const run = async (): Promise<void> => {
         try {
@@ -76,6 +79,7 @@ export class Instance implements Writer {
           this.#object.restart()
         } finally {
           this.#requests.splice(this.#requests.indexOf(request), 1)
+          this.#fallBack()
           this.#lastBusyMs = this.#world.clock.now()
         }
       }
@@ -161,26 +165,40 @@ export class Instance implements Writer {
 
   #platform(): Platform {
     const { platform } = this.#world
+    const object = this.#object
+    const setTimer: Platform['setTimer'] = (delayMs, fire) => {
+      if (!this.#alive) return () => {}
+      const stop = this.#world.clock.after(delayMs, () => {
+        this.#release(stop)
+        fire()
+      })
+      this.#holds.add(stop)
+      return () => this.#release(stop)
+    }
+    // It waits only for the writes before it. One that comes a moment later does not hold it.
+    const fetch: Platform['fetch'] = (...call) => {
+      const [, { signal }] = call
+      const leave = async (): Promise<Response> => {
+        await this.#hold(object.confirmation() ?? Promise.resolve())
+        signal?.throwIfAborted()
+        return platform.fetch(...call)
+      }
+      return this.#alive ? this.#hold(this.#newest.callOutside(leave, signal)) : new Promise(() => {})
+    }
     return {
       ...platform,
       inObject: true,
-      setTimer: (delayMs, fire) => {
-        if (!this.#alive) return () => {}
-        const stop = this.#world.clock.after(delayMs, () => {
-          this.#release(stop)
-          fire()
-        })
-        this.#holds.add(stop)
-        return () => this.#release(stop)
-      },
+      env: this.#world.envOf({ object, fetch, setTimer, isAlive: () => this.#alive }),
+      setTimer,
+      fetch,
       send: (kind, name, message) => {
-        const depth = (this.#requests.at(-1)?.depth ?? this.#lastDepth) + 1
-        return this.#reachOut(() => this.#world.call({ from: this.#object, depth }, kind, name, message))
+        const depth = this.#newest.depth + 1
+        return this.#reachOut(() => this.#world.call({ from: object, depth }, kind, name, message))
       },
-      fetch: (...call) => this.#reachOut(() => platform.fetch(...call)),
       listen: () => Promise.reject(new Error('only the router listens')),
       background: (work) => {
-        this.#hold(work).catch((error: unknown) => platform.logFault(error))
+        const stopTiming = this.#alive ? this.#world.timeLimit('backgroundMs', object) : undefined
+        this.#hold(work, stopTiming).catch((error: unknown) => platform.logFault(error))
       },
       logFault: (error) => {
         if (this.#alive) platform.logFault(error)
@@ -195,16 +213,17 @@ export class Instance implements Writer {
   /** Begins `call` once the writes made beside it are confirmed, and never if the instance ends first. */
   #reachOut<Result>(call: () => Promise<Result>): Promise<Result> {
     const begin = (): Promise<Result> => this.#hold(call())
-    return this.#hold(Promise.resolve()).then(() => {
-      const confirmation = this.#object.confirmation()
-      return confirmation ? this.#hold(confirmation).then(begin) : begin()
-    })
+    const leave = (): Promise<Result> =>
+      this.#hold(Promise.resolve()).then(() => {
+        const confirmation = this.#object.confirmation()
+        return confirmation ? this.#hold(confirmation).then(begin) : begin()
+      })
+    return this.#newest.callInside(leave)
   }
 
   /** Stays awake for `work`, and settles as it does unless the instance has ended by then. */
-  #hold<Result>(work: Promise<Result>): Promise<Result> {
+  #hold<Result>(work: Promise<Result>, stop = (): void => {}): Promise<Result> {
     return new Promise((resolve, reject) => {
-      const stop = (): void => {}
       this.#holds.add(stop)
       const pass =
         <Value>(settle: (value: Value) => void) =>
@@ -219,5 +238,11 @@ export class Instance implements Writer {
   #release(stop: () => void): void {
     stop()
     if (this.#holds.delete(stop)) this.#lastBusyMs = this.#world.clock.now()
+    this.#fallBack()
+  }
+
+  /** Calls are charged to the newest request. Once that has returned, it stays so while any timer or work is pending. */
+  #fallBack(): void {
+    if (this.#holds.size === 0) this.#newest = this.#requests.at(-1)?.invocation ?? this.#newest
   }
 }

@@ -44,7 +44,9 @@ export class MemoryObject implements InstanceOwner {
 
   confirmation(): Promise<void> | undefined {
     const { clock } = this.#world
-    return this.#confirmedAtMs > clock.now() ? clock.sleep(this.#confirmedAtMs - clock.now()) : undefined
+    if (this.#confirmedAtMs > clock.now()) return clock.sleep(this.#confirmedAtMs - clock.now())
+    this.disk.confirmUpTo(clock.now())
+    return undefined
   }
 
   receive(message: string, depth: number): Promise<string> {
@@ -65,7 +67,13 @@ export class MemoryObject implements InstanceOwner {
   }
 
   restart(): void {
-    this.disk.rollBack(0)
+    const { disk } = this
+    disk.rollBack(0)
+    this.#confirmOldCommits()
+    const unconfirmed = disk.unconfirmedCommits
+    const lost = (unconfirmed > 0 && this.#world.faults.lostCommits?.(this, unconfirmed)) || 0
+    disk.loseCommits(lost)
+    if (lost > 0) this.#arm()
     this.#endInstance()
     for (const listener of this.listeners) listener.wake()
   }
@@ -83,11 +91,13 @@ export class MemoryObject implements InstanceOwner {
     const due = disk.alarm && disk.alarm.atMs <= this.#world.clock.now() ? disk.alarm : undefined
     instance.firing = due
     let next: StoredAlarm | undefined
+    const stopTiming = this.#world.timeLimit('alarmMs', this)
     try {
       await instance.serve(0, (target) => target.alarm?.())
     } catch (error) {
       next = this.#retryAfter(error, due?.failures ?? 0)
     }
+    stopTiming()
     if (due && disk.alarm === due) disk.alarm = next
     instance.firing = undefined
     this.#handlingAlarm = false
@@ -97,10 +107,17 @@ export class MemoryObject implements InstanceOwner {
   commit(): void {
     if (this.disk.uncommittedWrites === 0) return
     const fault = this.#world.faults.commit?.(this)
-    if (fault !== 'reset_before') this.disk.commit()
+    this.#confirmOldCommits()
+    if (fault !== 'reset_before') this.disk.commit(this.#world.clock.now())
     this.#confirmedAtMs = this.#world.clock.now() + this.#world.distance.commitMs
     if (fault) this.restart()
     this.#arm()
+  }
+
+  /** Even where a commit takes no time, one that nothing has waited for is not on disk in the same instant. */
+  #confirmOldCommits(): void {
+    const { clock, distance } = this.#world
+    this.disk.confirmUpTo(clock.now() - Math.max(distance.commitMs, 1))
   }
 
   /** A reset is the platform's fault, and uses up no retry. */

@@ -1,6 +1,7 @@
 import type { Host, ObjectKind, Platform, PlatformObject } from '../../server/platform/ports.ts'
 import type { VirtualClock } from './clock.ts'
 import type { Distance } from './distance.ts'
+import type { Invocation, Limits } from './limits.ts'
 
 export type ObjectClass = new (host: Host, platform: Platform) => PlatformObject
 
@@ -11,12 +12,18 @@ export interface ObjectHandle {
   readonly alarmMs: number | undefined
   /** Drops the instance if nothing keeps it awake, and says whether it did. */
   evict(): boolean
-  /** Drops the instance whatever it is doing. Only what it committed is left. */
+  /** Drops the instance whatever it is doing. Only what it committed is left, less `lostCommits`. */
   restart(): void
   /** Forgets the alarm, as Cloudflare does when its retries run out. */
   dropAlarm(): void
   /** Runs the alarm handler now, due or not, unless it is running. The stored alarm is spent only if it was due. */
   runAlarm(): Promise<void>
+}
+
+/** One instance of an object, as the code that runs in it sees it. Its calls pass the output gate, and end with it. */
+export interface Life extends Pick<Platform, 'fetch' | 'setTimer'> {
+  readonly object: ObjectHandle
+  isAlive(): boolean
 }
 
 /** A message, or a listener's connection, on its way to an object. */
@@ -26,7 +33,7 @@ export interface Call {
   to: ObjectHandle
   /** Unset for a listener. */
   message?: string
-  /** Nested invocations. An object's call is charged to its newest unfinished request, as Cloudflare does. */
+  /** Nested invocations. An object's call is charged to its newest request, as Cloudflare does. */
   depth: number
 }
 
@@ -36,6 +43,8 @@ export interface Faults {
   carry?(call: Call, deliver: () => Promise<string>): Promise<string>
   /** Asked before each commit whether to reset the object, and on which side of the commit. */
   commit?(object: ObjectHandle): 'reset_before' | 'reset_after' | undefined
+  /** Asked at a reset how many of the commits that are not yet confirmed are lost, from the newest back. */
+  lostCommits?(object: ObjectHandle, unconfirmed: number): number
   /** Given an alarm that is due. It may use `fire` late or never; `fire` does nothing once the alarm has moved. */
   alarm?(object: ObjectHandle, fire: () => void): void
   /** How long a document that was just put still reads as missing. */
@@ -60,5 +69,10 @@ export interface Surroundings {
   readonly counts: Counts
   /** The router's platform, as deployed now. */
   readonly platform: Platform
+  /** The bindings of the code in one instance. */
+  envOf(life: Life): object
+  invocation(depth: number, object: ObjectHandle): Invocation
+  /** Reports the object unless the function that this returns is called within the limit. */
+  timeLimit(limit: keyof Limits & `${string}Ms`, object: ObjectHandle): () => void
   call(call: Omit<Call, 'to'>, kind: ObjectKind, name: string, message: string): Promise<string>
 }

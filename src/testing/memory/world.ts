@@ -1,9 +1,10 @@
 import type { Listener, ObjectKind, Platform, WorkerCode } from '../../server/platform/ports.ts'
 import { VirtualClock } from './clock.ts'
 import { type Distance, PROFILES, type Profile, tripMs } from './distance.ts'
+import { Invocation, LimitExceeded, type Limits } from './limits.ts'
 import { MemoryObject } from './object.ts'
 import { SeededRandom } from './random.ts'
-import type { Call, Counts, Faults, ObjectClass, Surroundings } from './seams.ts'
+import type { Call, Counts, Faults, Life, ObjectClass, ObjectHandle, Surroundings } from './seams.ts'
 
 export interface WorldOptions {
   classes: Partial<Record<ObjectKind, ObjectClass>>
@@ -15,6 +16,10 @@ export interface WorldOptions {
   /** The workflows that the Worker holds, and the bindings that their bodies get. */
   code?: WorkerCode
   env?: object
+  /** More bindings, for the code that runs in one instance of an object. */
+  envOf?: (life: Life) => object
+  /** Whatever passes one of these is added to `logged`. Default: none. */
+  limits?: Limits
   /** How far apart things are. Default `zero`. */
   profile?: Profile
 }
@@ -34,6 +39,8 @@ export class MemoryWorld implements Surroundings {
   /** Answers `Platform.fetch`. */
   outside: Platform['fetch'] = (url) => Promise.reject(new Error(`nothing answers at ${url}`))
   readonly #env: object
+  readonly #envOf: WorldOptions['envOf']
+  readonly #limits: Limits | undefined
   readonly #objects = new Map<string, MemoryObject>()
   readonly #classes: WorldOptions['classes']
   readonly #random: SeededRandom
@@ -42,6 +49,8 @@ export class MemoryWorld implements Surroundings {
   constructor(options: WorldOptions) {
     const { classes, seed = 1, startMs = Date.UTC(2027, 0), variables = {}, profile = 'zero', code, env = {} } = options
     this.#env = env
+    this.#envOf = options.envOf
+    this.#limits = options.limits
     this.distance = PROFILES[profile]
     this.clock = new VirtualClock(startMs)
     this.#classes = classes
@@ -56,6 +65,34 @@ export class MemoryWorld implements Surroundings {
   /** Replaces `platform` with one in a fresh isolate. An object keeps the old one until it is evicted or restarted. */
   deploy(variables: Platform['variables'] = {}, build = this.#platform.build, code = this.#platform.code): void {
     this.#platform = this.#createPlatform({ ...this.#platform.variables, ...variables }, build, code)
+  }
+
+  /** As when a body exhausts the memory of the isolate, which all objects share here. */
+  crash(): void {
+    this.deploy()
+    for (const object of this.objects()) object.restart()
+  }
+
+  /** The platform for one request to the router, which has limits of its own. */
+  request(): Platform {
+    const { platform } = this
+    const invocation = this.invocation(0)
+    return { ...platform, send: (...call) => invocation.callInside(() => platform.send(...call)) }
+  }
+
+  envOf(life: Life): object {
+    return this.#envOf ? { ...this.#env, ...this.#envOf(life) } : this.#env
+  }
+
+  invocation(depth: number, object?: ObjectHandle): Invocation {
+    return new Invocation(depth, (limit, used) => {
+      if (this.#limits && used > this.#limits[limit]) this.#exceed(limit, this.#limits, object)
+    })
+  }
+
+  timeLimit(limit: 'alarmMs' | 'backgroundMs', object: ObjectHandle): () => void {
+    const limits = this.#limits
+    return limits ? this.clock.after(limits[limit] + 1, () => this.#exceed(limit, limits, object)) : () => {}
   }
 
   object(kind: ObjectKind, name: string): MemoryObject {
@@ -77,6 +114,11 @@ export class MemoryWorld implements Surroundings {
   async call(origin: Omit<Call, 'to'>, kind: ObjectKind, name: string, message: string): Promise<string> {
     const to = this.object(kind, name)
     return this.#carry({ ...origin, to, message }, () => to.receive(message, origin.depth))
+  }
+
+  #exceed(limit: keyof Limits, limits: Limits, object: ObjectHandle | undefined): void {
+    const where = `in ${object ? `${object.kind} ${object.name}` : 'the router'} at ${new Date(this.clock.now()).toISOString()}`
+    this.logged.push(new LimitExceeded(limit, limits[limit], where))
   }
 
   async #carry(call: Call & { to: MemoryObject }, deliver: () => Promise<string>): Promise<string> {
