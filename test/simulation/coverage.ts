@@ -73,6 +73,9 @@ function* clientSituations({ ledger }: History): Generator<string> {
   for (const { request, runId } of ledger.retries) {
     for (const [field, value] of Object.entries(request)) if (runId && value) yield `retry with ${field}`
   }
+  for (const { ranIn, effectSeen } of ledger.executions)
+    if (ranIn) yield `${effectSeen ? 'effect' : 'body'} in ${ranIn}`
+  for (const _ of ledger.forgotten) yield 'body forgotten'
   for (const _ of ledger.erasures) yield 'subject erased'
 }
 

@@ -20,11 +20,16 @@ const MAX_RATES = {
   worker_stalls: 0.15,
   worker_repeats: 0.2,
   worker_declines: 0.1,
+  reset_in_body: 0.15,
+  deploy_in_body: 0.05,
+  body_hangs: 0.05,
+  body_crashes: 0.1,
 }
 
-export type Fault = keyof typeof MAX_RATES
+/** Commits are lost only with a reset, and so have no rate. */
+export type Fault = keyof typeof MAX_RATES | 'commits_lost'
 
-export const FAULTS = Object.keys(MAX_RATES) as Fault[]
+export const FAULTS = [...Object.keys(MAX_RATES), 'commits_lost'] as Fault[]
 
 export class InjectedFault extends Error {}
 
@@ -55,10 +60,13 @@ export class FaultInjector {
 
   strikes(fault: Fault): boolean {
     const strikes = this.#dice.chance(this.#rates.get(fault) ?? 0)
-    if (!strikes) return false
+    if (strikes) this.note(fault)
+    return strikes
+  }
+
+  note(fault: Fault): void {
     this.struck.set(fault, (this.struck.get(fault) ?? 0) + 1)
     this.firstStrikeMs = Math.min(this.firstStrikeMs, this.#world.clock.now())
-    return true
   }
 
   /** The time of one trip over the network. */
@@ -70,6 +78,11 @@ export class FaultInjector {
   readonly faults: Required<Faults> = {
     carry: (call, deliver) => this.#carry(call, deliver),
     commit: () => (this.strikes('reset_at_commit') ? this.#dice.pick(['reset_before', 'reset_after']) : undefined),
+    lostCommits: (_, unconfirmed) => {
+      const lost = this.#dice.pick([unconfirmed, this.#dice.between(0, unconfirmed)])
+      if (lost > 0) this.note('commits_lost')
+      return lost
+    },
     documentLagMs: () => (this.strikes('document_lag') ? this.#dice.duration(90_000) : 0),
     alarm: (object, fire) => {
       const { clock } = this.#world

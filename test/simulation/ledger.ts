@@ -1,7 +1,8 @@
+import type { Json, JsonObject } from '../../src/common/json-types.ts'
 import type { EventReceipt, JournalEvent, RetryRequest, Run } from '../../src/wire/runs.ts'
-import type { Lease, ReportItem } from '../../src/wire/steps.ts'
+import type { Lease, StepError } from '../../src/wire/steps.ts'
 
-export type Result = Extract<ReportItem, { type: 'complete' | 'fail' }>
+export type Result = { type: 'complete'; output?: Json; state?: JsonObject } | { type: 'fail'; error: StepError }
 
 /** One lease, as the worker that received it saw it. */
 export interface Execution {
@@ -15,6 +16,14 @@ export interface Execution {
   result?: Result
   /** The engine answered that the result was stored. */
   accepted: boolean
+  /** The place, or the kind of object, if the SDK's executor ran it. */
+  ranIn?: string
+  /** One of its calls arrived outside. */
+  effectSeen?: boolean
+  /** It never returned, in a place that allows a body this long. */
+  hangsForMs?: number
+  /** It began in a Run that then lost commits, perhaps the one with its lease. */
+  mayBeForgotten?: boolean
 }
 
 /** An event, or a signal when it has `runId`. Its payload holds its id. */
@@ -33,6 +42,10 @@ export interface Message {
 /** What clients and workers did and were told. The checks hold the engine's records against it. */
 export class Ledger {
   readonly executions: Execution[] = []
+  /** Bodies that left no trace, but for what they may have spent. */
+  readonly forgotten: Execution[] = []
+  /** The step whose body ends its isolate or process every time. */
+  crasher: Pick<Lease, 'run_id' | 'step_key'> | undefined
   readonly messages: Message[] = []
   /** Every `Run` that an answer held. */
   readonly sightings: Run[] = []

@@ -66,7 +66,7 @@ export class Network {
   /** Runs the service in a router that may die before any of its calls, background ones included. */
   #route<Answer>(service: Service<Answer>): Promise<Answer> {
     return new Promise((resolve, reject) => {
-      const { platform } = this.#world
+      const platform = this.#world.request()
       let crashed = false
       const send: Platform['send'] = (kind, name, message) => {
         crashed ||= this.#injector.strikes('router_crash')

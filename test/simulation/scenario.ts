@@ -1,4 +1,4 @@
-import type { DefinitionBody } from '../../src/definition/types.ts'
+import type { DefinitionBody, DefinitionDocument } from '../../src/definition/types.ts'
 import { validateDocument } from '../../src/definition/validate.ts'
 import { publishDefinition } from '../../src/server/definitions/client.ts'
 import { deleteSchedule, putSchedule } from '../../src/server/schedules/client.ts'
@@ -6,6 +6,7 @@ import { Customer, inputFor } from './clients.ts'
 import { BodyWriter } from './generator/body.ts'
 import { LEAF } from './generator/input.ts'
 import { sendAtRandom } from './messages.ts'
+import type { Places } from './places/index.ts'
 import { PROJECT, pauseUpTo, type Stage } from './stage.ts'
 import type { Trace } from './trace.ts'
 
@@ -13,10 +14,11 @@ import type { Trace } from './trace.ts'
 export class Scenario {
   readonly #bodies = new Map<string, DefinitionBody>()
   readonly #stage: Stage
-
+  readonly #places: Places
   readonly #trace: Trace | undefined
 
-  constructor(stage: Stage, trace?: Trace) {
+  constructor(stage: Stage, places: Places, trace?: Trace) {
+    this.#places = places
     this.#trace = trace
     this.#stage = stage
   }
@@ -31,7 +33,8 @@ export class Scenario {
           [LEAF, 'middle', 'root'],
         ])
       : ['root']
-    for (const [index, id] of ids.entries()) await this.#publish(id, ids.slice(0, index))
+    for (const [index, id] of ids.entries()) await this.#publish(this.#write(id, ids.slice(0, index)))
+    await this.#places.deploy()
     const stepIds = this.#bodies.get('root')?.steps.map(({ id }) => id) ?? []
     const listens = features.has('wait_event') || features.has('cancel_on')
     const mostCustomers = features.has('crowd') ? 6 : features.has('concurrency') || listens ? 3 : 2
@@ -40,19 +43,31 @@ export class Scenario {
         new Customer(stage, `customer-${index}`).act('root', stepIds),
       ),
       ...dice.list(0, listens ? 3 : 0, () => sendAtRandom(stage)),
-      features.has('republish') && ids.length > 1 && pauseUpTo(stage, 20_000).then(() => this.#publish(LEAF, [])),
+      features.has('republish') && ids.length > 1 && this.#republish(),
       features.has('reshard') && this.#reshard(),
       features.has('schedule') && dice.chance(0.5) && this.#schedule(ids[0] ?? 'root'),
     ])
   }
 
-  async #publish(id: string, children: string[]): Promise<void> {
-    const { dice, features, network } = this.#stage
+  #write(id: string, children: string[]): DefinitionDocument {
+    const { dice, features } = this.#stage
     const body = new BodyWriter(dice, features, children).write(id === 'root' ? 4 : 2)
     const document = validateDocument({ id, body })
     this.#bodies.set(id, body)
     this.#trace?.(JSON.stringify(document))
-    await network.insist(({ platform }) => publishDefinition(platform, PROJECT, document))
+    this.#places.add(id, body)
+    return document
+  }
+
+  async #publish(document: DefinitionDocument): Promise<void> {
+    await this.#stage.network.insist(({ platform }) => publishDefinition(platform, PROJECT, document))
+  }
+
+  async #republish(): Promise<void> {
+    await pauseUpTo(this.#stage, 20_000)
+    const document = this.#write(LEAF, [])
+    await this.#places.deploy()
+    await this.#publish(document)
   }
 
   async #reshard(): Promise<void> {

@@ -1,26 +1,27 @@
 import { Refusal } from '../../src/common/errors.ts'
 import { DAY_MS } from '../../src/common/limits.ts'
+import { ApiError, ConnectionError } from '../../src/sdk/errors.ts'
 import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { sweep } from '../../src/server/sweep/sweep.ts'
 import type { Profile } from '../../src/testing/memory/distance.ts'
-import { drainPromises, MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
-import { DEFAULT_POOL } from '../../src/wire/steps.ts'
+import { drainPromises, FREE_PLAN, MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
+import { checkBlame, reconcile } from './checks/effects.ts'
 import { checkHistory } from './checks/index.ts'
 import { checkAtRest, checkLongAfter, checkParkedEvents } from './checks/leftovers.ts'
 import { checkSchedule } from './checks/schedule.ts'
 import { Dice } from './dice.ts'
 import { type Fault, FaultInjector, InjectedFault } from './faults.ts'
 import { CROWD, drawFeatures } from './generator/features.ts'
-import { POOL } from './generator/input.ts'
 import type { History } from './history.ts'
 import { Ledger } from './ledger.ts'
 import { Network } from './network.ts'
+import { Places } from './places/index.ts'
+import { ADMIN_KEY } from './places/site.ts'
 import { Scenario } from './scenario.ts'
 import type { Stage } from './stage.ts'
 import { RunStorage } from './storage.ts'
 import { type Trace, traceCalls } from './trace.ts'
 import { ensure, Violation } from './violation.ts'
-import { SimulatedWorker } from './worker.ts'
 
 /** Cloudflare allows 16. A chain that grows without bound passes this first, even in a short run. */
 const MAX_CALL_DEPTH = 6
@@ -43,14 +44,14 @@ export interface Simulation {
 /** Plays one seed: faults for a while, then none until every run has ended, then the checks. Throws if one fails. */
 export async function simulate(seed: number, { trace, profile }: SimulationOptions = {}): Promise<Simulation> {
   const failures: unknown[] = []
-  const stage = setStage(seed, profile, (error) => failures.push(error))
+  const { stage, places } = setStage(seed, profile, (error) => failures.push(error))
   const { world } = stage
   if (trace) traceCalls(world, trace)
   const storage = new RunStorage(stage)
   const stopWatching = storage.watchCommits()
   let simulation: Simulation | undefined
   stage.spawn(
-    perform(stage, storage, trace).then((history) => {
+    perform(stage, places, storage, trace).then((history) => {
       simulation = { profile: stage.profile, history, struck: stage.injector.struck }
     }),
   )
@@ -67,15 +68,28 @@ export async function simulate(seed: number, { trace, profile }: SimulationOptio
 const isInjected = (error: unknown): boolean =>
   error instanceof InjectedFault ||
   error instanceof ObjectReset ||
+  error instanceof ConnectionError ||
+  (error instanceof ApiError && error.code === 'unavailable') ||
   (error instanceof Refusal && error.body.error === 'unavailable')
 
-function setStage(seed: number, chosen: Profile | undefined, fail: (error: unknown) => void): Stage {
+function setStage(
+  seed: number,
+  chosen: Profile | undefined,
+  fail: (error: unknown) => void,
+): { stage: Stage; places: Places } {
   const dice = new Dice(seed)
-  const variables = { STEPWARD_SHARDS: dice.pick(['1', '1', '2']) }
+  const variables = { STEPWARD_SHARDS: dice.pick(['1', '1', '2']), STEPWARD_ADMIN_KEY: ADMIN_KEY }
   // Drawn even when one is chosen, so that naming the seed's own profile plays the same seed.
   const drawn = dice.pick(['zero', 'near', 'far'])
   const profile = chosen ?? drawn
-  const world = new MemoryWorld({ classes: OBJECT_CLASSES, seed: ~seed, variables, profile })
+  const world = new MemoryWorld({
+    classes: OBJECT_CLASSES,
+    seed: ~seed,
+    variables,
+    profile,
+    limits: FREE_PLAN,
+    envOf: (life) => places.envOf(life),
+  })
   const injector = new FaultInjector(dice, world)
   Object.assign(world.faults, injector.faults)
   world.faults.carry = (call, deliver) => {
@@ -85,25 +99,31 @@ function setStage(seed: number, chosen: Profile | undefined, fail: (error: unkno
     fail(new Violation(check, { depth, from: from?.kind, to: to.kind, message }))
     return new Promise(() => {})
   }
+  world.faults.lostCommits = (object, unconfirmed) => {
+    const lost = injector.faults.lostCommits(object, unconfirmed)
+    if (lost > 0) places.afterLostCommits(object)
+    return lost
+  }
   const network = new Network(world, injector, dice)
   const features = seed % 8 === 7 ? CROWD : drawFeatures(dice)
   const spawn = (actor: Promise<unknown>): void => void actor.catch(fail)
-  return { world, profile, dice, injector, network, features, ledger: new Ledger(), spawn }
+  const stage: Stage = {
+    ...{ world, profile, dice, injector, network, features, ledger: new Ledger(), spawn },
+    require: (holds, check, evidence) => holds || fail(new Violation(check, evidence)),
+    tolerate: (error) => isInjected(error) || fail(error),
+  }
+  const places: Places = new Places(stage)
+  return { stage, places }
 }
 
-async function perform(stage: Stage, storage: RunStorage, trace?: Trace): Promise<History> {
-  const { world, dice, injector, features, ledger } = stage
+async function perform(stage: Stage, places: Places, storage: RunStorage, trace?: Trace): Promise<History> {
+  const { world, dice, injector, ledger } = stage
   const { clock } = world
-  const pools = features.has('pools')
-    ? [[DEFAULT_POOL], dice.chance(0.5) ? [POOL] : [POOL, DEFAULT_POOL]]
-    : dice.list(1, 2, () => [DEFAULT_POOL])
-  const workers = pools.map((names, index) => new SimulatedWorker(stage, `worker-${index}`, names))
-  for (const worker of workers) stage.spawn(worker.serve())
   const calmMs = clock.now() + dice.between(2_000, 120_000)
   clock.after(calmMs - clock.now(), () => injector.calm())
   let played = false
   stage.spawn(
-    new Scenario(stage, trace).play().then(() => {
+    new Scenario(stage, places, trace).play().then(() => {
       played = true
     }),
   )
@@ -122,19 +142,22 @@ async function perform(stage: Stage, storage: RunStorage, trace?: Trace): Promis
         })),
       )
     }
-    await passMinutes(stage, 1)
+    await passMinutes(stage, places, 1)
   }
-  await passMinutes(stage, 1)
-  for (const worker of workers) worker.stop()
-  await passMinutes(stage, 15)
+  await passMinutes(stage, places, 1)
+  places.stop()
+  await passMinutes(stage, places, 15)
   const history = {
     records: await storage.records(),
     ledger,
     troubledFromMs: injector.firstStrikeMs,
     distance: world.distance,
   }
+  for (const execution of ledger.executions) trace?.(JSON.stringify(execution))
   for (const { journal } of history.records.values()) for (const entry of journal) trace?.(JSON.stringify(entry))
+  reconcile(history)
   checkHistory(history)
+  checkBlame(history, calmMs + MINUTE_MS)
   const scheduleStalled = [...injector.lostAlarms].some(({ kind }) => kind === 'Schedule')
   checkSchedule(history, scheduleStalled ? Number.POSITIVE_INFINITY : calmMs + MINUTE_MS)
   checkAtRest(stage, storage)
@@ -144,10 +167,10 @@ async function perform(stage: Stage, storage: RunStorage, trace?: Trace): Promis
   return history
 }
 
-/** The sweep runs only in seeds that lost an alarm. In the others it would hide an alarm that was never set. */
-async function passMinutes({ world, injector, network }: Stage, minutes: number): Promise<void> {
+/** The sweep runs only in seeds that lost an alarm or changed the Worker's code. In the others it would hide an alarm that was never set. */
+async function passMinutes({ world, injector, network }: Stage, places: Places, minutes: number): Promise<void> {
   for (let left = minutes; left > 0; left--) {
     await world.clock.sleep(MINUTE_MS)
-    if (injector.lostAlarms.size > 0) await network.attempt(({ platform }) => sweep(platform))
+    if (injector.lostAlarms.size > 0 || places.hasNewCode) await network.attempt(({ platform }) => sweep(platform))
   }
 }

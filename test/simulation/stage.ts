@@ -19,6 +19,10 @@ export interface Stage {
   ledger: Ledger
   /** Lets an actor go on by itself. A throw fails the seed. */
   spawn(actor: Promise<unknown>): void
+  /** `ensure` for code whose throws the product would catch. */
+  require(holds: unknown, check: string, evidence?: unknown): void
+  /** For an error that the SDK rides out. It fails the seed unless a fault explains it. */
+  tolerate(error: Error): void
 }
 
 /** A random pause of up to `maxMs`. */

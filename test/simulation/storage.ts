@@ -81,8 +81,12 @@ export class RunStorage {
     return records
   }
 
-  #copy({ name, disk }: MemoryObject): void {
-    const rows = this.#copies.object('Run', name).disk.numbered
-    if (rows.size === 0) for (const [key, value] of disk.numbered.all()) rows.set(key, value)
+  /** A later copy replaces one whose commits may have been lost since, unless the erasure has begun. */
+  #copy(object: MemoryObject): void {
+    const rows = this.#copies.object('Run', object.name).disk.numbered
+    const stored = rows.size > 0 ? this.load(object) : undefined
+    if (rows.size > 0 && (!stored || stored.outbox.notes.erasure)) return
+    for (const [key] of rows.all()) rows.set(key, undefined)
+    for (const [key, value] of object.disk.numbered.all()) rows.set(key, value)
   }
 }

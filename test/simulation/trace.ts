@@ -8,7 +8,7 @@ const nameOf = (object?: ObjectHandle): string => (object ? `${object.kind} ${ob
 
 /** Prints each call as it is handled, each alarm and each reset. It changes nothing about the order of events. */
 export function traceCalls({ faults, clock }: MemoryWorld, trace: Trace): void {
-  const { carry, alarm, commit } = faults
+  const { carry, alarm, commit, lostCommits } = faults
   const say = (line: string): void => trace(`${new Date(clock.now()).toISOString().slice(11, 23)} ${line}`)
   faults.carry = (call, deliver) => {
     const title = `${nameOf(call.from)} > ${nameOf(call.to)} (depth ${call.depth})`
@@ -29,6 +29,11 @@ export function traceCalls({ faults, clock }: MemoryWorld, trace: Trace): void {
       fire()
     })
     if (object.alarmMs === undefined) say(`${nameOf(object)} lost its alarm`)
+  }
+  faults.lostCommits = (object, unconfirmed) => {
+    const lost = lostCommits?.(object, unconfirmed) ?? 0
+    say(`${nameOf(object)} was reset, and lost ${lost} of ${unconfirmed} unconfirmed commits`)
+    return lost
   }
   faults.commit = (object) => {
     const fault = commit?.(object)

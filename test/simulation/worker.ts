@@ -1,7 +1,8 @@
 import { claimLeases } from '../../src/server/dispatch/claims.ts'
 import { report } from '../../src/server/dispatch/reports.ts'
 import type { Lease, LeaseTerms, ReportAnswer, ReportItem } from '../../src/wire/steps.ts'
-import type { Execution, Result } from './ledger.ts'
+import type { Execution } from './ledger.ts'
+import { drawFailureRate, drawResult, spend } from './results.ts'
 import { PROJECT, type Stage } from './stage.ts'
 import { ensure } from './violation.ts'
 
@@ -29,7 +30,7 @@ export class SimulatedWorker {
     const { dice } = stage
     this.#stage = stage
     this.#terms = { worker_id: id, pools, lease_ms: dice.pick([1_000, 5_000, 30_000]), prior: dice.chance(0.3) }
-    this.#failureRate = dice.pick([0, 0.1, 0.35])
+    this.#failureRate = drawFailureRate(dice)
   }
 
   async serve(): Promise<void> {
@@ -82,8 +83,8 @@ export class SimulatedWorker {
     }
     await world.clock.sleep(dice.duration(300) - 1)
     if (await this.#falters()) return
-    const result = this.#decide(execution)
-    execution.result = result
+    execution.result = drawResult(dice, this.#failureRate, lease.correlation.user_id)
+    const result = { ...execution.result, lease_id, usage: this.#spend(execution) }
     await this.#deliver(execution, result)
     if (!injector.strikes('worker_repeats')) return
     await world.clock.sleep(dice.duration(40_000))
@@ -97,30 +98,12 @@ export class SimulatedWorker {
     return injector.strikes('worker_dies')
   }
 
-  /** In quarters of a dollar, which add up exactly. */
   #spend(execution: Held): { cost_usd: number } {
-    execution.costUsd += this.#stage.dice.between(0, 4) / 4
+    spend(this.#stage.dice, execution)
     return { cost_usd: execution.costUsd }
   }
 
-  /** No two results are alike, so each can be traced to its execution. */
-  #decide(execution: Held): Result {
-    const { dice } = this.#stage
-    const { lease_id, correlation, step_id } = execution.lease
-    const usage = this.#spend(execution)
-    const mark = dice.hex(4)
-    if (dice.chance(this.#failureRate)) {
-      const wait = dice.maybe(0.3, () => ({ retry_after_ms: dice.duration(10_000) }))
-      const error = { class: dice.pick(['retryable', 'retryable', 'fatal']), message: `failure ${mark}`, ...wait }
-      return { lease_id, type: 'fail', error, usage }
-    }
-    const items = dice.list(0, 3, () => dice.between(0, 9))
-    const bulk = dice.maybe(0.02, () => ({ bulk: mark.repeat(dice.between(200, 10_000)) }))
-    const output = { tag: correlation.user_id ?? null, n: dice.between(0, 9), items, mark, ...bulk }
-    return { lease_id, type: 'complete', output, usage, ...dice.maybe(0.3, () => ({ state: { [step_id]: mark } })) }
-  }
-
-  async #deliver(execution: Held, result: Result): Promise<void> {
+  async #deliver(execution: Held, result: ReportItem): Promise<void> {
     const answer = await this.#send(execution.lease, result)
     const stored = !('error' in answer) || ('reason' in answer && answer.reason === 'already_applied')
     const erased = 'error' in answer && answer.error === 'not_found'

@@ -1,6 +1,7 @@
 import { forerunnerOf, type History } from '../history.ts'
 import type { Execution } from '../ledger.ts'
 import { checkCompensation, checkOnFailure } from './compensation.ts'
+import { checkEffects } from './effects.ts'
 import { checkCancelOn, checkEvents } from './events.ts'
 import { checkJournal, checkSightings, checkSleeps } from './journal.ts'
 import { checkCeilings, checkForeachConcurrency, checkRates, checkRunConcurrency } from './limits.ts'
@@ -18,6 +19,7 @@ export function checkHistory(history: History): void {
   checkSightings(history)
   for (const [runId, record] of history.records) {
     checkAtMostOnce(record, executionsOf.get(runId) ?? [])
+    checkEffects(record, executionsOf.get(runId) ?? [])
     checkOutcome(history, record)
     checkJournal(record)
     checkSteps(record, executionsOf.get(runId) ?? [])

@@ -67,9 +67,16 @@ export async function checkLongAfter({ world, injector, ledger }: Stage, { recor
     if (object.alarmMs !== undefined) ensure(false, 'no alarm is left', describe(object))
     const passing = ['Mailbox', 'Gate', 'Schedule'].includes(object.kind) && !injector.lostAlarms.has(object)
     // An `open` that lands after its `close` (a copy, or one from before a reset) leaves a row that takes no event.
-    const strays = (['message_repeated', 'reset_at_commit', 'reset_in_call'] as const).some((fault) =>
-      injector.struck.has(fault),
-    )
+    const strays = (
+      [
+        'message_repeated',
+        'reset_at_commit',
+        'reset_in_call',
+        'reset_in_body',
+        'deploy_in_body',
+        'body_crashes',
+      ] as const
+    ).some((fault) => injector.struck.has(fault))
     if (passing && rowsOf(object).some(([key]) => !(strays && /^(wait|listener)\//.test(String(key)))))
       ensure(false, 'no wait, event or slot is left', describe(object))
   }

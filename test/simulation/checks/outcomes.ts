@@ -124,5 +124,8 @@ export const workIn = (tree: RunRecord[]): Attempt[] =>
 
 export function reportedCost({ ledger }: History, tree: RunRecord[]): number {
   const ids = new Set(tree.map(({ run }) => run.run_id))
-  return ledger.executions.reduce((sum, { lease, costUsd }) => sum + (ids.has(lease.run_id) ? costUsd : 0), 0)
+  return [...ledger.executions, ...ledger.forgotten].reduce(
+    (sum, { lease, costUsd }) => sum + (ids.has(lease.run_id) ? costUsd : 0),
+    0,
+  )
 }

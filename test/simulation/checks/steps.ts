@@ -9,7 +9,7 @@ import { ensure } from '../violation.ts'
 
 const MAX_LOSSES = 10
 
-function isRecorded({ result }: Execution, attempt: Attempt): boolean {
+export function isRecorded({ result }: Execution, attempt: Attempt): boolean {
   if (result?.type === 'complete') return attempt.status === 'succeeded' && jsonEqual(attempt.output, result.output)
   return (
     result !== undefined &&
@@ -47,7 +47,7 @@ function checkAttempts(record: RunRecord, work: Work, attempts: Attempt[], execu
   for (const [index, attempt] of attempts.entries()) {
     ensure(attempt.attempt === index && attempt.ended_at, 'attempts are numbered from 0, and all end', attempts)
     const reported = executions.some((execution) => execution.lease.attempt === index && isRecorded(execution, attempt))
-    if (!reported) checkUnreportedEnd(record, work, attempt)
+    if (!reported) checkUnreportedEnd(record, work, attempt, executions)
     const next = attempts[index + 1]
     const retryable = attempt.error?.class === 'retryable'
     if (!next) {
@@ -64,13 +64,14 @@ function checkAttempts(record: RunRecord, work: Work, attempts: Attempt[], execu
 }
 
 /** An attempt that no worker's result ended needs another cause. */
-function checkUnreportedEnd(record: RunRecord, work: Work, attempt: Attempt): void {
+function checkUnreportedEnd(record: RunRecord, work: Work, attempt: Attempt, executions: Execution[]): void {
   ensure(attempt.status !== 'succeeded', 'a success is one that a worker reported', attempt)
   const leases = entriesOf(record, 'step_leased', attempt)
   const heldMs = ms(attempt.ended_at) - ms(leases.at(-1)?.at)
   const explained =
     (attempt.error?.class === 'cancelled' && isUnwanted(record, attempt)) ||
     heldMs >= Number(work.step_timeout_ms) ||
+    executions.some(({ lease, hangsForMs }) => lease.attempt === attempt.attempt && heldMs >= Number(hangsForMs)) ||
     (work.effect === 'at_most_once' && entriesOf(record, 'step_started', attempt).length > 0) ||
     leases.length >= MAX_LOSSES
   ensure(explained, 'an attempt fails only for a reason', { attempt, leases })

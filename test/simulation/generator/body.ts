@@ -2,7 +2,7 @@ import type { JsonObject } from '../../../src/common/json-types.ts'
 import type * as Def from '../../../src/definition/types.ts'
 import type { Dice } from '../dice.ts'
 import type { Feature } from './features.ts'
-import { CANCEL_EVENT, CHILD_INPUT, EVENT_NAMES, POOL, RATE } from './input.ts'
+import { CANCEL_EVENT, CHILD_INPUT, EVENT_NAMES, POOLS, RATE } from './input.ts'
 import { type Outline, Outliner } from './outline.ts'
 import { drawGuard, drawReads, drawSource, NOTHING, type Readable, reference, resultOf, withMore } from './reads.ts'
 
@@ -232,7 +232,7 @@ export class BodyWriter {
       })),
       ...this.#with('at_most_once', 0.6, () => ({ effect: 'at_most_once' })),
       ...this.#with('step_timeout', 0.4, () => ({ step_timeout_ms: dice.between(100, this.#longestMs / 4) })),
-      ...this.#with('pools', 0.4, () => ({ pool: this.#orSetting('pool', POOL) })),
+      ...this.#with('pools', 0.6, () => ({ pool: this.#orSetting('pool', dice.pick(POOLS)) })),
       ...this.#with('rate', 0.6, () => ({ rate: { ...RATE, max: this.#orSetting('rate', RATE.max) } })),
     }
   }

@@ -4,7 +4,7 @@ import type { Dice } from '../dice.ts'
 
 export const EVENT_NAMES = ['paid', 'declined'] as const
 export const CANCEL_EVENT = 'withdrawn'
-export const POOL = 'heavy'
+export const POOLS = ['heavy', 'light'] as const
 export const RATE = { key: 'api', max: 2, per_ms: 3_000 }
 /** The definition that starts no child, so that any other may start it. */
 export const LEAF = 'leaf'
@@ -14,7 +14,7 @@ export function drawInput(dice: Dice, own: { tag: string; key: string; at: numbe
   const digits = (most: number): number[] => dice.list(0, most, () => dice.between(0, 9))
   const settings = {
     ms: dice.duration(2_000),
-    pool: POOL,
+    pool: dice.pick(POOLS),
     rate: RATE.max,
     slots: dice.between(1, 2),
     usd: dice.between(1, 8),

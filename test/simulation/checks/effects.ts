@@ -1,0 +1,65 @@
+/** What holds for bodies that the SDK's executor ran, wherever that was. */
+import { attemptsAt, entriesOf, type History, ms, type RunRecord } from '../history.ts'
+import type { Execution } from '../ledger.ts'
+import { ensure } from '../violation.ts'
+import { isRecorded } from './steps.ts'
+
+/** A step that has lost two leases runs apart from others like it. It may still meet one that has not lost two yet. */
+const MAX_LOSSES_APART = 3
+
+/**
+ * Such a body is not told whether its result was stored, so that is looked up. One whose lease was lost with a commit
+ * and that nobody outside has heard from has left no trace, and is set apart.
+ */
+export function reconcile({ ledger, records }: History): void {
+  for (const execution of ledger.executions.splice(0)) {
+    const { lease, ranIn, mayBeForgotten, effectSeen } = execution
+    const record = records.get(lease.run_id)
+    if (ranIn && record)
+      execution.accepted = attemptsAt(record, lease.step_key).some((one) => isRecorded(execution, one))
+    const isForgotten = mayBeForgotten && !effectSeen && !execution.accepted
+    ;(isForgotten ? ledger.forgotten : ledger.executions).push(execution)
+  }
+}
+
+/** `executions` are those of one run, in the order they began. */
+export function checkEffects(record: RunRecord, executions: Execution[]): void {
+  const seen = new Map<string, number>()
+  for (const [index, execution] of executions.entries()) {
+    if (!execution.effectSeen) continue
+    const { step_key, attempt } = execution.lease
+    const leases = entriesOf(record, 'step_leased').filter(
+      ({ payload }) => payload.step_key === step_key && payload.attempt === attempt,
+    )
+    const finishedBefore = new Set(
+      record.journal
+        .slice(0, leases[0]?.seq)
+        .flatMap(({ kind, payload }) => (kind === 'step_finished' ? [payload.step_key] : [])),
+    )
+    const again = executions
+      .slice(index + 1)
+      .find(
+        ({ lease, accepted, result }) => accepted && result?.type === 'complete' && finishedBefore.has(lease.step_key),
+      )
+    ensure(!again, 'no effect is seen whose earlier steps then run again', { execution, again })
+    const name = `${step_key} ${attempt}`
+    seen.set(name, (seen.get(name) ?? 0) + 1)
+    ensure(Number(seen.get(name)) <= leases.length, 'no effect is seen whose lease is not on disk', {
+      execution,
+      leases,
+    })
+  }
+}
+
+/** After `calmMs` nothing is left that loses leases, but for the one body that crashes every time. */
+export function checkBlame({ records, ledger: { crasher } }: History, calmMs: number): void {
+  for (const record of records.values()) {
+    for (const attempt of record.attempts.filter(({ error }) => error?.message.includes('times in a row'))) {
+      if (attempt.run_id === crasher?.run_id && attempt.step_key === crasher.step_key) continue
+      const leases = entriesOf(record, 'step_leased', attempt)
+      const starts = entriesOf(record, 'step_started', attempt).filter(({ at }) => ms(at) > calmMs)
+      const isExplained = starts.length <= MAX_LOSSES_APART && ms(leases[0]?.at) <= calmMs
+      ensure(isExplained, 'a step does not fail because its neighbour crashes', { attempt, leases, starts, crasher })
+    }
+  }
+}

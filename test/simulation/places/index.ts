@@ -1,0 +1,100 @@
+import { isWork, Plan } from '../../../src/definition/plan.ts'
+import type { DefinitionBody } from '../../../src/definition/types.ts'
+import type { Workflow } from '../../../src/sdk/index.ts'
+import type { Life } from '../../../src/testing/memory/index.ts'
+import type { ObjectHandle } from '../../../src/testing/memory/seams.ts'
+import { DEFAULT_POOL } from '../../../src/wire/steps.ts'
+import { POOLS } from '../generator/input.ts'
+import type { Stage } from '../stage.ts'
+import { SimulatedWorker } from '../worker.ts'
+import { Bodies, OUTSIDE_URL } from './bodies.ts'
+import { EngineWorker } from './engine.ts'
+import { PollingWorker } from './polling.ts'
+import { PLACES, type Place } from './site.ts'
+
+/** A place that holds the workflows' code. */
+interface Deployment {
+  /** The first call sets it up. */
+  deploy(workflows: Workflow[]): Promise<void> | void
+  stop?(): Promise<void> | void
+}
+
+/** Decides where each pool's bodies run, and deploys the code there. */
+export class Places {
+  /** A deploy has brought a new version, which only the sweep is sure to tell waiting runs of. */
+  hasNewCode = false
+  readonly #stage: Stage
+  readonly #bodies: Bodies
+  readonly #workers: SimulatedWorker[] = []
+  readonly #deployments: Deployment[] = []
+  readonly #engine: EngineWorker | undefined
+  #workflows: Workflow[] = []
+
+  constructor(stage: Stage) {
+    const { world } = stage
+    this.#stage = stage
+    this.#bodies = new Bodies(stage, () => this.#redeploy())
+    const poolsOf = this.#drawPools()
+    const [protocol, worker, engine] = [poolsOf('protocol'), poolsOf('worker'), poolsOf('engine')]
+    if (protocol) this.#startWorkers(protocol)
+    if (worker) this.#deployments.push(new PollingWorker(stage, worker))
+    this.#engine = engine && new EngineWorker(stage, engine)
+    if (this.#engine) this.#deployments.push(this.#engine)
+    world.outside = (url) => this.#bodies.answer(url)
+  }
+
+  envOf(life: Life): object {
+    return { site: this.#engine?.siteOf(life) }
+  }
+
+  afterLostCommits(object: ObjectHandle): void {
+    this.#bodies.afterLostCommits(object)
+  }
+
+  /** An earlier version stays in the code, for the runs that need it. */
+  add(id: string, body: DefinitionBody): void {
+    this.hasNewCode ||= this.#engine !== undefined && this.#workflows.some((workflow) => workflow.id === id)
+    this.#workflows.push(this.#workflowOf(id, body))
+  }
+
+  async deploy(): Promise<void> {
+    await Promise.all(this.#deployments.map((deployment) => deployment.deploy([...this.#workflows])))
+  }
+
+  stop(): void {
+    for (const place of [...this.#workers, ...this.#deployments]) this.#stage.spawn(Promise.resolve(place.stop?.()))
+  }
+
+  #drawPools(): (place: Place) => string[] | undefined {
+    const { dice, features } = this.#stage
+    const pools = features.has('pools') ? [DEFAULT_POOL, ...POOLS] : [DEFAULT_POOL]
+    const choices = features.has('sdk') ? ([...PLACES.slice(0, 3), 'engine'] as const) : (['protocol'] as const)
+    const places = pools.map((_, index) => dice.pick(index === 0 && choices.length > 1 ? choices.slice(1) : choices))
+    return (place) => (places.includes(place) ? pools.filter((_, index) => places[index] === place) : undefined)
+  }
+
+  #startWorkers(pools: string[]): void {
+    const stage = this.#stage
+    const shares = stage.dice.pick([[pools], [pools, pools.slice(0, 1)], pools.map((pool) => [pool])])
+    this.#workers.push(...shares.map((share, index) => new SimulatedWorker(stage, `worker-${index}`, share)))
+    for (const worker of this.#workers) stage.spawn(worker.serve())
+  }
+
+  /** The same code again, or a new version of the root in place of the old, whose runs it must then serve. */
+  #redeploy(): void {
+    const { dice, spawn } = this.#stage
+    const root = this.#workflows.find(({ id }) => id === 'root')
+    if (root && dice.chance(0.4)) {
+      const { body } = root.document()
+      this.add('root', { ...body, output: { ...(body.output as object), revision: dice.hex(2) } })
+      this.#workflows = this.#workflows.filter((workflow) => workflow !== root)
+    }
+    spawn(this.deploy())
+  }
+
+  #workflowOf(id: string, body: DefinitionBody): Workflow {
+    const work = new Plan(body).positions().filter(isWork)
+    const bodies = new Map(work.map(({ node }) => [node.id, this.#bodies.run]))
+    return { id, bodies, children: new Set(), revision: 0, document: () => ({ id, body }) }
+  }
+}
