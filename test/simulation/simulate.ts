@@ -68,6 +68,8 @@ export async function simulate(seed: number, { trace, profile }: SimulationOptio
 const isInjected = (error: unknown): boolean =>
   error instanceof InjectedFault ||
   error instanceof ObjectReset ||
+  // From a body that went on after its abort.
+  String(error).includes('so its usage was not charged') ||
   error instanceof ConnectionError ||
   (error instanceof ApiError && error.code === 'unavailable') ||
   (error instanceof Refusal && error.body.error === 'unavailable')

@@ -7,7 +7,7 @@ import type { Stage } from '../stage.ts'
 import { ensure } from '../violation.ts'
 import { type Site, siteOf } from './site.ts'
 
-export const OUTSIDE_URL = 'https://outside.test/'
+const OUTSIDE_URL = 'https://outside.test/'
 
 /** Ten losses, and a few in which the crash took the lease with it. */
 const MAX_CRASHES = 14

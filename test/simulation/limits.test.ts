@@ -1,0 +1,69 @@
+import { expect, test } from 'vitest'
+import { workflow } from '../../src/sdk/index.ts'
+import { DeployedCode } from '../../src/server/embedded/deployed-code.ts'
+import { FREE_PLAN } from '../../src/testing/memory/index.ts'
+import { range, SECOND } from '../engine/nodes.ts'
+import { newEngine } from '../runs/engine.ts'
+
+const MINUTE = 60 * SECOND
+
+/** The engine on the free plan and at `near` distance. The test fails if anything passes a limit. */
+async function engineFor(place, flow) {
+  const code = new DeployedCode({ workflows: [flow] })
+  const options = { code, profile: 'near', limits: FREE_PLAN, envOf: ({ fetch }) => ({ fetch }) }
+  const engine = newEngine({}, {}, options)
+  const outside = { calls: 0, waiting: 0, peak: 0 }
+  engine.world.outside = async (url) => {
+    outside.calls++
+    outside.peak = Math.max(outside.peak, ++outside.waiting)
+    await engine.world.clock.sleep(Number(new URL(url).pathname.slice(1)))
+    outside.waiting--
+    return new Response()
+  }
+  /** Nothing asks after the run meanwhile, since each request would bring limits of its own. */
+  async function finish(input, withinMs) {
+    const id = await engine.start(flow.id, input)
+    await engine.advance(withinMs)
+    const { status, error, created_at, ended_at } = await engine.run(id)
+    expect([status, error]).toEqual(['succeeded', undefined])
+    expect(Date.parse(ended_at) - Date.parse(created_at)).toBeLessThan(withinMs)
+  }
+  return { outside, finish }
+}
+
+/** A body that makes these calls, one after the other. Each is answered after that long. */
+const calling =
+  (...delaysMs) =>
+  async ({ env, signal }) => {
+    for (const delayMs of delaysMs) await env.fetch(`https://outside.test/${delayMs}`, { signal })
+  }
+
+const PLACES = ['engine']
+
+test.each(PLACES)('5,000 steps in a row that each call out twice finish in the %s', { timeout: 120_000 }, async (place) => {
+  const flow = workflow({ id: 'long', limits: { maxSteps: 5_000 } }).foreach(
+    'each',
+    { over: 'input', maxItems: 5_000, concurrency: 1 },
+    (b) => b.step('call', calling(10, 10)),
+  )
+  const { outside, finish } = await engineFor(place, flow)
+  await finish(range(5_000), 15 * MINUTE)
+  expect(outside).toMatchObject({ calls: 10_000, peak: 1 })
+})
+
+test.each(PLACES)('1,000 slow calls in the %s are not held to six at a time', { timeout: 120_000 }, async (place) => {
+  const flow = workflow({ id: 'wide' }).foreach('each', { over: 'input', maxItems: 1_000 }, (b) =>
+    b.step('call', calling(10 * SECOND, 10 * SECOND)),
+  )
+  const { outside, finish } = await engineFor(place, flow)
+  await finish(range(1_000), 3 * MINUTE)
+  expect(outside.calls).toBe(2_000)
+  expect(outside.peak).toBeGreaterThanOrEqual(200)
+})
+
+test.each(PLACES)('a step of ten minutes in the %s runs once', async (place) => {
+  const flow = workflow({ id: 'slow' }).step('first', calling(10 * MINUTE)).step('second', calling(10 * MINUTE))
+  const { outside, finish } = await engineFor(place, flow)
+  await finish(null, 21 * MINUTE)
+  expect(outside.calls).toBe(2)
+})
