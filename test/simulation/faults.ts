@@ -22,6 +22,8 @@ const MAX_RATES = {
   worker_declines: 0.1,
   reset_in_body: 0.15,
   deploy_in_body: 0.05,
+  endpoint_down: 0.3,
+  reset_at_effect: 0.1,
   body_hangs: 0.05,
   body_crashes: 0.1,
 }

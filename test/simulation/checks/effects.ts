@@ -54,7 +54,9 @@ export function checkEffects(record: RunRecord, executions: Execution[]): void {
 /** After `calmMs` nothing is left that loses leases, but for the one body that crashes every time. */
 export function checkBlame({ records, ledger: { crasher } }: History, calmMs: number): void {
   for (const record of records.values()) {
-    for (const attempt of record.attempts.filter(({ error, kind }) => kind !== 'wait' && error?.message.includes('times in a row'))) {
+    for (const attempt of record.attempts.filter(
+      ({ error, kind, kept }) => kind !== 'wait' && !kept && error?.message.includes('times in a row'),
+    )) {
       if (attempt.run_id === crasher?.run_id && attempt.step_key === crasher.step_key) continue
       const leases = entriesOf(record, 'step_leased', attempt)
       const starts = entriesOf(record, 'step_started', attempt).filter(({ at }) => ms(at) > calmMs)

@@ -73,6 +73,7 @@ export async function checkLongAfter({ world, injector, ledger }: Stage, { recor
         'reset_at_commit',
         'reset_in_call',
         'reset_in_body',
+        'reset_at_effect',
         'deploy_in_body',
         'body_crashes',
       ] as const

@@ -22,6 +22,8 @@ export class Bodies {
   /** The share of bodies that only compute. Near 1 it makes long chains that share a commit. */
   readonly #computingShare: number
   readonly #begunIn = new Map<ObjectHandle, Execution[]>()
+  /** The calls that bodies have made, by the number in their address. */
+  readonly #calls: { execution: Execution; site: Site; delayMs: number }[] = []
   #crashes = 0
 
   constructor(stage: Stage, deploy: () => void) {
@@ -32,19 +34,18 @@ export class Bodies {
   }
 
   readonly run = async (ctx: StepContext, input: Json): Promise<Json | undefined> => {
-    const { dice, injector } = this.#stage
+    const { dice, injector, ledger } = this.#stage
     const site = siteOf(ctx)
     // In memory, promises that were queued before a reset still run.
     if (!site.isAlive()) return never()
     const execution = this.#begin(ctx, input, site)
-    const computes = dice.chance(this.#computingShare)
-    if (this.#isCrasher(execution)) return this.#crash(ctx, execution, site, computes)
+    if (this.#isCrasher(execution)) return this.#crash(ctx, execution, site, dice.chance(0.6))
     this.#disturb(site)
     if (site.limitMs !== undefined && injector.strikes('body_hangs')) {
       execution.hangsForMs = site.limitMs
       return never()
     }
-    if (!computes) await this.#work(ctx, execution, site)
+    if (ledger.crasher || !dice.chance(this.#computingShare)) await this.#work(ctx, execution, site)
     ctx.addUsage({ costUsd: spend(dice, execution) })
     const result = drawResult(dice, this.#failureRate, ctx.correlation.user_id)
     execution.result = result
@@ -60,12 +61,12 @@ export class Bodies {
 
   /** A body's call has arrived outside. */
   async answer(url: string): Promise<Response> {
-    const { ledger, world } = this.#stage
-    const [index, delayMs] = url.slice(OUTSIDE_URL.length).split('/').map(Number)
-    const execution = ledger.executions[index ?? -1]
-    ensure(execution, 'only a body calls outside', url)
-    execution.effectSeen = true
-    await world.clock.sleep(delayMs ?? 0)
+    const { injector, world } = this.#stage
+    const call = this.#calls[Number(url.slice(OUTSIDE_URL.length))]
+    ensure(call, 'only a body calls outside', url)
+    call.execution.effectSeen = true
+    if (injector.strikes('reset_at_effect')) call.site.reset()
+    await world.clock.sleep(call.delayMs)
     return new Response()
   }
 
@@ -91,11 +92,12 @@ export class Bodies {
   /** Up to two calls, which is what the free plan has room for. */
   async #work(ctx: StepContext, execution: Execution, site: Site): Promise<void> {
     const { dice, ledger } = this.#stage
-    const index = ledger.executions.lastIndexOf(execution)
+    // Its neighbours are slower than a body that crashes, so that it takes them along.
+    const leastMs = ledger.crasher && !this.#isCrasher(execution) ? 1_000 : 0
     for (let left = dice.between(1, 2); left > 0; left--) {
-      const delayMs = dice.duration(dice.chance(0.1) ? 12_000 : 300) - 1
+      const delayMs = leastMs + dice.duration(dice.chance(0.1) ? 12_000 : 300) - 1
       if (dice.chance(0.2)) await new Promise<void>((resolve) => site.setTimer(delayMs, resolve))
-      else await site.fetch(`${OUTSIDE_URL}${index}/${delayMs}`, { signal: ctx.signal })
+      else await site.fetch(OUTSIDE_URL + (this.#calls.push({ execution, site, delayMs }) - 1), { signal: ctx.signal })
       if (dice.chance(0.2)) ctx.addUsage({ costUsd: spend(dice, execution) })
       if (dice.chance(0.1)) await ctx.saveCheckpoint({ left })
     }

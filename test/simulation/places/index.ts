@@ -8,6 +8,7 @@ import { POOLS } from '../generator/input.ts'
 import type { Stage } from '../stage.ts'
 import { SimulatedWorker } from '../worker.ts'
 import { Bodies } from './bodies.ts'
+import { ENDPOINT_URL, PushedEndpoint } from './endpoint.ts'
 import { EngineWorker } from './engine.ts'
 import { PollingWorker } from './polling.ts'
 import { PLACES, type Place } from './site.ts'
@@ -35,12 +36,15 @@ export class Places {
     this.#stage = stage
     this.#bodies = new Bodies(stage, () => this.#redeploy())
     const poolsOf = this.#drawPools()
-    const [protocol, worker, engine] = [poolsOf('protocol'), poolsOf('worker'), poolsOf('engine')]
+    const [protocol, worker, engine, pushed] = PLACES.map(poolsOf)
     if (protocol) this.#startWorkers(protocol)
     if (worker) this.#deployments.push(new PollingWorker(stage, worker))
     this.#engine = engine && new EngineWorker(stage, engine)
     if (this.#engine) this.#deployments.push(this.#engine)
-    world.outside = (url) => this.#bodies.answer(url)
+    const endpoint = pushed && new PushedEndpoint(stage, pushed)
+    if (endpoint) this.#deployments.push(endpoint)
+    world.outside = (url, init) =>
+      endpoint && url === ENDPOINT_URL ? endpoint.answer(url, init) : this.#bodies.answer(url)
   }
 
   envOf(life: Life): object {
@@ -68,7 +72,7 @@ export class Places {
   #drawPools(): (place: Place) => string[] | undefined {
     const { dice, features } = this.#stage
     const pools = features.has('pools') ? [DEFAULT_POOL, ...POOLS] : [DEFAULT_POOL]
-    const choices = features.has('sdk') ? ([...PLACES.slice(0, 3), 'engine'] as const) : (['protocol'] as const)
+    const choices = features.has('sdk') ? ([...PLACES, 'engine'] as const) : (['protocol'] as const)
     const places = pools.map((_, index) => dice.pick(index === 0 && choices.length > 1 ? choices.slice(1) : choices))
     return (place) => (places.includes(place) ? pools.filter((_, index) => places[index] === place) : undefined)
   }
