@@ -65,6 +65,22 @@ function* runSituations({ run, plan, attempts, journal }: RunRecord): Generator<
   for (const { kept, step_key } of attempts) if (kept && levelOf(plan.step(step_key).position) > 2) yield 'kept nested'
 }
 
+function* bodySituations({ ledger, records }: History): Generator<string> {
+  const placesOf = new Map<unknown, Set<string>>()
+  for (const { ranIn, effectSeen, lease } of ledger.executions) {
+    if (ranIn) yield `${effectSeen ? 'effect' : 'body'} in ${ranIn}`
+    const rootId = records.get(lease.run_id)?.run.root_run_id
+    const place = ranIn?.replace('Runner', 'Run') ?? 'worker'
+    placesOf.set(rootId, (placesOf.get(rootId) ?? new Set()).add(place))
+  }
+  for (const places of placesOf.values()) if (places.size === 3) yield 'one tree in three places'
+  for (const _ of ledger.forgotten) yield 'body forgotten'
+  for (const { error } of [...records.values()].flatMap(({ attempts }) => attempts)) {
+    if (error?.message.includes('times in a row')) yield 'body given up for crashing'
+    if (error?.message.includes('was still running')) yield 'body given up for hanging'
+  }
+}
+
 function* clientSituations({ ledger }: History): Generator<string> {
   for (const { acknowledged, runId, stepKey } of ledger.messages) {
     const kind = stepKey ? 'signal with step_key' : runId ? 'signal' : 'event'
@@ -73,9 +89,6 @@ function* clientSituations({ ledger }: History): Generator<string> {
   for (const { request, runId } of ledger.retries) {
     for (const [field, value] of Object.entries(request)) if (runId && value) yield `retry with ${field}`
   }
-  for (const { ranIn, effectSeen } of ledger.executions)
-    if (ranIn) yield `${effectSeen ? 'effect' : 'body'} in ${ranIn}`
-  for (const _ of ledger.forgotten) yield 'body forgotten'
   for (const _ of ledger.erasures) yield 'subject erased'
 }
 
@@ -86,7 +99,7 @@ export class Coverage {
   add({ history, struck, profile }: Simulation): void {
     this.#count(`profile ${profile}`)
     for (const [fault, times] of struck) this.#count(`fault ${fault}`, times)
-    for (const situation of clientSituations(history)) this.#count(situation)
+    for (const situation of [...clientSituations(history), ...bodySituations(history)]) this.#count(situation)
     for (const record of history.records.values()) {
       const situations = [
         ...runSituations(record),

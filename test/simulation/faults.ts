@@ -23,7 +23,7 @@ const MAX_RATES = {
   reset_in_body: 0.15,
   deploy_in_body: 0.05,
   endpoint_down: 0.3,
-  reset_at_effect: 0.1,
+  reset_at_effect: 0.3,
   body_hangs: 0.05,
   body_crashes: 0.1,
 }

@@ -20,6 +20,7 @@ export interface Execution {
   ranIn?: string
   /** One of its calls arrived outside. */
   effectSeen?: boolean
+  diedBesideCrasher?: boolean
   /** It never returned, in a place that allows a body this long. */
   hangsForMs?: number
   /** It began in a Run that then lost commits, perhaps the one with its lease. */

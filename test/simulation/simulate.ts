@@ -5,13 +5,13 @@ import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { sweep } from '../../src/server/sweep/sweep.ts'
 import type { Profile } from '../../src/testing/memory/distance.ts'
 import { drainPromises, FREE_PLAN, MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
-import { checkBlame, reconcile } from './checks/effects.ts'
+import { reconcile } from './checks/effects.ts'
 import { checkHistory } from './checks/index.ts'
 import { checkAtRest, checkLongAfter, checkParkedEvents } from './checks/leftovers.ts'
 import { checkSchedule } from './checks/schedule.ts'
 import { Dice } from './dice.ts'
 import { type Fault, FaultInjector, InjectedFault } from './faults.ts'
-import { CROWD, drawFeatures } from './generator/features.ts'
+import { BUSY, CROWD, drawFeatures } from './generator/features.ts'
 import type { History } from './history.ts'
 import { Ledger } from './ledger.ts'
 import { Network } from './network.ts'
@@ -107,7 +107,7 @@ function setStage(
     return lost
   }
   const network = new Network(world, injector, dice)
-  const features = seed % 8 === 7 ? CROWD : drawFeatures(dice)
+  const features = seed % 8 === 7 ? CROWD : seed % 16 === 3 ? BUSY : drawFeatures(dice)
   const spawn = (actor: Promise<unknown>): void => void actor.catch(fail)
   const stage: Stage = {
     ...{ world, profile, dice, injector, network, features, ledger: new Ledger(), spawn },
@@ -159,7 +159,6 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
   for (const { journal } of history.records.values()) for (const entry of journal) trace?.(JSON.stringify(entry))
   reconcile(history)
   checkHistory(history)
-  checkBlame(history, calmMs + MINUTE_MS)
   const scheduleStalled = [...injector.lostAlarms].some(({ kind }) => kind === 'Schedule')
   checkSchedule(history, scheduleStalled ? Number.POSITIVE_INFINITY : calmMs + MINUTE_MS)
   checkAtRest(stage, storage)

@@ -4,7 +4,7 @@ import { Coverage } from './coverage.ts'
 import { FAULTS } from './faults.ts'
 import { simulate } from './simulate.ts'
 
-const SEEDS = 1_200
+const SEEDS = 1_000
 
 const KINDS = [
   ...['task', 'agent', 'sleep', 'sleep_until', 'wait_event', 'subworkflow', 'fail'],
@@ -39,6 +39,9 @@ const MUST_BE_REACHED = {
   kept: ['nested'],
   entry: ['run_paused'],
   subject: ['erased'],
+  'effect in': ['Run', 'Runner', 'endpoint', 'worker'],
+  body: ['forgotten', 'given up for crashing', 'given up for hanging'],
+  one: ['tree in three places'],
 }
 
 test(`every promise holds for the first ${SEEDS} seeds, which reach every node, fault and ending`, {

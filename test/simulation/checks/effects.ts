@@ -1,11 +1,11 @@
 /** What holds for bodies that the SDK's executor ran, wherever that was. */
-import { attemptsAt, entriesOf, type History, ms, type RunRecord } from '../history.ts'
+import { attemptsAt, entriesOf, type History, type RunRecord } from '../history.ts'
 import type { Execution } from '../ledger.ts'
 import { ensure } from '../violation.ts'
 import { isRecorded } from './steps.ts'
 
-/** A step that has lost two leases runs apart from others like it. It may still meet one that has not lost two yet. */
-const MAX_LOSSES_APART = 3
+/** Two losses of each before they take turns, and three more until the turn is long enough. Ten would fail the step. */
+const MAX_DEATHS_BESIDE_CRASHER = 7
 
 /**
  * Such a body is not told whether its result was stored, so that is looked up. One whose lease was lost with a commit
@@ -51,17 +51,15 @@ export function checkEffects(record: RunRecord, executions: Execution[]): void {
   }
 }
 
-/** After `calmMs` nothing is left that loses leases, but for the one body that crashes every time. */
-export function checkBlame({ records, ledger: { crasher } }: History, calmMs: number): void {
-  for (const record of records.values()) {
-    for (const attempt of record.attempts.filter(
-      ({ error, kind, kept }) => kind !== 'wait' && !kept && error?.message.includes('times in a row'),
-    )) {
-      if (attempt.run_id === crasher?.run_id && attempt.step_key === crasher.step_key) continue
-      const leases = entriesOf(record, 'step_leased', attempt)
-      const starts = entriesOf(record, 'step_started', attempt).filter(({ at }) => ms(at) > calmMs)
-      const isExplained = starts.length <= MAX_LOSSES_APART && ms(leases[0]?.at) <= calmMs
-      ensure(isExplained, 'a step does not fail because its neighbour crashes', { attempt, leases, starts, crasher })
-    }
-  }
+export function checkBlame({ ledger }: History): void {
+  const victims = ledger.executions.filter(({ diedBesideCrasher }) => diedBesideCrasher)
+  for (const deaths of Map.groupBy(
+    victims,
+    ({ lease }) => `${lease.run_id} ${lease.step_key} ${lease.attempt}`,
+  ).values())
+    ensure(
+      deaths.length <= MAX_DEATHS_BESIDE_CRASHER,
+      'a body that crashes does not take its neighbours to their end',
+      deaths,
+    )
 }

@@ -1,7 +1,7 @@
 import { forerunnerOf, type History } from '../history.ts'
 import type { Execution } from '../ledger.ts'
 import { checkCompensation, checkOnFailure } from './compensation.ts'
-import { checkEffects } from './effects.ts'
+import { checkBlame, checkEffects } from './effects.ts'
 import { checkCancelOn, checkEvents } from './events.ts'
 import { checkJournal, checkSightings, checkSleeps } from './journal.ts'
 import { checkCeilings, checkForeachConcurrency, checkRates, checkRunConcurrency } from './limits.ts'
@@ -31,6 +31,7 @@ export function checkHistory(history: History): void {
     checkOnFailure(history, record)
     checkRetry(history, record)
   }
+  checkBlame(history)
   checkIdempotencyKeys(history)
   checkUnforcedRetries(history)
   checkEvents(history)

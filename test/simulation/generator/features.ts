@@ -37,6 +37,9 @@ export type Feature = (typeof COMMON | typeof OTHERS)[number] | 'crowd'
 /** Many runs that wait on the same keys and keep being pulled away, so that events pass from one wait to the next. */
 export const CROWD = new Set<Feature>(['crowd', 'wait_event', 'ends_with', 'cancel', 'signals'])
 
+/** Nothing but bodies, one after another and side by side, so that they share commits and crashes. */
+export const BUSY = new Set<Feature>(['sdk', 'nesting', 'sequence', 'parallel', 'foreach', 'tolerate', 'compensation'])
+
 /** A seed uses a few features heavily. That meets more of their pairings than using all of them a little. */
 export function drawFeatures(dice: Dice): Set<Feature> {
   const share = dice.pick([0.2, 0.35, 0.5])

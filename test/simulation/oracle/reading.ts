@@ -260,7 +260,7 @@ export class Reading {
     const isUnchecked =
       drained ||
       (end.failed && mayBeDrainedByParent(this.#record, holder.step)) ||
-      (!this.#interruptionOf(step) && metCeiling(this.#record, step))
+      ((this.#interruptionOf(step) ?? 'ending') === 'ending' && metCeiling(this.#record, step))
     const endsRun =
       end.endsRun ||
       (decides && !end.failsHolder && !isUnchecked && end_when && holds(end_when, this.scopes.at(step, 'after')))

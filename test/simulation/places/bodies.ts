@@ -24,6 +24,7 @@ export class Bodies {
   readonly #begunIn = new Map<ObjectHandle, Execution[]>()
   /** The calls that bodies have made, by the number in their address. */
   readonly #calls: { execution: Execution; site: Site; delayMs: number }[] = []
+  readonly #working = new Map<Execution, Site>()
   #crashes = 0
 
   constructor(stage: Stage, deploy: () => void) {
@@ -45,7 +46,10 @@ export class Bodies {
       execution.hangsForMs = site.limitMs
       return never()
     }
-    if (ledger.crasher || !dice.chance(this.#computingShare)) await this.#work(ctx, execution, site)
+    if (ledger.crasher || !dice.chance(this.#computingShare)) {
+      this.#working.set(execution, site)
+      await this.#work(ctx, execution, site).finally(() => this.#working.delete(execution))
+    }
     ctx.addUsage({ costUsd: spend(dice, execution) })
     const result = drawResult(dice, this.#failureRate, ctx.correlation.user_id)
     execution.result = result
@@ -124,7 +128,9 @@ export class Bodies {
       'a body that always crashes is given up',
       execution,
     )
+    const neighbours = [...this.#working].filter(([, other]) => other.isAlive())
     if (site.isAlive()) site.crash()
+    for (const [neighbour, other] of neighbours) if (!other.isAlive()) neighbour.diedBesideCrasher = true
     return never()
   }
 }
