@@ -37,6 +37,8 @@ export const ROUTE_TABLE = {
     answer: 'CurrentDefinition',
   },
   getRelease: { method: 'GET', path: '/release', answer: 'Release' },
+  getReleaseCode: { method: 'GET', path: '/release/code', answer: 'DeployedReleaseCode' },
+  checkRelease: { method: 'POST', path: '/release/check', body: 'ReleaseCode', answer: 'ReleaseCheck' },
 
   startRun: { method: 'POST', path: '/runs', query: 'WaitQuery', body: 'StartRequest', answer: 'Run' },
   listRuns: { method: 'GET', path: '/runs', query: 'RunsQuery', answer: 'RunList' },
@@ -82,6 +84,7 @@ export const ROUTE_TABLE = {
     answer: 'LeaseRenewal',
   },
   completeStep: { method: 'POST', path: '/steps/:lease_id/complete', body: 'CompleteRequest', answer: 'ResultReceipt' },
+  readStepNews: { method: 'POST', path: '/steps/:lease_id/news', body: 'NewsRequest', answer: 'StepNews' },
   failStep: { method: 'POST', path: '/steps/:lease_id/fail', body: 'FailRequest', answer: 'ResultReceipt' },
 
   putHook: { method: 'PUT', path: '/hooks/:name', body: 'HookRequest', answer: 'Hook' },
