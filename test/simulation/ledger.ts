@@ -1,3 +1,4 @@
+import type { Program } from './generator/program.ts'
 import type { Json, JsonObject } from '../../src/common/json-types.ts'
 import type { EventReceipt, JournalEvent, RetryRequest, Run } from '../../src/wire/runs.ts'
 import type { Lease, StepError } from '../../src/wire/steps.ts'
@@ -6,7 +7,7 @@ export type Result = { type: 'complete'; output?: Json; state?: JsonObject } | {
 
 /** One lease, as the worker that received it saw it. */
 export interface Execution {
-  lease: Pick<Lease, 'run_id' | 'step_key' | 'attempt' | 'idempotency_key' | 'input'>
+  lease: Pick<Lease, 'run_id' | 'step_key' | 'attempt' | 'idempotency_key'> & { input?: Json }
   pools: string[]
   /** When the body began, if it did. */
   beganMs?: number
@@ -20,10 +21,22 @@ export interface Execution {
   ranIn?: string
   /** One of its calls arrived outside. */
   effectSeen?: boolean
+  /** It is one pass of a body that makes steps from code. Its idempotency key is not known. */
+  isPass?: boolean
   diedBesideCrasher?: boolean
   /** It never returned, in a place that allows a body this long. */
   hangsForMs?: number
   /** It began in a Run that then lost commits, perhaps the one with its lease. */
+  mayBeForgotten?: boolean
+}
+
+/** What one pass of a body was answered with by a step from code or, as a number, which part won a race. */
+export interface Observation {
+  runId: string
+  key: string
+  seen: Json
+  atMs: number
+  /** It was seen in a Run that then lost commits. */
   mayBeForgotten?: boolean
 }
 
@@ -47,6 +60,9 @@ export class Ledger {
   readonly forgotten: Execution[] = []
   /** The step whose body ends its isolate or process every time. */
   crasher: Pick<Lease, 'run_id' | 'step_key'> | undefined
+  /** By definition and node, as in `root/s3`, for the bodies that make steps from code. */
+  readonly programs = new Map<string, Program>()
+  readonly observations: Observation[] = []
   readonly messages: Message[] = []
   /** Every `Run` that an answer held. */
   readonly sightings: Run[] = []

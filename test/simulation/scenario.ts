@@ -55,7 +55,7 @@ export class Scenario {
     const document = validateDocument({ id, body })
     this.#bodies.set(id, body)
     this.#trace?.(JSON.stringify(document))
-    this.#places.add(id, body)
+    this.#places.add(id, body, children)
     return document
   }
 

@@ -44,10 +44,9 @@ export interface Simulation {
 /** Plays one seed: faults for a while, then none until every run has ended, then the checks. Throws if one fails. */
 export async function simulate(seed: number, { trace, profile }: SimulationOptions = {}): Promise<Simulation> {
   const failures: unknown[] = []
-  const { stage, places } = setStage(seed, profile, (error) => failures.push(error))
+  const { stage, places, storage } = setStage(seed, profile, (error) => failures.push(error))
   const { world } = stage
   if (trace) traceCalls(world, trace)
-  const storage = new RunStorage(stage)
   const stopWatching = storage.watchCommits()
   let simulation: Simulation | undefined
   stage.spawn(
@@ -78,18 +77,21 @@ function setStage(
   seed: number,
   chosen: Profile | undefined,
   fail: (error: unknown) => void,
-): { stage: Stage; places: Places } {
+): { stage: Stage; places: Places; storage: RunStorage } {
   const dice = new Dice(seed)
   const variables = { STEPWARD_SHARDS: dice.pick(['1', '1', '2']), STEPWARD_ADMIN_KEY: ADMIN_KEY }
   // Drawn even when one is chosen, so that naming the seed's own profile plays the same seed.
   const drawn = dice.pick(['zero', 'near', 'far'])
   const profile = chosen ?? drawn
+  const features = seed % 8 === 7 ? CROWD : seed % 16 === 3 ? BUSY : drawFeatures(dice)
+  // Steps that a body makes side by side all run where it does, and Cloudflare queues their calls past the sixth.
+  const limits = features.has('code_steps') ? { ...FREE_PLAN, waitingCalls: Number.POSITIVE_INFINITY } : FREE_PLAN
   const world = new MemoryWorld({
     classes: OBJECT_CLASSES,
     seed: ~seed,
     variables,
     profile,
-    limits: FREE_PLAN,
+    limits,
     envOf: (life) => places.envOf(life),
   })
   const injector = new FaultInjector(dice, world)
@@ -107,15 +109,15 @@ function setStage(
     return lost
   }
   const network = new Network(world, injector, dice)
-  const features = seed % 8 === 7 ? CROWD : seed % 16 === 3 ? BUSY : drawFeatures(dice)
   const spawn = (actor: Promise<unknown>): void => void actor.catch(fail)
   const stage: Stage = {
     ...{ world, profile, dice, injector, network, features, ledger: new Ledger(), spawn },
     require: (holds, check, evidence) => holds || fail(new Violation(check, evidence)),
     tolerate: (error) => isInjected(error) || fail(error),
   }
-  const places: Places = new Places(stage)
-  return { stage, places }
+  const storage = new RunStorage(stage)
+  const places: Places = new Places(stage, storage)
+  return { stage, places, storage }
 }
 
 async function perform(stage: Stage, places: Places, storage: RunStorage, trace?: Trace): Promise<History> {

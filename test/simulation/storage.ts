@@ -1,4 +1,6 @@
-import { treeHasEnded } from '../../src/engine/index.ts'
+import type { Json } from '../../src/common/json-types.ts'
+import { PlanWithCode } from './code-steps.ts'
+import { treeHasEnded, viewRun } from '../../src/engine/index.ts'
 import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import type { Host } from '../../src/server/platform/ports.ts'
 import { RunLog, type StoredRun } from '../../src/server/runs/object/log.ts'
@@ -15,6 +17,7 @@ export class RunStorage {
   readonly #stage: Stage
   /** Holds a copy of each run: an erased one as it was just before. */
   readonly #copies: MemoryWorld
+  readonly #inputs = new Map<string, Json | undefined>()
   readonly #settled = new Set<MemoryObject>()
 
   constructor(stage: Stage) {
@@ -26,6 +29,13 @@ export class RunStorage {
   load({ disk }: MemoryObject): StoredRun | undefined {
     const host = { numbered: disk.numbered } as unknown as Host
     return new RunLog(host, this.#copies.platform).load()
+  }
+
+  /** Unset once the run has been erased. */
+  inputOf(runId: string): Json | undefined {
+    const run = this.#inputs.has(runId) ? undefined : this.load(this.#stage.world.object('Run', runId))?.run
+    if (run) this.#inputs.set(runId, viewRun(run, true).input)
+    return this.#inputs.get(runId)
   }
 
   /** The runs that have not ended, or wait for a child to. */
@@ -60,7 +70,7 @@ export class RunStorage {
 
   /** Every run that there ever was, as the API shows it. */
   async records(): Promise<History['records']> {
-    const { world } = this.#stage
+    const { world, ledger } = this.#stage
     const caller = { platform: this.#copies.platform }
     const records: History['records'] = new Map()
     for (const object of world.objects('Run')) this.#copy(object)
@@ -69,14 +79,10 @@ export class RunStorage {
       const body = this.load(copy)?.run.plan.body
       if (!body) continue
       const detail = (cursor?: string) => getRun(caller, copy.name, { cursor })
-      records.set(
-        copy.name,
-        await readRecord(
-          () => body,
-          detail,
-          (after) => readJournal(caller, copy.name, { after }),
-        ),
-      )
+      const entries = (after: number) => readJournal(caller, copy.name, { after })
+      const record = await readRecord(() => body, detail, entries)
+      const programOf = (nodeId: string) => ledger.programs.get(`${record.run.definition_id}/${nodeId}`)
+      records.set(copy.name, { ...record, plan: new PlanWithCode(body, programOf) })
     }
     return records
   }

@@ -1,4 +1,5 @@
 /** What holds for bodies that the SDK's executor ran, wherever that was. */
+import { bodyKeyOf, isFromCode, mayBeginUnasked } from '../code-steps.ts'
 import { attemptsAt, entriesOf, type History, type RunRecord } from '../history.ts'
 import type { Execution } from '../ledger.ts'
 import { ensure } from '../violation.ts'
@@ -28,12 +29,13 @@ export function checkEffects(record: RunRecord, executions: Execution[]): void {
   for (const [index, execution] of executions.entries()) {
     if (!execution.effectSeen) continue
     const { step_key, attempt } = execution.lease
+    const unasked = mayBeginUnasked(record, step_key, attempt)
     const leases = entriesOf(record, 'step_leased').filter(
       ({ payload }) => payload.step_key === step_key && payload.attempt === attempt,
     )
     const finishedBefore = new Set(
       record.journal
-        .slice(0, leases[0]?.seq)
+        .slice(0, unasked ? 0 : leases[0]?.seq)
         .flatMap(({ kind, payload }) => (kind === 'step_finished' ? [payload.step_key] : [])),
     )
     const again = executions
@@ -42,6 +44,7 @@ export function checkEffects(record: RunRecord, executions: Execution[]): void {
         ({ lease, accepted, result }) => accepted && result?.type === 'complete' && finishedBefore.has(lease.step_key),
       )
     ensure(!again, 'no effect is seen whose earlier steps then run again', { execution, again })
+    if (unasked) continue
     const name = `${step_key} ${attempt}`
     seen.set(name, (seen.get(name) ?? 0) + 1)
     ensure(Number(seen.get(name)) <= leases.length, 'no effect is seen whose lease is not on disk', {
@@ -51,8 +54,13 @@ export function checkEffects(record: RunRecord, executions: Execution[]): void {
   }
 }
 
-export function checkBlame({ ledger }: History): void {
-  const victims = ledger.executions.filter(({ diedBesideCrasher }) => diedBesideCrasher)
+export function checkBlame({ ledger, records }: History): void {
+  const { run_id: runId = '', step_key: guilty = '' } = ledger.crasher ?? {}
+  const record = records.get(runId)
+  // The steps that one body makes cannot run apart.
+  const sharesBody = ({ run_id, step_key }: Execution['lease']): boolean =>
+    run_id === record?.run.run_id && isFromCode(record, guilty) && bodyKeyOf(step_key) === bodyKeyOf(guilty)
+  const victims = ledger.executions.filter(({ diedBesideCrasher, lease }) => diedBesideCrasher && !sharesBody(lease))
   for (const deaths of Map.groupBy(
     victims,
     ({ lease }) => `${lease.run_id} ${lease.step_key} ${lease.attempt}`,

@@ -64,7 +64,7 @@ const addressesOf = (records: History['records'], { record }: EndedWait) =>
 
 function listensFor({ node, attempt }: EndedWait, { event, runId, stepKey }: Message): boolean {
   const isNamed = stepKey === attempt.step_key && runId === attempt.run_id
-  return eventsOf(node).includes(event) && (stepKey === undefined || isNamed)
+  return eventsOf(node).includes(event) && (node.key !== '' || runId !== undefined) && (stepKey === undefined || isNamed)
 }
 
 export function checkEvents(history: History): void {

@@ -1,3 +1,4 @@
+import { checkCodeSteps, checkKeptCodeSteps, checkPasses } from './code-steps.ts'
 import { forerunnerOf, type History } from '../history.ts'
 import type { Execution } from '../ledger.ts'
 import { checkCompensation, checkOnFailure } from './compensation.ts'
@@ -20,6 +21,7 @@ export function checkHistory(history: History): void {
   for (const [runId, record] of history.records) {
     checkAtMostOnce(record, executionsOf.get(runId) ?? [])
     checkEffects(record, executionsOf.get(runId) ?? [])
+    checkCodeSteps(record, executionsOf.get(runId) ?? [])
     checkOutcome(history, record)
     checkJournal(record)
     checkSteps(record, executionsOf.get(runId) ?? [])
@@ -31,6 +33,8 @@ export function checkHistory(history: History): void {
     checkOnFailure(history, record)
     checkRetry(history, record)
   }
+  checkPasses(history)
+  checkKeptCodeSteps(history)
   checkBlame(history)
   checkIdempotencyKeys(history)
   checkUnforcedRetries(history)

@@ -1,3 +1,4 @@
+import { mayBeginUnasked } from '../code-steps.ts'
 import { isDeepStrictEqual } from 'node:util'
 import { jsonEqual } from '../../../src/common/json.ts'
 import { memberOf } from '../../../src/definition/plan.ts'
@@ -10,6 +11,10 @@ import { ensure } from '../violation.ts'
 /** A pause does not hold up the compensations of a run that is ending, or its `on_failure`. */
 const beginsEnding = ({ plan }: RunRecord, { kind, payload }: JournalEvent): boolean =>
   kind === 'run_compensating' || plan.findStep(String(payload.step_key))?.position.onFailure === true
+
+/** The lease of a step from code that began unasked only records that. */
+const isGrant = (record: RunRecord, { kind, payload }: JournalEvent): boolean =>
+  kind === 'step_leased' && !mayBeginUnasked(record, payload.step_key, payload.attempt)
 
 export function checkJournal(record: RunRecord): void {
   const { journal, run } = record
@@ -24,7 +29,7 @@ export function checkJournal(record: RunRecord): void {
     const { kind, payload } = entry
     if (kind === 'run_paused' || kind === 'run_unpaused') paused = kind === 'run_paused'
     if (beginsEnding(record, entry)) paused = false
-    ensure(kind !== 'step_leased' || !paused, 'a paused run grants no lease', entry)
+    ensure(!isGrant(record, entry) || !paused, 'a paused run grants no lease', entry)
     if (kind !== 'step_leased' && kind !== 'step_finished') continue
     ensure(!finished.has(payload.step_key), 'a step that succeeded never runs again', entry)
     if (kind === 'step_finished') finished.add(payload.step_key)
@@ -90,7 +95,7 @@ export function checkSightings({ ledger, records }: History): void {
     const endingSeq = record?.journal.find((entry) => beginsEnding(record, entry))?.seq
     const leased = record?.journal
       .slice(0, endingSeq)
-      .find(({ kind, at }) => kind === 'step_leased' && ms(at) > pause.acknowledgedMs && ms(at) < pause.resumeSentMs)
+      .find((entry) => isGrant(record, entry) && ms(entry.at) > pause.acknowledgedMs && ms(entry.at) < pause.resumeSentMs)
     ensure(!leased, 'an acknowledged pause is kept', { pause, leased })
   }
 }

@@ -1,3 +1,4 @@
+import { endedWithBody } from '../code-steps.ts'
 import { jsonEqual } from '../../../src/common/json.ts'
 import type { Json } from '../../../src/common/json-types.ts'
 import { isWork } from '../../../src/definition/plan.ts'
@@ -15,6 +16,7 @@ export function checkOutcome(history: History, record: RunRecord): void {
   const { scopes, reached, verdict, cutShort } = readingOf(record)
   for (const attempt of attempts.filter(({ status }) => status !== 'skipped')) {
     const step = plan.step(attempt.step_key)
+    if (step.position.fromCode) continue
     ensure(reached.has(step.key) || step.position.isCompensation, 'only steps that the definition reaches run', attempt)
     if (attempt.kept || !isWork(step.position) || attempt.error?.class === 'invalid_input') continue
     const expected = scopes.inputOf(step)
@@ -39,6 +41,7 @@ function isUnwanted({ records }: History, { run }: RunRecord): boolean {
   if (!parent) return false
   return (
     parent.run.status !== 'succeeded' ||
+    endedWithBody(parent, run.parent_step_key ?? '') ||
     readingOf(parent).ends.get(run.parent_step_key ?? '')?.interruption !== undefined
   )
 }
@@ -56,7 +59,7 @@ function checkChildren(history: History, record: RunRecord): void {
   }
   for (const attempt of record.attempts.filter(({ child_run_id, kept }) => child_run_id && !kept)) {
     const child = children.find(({ run }) => run.parent_step_key === attempt.step_key)?.run
-    const wasStopped = record.run.status !== 'succeeded' || ends.get(attempt.step_key)?.interruption
+    const wasStopped = record.run.status !== 'succeeded' || endedWithBody(record, attempt.step_key) || ends.get(attempt.step_key)?.interruption
     const faithful =
       attempt.status === 'succeeded'
         ? child?.status === 'succeeded' && jsonEqual(child.output ?? null, attempt.output ?? null)

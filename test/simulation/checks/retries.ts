@@ -1,3 +1,4 @@
+import { bodyKeyOf, isFromCode } from '../code-steps.ts'
 import { jsonEqual } from '../../../src/common/json.ts'
 import { memberOf } from '../../../src/definition/plan.ts'
 import { attemptsAt, entriesInside, type History, lineageOf, type RunRecord, ranAgain, workAt } from '../history.ts'
@@ -42,15 +43,17 @@ export function checkRetry({ records, ledger }: History, record: RunRecord): voi
   if (before.run.definition_version !== record.run.definition_version) return
   checkDecisions(record, before)
   checkSameResults(record, before)
-  for (const { lease } of ledger.executions) {
+  for (const { lease, isPass } of ledger.executions) {
     if (lease.run_id !== record.run.run_id || !isKeepable(record, lease.step_key)) continue
+    // A step from code stands or falls with its body.
+    const owner = isFromCode(record, lease.step_key) ? bodyKeyOf(lease.step_key) : lease.step_key
     const old = ledger.executions.find(
       (other) => other.lease.run_id === before.run.run_id && other.lease.step_key === lease.step_key,
     )
     const succeeded = attemptsAt(before, lease.step_key).at(-1)?.status === 'succeeded'
-    const undone = wasUndone(before, lease.step_key)
+    const undone = wasUndone(before, owner)
     ensure(!succeeded || undone, 'a retry pays for no step twice', { lease, old })
-    const rightKey = !old || (old.lease.idempotency_key === lease.idempotency_key) !== undone
+    const rightKey = !old || isPass || (old.lease.idempotency_key === lease.idempotency_key) !== undone
     ensure(rightKey, 'in a retry only a compensated step gets a new idempotency key', { lease, old })
   }
 }
@@ -89,7 +92,8 @@ function isResumed(records: History['records'], { run }: RunRecord): boolean {
   const parent = records.get(run.parent_run_id ?? '')
   if (!parent) return true
   const stepKey = run.parent_step_key ?? ''
-  const isOver = attemptsAt(parent, stepKey).at(-1)?.status === 'succeeded' || wasUndone(parent, stepKey)
+  const keys = isFromCode(parent, stepKey) ? [stepKey, bodyKeyOf(stepKey)] : [stepKey]
+  const isOver = keys.some((key) => attemptsAt(parent, key).at(-1)?.status === 'succeeded' || wasUndone(parent, key))
   return !isOver && isKeepable(parent, stepKey) && isResumed(records, parent)
 }
 

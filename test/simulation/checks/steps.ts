@@ -1,3 +1,4 @@
+import { endedWithBody, mayBeginUnasked } from '../code-steps.ts'
 import { jsonEqual } from '../../../src/common/json.ts'
 import type { Work } from '../../../src/definition/types.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
@@ -19,13 +20,14 @@ export function isRecorded({ result }: Execution, attempt: Attempt): boolean {
 }
 
 const isUnwanted = (record: RunRecord, { step_key }: Attempt): boolean =>
-  record.run.status !== 'succeeded' || readingOf(record).ends.get(step_key)?.interruption !== undefined
+  record.run.status !== 'succeeded' || endedWithBody(record, step_key) || readingOf(record).ends.get(step_key)?.interruption !== undefined
 
 /** Holds each task's attempts against what its workers did. */
 export function checkSteps(record: RunRecord, executions: Execution[]): void {
   for (const execution of executions) {
     const { lease } = execution
     const attempt = attemptsAt(record, lease.step_key).find(({ attempt }) => attempt === lease.attempt)
+    if (!attempt && mayBeginUnasked(record, lease.step_key, lease.attempt)) continue
     const evidence = { execution, attempt }
     const sameInput = attempt?.status === 'skipped' || jsonEqual(attempt?.input, lease.input)
     ensure(attempt && sameInput, 'a lease is for a recorded attempt', evidence)
@@ -95,7 +97,7 @@ export function checkAtMostOnce(record: RunRecord, executions: Execution[]): voi
 export function checkIdempotencyKeys({ ledger, records }: History): void {
   const keyOfStep = new Map<string, string>()
   const ownerOfKey = new Map<string, string>()
-  for (const { lease } of ledger.executions) {
+  for (const { lease } of ledger.executions.filter(({ isPass }) => !isPass)) {
     const step = `${lease.run_id} ${lease.step_key}`
     ensure(
       (keyOfStep.get(step) ?? lease.idempotency_key) === lease.idempotency_key,

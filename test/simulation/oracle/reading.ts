@@ -125,7 +125,7 @@ export class Reading {
     if (!begins && !isFinal(this.#record, entry)) return
     const step = this.#record.plan.findStep(String(entry.payload.step_key))
     ensure(step, 'every step key is one that the definition makes', entry)
-    if (step.position.isCompensation) return
+    if (step.position.isCompensation || step.position.fromCode) return
     ensure(!this.scopes.results.has(step.key), 'a step ends once', entry)
     const isLeftOver = entry.kind === 'step_skipped' && this.#holderOf(step)?.endsRun
     if (!isLeftOver) this.#reach(step, entry)

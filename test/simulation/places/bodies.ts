@@ -1,5 +1,9 @@
+import type { RunStorage } from '../storage.ts'
+import { Pass } from './pass.ts'
+import type { Program } from '../generator/program.ts'
+import type { AttemptContext } from '../../../src/sdk/context.ts'
 import type { Json } from '../../../src/common/json-types.ts'
-import { type StepContext, StepFailure } from '../../../src/sdk/index.ts'
+import { type StepBody, type StepContext, StepFailedError, StepFailure } from '../../../src/sdk/index.ts'
 import type { ObjectHandle } from '../../../src/testing/memory/seams.ts'
 import type { Execution } from '../ledger.ts'
 import { drawFailureRate, drawResult, spend } from '../results.ts'
@@ -17,50 +21,27 @@ const never = (): Promise<never> => new Promise(() => {})
 /** What the SDK's executor runs for every step: it computes, waits or calls out, and writes that in the ledger. */
 export class Bodies {
   readonly #stage: Stage
+  readonly #storage: RunStorage
   readonly #deploy: () => void
   readonly #failureRate: number
   /** The share of bodies that only compute. Near 1 it makes long chains that share a commit. */
   readonly #computingShare: number
-  readonly #begunIn = new Map<ObjectHandle, Execution[]>()
+  readonly #notedIn = new Map<ObjectHandle, { atMs: number; noted: { mayBeForgotten?: boolean } }[]>()
   /** The calls that bodies have made, by the number in their address. */
   readonly #calls: { execution: Execution; site: Site; delayMs: number }[] = []
   readonly #working = new Map<Execution, Site>()
   #crashes = 0
 
-  constructor(stage: Stage, deploy: () => void) {
+  constructor(stage: Stage, storage: RunStorage, deploy: () => void) {
+    this.#storage = storage
     this.#stage = stage
     this.#deploy = deploy
     this.#failureRate = drawFailureRate(stage.dice)
     this.#computingShare = stage.dice.pick([0.1, 0.5, 0.9])
   }
 
-  readonly run = async (ctx: StepContext, input: Json): Promise<Json | undefined> => {
-    const { dice, injector, ledger } = this.#stage
-    const site = siteOf(ctx)
-    // In memory, promises that were queued before a reset still run.
-    if (!site.isAlive()) return never()
-    const execution = this.#begin(ctx, input, site)
-    if (this.#isCrasher(execution)) return this.#crash(ctx, execution, site, dice.chance(0.6))
-    this.#disturb(site)
-    if (site.limitMs !== undefined && injector.strikes('body_hangs')) {
-      execution.hangsForMs = site.limitMs
-      return never()
-    }
-    if (ledger.crasher || !dice.chance(this.#computingShare)) {
-      this.#working.set(execution, site)
-      await this.#work(ctx, execution, site).finally(() => this.#working.delete(execution))
-    }
-    ctx.addUsage({ costUsd: spend(dice, execution) })
-    const result = drawResult(dice, this.#failureRate, ctx.correlation.user_id)
-    execution.result = result
-    if (result.type === 'fail') {
-      throw new StepFailure(result.error.message, {
-        class: result.error.class,
-        retryAfterMs: result.error.retry_after_ms,
-      })
-    }
-    if (result.state) ctx.setState(result.state)
-    return result.output
+  bodyOf(program: Program | undefined): StepBody {
+    return (ctx, input) => (program ? this.#pass(ctx, input, program) : this.#run(ctx, input))
   }
 
   /** A body's call has arrived outside. */
@@ -74,27 +55,91 @@ export class Bodies {
     return new Response()
   }
 
-  /** The object has lost commits, and with them perhaps the leases of the bodies that it has just begun. */
+  /** The object has lost commits, and with them perhaps what its bodies have just been given. */
   afterLostCommits(object: ObjectHandle): void {
     const { clock, distance } = this.#stage.world
-    for (const execution of this.#begunIn.get(object)?.splice(0) ?? []) {
-      if (Number(execution.beganMs) > clock.now() - Math.max(distance.commitMs, 1)) execution.mayBeForgotten = true
+    for (const { atMs, noted } of this.#notedIn.get(object)?.splice(0) ?? []) {
+      if (atMs > clock.now() - Math.max(distance.commitMs, 1)) noted.mayBeForgotten = true
     }
   }
 
-  #begin(ctx: StepContext, input: Json, { object, pools, place }: Site): Execution {
+  /** An ordinary body, or the function of a step that `pass` made. */
+  async #run(ctx: AttemptContext, input: Json | undefined, pass?: Execution): Promise<Json | undefined> {
+    const { dice, injector, ledger } = this.#stage
+    const site = siteOf(ctx)
+    // In memory, promises that were queued before a reset still run.
+    if (!site.isAlive()) return never()
+    const execution = this.#begin(ctx, input, {})
+    if (this.#isCrasher(execution)) return this.#crash(ctx, execution, site, dice.chance(0.6))
+    this.#disturb(site)
+    if (site.limitMs !== undefined && injector.strikes('body_hangs')) {
+      ;(pass ?? execution).hangsForMs = site.limitMs
+      return never()
+    }
+    if (ledger.crasher || !dice.chance(this.#computingShare)) {
+      this.#working.set(execution, site)
+      await this.#work(ctx, execution, site).finally(() => this.#working.delete(execution))
+    }
+    return this.#finish(ctx, execution)
+  }
+
+  async #pass(ctx: StepContext, input: Json, program: Program): Promise<Json | undefined> {
     const { ledger, world } = this.#stage
-    const { runId: run_id, stepKey: step_key, attempt, idempotencyKey: idempotency_key } = ctx
-    const lease = { run_id, step_key, attempt, idempotency_key, input }
-    const ranIn = object?.kind ?? place
-    const execution = { lease, pools, ranIn, beganMs: world.clock.now(), costUsd: 0, accepted: false }
-    ledger.executions.push(execution)
-    if (object?.kind === 'Run') this.#begunIn.set(object, [...(this.#begunIn.get(object) ?? []), execution])
+    const site = siteOf(ctx)
+    const runInput = this.#storage.inputOf(ctx.runId)
+    if (!site.isAlive()) return never()
+    if (runInput === undefined) throw new StepFailure('its run has been erased')
+    const execution = this.#begin(ctx, input, { isPass: true })
+    const see = (name: string, seen: Json): void => {
+      if (!site.isAlive()) return
+      const observation = { runId: ctx.runId, key: `${ctx.stepKey}/${name}`, seen, atMs: world.clock.now() }
+      ledger.observations.push(this.#note(site, observation))
+    }
+    this.#disturb(site)
+    try {
+      await new Pass({ ctx, runInput, see, work: (step) => this.#run(step, undefined, execution) }).play(program)
+    } catch (error) {
+      if (error instanceof StepFailedError)
+        execution.result = { type: 'fail', error: { class: 'fatal', message: error.message.split(' (not retried:')[0] ?? '' } }
+      throw error
+    }
+    return this.#finish(ctx, execution)
+  }
+
+  #begin(ctx: AttemptContext, input: Json | undefined, more: Partial<Execution>): Execution {
+    const { ledger, world } = this.#stage
+    const site = siteOf(ctx)
+    const { runId: run_id, stepKey: step_key, attempt } = ctx
+    // A body that has read its own key may make only one step.
+    const lease = { run_id, step_key, attempt, input, idempotency_key: more.isPass ? '' : ctx.idempotencyKey }
+    const ranIn = site.object?.kind ?? site.place
+    const execution = { lease, pools: site.pools, ranIn, beganMs: world.clock.now(), costUsd: 0, accepted: false, ...more }
+    ledger.executions.push(this.#note(site, execution))
     return execution
   }
 
+  #note<Noted extends object>({ object }: Site, noted: Noted): Noted {
+    if (object?.kind !== 'Run') return noted
+    if (!this.#notedIn.has(object)) this.#notedIn.set(object, [])
+    this.#notedIn.get(object)?.push({ atMs: this.#stage.world.clock.now(), noted })
+    return noted
+  }
+
+  #finish(ctx: AttemptContext, execution: Execution): Json | undefined {
+    const { dice } = this.#stage
+    ctx.addUsage({ costUsd: spend(dice, execution) })
+    const result = drawResult(dice, this.#failureRate, ctx.correlation.user_id)
+    execution.result = result
+    if (result.type === 'fail') {
+      const { message, class: errorClass, retry_after_ms: retryAfterMs } = result.error
+      throw new StepFailure(message, { class: errorClass, retryAfterMs })
+    }
+    if (result.state) ctx.setState(result.state)
+    return result.output
+  }
+
   /** Up to two calls, which is what the free plan has room for. */
-  async #work(ctx: StepContext, execution: Execution, site: Site): Promise<void> {
+  async #work(ctx: AttemptContext, execution: Execution, site: Site): Promise<void> {
     const { dice, ledger } = this.#stage
     // Its neighbours are slower than a body that crashes, so that it takes them along.
     const leastMs = ledger.crasher && !this.#isCrasher(execution) ? 1_000 : 0
@@ -121,10 +166,10 @@ export class Bodies {
     return ledger.crasher?.run_id === lease.run_id && ledger.crasher.step_key === lease.step_key
   }
 
-  async #crash(ctx: StepContext, execution: Execution, site: Site, atOnce: boolean): Promise<never> {
+  async #crash(ctx: AttemptContext, execution: Execution, site: Site, atOnce: boolean): Promise<never> {
     if (!atOnce) await this.#work(ctx, execution, site)
     this.#stage.require(
-      ++this.#crashes <= MAX_CRASHES * (ctx.attempt + 1),
+      ++this.#crashes <= MAX_CRASHES * (this.#stage.features.has('code_steps') ? 3 : 1),
       'a body that always crashes is given up',
       execution,
     )

@@ -1,6 +1,8 @@
+import type { RunStorage } from '../storage.ts'
+import { drawProgram } from '../generator/program.ts'
 import { isWork, Plan } from '../../../src/definition/plan.ts'
 import type { DefinitionBody } from '../../../src/definition/types.ts'
-import type { Workflow } from '../../../src/sdk/index.ts'
+import type { StepBody, Workflow } from '../../../src/sdk/index.ts'
 import type { Life } from '../../../src/testing/memory/index.ts'
 import type { ObjectHandle } from '../../../src/testing/memory/seams.ts'
 import { DEFAULT_POOL } from '../../../src/wire/steps.ts'
@@ -31,10 +33,10 @@ export class Places {
   readonly #engine: EngineWorker | undefined
   #workflows: Workflow[] = []
 
-  constructor(stage: Stage) {
+  constructor(stage: Stage, storage: RunStorage) {
     const { world } = stage
     this.#stage = stage
-    this.#bodies = new Bodies(stage, () => this.#redeploy())
+    this.#bodies = new Bodies(stage, storage, () => this.#redeploy())
     const poolsOf = this.#drawPools()
     const [protocol, worker, engine, pushed] = PLACES.map(poolsOf)
     if (protocol) this.#startWorkers(protocol)
@@ -56,9 +58,9 @@ export class Places {
   }
 
   /** An earlier version stays in the code, for the runs that need it. */
-  add(id: string, body: DefinitionBody): void {
+  add(id: string, body: DefinitionBody, children: string[] = []): void {
     this.hasNewCode ||= this.#engine !== undefined && this.#workflows.some((workflow) => workflow.id === id)
-    this.#workflows.push(this.#workflowOf(id, body))
+    this.#workflows.push(this.#workflowOf(id, body, children))
   }
 
   async deploy(): Promise<void> {
@@ -96,9 +98,18 @@ export class Places {
     spawn(this.deploy())
   }
 
-  #workflowOf(id: string, body: DefinitionBody): Workflow {
-    const work = new Plan(body).positions().filter(isWork)
-    const bodies = new Map(work.map(({ node }) => [node.id, this.#bodies.run]))
+  /** A step's program stays the same in every version, since a retry takes its finished steps along. */
+  #workflowOf(id: string, body: DefinitionBody, children: string[]): Workflow {
+    const { dice, features, ledger } = this.#stage
+    const isFirst = !this.#workflows.some((workflow) => workflow.id === id)
+    const plan = new Plan(body)
+    const bodies = new Map<string, StepBody>()
+    for (const { node, isCompensation } of plan.positions().filter(isWork)) {
+      const name = `${id}/${node.id}`
+      const mayMakeSteps = features.has('code_steps') && !isCompensation && plan.work(node.id).effect !== 'at_most_once'
+      if (isFirst && mayMakeSteps && dice.chance(0.5)) ledger.programs.set(name, drawProgram(dice, features, children))
+      bodies.set(node.id, this.#bodies.bodyOf(mayMakeSteps ? ledger.programs.get(name) : undefined))
+    }
     return { id, bodies, children: new Set(), revision: 0, document: () => ({ id, body }) }
   }
 }

@@ -1,4 +1,4 @@
-import type { StepContext } from '../../../src/sdk/index.ts'
+import type { AttemptContext } from '../../../src/sdk/context.ts'
 import type { Life } from '../../../src/testing/memory/index.ts'
 import type { ObjectHandle } from '../../../src/testing/memory/seams.ts'
 
@@ -23,4 +23,4 @@ export interface Site extends Omit<Life, 'object'> {
   crash(): void
 }
 
-export const siteOf = ({ env }: StepContext): Site => (env as { site: Site }).site
+export const siteOf = ({ env }: AttemptContext): Site => (env as { site: Site }).site
