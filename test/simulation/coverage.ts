@@ -1,6 +1,7 @@
 import type { Position } from '../../src/definition/plan.ts'
 import { isRendered } from '../../src/definition/rendered-fields.ts'
 import { undoablesOf } from './checks/compensation.ts'
+import { endedWithBody, isFromCode } from './code-steps.ts'
 import { attemptsAt, type History, isInside, type RunRecord } from './history.ts'
 import { readingOf } from './oracle/reading.ts'
 import type { Simulation } from './simulate.ts'
@@ -81,6 +82,26 @@ function* bodySituations({ ledger, records }: History): Generator<string> {
   }
 }
 
+function* codeSituations({ ledger, records }: History): Generator<string> {
+  const races = new Set<string>()
+  for (const { runId, key, seen } of ledger.observations) {
+    if (typeof seen !== 'number') continue
+    if (races.has(runId + key)) yield 'from code a race seen again'
+    races.add(runId + key)
+  }
+  for (const { ranIn, isPass } of ledger.executions) if (isPass) yield `pass in ${ranIn}`
+  for (const record of records.values()) {
+    for (const { step_key, status, kept, effect, attempt } of record.attempts) {
+      if (!isFromCode(record, step_key)) continue
+      const { kind } = record.plan.step(step_key).node
+      if (kept) yield 'from code kept'
+      else if (status === 'succeeded')
+        yield `from code ${effect === 'at_most_once' ? effect : attempt > 0 ? 'retried' : kind}`
+      else yield `from code ${endedWithBody(record, step_key) ? 'stopped' : status} ${kind}`
+    }
+  }
+}
+
 function* clientSituations({ ledger }: History): Generator<string> {
   for (const { acknowledged, runId, stepKey } of ledger.messages) {
     const kind = stepKey ? 'signal with step_key' : runId ? 'signal' : 'event'
@@ -99,7 +120,8 @@ export class Coverage {
   add({ history, struck, profile }: Simulation): void {
     this.#count(`profile ${profile}`)
     for (const [fault, times] of struck) this.#count(`fault ${fault}`, times)
-    for (const situation of [...clientSituations(history), ...bodySituations(history)]) this.#count(situation)
+    for (const situation of [...clientSituations(history), ...bodySituations(history), ...codeSituations(history)])
+      this.#count(situation)
     for (const record of history.records.values()) {
       const situations = [
         ...runSituations(record),

@@ -1,7 +1,7 @@
-import type { Program } from './generator/program.ts'
 import type { Json, JsonObject } from '../../src/common/json-types.ts'
 import type { EventReceipt, JournalEvent, RetryRequest, Run } from '../../src/wire/runs.ts'
 import type { Lease, StepError } from '../../src/wire/steps.ts'
+import type { Program } from './generator/program.ts'
 
 export type Result = { type: 'complete'; output?: Json; state?: JsonObject } | { type: 'fail'; error: StepError }
 

@@ -40,6 +40,11 @@ const MUST_BE_REACHED = {
   entry: ['run_paused'],
   subject: ['erased'],
   'effect in': ['Run', 'Runner', 'endpoint', 'worker'],
+  'pass in': ['Run', 'Runner', 'endpoint', 'worker'],
+  'from code': [
+    ...['task', 'sleep', 'wait_event', 'subworkflow', 'at_most_once', 'retried', 'kept', 'a race seen again'],
+    ...['failed task', 'timed_out wait_event', 'failed subworkflow', 'stopped task', 'stopped subworkflow'],
+  ],
   body: ['forgotten', 'given up for crashing', 'given up for hanging'],
   one: ['tree in three places'],
 }

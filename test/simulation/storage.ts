@@ -1,5 +1,4 @@
 import type { Json } from '../../src/common/json-types.ts'
-import { PlanWithCode } from './code-steps.ts'
 import { treeHasEnded, viewRun } from '../../src/engine/index.ts'
 import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import type { Host } from '../../src/server/platform/ports.ts'
@@ -7,6 +6,7 @@ import { RunLog, type StoredRun } from '../../src/server/runs/object/log.ts'
 import { getRun, readJournal } from '../../src/server/runs/reads.ts'
 import { type MemoryObject, MemoryWorld } from '../../src/testing/memory/index.ts'
 import { checkReplay, checkState } from './checks/state.ts'
+import { PlanWithCode } from './code-steps.ts'
 import { type History, readRecord } from './history.ts'
 import type { Stage } from './stage.ts'
 

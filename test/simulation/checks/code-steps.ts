@@ -7,16 +7,18 @@ import { ensure } from '../violation.ts'
 
 /** `executions` are those of one run, in the order they began. */
 export function checkCodeSteps(record: RunRecord, executions: Execution[]): void {
-  const ended = new Set<unknown>()
+  const endedAt = new Map<string, string>()
   const open = new Set<string>()
   for (const entry of record.journal.filter(({ payload }) => payload.step_key !== undefined)) {
     const key = String(entry.payload.step_key)
     const isLast = isFinal(record, entry)
     if (isFromCode(record, key)) {
-      ensure(!ended.has(key) && !ended.has(bodyKeyOf(key)), 'a step from code ends once, and before its body', entry)
+      const bodyEndedAt = endedAt.get(bodyKeyOf(key))
+      const inTime = bodyEndedAt === undefined || (isLast && entry.at === bodyEndedAt)
+      ensure(!endedAt.has(key) && inTime, 'a step from code ends once, and no later than its body', entry)
       open[isLast ? 'delete' : 'add'](key)
     }
-    if (isLast) ended.add(key)
+    if (isLast) endedAt.set(key, entry.at)
   }
   ensure(open.size === 0, 'no step from code is left open', { run: record.run, open: [...open] })
   for (const finish of entriesOf(record, 'step_finished')) {

@@ -38,7 +38,10 @@ function earlierOutcomes(record: RunRecord, stepKey: string): string[] {
 export function undoablesOf(history: History, record: RunRecord): Undoable[] {
   const { run, plan, journal } = record
   const unheard = history.ledger.executions
-    .filter(({ lease, beganMs, result, isPass }) => lease.run_id === run.run_id && beganMs !== undefined && !result && !isPass)
+    .filter(
+      ({ lease, beganMs, result, isPass }) =>
+        lease.run_id === run.run_id && beganMs !== undefined && !result && !isPass,
+    )
     .map(({ lease }) => lease.step_key)
   return journal
     .filter((entry) => isFinal(record, entry))

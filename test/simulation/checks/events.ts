@@ -3,6 +3,7 @@ import { eventsOf } from '../../../src/definition/tree.ts'
 import type { WaitEventNode } from '../../../src/definition/types.ts'
 import { REPEAT_WINDOW_MS } from '../../../src/server/events/repeats.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
+import { isFromCode } from '../code-steps.ts'
 import { entriesInside, type History, lineageOf, ms, type RunRecord } from '../history.ts'
 import type { Message } from '../ledger.ts'
 import { fieldsOf } from '../oracle/leaves.ts'
@@ -64,7 +65,22 @@ const addressesOf = (records: History['records'], { record }: EndedWait) =>
 
 function listensFor({ node, attempt }: EndedWait, { event, runId, stepKey }: Message): boolean {
   const isNamed = stepKey === attempt.step_key && runId === attempt.run_id
-  return eventsOf(node).includes(event) && (node.key !== '' || runId !== undefined) && (stepKey === undefined || isNamed)
+  return (
+    eventsOf(node).includes(event) && (node.key !== '' || runId !== undefined) && (stepKey === undefined || isNamed)
+  )
+}
+
+/** A run above cannot know what the body of a `task` will wait for or start, unless it started that run from code. */
+function isInReachOfRoot(records: History['records'], { record, attempt }: EndedWait): boolean {
+  for (let [inner, key] = [record, attempt.step_key]; inner.run.parent_run_id; ) {
+    const { position } = inner.plan.step(key)
+    const parent = records.get(inner.run.parent_run_id)
+    key = inner.run.parent_step_key ?? ''
+    if (!parent || (position.fromCode && position.parent?.node.kind === 'task' && !isFromCode(parent, key)))
+      return false
+    inner = parent
+  }
+  return true
 }
 
 export function checkEvents(history: History): void {
@@ -126,7 +142,9 @@ function checkMessage(history: History, message: Message, waits: EndedWait[]): v
     const { run_id, root_run_id } = wait.record.run
     // A signal that comes early may go to a child that might have used it.
     const childless = !wait.record.attempts.some(({ child_run_id }) => child_run_id)
-    const reaches = [undefined, childless && run_id, wasOpen && root_run_id].includes(message.runId)
+    const reaches = [undefined, childless && run_id, wasOpen && isInReachOfRoot(records, wait) && root_run_id].includes(
+      message.runId,
+    )
     const spokenFor = takers.some(({ openedMs }) => openedMs <= ms(wait.attempt.ended_at))
     const knownOpen = message.sentMs > wait.openedMs + hopMs(history) && message.sentMs < troubledFromMs
     // An erasure spares an event for the runs that the Catalog knows by then.

@@ -1,6 +1,6 @@
-import { checkCodeSteps, checkKeptCodeSteps, checkPasses } from './code-steps.ts'
 import { forerunnerOf, type History } from '../history.ts'
 import type { Execution } from '../ledger.ts'
+import { checkCodeSteps, checkKeptCodeSteps, checkPasses } from './code-steps.ts'
 import { checkCompensation, checkOnFailure } from './compensation.ts'
 import { checkBlame, checkEffects } from './effects.ts'
 import { checkCancelOn, checkEvents } from './events.ts'

@@ -1,8 +1,8 @@
-import { mayBeginUnasked } from '../code-steps.ts'
 import { isDeepStrictEqual } from 'node:util'
 import { jsonEqual } from '../../../src/common/json.ts'
 import { memberOf } from '../../../src/definition/plan.ts'
 import type { JournalEvent, Run } from '../../../src/wire/runs.ts'
+import { mayBeginUnasked } from '../code-steps.ts'
 import { entriesInside, entriesOf, type History, ms, type RunRecord } from '../history.ts'
 import { fieldsOf } from '../oracle/leaves.ts'
 import { readingOf } from '../oracle/reading.ts'
@@ -95,7 +95,9 @@ export function checkSightings({ ledger, records }: History): void {
     const endingSeq = record?.journal.find((entry) => beginsEnding(record, entry))?.seq
     const leased = record?.journal
       .slice(0, endingSeq)
-      .find((entry) => isGrant(record, entry) && ms(entry.at) > pause.acknowledgedMs && ms(entry.at) < pause.resumeSentMs)
+      .find(
+        (entry) => isGrant(record, entry) && ms(entry.at) > pause.acknowledgedMs && ms(entry.at) < pause.resumeSentMs,
+      )
     ensure(!leased, 'an acknowledged pause is kept', { pause, leased })
   }
 }

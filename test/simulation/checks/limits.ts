@@ -75,10 +75,12 @@ export function checkCeilings(history: History, record: RunRecord): void {
   ensure(!(leased > Number(max_steps)), 'max_steps is never passed', { run, leased })
   // A step from code could begin without a lease, so what began is counted too.
   const counted = new Map(treeOf(history, record, false).map((one) => [one.run.run_id, one.plan]))
-  const begun = (max_steps === undefined ? [] : history.ledger.executions).flatMap(({ lease: { run_id, step_key, attempt } }) => {
-    const position = counted.get(run_id)?.step(step_key).position
-    return position && !position.isCompensation && !position.onFailure ? [`${run_id} ${step_key} ${attempt}`] : []
-  })
+  const begun = (max_steps === undefined ? [] : history.ledger.executions).flatMap(
+    ({ lease: { run_id, step_key, attempt } }) => {
+      const position = counted.get(run_id)?.step(step_key).position
+      return position && !position.isCompensation && !position.onFailure ? [`${run_id} ${step_key} ${attempt}`] : []
+    },
+  )
   ensure(!(new Set(begun).size > Number(max_steps)), 'max_steps is never passed', { run, begun })
   ensure(run.cost_usd <= reportedCost(history, tree), 'usage is charged once', run)
   if (run.status !== 'succeeded') return

@@ -1,9 +1,9 @@
-import { endedWithBody } from '../code-steps.ts'
 import { jsonEqual } from '../../../src/common/json.ts'
 import type { Json } from '../../../src/common/json-types.ts'
 import { isWork } from '../../../src/definition/plan.ts'
 import { renderNumber } from '../../../src/definition/rendered-fields.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
+import { endedWithBody } from '../code-steps.ts'
 import { type History, ms, type RunRecord, treeOf } from '../history.ts'
 import { fieldsOf } from '../oracle/leaves.ts'
 import { readingOf } from '../oracle/reading.ts'
@@ -59,7 +59,10 @@ function checkChildren(history: History, record: RunRecord): void {
   }
   for (const attempt of record.attempts.filter(({ child_run_id, kept }) => child_run_id && !kept)) {
     const child = children.find(({ run }) => run.parent_step_key === attempt.step_key)?.run
-    const wasStopped = record.run.status !== 'succeeded' || endedWithBody(record, attempt.step_key) || ends.get(attempt.step_key)?.interruption
+    const wasStopped =
+      record.run.status !== 'succeeded' ||
+      endedWithBody(record, attempt.step_key) ||
+      ends.get(attempt.step_key)?.interruption
     const faithful =
       attempt.status === 'succeeded'
         ? child?.status === 'succeeded' && jsonEqual(child.output ?? null, attempt.output ?? null)

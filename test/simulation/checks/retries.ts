@@ -1,6 +1,6 @@
-import { bodyKeyOf, isFromCode } from '../code-steps.ts'
 import { jsonEqual } from '../../../src/common/json.ts'
 import { memberOf } from '../../../src/definition/plan.ts'
+import { bodyKeyOf, isFromCode } from '../code-steps.ts'
 import { attemptsAt, entriesInside, type History, lineageOf, type RunRecord, ranAgain, workAt } from '../history.ts'
 import type { Execution } from '../ledger.ts'
 import { readingOf } from '../oracle/reading.ts'

@@ -1,7 +1,7 @@
-import { endedWithBody, mayBeginUnasked } from '../code-steps.ts'
 import { jsonEqual } from '../../../src/common/json.ts'
 import type { Work } from '../../../src/definition/types.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
+import { endedWithBody, mayBeginUnasked } from '../code-steps.ts'
 import { attemptsAt, entriesOf, type History, lineageOf, ms, type RunRecord, workAt } from '../history.ts'
 import type { Execution } from '../ledger.ts'
 import { fieldsOf } from '../oracle/leaves.ts'
@@ -20,7 +20,9 @@ export function isRecorded({ result }: Execution, attempt: Attempt): boolean {
 }
 
 const isUnwanted = (record: RunRecord, { step_key }: Attempt): boolean =>
-  record.run.status !== 'succeeded' || endedWithBody(record, step_key) || readingOf(record).ends.get(step_key)?.interruption !== undefined
+  record.run.status !== 'succeeded' ||
+  endedWithBody(record, step_key) ||
+  readingOf(record).ends.get(step_key)?.interruption !== undefined
 
 /** Holds each task's attempts against what its workers did. */
 export function checkSteps(record: RunRecord, executions: Execution[]): void {

@@ -1,7 +1,17 @@
 import type { Dice } from '../dice.ts'
 
 /** Drawn more often than the rest, since it takes several of them to make a tree in which work is stopped and undone. */
-const COMMON = ['sdk', 'code_steps', 'wait_event', 'nesting', 'sequence', 'parallel', 'foreach', 'ends_with', 'compensation'] as const
+const COMMON = [
+  'sdk',
+  'code_steps',
+  'wait_event',
+  'nesting',
+  'sequence',
+  'parallel',
+  'foreach',
+  'ends_with',
+  'compensation',
+] as const
 
 const OTHERS = [
   'sleep',

@@ -33,7 +33,14 @@ export function drawProgram(dice: Dice, features: Set<Feature>, children: string
   const durationMs = (): number => dice.pick([dice.between(1, 2_500), dice.duration(20_000)])
   const node = (): MadeNode => {
     const id = `c${names++}`
-    const kind = dice.pick(['task', 'task', 'task', 'sleep', 'wait_event', children.length > 0 ? 'subworkflow' : 'task'])
+    const kind = dice.pick([
+      'task',
+      'task',
+      'task',
+      'sleep',
+      'wait_event',
+      children.length > 0 ? 'subworkflow' : 'task',
+    ])
     if (kind === 'task') return task(id)
     if (kind === 'sleep') return { id, kind, ms: durationMs() }
     if (kind === 'subworkflow')
@@ -44,7 +51,9 @@ export function drawProgram(dice: Dice, features: Set<Feature>, children: string
   }
   const part = (level: number): Program => {
     if (level > 0 && (level > 2 || names > 6 || dice.chance(0.55)))
-      return dice.chance(0.08) ? { does: 'leave', node: node() } : { does: 'make', node: node(), catches: dice.chance(0.8) }
+      return dice.chance(0.08)
+        ? { does: 'leave', node: node() }
+        : { does: 'make', node: node(), catches: dice.chance(0.8) }
     const does = level === 0 ? 'in_turn' : dice.pick(['in_turn', 'all', 'race', 'race', 'choose'])
     return { does, name: `${does}${names++}`, parts: dice.list(does === 'choose' ? 3 : 2, 3, () => part(level + 1)) }
   }

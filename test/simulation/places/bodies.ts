@@ -1,14 +1,14 @@
-import type { RunStorage } from '../storage.ts'
-import { Pass } from './pass.ts'
-import type { Program } from '../generator/program.ts'
-import type { AttemptContext } from '../../../src/sdk/context.ts'
 import type { Json } from '../../../src/common/json-types.ts'
+import type { AttemptContext } from '../../../src/sdk/context.ts'
 import { type StepBody, type StepContext, StepFailedError, StepFailure } from '../../../src/sdk/index.ts'
 import type { ObjectHandle } from '../../../src/testing/memory/seams.ts'
+import type { Program } from '../generator/program.ts'
 import type { Execution } from '../ledger.ts'
 import { drawFailureRate, drawResult, spend } from '../results.ts'
 import type { Stage } from '../stage.ts'
+import type { RunStorage } from '../storage.ts'
 import { ensure } from '../violation.ts'
+import { Pass } from './pass.ts'
 import { type Site, siteOf } from './site.ts'
 
 const OUTSIDE_URL = 'https://outside.test/'
@@ -100,7 +100,10 @@ export class Bodies {
       await new Pass({ ctx, runInput, see, work: (step) => this.#run(step, undefined, execution) }).play(program)
     } catch (error) {
       if (error instanceof StepFailedError)
-        execution.result = { type: 'fail', error: { class: 'fatal', message: error.message.split(' (not retried:')[0] ?? '' } }
+        execution.result = {
+          type: 'fail',
+          error: { class: 'fatal', message: error.message.split(' (not retried:')[0] ?? '' },
+        }
       throw error
     }
     return this.#finish(ctx, execution)
@@ -113,7 +116,15 @@ export class Bodies {
     // A body that has read its own key may make only one step.
     const lease = { run_id, step_key, attempt, input, idempotency_key: more.isPass ? '' : ctx.idempotencyKey }
     const ranIn = site.object?.kind ?? site.place
-    const execution = { lease, pools: site.pools, ranIn, beganMs: world.clock.now(), costUsd: 0, accepted: false, ...more }
+    const execution = {
+      lease,
+      pools: site.pools,
+      ranIn,
+      beganMs: world.clock.now(),
+      costUsd: 0,
+      accepted: false,
+      ...more,
+    }
     ledger.executions.push(this.#note(site, execution))
     return execution
   }
