@@ -90,3 +90,26 @@ test.each(PLACES)('a step of ten minutes in the %s runs once', async (place) => 
   await finish(null, 21 * MINUTE)
   expect(outside.calls).toBe(2)
 })
+
+test.each(PLACES)(
+  '5,000 steps from code that each call out twice finish in the %s',
+  { timeout: 120_000 },
+  async (place) => {
+    const flow = workflow({ id: 'long' }).agent('loop', async (ctx) => {
+      for (const index of range(5_000)) await ctx.step(`call_${index}`, calling(10, 10))
+    })
+    const { outside, finish } = await engineFor(place, flow)
+    await finish(null, 15 * MINUTE)
+    expect(outside).toMatchObject({ calls: 10_000, peak: 1 })
+  },
+)
+
+test.each(PLACES)('steps from code of four and of ten minutes in the %s each run once', async (place) => {
+  const flow = workflow({ id: 'slow' }).agent('loop', async (ctx) => {
+    for (const [index, minutes] of [4, 10, 10, 4, 4].entries())
+      await ctx.step(`call_${index}`, calling(minutes * MINUTE))
+  })
+  const { outside, finish } = await engineFor(place, flow, 15 * MINUTE)
+  await finish(null, 33 * MINUTE)
+  expect(outside.calls).toBe(5)
+})

@@ -180,7 +180,7 @@ export class Bodies {
   async #crash(ctx: AttemptContext, execution: Execution, site: Site, atOnce: boolean): Promise<never> {
     if (!atOnce) await this.#work(ctx, execution, site)
     this.#stage.require(
-      ++this.#crashes <= MAX_CRASHES * (this.#stage.features.has('code_steps') ? 3 : 1),
+      ++this.#crashes <= MAX_CRASHES * (ctx.attempt + 1) * (this.#stage.features.has('code_steps') ? 3 : 1),
       'a body that always crashes is given up',
       execution,
     )
