@@ -23,6 +23,8 @@ export interface Execution {
   effectSeen?: boolean
   /** It is one pass of a body that makes steps from code. Its idempotency key is not known. */
   isPass?: boolean
+  /** For a step from code, what its pass had seen when it began. */
+  follows?: Observation[]
   diedBesideCrasher?: boolean
   /** It never returned, in a place that allows a body this long. */
   hangsForMs?: number
@@ -36,6 +38,8 @@ export interface Observation {
   key: string
   seen: Json
   atMs: number
+  /** A step that the pass made afterwards was heard from outside, so it must have been on disk. */
+  ledToEffect?: boolean
   /** It was seen in a Run that then lost commits. */
   mayBeForgotten?: boolean
 }

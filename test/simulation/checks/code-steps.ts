@@ -38,7 +38,7 @@ export function checkCodeSteps(record: RunRecord, executions: Execution[]): void
 
 export function checkPasses({ ledger, records }: History): void {
   const first = new Map<string, Observation>()
-  for (const observation of ledger.observations.filter(({ mayBeForgotten }) => !mayBeForgotten)) {
+  for (const observation of ledger.observations.filter(({ mayBeForgotten, ledToEffect }) => ledToEffect || !mayBeForgotten)) {
     const { runId, key, seen } = observation
     const earlier = first.get(`${runId} ${key}`) ?? observation
     first.set(`${runId} ${key}`, earlier)

@@ -3,7 +3,7 @@ import type { AttemptContext } from '../../../src/sdk/context.ts'
 import { type StepBody, type StepContext, StepFailedError, StepFailure } from '../../../src/sdk/index.ts'
 import type { ObjectHandle } from '../../../src/testing/memory/seams.ts'
 import type { Program } from '../generator/program.ts'
-import type { Execution } from '../ledger.ts'
+import type { Execution, Observation } from '../ledger.ts'
 import { drawFailureRate, drawResult, spend } from '../results.ts'
 import type { Stage } from '../stage.ts'
 import type { RunStorage } from '../storage.ts'
@@ -50,6 +50,7 @@ export class Bodies {
     const call = this.#calls[Number(url.slice(OUTSIDE_URL.length))]
     ensure(call, 'only a body calls outside', url)
     call.execution.effectSeen = true
+    for (const observation of call.execution.follows ?? []) observation.ledToEffect = true
     if (injector.strikes('reset_at_effect')) call.site.reset()
     await world.clock.sleep(call.delayMs)
     return new Response()
@@ -64,12 +65,12 @@ export class Bodies {
   }
 
   /** An ordinary body, or the function of a step that `pass` made. */
-  async #run(ctx: AttemptContext, input: Json | undefined, pass?: Execution): Promise<Json | undefined> {
+  async #run(ctx: AttemptContext, input: Json | undefined, pass?: Execution, follows?: Observation[]): Promise<Json | undefined> {
     const { dice, injector, ledger } = this.#stage
     const site = siteOf(ctx)
     // In memory, promises that were queued before a reset still run.
     if (!site.isAlive()) return never()
-    const execution = this.#begin(ctx, input, {})
+    const execution = this.#begin(ctx, input, { follows })
     if (this.#isCrasher(execution)) return this.#crash(ctx, execution, site, dice.chance(0.6))
     this.#disturb(site)
     if (site.limitMs !== undefined && injector.strikes('body_hangs')) {
@@ -90,14 +91,16 @@ export class Bodies {
     if (!site.isAlive()) return never()
     if (runInput === undefined) throw new StepFailure('its run has been erased')
     const execution = this.#begin(ctx, input, { isPass: true })
+    const observations: Observation[] = []
     const see = (name: string, seen: Json): void => {
       if (!site.isAlive()) return
       const observation = { runId: ctx.runId, key: `${ctx.stepKey}/${name}`, seen, atMs: world.clock.now() }
+      observations.push(observation)
       ledger.observations.push(this.#note(site, observation))
     }
     this.#disturb(site)
     try {
-      await new Pass({ ctx, runInput, see, work: (step) => this.#run(step, undefined, execution) }).play(program)
+      await new Pass({ ctx, runInput, see, work: (step) => this.#run(step, undefined, execution, [...observations]) }).play(program)
     } catch (error) {
       if (error instanceof StepFailedError)
         execution.result = {
