@@ -11,7 +11,7 @@ import { checkAtRest, checkLongAfter, checkParkedEvents } from './checks/leftove
 import { checkSchedule } from './checks/schedule.ts'
 import { Dice } from './dice.ts'
 import { type Fault, FaultInjector, InjectedFault } from './faults.ts'
-import { BUSY, CROWD, drawFeatures } from './generator/features.ts'
+import { drawFeatures } from './generator/features.ts'
 import type { History } from './history.ts'
 import { Ledger } from './ledger.ts'
 import { Network } from './network.ts'
@@ -83,7 +83,7 @@ function setStage(
   // Drawn even when one is chosen, so that naming the seed's own profile plays the same seed.
   const drawn = dice.pick(['zero', 'near', 'far'])
   const profile = chosen ?? drawn
-  const features = seed % 8 === 7 ? CROWD : seed % 16 === 3 ? BUSY : drawFeatures(dice)
+  const features = drawFeatures(dice, seed)
   // Steps that a body makes side by side all run where it does, and Cloudflare queues their calls past the sixth.
   const limits = features.has('code_steps') ? { ...FREE_PLAN, waitingCalls: Number.POSITIVE_INFINITY } : FREE_PLAN
   const world = new MemoryWorld({

@@ -1,7 +1,7 @@
-import type { Host, Listener, Platform, PlatformObject } from '../../server/platform/ports.ts'
+import type { Host, Platform, PlatformObject } from '../../server/platform/ports.ts'
 import type { Disk, StoredAlarm, Writer } from './disk.ts'
 import type { Invocation } from './limits.ts'
-import type { ObjectClass, ObjectHandle, Surroundings } from './seams.ts'
+import type { ObjectClass, ObjectHandle, Socket, Surroundings } from './seams.ts'
 
 /** Cloudflare refuses an alarm much later than this. */
 const LATEST_ALARM_MS = Date.UTC(2189, 0)
@@ -14,7 +14,7 @@ interface OpenRequest {
 /** The object that an instance is one life of. */
 export interface InstanceOwner extends ObjectHandle {
   readonly disk: Disk
-  readonly listeners: Set<Listener>
+  readonly listeners: Set<Socket>
   /** Ends the instance's outermost transaction. */
   commit(): void
   /** The output gate: resolves once the writes so far are confirmed, and is unset if they already are. */
@@ -131,6 +131,12 @@ export class Instance implements Writer {
         write()
       })
     }
+    const onceConfirmed = (tell: () => void): void =>
+      queueMicrotask(() => {
+        const confirmation = object.confirmation()
+        if (confirmation) void confirmation.then(tell)
+        else tell()
+      })
     return {
       name: object.name,
       numbered: disk.table(disk.numbered, this),
@@ -148,18 +154,20 @@ export class Instance implements Writer {
       rewrite,
       sizeBytes: () => disk.bytes,
       listeners: () =>
-        [...object.listeners].reverse().map((listener) => ({
-          topic: listener.topic,
-          wake: () => {
-            // It leaves the list at once, as a socket that is being closed does, and hears after the commit.
-            if (!this.#alive || !object.listeners.delete(listener)) return
-            queueMicrotask(() => {
-              const confirmation = object.confirmation()
-              if (confirmation) void confirmation.then(listener.wake)
-              else listener.wake()
-            })
-          },
-        })),
+        [...object.listeners]
+          .reverse()
+          .filter(({ send }) => !send)
+          .map((listener) => ({
+            topic: listener.topic,
+            wake: () => {
+              // It leaves the list at once, as a socket that is being closed does, and hears after the commit.
+              if (this.#alive && object.listeners.delete(listener)) onceConfirmed(listener.wake)
+            },
+          })),
+      subscribers: () =>
+        [...object.listeners].flatMap(({ send }) =>
+          send ? { send: (message: string) => onceConfirmed(() => this.#alive && send(message)) } : [],
+        ),
     }
   }
 
@@ -195,7 +203,10 @@ export class Instance implements Writer {
         const depth = this.#newest.depth + 1
         return this.#reachOut(() => this.#world.call({ from: object, depth }, kind, name, message))
       },
-      listen: () => Promise.reject(new Error('only the router listens')),
+      listen: (...call) => {
+        const depth = this.#newest.depth + 1
+        return this.#reachOut(() => this.#world.listen({ from: object, depth }, ...call))
+      },
       background: (work) => {
         const stopTiming = this.#alive ? this.#world.timeLimit('backgroundMs', object) : undefined
         this.#hold(work, stopTiming).catch((error: unknown) => platform.logFault(error))

@@ -1,4 +1,4 @@
-import type { Host, ObjectKind, Platform, PlatformObject } from '../../server/platform/ports.ts'
+import type { Host, Listener, ObjectKind, Platform, PlatformObject } from '../../server/platform/ports.ts'
 import type { VirtualClock } from './clock.ts'
 import type { Distance } from './distance.ts'
 import type { Invocation, Limits } from './limits.ts'
@@ -74,5 +74,11 @@ export interface Surroundings {
   invocation(depth: number, object: ObjectHandle): Invocation
   /** Reports the object unless the function that this returns is called within the limit. */
   timeLimit(limit: keyof Limits & `${string}Ms`, object: ObjectHandle): () => void
+  listen(call: Omit<Call, 'to'>, ...listening: Parameters<Platform['listen']>): Promise<boolean>
   call(call: Omit<Call, 'to'>, kind: ObjectKind, name: string, message: string): Promise<string>
+}
+
+/** A wait on an object. Only a subscriber's has `send`. */
+export interface Socket extends Listener {
+  send?: (message: string) => void
 }

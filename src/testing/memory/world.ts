@@ -1,10 +1,10 @@
-import type { Listener, ObjectKind, Platform, WorkerCode } from '../../server/platform/ports.ts'
+import type { ObjectKind, Platform, WorkerCode } from '../../server/platform/ports.ts'
 import { VirtualClock } from './clock.ts'
 import { type Distance, PROFILES, type Profile, tripMs } from './distance.ts'
 import { Invocation, LimitExceeded, type Limits } from './limits.ts'
 import { MemoryObject } from './object.ts'
 import { SeededRandom } from './random.ts'
-import type { Call, Counts, Faults, Life, ObjectClass, ObjectHandle, Surroundings } from './seams.ts'
+import type { Call, Counts, Faults, Life, ObjectClass, ObjectHandle, Socket, Surroundings } from './seams.ts'
 
 export interface WorldOptions {
   classes: Partial<Record<ObjectKind, ObjectClass>>
@@ -116,6 +116,41 @@ export class MemoryWorld implements Surroundings {
     return this.#carry({ ...origin, to, message }, () => to.receive(message, origin.depth))
   }
 
+  listen(origin: Omit<Call, 'to'>, ...wait: Parameters<Platform['listen']>): Promise<boolean> {
+    const [kind, name, topic, timeoutMs, signal, subscriber] = wait
+    const to = this.object(kind, name)
+    if (signal?.aborted) return Promise.resolve(false)
+    return new Promise((resolve) => {
+      let open = true
+      const close = (woken: boolean): void => {
+        open = false
+        to.listeners.delete(listener)
+        cancelTimeout()
+        signal?.removeEventListener('abort', giveUp)
+        resolve(woken)
+      }
+      const giveUp = (): void => close(false)
+      const oneWayMs = tripMs(this.distance, origin.from?.kind, to.kind)
+      const travel = (arrive: () => void): void => void (oneWayMs === 0 ? arrive() : this.clock.after(oneWayMs, arrive))
+      const wake = (): void => {
+        to.listeners.delete(listener)
+        travel(() => close(true))
+      }
+      const send = subscriber && ((message: string) => travel(() => open && subscriber.received(message)))
+      const listener: Socket = { topic, wake, send }
+      const cancelTimeout = this.clock.after(timeoutMs, giveUp)
+      signal?.addEventListener('abort', giveUp)
+      const connect = async (): Promise<string> => {
+        if (open) await to.accept(listener, origin.depth)
+        return ''
+      }
+      this.#carry({ ...origin, to }, connect).then(
+        () => open && subscriber?.opened(),
+        () => close(true),
+      )
+    })
+  }
+
   #exceed(limit: keyof Limits, limits: Limits, object: ObjectHandle | undefined): void {
     const where = `in ${object ? `${object.kind} ${object.name}` : 'the router'} at ${new Date(this.clock.now()).toISOString()}`
     this.logged.push(new LimitExceeded(limit, limits[limit], where))
@@ -131,35 +166,6 @@ export class MemoryWorld implements Surroundings {
     return arrive().finally(() => this.clock.sleep(oneWayMs))
   }
 
-  #listen(to: MemoryObject, topic: string, timeoutMs: number, signal?: AbortSignal): Promise<boolean> {
-    if (signal?.aborted) return Promise.resolve(false)
-    return new Promise((resolve) => {
-      let open = true
-      const close = (woken: boolean): void => {
-        open = false
-        to.listeners.delete(listener)
-        cancelTimeout()
-        signal?.removeEventListener('abort', giveUp)
-        resolve(woken)
-      }
-      const giveUp = (): void => close(false)
-      const oneWayMs = tripMs(this.distance, undefined, to.kind)
-      const wake = (): void => {
-        to.listeners.delete(listener)
-        if (oneWayMs === 0) close(true)
-        else this.clock.after(oneWayMs, () => close(true))
-      }
-      const listener: Listener = { topic, wake }
-      const cancelTimeout = this.clock.after(timeoutMs, giveUp)
-      signal?.addEventListener('abort', giveUp)
-      const connect = async (): Promise<string> => {
-        if (open) await to.accept(listener)
-        return ''
-      }
-      this.#carry({ to, depth: 1 }, connect).catch(() => close(true))
-    })
-  }
-
   #createPlatform(variables: Platform['variables'], build: string, code: WorkerCode | undefined): Platform {
     const { clock } = this
     const logFault = (error: unknown): void => void this.logged.push(error)
@@ -168,7 +174,7 @@ export class MemoryWorld implements Surroundings {
       randomHex: (bytes) => this.#random.hex(bytes),
       setTimer: (delayMs, fire) => clock.after(delayMs, fire),
       send: (kind, name, message) => this.call({ depth: 1 }, kind, name, message),
-      listen: (kind, name, topic, timeoutMs, signal) => this.#listen(this.object(kind, name), topic, timeoutMs, signal),
+      listen: (...wait) => this.listen({ depth: 1 }, ...wait),
       fetch: (...call) => this.outside(...call),
       background: (work) => void work.catch(logFault),
       logFault,

@@ -65,7 +65,12 @@ export class Bodies {
   }
 
   /** An ordinary body, or the function of a step that `pass` made. */
-  async #run(ctx: AttemptContext, input: Json | undefined, pass?: Execution, follows?: Observation[]): Promise<Json | undefined> {
+  async #run(
+    ctx: AttemptContext,
+    input: Json | undefined,
+    pass?: Execution,
+    follows?: Observation[],
+  ): Promise<Json | undefined> {
     const { dice, injector, ledger } = this.#stage
     const site = siteOf(ctx)
     // In memory, promises that were queued before a reset still run.
@@ -100,7 +105,12 @@ export class Bodies {
     }
     this.#disturb(site)
     try {
-      await new Pass({ ctx, runInput, see, work: (step) => this.#run(step, undefined, execution, [...observations]) }).play(program)
+      await new Pass({
+        ctx,
+        runInput,
+        see,
+        work: (step) => this.#run(step, undefined, execution, [...observations]),
+      }).play(program)
     } catch (error) {
       if (error instanceof StepFailedError)
         execution.result = {

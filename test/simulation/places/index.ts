@@ -74,8 +74,12 @@ export class Places {
   #drawPools(): (place: Place) => string[] | undefined {
     const { dice, features } = this.#stage
     const pools = features.has('pools') ? [DEFAULT_POOL, ...POOLS] : [DEFAULT_POOL]
-    const choices = features.has('sdk') ? ([...PLACES, 'engine'] as const) : (['protocol'] as const)
-    const places = pools.map((_, index) => dice.pick(index === 0 && choices.length > 1 ? choices.slice(1) : choices))
+    const placeOf = (pool: string): Place => {
+      if (!features.has('sdk')) return 'protocol'
+      if (features.has('busy')) return 'engine'
+      return dice.pick(pool === DEFAULT_POOL ? ['worker', 'engine', 'endpoint'] : PLACES)
+    }
+    const places = pools.map(placeOf)
     return (place) => (places.includes(place) ? pools.filter((_, index) => places[index] === place) : undefined)
   }
 
