@@ -12,7 +12,7 @@ import { PROJECT, pauseUpTo, type Stage } from './stage.ts'
 export function inputFor({ dice, world, features }: Stage, tag: string): JsonObject {
   // A long array reaches snapshots, sealed pages and a foreach's window. Its items must be quick, or it takes days.
   const isSlow = (['subworkflow', 'sleep', 'loop', 'wait_event'] as const).some((kind) => features.has(kind))
-  const longest = !isSlow && dice.chance(0.03) ? 400 : 4
+  const longest = !isSlow && !features.has('code_steps') && dice.chance(0.03) ? 400 : features.has('busy') ? 16 : 4
   return drawInput(dice, { tag, key: dice.pick(KEYS), at: world.clock.now() + dice.duration(90_000) }, longest)
 }
 

@@ -1,11 +1,13 @@
+import type { Json, JsonObject } from '../../src/common/json-types.ts'
 import type { EventReceipt, JournalEvent, RetryRequest, Run } from '../../src/wire/runs.ts'
-import type { Lease, ReportItem } from '../../src/wire/steps.ts'
+import type { Lease, StepError } from '../../src/wire/steps.ts'
+import type { Program } from './generator/program.ts'
 
-export type Result = Extract<ReportItem, { type: 'complete' | 'fail' }>
+export type Result = { type: 'complete'; output?: Json; state?: JsonObject } | { type: 'fail'; error: StepError }
 
 /** One lease, as the worker that received it saw it. */
 export interface Execution {
-  lease: Pick<Lease, 'run_id' | 'step_key' | 'attempt' | 'idempotency_key' | 'input'>
+  lease: Pick<Lease, 'run_id' | 'step_key' | 'attempt' | 'idempotency_key'> & { input?: Json }
   pools: string[]
   /** When the body began, if it did. */
   beganMs?: number
@@ -15,6 +17,31 @@ export interface Execution {
   result?: Result
   /** The engine answered that the result was stored. */
   accepted: boolean
+  /** The place, or the kind of object, if the SDK's executor ran it. */
+  ranIn?: string
+  /** One of its calls arrived outside. */
+  effectSeen?: boolean
+  /** It is one pass of a body that makes steps from code. Its idempotency key is not known. */
+  isPass?: boolean
+  /** For a step from code, what its pass had seen when it began. */
+  follows?: Observation[]
+  diedBesideCrasher?: boolean
+  /** It never returned, in a place that allows a body this long. */
+  hangsForMs?: number
+  /** It began in a Run that then lost commits, perhaps the one with its lease. */
+  mayBeForgotten?: boolean
+}
+
+/** What one pass of a body was answered with by a step from code or, as a number, which part won a race. */
+export interface Observation {
+  runId: string
+  key: string
+  seen: Json
+  atMs: number
+  /** A step that the pass made afterwards was heard from outside, so it must have been on disk. */
+  ledToEffect?: boolean
+  /** It was seen in a Run that then lost commits. */
+  mayBeForgotten?: boolean
 }
 
 /** An event, or a signal when it has `runId`. Its payload holds its id. */
@@ -33,6 +60,13 @@ export interface Message {
 /** What clients and workers did and were told. The checks hold the engine's records against it. */
 export class Ledger {
   readonly executions: Execution[] = []
+  /** Bodies that left no trace, but for what they may have spent. */
+  readonly forgotten: Execution[] = []
+  /** The step whose body ends its isolate or process every time. */
+  crasher: Pick<Lease, 'run_id' | 'step_key'> | undefined
+  /** By definition and node, as in `root/s3`, for the bodies that make steps from code. */
+  readonly programs = new Map<string, Program>()
+  readonly observations: Observation[] = []
   readonly messages: Message[] = []
   /** Every `Run` that an answer held. */
   readonly sightings: Run[] = []

@@ -1,9 +1,10 @@
-import type { ObjectKind, Platform, Subscriber, WorkerCode } from '../../server/platform/ports.ts'
+import type { ObjectKind, Platform, WorkerCode } from '../../server/platform/ports.ts'
 import { VirtualClock } from './clock.ts'
 import { type Distance, PROFILES, type Profile, tripMs } from './distance.ts'
+import { Invocation, LimitExceeded, type Limits } from './limits.ts'
 import { MemoryObject } from './object.ts'
 import { SeededRandom } from './random.ts'
-import type { Call, Counts, Faults, ObjectClass, Socket, Surroundings } from './seams.ts'
+import type { Call, Counts, Faults, Life, ObjectClass, ObjectHandle, Socket, Surroundings } from './seams.ts'
 
 export interface WorldOptions {
   classes: Partial<Record<ObjectKind, ObjectClass>>
@@ -15,6 +16,10 @@ export interface WorldOptions {
   /** The workflows that the Worker holds, and the bindings that their bodies get. */
   code?: WorkerCode
   env?: object
+  /** More bindings, for the code that runs in one instance of an object. */
+  envOf?: (life: Life) => object
+  /** Whatever passes one of these is added to `logged`. Default: none. */
+  limits?: Limits
   /** How far apart things are. Default `zero`. */
   profile?: Profile
 }
@@ -34,6 +39,8 @@ export class MemoryWorld implements Surroundings {
   /** Answers `Platform.fetch`. */
   outside: Platform['fetch'] = (url) => Promise.reject(new Error(`nothing answers at ${url}`))
   readonly #env: object
+  readonly #envOf: WorldOptions['envOf']
+  readonly #limits: Limits | undefined
   readonly #objects = new Map<string, MemoryObject>()
   readonly #classes: WorldOptions['classes']
   readonly #random: SeededRandom
@@ -42,6 +49,8 @@ export class MemoryWorld implements Surroundings {
   constructor(options: WorldOptions) {
     const { classes, seed = 1, startMs = Date.UTC(2027, 0), variables = {}, profile = 'zero', code, env = {} } = options
     this.#env = env
+    this.#envOf = options.envOf
+    this.#limits = options.limits
     this.distance = PROFILES[profile]
     this.clock = new VirtualClock(startMs)
     this.#classes = classes
@@ -56,6 +65,34 @@ export class MemoryWorld implements Surroundings {
   /** Replaces `platform` with one in a fresh isolate. An object keeps the old one until it is evicted or restarted. */
   deploy(variables: Platform['variables'] = {}, build = this.#platform.build, code = this.#platform.code): void {
     this.#platform = this.#createPlatform({ ...this.#platform.variables, ...variables }, build, code)
+  }
+
+  /** As when a body exhausts the memory of the isolate, which all objects share here. */
+  crash(): void {
+    this.deploy()
+    for (const object of this.objects()) object.restart()
+  }
+
+  /** The platform for one request to the router, which has limits of its own. */
+  request(): Platform {
+    const { platform } = this
+    const invocation = this.invocation(0)
+    return { ...platform, send: (...call) => invocation.callInside(() => platform.send(...call)) }
+  }
+
+  envOf(life: Life): object {
+    return this.#envOf ? { ...this.#env, ...this.#envOf(life) } : this.#env
+  }
+
+  invocation(depth: number, object?: ObjectHandle): Invocation {
+    return new Invocation(depth, (limit, used) => {
+      if (this.#limits && used > this.#limits[limit]) this.#exceed(limit, this.#limits, object)
+    })
+  }
+
+  timeLimit(limit: 'alarmMs' | 'backgroundMs', object: ObjectHandle): () => void {
+    const limits = this.#limits
+    return limits ? this.clock.after(limits[limit] + 1, () => this.#exceed(limit, limits, object)) : () => {}
   }
 
   object(kind: ObjectKind, name: string): MemoryObject {
@@ -79,23 +116,9 @@ export class MemoryWorld implements Surroundings {
     return this.#carry({ ...origin, to, message }, () => to.receive(message, origin.depth))
   }
 
-  async #carry(call: Call & { to: MemoryObject }, deliver: () => Promise<string>): Promise<string> {
-    // No object runs inside its caller's stack.
-    await undefined
-    const arrive = (): Promise<string> => (this.faults.carry ? this.faults.carry(call, deliver) : deliver())
-    const oneWayMs = tripMs(this.distance, call.from?.kind, call.to.kind)
-    if (oneWayMs === 0) return arrive()
-    await this.clock.sleep(Math.max(0, call.to.reachableAtMs - this.clock.now()) + oneWayMs)
-    return arrive().finally(() => this.clock.sleep(oneWayMs))
-  }
-
-  #listen(
-    to: MemoryObject,
-    topic: string,
-    timeoutMs: number,
-    signal?: AbortSignal,
-    subscriber?: Subscriber,
-  ): Promise<boolean> {
+  listen(origin: Omit<Call, 'to'>, ...wait: Parameters<Platform['listen']>): Promise<boolean> {
+    const [kind, name, topic, timeoutMs, signal, subscriber] = wait
+    const to = this.object(kind, name)
     if (signal?.aborted) return Promise.resolve(false)
     return new Promise((resolve) => {
       let open = true
@@ -107,7 +130,7 @@ export class MemoryWorld implements Surroundings {
         resolve(woken)
       }
       const giveUp = (): void => close(false)
-      const oneWayMs = tripMs(this.distance, undefined, to.kind)
+      const oneWayMs = tripMs(this.distance, origin.from?.kind, to.kind)
       const travel = (arrive: () => void): void => void (oneWayMs === 0 ? arrive() : this.clock.after(oneWayMs, arrive))
       const wake = (): void => {
         to.listeners.delete(listener)
@@ -118,14 +141,29 @@ export class MemoryWorld implements Surroundings {
       const cancelTimeout = this.clock.after(timeoutMs, giveUp)
       signal?.addEventListener('abort', giveUp)
       const connect = async (): Promise<string> => {
-        if (open) await to.accept(listener)
+        if (open) await to.accept(listener, origin.depth)
         return ''
       }
-      this.#carry({ to, depth: 1 }, connect).then(
+      this.#carry({ ...origin, to }, connect).then(
         () => open && subscriber?.opened(),
         () => close(true),
       )
     })
+  }
+
+  #exceed(limit: keyof Limits, limits: Limits, object: ObjectHandle | undefined): void {
+    const where = `in ${object ? `${object.kind} ${object.name}` : 'the router'} at ${new Date(this.clock.now()).toISOString()}`
+    this.logged.push(new LimitExceeded(limit, limits[limit], where))
+  }
+
+  async #carry(call: Call & { to: MemoryObject }, deliver: () => Promise<string>): Promise<string> {
+    // No object runs inside its caller's stack.
+    await undefined
+    const arrive = (): Promise<string> => (this.faults.carry ? this.faults.carry(call, deliver) : deliver())
+    const oneWayMs = tripMs(this.distance, call.from?.kind, call.to.kind)
+    if (oneWayMs === 0) return arrive()
+    await this.clock.sleep(Math.max(0, call.to.reachableAtMs - this.clock.now()) + oneWayMs)
+    return arrive().finally(() => this.clock.sleep(oneWayMs))
   }
 
   #createPlatform(variables: Platform['variables'], build: string, code: WorkerCode | undefined): Platform {
@@ -136,7 +174,7 @@ export class MemoryWorld implements Surroundings {
       randomHex: (bytes) => this.#random.hex(bytes),
       setTimer: (delayMs, fire) => clock.after(delayMs, fire),
       send: (kind, name, message) => this.call({ depth: 1 }, kind, name, message),
-      listen: (kind, name, ...wait) => this.#listen(this.object(kind, name), ...wait),
+      listen: (...wait) => this.listen({ depth: 1 }, ...wait),
       fetch: (...call) => this.outside(...call),
       background: (work) => void work.catch(logFault),
       logFault,

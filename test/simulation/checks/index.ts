@@ -1,6 +1,8 @@
 import { forerunnerOf, type History } from '../history.ts'
 import type { Execution } from '../ledger.ts'
+import { checkCodeSteps, checkKeptCodeSteps, checkPasses } from './code-steps.ts'
 import { checkCompensation, checkOnFailure } from './compensation.ts'
+import { checkBlame, checkEffects } from './effects.ts'
 import { checkCancelOn, checkEvents } from './events.ts'
 import { checkJournal, checkSightings, checkSleeps } from './journal.ts'
 import { checkCeilings, checkForeachConcurrency, checkRates, checkRunConcurrency } from './limits.ts'
@@ -18,6 +20,8 @@ export function checkHistory(history: History): void {
   checkSightings(history)
   for (const [runId, record] of history.records) {
     checkAtMostOnce(record, executionsOf.get(runId) ?? [])
+    checkEffects(record, executionsOf.get(runId) ?? [])
+    checkCodeSteps(record, executionsOf.get(runId) ?? [])
     checkOutcome(history, record)
     checkJournal(record)
     checkSteps(record, executionsOf.get(runId) ?? [])
@@ -29,6 +33,9 @@ export function checkHistory(history: History): void {
     checkOnFailure(history, record)
     checkRetry(history, record)
   }
+  checkPasses(history)
+  checkKeptCodeSteps(history)
+  checkBlame(history)
   checkIdempotencyKeys(history)
   checkUnforcedRetries(history)
   checkEvents(history)

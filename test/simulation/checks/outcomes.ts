@@ -3,6 +3,7 @@ import type { Json } from '../../../src/common/json-types.ts'
 import { isWork } from '../../../src/definition/plan.ts'
 import { renderNumber } from '../../../src/definition/rendered-fields.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
+import { endedWithBody } from '../code-steps.ts'
 import { type History, ms, type RunRecord, treeOf } from '../history.ts'
 import { fieldsOf } from '../oracle/leaves.ts'
 import { readingOf } from '../oracle/reading.ts'
@@ -15,6 +16,7 @@ export function checkOutcome(history: History, record: RunRecord): void {
   const { scopes, reached, verdict, cutShort } = readingOf(record)
   for (const attempt of attempts.filter(({ status }) => status !== 'skipped')) {
     const step = plan.step(attempt.step_key)
+    if (step.position.fromCode) continue
     ensure(reached.has(step.key) || step.position.isCompensation, 'only steps that the definition reaches run', attempt)
     if (attempt.kept || !isWork(step.position) || attempt.error?.class === 'invalid_input') continue
     const expected = scopes.inputOf(step)
@@ -39,6 +41,7 @@ function isUnwanted({ records }: History, { run }: RunRecord): boolean {
   if (!parent) return false
   return (
     parent.run.status !== 'succeeded' ||
+    endedWithBody(parent, run.parent_step_key ?? '') ||
     readingOf(parent).ends.get(run.parent_step_key ?? '')?.interruption !== undefined
   )
 }
@@ -56,7 +59,10 @@ function checkChildren(history: History, record: RunRecord): void {
   }
   for (const attempt of record.attempts.filter(({ child_run_id, kept }) => child_run_id && !kept)) {
     const child = children.find(({ run }) => run.parent_step_key === attempt.step_key)?.run
-    const wasStopped = record.run.status !== 'succeeded' || ends.get(attempt.step_key)?.interruption
+    const wasStopped =
+      record.run.status !== 'succeeded' ||
+      endedWithBody(record, attempt.step_key) ||
+      ends.get(attempt.step_key)?.interruption
     const faithful =
       attempt.status === 'succeeded'
         ? child?.status === 'succeeded' && jsonEqual(child.output ?? null, attempt.output ?? null)
@@ -124,5 +130,8 @@ export const workIn = (tree: RunRecord[]): Attempt[] =>
 
 export function reportedCost({ ledger }: History, tree: RunRecord[]): number {
   const ids = new Set(tree.map(({ run }) => run.run_id))
-  return ledger.executions.reduce((sum, { lease, costUsd }) => sum + (ids.has(lease.run_id) ? costUsd : 0), 0)
+  return [...ledger.executions, ...ledger.forgotten].reduce(
+    (sum, { lease, costUsd }) => sum + (ids.has(lease.run_id) ? costUsd : 0),
+    0,
+  )
 }

@@ -1,6 +1,7 @@
 import { jsonEqual } from '../../../src/common/json.ts'
 import type { Work } from '../../../src/definition/types.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
+import { endedWithBody, mayBeginUnasked } from '../code-steps.ts'
 import { attemptsAt, entriesOf, type History, lineageOf, ms, type RunRecord, workAt } from '../history.ts'
 import type { Execution } from '../ledger.ts'
 import { fieldsOf } from '../oracle/leaves.ts'
@@ -9,7 +10,7 @@ import { ensure } from '../violation.ts'
 
 const MAX_LOSSES = 10
 
-function isRecorded({ result }: Execution, attempt: Attempt): boolean {
+export function isRecorded({ result }: Execution, attempt: Attempt): boolean {
   if (result?.type === 'complete') return attempt.status === 'succeeded' && jsonEqual(attempt.output, result.output)
   return (
     result !== undefined &&
@@ -19,13 +20,16 @@ function isRecorded({ result }: Execution, attempt: Attempt): boolean {
 }
 
 const isUnwanted = (record: RunRecord, { step_key }: Attempt): boolean =>
-  record.run.status !== 'succeeded' || readingOf(record).ends.get(step_key)?.interruption !== undefined
+  record.run.status !== 'succeeded' ||
+  endedWithBody(record, step_key) ||
+  readingOf(record).ends.get(step_key)?.interruption !== undefined
 
 /** Holds each task's attempts against what its workers did. */
 export function checkSteps(record: RunRecord, executions: Execution[]): void {
   for (const execution of executions) {
     const { lease } = execution
     const attempt = attemptsAt(record, lease.step_key).find(({ attempt }) => attempt === lease.attempt)
+    if (!attempt && mayBeginUnasked(record, lease.step_key, lease.attempt)) continue
     const evidence = { execution, attempt }
     const sameInput = attempt?.status === 'skipped' || jsonEqual(attempt?.input, lease.input)
     ensure(attempt && sameInput, 'a lease is for a recorded attempt', evidence)
@@ -47,7 +51,7 @@ function checkAttempts(record: RunRecord, work: Work, attempts: Attempt[], execu
   for (const [index, attempt] of attempts.entries()) {
     ensure(attempt.attempt === index && attempt.ended_at, 'attempts are numbered from 0, and all end', attempts)
     const reported = executions.some((execution) => execution.lease.attempt === index && isRecorded(execution, attempt))
-    if (!reported) checkUnreportedEnd(record, work, attempt)
+    if (!reported) checkUnreportedEnd(record, work, attempt, executions)
     const next = attempts[index + 1]
     const retryable = attempt.error?.class === 'retryable'
     if (!next) {
@@ -64,13 +68,14 @@ function checkAttempts(record: RunRecord, work: Work, attempts: Attempt[], execu
 }
 
 /** An attempt that no worker's result ended needs another cause. */
-function checkUnreportedEnd(record: RunRecord, work: Work, attempt: Attempt): void {
+function checkUnreportedEnd(record: RunRecord, work: Work, attempt: Attempt, executions: Execution[]): void {
   ensure(attempt.status !== 'succeeded', 'a success is one that a worker reported', attempt)
   const leases = entriesOf(record, 'step_leased', attempt)
   const heldMs = ms(attempt.ended_at) - ms(leases.at(-1)?.at)
   const explained =
     (attempt.error?.class === 'cancelled' && isUnwanted(record, attempt)) ||
     heldMs >= Number(work.step_timeout_ms) ||
+    executions.some(({ lease, hangsForMs }) => lease.attempt === attempt.attempt && heldMs >= Number(hangsForMs)) ||
     (work.effect === 'at_most_once' && entriesOf(record, 'step_started', attempt).length > 0) ||
     leases.length >= MAX_LOSSES
   ensure(explained, 'an attempt fails only for a reason', { attempt, leases })
@@ -94,7 +99,7 @@ export function checkAtMostOnce(record: RunRecord, executions: Execution[]): voi
 export function checkIdempotencyKeys({ ledger, records }: History): void {
   const keyOfStep = new Map<string, string>()
   const ownerOfKey = new Map<string, string>()
-  for (const { lease } of ledger.executions) {
+  for (const { lease } of ledger.executions.filter(({ isPass }) => !isPass)) {
     const step = `${lease.run_id} ${lease.step_key}`
     ensure(
       (keyOfStep.get(step) ?? lease.idempotency_key) === lease.idempotency_key,

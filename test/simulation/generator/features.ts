@@ -1,7 +1,17 @@
 import type { Dice } from '../dice.ts'
 
 /** Drawn more often than the rest, since it takes several of them to make a tree in which work is stopped and undone. */
-const COMMON = ['wait_event', 'nesting', 'sequence', 'parallel', 'foreach', 'ends_with', 'compensation'] as const
+const COMMON = [
+  'sdk',
+  'code_steps',
+  'wait_event',
+  'nesting',
+  'sequence',
+  'parallel',
+  'foreach',
+  'ends_with',
+  'compensation',
+] as const
 
 const OTHERS = [
   'sleep',
@@ -32,13 +42,18 @@ const OTHERS = [
   'reshard',
 ] as const
 
-export type Feature = (typeof COMMON | typeof OTHERS)[number] | 'crowd'
+export type Feature = (typeof COMMON | typeof OTHERS)[number] | 'crowd' | 'busy'
 
 /** Many runs that wait on the same keys and keep being pulled away, so that events pass from one wait to the next. */
-export const CROWD = new Set<Feature>(['crowd', 'wait_event', 'ends_with', 'cancel', 'signals'])
+const CROWD: Feature[] = ['crowd', 'wait_event', 'ends_with', 'cancel', 'signals']
+
+/** Nothing but bodies in the engine's Worker, in chains and wide fan-outs, so that they share commits and crashes. */
+const BUSY: Feature[] = ['busy', 'sdk', 'nesting', 'sequence', 'parallel', 'foreach', 'tolerate', 'compensation']
 
 /** A seed uses a few features heavily. That meets more of their pairings than using all of them a little. */
-export function drawFeatures(dice: Dice): Set<Feature> {
+export function drawFeatures(dice: Dice, seed: number): Set<Feature> {
+  if (seed % 8 === 7) return new Set(CROWD)
+  if (seed % 8 === 3) return new Set(dice.chance(0.3) ? [...BUSY, 'code_steps'] : BUSY)
   const share = dice.pick([0.2, 0.35, 0.5])
   return new Set([...COMMON.filter(() => dice.chance(0.6)), ...OTHERS.filter(() => dice.chance(share))])
 }
