@@ -1,0 +1,2 @@
+/** `stepward/ai/browser`: the page's side of a chat. */
+export { RunChatTransport } from './chat/transport.ts'
