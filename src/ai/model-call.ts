@@ -38,6 +38,7 @@ export function stream(step: AttemptContext, request: ModelRequest, onPart: (par
     let names = namesOf(request.model, undefined)
     // Read on past an error part: the usage that follows it was still billed.
     for await (const part of partsUntilBroken(stream, ending)) {
+      request.params.abortSignal?.throwIfAborted()
       if ('delta' in part && part.delta !== '') {
         meter.report(names)
         meter.receive(part.delta)

@@ -25,7 +25,7 @@ export class RunChatTransport<Message extends UIMessage = UIMessage> implements 
   readonly #run: RunClient
   readonly #conversation = new Conversation()
   /** The turn that the chat has asked for or was last given. */
-  #current: FindTurn | undefined
+  #current: Promise<FindTurn> | undefined
   /** A turn whose answer the chat does not have whole. It is resumed even if it has ended since. */
   #unread: Turn | undefined
   #stopping: Promise<void> | undefined
@@ -45,16 +45,10 @@ export class RunChatTransport<Message extends UIMessage = UIMessage> implements 
 
   /** Sends only the newest message. One that the run has had before, as after an edit or `regenerate`, replaces that turn. */
   async sendMessages({ messages, abortSignal }: Options<'sendMessages'>): Promise<ReadableStream<UIMessageChunk>> {
-    const payload = userMessageOf(messages.at(-1))
     // A Stop that was overtaken would end this message's turn.
-    await this.#stopping
-    await this.#catchUp(abortSignal)
-    const { lastId = 0, turns } = this.#conversation
-    // Not aborted, since Stop must know whether there is a turn to stop.
-    await this.#run.signal({ event: MESSAGE_EVENT, payload }).catch((cause) => {
-      throw hasRunEnded(cause) ? new Error(RUN_ENDED, { cause }) : cause
-    })
-    return this.#answer(() => turns.findLast((turn) => turn.id > lastId && turn.question.id === payload.id), abortSignal)
+    const sent = this.#send(userMessageOf(messages.at(-1)), this.#stopping)
+    this.#follow(sent, abortSignal)
+    return this.#answer(await sent)
   }
 
   async reconnectToStream({ abortSignal }: Options<'reconnectToStream'>): Promise<ReadableStream<UIMessageChunk> | null> {
@@ -62,7 +56,9 @@ export class RunChatTransport<Message extends UIMessage = UIMessage> implements 
     await this.#catchUp(abortSignal)
     abortSignal?.throwIfAborted()
     const turn = this.#unread ?? this.#conversation.openTurn
-    return turn ? this.#answer(() => turn, abortSignal) : null
+    if (!turn) return null
+    this.#follow(Promise.resolve(() => turn), abortSignal)
+    return this.#answer(() => turn)
   }
 
   /** Ends the current turn. Unlike the chat's own `stop`, it lets the chat read on to the turn's end. */
@@ -77,6 +73,17 @@ export class RunChatTransport<Message extends UIMessage = UIMessage> implements 
     this.#departures++
   }
 
+  /** It cannot be aborted, since Stop must know whether there is a turn to stop. */
+  async #send(payload: UIMessage, after: Promise<void> | undefined): Promise<FindTurn> {
+    await after
+    await this.#catchUp()
+    const { lastId = 0, turns } = this.#conversation
+    await this.#run.signal({ event: MESSAGE_EVENT, payload }).catch((cause) => {
+      throw hasRunEnded(cause) ? new Error(RUN_ENDED, { cause }) : cause
+    })
+    return () => turns.findLast(({ id, question }) => id > lastId && question.id === payload.id)
+  }
+
   async #catchUp(signal?: AbortSignal): Promise<void> {
     const after = this.#conversation.lastId
     for await (const event of this.#run.stream({ after, follow: false, signal })) this.#conversation.take(event)
@@ -89,10 +96,7 @@ export class RunChatTransport<Message extends UIMessage = UIMessage> implements 
     for await (const event of this.#run.stream({ after, signal })) yield this.#conversation.take(event)
   }
 
-  #answer(find: FindTurn, abortSignal: AbortSignal | undefined): ReadableStream<UIMessageChunk> {
-    this.#current = find
-    if (abortSignal?.aborted) this.#stopUnlessLeft(find)
-    else abortSignal?.addEventListener('abort', () => this.#stopUnlessLeft(find))
+  #answer(find: FindTurn): ReadableStream<UIMessageChunk> {
     const reading = new AbortController()
     const chunks = this.#chunksOf(find, reading.signal)
     return new ReadableStream({
@@ -122,16 +126,20 @@ export class RunChatTransport<Message extends UIMessage = UIMessage> implements 
     yield* turn?.chunks.slice(given) ?? [ended]
   }
 
-  /** The chat aborts for Stop, but also just before it resumes again or is disposed of. */
-  #stopUnlessLeft(find: FindTurn): void {
-    const departures = this.#departures
-    this.#stopping = new Promise((resolve) => setTimeout(resolve))
-      .then(() => (departures === this.#departures ? this.#stop(find) : undefined))
-      .catch((error) => console.error('stepward: the turn could not be stopped', error))
+  /** Makes this the turn to stop. The chat aborts for Stop, but also just before it resumes again or is disposed of. */
+  #follow(turn: Promise<FindTurn>, abortSignal: AbortSignal | undefined): void {
+    this.#current = turn
+    abortSignal?.addEventListener('abort', () => {
+      const departures = this.#departures
+      this.#stopping = new Promise((resolve) => setTimeout(resolve))
+        .then(() => (departures === this.#departures ? this.#stop(turn) : undefined))
+        .catch((error) => console.error('stepward: the turn could not be stopped', error))
+    })
   }
 
   /** The run takes a Stop only during a turn, so this first waits for the turn to begin. */
-  async #stop(find: FindTurn | undefined): Promise<void> {
+  async #stop(turn: Promise<FindTurn> | undefined): Promise<void> {
+    const find = await turn?.catch(() => undefined)
     if (!find) return
     for await (const _ of this.#changes()) if (find()) break
     if (find()?.hasEnded !== false) return
