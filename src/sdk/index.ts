@@ -2,8 +2,10 @@ export type { ErrorBody, ErrorCode } from '../common/errors.ts'
 export type { Json, JsonObject } from '../common/json-types.ts'
 export type { DefinitionDocument } from '../definition/types.ts'
 export type * from '../wire/operations.ts'
+export type { Endpoint, EndpointRequest } from '../wire/push.ts'
 export type * from '../wire/runs.ts'
 export type { ErrorClass, Lease, Span, StepError, Usage } from '../wire/steps.ts'
+export { type Grant, isFromStep, RunClient, type RunClientOptions, type StreamOptions, validChunks } from './browser.ts'
 export { type MemberBuilder, type WorkflowBuilder, workflow } from './builder/builder.ts'
 export { all, any, type Condition, not, when } from './builder/guards.ts'
 export type {
@@ -28,9 +30,10 @@ export { Client } from './client/client.ts'
 export type { CallOptions, ClientOptions } from './client/connection.ts'
 export type { KeyedEvent, Signal } from './client/events.ts'
 export type { HookOptions } from './client/operations.ts'
-export type { Start, StartOptions, SucceededRun, WaitOptions } from './client/runs.ts'
+export type { Start, StartOptions, SucceededRun, TokenOptions, WaitOptions } from './client/runs.ts'
 export type { WatchOptions } from './client/watch.ts'
 export type {
+  ApprovalOptions,
   AttemptContext,
   ModelUsage,
   ReportedUsage,
@@ -39,6 +42,7 @@ export type {
   StepBody,
   StepContext,
   StepSpan,
+  StepStream,
   StepwardEnv,
   Tracer,
 } from './context.ts'
@@ -54,5 +58,6 @@ export {
 } from './errors.ts'
 export type { FailedAttempt } from './execute/failure.ts'
 export { type StopOptions, Worker, type WorkerOptions } from './poll/worker.ts'
+export { createHandler, type Handler, type HandlerOptions } from './push/handler.ts'
 export type { Runtime } from './runtime.ts'
 export type { CodeChildOptions, CodeStepOptions, CodeWaitOptions, RetryOptions } from './step-options.ts'

@@ -1,18 +1,34 @@
 import { Hono } from 'hono'
 import { clip } from '../common/json.ts'
+import { APPROVAL_ROOT } from '../wire/approvals.ts'
 import { API_ROOT, fullPath } from '../wire/routes.ts'
+import { serveApproval } from './approvals/serve.ts'
 import { errorBodyOf, errorResponse } from './http/answers.ts'
 import { discardBody } from './http/body.ts'
+import { answerPreflight, openToOrigins } from './http/cors.ts'
 import { serve } from './http/serve.ts'
 import { logUnlessRefusal } from './platform/alarms.ts'
 import type { Platform } from './platform/ports.ts'
 import { ROUTES } from './routes.ts'
+import { runTokenOf } from './tokens/run-tokens.ts'
 
 const app = new Hono<{ Bindings: Platform }>({ strict: false })
 
 for (const route of ROUTES) {
-  app.on(route.method, fullPath(route), ({ req, env }) => serve(route, req.raw, req.param(), env))
+  app.on(route.method, fullPath(route), async ({ req, env }) => {
+    const response = await serve(route, req.raw, req.param(), env).catch((error: unknown) =>
+      errorResponse(errorBodyOf(env, error)),
+    )
+    return route.tokens && runTokenOf(req.raw, route) !== undefined ? openToOrigins(response) : response
+  })
+  if (!route.tokens) continue
+  // The same path may need a key under another method, as in `POST /runs/batch`.
+  app.options(fullPath(route), ({ req }, next) =>
+    req.header('access-control-request-method') === route.method ? answerPreflight(route.method) : next(),
+  )
 }
+
+app.on(['GET', 'POST'], `${APPROVAL_ROOT}/:run_id`, ({ req, env }) => serveApproval(req.raw, req.param('run_id'), env))
 
 app.notFound(({ req }) => {
   const message = `There is no route ${req.method} ${clip(req.path, 200)}. ${API_ROOT}/openapi.json lists them.`
@@ -22,7 +38,10 @@ app.notFound(({ req }) => {
 app.onError((error, { env }) => errorResponse(errorBodyOf(env, error)))
 
 /** `/healthz` is one path. Every other route has a root, and all that lies under it is the engine's. */
-const ENGINE_PATHS = [...new Set(ROUTES.map(({ root = API_ROOT, path }) => (root ? `${root}/` : path)))]
+const ENGINE_PATHS = [
+  ...new Set(ROUTES.map(({ root = API_ROOT, path }) => (root ? `${root}/` : path))),
+  `${APPROVAL_ROOT}/`,
+]
 
 export function isEnginePath(path: string): boolean {
   return ENGINE_PATHS.some((own) => (own.endsWith('/') ? path.startsWith(own) : path === own))

@@ -4,6 +4,7 @@ import { definitionHandlers } from './definitions/routes.ts'
 import { claimHandlers } from './dispatch/claim-routes.ts'
 import { reportHandlers } from './dispatch/report-routes.ts'
 import { releaseHandlers } from './embedded/routes.ts'
+import { endpointHandlers } from './endpoints/routes.ts'
 import { erasureHandlers } from './erasure/routes.ts'
 import { eventHandlers } from './events/routes.ts'
 import { hookHandlers } from './hooks/routes.ts'
@@ -13,18 +14,23 @@ import { projectHandlers } from './projects/routes.ts'
 import { bulkHandlers } from './runs/bulk-routes.ts'
 import { runHandlers } from './runs/routes.ts'
 import { scheduleHandlers } from './schedules/routes.ts'
+import { streamHandlers } from './streams/routes.ts'
 import { sweepHandlers } from './sweep/routes.ts'
+import { tokenHandlers } from './tokens/routes.ts'
 
 const HANDLERS: Handlers = {
   ...definitionHandlers,
   ...releaseCheckHandlers,
   ...releaseHandlers,
   ...runHandlers,
+  ...streamHandlers,
+  ...tokenHandlers,
   ...eventHandlers,
   ...bulkHandlers,
   ...claimHandlers,
   ...reportHandlers,
   ...hookHandlers,
+  ...endpointHandlers,
   ...scheduleHandlers,
   ...projectHandlers,
   ...erasureHandlers,

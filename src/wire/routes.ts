@@ -51,7 +51,15 @@ export const ROUTE_TABLE = {
     answer: 'JournalPage',
     streams: true,
   },
+  readStream: {
+    method: 'GET',
+    path: '/runs/:run_id/stream',
+    query: 'StreamQuery',
+    answer: 'StreamPage',
+    streams: true,
+  },
   readTrace: { method: 'GET', path: '/runs/:run_id/trace', query: 'PageQuery', answer: 'Trace' },
+  createToken: { method: 'POST', path: '/runs/:run_id/tokens', body: 'TokenRequest', answer: 'RunToken' },
   cancelRun: { method: 'POST', path: '/runs/:run_id/cancel', body: 'CancelRequest', answer: 'Run' },
   pauseRun: { method: 'POST', path: '/runs/:run_id/pause', body: 'EmptyRequest', answer: 'Run' },
   resumeRun: { method: 'POST', path: '/runs/:run_id/resume', body: 'EmptyRequest', answer: 'Run' },
@@ -99,6 +107,11 @@ export const ROUTE_TABLE = {
   pauseSchedule: { method: 'POST', path: '/schedules/:schedule_id/pause', body: 'EmptyRequest', answer: 'Schedule' },
   resumeSchedule: { method: 'POST', path: '/schedules/:schedule_id/resume', body: 'EmptyRequest', answer: 'Schedule' },
   deleteSchedule: { method: 'DELETE', path: '/schedules/:schedule_id', answer: 'Deleted' },
+
+  putEndpoint: { method: 'PUT', path: '/endpoints/:name', body: 'EndpointRequest', answer: 'Endpoint' },
+  listEndpoints: { method: 'GET', path: '/endpoints', query: 'PageQuery', answer: 'EndpointList' },
+  getEndpoint: { method: 'GET', path: '/endpoints/:name', answer: 'Endpoint' },
+  deleteEndpoint: { method: 'DELETE', path: '/endpoints/:name', answer: 'Deleted' },
 
   createKey: { method: 'POST', path: '/keys', body: 'KeyRequest', answer: 'CreatedKey' },
   listKeys: { method: 'GET', path: '/keys', query: 'PageQuery', answer: 'KeyList' },

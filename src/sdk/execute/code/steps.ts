@@ -18,6 +18,7 @@ export interface BodyJob {
   readonly isLate: boolean
   jobFor: StepChannel['jobFor']
   abort(message: string): void
+  sendChunks(): void
   /** Sends what it has not yet reported. */
   flush(): void
   /** Ends the job although its body has not returned. With no `fault`, nothing more is reported. */
@@ -100,6 +101,8 @@ export class CodeSteps implements StepChannel {
   }
 
   send(call: Call, message: Message, step: Partial<CodeStepRef>): Promise<StepNews | ErrorBody> {
+    // What the body wrote before this step comes before what the step writes.
+    this.#body.sendChunks()
     const members = `${message.members},"step":${JSON.stringify({ name: call.name, after: this.#ended.read, ...step })}`
     return this.#report({ type: message.type, members }, (answer) => {
       if ('error' in answer) return
@@ -165,6 +168,7 @@ export class CodeSteps implements StepChannel {
   #beginDue(): boolean {
     const { setting, stopping } = this.host
     for (const call of this.#due) {
+      if (call.work && setting.stepFits?.(call.node, this.lease, this.begun === 0) === false) return false
       const room =
         !call.work || (this.begun > 0 && (stopping || this.#body.isLate) ? false : (setting.hasRoom?.() ?? true))
       if (room === false && this.begun > 0) return false
@@ -173,7 +177,7 @@ export class CodeSteps implements StepChannel {
       const { effect, step_timeout_ms } = call.node
       const mayBeginUnasked =
         !call.isOpen && !this.#askFirst && effect !== 'at_most_once' && step_timeout_ms === undefined
-      if (call.work && mayBeginUnasked) this.#begin(call, undefined, setting.count?.())
+      if (call.work && mayBeginUnasked) this.#begin(call, undefined, setting.count?.(true))
       else if (call.work || !call.isOpen) void this.#open(call)
       else this.#waiting.add(call)
     }
@@ -192,7 +196,7 @@ export class CodeSteps implements StepChannel {
 
   async #open(call: Call): Promise<void> {
     // Counted from now, or a thousand steps would all find room while their leases were on the way.
-    const counted = call.work && this.host.setting.count?.()
+    const counted = call.work && this.host.setting.count?.(true)
     if (counted) this.#counted.set(call, counted)
     const members = call.input === undefined ? '' : `,"input":${call.input}`
     if (call.work) this.begun++
@@ -205,7 +209,7 @@ export class CodeSteps implements StepChannel {
     call.leaseId = lease.lease_id
     if (this.#isOver) void this.send(call, RELEASE, { lease_id: lease.lease_id })
     else {
-      const counted = this.#counted.get(call) ?? this.host.setting.count?.()
+      const counted = this.#counted.get(call) ?? this.host.setting.count?.(true)
       this.#counted.delete(call)
       this.#begin(call, lease, counted)
     }
