@@ -88,7 +88,8 @@ export class Approvals {
 
   async #send(step: AttemptContext, wait: string, call: ToolCall, { reason }: Status): Promise<unknown> {
     const { toolName, toolCallId, input } = call
-    if (!this.#onApproval) throw new TypeError(`${toolName} needs approval, so durable needs onApproval to send the link`)
+    if (!this.#onApproval)
+      throw new TypeError(`${toolName} needs approval, so durable needs onApproval to send the link`)
     const question = clip(reason || `Allow ${toolName} with ${JSON.stringify(input)}?`, MAX_QUESTION_CHARS)
     const link = step.approvalLink(wait, { question, choices: [APPROVE, 'Deny'] })
     const sent = await this.#onApproval({ link, question, toolName, toolCallId, input }, step)

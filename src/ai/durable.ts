@@ -89,7 +89,9 @@ export function durable<Tools extends ToolSet = Record<never, never>, RuntimeCon
     // It is shown the plain model, since one that it wrapped would make a step inside a step.
     async prepareStep(step) {
       const prepared = await prepareStep({ ...step, model })
-      return prepared?.model ? { ...prepared, model: modelOfSteps(loop, prepared.model, tools, modelOptions) } : prepared
+      return prepared?.model
+        ? { ...prepared, model: modelOfSteps(loop, prepared.model, tools, modelOptions) }
+        : prepared
     },
   }
 }

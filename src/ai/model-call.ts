@@ -10,6 +10,8 @@ import { type Ending, errorOf } from '../agent/models/ai-sdk-errors.ts'
 import { countsOf } from '../agent/models/ai-sdk-usage.ts'
 import { UsageMeter } from '../agent/models/meter.ts'
 import type { AttemptContext, ModelUsage } from '../sdk/context.ts'
+import { StepFailure } from '../sdk/errors.ts'
+import { statusOf } from '../sdk/execute/fault-signs.ts'
 import { appendJoined } from './parts.ts'
 
 type Part = LanguageModelV4StreamPart
@@ -73,6 +75,8 @@ async function* partsUntilBroken(stream: ReadableStream<Part>, ending: Ending): 
   try {
     yield* stream
   } catch (cause) {
+    // With a status or a class of its own, as from a middleware, it is no broken connection.
+    if (cause instanceof StepFailure || statusOf(cause)) throw cause
     ending.readFailure = cause
   }
 }

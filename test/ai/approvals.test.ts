@@ -32,21 +32,25 @@ describe.each([
     { form: "a tool's function", toolApproval: { refund: ({ usd }) => (usd > 10 ? 'user-approval' : undefined) } },
     { form: 'one function', toolApproval: ({ toolCall }) => (toolCall.input.usd > 10 ? 'user-approval' : undefined) },
     { form: 'needsApproval', toolApproval: undefined, ofTool: { needsApproval: ({ usd }) => usd > 10 } },
-  ])('a call that $form leaves to a user waits with nothing awake, and runs once approved', async ({ form: _, ...options }) => {
-    const run = await askForRefunds(options)
-    expect(await run.after(3_600_000)).toMatchObject({ status: 'running', waiting_on: { reason: 'event' } })
-    expect(run.requests).toMatchObject([{ question: 'Allow refund with {"usd":40}?', input: { usd: 40 } }])
-    expect([run.refunds, run.engine.awake()]).toEqual([[], []])
-    await run.choose(run.requests[0].link, APPROVE)
-    expect(await run.after(1_000)).toMatchObject({ output: 'Told' })
-    expect([run.refunds, run.requests.length, run.model.requests.length]).toEqual([[40], 1, 2])
-    const token = new URL(run.requests[0].link).searchParams.get('token')
-    expect(JSON.stringify([await run.events(), await run.engine.get(`/runs/${run.id}`)])).not.toContain(token)
-  })
+  ])(
+    'a call that $form leaves to a user waits with nothing awake, and runs once approved',
+    async ({ form: _, ...options }) => {
+      const run = await askForRefunds(options)
+      expect(await run.after(3_600_000)).toMatchObject({ status: 'running', waiting_on: { reason: 'event' } })
+      expect(run.requests).toMatchObject([{ question: 'Allow refund with {"usd":40}?', input: { usd: 40 } }])
+      expect([run.refunds, run.engine.awake()]).toEqual([[], []])
+      await run.choose(run.requests[0].link, APPROVE)
+      expect(await run.after(1_000)).toMatchObject({ output: 'Told' })
+      expect([run.refunds, run.requests.length, run.model.requests.length]).toEqual([[40], 1, 2])
+      const token = new URL(run.requests[0].link).searchParams.get('token')
+      expect(JSON.stringify([await run.events(), await run.engine.get(`/runs/${run.id}`)])).not.toContain(token)
+    },
+  )
 
   test('a timeout denies, and an earlier signal approves nothing', async () => {
     const gate = Promise.withResolvers()
-    const early = () => run.engine.open.post(`/runs/${run.id}/signal`, { event: 'tool_approval', payload: { choice: 'Approve' } })
+    const early = () =>
+      run.engine.open.post(`/runs/${run.id}/signal`, { event: 'tool_approval', payload: { choice: 'Approve' } })
     const run = await askForRefunds({ calls: [() => gate.promise, call('refund')] })
     await early()
     gate.resolve()

@@ -144,7 +144,7 @@ test('dates, bytes, URLs and provider metadata are the same in every pass', asyn
   const run = await start(async (ctx) => {
     const [first] = await streamed(ctx, { model, tools: { find: toolOf(() => output) } }).steps
     const { response, files, toolResults, reasoning } = first
-    passes.push([response.timestamp, files[0].uint8Array, toolResults[0].output, reasoning[0].providerMetadata])
+    passes.push([response.timestamp, files[0].uint8Array, toolResults[0].output, reasoning[0].providerOptions])
     await ctx.sleep('rest', { ms: 60_000 })
   })
   expect(await run.after(120_000)).toMatchObject({ status: 'succeeded' })

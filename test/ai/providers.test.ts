@@ -22,7 +22,8 @@ async function runWith(ask, api, ...replies) {
   const { server } = await serve(api, ...replies)
   const model = api.model({ baseURL: server.url, apiKey: 'test' })
   const options = { model, tools: { find: toolOf(() => 'found') }, retry: { maxAttempts: 3, initialMs: 1 } }
-  const body = async (ctx) => (await ask({ ...durable(ctx, 'ai', options), prompt: 'hi', stopWhen: isStepCount(3) })).text
+  const body = async (ctx) =>
+    (await ask({ ...durable(ctx, 'ai', options), prompt: 'hi', stopWhen: isStepCount(3) })).text
   const { run_id } = await client.runs.start(flow, bodies.push(body) - 1)
   const run = await client.runs.wait(run_id)
   const chunks = validChunks(await Array.fromAsync(client.runs.stream(run_id))).map(({ chunk }) => chunk)

@@ -117,7 +117,9 @@ describe('with a key', async () => {
     await send(page, 'Again')
     ;(await nextCall()).finish('Whole')
     await shows(page, 'Hello', 'Half', 'Again', 'Whole')
-    expect(model.requests.at(-1).messages.slice(1)).toMatchObject(['Hello', 'Half', 'Again'].map((content) => ({ content })))
+    expect(model.requests.at(-1).messages.slice(1)).toMatchObject(
+      ['Hello', 'Half', 'Again'].map((content) => ({ content })),
+    )
   })
 
   test('the ceiling ends the conversation', async () => {

@@ -48,7 +48,11 @@ export function fakeModel(...replies) {
     supportedUrls: {},
     requests,
     /** What the newest request was told of the tool calls before it. */
-    results: () => requests.at(-1).prompt.findLast(({ role }) => role === 'tool').content.map(({ output }) => output),
+    results: () =>
+      requests
+        .at(-1)
+        .prompt.findLast(({ role }) => role === 'tool')
+        .content.map(({ output }) => output),
     doStream: async (params) => ({ stream: ReadableStream.from(partsOf(params)) }),
     async doGenerate(params) {
       const parts = await Array.fromAsync(partsOf(params))

@@ -42,14 +42,11 @@ async function openChat(model, options = {}, limits = undefined) {
       .parallel('race', (race) => race.agent('answer', answer).waitFor('stop', waiting('stop')), {
         endsWith: ['answer', 'stop'],
       })
-  const flow = workflow({ id: 'chat', limits }).loop(
-    'turns',
-    (round) =>
-      round
-        .waitFor('message', waiting('message'))
-        .sequence('turn', turn, { onError: 'continue' })
-        .step('end', endTurn, { input: '${steps.turn.status}' }),
-    { maxIterations: 100 },
+  const flow = workflow({ id: 'chat', limits }).loop('turns', { maxIterations: 100 }, (round) =>
+    round
+      .waitFor('message', waiting('message'))
+      .sequence('turn', turn, { onError: 'continue' })
+      .step('end', endTurn, { input: '${steps.turn.status}' }),
   )
   const engine = engineWith([flow], {}, { variables: VARIABLES })
   const { platform } = engine.world
@@ -76,7 +73,12 @@ async function openChat(model, options = {}, limits = undefined) {
     return promise
   }
   async function load() {
-    const transport = new RunChatTransport({ url: 'http://engine.test', token, fetch, runtime: inProcess(platform).runtime })
+    const transport = new RunChatTransport({
+      url: 'http://engine.test',
+      token,
+      fetch,
+      runtime: inProcess(platform).runtime,
+    })
     return Object.assign(new Chat(transport, await settled(transport.loadMessages())), { stepward: transport })
   }
   const shows = (chat, ...lines) => until(() => expect(chat.lines).toEqual(lines))
@@ -85,7 +87,9 @@ async function openChat(model, options = {}, limits = undefined) {
 }
 
 const promptOf = (model) =>
-  model.requests.at(-1).prompt.flatMap(({ content }) => content.map(({ text, output, type }) => text ?? output?.type ?? type))
+  model.requests
+    .at(-1)
+    .prompt.flatMap(({ content }) => content.map(({ text, output, type }) => text ?? output?.type ?? type))
 
 test('a conversation goes on for days in one run, and a new page and the model both have all of it', async () => {
   const model = fakeModel([call('find'), call('broken'), call('absent')], say('Found ', 'it'), say('Bye'))
@@ -144,14 +148,19 @@ test.each(['chat', 'transport'])("the %s's stop ends the turn, which is charged,
   await settled(Promise.all([answered, (stopper === 'chat' ? chat : chat.stepward).stop()]))
   await ask(chat, 'Again')
   expect(model.requests[0].abortSignal.aborted).toBe(true)
-  expect([chat.lines, promptOf(model)]).toEqual([['Go', 'Half', 'Again', 'Next'], ['Go', 'Half', 'Again']])
+  expect([chat.lines, promptOf(model)]).toEqual([
+    ['Go', 'Half', 'Again', 'Next'],
+    ['Go', 'Half', 'Again'],
+  ])
   expect((await engine.run(id)).cost_usd).toBeGreaterThan(0.01)
 })
 
 test('a stop before the turn has begun still ends it, and one after its end spares the next', async () => {
   const model = fakeModel(say('Slow', ({ prompt }) => prompt.length === 1 && never()))
   const { chat, ask, settled } = await openChat(model)
-  const stream = chat.stepward.sendMessages({ messages: [{ id: '1', role: 'user', parts: [{ type: 'text', text: 'Go' }] }] })
+  const stream = chat.stepward.sendMessages({
+    messages: [{ id: '1', role: 'user', parts: [{ type: 'text', text: 'Go' }] }],
+  })
   await settled(chat.stepward.stop())
   expect((await settled(stream.then(Array.fromAsync))).at(-1)).toEqual({ type: 'finish' })
   await settled(chat.stepward.stop())
@@ -175,24 +184,29 @@ test.each([
   { end: 'Approve', state: 'output-available', told: 'text' },
   { end: 'Deny', state: 'output-denied', told: 'error-text' },
   { end: 'Stop', state: 'output-error', told: 'error-text' },
-])('a call that waits for approval shows so, and stays in the conversation after $end', async ({ end, state, told }) => {
-  const links = []
-  const model = fakeModel([call('refund')], say('Told'))
-  const options = {
-    tools: { refund: toolOf(() => 'paid') },
-    toolApproval: { refund: 'user-approval' },
-    onApproval: ({ link }) => void links.push(link),
-  }
-  const { chat, engine, shows, ask, settled } = await openChat(model, options)
-  const answered = chat.sendMessage({ text: 'Refund' })
-  await shows(chat, 'Refund', 'tool-refund approval-requested')
-  await engine.advance(60_000)
-  const choice = { method: 'POST', body: new URLSearchParams({ choice: end === 'Approve' ? '0' : '1' }) }
-  await settled(end === 'Stop' ? chat.stepward.stop() : handleRequest(new Request(links[0], choice), engine.world.platform))
-  await settled(answered)
-  await ask(chat, 'And?')
-  expect([chat.status, chat.lines[1], promptOf(model)[2]]).toEqual(['ready', `tool-refund ${state}`, told])
-})
+])(
+  'a call that waits for approval shows so, and stays in the conversation after $end',
+  async ({ end, state, told }) => {
+    const links = []
+    const model = fakeModel([call('refund')], say('Told'))
+    const options = {
+      tools: { refund: toolOf(() => 'paid') },
+      toolApproval: { refund: 'user-approval' },
+      onApproval: ({ link }) => void links.push(link),
+    }
+    const { chat, engine, shows, ask, settled } = await openChat(model, options)
+    const answered = chat.sendMessage({ text: 'Refund' })
+    await shows(chat, 'Refund', 'tool-refund approval-requested')
+    await engine.advance(60_000)
+    const choice = { method: 'POST', body: new URLSearchParams({ choice: end === 'Approve' ? '0' : '1' }) }
+    await settled(
+      end === 'Stop' ? chat.stepward.stop() : handleRequest(new Request(links[0], choice), engine.world.platform),
+    )
+    await settled(answered)
+    await ask(chat, 'And?')
+    expect([chat.status, chat.lines[1], promptOf(model)[2]]).toEqual(['ready', `tool-refund ${state}`, told])
+  },
+)
 
 test('a turn that fails tells the page nothing of why, and can be regenerated', async () => {
   const model = fakeModel(say('Half', fault(401)), say('Better'))
@@ -204,7 +218,11 @@ test('a turn that fails tells the page nothing of why, and can be regenerated', 
 })
 
 test('at the ceiling the page is told that the conversation has ended', async () => {
-  const { chat, ask } = await openChat(fakeModel([call('find')]), { tools: { find: toolOf(() => 1) } }, { maxCostUsd: 0.015 })
+  const { chat, ask } = await openChat(
+    fakeModel([call('find')]),
+    { tools: { find: toolOf(() => 1) } },
+    { maxCostUsd: 0.015 },
+  )
   for (const text of ['Go', 'Again']) {
     await ask(chat, text)
     expect([chat.status, chat.error.message]).toEqual(['error', 'This conversation has ended.'])

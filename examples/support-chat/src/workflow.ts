@@ -29,6 +29,7 @@ async function answer(ctx: StepContext, turn: number) {
 
 export const chat = workflow({ id: 'support-chat', limits: { maxCostUsd: 0.5 } }).loop(
   'turns',
+  { maxIterations: 1_000 },
   (round) =>
     round
       .waitFor('message', {
@@ -45,7 +46,7 @@ export const chat = workflow({ id: 'support-chat', limits: { maxCostUsd: 0.5 } }
             'race',
             (race) =>
               race
-                .agent('answer', answer, { input: '${iter}' })
+                .agent('answer', answer, { input: '${iter.index}' })
                 // A Stop that comes too late must not end the next turn.
                 .waitFor('stop', { event: 'stop', key: '${run.run_id}', timeoutMs: WEEK_MS, acceptParked: false }),
             { endsWith: ['answer', 'stop'] },
@@ -53,5 +54,4 @@ export const chat = workflow({ id: 'support-chat', limits: { maxCostUsd: 0.5 } }
         { onError: 'continue' },
       )
       .step('end', endTurn, { input: '${steps.turn.status}' }),
-  { maxIterations: 1_000 },
 )

@@ -51,13 +51,18 @@ export class RunChatTransport<Message extends UIMessage = UIMessage> implements 
     return this.#answer(await sent)
   }
 
-  async reconnectToStream({ abortSignal }: Options<'reconnectToStream'>): Promise<ReadableStream<UIMessageChunk> | null> {
+  async reconnectToStream({
+    abortSignal,
+  }: Options<'reconnectToStream'>): Promise<ReadableStream<UIMessageChunk> | null> {
     this.#departures++
     await this.#catchUp(abortSignal)
     abortSignal?.throwIfAborted()
     const turn = this.#unread ?? this.#conversation.openTurn
     if (!turn) return null
-    this.#follow(Promise.resolve(() => turn), abortSignal)
+    this.#follow(
+      Promise.resolve(() => turn),
+      abortSignal,
+    )
     return this.#answer(() => turn)
   }
 
