@@ -19,6 +19,7 @@ export default defineConfig({
     alias: [
       { find: /^stepward$/, replacement: source('sdk') },
       { find: /^stepward\/agent$/, replacement: source('agent') },
+      { find: /^stepward\/ai$/, replacement: source('ai') },
       { find: /^stepward\/testing$/, replacement: source('testing') },
     ],
   },

@@ -72,13 +72,15 @@ const importBuiltins = {
 
 /** The entries share chunks, so that an error class is the same class in all of them. */
 export async function bundleLibrary() {
-  const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
+  const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
   const { outputFiles, metafile } = await build({
     ...common,
     entryPoints: {
       index: 'src/sdk/index.ts',
       browser: 'src/sdk/browser.ts',
       agent: 'src/agent/index.ts',
+      ai: 'src/ai/index.ts',
+      'ai-browser': 'src/ai/browser.ts',
       testing: 'src/testing/index.ts',
       cli: 'src/cli/main.ts',
     },
@@ -91,7 +93,7 @@ export async function bundleLibrary() {
     platform: 'neutral',
     mainFields: ['module', 'main'],
     target: 'node20',
-    external: ['node:*', ...Object.keys(dependencies)],
+    external: ['node:*', ...Object.keys({ ...dependencies, ...peerDependencies })],
   })
   // Chunks of other packages' code, such as the table of prices, are minified. Ours stay readable in stack traces.
   return Promise.all(

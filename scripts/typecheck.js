@@ -2,7 +2,12 @@
 import { spawnSync } from 'node:child_process'
 import { globSync } from 'node:fs'
 
-for (const project of globSync(['tsconfig.json', 'src/*/tsconfig.json', 'bench/tsconfig.json'])) {
+for (const project of globSync([
+  'tsconfig.json',
+  'src/*/tsconfig.json',
+  'bench/tsconfig.json',
+  'test/ai/tsconfig.*.json',
+])) {
   const { status } = spawnSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', project], {
     stdio: 'inherit',
   })

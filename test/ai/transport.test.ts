@@ -1,5 +1,6 @@
 import { setTimeout } from 'node:timers/promises'
 import { AbstractChat, isStepCount, streamText } from 'ai'
+import { build } from 'esbuild'
 import { expect, test } from 'vitest'
 import { RunChatTransport } from '../../src/ai/browser.ts'
 import { beginTurn, durable, endTurn, readPrompt } from '../../src/ai/index.ts'
@@ -8,7 +9,10 @@ import { Client, workflow } from '../../src/sdk/index.ts'
 import { inProcess } from '../../src/server/embedded/in-process.ts'
 import { handleRequest } from '../../src/server/router.ts'
 import { engineWith } from '../embedded/engine.ts'
+import { ROOT } from '../support/files.ts'
 import { call, fakeModel, fault, never, say, toolOf, VARIABLES } from './support.ts'
+
+const TURNS_REMEMBERED = 2
 
 class Chat extends AbstractChat {
   constructor(transport, messages) {
@@ -31,17 +35,22 @@ class Chat extends AbstractChat {
 }
 
 async function openChat(model, options = {}, limits = undefined) {
-  async function answer(ctx) {
-    const messages = await readPrompt(client.runs.stream(ctx.runId, { follow: false }))
+  async function answer(ctx, round) {
+    const fromStep = `turns[${Math.max(0, round - TURNS_REMEMBERED)}]`
+    const messages = await readPrompt(client.runs.stream(ctx.runId, { fromStep, follow: false }))
     return streamText({ ...durable(ctx, 'ai', { model, ...options }), messages, stopWhen: isStepCount(5) }).text
   }
   const waiting = (event) => ({ event, key: '${run.run_id}', timeoutMs: 30 * DAY_MS, acceptParked: event !== 'stop' })
   const turn = (steps) =>
     steps
       .step('begin', beginTurn, { input: '${steps.message.output}' })
-      .parallel('race', (race) => race.agent('answer', answer).waitFor('stop', waiting('stop')), {
-        endsWith: ['answer', 'stop'],
-      })
+      .parallel(
+        'race',
+        (race) => race.agent('answer', answer, { input: '${iter.index}' }).waitFor('stop', waiting('stop')),
+        {
+          endsWith: ['answer', 'stop'],
+        },
+      )
   const flow = workflow({ id: 'chat', limits }).loop('turns', { maxIterations: 100 }, (round) =>
     round
       .waitFor('message', waiting('message'))
@@ -102,6 +111,44 @@ test('a conversation goes on for days in one run, and a new page and the model b
   expect([chat.status, chat.lines]).toEqual(['ready', ['Where?', ...calls, 'Found it', 'Thanks', 'Bye']])
   expect((await load()).messages).toEqual(chat.messages)
   expect(promptOf(model).join()).toBe('Where?,tool-call,tool-call,tool-call,text,error-text,error-text,Found it,Thanks')
+})
+
+test('a prompt may begin at a later turn, and a message that is edited drops the turns after it', async () => {
+  const model = fakeModel(say('Yes'))
+  const { chat, ask, load, settled } = await openChat(model)
+  for (const text of ['A', 'B', 'C', 'D']) await ask(chat, text)
+  expect(promptOf(model)).toEqual(['B', 'Yes', 'C', 'Yes', 'D'])
+  await settled(chat.sendMessage({ text: 'C again', messageId: chat.messages[4].id }))
+  expect(promptOf(model)).toEqual(['C again'])
+  expect((await load()).lines).toEqual(['A', 'Yes', 'B', 'Yes', 'C again', 'Yes'])
+})
+
+test('a message that comes during the turn of another page is answered after it', async () => {
+  const rest = Promise.withResolvers()
+  const model = fakeModel(
+    say('First', () => rest.promise),
+    say('Second'),
+  )
+  const { chat, shows, load, settled } = await openChat(model)
+  const other = await load()
+  void chat.sendMessage({ text: 'One' })
+  await shows(chat, 'One', 'First')
+  const answered = other.sendMessage({ text: 'Two' })
+  await settled(setTimeout(5))
+  rest.resolve()
+  await settled(answered)
+  expect([other.lines, promptOf(model)]).toEqual([
+    ['Two', 'Second'],
+    ['One', 'First', 'Two'],
+  ])
+})
+
+test("the page's entry holds none of the code that runs steps", async () => {
+  const options = { absWorkingDir: ROOT, bundle: true, write: false, metafile: true, external: ['ai'] }
+  const { metafile } = await build({ ...options, entryPoints: ['src/ai/browser.ts'], platform: 'browser' })
+  const inputs = Object.keys(metafile.inputs)
+  expect(inputs).toContain('src/ai/chat/transport.ts')
+  expect(inputs.filter((path) => /sdk\/(execute|poll)|src\/(agent|engine|server)/.test(path))).toEqual([])
 })
 
 test.each(['during', 'after'])('a page that loads in mid-answer and resumes %s it shows it once', async (moment) => {

@@ -57,11 +57,11 @@ test('publint and arethetypeswrong find nothing', async () => {
   await tool('.bin/attw', tarball, '--profile', 'esm-only', '--no-definitely-typed')
 })
 
-test("a worker's install is small and has none of Cloudflare's tools", () => {
+test("a worker's install is small and has neither Cloudflare's tools nor the AI SDK", () => {
   const modules = join(project, 'node_modules')
   const files = readdirSync(modules, { recursive: true }).map((name) => statSync(join(modules, name)))
   expect(files.reduce((bytes, file) => bytes + (file.isFile() ? file.size : 0), 0)).toBeLessThan(8 * MIB)
-  expect(['wrangler', 'miniflare', 'workerd'].filter((name) => existsSync(join(modules, name)))).toEqual([])
+  expect(['wrangler', 'miniflare', 'workerd', 'ai'].filter((name) => existsSync(join(modules, name)))).toEqual([])
 })
 
 test('a new project passes its own test, and its types resolve', async () => {

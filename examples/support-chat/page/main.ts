@@ -16,7 +16,7 @@ function paragraphsOf(part: UIMessage['parts'][number]): HTMLElement[] {
     Object.assign(document.createElement('p'), { className, textContent }),
   ]
   if (isToolUIPart(part)) return paragraph('tool', `${getToolName(part)}: ${TOOL_STATES[part.state] ?? 'working'}`)
-  return part.type === 'text' ? paragraph('text', part.text) : []
+  return part.type === 'text' && part.text ? paragraph('text', part.text) : []
 }
 
 function draw({ messages, status, error }: ChatState<UIMessage>): void {

@@ -6,9 +6,11 @@ const BYTES_PER_TOKEN = 2
 
 const estimateTokens = (text: string): number => Math.ceil(new TextEncoder().encode(text).length / BYTES_PER_TOKEN)
 
+type MeteredCall = Pick<CallInFlight, 'facts' | 'span'>
+
 /** Passes one model call's usage to the call's own span, where a durable step prices it. */
 export class UsageMeter {
-  readonly #call: CallInFlight
+  readonly #call: MeteredCall
   readonly #modelId: string
   #names: Pick<ModelUsage, 'model' | 'requestModel' | 'provider'> = {}
   readonly #sent: object
@@ -16,7 +18,7 @@ export class UsageMeter {
   #billable = false
   #finished = false
 
-  constructor(call: CallInFlight, modelId: string, sent: object) {
+  constructor(call: MeteredCall, modelId: string, sent: object) {
     this.#sent = sent
     this.#call = call
     this.#modelId = modelId

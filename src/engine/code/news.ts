@@ -46,14 +46,16 @@ export function newsOf(
   const list = run.made(bodyKey)
   const ended: EndedStep[] = []
   let { steps, bytes } = limits
-  for (const { name, kind, status, stopped, output, error } of itemsIn(list, after)) {
+  for (const { name, kind, status, stopped, output, error, inDoubt } of itemsIn(list, after)) {
     const isSent = limits.sent?.has(name) && status === 'succeeded'
     if (!isSent) bytes -= bytesOf(output) + bytesOf(error)
     // A page holds at least one step, however large.
     if (!isSent && (steps-- <= 0 || (bytes < 0 && (limits !== PAGE || ended.length > 0)))) break
     const shown = stopped && status !== 'succeeded' ? 'skipped' : status
     const value = isSent || status !== 'succeeded' ? undefined : (load(run.values, output) ?? null)
-    ended.push({ name, kind, status: shown, output: value, error: load(run.values, error) })
+    const stored = load(run.values, error)
+    const failure = stored && inDoubt ? { ...stored, in_doubt: true } : stored
+    ended.push({ name, kind, status: shown, output: value, error: failure })
   }
   const ready = run.head.paused ? [] : unleased.filter((name) => isReady(run.attempts.get(`${bodyKey}/${name}`)))
   return {

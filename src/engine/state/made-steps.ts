@@ -40,7 +40,7 @@ export function findMade(run: RunRecords, key: string): MadeStep | undefined {
 
 /** Moves a step from code that has ended out of the state and onto its body's list. */
 export function archiveMade(run: RunRecords, step: Step, frame: Frame): void {
-  const { code, status, output, error, unknown, lineage, stopped, tookEvent } = frame
+  const { code, status, output, error, unknown, inDoubt, lineage, stopped, tookEvent } = frame
   const body = parentOf(step)
   if (!code || !body || status === 'running') return
   const once = ('effect' in code && code.effect === 'at_most_once') || undefined
@@ -55,6 +55,7 @@ export function archiveMade(run: RunRecords, step: Step, frame: Frame): void {
     error,
     once,
     unknown,
+    inDoubt: error && inDoubt,
     lineage,
     stopped,
     tookEvent,

@@ -139,7 +139,7 @@ export type CodeNode = (TaskNode | SleepNode | WaitEventNode | SubworkflowNode) 
 
 /** A step from code that has ended. */
 export interface MadeStep<Output = Ref<Json>, Error = Ref<StoredError>>
-  extends Pick<StepState, 'unknown' | 'lineage' | 'stopped' | 'tookEvent'> {
+  extends Pick<StepState, 'unknown' | 'inDoubt' | 'lineage' | 'stopped' | 'tookEvent'> {
   name: string
   kind: EndedStep['kind']
   status: StepStatus

@@ -26,6 +26,16 @@ export interface RunningAttempt {
   saveCheckpoint(text: string): Promise<void>
   readIdempotencyKey(): string
   makeStep(asked: Asked): Promise<unknown>
+  fail(thrown: unknown): void
+}
+
+/** Registered, since a library of workflows may bring its own copy of this package. */
+const FAIL = Symbol.for('stepward.fail')
+
+/** Fails the body as if it had thrown this, from inside a library that would swallow the throw. Never settles. */
+export function failBody(ctx: StepContext, thrown: unknown): Promise<never> {
+  Reflect.get(ctx, FAIL)(thrown)
+  return new Promise(() => {})
 }
 
 /**
@@ -57,6 +67,7 @@ export class JobContext implements StepContext {
     this.checkpoint = lease.checkpoint
     // Its own member, so that `{ ...ctx }` has it.
     Object.defineProperty(this, 'idempotencyKey', { enumerable: true, get: () => job.active.readIdempotencyKey() })
+    Object.assign(this, { [FAIL]: (thrown: unknown) => job.fail(thrown) })
   }
 
   get signal(): AbortSignal {

@@ -202,11 +202,14 @@ export class Job implements RunningJob, RunningAttempt, BodyJob, TelemetryListen
   }
 
   leave(fault?: string): void {
+    this.fail(fault === undefined ? undefined : new StepFailure(fault))
+  }
+
+  /** Ends the job although its body has not returned. With nothing thrown, nothing more is reported. */
+  fail(thrown: unknown): void {
     if (this.#hasLeft || this.#ended) return
     this.#hasLeft = true
-    this.#settle(
-      fault === undefined || this.#abortReason ? undefined : failureOf(new StepFailure(fault), this.lease, this.#host),
-    )
+    this.#settle(thrown === undefined || this.#abortReason ? undefined : failureOf(thrown, this.lease, this.#host))
   }
 
   usageChanged(): void {
