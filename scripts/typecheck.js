@@ -7,6 +7,7 @@ for (const project of globSync([
   'src/*/tsconfig.json',
   'bench/tsconfig.json',
   'test/examples/tsconfig.json',
+  'test/ai/tsconfig.*.json',
 ])) {
   const { status } = spawnSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', project], {
     stdio: 'inherit',
