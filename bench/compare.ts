@@ -2,12 +2,14 @@ import type { Settings, Sitting } from './effort.ts'
 import { profiled } from './harness/profile.ts'
 import { type Scope, scoped } from './harness/scope.ts'
 import { range } from './harness/timing.ts'
+import { PLACES } from './stepward/places.ts'
 import type { System } from './systems/system.ts'
 import { WORKLOADS, type WorkloadName } from './workloads.ts'
 
 /** Each module is a `Starter`, loaded only when asked for, since the peers have dependencies of their own. */
 export const SYSTEMS = {
-  stepward: { title: 'Stepward', module: './systems/stepward.ts' },
+  embedded: { title: `Stepward, ${PLACES.embedded}`, module: './systems/embedded.ts' },
+  stepward: { title: `Stepward, ${PLACES.stepward}`, module: './systems/stepward.ts' },
   floor: { title: 'Floor: a bare Durable Object', module: './systems/floor.ts' },
   workflows: { title: 'Cloudflare Workflows, local engine', module: './systems/workflows.ts' },
   restate: { title: 'Restate', module: './peers/restate.ts' },
@@ -43,7 +45,7 @@ async function sit(
       await WORKLOADS[warmUp].measure(system, plan.measureMs)
       for (const workload of workloads) {
         const { heading, better, measure } = WORKLOADS[workload]
-        const value = await profiled(system.inspector, workload, () => measure(system, plan.measureMs))
+        const value = await profiled(system.inspector, `${name} ${workload}`, () => measure(system, plan.measureMs))
         figures.set(workload, better(value, figures.get(workload) ?? value))
         console.error(`${name}: ${heading} ${value.toFixed(1)}`)
       }

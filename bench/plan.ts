@@ -2,11 +2,14 @@ import { Command, Option } from 'commander'
 import { SYSTEMS, type SystemName } from './compare.ts'
 import type { Effort, Settings } from './effort.ts'
 import { PEERS } from './peers/prepare.ts'
+import { ALL_PLACES, type Place } from './stepward/places.ts'
 import { PROBES, type ProbeName } from './stepward/probes.ts'
 import { WORKLOADS } from './workloads.ts'
 
 export interface Plan extends Settings {
   systems: SystemName[]
+  /** Those of the systems that are Stepward. */
+  places: Place[]
   probes: ProbeName[]
   cost: boolean
   json: boolean
@@ -50,7 +53,6 @@ export function readPlan(): Plan {
   const named = systems.filter((name) => only.includes(name))
   const chosen = named.length > 0 ? named : systems.filter((name) => peers || !PEERS.includes(name))
   const wanted = (name: string): boolean => only.includes(name) || !measures.some((other) => only.includes(other))
-  const own = (name: string): boolean => chosen.includes('stepward') && wanted(name)
   const effort = quick ? QUICK : FULL
   return {
     ...effort,
@@ -59,8 +61,9 @@ export function readPlan(): Plan {
     sittings: effort.sittings
       .map((sitting) => ({ ...sitting, workloads: sitting.workloads.filter(wanted) }))
       .filter(({ workloads }) => workloads.length > 0),
-    probes: namesOf(PROBES).filter(own),
-    cost: own('cost'),
+    places: ALL_PLACES.filter((place) => chosen.includes(place)),
+    probes: namesOf(PROBES).filter(wanted),
+    cost: wanted('cost'),
     quick,
     json,
     profile,

@@ -2,7 +2,8 @@ import { cpus } from 'node:os'
 import { type Comparison, SYSTEMS, type SystemName } from './compare.ts'
 import { figure, table } from './harness/markdown.ts'
 import { median } from './harness/timing.ts'
-import type { Costs } from './stepward/cost.ts'
+import type { Costs, CostsByPlace } from './stepward/cost.ts'
+import { ALL_PLACES, PLACES, type Place } from './stepward/places.ts'
 import type { Target } from './targets.ts'
 import { WORKLOADS, type WorkloadName } from './workloads.ts'
 
@@ -10,8 +11,8 @@ export interface Report {
   machine: string
   quick: boolean
   comparison: Comparison
-  costs: Costs
-  targets: Target[]
+  costs: CostsByPlace
+  targets: (Target & { place: Place })[]
   /** The targets that need a system or a workload that was left out. */
   unmeasured: string[]
 }
@@ -30,7 +31,7 @@ function speedTable(comparison: Comparison): string {
   return table('Speed', ['System', ...workloads.map((workload) => WORKLOADS[workload].heading)], rows)
 }
 
-function costTables(costs: Costs): string {
+function costTables(place: Place, costs: Costs = {}): string {
   const units = ['Rows written', 'Object requests', 'Worker requests', 'Commits']
   const head = ['Workload', ...units, 'Counted, $', 'Duration, $', 'CPU, $', 'Total, $']
   const rows = Object.entries(costs).map(([name, { perStep: step, dollars }]) => [
@@ -42,18 +43,27 @@ function costTables(costs: Costs): string {
   const sources = [...new Set(perRun.flatMap(Object.keys))].filter((name) => !/^(awakeMs|rowsRead)/.test(name)).sort()
   const bySource = sources.map((source) => [source, ...perRun.map((totals) => totals[source])])
   return (
-    table('Counts for each step, and dollars for a million', head, rows) +
-    table('Counts for each run', ['What', ...Object.keys(costs)], bySource)
+    table(`Counts for each step ${PLACES[place]}, and dollars for a million`, head, rows) +
+    table(`Counts for each run ${PLACES[place]}`, ['What', ...Object.keys(costs)], bySource)
   )
 }
 
-export function toMarkdown({ machine, quick, comparison, costs, targets }: Report): string {
+function targetTable(place: Place, targets: Target[]): string {
   const rows = targets.map(({ name, value, bound, target, met, detail }) => [
     name,
     figure(value) + (detail ? ` (${detail})` : ''),
     `${bound} ${figure(target)}`,
     met ? 'yes' : '**no**',
   ])
-  const targetTable = table('Targets', ['Measure', 'Value', 'Target', 'Met'], rows)
-  return `${machine}${quick ? ', quick run' : ''}\n\n${speedTable(comparison)}${costTables(costs)}${targetTable}`
+  return table(`Targets ${PLACES[place]}`, ['Measure', 'Value', 'Target', 'Met'], rows)
+}
+
+export function toMarkdown({ machine, quick, comparison, costs, targets }: Report): string {
+  const ofPlace = (place: Place): string =>
+    costTables(place, costs[place]) +
+    targetTable(
+      place,
+      targets.filter((target) => target.place === place),
+    )
+  return `${machine}${quick ? ', quick run' : ''}\n\n${speedTable(comparison)}${ALL_PLACES.map(ofPlace).join('')}`
 }

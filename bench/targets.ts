@@ -1,6 +1,7 @@
 import type { Comparison, SystemName } from './compare.ts'
 import { median } from './harness/timing.ts'
 import type { Costs } from './stepward/cost.ts'
+import type { Place } from './stepward/places.ts'
 import type { WorkloadName } from './workloads.ts'
 
 export interface Target {
@@ -16,14 +17,14 @@ export function atMost(name: string, value: number, target: number, detail?: str
   return { name, value, target, met: value <= target, bound: 'at most', detail }
 }
 
-function atLeast(name: string, value: number, target: number): Target {
+export function atLeast(name: string, value: number, target: number): Target {
   return { name, value, target, met: value >= target, bound: 'at least' }
 }
 
 /** A target whose figures were not taken has the value NaN. */
-export function comparedTargets(comparison: Comparison, costs: Costs): Target[] {
+export function comparedTargets(place: Place, comparison: Comparison, costs: Costs): Target[] {
   const of = (system: SystemName, workload: WorkloadName): number => median(comparison[system]?.[workload] ?? [])
-  const over = (system: SystemName, workload: WorkloadName): number => of('stepward', workload) / of(system, workload)
+  const over = (system: SystemName, workload: WorkloadName): number => of(place, workload) / of(system, workload)
   const dollars = (workload: WorkloadName, most: number): Target =>
     atMost(`${workload}: dollars for a million steps`, costs[workload]?.dollars.total ?? Number.NaN, most)
   const peers = (['workflows', 'restate', 'dbos', 'temporal'] as const).filter((name) => comparison[name])

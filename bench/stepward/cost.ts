@@ -6,6 +6,7 @@ import type { Unit } from '../workerd/reading.ts'
 import { CHAIN_STEPS, FAN_OUT, IN_FLIGHT, runChain, SHORT_STEPS, timeFanOut, timeWake } from '../workloads.ts'
 import { deploy } from './deployment.ts'
 import { byUnit, difference, meter, type Totals } from './meter.ts'
+import type { Place } from './places.ts'
 
 /** Cloudflare's list prices, in dollars for a million of each, with nothing taken off for what a plan includes. */
 const PRICES = {
@@ -30,6 +31,7 @@ export interface Cost {
 }
 
 export type Costs = Record<string, Cost>
+export type CostsByPlace = Partial<Record<Place, Costs>>
 
 function price(perStep: Cost['perStep']): Cost['dollars'] {
   const units = ['workerRequests', 'objectRequests', 'rowsWritten', 'rowsRead'] as const
@@ -53,9 +55,9 @@ async function costOf(url: string, { steps, lanes, runs, run }: Load): Promise<C
 }
 
 /** Runs the workloads on a metered engine. */
-export function measureCosts(quick: boolean): Promise<Costs> {
+export function measureCosts(place: Place, quick: boolean): Promise<Costs> {
   return scoped(async (scope) => {
-    const deployment = await deploy(scope, { metered: true })
+    const deployment = await deploy(scope, { place, metered: true })
     const system = systemOf(deployment)
     const waves = quick ? 1 : 5
     const chains = (steps: number, lanes: number, runs: number): Load => ({

@@ -3,6 +3,7 @@ import { OBJECT_KINDS } from '../../src/local/engine.ts'
 import { behindDelay } from '../harness/delay.ts'
 import type { Scope } from '../harness/scope.ts'
 import { startWorkerd, type Workerd } from '../harness/workerd.ts'
+import type { Place } from './places.ts'
 
 export const KEY = 'the-admin-key-of-the-stepward-benchmark'
 
@@ -10,6 +11,10 @@ export interface EngineOptions {
   /** Count what is billed. That costs time, so no target is timed on a metered engine. */
   metered?: boolean
   inspect?: boolean
+  /** Default: on a polling worker. */
+  place?: Place
+  /** A Worker to start in place of the benchmark's own, from the project's root. */
+  entry?: string
 }
 
 export interface WorkerOptions {
@@ -28,9 +33,15 @@ export interface Deployment extends Workerd {
   run(definitionId: string, input?: unknown): Promise<unknown>
 }
 
-export async function startEngine(scope: Scope, { metered, inspect }: EngineOptions = {}): Promise<Deployment> {
+function entryOf({ metered, place }: EngineOptions): string {
+  if (place === 'embedded') return metered ? 'bench/workerd/metered-embedded.ts' : 'bench/workerd/embedded.ts'
+  return metered ? 'bench/workerd/metered.ts' : 'src/cloudflare/index.ts'
+}
+
+export async function startEngine(scope: Scope, options: EngineOptions = {}): Promise<Deployment> {
+  const { inspect, entry = entryOf(options) } = options
   const workerd = await startWorkerd(scope, {
-    entry: metered ? 'bench/workerd/metered.ts' : 'src/cloudflare/index.ts',
+    entry,
     objects: OBJECT_KINDS,
     env: { DEFINITIONS: { type: 'kv' }, STEPWARD_ADMIN_KEY: { type: 'text', value: KEY } },
     inspect,
@@ -49,9 +60,9 @@ export async function startWorker(scope: Scope, engineUrl: string, options: Work
   await scope.node(new URL('worker.ts', import.meta.url), module.href, url, KEY, String(concurrency))
 }
 
-/** An engine in workerd and a worker in a process of its own, for a client in this one. */
+/** An engine in workerd, for a client in this process. Bodies that are not in its Worker get a process of their own. */
 export async function deploy(scope: Scope, options: DeploymentOptions = {}): Promise<Deployment> {
   const deployment = await startEngine(scope, options)
-  await startWorker(scope, deployment.url, options)
+  if (options.place !== 'embedded') await startWorker(scope, deployment.url, options)
   return deployment
 }

@@ -4,14 +4,24 @@ import { METER_PATH, type Reading, UNITS, type Unit } from '../workerd/reading.t
 
 export type Totals = Reading['totals']
 
-/** A metered engine's totals, once the work that it put off is done. A call may be between objects, so it looks twice. */
-export function readMeter(url: string): Promise<Totals> {
+/** A call may be between objects, so it looks twice. */
+function readWhen(url: string, what: string, holds: (reading: Reading) => boolean): Promise<Reading> {
   let last: Reading | undefined
-  return eventually('the engine to go quiet', async () => {
+  return eventually(what, async () => {
     const before = last
     last = (await (await fetch(url + METER_PATH)).json()) as Reading
-    return last.quiet && isDeepStrictEqual(before, last) && last.totals
+    return holds(last) && isDeepStrictEqual(before, last) && last
   })
+}
+
+/** Reads a metered engine once the work that it put off is done. Bodies in its Worker may still be running. */
+export function readWhenQuiet(url: string): Promise<Reading> {
+  return readWhen(url, 'the engine to go quiet', ({ quiet }) => quiet)
+}
+
+/** A metered engine's totals, once nothing is awake either: an object's time is added when it goes to sleep. */
+export async function readMeter(url: string): Promise<Totals> {
+  return (await readWhen(url, 'every object to sleep', ({ quiet, awake }) => quiet && awake.length === 0)).totals
 }
 
 /** What was added between two readings, divided by `per`. */

@@ -1,36 +1,33 @@
-/** What is measured on Stepward alone. Each probe has an engine of its own, and says what it must reach. */
+/** What is measured on Stepward alone, and in which places. */
 import assert from 'node:assert/strict'
-import type { Settings } from '../effort.ts'
 import { figure } from '../harness/markdown.ts'
 import { profiled } from '../harness/profile.ts'
-import { type Scope, scoped } from '../harness/scope.ts'
+import { scoped } from '../harness/scope.ts'
 import { median, medianOf, range, time } from '../harness/timing.ts'
 import { systemOf } from '../systems/stepward.ts'
-import { atMost, type Target } from '../targets.ts'
+import { atMost } from '../targets.ts'
 import { runChain, timeFanOut } from '../workloads.ts'
+import { codeCounts, codeFanOut, codeGrowth, codePast, codeWait } from './code-probes.ts'
 import { type Deployment, deploy } from './deployment.ts'
+import type { Place } from './places.ts'
+import { type Probe, timeRun } from './probe.ts'
+import { slowCalls } from './slow-calls.ts'
 import { SLEEPER_WAITS } from './workflows.ts'
-
-type Probe = (scope: Scope, settings: Settings) => Promise<Target[]>
 
 const DELAY_MS = 25
 const MOST_HEAP_MB = 64
 
-async function timeRun({ run }: Deployment, definitionId: string, input: number, output: number): Promise<number> {
-  return time(async () => assert.equal(await run(definitionId, input), output))
-}
-
 function scaling(name: string, fullSize: number, timeOne: (on: Deployment, size: number) => Promise<number>): Probe {
-  return async (scope, { scale, rounds, profile }) => {
+  return async (scope, { place, scale, rounds, profile }) => {
     const size = fullSize * scale
     const title = `${name} of ${figure(size)}`
-    const timed = await deploy(scope, { inspect: profile })
+    const timed = await deploy(scope, { place, inspect: profile })
     await timeOne(timed, size / 10)
     const small = (await medianOf(rounds, () => timeOne(timed, size / 10))) / (size / 10)
-    const large = (await profiled(timed.inspector, name, () => timeOne(timed, size))) / size
+    const large = (await profiled(timed.inspector, `${place} ${name}`, () => timeOne(timed, size))) / size
     const peakHeapMb = (collect: boolean): Promise<number> =>
       scoped(async (inner) => {
-        const watched = await deploy(inner, { inspect: true })
+        const watched = await deploy(inner, { place, inspect: true })
         assert(watched.inspector)
         return watched.inspector.peakHeapMb(() => timeOne(watched, size), collect)
       })
@@ -105,12 +102,21 @@ const eviction: Probe = async (scope, { scale, profile }) => {
   return [atMost(name, longMs / shortMs, 2, detail)]
 }
 
+const POLLED: Place[] = ['stepward']
+const BOTH: Place[] = ['embedded', 'stepward']
+
 export const PROBES = {
-  foreach: scaling('foreach', 100_000, (on, size) => timeFanOut(systemOf(on), size)),
-  loop: scaling('loop', 10_000, (on, size) => timeRun(on, 'loop', size, size)),
-  'round-trips': roundTrips,
-  fairness,
-  eviction,
-}
+  foreach: { places: BOTH, measure: scaling('foreach', 100_000, (on, size) => timeFanOut(systemOf(on), size)) },
+  loop: { places: BOTH, measure: scaling('loop', 10_000, (on, size) => timeRun(on, 'loop', size, size)) },
+  'round-trips': { places: POLLED, measure: roundTrips },
+  fairness: { places: POLLED, measure: fairness },
+  eviction: { places: POLLED, measure: eviction },
+  'slow-calls': { places: ['embedded'], measure: slowCalls },
+  'code-counts': { places: BOTH, measure: codeCounts },
+  'code-growth': { places: BOTH, measure: codeGrowth },
+  'code-past': { places: BOTH, measure: codePast },
+  'code-wait': { places: BOTH, measure: codeWait },
+  'code-fan-out': { places: BOTH, measure: codeFanOut },
+} satisfies Record<string, { places: Place[]; measure: Probe }>
 
 export type ProbeName = keyof typeof PROBES

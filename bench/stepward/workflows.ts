@@ -1,6 +1,7 @@
 import { setTimeout as pause } from 'node:timers/promises'
 import { type StepBody, type Workflow, type WorkflowBuilder, type WorkOptions, when, workflow } from 'stepward'
 import { range } from '../harness/timing.ts'
+import { CODE_WORKFLOWS } from './code-workflows.ts'
 
 export const SLEEPER_WAITS = 9
 export const HOUR_MS = 3_600_000
@@ -23,8 +24,8 @@ export function chain(
   return builder.output(input)
 }
 
-export function fanOut(id: string, body = addOne): Workflow {
-  return workflow<number[]>({ id })
+export function fanOut(id: string, body: StepBody<never> = addOne): Workflow {
+  return workflow<never[]>({ id })
     .foreach('all', { over: 'input', maxItems: 100_000 }, (each) => each.step('one', body))
     .output('${steps.all.outputs}')
 }
@@ -57,6 +58,8 @@ export const WORKFLOWS: Workflow[] = [
   ...[1, 10].map((steps) => chain(`once-${steps}`, steps, addOne, { effect: 'at_most_once' })),
   fanOut('fan-out'),
   fanOut('slow-fan-out', (_ctx, item) => pause(10, item + 1)),
+  fanOut('calls', async (_ctx, url: string) => (await fetch(url)).json()),
+  ...CODE_WORKFLOWS,
   loop('loop').output('${steps.rounds.output.count}'),
   loop('sleeper', SLEEPER_WAITS).output('${steps.rounds.output.count}'),
   workflow({ id: 'waiter' })

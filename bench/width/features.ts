@@ -56,6 +56,7 @@ function storm(size: number, publish: () => Promise<{ outcome: string }>): Promi
 
 export const NODES = { unit: 'nodes', sizes: [3, 1_000] } as const
 const ITEMS = { unit: 'items', sizes: [3, 2_000] } as const
+const CODE_STEPS = { unit: 'steps', sizes: [3, 1_000] } as const
 const CHILDREN = { unit: 'children', sizes: [3, 200] } as const
 const EVENTS = { unit: 'events', sizes: [50, 2_000] } as const
 
@@ -103,6 +104,24 @@ export const FEATURES: Record<string, Feature> = {
     title: 'run items that each race a step against a sleep',
     ...ITEMS,
     prepare: (size) => gives('races', range(size), range(size + 1).slice(1)),
+  },
+  'code-chain': {
+    title: 'make steps from code, one after another',
+    ...CODE_STEPS,
+    prepare: (steps) => gives('code-chain', steps, steps),
+  },
+  'code-fan-out': {
+    title: 'make steps from code, side by side',
+    ...CODE_STEPS,
+    prepare: (steps) => gives('code-fan-out', steps, range(steps + 1).slice(1)),
+  },
+  'code-show': {
+    title: 'show a run with steps from code',
+    ...CODE_STEPS,
+    async prepare(steps, site) {
+      const { run_id } = await endedRun(site, 'code-chain', steps)
+      return async (driver) => assert.equal((await driver.show(run_id)).run.output, steps)
+    },
   },
   children: {
     title: 'run children side by side',

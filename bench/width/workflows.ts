@@ -1,4 +1,5 @@
 import { StepFailure, type Workflow, when, workflow } from 'stepward'
+import { CODE_WORKFLOWS } from '../stepward/code-workflows.ts'
 import { addOne, chain, HOUR_MS, loop } from '../stepward/workflows.ts'
 
 export const DEPTHS = [2, 15] as const
@@ -55,6 +56,7 @@ export const WORKFLOWS: Workflow[] = [
   chain('nodes-1000', 1_000, addOne),
   items,
   races,
+  ...CODE_WORKFLOWS,
   parentOf('parent', leaf),
   parentOf('listeners', listener),
   nested(DEPTHS[1]),

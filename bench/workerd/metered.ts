@@ -1,6 +1,8 @@
 /** The real Worker and objects, wrapped to count what Cloudflare bills. Locally they all share this module's memory. */
 import * as server from '../../src/cloudflare/index.ts'
 import { decodeMessage, type RpcMessage } from '../../src/cloudflare/message.ts'
+import { parseDeployedName } from '../../src/cloudflare/names.ts'
+import { awake, Wakefulness } from './awake.ts'
 import { METER_PATH, type Reading, type Unit } from './reading.ts'
 
 /** Longer than the engine's backstops and shorter than a lease. */
@@ -57,16 +59,17 @@ type DurableObjectClass = new (
   alarm(): Promise<void>
 }
 
-function metered(kind: string, Real: DurableObjectClass): DurableObjectClass {
+function metered(className: string, Real: DurableObjectClass): DurableObjectClass {
   return class extends Real {
     readonly #id: string
-    #open = 0
-    #awakeSince = 0
+    readonly #wakefulness: Wakefulness
 
     constructor(state: DurableObjectState, env: server.Env) {
+      const kind = parseDeployedName(state.id.name ?? '').kind ?? className
       meterStorage(state, kind)
       super(state, env)
       this.#id = String(state.id)
+      this.#wakefulness = new Wakefulness(state, kind, (ms) => count('awakeMs', kind, ms))
     }
 
     override call(message: RpcMessage): Promise<RpcMessage> {
@@ -83,13 +86,9 @@ function metered(kind: string, Real: DurableObjectClass): DurableObjectClass {
     }
 
     #event<Result>(name: string, handle: () => Promise<Result>): Promise<Result> {
-      count('objectRequests', `${kind} ${name}`)
+      count('objectRequests', `${this.#wakefulness.kind} ${name}`)
       openEvents++
-      if (this.#open++ === 0) this.#awakeSince = Date.now()
-      return handle().finally(() => {
-        openEvents--
-        if (--this.#open === 0) count('awakeMs', kind, Date.now() - this.#awakeSince)
-      })
+      return this.#wakefulness.serve(handle).finally(() => openEvents--)
     }
   }
 }
@@ -107,8 +106,14 @@ export default {
   async fetch(request: Request, env: server.Env, context: ExecutionContext): Promise<Response> {
     const { pathname } = new URL(request.url)
     if (pathname === METER_PATH) {
-      const quiet = openEvents === 0 && alarms.values().every((at) => at > Date.now() + SOON_MS)
-      return Response.json({ totals, quiet } satisfies Reading)
+      const nextAlarmAt = alarms.values().reduce((earliest, at) => Math.min(earliest, at), Infinity)
+      const quiet = openEvents === 0 && nextAlarmAt > Date.now() + SOON_MS
+      return Response.json({
+        totals,
+        quiet,
+        awake: Array.from(awake, ({ kind }) => kind),
+        nextAlarmAt,
+      } satisfies Reading)
     }
     count('workerRequests', `Worker ${pathname.split('/').findLast((part) => /^[a-z]+$/.test(part))}`)
     return server.default.fetch(request, env, context)

@@ -7,6 +7,10 @@ export type Unit = (typeof UNITS)[number]
 export interface Reading {
   /** Totals so far, named `<unit> <kind of object> <detail>`. */
   totals: Record<string, number>
-  /** No object is at work, and none has an alarm due soon. */
+  /** No object has a request open, or an alarm due soon. */
   quiet: boolean
+  /** The kind of each object that is being billed for its time. */
+  awake: string[]
+  /** The earliest of any object, if one is set. */
+  nextAlarmAt: number | null
 }
