@@ -2,14 +2,15 @@ import type { Settings, Sitting } from './effort.ts'
 import { profiled } from './harness/profile.ts'
 import { type Scope, scoped } from './harness/scope.ts'
 import { range } from './harness/timing.ts'
-import { PLACES } from './stepward/places.ts'
+import { ALL_PLACES, PLACES, type Place } from './stepward/places.ts'
 import type { System } from './systems/system.ts'
 import { WORKLOADS, type WorkloadName } from './workloads.ts'
 
 /** Each module is a `Starter`, loaded only when asked for, since the peers have dependencies of their own. */
 export const SYSTEMS = {
-  embedded: { title: `Stepward, ${PLACES.embedded}`, module: './systems/embedded.ts' },
+  embedded: { title: `Stepward, ${PLACES.embedded}`, module: './systems/stepward.ts' },
   stepward: { title: `Stepward, ${PLACES.stepward}`, module: './systems/stepward.ts' },
+  pushed: { title: `Stepward, ${PLACES.pushed}`, module: './systems/stepward.ts' },
   floor: { title: 'Floor: a bare Durable Object', module: './systems/floor.ts' },
   workflows: { title: 'Cloudflare Workflows, local engine', module: './systems/workflows.ts' },
   restate: { title: 'Restate', module: './peers/restate.ts' },
@@ -25,7 +26,7 @@ export type Comparison = Partial<Record<SystemName, Partial<Record<WorkloadName,
 interface Starter {
   /** Settings that trade one workload against another. Each is tried, and the better figure counts. */
   TUNINGS?: object[]
-  start(scope: Scope, options: { inspect: boolean }): Promise<System>
+  start(scope: Scope, options: { inspect: boolean; place?: Place }): Promise<System>
 }
 
 /**
@@ -41,7 +42,11 @@ async function sit(
   const figures = new Map<WorkloadName, number>()
   for (const tuning of TUNINGS) {
     await scoped(async (scope) => {
-      const system = await start(scope, { ...tuning, inspect: plan.profile })
+      const system = await start(scope, {
+        ...tuning,
+        inspect: plan.profile,
+        place: ALL_PLACES.find((place) => place === name),
+      })
       await WORKLOADS[warmUp].measure(system, plan.measureMs)
       for (const workload of workloads) {
         const { heading, better, measure } = WORKLOADS[workload]

@@ -7,6 +7,12 @@ import type { Place } from './places.ts'
 
 export const KEY = 'the-admin-key-of-the-stepward-benchmark'
 
+const ENDPOINT_SECRET = `whsec_${btoa(KEY)}`
+const SLOTS = 256
+/** The most that a handler allows. */
+const SLOTS_OF_A_CALL = 100
+const WORKFLOWS = new URL('workflows.ts', import.meta.url)
+
 export interface EngineOptions {
   /** Count what is billed. That costs time, so no target is timed on a metered engine. */
   metered?: boolean
@@ -55,14 +61,27 @@ export async function startEngine(scope: Scope, options: EngineOptions = {}): Pr
 }
 
 export async function startWorker(scope: Scope, engineUrl: string, options: WorkerOptions = {}): Promise<void> {
-  const { concurrency = 256, delayMs, module = new URL('workflows.ts', import.meta.url) } = options
+  const { concurrency = SLOTS, delayMs, module = WORKFLOWS } = options
   const url = delayMs ? await behindDelay(scope, engineUrl, delayMs) : engineUrl
   await scope.node(new URL('worker.ts', import.meta.url), module.href, url, KEY, String(concurrency))
+}
+
+async function startEndpoint(scope: Scope, client: Client, options: WorkerOptions): Promise<void> {
+  const { concurrency = SLOTS_OF_A_CALL, module = WORKFLOWS } = options
+  const url = await scope.node(
+    new URL('endpoint.ts', import.meta.url),
+    module.href,
+    ENDPOINT_SECRET,
+    String(concurrency),
+  )
+  await client.endpoints.put('bench', { url, secret: ENDPOINT_SECRET, maxConcurrency: SLOTS })
 }
 
 /** An engine in workerd, for a client in this process. Bodies that are not in its Worker get a process of their own. */
 export async function deploy(scope: Scope, options: DeploymentOptions = {}): Promise<Deployment> {
   const deployment = await startEngine(scope, options)
-  if (options.place !== 'embedded') await startWorker(scope, deployment.url, options)
+  const { place = 'stepward' } = options
+  if (place === 'stepward') await startWorker(scope, deployment.url, options)
+  if (place === 'pushed') await startEndpoint(scope, deployment.client, options)
   return deployment
 }

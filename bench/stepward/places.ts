@@ -2,6 +2,7 @@
 export const PLACES = {
   embedded: "in the engine's Worker",
   stepward: 'on a polling worker',
+  pushed: 'pushed to an endpoint',
 }
 
 export type Place = keyof typeof PLACES
