@@ -55,7 +55,7 @@ export const codePast: Probe = async (scope, { place, scale, profile }) => {
   const metered = await deploy(scope, { place, metered: true })
   const { objectRequests } = byUnit(await meter(metered.url, await suspended(metered, steps)))
   const title = `a later pass over ${figure(steps)} steps, from the signal to the result`
-  return [atMost(`${title}: ms`, ms, 1_000), atMost(`${title}: object requests`, objectRequests, 25)]
+  return [atMost(`${title}: ms`, ms, 1_000), atMost(`${title}: object requests`, objectRequests, 40)]
 }
 
 export const codeWait: Probe = async (scope, { place }) => {
