@@ -8,6 +8,7 @@ import { prepareStart } from '../prepare.ts'
 import type { PostedOf } from './outbox.ts'
 import type { Receipt } from './sender.ts'
 import type { RunSession } from './session.ts'
+import { forwardStream } from './stream.ts'
 
 export async function tellChild(session: RunSession, { key, start, revision }: PostedOf<'child'>): Promise<Receipt> {
   const { run, platform } = session
@@ -24,6 +25,8 @@ export async function tellChild(session: RunSession, { key, start, revision }: P
     const { project, pins } = run.spec
     const version = child.version === 'latest' ? undefined : (child.version ?? pins[child.node]?.version)
     const prepared = await prepareStart(platform, child.runId, project, child.definition, version)
+    // One from code may have been stopped meanwhile. Its input is gone, and a stop has taken this message's place.
+    if (child.version !== undefined && !run.frames.get(key)) return 'done'
     await runOf(platform, child.runId, definitionFormat(prepared.body)).startChild({
       ...prepared,
       ...childStartOf(run, child, control),
@@ -37,7 +40,10 @@ export async function tellChild(session: RunSession, { key, start, revision }: P
   return 'done'
 }
 
-export async function tellParent({ run, platform }: RunSession): Promise<Receipt> {
+export async function tellParent(session: RunSession): Promise<Receipt> {
+  const { run, platform } = session
+  // What the parent's next steps write must come after all that this run wrote.
+  await forwardStream(session, true)
   const { runId, key } = expected(run.spec.parent, 'the parent')
   await runOf(platform, runId).childEnded({ key, end: endOf(run) })
   return 'done'
