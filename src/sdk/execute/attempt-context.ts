@@ -33,6 +33,14 @@ export interface RunningAttempt {
  * code, a body's context acts for that step.
  */
 export class JobContext implements StepContext {
+  /** Shared, because a getter of its own would give each context a shape of its own, which is slow to make. */
+  static readonly #IDEMPOTENCY_KEY = {
+    enumerable: true,
+    get(this: JobContext): string {
+      return this.#job.active.readIdempotencyKey()
+    },
+  }
+
   readonly runId: string
   readonly version: number
   readonly stepKey: string
@@ -56,7 +64,7 @@ export class JobContext implements StepContext {
     this.state = lease.state
     this.checkpoint = lease.checkpoint
     // Its own member, so that `{ ...ctx }` has it.
-    Object.defineProperty(this, 'idempotencyKey', { enumerable: true, get: () => job.active.readIdempotencyKey() })
+    Object.defineProperty(this, 'idempotencyKey', JobContext.#IDEMPOTENCY_KEY)
   }
 
   get signal(): AbortSignal {
