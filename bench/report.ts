@@ -4,7 +4,7 @@ import { figure, table } from './harness/markdown.ts'
 import { median } from './harness/timing.ts'
 import type { Costs, CostsByPlace } from './stepward/cost.ts'
 import { ALL_PLACES, PLACES, type Place } from './stepward/places.ts'
-import type { Target } from './targets.ts'
+import { type Target, targetTable } from './targets.ts'
 import { WORKLOADS, type WorkloadName } from './workloads.ts'
 
 export interface Report {
@@ -48,21 +48,11 @@ function costTables(place: Place, costs: Costs = {}): string {
   )
 }
 
-function targetTable(place: Place, targets: Target[]): string {
-  const rows = targets.map(({ name, value, bound, target, met, detail }) => [
-    name,
-    figure(value) + (detail ? ` (${detail})` : ''),
-    `${bound} ${figure(target)}`,
-    met ? 'yes' : '**no**',
-  ])
-  return table(`Targets ${PLACES[place]}`, ['Measure', 'Value', 'Target', 'Met'], rows)
-}
-
 export function toMarkdown({ machine, quick, comparison, costs, targets }: Report): string {
   const ofPlace = (place: Place): string =>
     costTables(place, costs[place]) +
     targetTable(
-      place,
+      `Targets ${PLACES[place]}`,
       targets.filter((target) => target.place === place),
     )
   return `${machine}${quick ? ', quick run' : ''}\n\n${speedTable(comparison)}${ALL_PLACES.map(ofPlace).join('')}`

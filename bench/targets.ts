@@ -1,4 +1,5 @@
 import type { Comparison, SystemName } from './compare.ts'
+import { figure, table } from './harness/markdown.ts'
 import { median } from './harness/timing.ts'
 import type { Costs } from './stepward/cost.ts'
 import type { Place } from './stepward/places.ts'
@@ -17,8 +18,8 @@ export function atMost(name: string, value: number, target: number, detail?: str
   return { name, value, target, met: value <= target, bound: 'at most', detail }
 }
 
-export function atLeast(name: string, value: number, target: number): Target {
-  return { name, value, target, met: value >= target, bound: 'at least' }
+export function atLeast(name: string, value: number, target: number, detail?: string): Target {
+  return { name, value, target, met: value >= target, bound: 'at least', detail }
 }
 
 /** A target whose figures were not taken has the value NaN. */
@@ -48,4 +49,14 @@ export function comparedTargets(place: Place, comparison: Comparison, costs: Cos
     dollars('short', 6),
     dollars('fan-out', 0.25),
   ]
+}
+
+export function targetTable(title: string, targets: Target[]): string {
+  const rows = targets.map(({ name, value, bound, target, met, detail }) => [
+    name,
+    figure(value) + (detail ? ` (${detail})` : ''),
+    `${bound} ${figure(target)}`,
+    met ? 'yes' : '**no**',
+  ])
+  return table(title, ['Measure', 'Value', 'Target', 'Met'], rows)
 }

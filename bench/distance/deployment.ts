@@ -1,0 +1,81 @@
+/** The whole engine in memory, with the SDK's own clients and workers, at a distance and on a virtual clock. */
+import type { Workflow } from '../../src/sdk/builder/workflow.ts'
+import { Client, Worker, type WorkerOptions } from '../../src/sdk/index.ts'
+import { OBJECT_CLASSES } from '../../src/server/objects.ts'
+import { handleRequest } from '../../src/server/router.ts'
+import type { Profile } from '../../src/testing/memory/distance.ts'
+import { drainPromises, MemoryWorld, SeededRandom, type WorldOptions } from '../../src/testing/memory/index.ts'
+
+const KEY = 'the-admin-key-of-the-distance-benchmark'
+/** Work that takes longer than this is stuck. */
+const PATIENCE_MS = 3_600_000
+
+export const PROFILES = ['near', 'far'] as const
+
+export class Deployment {
+  readonly world: MemoryWorld
+  readonly #random = new SeededRandom(2)
+
+  constructor(profile: Profile, { variables, ...options }: Partial<WorldOptions> = {}) {
+    this.world = new MemoryWorld({
+      classes: OBJECT_CLASSES,
+      profile,
+      variables: { STEPWARD_ADMIN_KEY: KEY, ...variables },
+      ...options,
+    })
+  }
+
+  /** A request to the router, with its trips there and back. */
+  readonly fetch = async (url: string, init: RequestInit): Promise<Response> => {
+    const { clock, distance } = this.world
+    await clock.sleep(distance.clientMs)
+    const response = await handleRequest(new Request(url, init), this.world.request())
+    await clock.sleep(distance.clientMs)
+    init.signal?.throwIfAborted()
+    return response
+  }
+
+  client(project?: string): Client {
+    const { clock } = this.world
+    const runtime = {
+      now: () => clock.now(),
+      setTimer: (fire: () => void, ms: number) => clock.after(ms, fire),
+      random: () => this.#random.fraction(),
+      uniqueId: () => this.#random.hex(16),
+    }
+    return new Client({ url: 'http://stepward.test', key: KEY, project, runtime, fetch: this.fetch })
+  }
+
+  /** Starts a polling worker, and resolves once it has published. It needs no stopping: it moves only with the clock. */
+  async serve(workflows: Workflow[], options: WorkerOptions = {}, project?: string): Promise<Worker> {
+    const worker = new Worker(this.client(project), options).register(...workflows)
+    await Promise.race([worker.serve(), worker.ready()])
+    return worker
+  }
+
+  sleep(ms: number): Promise<void> {
+    return this.world.clock.sleep(ms)
+  }
+
+  /** How long `work` takes in virtual time. */
+  async time(work: () => Promise<unknown>): Promise<number> {
+    const fromMs = this.world.clock.now()
+    await work()
+    return this.world.clock.now() - fromMs
+  }
+
+  /** Moves the clock until `script` is done. Everything that waits for the engine or the clock goes inside it. */
+  async play<Result>(script: () => Promise<Result>): Promise<Result> {
+    const { clock } = this.world
+    const limitMs = clock.now() + PATIENCE_MS
+    let isDone = false
+    const result = script().finally(() => {
+      isDone = true
+    })
+    result.catch(() => {})
+    do await drainPromises()
+    while (!isDone && clock.fireNext(limitMs))
+    if (!isDone) throw new Error('the script did not end within an hour of virtual time')
+    return result
+  }
+}
