@@ -1,3 +1,4 @@
+import { canonicalJson } from '../common/json.ts'
 import { MAX_NESTING } from '../common/limits.ts'
 import { AgentError, kindOf, quote } from './errors.ts'
 
@@ -17,14 +18,14 @@ export function hasFields(value: unknown): value is object {
  * A deep copy of data that must come back the same from storage. JSON.stringify would quietly turn a Date into text and
  * a Map into `{}`, so those are refused by path. Properties that are `undefined` are left out.
  */
-export function copyJson<Value>(value: Value, name: string): Value {
+export function copyJson<Value>(value: Value, name: string, levels = MAX_NESTING): Value {
   const path: (string | number)[] = [name]
   const refuse = (problem: string): never => {
     const where = path.slice(0, 12).join('.')
     throw new AgentError('NOT_SERIALIZABLE', `${where} ${problem}, so it cannot be saved. Keep only JSON data there.`)
   }
   const copyMember = (key: string | number, member: unknown): unknown => {
-    if (path.push(key) > MAX_NESTING) refuse(`is circular or nested more than ${MAX_NESTING} deep`)
+    if (path.push(key) > levels) refuse(`is circular or nested more than ${levels} deep`)
     const copied = copy(member)
     path.pop()
     return copied
@@ -82,4 +83,13 @@ function emptyLike(value: object): object | undefined {
   if (value instanceof Map) return new Map()
   if (value instanceof Set) return new Set()
   return isPlainObject(value) ? {} : undefined
+}
+
+/** Text that is equal for equal data, whatever the order of its keys. What JSON cannot hold is all alike. */
+export function comparable(value: unknown): string {
+  try {
+    return canonicalJson(JSON.parse(JSON.stringify(value)))
+  } catch {
+    return ''
+  }
 }

@@ -1,4 +1,4 @@
-import type { StepContext } from '../sdk/context.ts'
+import type { AttemptContext } from '../sdk/context.ts'
 import type { AgentCachePort } from './caches/external.ts'
 import { type CacheOptions, MemoryCache } from './caches/memory.ts'
 import {
@@ -123,7 +123,9 @@ export class AgentCoreEngine<State = object, Result = unknown, App = unknown, No
   }
 
   /** The body of a durable step: `workflow({ id }).agent('answer', agent.asStep())`. */
-  asStep(options?: Pick<RunOptions, 'modelId' | 'timeoutMs'>): (ctx: StepContext, input: State) => Promise<Result> {
+  asStep(
+    options?: Pick<RunOptions, 'modelId' | 'timeoutMs' | 'stream'>,
+  ): (ctx: AttemptContext, input: State) => Promise<Result> {
     return (step, input) => this.run(input, { ...options, step })
   }
 

@@ -8,12 +8,12 @@ import type { Trail } from './diagnostics/history.ts'
 import type { Recorder } from './diagnostics/recorder.ts'
 import type { ProgressReport } from './diagnostics/records.ts'
 import { createSubFlowLogger, type SubFlowLogger } from './diagnostics/sub-flow.ts'
-import type { Position } from './durable.ts'
 import { AgentError, blameNode, kindOf, quote, WorkflowContractError } from './errors.ts'
 import type { ErasedNode, ErasedRoute } from './graph/types.ts'
 import type { Graph } from './graph/workflow.ts'
 import { modelPort } from './models/port.ts'
 import { ModelRunner, type RunnerSettings } from './models/runner.ts'
+import type { Position } from './saved-run.ts'
 import { toolPort } from './tools/port.ts'
 import type { ToolBinding } from './tools/registry.ts'
 import { Visit } from './visit.ts'
@@ -46,10 +46,11 @@ export class GraphRun {
   }
 
   async walk(start: Position): Promise<unknown> {
-    const { cancellation, progress, recorder, tracer } = this.#settings
+    const { cancellation, progress, recorder, tracer, textStream } = this.#settings
     let position = start
     try {
       cancellation.check()
+      textStream?.rewrite(progress?.streamed ?? [])
       // The result is made again from the saved state, so it need not be JSON itself.
       if (position.finished) return chooseRoute(this.#nodeAt(position), position.state).complete?.(position.state)
       for (;;) {
@@ -61,7 +62,7 @@ export class GraphRun {
               attributes: { visit: from.visit, round: from.round },
             })
           : this.#visit(node, from))
-        if (progress) await progress.savePosition(departure.position)
+        if (progress) await progress.savePosition(departure.position, textStream?.endNode())
         if (departure.position.finished) return departure.result
         position = departure.position
       }

@@ -17,6 +17,7 @@ export { type AiSdkLanguageModel, fromAiSdk } from './models/ai-sdk.ts'
 export type { ModelBudget, UsageTotals } from './models/budget.ts'
 export type { Measurement, ModelPort, PreparedCall } from './models/port.ts'
 export type { ModelResult } from './models/runner.ts'
+export type { StreamedText } from './models/text-stream.ts'
 export { defineTransport } from './models/transport.ts'
 export type {
   Message,

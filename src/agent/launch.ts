@@ -1,3 +1,4 @@
+import { innermostContext } from '../sdk/execute/library-hooks.ts'
 import { Cancellation } from './cancellation.ts'
 import type { BranchIdentity } from './checkpoints.ts'
 import type { History } from './diagnostics/history.ts'
@@ -6,6 +7,7 @@ import type { ExecutionOptions } from './diagnostics/records.ts'
 import { StepProgress } from './durable.ts'
 import { AgentError } from './errors.ts'
 import { GraphRun, type RunSettings } from './graph-run.ts'
+import { TextStream } from './models/text-stream.ts'
 import type { ModelRuntime } from './models/types.ts'
 import type { RunOptions } from './options.ts'
 
@@ -24,7 +26,9 @@ const runtimesInUse = new WeakSet<ModelRuntime>()
 export async function launch(bindings: Bindings, state: object, options: RunOptions): Promise<unknown> {
   const { graph, models, execution, branch, history } = bindings
   const { runtime } = models
-  const { modelId, step, resumeKey, timeoutMs } = options
+  const { modelId, resumeKey, timeoutMs } = options
+  const step = options.step && innermostContext(options.step)
+  const textStream = TextStream.open(step, options.stream)
   if (modelId !== undefined) models.select(modelId)
   if (runtime && runtimesInUse.has(runtime)) {
     const message =
@@ -58,6 +62,7 @@ export async function launch(bindings: Bindings, state: object, options: RunOpti
       recorder,
       trail,
       progress,
+      textStream,
       tracer: step,
     })
     const result = await run.walk(progress?.position ?? start)

@@ -1,10 +1,11 @@
-import type { StepContext } from '../sdk/context.ts'
+import type { AttemptContext } from '../sdk/context.ts'
 import type { AgentCachePort } from './caches/external.ts'
 import type { CacheOptions } from './caches/memory.ts'
 import type { BranchIdentity, Checkpoint } from './checkpoints.ts'
 import type { ExecutionOptions } from './diagnostics/records.ts'
 import type { Wiring, WorkflowAddition } from './graph/types.ts'
 import type { Workflow } from './graph/workflow.ts'
+import type { StreamOption } from './models/text-stream.ts'
 import type { ModelConfig, ModelRuntime } from './models/types.ts'
 import type { ToolBinding } from './tools/registry.ts'
 
@@ -39,9 +40,11 @@ export interface RunOptions {
   /** The run's deadline. Default: none. */
   timeoutMs?: number
   /** Makes the run the body of this durable step, which then traces, charges, cancels and resumes it. */
-  step?: StepContext
+  step?: AttemptContext
   /** Tells this run from others that are under way in the same step. It must be the same in every attempt. */
   resumeKey?: string
+  /** Writes the models' text to the stream of the `step`'s run, as it comes. Default: `false`. */
+  stream?: StreamOption
 }
 
 export interface ForkOptions<State, Result, App, NodeId extends string, AddedId extends string, Data> {

@@ -1,11 +1,11 @@
 /** What the model calls, tool calls and approvals of one `durable` share. */
 import type { UIMessageChunk } from 'ai'
+import { base64Of, decode, encode } from '../agent/stored-values.ts'
 import { utf8Bytes } from '../common/json.ts'
 import type { AttemptContext, StepContext } from '../sdk/context.ts'
-import { failBody } from '../sdk/execute/attempt-context.ts'
+import { failBody } from '../sdk/execute/library-hooks.ts'
 import type { CodeStepOptions } from '../sdk/step-options.ts'
 import { MAX_CHUNK_BYTES } from '../wire/streams.ts'
-import { base64Of, decode, encode } from './stored-values.ts'
 
 export type ChunkMap = (chunk: UIMessageChunk) => unknown
 

@@ -1,7 +1,7 @@
 /** What a model call shows in the run's stream, in the AI SDK's format for a chat's page. */
 import type { LanguageModelV4Prompt, LanguageModelV4StreamPart } from '@ai-sdk/provider'
 import type { ToolSet, UIMessageChunk } from 'ai'
-import { base64Of } from './stored-values.ts'
+import { base64Of } from '../agent/stored-values.ts'
 import type { ToolLoop } from './tool-loop.ts'
 
 function parsedInput(text: string): unknown {

@@ -3,7 +3,7 @@ import { type Workflow, withDescendants } from '../sdk/builder/workflow.ts'
 import type { Client } from '../sdk/client/client.ts'
 import { RunClient } from '../sdk/client/run-client.ts'
 import { validChunks } from '../sdk/client/stream.ts'
-import type { StepBody, StepContext, StepwardEnv } from '../sdk/context.ts'
+import type { AttemptContext, StepBody, StepwardEnv } from '../sdk/context.ts'
 import { checkWholeNumber } from '../sdk/errors.ts'
 import { logFailure } from '../sdk/execute/failure.ts'
 import { fixedPoolOf, workOf } from '../sdk/poll/bodies.ts'
@@ -96,6 +96,7 @@ export class TestEngine {
       if (!isLostResult(failed)) (worker?.onStepFailure ?? app.onStepFailure ?? logFailure)(failed)
     }
     this.#worker = new Worker(this.client, { pools: [...pools], ...worker, env: this.env, onStepFailure })
+    this.#worker['~internals'].interceptStep = this.#standIns.interceptStep
     this.#worker.register(...served)
   }
 
@@ -131,7 +132,7 @@ export class TestEngine {
 
   /**
    * From now on, runs `body` in place of the step's own, in every run of that workflow. `step` is an id, or a key such as
-   * `orders[3]/ship` for one item or round. This is also how a `remote` step gets a body.
+   * `orders[3]/ship` for one item or round, or `chat/plan` for a step from code. This is also how a `remote` step gets a body.
    */
   replace<Input = never>(workflow: Workflow, step: string, body: StepBody<Input>): void {
     for (const standIn of this.#standIns.find(workflow, step)) standIn.body = body as StepBody
@@ -145,7 +146,7 @@ export class TestEngine {
   }
 
   /** For a body: takes that much virtual time. Rejects if `ctx.signal` aborts first. */
-  async sleep(ctx: StepContext, ms: number): Promise<void> {
+  async sleep(ctx: AttemptContext, ms: number): Promise<void> {
     checkWholeNumber('ms', ms, 0)
     await this.#driver.idleUntil(callingBody() ?? ctx, sleep(this.#requests.reach.runtime, ms, ctx.signal))
   }

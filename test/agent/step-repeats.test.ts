@@ -2,8 +2,8 @@ import { defineTransport } from 'stepward/agent'
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import { anthropic, serve, whole } from './provider-server.ts'
-import { engine, engineOf, failingOnce, finish } from './steps.ts'
-import { answering, ask, codeOf, last } from './support.ts'
+import { engine, engineOf, finish } from './steps.ts'
+import { answering, ask, codeOf, failingOnce, last } from './support.ts'
 
 /** A stand-in for one attempt, to resume from a checkpoint in ways that a test engine cannot be made to. */
 function attemptOf(fields) {
@@ -72,7 +72,7 @@ test('a repeated tool call has the same idempotency key, and no other call has i
   const attempts = []
   const fail = failingOnce()
   const node = last('only', async (context) => {
-    const keyOf = async (input) => (await context.tools.invoke({ toolId: 'charge', input })).value
+    const keyOf = async (input) => (await context.tools.invoke({ toolId: 'charge', input, save: false })).value
     const inputs = attempts.length === 0 ? [1, 1, 2, 3n] : [3n, 2, 1, 1]
     attempts.push((await Promise.all(inputs.map(async (input) => `${input} ${await keyOf(input)}`))).sort())
     fail()

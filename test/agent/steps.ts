@@ -1,4 +1,4 @@
-import { Client, RetryableError, Worker, workflow } from 'stepward'
+import { Client, Worker, workflow } from 'stepward'
 import { AgentCoreEngine } from 'stepward/agent'
 import { afterAll, onTestFinished } from 'vitest'
 import { startTestEngine } from '../support/engine.ts'
@@ -26,13 +26,3 @@ export async function start(body, limits = undefined) {
 export const finish = async (body, limits = undefined) => client.runs.wait(await start(body, limits))
 export const engineOf = (nodes, options = {}) => new AgentCoreEngine({ workflow: workflowOf(...nodes), ...options })
 export const asks = (id, target) => through(id, target, (context) => ask(context))
-
-/** Throws a retryable error the first time that it is called. */
-export function failingOnce() {
-  let failed = false
-  return () => {
-    if (failed) return
-    failed = true
-    throw new RetryableError('not yet')
-  }
-}

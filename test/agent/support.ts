@@ -1,3 +1,4 @@
+import { RetryableError } from 'stepward'
 import { AgentCoreEngine, defineWorkflow, route } from 'stepward/agent'
 
 /** A node that ends the run with what `run` returns. */
@@ -78,4 +79,14 @@ export function thrownBy(action) {
     return error
   }
   throw new Error('Nothing was thrown')
+}
+
+/** Throws a retryable error the first time that it is called. */
+export function failingOnce() {
+  let failed = false
+  return () => {
+    if (failed) return
+    failed = true
+    throw new RetryableError('not yet')
+  }
 }

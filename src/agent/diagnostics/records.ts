@@ -27,7 +27,7 @@ export type CallSubject = { toolId: string } | { modelId: string; transportId?: 
 
 export interface CallFacts {
   usage?: ModelUsage
-  /** The answer came from the step's checkpoint, and the provider was not called. */
+  /** The value came from the step's checkpoint, and the provider or the tool was not called. */
   replayed?: true
 }
 

@@ -2,12 +2,14 @@ import type { ModelUsage } from '../../sdk/context.ts'
 import type { Cancellation } from '../cancellation.ts'
 import { notify } from '../diagnostics/recorder.ts'
 import type { CallFacts } from '../diagnostics/records.ts'
-import type { SavedAnswer, StepProgress } from '../durable.ts'
+import type { StepProgress } from '../durable.ts'
 import { AgentError, kindOf, listNames, ModelError, quote } from '../errors.ts'
+import type { SavedAnswer } from '../saved-run.ts'
 import type { CallResult, Visit } from '../visit.ts'
 import { NOTHING_SPENT, RunBudget } from './budget.ts'
 import type { InstalledModel, ModelSet } from './installed.ts'
 import { UsageMeter } from './meter.ts'
+import type { CallText, TextStream } from './text-stream.ts'
 import { type InstalledTransport, toMessages } from './transport.ts'
 import type { CallOrigin, Message } from './types.ts'
 
@@ -33,6 +35,7 @@ export interface RunnerSettings {
   modelId: string | undefined
   maxModelCalls: number
   progress: StepProgress | undefined
+  textStream: TextStream | undefined
 }
 
 /** Makes one run's model calls, for all of its nodes. */
@@ -57,18 +60,21 @@ export class ModelRunner {
 
   async invoke(visit: Visit, request: ErasedRequest): Promise<ModelResult<unknown>> {
     visit.cancellation.check()
-    const { progress, runId } = this.#settings
+    const { progress, runId, textStream } = this.#settings
     const prompt = this.compose(request)
     const { model, transport, messages } = prompt
     const subject = transport ? { modelId: model.id, transportId: transport.id } : { modelId: model.id }
     const call = { input: messages, signal: request.signal }
     const decode = (text: string) => (transport ? transport.decode(text) : text)
 
+    const output = visit.open ? textStream?.begin({ nodeId: visit.place.nodeId, ...subject }) : undefined
     const key = progress?.keyOf([visit.place.visit, subject, messages]) ?? ''
     const saved = progress?.takeAnswer(key)
     if (saved) {
       return visit.call(subject, { ...call, replayed: true }, ({ facts }) => {
         if (saved.usage) facts.usage = saved.usage
+        output?.write(saved.text)
+        output?.end(saved.text)
         if (saved.error) throw new ModelError(saved.error.code, saved.error.message, { text: saved.text })
         return decode(saved.text)
       })
@@ -85,7 +91,7 @@ export class ModelRunner {
         const meter = new UsageMeter(inFlight, model.id, [messages, transport?.responseFormat])
         // Spent in the same tick as the provider is called, so that calls made at once cannot overdraw.
         begun = { facts, meter, end: this.budget.spend(model) }
-        const text = await streamText(prompt, cancellation, meter, origin).catch((error: unknown) => {
+        const text = await streamText(prompt, cancellation, meter, origin, output).catch((error: unknown) => {
           // It was paid for, and a node may go on with its text.
           if (error instanceof ModelError && !error.isRetryable) {
             meter.finish()
@@ -102,6 +108,7 @@ export class ModelRunner {
       if (begun) {
         const { usage } = begun.facts
         begun.end(usage)
+        output?.end(answer?.text)
         if (usage) notify(model.onUsage, { ...origin, usage })
         await progress?.saveCall(this.budget.spending, answer, accepted)
       }
@@ -114,6 +121,7 @@ async function streamText(
   cancellation: Cancellation,
   meter: UsageMeter,
   origin: CallOrigin,
+  output: CallText | undefined,
 ): Promise<string> {
   const { model, transport, messages } = prompt
   const options = { signal: cancellation.signal, reportUsage: meter.report, responseFormat: transport?.responseFormat }
@@ -128,6 +136,7 @@ async function streamText(
       )
     }
     whole += text
+    output?.write(text)
     notify(model.onText, { ...origin, text })
   }
   // A provider may answer an abort by ending its stream early, and half an answer is no answer.

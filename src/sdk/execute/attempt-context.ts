@@ -8,11 +8,12 @@ import { StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
 import { approvalLinkOf } from './approval-link.ts'
 import type { Asked } from './code/call.ts'
+import { type HookedJob, JOB } from './library-hooks.ts'
 import type { ChunkWriter } from './stream.ts'
 import type { Telemetry } from './telemetry.ts'
 
 /** What a context needs from the job that runs its body. */
-export interface RunningAttempt {
+export interface RunningAttempt extends HookedJob {
   readonly lease: Lease
   readonly env: StepwardEnv
   readonly signal: AbortSignal
@@ -20,22 +21,11 @@ export interface RunningAttempt {
   readonly stream: ChunkWriter
   /** For a step from code, that of the body that made it. */
   readonly bodyLease: Lease
-  /** The job of the step from code that the running code is inside, or else this one. */
   readonly active: RunningAttempt
   statePatch: JsonObject | undefined
   saveCheckpoint(text: string): Promise<void>
   readIdempotencyKey(): string
   makeStep(asked: Asked): Promise<unknown>
-  fail(thrown: unknown): void
-}
-
-/** Registered, since a library of workflows may bring its own copy of this package. */
-const FAIL = Symbol.for('stepward.fail')
-
-/** Fails the body as if it had thrown this, from inside a library that would swallow the throw. Never settles. */
-export function failBody(ctx: StepContext, thrown: unknown): Promise<never> {
-  Reflect.get(ctx, FAIL)(thrown)
-  return new Promise(() => {})
 }
 
 /**
@@ -75,7 +65,7 @@ export class JobContext implements StepContext {
     this.checkpoint = lease.checkpoint
     // Its own member, so that `{ ...ctx }` has it.
     Object.defineProperty(this, 'idempotencyKey', JobContext.#IDEMPOTENCY_KEY)
-    Object.assign(this, { [FAIL]: (thrown: unknown) => job.fail(thrown) })
+    Object.assign(this, { [JOB]: job })
   }
 
   get signal(): AbortSignal {

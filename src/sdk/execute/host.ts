@@ -1,7 +1,8 @@
 import type { ErrorBody } from '../../common/errors.ts'
 import type { Lease, NewsRequest, ReportAnswer, ReportItem, StepNews } from '../../wire/steps.ts'
-import type { StepwardEnv } from '../context.ts'
+import type { StepContext, StepwardEnv } from '../context.ts'
 import type { Runtime } from '../runtime.ts'
+import type { Asked } from './code/call.ts'
 import type { FailedAttempt } from './failure.ts'
 
 /** A report item whose other members are already JSON text, each with a leading comma. */
@@ -23,6 +24,8 @@ export interface JobSetting {
   stepFits?(step: StepDemands, body: Lease, isFirst: boolean): boolean
   /** Called as each body begins. */
   count?(isFromCode?: boolean): CountedBody
+  /** Stands between a body and each step from code that it asks for. */
+  interceptStep?(body: StepContext, asked: Asked, make: (asked: Asked) => Promise<unknown>): Promise<unknown>
   notify(error: Error): void
   onStepFailure(failed: FailedAttempt): void
 }

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../common/json-types.ts'
 import type { Lease } from '../../wire/steps.ts'
-import type { StepBody, StepwardEnv } from '../context.ts'
+import type { StepBody, StepContext, StepwardEnv } from '../context.ts'
 import { messageOf, RetryableError, StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
 import { takeTurn } from './alone.ts'
@@ -43,6 +43,8 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   #abortReason: Error | undefined
   #controller: AbortController | undefined
   #stream: ChunkWriter | undefined
+  #context: StepContext | undefined
+  #whyNoSteps: string | undefined
 
   constructor(lease: Lease, body: StepBody, host: JobHost, parent?: Job) {
     this.#parent = parent
@@ -59,6 +61,11 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
 
   get env(): StepwardEnv {
     return this.#host.setting.env
+  }
+
+  get context(): StepContext {
+    this.#context ??= new JobContext(this)
+    return this.#context
   }
 
   get active(): Job {
@@ -167,14 +174,21 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     const fault = this.#parent
       ? `"${asked.name}" is made inside the step ${this.lease.step_key}, which does not run again once it has finished. Make it in the body.`
       : enclosingStep
-        ? this.#rules.faultOf(asked, this.lease)
+        ? (this.#whyNoSteps ?? this.#rules.faultOf(asked, this.lease))
         : 'steps from code need AsyncLocalStorage: use Node 20.16 or newer'
     if (fault === undefined && !this.#renewals.isClosed && !this.#hasLeft) {
       this.#steps ??= new CodeSteps(this, this.#host)
-      return this.#steps.call(asked)
+      const steps = this.#steps
+      const make = (step: Asked): Promise<unknown> => steps.call(step)
+      return this.#host.setting.interceptStep?.(this.context, asked, make) ?? make(asked)
     }
     if (fault !== undefined) (this.#parent ?? this).leave(fault)
     return new Promise(() => {})
+  }
+
+  forbidSteps(reason: string): void {
+    if (this.#steps || this.lease.steps) throw new StepFailure(reason)
+    this.#whyNoSteps = reason
   }
 
   jobFor: BodyJob['jobFor'] = ({ work }, lease, host) => {
@@ -207,7 +221,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     const counted = this.#host.setting.count?.()
     if (counted) this.#atEnd.push(counted.end)
     try {
-      const output = await body(new JobContext(this), this.lease.input)
+      const output = await body(this.context, this.lease.input)
       if (!this.#steps) checkLinksOfPlainBody(this.lease)
       return this.#completion(output)
     } catch (thrown) {

@@ -4,6 +4,7 @@ import type { Client } from '../client/client.ts'
 import type { StepBody, StepwardEnv } from '../context.ts'
 import { checkWholeNumber, isTransient } from '../errors.ts'
 import { type FailedAttempt, logFailure } from '../execute/failure.ts'
+import type { JobSetting } from '../execute/host.ts'
 import { sleep } from '../runtime.ts'
 import { Bodies } from './bodies.ts'
 import { Scheduler } from './scheduler.ts'
@@ -54,6 +55,8 @@ export class Worker {
   #serving: Promise<void> | undefined
   #scheduler: Scheduler | undefined
   #fatal: Error | undefined
+  /** For the test kit, and no part of the API. */
+  readonly '~internals': Pick<JobSetting, 'interceptStep'> = {}
 
   constructor(client: Client, options: WorkerOptions = {}) {
     this.#client = client['~internals']
@@ -150,6 +153,7 @@ export class Worker {
       bodyFor: (lease) => this.#bodies.find(lease),
       setting: {
         env,
+        ...this['~internals'],
         process: this.#client.connection.runtime,
         notify: (error) => this.#notify(error),
         onStepFailure: (failed) => this.#tell(this.#options.onStepFailure, failed),
