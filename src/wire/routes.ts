@@ -13,6 +13,8 @@ export interface RouteRow {
   /** Default: `ProjectQuery`. */
   query?: keyof Requests
   body?: keyof Requests
+  /** The handler refuses an empty body, although its schema requires no one field. */
+  needsBody?: true
   /** The list in the body whose items the handler checks one by one, so that a bad one is answered alone. */
   batch?: string
   answer: keyof Answers
@@ -76,8 +78,8 @@ export const ROUTE_TABLE = {
     batch: 'events',
     answer: 'EventBatchReply',
   },
-  cancelRuns: { method: 'POST', path: '/runs/cancel', body: 'BulkCancelRequest', answer: 'BulkReply' },
-  retryRuns: { method: 'POST', path: '/runs/retry', body: 'BulkRetryRequest', answer: 'BulkReply' },
+  cancelRuns: { method: 'POST', path: '/runs/cancel', body: 'BulkCancelRequest', needsBody: true, answer: 'BulkReply' },
+  retryRuns: { method: 'POST', path: '/runs/retry', body: 'BulkRetryRequest', needsBody: true, answer: 'BulkReply' },
 
   registerWorker: { method: 'POST', path: '/workers/register', body: 'RegisterRequest', answer: 'Registration' },
   claimSteps: { method: 'POST', path: '/steps/claim', body: 'ClaimRequest', answer: 'ClaimReply' },

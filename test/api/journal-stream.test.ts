@@ -1,5 +1,6 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream'
 import { afterAll, expect, test } from 'vitest'
+import { Client } from '../../src/sdk/index.ts'
 import { handleRequest } from '../../src/server/router.ts'
 import { startTestEngine } from '../support/engine.ts'
 import { memoryEngine, waiting } from './fixtures.ts'
@@ -7,11 +8,12 @@ import { memoryEngine, waiting } from './fixtures.ts'
 const STREAM = { accept: 'text/event-stream' }
 
 const engine = await startTestEngine()
+const KEY = { authorization: `Bearer ${engine.key}` }
 await engine.api.post('/definitions', waiting('order'))
 afterAll(() => engine.stop())
 
 async function follow(runId, headers = {}, query = '') {
-  const init = { headers: { authorization: `Bearer ${engine.key}`, ...STREAM, ...headers } }
+  const init = { headers: { ...KEY, ...STREAM, ...headers } }
   const { body } = await fetch(`${engine.url}/v1/api/runs/${runId}/events${query}`, init)
   return body.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream())
 }
@@ -31,7 +33,14 @@ test('the stream carries the journal as it is written, closes at its end, and re
   const idsAfter = async (id) =>
     (await Array.fromAsync(await follow(run_id, { 'last-event-id': id }, '?after=-1'))).map((event) => event.id)
   expect(await idsAfter('1')).toEqual(seen.slice(2).map(({ id }) => id))
-  expect(await idsAfter(seen.at(-1).id)).toEqual([])
+
+  const last = seen.at(-1).id
+  const statusOf = async (query, headers) =>
+    (await fetch(`${engine.url}/v1/api/runs/${run_id}/events${query}`, { headers: { ...KEY, ...STREAM, ...headers } }))
+      .status
+  expect([await statusOf('', { 'last-event-id': last }), await statusOf(`?after=${last}`)]).toEqual([204, 204])
+  const { runs } = new Client({ url: engine.url, key: engine.key })
+  expect(await Array.fromAsync(runs.watch(run_id, { after: Number(last) }))).toEqual([])
 })
 
 test('an unknown run and a bad Last-Event-ID are refused before the stream opens', async () => {

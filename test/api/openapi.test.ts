@@ -52,3 +52,11 @@ test('real requests and answers match the document, on every route', async () =>
     'an error',
   )
 })
+
+test('a body is marked as required exactly where a request without one is refused', async () => {
+  for (const { operationId, method, path, requestBody } of operations.filter((each) => each.requestBody)) {
+    const target = path.replace('/v1/api', '').replaceAll(/\{\w+\}/g, 'x')
+    const { status } = await engine.api.request(method, target)
+    expect(requestBody.required, operationId).toBe(status === 400)
+  }
+})

@@ -101,6 +101,22 @@ describe.skipIf(!CHROMIUM)('in Chromium, against workerd', () => {
     expect(seen).toEqual(['chunk 1', 'reset 2', 'chunk 3', 'chunk 4', 'chunk 5', 'end 5'])
   })
 
+  test('an EventSource also stops after a stream with no events, and after the journal', async () => {
+    const { run, run_id } = await onSite(['stream', 'progress'])
+    gateOf(run_id).resolve()
+    await stage.client.runs.signal(run_id, { event: 'thanks' })
+    await stage.client.runs.wait(run_id)
+    const ends = await run(`
+      const count = (path, name) => new Promise((resolve) => {
+        const source = new EventSource(url + '/v1/api/runs/' + runId + path + 'token=' + token)
+        let times = 0
+        source.addEventListener(name, () => ++times > 1 && resolve(times))
+        source.onerror = () => source.readyState === EventSource.CLOSED && resolve(times)
+      })
+      return Promise.all([count('/stream?after=5&', 'end'), count('/events?', 'run_ended')])`)
+    expect(ends).toEqual([1, 1])
+  })
+
   test('the approval page keeps text as text, needs no script, and takes one choice from two open tabs', async () => {
     const { run_id } = await stage.client.runs.start(refund)
     const { value } = await stage.client.runs.stream(run_id).next()

@@ -27,6 +27,9 @@ export function lastEventId({ headers }: Request): number | undefined {
   return Number(text)
 }
 
+/** An `EventSource` connects again whenever an answer closes, until it gets this. */
+export const streamIsOver = (): Response => new Response(null, { status: 204 })
+
 /** The caller, with a signal that also aborts when the answer is over or cancelled. */
 export function follower(call: Call): { caller: Caller & { signal: AbortSignal }; gone: AbortController } {
   const gone = new AbortController()

@@ -57,6 +57,13 @@ function parametersOf({ path, query = 'ProjectQuery', access }: Route): unknown[
   ]
 }
 
+/** A missing body counts as `{}`, so one is required wherever that would be refused. */
+function requestBodyOf({ body, needsBody }: Route): unknown {
+  if (!body) return undefined
+  const schema = body === 'DefinitionRequest' ? definition : requests.$defs[body]
+  return { required: needsBody ?? 'required' in schema, content: jsonOf(body) }
+}
+
 function operationOf(route: Route): unknown {
   const stream = route.streams && { 'text/event-stream': { schema: { type: 'string' } } }
   return {
@@ -65,9 +72,10 @@ function operationOf(route: Route): unknown {
     description: describeAccess(route),
     security: route.access === 'open' ? [] : [{ key: [] }, ...(route.tokens ? [{ token: [] }] : [])],
     parameters: parametersOf(route),
-    requestBody: route.body && { content: jsonOf(route.body) },
+    requestBody: requestBodyOf(route),
     responses: {
       200: { description: 'Success', content: { ...jsonOf(route.answer), ...stream } },
+      204: route.streams && { description: 'The run has ended, and the reader has had every server-sent event' },
       default: { description: 'A refusal or a fault', content: jsonOf('Error') },
     },
   }

@@ -1,4 +1,4 @@
-import { eventStream, type Frames, follower, frame } from '../http/event-stream.ts'
+import { eventStream, type Frames, follower, frame, streamIsOver } from '../http/event-stream.ts'
 import type { Call } from '../http/route.ts'
 import { progressOfEntry } from '../tokens/views.ts'
 import { readJournal } from './reads.ts'
@@ -21,5 +21,6 @@ export async function streamJournal(
     const shown = call.token ? events.map(progressOfEntry) : events
     return { text: shown.map((event) => frame(event.kind, event, event.seq)).join(''), last: ended && !has_more }
   }
-  return eventStream(call, gone, await read(0), () => read(READ_WAIT_MS))
+  const first = await read(0)
+  return first.last && !first.text ? streamIsOver() : eventStream(call, gone, first, () => read(READ_WAIT_MS))
 }

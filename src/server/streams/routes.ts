@@ -1,5 +1,5 @@
 import type { StreamPage } from '../../wire/runs.ts'
-import { eventStream, type Frames, follower, frame, lastEventId } from '../http/event-stream.ts'
+import { eventStream, type Frames, follower, frame, lastEventId, streamIsOver } from '../http/event-stream.ts'
 import type { Handlers } from '../http/route.ts'
 import { StreamReader } from './reader.ts'
 
@@ -20,16 +20,16 @@ export const streamHandlers = {
         after: resumedAt === undefined ? after : Math.max(resumedAt, 0),
         fromStep,
       })
-      const framesOf = ({ events, ended }: StreamPage): Frames => ({
+      const framesOf = ({ events, ended, last_id }: StreamPage): Frames => ({
         text:
           events.map((event) => frame(event.type, event, event.id)).join('') +
-          (ended ? frame('end', { status: ended }) : ''),
+          // An `EventSource` that has seen no id would come back as a new reader, for ever.
+          (ended ? frame('end', { status: ended }, events.length === 0 ? last_id : undefined) : ''),
         last: ended !== undefined || reader.isSpent,
       })
       const page = await reader.read()
       if (!follow) return page
-      // An `EventSource` reconnects whenever the answer closes, until it is answered 204.
-      if (resumedAt !== undefined && page.ended && page.events.length === 0) return new Response(null, { status: 204 })
+      if (resumedAt !== undefined && page.ended && page.events.length === 0) return streamIsOver()
       const first = framesOf(page)
       return eventStream(call, gone, { ...first, text: RECONNECT + first.text }, () => reader.follow().then(framesOf))
     },
