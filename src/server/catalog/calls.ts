@@ -18,6 +18,8 @@ export interface Summary extends Filed {
   urgent?: boolean
   /** The run is being erased: its row goes, and no late summary brings it back. */
   erases?: boolean
+  /** The run has dealt with `Stored.userErasedAgoMs`. */
+  knowsOfErasure?: boolean
 }
 
 /** Enough to find a run's row without an index of ids. */
@@ -77,26 +79,46 @@ export interface Stored {
   sealedAt?: number
   /** The write does not count until the shard's directory has this; see `announceVisit`. */
   unconfirmed?: NextVisit
+  /** The run's user was erased this long ago, before the Catalog had heard of the run. */
+  userErasedAgoMs?: number
 }
 
-export interface DueRun extends RunKey {
-  /** When it was due, or when it ended. */
+/** A place in an index of runs by time. */
+export interface Mark {
   at: number
+  runId: string
 }
+
+export type DueRun = RunKey & Mark
+export type Tombstone = Omit<DueRun, 'definitionId'>
 
 export interface DueRunsRequest {
   /** Trees that had ended by then are past retention. */
   endedBy?: number
-  overdueAfter?: DueRun
-  expiredAfter?: DueRun
+  overdueAfter?: Mark
+  expiredAfter?: Mark
+  /** The Catalog keeps this one, and never names those erasures again. */
+  erasedAfter?: Mark
   limit: number
 }
 
 export interface DueRuns {
   overdue: DueRun[]
   expired: DueRun[]
-  /** Set when both lists are empty. */
+  /** Roots whose rows went some minutes ago. Each must have wiped its own storage since. */
+  erased?: Tombstone[]
+  /** Set when all the lists are empty. */
   nextVisit?: NextVisit
+}
+
+/** What the sweep found where it could not do as `DueRuns` asked. */
+export interface Exceptions {
+  /** Rows whose runs no longer exist. */
+  gone: RunKey[]
+  /** Trees that are still in flight. Their retention is to count from `at`. */
+  inFlight: DueRun[]
+  /** Erasures that are not known to have finished. */
+  unfinished: Tombstone[]
 }
 
 /**
@@ -109,8 +131,9 @@ export interface ProjectCatalogCalls {
   list(request: { query: Query; handover?: Handover }): FromVolume<Found> | null
   firstLive(request: { handover?: Handover }): FromVolume<{ began?: number }> | null
   dueRuns(request: DueRunsRequest): DueRuns
-  /** For a row whose run no longer exists. */
-  remove(key: RunKey): void
+  noteExceptions(exceptions: Exceptions): void
+  /** From now on, a run of this user that is heard of late is told of the erasure. */
+  noteErasedUser(request: { userId: string }): Pick<Stored, 'unconfirmed'>
 }
 
 /** When the sweep should make sure that a schedule still has its alarm. */
@@ -141,6 +164,9 @@ export interface RetentionPolicy {
   retention?: Retention
 }
 
+/** `since` is when its oldest work fell due. An earlier release does not say. */
+export type DueCatalog = CatalogAddress & { since?: number }
+
 /** What the sweep has to do. `overdue` and `expired` are only of rows that have not been copied. */
 export interface SweepWork {
   overdue: { runId: string; rowKey: string }[]
@@ -150,13 +176,13 @@ export interface SweepWork {
   schedules: ScheduleCheck[]
   retention: Retention
   /** The ProjectCatalogs that have work. 0.1.0 answers without this and `hasOldRows`. */
-  catalogs?: CatalogAddress[]
+  catalogs?: DueCatalog[]
   hasOldRows?: boolean
 }
 
 /** 0.1.0 makes and answers these calls during a deploy, so their names and formats stay. */
 export interface ShardCatalogCalls {
-  file(summary: Summary): Promise<{ sealedAt?: number }>
+  file(summary: Summary): Promise<Omit<Stored, 'unconfirmed'>>
   search(query: Query): Promise<FromVolume<Found>>
   oldestLive(request: { project?: string }): Promise<FromVolume<{ began?: number }>>
   errands(request: RetentionPolicy & { overdueAfter?: string }): FromVolume<SweepWork>

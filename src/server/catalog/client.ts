@@ -3,7 +3,7 @@ import { type Platform, perIsolate } from '../platform/ports.ts'
 import { allShards } from '../platform/shards.ts'
 import { redactErrors } from '../redaction.ts'
 import { catalogName, projectCatalogOf, shardCatalogOf } from './address.ts'
-import type { CheckPlan, Found, FromVolume, Query, Retention, Sending, Stored, Summary } from './calls.ts'
+import type { CatalogAddress, CheckPlan, Found, FromVolume, Query, Retention, Sending, Stored, Summary } from './calls.ts'
 import { mergeFound } from './queries.ts'
 import { announceVisit } from './visits.ts'
 
@@ -11,37 +11,48 @@ import { announceVisit } from './visits.ts'
 const sealsOf = perIsolate(() => new Map<string, number>())
 
 /** Resolves once lists show the summary and the sweep will act on it. */
-export async function fileSummary(platform: Platform, shard: number, unredacted: Summary): Promise<void> {
+export async function fileSummary(
+  platform: Platform,
+  shard: number,
+  unredacted: Summary,
+): Promise<Pick<Stored, 'userErasedAgoMs'>> {
   const summary = { ...unredacted, run: redactErrors(unredacted.run) }
   const createdAt = Date.parse(summary.run.created_at)
   const seals = sealsOf(platform)
   for (let volume = 0; ; volume++) {
     const address = { project: summary.run.project, shard, volume }
     if (createdAt > (seals.get(catalogName(address)) ?? Infinity)) continue
-    const { sealedAt, unconfirmed }: Stored =
+    const { sealedAt, unconfirmed, userErasedAgoMs }: Stored =
       (await projectCatalogOf(platform, address).store({ summary })) ??
       (await shardCatalogOf(platform, shard, volume).file(summary))
     if (unconfirmed) await announceVisit(platform, shardCatalogOf(platform, shard, 0), address, unconfirmed)
     if (sealedAt !== undefined) seals.set(catalogName(address), sealedAt)
-    if (createdAt <= (sealedAt ?? Infinity)) return
+    if (createdAt <= (sealedAt ?? Infinity)) return { userErasedAgoMs }
   }
 }
 
-/** Up to `limit` rows, newest first. There may be fewer, or none, and yet more `below`. */
+/** Up to `limit` rows, newest first. There may be fewer, or none, and yet more `below`. `prepare` precedes each search. */
 export async function searchCatalog(
   platform: Platform,
   { limit, ...filter }: Query,
+  prepare?: (address: CatalogAddress) => Promise<void>,
 ): Promise<{ rows: Found['rows']; below?: string }> {
   // One row more tells a last page from a full one.
   const query = { ...filter, limit: limit + 1 }
-  const answers = await askEveryVolume(
-    platform,
-    async (shard, volume) =>
-      (await projectCatalogOf(platform, { project: query.project, shard, volume }).list({ query })) ??
-      shardCatalogOf(platform, shard, volume).search(query),
-  )
+  const answers = await askEveryVolume(platform, async (shard, volume) => {
+    const address = { project: query.project, shard, volume }
+    if (prepare) await prepare(address)
+    const found = await projectCatalogOf(platform, address).list({ query })
+    return found ?? shardCatalogOf(platform, shard, volume).search(query)
+  })
   const { rows, reached } = mergeFound(answers, limit)
   return { rows, below: reached }
+}
+
+/** A search after this finds each run of the user that the Catalog has, and the others learn of the erasure when it does. */
+export async function noteErasedUser(platform: Platform, address: CatalogAddress, userId: string): Promise<void> {
+  const { unconfirmed } = await projectCatalogOf(platform, address).noteErasedUser({ userId })
+  if (unconfirmed) await announceVisit(platform, shardCatalogOf(platform, address.shard, 0), address, unconfirmed)
 }
 
 export async function askEveryVolume<Answer>(

@@ -1,12 +1,11 @@
 import { isRefusal, Refusal } from '../../common/errors.ts'
-import type { RunFilter, RunList } from '../../wire/runs.ts'
+import { CORRELATION_FIELDS, type Run, type RunFilter, type RunList } from '../../wire/runs.ts'
 import type { Caller, InProject } from '../platform/caller.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Platform } from '../platform/ports.ts'
 import { allows, checkAllowed } from '../projects/key-limits.ts'
 import { redactErrors } from '../redaction.ts'
 import { runOf } from '../runs/client.ts'
-import type { RunKey } from './calls.ts'
 import { searchCatalog } from './client.ts'
 import { keyOfRun } from './queries.ts'
 
@@ -24,8 +23,9 @@ export async function listRuns(
   if (position !== undefined && !CURSOR.test(position)) {
     throw new Refusal('bad_request', 'cursor is not one that this list gave out.', { field: 'cursor' })
   }
-  const namedRun = await locate(platform, filter.run_id ?? filter.root_run_id)
-  if (namedRun === 'not_found') return { runs: [], page: { has_more: false } }
+  const named = await locate(platform, filter.run_id ?? filter.root_run_id)
+  if (named === 'not_found' || (named && !sharesCorrelation(named, filter))) return { runs: [], page: { has_more: false } }
+  const namedRun = named && keyOfRun(named)
   const { rows, below } = await searchCatalog(platform, { ...filter, definitions, namedRun, limit, below: position })
   // During a deploy, a Catalog may not know `definitions` yet.
   const allowed = rows.filter(({ run }) => allows(caller, 'definitions', run.definition_id))
@@ -43,11 +43,15 @@ export async function listRuns(
   }
 }
 
+/** The runs of a tree have their root's correlation, so either all of them match or none does. */
+const sharesCorrelation = ({ correlation }: Run, filter: RunFilter): boolean =>
+  CORRELATION_FIELDS.every((name) => filter[name] === undefined || filter[name] === correlation[name])
+
 /** Asking the run saves an index of ids, which every run would pay for. If it does not answer, the Catalog scans. */
-async function locate(platform: Platform, runId: string | undefined): Promise<RunKey | 'not_found' | undefined> {
+async function locate(platform: Platform, runId: string | undefined): Promise<Run | 'not_found' | undefined> {
   if (runId === undefined) return undefined
   try {
-    return keyOfRun(await runOf(platform, runId).summary({}))
+    return await runOf(platform, runId).summary({})
   } catch (error) {
     if (!(error instanceof Refusal)) throw error
     return isRefusal(error, 'not_found') ? 'not_found' : undefined

@@ -6,7 +6,7 @@ import { runOf } from '../runs/client.ts'
 import { projectCatalogOf, shardCatalogOf } from './address.ts'
 import { askEveryVolume, searchCatalog } from './client.ts'
 
-const RUNS_ASKED_AT_ONCE = 500
+const RUNS_ASKED_AT_ONCE = 100
 
 /** When the oldest live tree began, or earlier: in one project, or with no `project` in any. */
 export async function oldestLiveTree(platform: Platform, project: string | undefined): Promise<number> {

@@ -3,7 +3,7 @@ import { CORRELATION_FIELDS, type Run } from '../../wire/runs.ts'
 import { sortable } from '../platform/rows.ts'
 import type { Found, Query, RunKey } from './calls.ts'
 
-/** A search whose filter has no index stops after this many rows, and says where. */
+/** A search that has to scan stops after this many rows, and says where. */
 export const MAX_ROWS_EXAMINED = 100_000
 
 const FILTERS = ['status', 'definition_id', 'run_id', 'root_run_id'] as const

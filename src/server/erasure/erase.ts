@@ -1,7 +1,7 @@
 import { isRefusal, Refusal } from '../../common/errors.ts'
 import { fingerprint } from '../../common/hash.ts'
 import type { Erasure } from '../../wire/runs.ts'
-import { forgetSendings, searchCatalog, sendingsOf } from '../catalog/client.ts'
+import { forgetSendings, noteErasedUser, searchCatalog, sendingsOf } from '../catalog/client.ts'
 import { mailboxNamed } from '../events/client.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'
 import { mapInParallel } from '../platform/parallel.ts'
@@ -36,13 +36,11 @@ export async function eraseSubject(caller: Caller, project: string, userId: stri
     if (visits > MAX_TREE_VISITS && total.erased > 0) {
       throw new Refusal('unavailable', `${total.erased} runs are erased and more remain; send the request again.`)
     }
-    const found = await searchCatalog(caller.platform, {
-      project,
-      user_id: userId,
-      rootsOnly: true,
-      limit: TREES_AT_ONCE,
-      below,
-    })
+    const found = await searchCatalog(
+      caller.platform,
+      { project, user_id: userId, rootsOnly: true, limit: TREES_AT_ONCE, below },
+      below === undefined ? (address) => noteErasedUser(caller.platform, address, userId) : undefined,
+    )
     for (const tree of await mapInParallel(found.rows, ({ run }) => eraseIfEnded(caller, run.run_id, true))) {
       total.erased += tree.erased
       total.runs_in_flight += tree.runs_in_flight

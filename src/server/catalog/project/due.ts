@@ -1,19 +1,19 @@
 /** What the sweep reads in a ProjectCatalog. Each answer comes from the start of an index. */
+import { END_OF_TIME } from '../../../common/time.ts'
 import type { Host } from '../../platform/ports.ts'
-import type { DueRun, NextVisit } from '../calls.ts'
-
-const FORGOTTEN_AT_ONCE = 10_000
+import type { DueRun, Mark, NextVisit } from '../calls.ts'
+import { erasedRoots, firstForgottenAt } from './tombstones.ts'
 
 const OVERDUE = { column: 'due_at', rows: 'runs INDEXED BY by_due WHERE due_at IS NOT NULL' }
 const ENDED_ROOTS = {
   column: 'ended_at',
-  rows: 'runs INDEXED BY roots_by_end WHERE ended_at IS NOT NULL AND root_run_id IS NULL',
+  rows: 'runs INDEXED BY roots_by_end WHERE ended_at IS NOT NULL AND root_group IS NULL',
 }
 
 /** Oldest first. */
 const runsUpTo =
   ({ column, rows }: typeof OVERDUE) =>
-  (host: Host, until: number, after: DueRun | undefined, limit: number): DueRun[] =>
+  (host: Host, until: number, after: Mark | undefined, limit: number): DueRun[] =>
     host.sql<DueRun>(
       `SELECT ${column} AS at, run_id AS runId, definition_id AS definitionId, created_at AS createdAt
        FROM ${rows} AND (${column}, run_id) > (?, ?) AND ${column} <= ? ORDER BY ${column}, run_id LIMIT ?`,
@@ -26,25 +26,17 @@ const runsUpTo =
 export const overdueRuns = runsUpTo(OVERDUE)
 export const endedRoots = runsUpTo(ENDED_ROOTS)
 
-export function forgetTombstones(host: Host, now: number): void {
-  host.sql(
-    `DELETE FROM tombstones WHERE (run_id, created_at) IN
-       (SELECT run_id, created_at FROM tombstones WHERE forget_at <= ? LIMIT ?)`,
-    now,
-    FORGOTTEN_AT_ONCE,
-  )
-}
-
 export type VisitTimes = Omit<NextVisit, 'sequence'>
 
 /** `null` is never. */
 export const earlier = (a: number | null, b: number | null): number | null => (a === null || (b ?? a) < a ? b : a)
 
-export function visitTimes(host: Host): VisitTimes {
+export function visitTimes(host: Host, erasedAfter: Mark | undefined): VisitTimes {
   const first = ({ column, rows }: typeof OVERDUE): number | null =>
     host.sql<{ at: number }>(`SELECT ${column} AS at FROM ${rows} ORDER BY ${column} LIMIT 1`)[0]?.at ?? null
+  const [unchecked] = erasedRoots(host, END_OF_TIME, erasedAfter, 1)
   return {
-    dueAt: earlier(first(OVERDUE), first({ column: 'forget_at', rows: 'tombstones' })),
+    dueAt: [first(OVERDUE), firstForgottenAt(host), unchecked?.at ?? null].reduce(earlier),
     endedAt: first(ENDED_ROOTS),
   }
 }

@@ -1,31 +1,38 @@
-/** The runs of one project on one shard. It calls no other object and has no alarm. */
-import { TOMBSTONE_MS } from '../../../common/limits.ts'
-import type { Host, Platform } from '../../platform/ports.ts'
+/** The runs of one project on one shard. It calls no other object. */
+import { wakeBy } from '../../platform/alarms.ts'
+import type { Host, Platform, PlatformObject } from '../../platform/ports.ts'
+import { recordFormat } from '../../platform/record.ts'
 import type {
   DueRuns,
   DueRunsRequest,
+  Exceptions,
   Filed,
   Found,
   FromVolume,
   Handover,
+  Mark,
   NextVisit,
   ProjectCatalogCalls,
   Query,
-  RunKey,
   Stored,
   Summary,
 } from '../calls.ts'
 import { keyOfRun } from '../queries.ts'
-import { records } from '../records.ts'
-import { earlier, endedRoots, forgetTombstones, overdueRuns, type VisitTimes, visitTimes } from './due.ts'
+import { earlier, endedRoots, overdueRuns, type VisitTimes, visitTimes } from './due.ts'
 import { findRuns, oldestLive } from './search.ts'
-import { createTables, deleteRun, eraseRun, putRun } from './tables.ts'
+import { RunRows } from './run-rows.ts'
+import { FORMAT, upgradeTables } from './schema.ts'
+import { buryRun, buryUser, checkAgainLater, erasedRoots, forgetTombstones } from './tombstones.ts'
 
 /** Runs that began earlier still update their rows, so a volume is sealed well short of an object's 10 GB. */
 export const SEAL_BYTES = 8_000_000_000
 /** A seal lies this far ahead, so that no run which is already stored is past it by another machine's clock. */
 const SEAL_AHEAD_MS = 60_000
 const STATE = 'state'
+const INDEXED_AT_ONCE = 2_000
+
+/** The state has the format of the tables, so that older code refuses them. */
+const records = recordFormat(FORMAT, (state, format) => ({ ...(state as State), tablesFormat: format }))
 
 /** Stored only once the tables exist. */
 interface State {
@@ -34,13 +41,20 @@ interface State {
   visit: NextVisit
   /** The shard's directory has `visit`, or earlier times. */
   visitConfirmed: boolean
+  /** The sweep has made sure of the erasures up to here. */
+  erasedAfter?: Mark
+  /** Set while rows of format 1 are being put in the label index, newest first. */
+  indexing?: { below?: string }
+  /** Set if it was stored in an older one. */
+  tablesFormat?: number
 }
 
 const EMPTY: State = { handedOver: false, visit: { sequence: 0, dueAt: null, endedAt: null }, visitConfirmed: false }
 
-export class ProjectCatalog implements ProjectCatalogCalls {
+export class ProjectCatalog implements ProjectCatalogCalls, PlatformObject {
   readonly #host: Host
   readonly #platform: Platform
+  readonly #rows: RunRows
   #state: State
   /** Only a write makes them, so a list of a mistyped project leaves no billed storage. */
   #hasTables: boolean
@@ -51,6 +65,23 @@ export class ProjectCatalog implements ProjectCatalogCalls {
     this.#platform = platform
     this.#state = state ?? EMPTY
     this.#hasTables = state !== undefined
+    this.#rows = new RunRows(host)
+    const older = state?.tablesFormat
+    if (older === undefined) return
+    host.transact(() => {
+      upgradeTables(host, older)
+      this.#update({ tablesFormat: undefined, indexing: {} })
+      this.#indexSome()
+    })
+  }
+
+  called(): void {
+    // In case the alarm was dropped.
+    if (this.#state.indexing) wakeBy(this.#host, this.#platform.now(), this.#platform.now())
+  }
+
+  async alarm(): Promise<void> {
+    this.#host.transact(() => this.#indexSome())
   }
 
   store({
@@ -66,11 +97,21 @@ export class ProjectCatalog implements ProjectCatalogCalls {
     const { sealedAt = Infinity } = this.#state
     // A summary that was sent before the handover may arrive after it, so an erasure leaves its tombstone at once.
     const isWanted = summary && (serves || summary.erases) && Date.parse(summary.run.created_at) <= sealedAt
-    const summaries = isWanted ? [...copied, summary] : copied
-    if (summaries.length > 0) this.#host.transact(() => this.#write(summaries))
+    // An erasure has seen the copied rows where they were.
+    const summaries = [...copied.map((row) => ({ ...row, knowsOfErasure: true })), ...(isWanted ? [summary] : [])]
+    const missedAt = summaries.length > 0 ? this.#host.transact(() => this.#write(summaries)) : null
     if (!serves) return null
-    const { visit, visitConfirmed } = this.#state
-    return { sealedAt: this.#state.sealedAt, unconfirmed: visitConfirmed || !this.#hasTables ? undefined : visit }
+    const userErasedAgoMs = missedAt === null ? undefined : this.#platform.now() - missedAt
+    return { sealedAt: this.#state.sealedAt, unconfirmed: this.#unconfirmedVisit, userErasedAgoMs }
+  }
+
+  noteErasedUser({ userId }: { userId: string }): Pick<Stored, 'unconfirmed'> {
+    this.#host.transact(() => {
+      this.#makeTables()
+      const { dueAt, endedAt } = this.#state.visit
+      this.#moveVisit({ dueAt: earlier(dueAt, buryUser(this.#host, userId, this.#platform.now())), endedAt }, false)
+    })
+    return { unconfirmed: this.#unconfirmedVisit }
   }
 
   confirmVisit({ sequence }: { sequence: number }): void {
@@ -79,30 +120,44 @@ export class ProjectCatalog implements ProjectCatalogCalls {
 
   list({ query, handover }: { query: Query; handover?: Handover }): FromVolume<Found> | null {
     if (!this.#serves(handover)) return null
-    return { ...(this.#hasTables ? findRuns(this.#host, query) : { rows: [] }), sealed: this.#isSealed }
+    const { groups, labels } = this.#rows
+    const found = this.#hasTables && findRuns(this.#host, groups, this.#state.indexing ? undefined : labels, query)
+    return { ...(found || { rows: [] }), sealed: this.#isSealed }
   }
 
   firstLive({ handover }: { handover?: Handover }): FromVolume<{ began?: number }> | null {
     if (!this.#serves(handover)) return null
-    return { began: this.#hasTables ? oldestLive(this.#host) : undefined, sealed: this.#isSealed }
+    return { began: this.#hasTables ? oldestLive(this.#host, this.#rows.groups) : undefined, sealed: this.#isSealed }
   }
 
-  dueRuns({ endedBy, overdueAfter, expiredAfter, limit }: DueRunsRequest): DueRuns {
+  dueRuns({ endedBy, overdueAfter, expiredAfter, erasedAfter, limit }: DueRunsRequest): DueRuns {
     const host = this.#host
     const now = this.#platform.now()
-    const overdue = overdueRuns(host, now, overdueAfter, limit)
-    const expired = endedBy === undefined ? [] : endedRoots(host, endedBy, expiredAfter, limit - overdue.length)
-    if (overdue.length + expired.length > 0) return { overdue, expired }
-    host.transact(() => {
-      forgetTombstones(host, now)
+    return host.transact(() => {
+      if (erasedAfter && erasedAfter.at >= (this.#state.erasedAfter?.at ?? 0)) this.#update({ erasedAfter })
+      // The last traces of those runs may be in the label index.
+      if (forgetTombstones(host, now)) this.#rows.labels.flush()
+      const overdue = overdueRuns(host, now, overdueAfter, limit)
+      const erased = erasedRoots(host, now, this.#state.erasedAfter, limit - overdue.length)
+      const room = limit - overdue.length - erased.length
+      const expired = endedBy === undefined ? [] : endedRoots(host, endedBy, expiredAfter, room)
+      if (room < limit || expired.length > 0) return { overdue, expired, erased }
       // These times are no earlier than the last, so the directory is safe whether or not it hears of them.
-      this.#moveVisit(visitTimes(host), this.#state.visitConfirmed)
+      this.#moveVisit(visitTimes(host, this.#state.erasedAfter), this.#state.visitConfirmed)
+      return { overdue, expired, nextVisit: this.#state.visit }
     })
-    return { overdue, expired, nextVisit: this.#state.visit }
   }
 
-  remove(key: RunKey): void {
-    deleteRun(this.#host, key)
+  noteExceptions({ gone, inFlight, unfinished }: Exceptions): void {
+    this.#host.transact(() => {
+      for (const key of gone) this.#rows.delete(key)
+      for (const run of inFlight) this.#rows.countRetentionFrom(run.at, run)
+      for (const tombstone of unfinished) checkAgainLater(this.#host, tombstone, this.#platform.now())
+    })
+  }
+
+  get #unconfirmedVisit(): NextVisit | undefined {
+    return this.#state.visitConfirmed || !this.#hasTables ? undefined : this.#state.visit
   }
 
   get #isSealed(): boolean {
@@ -115,28 +170,47 @@ export class ProjectCatalog implements ProjectCatalogCalls {
     return handover !== undefined || this.#state.handedOver
   }
 
-  #write(summaries: Summary[]): void {
+  #makeTables(): void {
+    if (this.#hasTables) return
+    upgradeTables(this.#host, 0)
+    this.#hasTables = true
+    this.#update({})
+  }
+
+  #indexSome(): void {
+    const { indexing } = this.#state
+    if (!indexing) return
+    const query = { project: '', below: indexing.below, limit: INDEXED_AT_ONCE }
+    const { rows, reached } = findRuns(this.#host, this.#rows.groups, undefined, query)
+    this.#rows.labels.putAll(rows.map(({ run }) => run))
+    this.#update({ indexing: reached === undefined ? undefined : { below: reached } })
+    this.called()
+  }
+
+  /** Returns when the user of the last run was erased, if that missed the run. */
+  #write(summaries: Summary[]): number | null {
     const host = this.#host
     const now = this.#platform.now()
-    if (!this.#hasTables) {
-      createTables(host)
-      this.#hasTables = true
-      this.#update({})
-    }
+    this.#makeTables()
     let { dueAt, endedAt } = this.#state.visit
+    let missedAt: number | null = null
     for (const summary of summaries) {
       const { run, erases } = summary
       if (erases) {
-        eraseRun(host, keyOfRun(run), now + TOMBSTONE_MS)
-        dueAt = earlier(dueAt, now + TOMBSTONE_MS)
-      } else if (putRun(host, summary)) {
-        dueAt = earlier(dueAt, summary.dueAt)
-        if (run.depth === 0 && run.ended_at !== undefined) endedAt = earlier(endedAt, Date.parse(run.ended_at))
+        this.#rows.delete(keyOfRun(run))
+        dueAt = earlier(dueAt, buryRun(host, run, now))
+        continue
       }
+      const { written, missedErasureAt } = this.#rows.put(summary, now)
+      missedAt = missedErasureAt
+      if (!written) continue
+      dueAt = earlier(dueAt, written.dueAt)
+      if (run.depth === 0 && run.ended_at !== undefined) endedAt = earlier(endedAt, Date.parse(run.ended_at))
     }
     this.#moveVisit({ dueAt, endedAt }, false)
     if (this.#state.handedOver && !this.#isSealed && host.sizeBytes() >= SEAL_BYTES)
       this.#update({ sealedAt: now + SEAL_AHEAD_MS })
+    return missedAt
   }
 
   #moveVisit({ dueAt, endedAt }: VisitTimes, visitConfirmed: boolean): void {

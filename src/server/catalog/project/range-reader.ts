@@ -82,7 +82,7 @@ export class RangeReader {
   }
 }
 
-function columnsOf(position: string): SqlValue[] {
+export function columnsOf(position: string): SqlValue[] {
   const [createdAt, runId = ''] = position.split('/')
   return [Number(createdAt), runId]
 }

@@ -1,6 +1,7 @@
 /** A shard's ProjectCatalogs, each with the time at which it needs the sweep, so that idle ones are never visited. */
 import type { Host } from '../../platform/ports.ts'
-import type { CatalogAddress, NextVisit, Retention } from '../calls.ts'
+import { catalogName } from '../address.ts'
+import type { CatalogAddress, DueCatalog, NextVisit, Retention } from '../calls.ts'
 import { records } from '../records.ts'
 
 const HAS_TABLE = 'directory'
@@ -47,31 +48,36 @@ export class Directory {
   }
 
   all(limit: number): CatalogAddress[] {
-    return this.#select('catalogs LIMIT ?', limit)
+    return this.#select('NULL', 'catalogs LIMIT ?', limit)
   }
 
-  /** Those with overdue runs come first, and then those with trees past retention. */
-  due(now: number, retention: Retention, defaultRetentionMs: number | undefined, limit: number): CatalogAddress[] {
+  /** Up to `limit` with overdue runs, and as many with trees past retention. Each kind is taken oldest first. */
+  due(now: number, retention: Retention, defaultRetentionMs: number | undefined, limit: number): DueCatalog[] {
     const settings = JSON.stringify(retention)
-    const overdue = this.#select('catalogs WHERE due_at <= ? ORDER BY due_at LIMIT ?', now, limit)
+    const overdue = this.#select('due_at', 'catalogs WHERE due_at <= ? ORDER BY due_at LIMIT ?', now, limit)
     const pastOwnRetention = this.#select(
-      'json_each(?) CROSS JOIN catalogs ON project = value ->> 0 WHERE +ended_at <= ? - (value ->> 1) LIMIT ?',
+      'ended_at + (value ->> 1)',
+      'json_each(?) CROSS JOIN catalogs ON project = value ->> 0 WHERE since <= ? ORDER BY since LIMIT ?',
       ...[settings, now, limit],
     )
     const pastDefaultRetention = this.#select(
+      'ended_at + ?',
       'catalogs WHERE ended_at <= ? AND project NOT IN (SELECT value ->> 0 FROM json_each(?)) ORDER BY ended_at LIMIT ?',
-      ...[defaultRetentionMs === undefined ? -1 : now - defaultRetentionMs, settings, limit],
+      ...[defaultRetentionMs ?? 0, defaultRetentionMs === undefined ? -1 : now - defaultRetentionMs, settings, limit],
     )
-    const found = [...overdue, ...pastOwnRetention, ...pastDefaultRetention]
-    return [...new Map(found.map((address) => [`${address.volume}/${address.project}`, address])).values()].slice(
-      0,
-      limit,
-    )
+    const found = new Map<string, DueCatalog>()
+    for (const catalog of oldestFirst([...overdue, ...pastOwnRetention, ...pastDefaultRetention])) {
+      if (!found.has(catalogName(catalog))) found.set(catalogName(catalog), catalog)
+    }
+    return [...found.values()]
   }
 
-  #select(from: string, ...values: (string | number)[]): CatalogAddress[] {
+  #select(since: string, from: string, ...values: (string | number)[]): DueCatalog[] {
     if (!this.#hasTable) return []
-    const rows = this.#host.sql<Omit<CatalogAddress, 'shard'>>(`SELECT project, volume FROM ${from}`, ...values)
-    return rows.map((row) => ({ ...row, shard: this.#shard }))
+    const query = `SELECT project, volume, ${since} AS since FROM ${from}`
+    return this.#host.sql<Omit<DueCatalog, 'shard'>>(query, ...values).map((row) => ({ ...row, shard: this.#shard }))
   }
 }
+
+export const oldestFirst = (catalogs: DueCatalog[]): DueCatalog[] =>
+  catalogs.toSorted((a, b) => (a.since ?? 0) - (b.since ?? 0))

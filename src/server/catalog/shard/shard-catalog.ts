@@ -48,7 +48,10 @@ import { forgetSending, noteSending, sendingsOf } from './senders.ts'
 
 const ITEMS_AT_ONCE = 200
 const CATALOGS_AT_ONCE = 1_000
+const CATALOGS_ASKED = 500
 const ROWS_COPIED_AT_ONCE = 500
+/** Each takes up to three calls. */
+const PROJECTS_COPIED_AT_ONCE = 250
 
 export class ShardCatalog implements ShardCatalogCalls {
   readonly #host: Host
@@ -69,17 +72,17 @@ export class ShardCatalog implements ShardCatalogCalls {
     this.#sealedAt = records.read(host.keyed.get('sealed'))
   }
 
-  async file(summary: Summary): Promise<{ sealedAt?: number }> {
+  async file(summary: Summary): Promise<Omit<Stored, 'unconfirmed'>> {
     const { run } = summary
     const { keyed } = this.#host
     const createdAt = Date.parse(run.created_at)
     const isWanted = createdAt <= (this.#sealedAt ?? Infinity) && !wasErased(keyed, run)
     const old = records.read<Filed>(keyed.get(rowKeyOf(run)))
     // Even with nothing to store, the call makes the handover and puts the ProjectCatalog in the directory.
-    const { sealedAt = Infinity } = await this.#forward(run.project, old ? [old] : [], isWanted ? summary : undefined)
+    const stored = await this.#forward(run.project, old ? [old] : [], isWanted ? summary : undefined)
     // 0.1.0 would take one project's seal for the whole shard's. Its run tries again once it has the new code.
-    if (isWanted && createdAt > sealedAt) throw beingUpgraded()
-    return { sealedAt: this.#sealedAt }
+    if (isWanted && createdAt > (stored.sealedAt ?? Infinity)) throw beingUpgraded()
+    return { sealedAt: this.#sealedAt, userErasedAgoMs: stored.userErasedAgoMs }
   }
 
   async search(query: Query): Promise<FromVolume<Found>> {
@@ -94,8 +97,8 @@ export class ShardCatalog implements ShardCatalogCalls {
     const unknown = { began: 0, sealed: this.#isSealed }
     if (this.#hasOldRows(project)) return unknown
     if (project !== undefined) return this.#firstLive(this.#addressOf(project), this.#handoverOf(project))
-    const catalogs = this.#directory.all(CATALOGS_AT_ONCE + 1)
-    if (catalogs.length > CATALOGS_AT_ONCE) return unknown
+    const catalogs = this.#directory.all(CATALOGS_ASKED + 1)
+    if (catalogs.length > CATALOGS_ASKED) return unknown
     const answers = await mapInParallel(catalogs, (address) => this.#firstLive(address, { complete: false }))
     const times = answers.flatMap(({ began }) => began ?? [])
     return { began: times.length > 0 ? Math.min(...times) : undefined, sealed: this.#isSealed }
@@ -124,7 +127,7 @@ export class ShardCatalog implements ShardCatalogCalls {
   /** It needs no cursor: the rows that are left are the ones to copy. */
   async copyOldRows(): Promise<{ hasOldRows: boolean }> {
     const rows = firstRows(this.#host.keyed, ROWS_COPIED_AT_ONCE)
-    const projects = [...new Set(rows.map(({ run }) => run.project))]
+    const projects = [...new Set(rows.map(({ run }) => run.project))].slice(0, PROJECTS_COPIED_AT_ONCE)
     await mapInParallel(projects, (project) =>
       this.#forward(
         project,
