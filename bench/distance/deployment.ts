@@ -1,6 +1,7 @@
 /** The whole engine in memory, with the SDK's own clients and workers, at a distance and on a virtual clock. */
 import type { Workflow } from '../../src/sdk/builder/workflow.ts'
 import { Client, Worker, type WorkerOptions } from '../../src/sdk/index.ts'
+import { DeployedCode } from '../../src/server/embedded/deployed-code.ts'
 import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { handleRequest } from '../../src/server/router.ts'
 import type { Profile } from '../../src/testing/memory/distance.ts'
@@ -51,6 +52,30 @@ export class Deployment {
     const worker = new Worker(this.client(project), options).register(...workflows)
     await Promise.race([worker.serve(), worker.ready()])
     return worker
+  }
+
+  /** Puts the workflows in the engine's own Worker. */
+  async embed(workflows: Workflow[]): Promise<void> {
+    this.world.deploy({}, undefined, new DeployedCode({ workflows }))
+    await this.client().definitions.list()
+  }
+
+  /** Starts the runs in one batch, and gives their ids. */
+  async startMany({ id }: Workflow, count: number): Promise<string[]> {
+    const { runs } = await this.client().runs.startBatch(Array.from({ length: count }, () => ({ definitionId: id })))
+    return runs.map((run) => {
+      if (!('run_id' in run)) throw new Error(`a start was refused: ${run.message}`)
+      return run.run_id
+    })
+  }
+
+  /** Resolves once all of the runs have succeeded. */
+  async finish(runIds: string[]): Promise<void> {
+    const { runs } = this.client()
+    for (const runId of runIds) {
+      const { status } = await runs.wait(runId)
+      if (status !== 'succeeded') throw new Error(`${runId} ended ${status}`)
+    }
   }
 
   sleep(ms: number): Promise<void> {

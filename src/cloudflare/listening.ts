@@ -2,6 +2,7 @@
  * Both ends of a router's wait on an object. An open request would keep the object awake and billed; a hibernating
  * WebSocket does not.
  */
+import { isOverloaded, SHORTEST_OVERLOAD_PAUSE_MS } from '../server/platform/overload.ts'
 import type { Listener, Subscriber } from '../server/platform/ports.ts'
 
 const TOPIC_HEADER = 'stepward-topic'
@@ -33,6 +34,10 @@ export function listenTo(
   const giveUp = (): void => resolve(false)
   const wake = (): void => resolve(true)
   const timer = setTimeout(giveUp, timeoutMs)
+  const refused = async (error: unknown): Promise<void> => {
+    if (isOverloaded(error)) await scheduler.wait(SHORTEST_OVERLOAD_PAUSE_MS)
+    wake()
+  }
   signal?.addEventListener('abort', giveUp)
 
   const headers = {
@@ -47,7 +52,7 @@ export function listenTo(
     webSocket.accept()
     subscriber?.opened()
     void promise.then(() => closeSocket(webSocket))
-  }, wake)
+  }, refused)
 
   return promise.finally(() => {
     clearTimeout(timer)

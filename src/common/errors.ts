@@ -18,6 +18,8 @@ export interface ErrorBody {
   error: ErrorCode
   message: string
   field?: string
+  /** How long to leave an overloaded object alone. */
+  retry_after_ms?: number
   /** The open waits that a signal could be for. */
   waits?: { run_id: string; step_key?: string }[]
 }

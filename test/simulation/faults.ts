@@ -5,6 +5,7 @@ import type { Dice } from './dice.ts'
 const MAX_RATES = {
   message_lost: 0.08,
   reply_lost: 0.08,
+  overloaded: 0.03,
   message_delayed: 0.3,
   message_repeated: 0.08,
   reset_at_commit: 0.06,
@@ -103,6 +104,8 @@ export class FaultInjector {
     if (this.strikes('message_repeated')) clock.after(this.#dice.duration(30_000), () => void deliver().catch(() => {}))
     await this.travel()
     if (this.strikes('message_lost')) throw new InjectedFault('the message was lost')
+    if (this.strikes('overloaded'))
+      throw Object.assign(new InjectedFault('the object is overloaded'), { overloaded: true })
     if (this.strikes('eviction')) to.evict()
     if (this.strikes('reset_in_call')) clock.after(this.#dice.duration(2_000) - 1, () => to.restart())
     const reply = await deliver()

@@ -5,7 +5,7 @@ import { FREE_PLAN, MemoryWorld } from '../../src/testing/memory/index.ts'
 import { range } from '../engine/nodes.ts'
 
 /** A world of objects that do nothing, with the host and platform of the first laid open. */
-async function open(profile = 'zero') {
+async function open(profile = 'zero', clockOffsetsMs = [0]) {
   const lives = []
   const hooks = { alarm: async () => {} }
   class Probe {
@@ -16,7 +16,7 @@ async function open(profile = 'zero') {
     }
     ping() {}
   }
-  const world = new MemoryWorld({ classes: { Run: Probe }, limits: FREE_PLAN, profile })
+  const world = new MemoryWorld({ classes: { Run: Probe }, limits: FREE_PLAN, profile, clockOffsetsMs })
   const arrivals = []
   world.outside = async () => {
     arrivals.push(world.clock.now())
@@ -91,4 +91,29 @@ test.each([
   object.restart()
   await world.clock.advance(100)
   expect([object.disk.keyed.get('a'), object.alarmMs, arrivals.length]).toEqual([row.left, undefined, row.calls])
+})
+
+test('a request that has returned is charged with the calls of a timer that was pending', async () => {
+  const { world, platform, probe } = await open()
+  const depths = []
+  platform.setTimer(10, () => void stub(platform, 'Run', 'b').ping())
+  await Promise.all([probe.ping(), world.call({ depth: 9 }, 'Run', 'a', JSON.stringify({ format: 1, method: 'ping' }))])
+  world.faults.carry = ({ depth }, deliver) => depths.push(depth) && deliver()
+  await world.clock.advance(10)
+  expect(depths).toEqual([10])
+})
+
+test("an object's time and alarm go by the clock of its machine, which has an isolate of its own", async () => {
+  const { world, host, platform, hooks } = await open('zero', [-3_000, 2_000])
+  const fired = []
+  hooks.alarm = async () => fired.push(platform.now())
+  const dueMs = platform.now() + 500
+  host.setAlarm(dueMs)
+  await world.clock.advance(499)
+  expect(fired).toEqual([])
+  await world.clock.advance(1)
+  expect([fired, world.clock.now()]).toEqual([[dueMs], dueMs + 3_000])
+  const routers = [world.request(), world.request()]
+  expect(routers.map((router) => router.now() - world.clock.now())).toEqual([-3_000, 2_000])
+  expect(routers.map(({ isolate }) => isolate === platform.isolate)).toEqual([true, false])
 })

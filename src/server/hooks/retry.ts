@@ -1,5 +1,6 @@
 import { isRefusal } from '../../common/errors.ts'
 import { retryDelayMs } from '../platform/alarms.ts'
+import { retryAfterMsOf } from '../platform/overload.ts'
 import { type Platform, sleep } from '../platform/ports.ts'
 
 /** Slack waits 3 seconds for an answer and GitHub 10. Few other senders wait less than 5. */
@@ -20,8 +21,9 @@ export async function retryUntil<Result>(
       return await work()
     } catch (error) {
       const leftMs = deadline - platform.now()
-      if (!isRefusal(error, 'unavailable') || leftMs <= 0) throw error
-      await sleep(platform, Math.min(retryDelayMs(platform.now() - since), leftMs))
+      if (!isRefusal(error, 'unavailable') || leftMs <= retryAfterMsOf(error)) throw error
+      const delayMs = Math.max(retryDelayMs(platform.now() - since), retryAfterMsOf(error))
+      await sleep(platform, Math.min(delayMs, leftMs))
     }
   }
 }

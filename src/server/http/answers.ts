@@ -6,13 +6,13 @@ export function jsonResponse(value: unknown, status = 200, headers?: Record<stri
   return new Response(JSON.stringify(value), { status, headers: { 'content-type': 'application/json', ...headers } })
 }
 
-const ERROR_HEADERS: Partial<Record<ErrorBody['error'], Record<string, string>>> = {
-  unauthorized: { 'www-authenticate': 'Bearer' },
-  unavailable: { 'retry-after': '1' },
+function headersOf({ error, retry_after_ms = 1_000 }: ErrorBody): Record<string, string> {
+  if (error === 'unauthorized') return { 'www-authenticate': 'Bearer' }
+  return error === 'unavailable' ? { 'retry-after': String(Math.ceil(retry_after_ms / 1_000)) } : {}
 }
 
 export function errorResponse(body: ErrorBody): Response {
-  return jsonResponse(body, STATUS_OF_ERROR[body.error], ERROR_HEADERS[body.error])
+  return jsonResponse(body, STATUS_OF_ERROR[body.error], headersOf(body))
 }
 
 /** A fault is logged and never shown: its text could hold anyone's data. */

@@ -45,8 +45,8 @@ export interface Permits {
 export interface GateCalls {
   /** A run that is refused joins the line, and is admitted when its turn comes. */
   acquire(request: SlotRequest): SlotAnswer
-  /** Frees the slots of ended runs. Answers with the runs that now hold a slot and have not been told. */
-  settle(statuses: RunStatuses): Promise<SlotGrant[]>
+  /** Frees the slots of ended runs. Answers with the runs that now hold a slot, for `caller` to tell them. */
+  settle(statuses: RunStatuses & { caller?: string }): Promise<SlotGrant[]>
   permit(request: PermitRequest): Permits
 }
 

@@ -2,12 +2,10 @@ import { handleAlarm, logUnlessRefusal, retryAt, wakeBy } from '../platform/alar
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { destroyIfEmpty } from '../platform/rows.ts'
-import type { GateCalls, PermitRequest, Permits, RunStatuses, SlotAnswer, SlotGrant, SlotRequest } from './client.ts'
+import type { GateCalls, PermitRequest, Permits, SlotAnswer, SlotGrant, SlotRequest } from './client.ts'
 import { RateWindow } from './rate.ts'
-import { admitAll, Slots } from './slots.ts'
+import { admitAll, BACKSTOP_MS, Slots } from './slots.ts'
 
-/** Runs confirm each other's grants. The alarm sees to any that is still unconfirmed after this long. */
-const BACKSTOP_MS = 3_000
 /** How long a rate's storage outlives its window, so that a key in steady use is not deleted and made again. */
 const IDLE_RATE_MS = 60_000
 
@@ -29,9 +27,9 @@ export class Gate implements GateCalls, PlatformObject {
     return { granted, unchecked: granted ? [] : this.#slots.unchecked() }
   }
 
-  async settle(statuses: RunStatuses): Promise<SlotGrant[]> {
+  async settle({ caller, ...statuses }: Parameters<GateCalls['settle']>[0]): Promise<SlotGrant[]> {
     this.#changeSlots(() => this.#slots.update(statuses))
-    const untold = this.#slots.untold()
+    const untold = this.#slots.toTell(caller)
     await destroyIfEmpty(this.#host)
     return untold
   }

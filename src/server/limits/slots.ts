@@ -8,6 +8,8 @@ import type { RunStatuses, SlotGrant } from './client.ts'
 import { records } from './records.ts'
 
 const ADMITTED_AT_ONCE = 32
+/** Runs confirm each other's grants. The alarm sees to any that is still unconfirmed after this long. */
+export const BACKSTOP_MS = 3_000
 
 interface Counts {
   max: number
@@ -29,6 +31,8 @@ const UNCHECKED = 'unchecked/'
 export class Slots {
   readonly #table: Table<string>
   readonly #platform: Platform
+  /** By the token of a grant, the run that was asked to tell its holder. */
+  readonly #tellers = new Map<string, { runId: string | undefined; until: number }>()
 
   constructor(table: Table<string>, platform: Platform) {
     this.#table = table
@@ -68,8 +72,17 @@ export class Slots {
     this.#promote(counts)
   }
 
-  untold(): SlotGrant[] {
-    return this.#first(UNTOLD, ADMITTED_AT_ONCE)
+  /** Leaves out the grants that another run is seeing to, or runs that end together would each tell every holder. */
+  toTell(runId: string | undefined): SlotGrant[] {
+    const now = this.#platform.now()
+    for (const [token, teller] of this.#tellers) {
+      if (teller.until <= now || teller.runId === runId) this.#tellers.delete(token)
+    }
+    const grants = this.#first<SlotGrant>(UNTOLD, ADMITTED_AT_ONCE + this.#tellers.size)
+      .filter(({ token }) => !this.#tellers.has(token))
+      .slice(0, ADMITTED_AT_ONCE)
+    for (const { token } of grants) this.#tellers.set(token, { runId, until: now + BACKSTOP_MS })
+    return grants
   }
 
   unchecked(): SlotGrant[] {
@@ -77,7 +90,7 @@ export class Slots {
   }
 
   unconfirmed(): SlotGrant[] {
-    return [...this.untold(), ...this.unchecked()]
+    return [...this.#first<SlotGrant>(UNTOLD, ADMITTED_AT_ONCE), ...this.unchecked()]
   }
 
   #promote(counts: Counts): void {

@@ -1,4 +1,5 @@
 import { type ErrorBody, Refusal } from '../../common/errors.ts'
+import { unlessOverloaded } from './overload.ts'
 import type { ObjectKind, Platform, PlatformObject } from './ports.ts'
 
 /**
@@ -38,9 +39,11 @@ export function stub<Target>(
   const call = async (method: string, argument: unknown): Promise<unknown> => {
     const byObject = platform.inObject || undefined
     const message = JSON.stringify({ format, method, argument, accepts: NEWEST_FORMAT, byObject } satisfies Call)
-    const text = await platform.send(kind, name, message).catch((error: unknown) => {
+    const send = (): Promise<string> => platform.send(kind, name, message)
+    const text = await unlessOverloaded(platform, kind, name, send).catch((error: unknown) => {
+      if (error instanceof Refusal) throw error
       platform.logFault(error)
-      throw new Refusal('unavailable', `A ${kind} object is restarting or overloaded; try again shortly.`)
+      throw new Refusal('unavailable', `A ${kind} object is restarting or out of reach; try again shortly.`)
     })
     const reply: Reply = JSON.parse(text)
     if (!('refusal' in reply)) return reply.value

@@ -7,12 +7,12 @@ import type { ObjectClass, ObjectHandle, Socket, Surroundings } from './seams.ts
 const LATEST_ALARM_MS = Date.UTC(2189, 0)
 
 interface OpenRequest {
-  invocation: Invocation
   fail(error: Error): void
 }
 
 /** The object that an instance is one life of. */
 export interface InstanceOwner extends ObjectHandle {
+  readonly machine: number
   readonly disk: Disk
   readonly listeners: Set<Socket>
   /** Ends the instance's outermost transaction. */
@@ -31,6 +31,10 @@ export class Instance implements Writer {
   firing: StoredAlarm | undefined
   #alive = true
   #transactions = 0
+  /**
+   * Calls are charged to the newest request. One that has returned stays the newest while any timer, call or background
+   * work is pending, and with none of those nothing runs until the next request.
+   */
   #newest: Invocation
   #lastBusyMs: number
   #target: PlatformObject | undefined
@@ -59,10 +63,9 @@ export class Instance implements Writer {
 
   serve<Result>(depth: number, handle: (target: PlatformObject) => Result | Promise<Result>): Promise<Result> {
     this.#world.counts.requests++
-    const invocation = this.#world.invocation(depth, this.#object)
-    this.#newest = invocation
+    this.#newest = this.#world.invocation(depth, this.#object)
     return new Promise((resolve, reject) => {
-      const request = { invocation, fail: reject }
+      const request = { fail: reject }
       this.#requests.push(request)
       const run = async (): Promise<void> => {
         try {
@@ -75,11 +78,10 @@ export class Instance implements Writer {
           reject(error)
           // As on Cloudflare, where the shell resets an object whose memory may be ahead of its storage.
           if (!this.#alive) return
-          this.#world.platform.logFault(error)
+          this.#world.platformOn(this.#object.machine).logFault(error)
           this.#object.restart()
         } finally {
           this.#requests.splice(this.#requests.indexOf(request), 1)
-          this.#fallBack()
           this.#lastBusyMs = this.#world.clock.now()
         }
       }
@@ -172,8 +174,8 @@ export class Instance implements Writer {
   }
 
   #platform(): Platform {
-    const { platform } = this.#world
     const object = this.#object
+    const platform = this.#world.platformOn(object.machine)
     const setTimer: Platform['setTimer'] = (delayMs, fire) => {
       if (!this.#alive) return () => {}
       const stop = this.#world.clock.after(delayMs, () => {
@@ -249,11 +251,5 @@ export class Instance implements Writer {
   #release(stop: () => void): void {
     stop()
     if (this.#holds.delete(stop)) this.#lastBusyMs = this.#world.clock.now()
-    this.#fallBack()
-  }
-
-  /** Calls are charged to the newest request. Once that has returned, it stays so while any timer or work is pending. */
-  #fallBack(): void {
-    if (this.#holds.size === 0) this.#newest = this.#requests.at(-1)?.invocation ?? this.#newest
   }
 }

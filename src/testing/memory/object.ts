@@ -12,6 +12,8 @@ const FIRST_ALARM_RETRY_MS = 2_000
 export class MemoryObject implements InstanceOwner {
   readonly kind: ObjectKind
   readonly name: string
+  readonly machine: number
+  readonly clockOffsetMs: number
   readonly disk: Disk
   /** Oldest first. They outlive an eviction and are cut off by a restart. */
   readonly listeners = new Set<Socket>()
@@ -24,9 +26,11 @@ export class MemoryObject implements InstanceOwner {
   #handlingAlarm = false
   #confirmedAtMs = 0
 
-  constructor(kind: ObjectKind, name: string, world: Surroundings, objectClass: ObjectClass) {
+  constructor(kind: ObjectKind, name: string, machine: number, world: Surroundings, objectClass: ObjectClass) {
     this.kind = kind
     this.name = name
+    this.machine = machine
+    this.clockOffsetMs = world.platformOn(machine).now() - world.clock.now()
     this.disk = new Disk(world.counts)
     this.reachableAtMs = world.clock.now() + world.distance.firstUseMs
     this.#world = world
@@ -88,7 +92,7 @@ export class MemoryObject implements InstanceOwner {
     this.#handlingAlarm = true
     const { disk } = this
     const instance = this.#wake()
-    const due = disk.alarm && disk.alarm.atMs <= this.#world.clock.now() ? disk.alarm : undefined
+    const due = disk.alarm && disk.alarm.atMs <= this.#ownTime() ? disk.alarm : undefined
     instance.firing = due
     let next: StoredAlarm | undefined
     const stopTiming = this.#world.timeLimit('alarmMs', this)
@@ -122,7 +126,7 @@ export class MemoryObject implements InstanceOwner {
 
   /** A reset is the platform's fault, and uses up no retry. */
   #retryAfter(error: unknown, failures: number): StoredAlarm | undefined {
-    const atMs = this.#world.clock.now() + FIRST_ALARM_RETRY_MS * 2 ** failures
+    const atMs = this.#ownTime() + FIRST_ALARM_RETRY_MS * 2 ** failures
     if (error instanceof ObjectReset) return { atMs, failures }
     return failures < ALARM_RETRIES ? { atMs, failures: failures + 1 } : undefined
   }
@@ -140,8 +144,12 @@ export class MemoryObject implements InstanceOwner {
       this.#armed = undefined
       void this.runAlarm()
     }
-    const cancel = clock.after(alarm.atMs - clock.now(), () => (faults.alarm ? faults.alarm(this, fire) : fire()))
+    const cancel = clock.after(alarm.atMs - this.#ownTime(), () => (faults.alarm ? faults.alarm(this, fire) : fire()))
     this.#armed = { alarm, cancel }
+  }
+
+  #ownTime(): number {
+    return this.#world.clock.now() + this.clockOffsetMs
   }
 
   #wake(): Instance {

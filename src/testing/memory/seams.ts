@@ -9,7 +9,10 @@ export type ObjectClass = new (host: Host, platform: Platform) => PlatformObject
 export interface ObjectHandle {
   readonly kind: ObjectKind
   readonly name: string
+  /** By its own clock. */
   readonly alarmMs: number | undefined
+  /** How far its clock is ahead of the world's. */
+  readonly clockOffsetMs: number
   /** Drops the instance if nothing keeps it awake, and says whether it did. */
   evict(): boolean
   /** Drops the instance whatever it is doing. Only what it committed is left, less `lostCommits`. */
@@ -67,8 +70,8 @@ export interface Surroundings {
   readonly distance: Distance
   readonly faults: Faults
   readonly counts: Counts
-  /** The router's platform, as deployed now. */
-  readonly platform: Platform
+  /** The router's platform on that machine, as deployed now. */
+  platformOn(machine: number): Platform
   /** The bindings of the code in one instance. */
   envOf(life: Life): object
   invocation(depth: number, object: ObjectHandle): Invocation

@@ -1,3 +1,5 @@
+import { expected } from '../../common/invariant.ts'
+import { isOverloaded, SHORTEST_OVERLOAD_PAUSE_MS } from '../../server/platform/overload.ts'
 import type { ObjectKind, Platform, WorkerCode } from '../../server/platform/ports.ts'
 import { VirtualClock } from './clock.ts'
 import { type Distance, PROFILES, type Profile, tripMs } from './distance.ts'
@@ -22,6 +24,11 @@ export interface WorldOptions {
   limits?: Limits
   /** How far apart things are. Default `zero`. */
   profile?: Profile
+  /**
+   * One machine for each, with an isolate of its own and a clock that is this far ahead of `clock`. New objects and
+   * `request()` take the machines in turn. Default `[0]`.
+   */
+  clockOffsetsMs?: number[]
 }
 
 /**
@@ -44,7 +51,10 @@ export class MemoryWorld implements Surroundings {
   readonly #objects = new Map<string, MemoryObject>()
   readonly #classes: WorldOptions['classes']
   readonly #random: SeededRandom
-  #platform: Platform
+  readonly #clockOffsetsMs: number[]
+  /** By machine. */
+  #platforms: Platform[]
+  #requests = 0
 
   constructor(options: WorldOptions) {
     const { classes, seed = 1, startMs = Date.UTC(2027, 0), variables = {}, profile = 'zero', code, env = {} } = options
@@ -55,16 +65,22 @@ export class MemoryWorld implements Surroundings {
     this.clock = new VirtualClock(startMs)
     this.#classes = classes
     this.#random = new SeededRandom(seed)
-    this.#platform = this.#createPlatform(variables, 'first', code)
+    this.#clockOffsetsMs = options.clockOffsetsMs ?? [0]
+    this.#platforms = this.#createPlatforms(variables, 'first', code)
   }
 
+  /** That of the first machine. */
   get platform(): Platform {
-    return this.#platform
+    return this.platformOn(0)
+  }
+
+  platformOn(machine: number): Platform {
+    return expected(this.#platforms[machine % this.#platforms.length], 'a machine')
   }
 
   /** Replaces `platform` with one in a fresh isolate. An object keeps the old one until it is evicted or restarted. */
-  deploy(variables: Platform['variables'] = {}, build = this.#platform.build, code = this.#platform.code): void {
-    this.#platform = this.#createPlatform({ ...this.#platform.variables, ...variables }, build, code)
+  deploy(variables: Platform['variables'] = {}, build = this.platform.build, code = this.platform.code): void {
+    this.#platforms = this.#createPlatforms({ ...this.platform.variables, ...variables }, build, code)
   }
 
   /** As when a body exhausts the memory of the isolate, which all objects share here. */
@@ -75,7 +91,7 @@ export class MemoryWorld implements Surroundings {
 
   /** The platform for one request to the router, which has limits of its own. */
   request(): Platform {
-    const { platform } = this
+    const platform = this.platformOn(this.#requests++)
     const invocation = this.invocation(0)
     return { ...platform, send: (...call) => invocation.callInside(() => platform.send(...call)) }
   }
@@ -101,7 +117,7 @@ export class MemoryWorld implements Surroundings {
     if (known) return known
     const objectClass = this.#classes[kind]
     if (!objectClass) throw new Error(`no class was given for ${kind} objects`)
-    const object = new MemoryObject(kind, name, this, objectClass)
+    const object = new MemoryObject(kind, name, this.#objects.size, this, objectClass)
     this.#objects.set(address, object)
     return object
   }
@@ -146,7 +162,10 @@ export class MemoryWorld implements Surroundings {
       }
       this.#carry({ ...origin, to }, connect).then(
         () => open && subscriber?.opened(),
-        () => close(true),
+        (error: unknown) => {
+          if (isOverloaded(error)) this.clock.after(SHORTEST_OVERLOAD_PAUSE_MS, () => close(true))
+          else close(true)
+        },
       )
     })
   }
@@ -166,11 +185,11 @@ export class MemoryWorld implements Surroundings {
     return arrive().finally(() => this.clock.sleep(oneWayMs))
   }
 
-  #createPlatform(variables: Platform['variables'], build: string, code: WorkerCode | undefined): Platform {
+  #createPlatforms(variables: Platform['variables'], build: string, code: WorkerCode | undefined): Platform[] {
     const { clock } = this
     const logFault = (error: unknown): void => void this.logged.push(error)
-    return {
-      now: () => clock.now(),
+    return this.#clockOffsetsMs.map((offsetMs) => ({
+      now: () => clock.now() + offsetMs,
       randomHex: (bytes) => this.#random.hex(bytes),
       setTimer: (delayMs, fire) => clock.after(delayMs, fire),
       send: (kind, name, message) => this.call({ depth: 1 }, kind, name, message),
@@ -193,6 +212,6 @@ export class MemoryWorld implements Surroundings {
       env: this.#env,
       inObject: false,
       isolate: new Map(),
-    }
+    }))
   }
 }

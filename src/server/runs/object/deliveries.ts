@@ -87,8 +87,12 @@ async function tellGate(session: RunSession, { release }: PostedOf<'slot'>): Pro
   const gate = gateOf(session.platform, name)
   const acquired = release ? undefined : await gate.acquire({ runId, max })
   if (acquired?.granted) session.apply({ type: 'slot_granted' })
-  let grants = acquired?.unchecked ?? (await gate.settle({ ended: [runId], running: [] }))
-  while (grants.length > 0) grants = await gate.settle(await admitAll(session.platform, grants))
+  let grants = acquired?.unchecked ?? (await gate.settle({ ended: [runId], running: [], caller: runId }))
+  while (grants.length > 0) {
+    // Runs that tell each other would each add a level to the last one's chain of calls. The alarm begins a new chain.
+    if (session.lastCalledByObject) return 'later'
+    grants = await gate.settle({ ...(await admitAll(session.platform, grants)), caller: runId })
+  }
   return 'done'
 }
 

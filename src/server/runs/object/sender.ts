@@ -2,6 +2,7 @@
 import { Refusal } from '../../../common/errors.ts'
 import type { RunState } from '../../../engine/index.ts'
 import { retryDelayMs } from '../../platform/alarms.ts'
+import { retryAfterMsOf } from '../../platform/overload.ts'
 import type { Platform } from '../../platform/ports.ts'
 import { keyOf, type Outbox, type Posted } from './outbox.ts'
 
@@ -139,7 +140,9 @@ export class Sender {
   }
 
   #send(message: Posted, maySend: boolean): Promise<void> {
+    let leastDelayMs = 0
     const failed = (error: unknown): Receipt => {
+      leastDelayMs = retryAfterMsOf(error)
       if (!(error instanceof Refusal)) this.#platform.logFault(error)
       return 'later'
     }
@@ -152,7 +155,8 @@ export class Sender {
         this.#inFlight.delete(laneOf(message))
         this.#bytesInFlight -= bytes
         const delivered = receipt === 'done' && this.acknowledge(message)
-        if (receipt === 'later') this.#postpone(message, retryDelayMs(this.#platform.now() - message.postedAt))
+        const delayMs = Math.max(retryDelayMs(this.#platform.now() - message.postedAt), leastDelayMs)
+        if (receipt === 'later') this.#postpone(message, delayMs)
         this.#hooks.afterAnswer(delivered ? message : undefined, maySend)
       })
     this.#inFlight.set(laneOf(message), { message, answered })
