@@ -64,6 +64,14 @@ test("a worker's install is small and has neither Cloudflare's tools nor the AI 
   expect(['wrangler', 'miniflare', 'workerd', 'ai'].filter((name) => existsSync(join(modules, name)))).toEqual([])
 })
 
+test('it installs beside an older AI SDK, which agent graphs can use', async () => {
+  const older = join(home, 'older')
+  mkdirSync(join(older, 'ai'), { recursive: true })
+  writeFileSync(join(older, 'ai/package.json'), '{ "name": "ai", "version": "5.0.0" }')
+  writeFileSync(join(older, 'package.json'), '{ "dependencies": { "ai": "file:ai" } }')
+  await succeed(older, 'npm', 'install', '--dry-run', tarball)
+})
+
 test('a new project passes its own test, and its types resolve', async () => {
   expect(await succeed(project, 'npm', 'test')).toMatch(/pass 3/)
   const misuse = `import * as agent from 'stepward/agent'
