@@ -8,13 +8,7 @@ import type { WranglerConfig } from '../local/wrangler-config.ts'
 import { Client } from '../sdk/client/client.ts'
 import { messageOf } from '../sdk/errors.ts'
 import { DEFAULT_PORT, LOCAL_FOLDER, rememberLocalEngine } from './connection.ts'
-import {
-  type DevOptions,
-  explainStartError,
-  printListening,
-  settingsFromEnvironment,
-  sweepEachMinute,
-} from './dev-session.ts'
+import { type DevOptions, printListening, startOnPort, sweepEachMinute } from './dev-session.ts'
 import { releaseOf, showRelease } from './release.ts'
 import { note, printableLines, styled, warn } from './terminal.ts'
 
@@ -47,19 +41,19 @@ export async function serveProject(config: WranglerConfig, options: DevOptions):
     if (release) showRelease('Serving', release)
   }
 
-  const worker = await startProjectWorker({
-    ...options,
-    adminKey: spareKey,
-    variables: settingsFromEnvironment(port),
-    serve: { port, dataDir: resolve(dataDir) },
-    onLoad: (loaded) => void announce(loaded).catch((error) => current === loaded && warn(messageOf(error))),
-    onFailure(reason) {
-      if (reason) console.error(printableLines(reason))
-      note(styled('yellow', 'This code cannot run. Save a file to try again.'))
-    },
-  }).catch((error) => {
-    throw explainStartError(error, port)
-  })
+  const worker = await startOnPort(port, (port, variables) =>
+    startProjectWorker({
+      ...options,
+      adminKey: spareKey,
+      variables,
+      serve: { port, dataDir: resolve(dataDir) },
+      onLoad: (loaded) => void announce(loaded).catch((error) => current === loaded && warn(messageOf(error))),
+      onFailure(reason) {
+        if (reason) console.error(printableLines(reason))
+        note(styled('yellow', 'This code cannot run. Save a file to try again.'))
+      },
+    }),
+  )
   sweepEachMinute(async () => current && client(current).sweep())
 
   // Wrangler watches the code and its config, but not these.

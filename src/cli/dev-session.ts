@@ -1,5 +1,5 @@
 /** What `stepward dev` does alike for a project's Worker and for the engine alone. */
-import { LOOPBACK } from '../local/workerd.ts'
+import { freePort, LOOPBACK } from '../local/workerd.ts'
 import type { WranglerTarget } from '../local/wrangler-config.ts'
 import { messageOf } from '../sdk/errors.ts'
 import { InputError } from './failure.ts'
@@ -7,6 +7,7 @@ import { note, print, styled } from './terminal.ts'
 
 /** As often as the Cron Trigger in wrangler.toml. */
 const SWEEP_INTERVAL_MS = 60_000
+const MAX_PORT_TRIES = 3
 
 /** These may lead to a deployed engine, which a `new Client()` in a local step must not find. */
 const CLIENT_SETTINGS = ['STEPWARD_URL', 'STEPWARD_KEY']
@@ -17,22 +18,36 @@ export interface DevOptions extends WranglerTarget {
   project?: string
 }
 
-export function settingsFromEnvironment(port: number): Record<string, string> {
+/**
+ * The engine must know its address before it starts, so port 0 is chosen here. Another process may take that port
+ * meanwhile, and then a new one is tried.
+ */
+export async function startOnPort<Started>(
+  asked: number,
+  start: (port: number, variables: Record<string, string>) => Promise<Started>,
+): Promise<Started> {
+  for (let tries = 1; ; tries++) {
+    const port = asked || (await freePort())
+    try {
+      return await start(port, variablesFor(port))
+    } catch (error) {
+      // A build's message has several lines.
+      if (!/address already in use/i.test(messageOf(error))) throw new Error(messageOf(error).replace(/\s+/g, ' '))
+      if (asked || tries === MAX_PORT_TRIES)
+        throw new InputError(`Port ${port} is in use. Stop what is listening there, or pass another --port.`)
+    }
+  }
+}
+
+function variablesFor(port: number): Record<string, string> {
   const given = Object.entries(process.env).flatMap(([name, value]) =>
     name.startsWith('STEPWARD_') && !CLIENT_SETTINGS.includes(name) && value ? [[name, value]] : [],
   )
-  // Port 0 is chosen only once the engine has its variables.
-  return { ...(port > 0 && { STEPWARD_PUBLIC_URL: `http://${LOOPBACK}:${port}` }), ...Object.fromEntries(given) }
+  return { STEPWARD_PUBLIC_URL: `http://${LOOPBACK}:${port}`, ...Object.fromEntries(given) }
 }
 
 export function sweepEachMinute(sweep: () => Promise<unknown>): void {
   setInterval(() => sweep().catch((error) => note(`The sweep failed: ${messageOf(error)}`)), SWEEP_INTERVAL_MS)
-}
-
-export function explainStartError(error: unknown, port: number): Error {
-  // A build's message has several lines.
-  if (!/address already in use/i.test(messageOf(error))) return new Error(messageOf(error).replace(/\s+/g, ' '))
-  return new InputError(`Port ${port} is in use. Stop what is listening there, or pass another --port.`)
 }
 
 interface Listening {

@@ -4,13 +4,7 @@ import { ADMIN_KEY_FILE, adminKeyFor } from '../local/data-dir.ts'
 import { startEngine } from '../local/engine.ts'
 import { CONFIG_FILES, holdsOwnCode, readWranglerConfig } from '../local/wrangler-config.ts'
 import { DEFAULT_DATA, DEFAULT_PORT, rememberLocalEngine } from './connection.ts'
-import {
-  type DevOptions,
-  explainStartError,
-  printListening,
-  settingsFromEnvironment,
-  sweepEachMinute,
-} from './dev-session.ts'
+import { type DevOptions, printListening, startOnPort, sweepEachMinute } from './dev-session.ts'
 import { InputError } from './failure.ts'
 import { readModuleText } from './files/source.ts'
 import { printableLines } from './terminal.ts'
@@ -33,10 +27,9 @@ async function serveEngineAlone(file: string | undefined, options: DevOptions): 
   if (file !== undefined) await readModuleText(file)
   const adminKey = adminKeyFor(dataDir)
   const log = (line: string): void => console.error(printableLines(line))
-  const settings = { port, dataDir, adminKey, variables: settingsFromEnvironment(port), log }
-  const { url, miniflare } = await startEngine(settings).catch((error) => {
-    throw explainStartError(error, port)
-  })
+  const { url, miniflare } = await startOnPort(port, (port, variables) =>
+    startEngine({ port, dataDir, adminKey, variables, log }),
+  )
   rememberLocalEngine({ port: Number(new URL(url).port), dataDir })
   sweepEachMinute(async () => (await miniflare.getWorker()).scheduled())
   printListening({ url, dashboardPath: '/', adminKey, keySource: join(dataDir, ADMIN_KEY_FILE), dataDir })

@@ -24,7 +24,8 @@ const engineWith = (options = '') => `import { workflow } from 'stepward'
   export * from 'stepward/server'
   const look = async ({ env }) => [env.CURRENCY, env.TOKEN ?? null, await env.DB.prepare('select 7 as n').first('n')]
   const bindings = workflow({ id: 'bindings' }).step('look', look).output('\${steps.look.output}')
-  export default createEngine({ workflows: [order, bindings], ${options} })`
+  const address = workflow({ id: 'address' }).step('a', ({ env }) => env.STEPWARD_PUBLIC_URL).output('\${steps.a.output}')
+  export default createEngine({ workflows: [order, bindings, address], ${options} })`
 write('engine.ts', engineWith())
 
 let dev = spawn('dev --port 0')
@@ -45,6 +46,10 @@ test('the admin key is the private one that init made', () => {
   expect(key).toHaveLength(64)
   for (const file of ['.dev.vars', '.stepward/dev.json']) expect(statSync(join(cwd, file)).mode & 0o077).toBe(0)
   expect(read('.gitignore').split('\n')).toContain('.dev.vars')
+})
+
+test('the Worker knows the port that was chosen for it', async () => {
+  expect((await json('run address --wait')).output).toBe(url)
 })
 
 test('it goes to no other machine', async () => {

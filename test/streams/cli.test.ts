@@ -1,5 +1,3 @@
-import { once } from 'node:events'
-import { createServer } from 'node:net'
 import { afterAll, expect, test } from 'vitest'
 import { makeProject } from '../cli/project.ts'
 import { task } from '../engine/nodes.ts'
@@ -34,16 +32,12 @@ test('token prints only the token on standard output', async () => {
   expect((await stepward(`token ${run_id} --allow stream --expires-in soon`)).stderr).toContain('such as 90s')
 })
 
-test('dev tells its engine where approval links lead', async () => {
-  const probe = createServer().listen(0, '127.0.0.1')
-  await once(probe, 'listening')
-  const { port } = probe.address()
-  await once(probe.close(), 'close')
+test('dev tells its engine where approval links lead, also on a port that it chose', async () => {
   Object.assign(env, { STEPWARD_ADMIN_KEY: engine.key })
-  await spawn(`dev --port ${port}`).printed(/listening/)
-  const local = apiAt(`http://127.0.0.1:${port}`, engine.key)
+  const [, url] = await spawn('dev --port 0').printed(/listening on (\S+)\n/)
+  const local = apiAt(url, engine.key)
   await local.post('/definitions', { id: 'talk', body: { steps: [task('say')] } })
   const { run_id } = await local.post('/runs', { definition_id: 'talk' })
   const [{ approvals }] = (await local.post('/steps/claim', { worker_id: 'w', run_id })).leases
-  expect(approvals.url).toBe(`http://127.0.0.1:${port}/v1/approvals/${run_id}`)
+  expect(approvals.url).toBe(`${url}/v1/approvals/${run_id}`)
 })
