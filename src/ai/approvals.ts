@@ -1,8 +1,10 @@
 /** Turns a tool call that needs a person's approval into a step that sends a link, and a wait. */
 import type { ModelMessage, ToolApprovalConfiguration, ToolApprovalStatus, ToolSet } from 'ai'
-import { clip } from '../common/json.ts'
+import { fingerprint } from '../common/hash.ts'
+import { clip, utf8Bytes } from '../common/json.ts'
 import type { AttemptContext } from '../sdk/context.ts'
 import { StepFailedError } from '../sdk/errors.ts'
+import { MAX_QUESTION_BYTES } from '../wire/approvals.ts'
 import { DEFAULT_RETRY, type ToolLoop } from './tool-loop.ts'
 
 export interface ApprovalRequest {
@@ -24,11 +26,25 @@ type Configuration = ToolApprovalConfiguration<ToolSet, unknown>
 
 const EVENT = 'tool_approval'
 const APPROVE = 'Approve'
+const CUT_SHORT = '\n\nThis is cut short. Do not approve it unless you have seen the rest.'
 /** At three bytes each, within what a link holds. */
-const MAX_QUESTION_CHARS = 660
+const KEPT_CHARS = Math.floor((MAX_QUESTION_BYTES - CUT_SHORT.length) / 3)
 
 const normalised = (status: ToolApprovalStatus = 'not-applicable'): Status =>
   typeof status === 'string' ? { type: status } : status
+
+/** A model writes the input. Long texts in it are cut first, so that one cannot push an amount off the page. */
+function questionOf({ toolName, input }: ToolCall, reason: string | undefined): string {
+  const withTextsOf = (chars: number): string => {
+    const shown = JSON.stringify(input, (_, value) => (typeof value === 'string' ? clip(value, chars) : value))
+    return reason || `Allow ${toolName} with ${shown}?`
+  }
+  const fits = (text: string): boolean => utf8Bytes(text) <= MAX_QUESTION_BYTES
+  const whole = withTextsOf(Infinity)
+  if (fits(whole)) return whole
+  const shortened = [1_000, 300, 100, 30].map((chars) => withTextsOf(chars) + CUT_SHORT).find(fits)
+  return shortened ?? clip(withTextsOf(30), KEPT_CHARS) + CUT_SHORT
+}
 
 export class Approvals {
   readonly #loop: ToolLoop
@@ -70,27 +86,42 @@ export class Approvals {
     // A rule is asked inside the step. If it changed its mind in a later pass, a denied call could run after all.
     const ask = async (step: AttemptContext) => {
       const status = normalised(typeof rule === 'function' ? await rule() : rule)
-      return { status, sent: status.type === 'user-approval' ? await this.#send(step, wait, call, status) : undefined }
+      if (status.type !== 'user-approval') return { status }
+      return { status, runId: step.runId, sent: await this.#send(step, wait, call, status) }
     }
-    const { status } = await loop.step(name, ask, { retry: DEFAULT_RETRY }).catch(loop.fail)
+    const { status, runId } = await loop.step(name, ask, { retry: DEFAULT_RETRY }).catch(loop.fail)
     if (status.type !== 'user-approval') return status
     loop.openCalls.set(call.toolCallId, { approvalId: wait })
     try {
       // A signal that came earlier was meant for another call.
       const options = { event: EVENT, timeoutMs: this.#timeoutMs, acceptParked: false }
-      const answer = await loop.ctx.waitFor<{ choice?: unknown } | null>(wait, options)
-      return answer?.choice === APPROVE ? { type: 'approved' } : { type: 'denied', reason: 'A person denied it.' }
+      const answer = loop.ctx.waitFor<{ choice?: unknown } | null>(wait, options)
+      if (runId !== loop.ctx.runId) await this.#askAgain(answer, wait, call, status)
+      return (await answer)?.choice === APPROVE
+        ? { type: 'approved' }
+        : { type: 'denied', reason: 'A person denied it.' }
     } catch (error) {
       const timedOut = error instanceof StepFailedError && error.timedOut
       return timedOut ? { type: 'denied', reason: 'Nobody approved it in time.' } : loop.fail(error)
     }
   }
 
+  /** A retry of the run keeps the step that asked, but that link was for the old run. An answer that it kept wins the race. */
+  async #askAgain(answer: Promise<unknown>, wait: string, call: ToolCall, status: Status): Promise<void> {
+    const loop = this.#loop
+    const name = `ask_again.${fingerprint(loop.ctx.runId, wait).slice(0, 12)}`
+    const isOpen = await Promise.race([
+      answer.then(() => false),
+      loop.ctx.sleep(`${name}.pause`, { ms: 1 }).then(() => true),
+    ])
+    if (isOpen) await loop.step(name, (step) => this.#send(step, wait, call, status), { retry: DEFAULT_RETRY })
+  }
+
   async #send(step: AttemptContext, wait: string, call: ToolCall, { reason }: Status): Promise<unknown> {
     const { toolName, toolCallId, input } = call
     if (!this.#onApproval)
       throw new TypeError(`${toolName} needs approval, so durable needs onApproval to send the link`)
-    const question = clip(reason || `Allow ${toolName} with ${JSON.stringify(input)}?`, MAX_QUESTION_CHARS)
+    const question = questionOf(call, reason)
     const link = step.approvalLink(wait, { question, choices: [APPROVE, 'Deny'] })
     const sent = await this.#onApproval({ link, question, toolName, toolCallId, input }, step)
     this.#loop.write(step, { type: 'tool-approval-request', approvalId: wait, toolCallId })

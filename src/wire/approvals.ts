@@ -4,7 +4,7 @@ import { isObject, utf8Bytes } from '../common/json.ts'
 export const APPROVAL_ROOT = '/v1/approvals'
 
 /** These keep a link short enough for mail programs and proxies. */
-const MAX_QUESTION_BYTES = 2_000
+export const MAX_QUESTION_BYTES = 2_000
 const MAX_CHOICES = 10
 const MAX_CHOICE_BYTES = 100
 

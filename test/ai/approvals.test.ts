@@ -87,6 +87,43 @@ describe.each([
     expect(run.refunds).toEqual([40])
   })
 
+  test('a retry sends a new link for a call that was still waiting, and none for one that was decided', async () => {
+    const run = await askForRefunds({ calls: [call('refund', { usd: 1 }, 'a'), call('refund', { usd: 2 }, 'b')] })
+    await run.choose(run.requests[0].link, APPROVE)
+    let id = run.id
+    for (const _ of [1, 2]) {
+      await run.after(60_000)
+      await run.engine.post(`/runs/${id}/cancel`, {})
+      id = (await run.engine.post(`/runs/${id}/retry`, {})).run_id
+    }
+    await run.after(60_000)
+    expect(run.requests.map(({ input }) => input.usd)).toEqual([1, 2, 2, 2])
+    await run.choose(run.requests[3].link, APPROVE)
+    await run.after(1_000)
+    expect([(await run.engine.run(id)).output, run.refunds, run.requests.length]).toEqual(['Told', [1, 2], 4])
+  })
+
+  test.each([
+    [APPROVE, DENY, 2],
+    [DENY, APPROVE, 1],
+  ])('of two calls that share an id, the denied one never runs (%i, %i)', async (first, second, denied) => {
+    const run = await askForRefunds({ calls: [call('refund', { usd: 1 }), call('refund', { usd: 2 })] })
+    await run.choose(run.requests[0].link, first)
+    await run.after(60_000)
+    await run.choose(run.requests[1].link, second)
+    expect((await run.after(1_000)).status).toBe('succeeded')
+    expect(run.refunds).not.toContain(denied)
+  })
+
+  test.each([
+    { input: { note: 'x'.repeat(1_500), usd: 9_000 }, shows: /x{1500}","usd":9000\}\?$/ },
+    { input: { note: '好'.repeat(5_000), usd: 9_000 }, shows: /好…","usd":9000\}\?\n\nThis is cut short/ },
+    { input: { lines: Array(5_000).fill(1) }, shows: /1,?…\n\nThis is cut short/ },
+  ])('a long input hides no other field, and the page says what it has cut (%#)', async ({ input, shows }) => {
+    const { requests } = await askForRefunds({ calls: [call('refund', input)] })
+    expect(requests).toMatchObject([{ input, question: expect.stringMatching(shows) }])
+  })
+
   test('with nobody to send the link to, the body fails and says so', async () => {
     const run = await askForRefunds({ onApproval: undefined })
     expect((await run.after(0)).error).toContain('durable needs onApproval')
