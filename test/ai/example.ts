@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { buildIfStale } from '../../scripts/build.js'
 import { RunClient } from '../../src/sdk/browser.ts'
 import { Client } from '../../src/sdk/index.ts'
+import { CLEAN_ENV } from '../support/command.ts'
 import { makeTempDir, ROOT, removeDir } from '../support/files.ts'
 import { ADMIN_KEY } from '../support/http.ts'
 import { listenOnLoopback } from '../support/loopback.ts'
@@ -30,14 +31,24 @@ export async function serveExample() {
     output: () => tree.output(),
     async start(variables: Record<string, string>) {
       const secrets = join(folder, 'secrets.env')
-      writeFileSync(secrets, `STEPWARD_ADMIN_KEY=${ADMIN_KEY}\n`)
-      const all = { OPENAI_API_KEY: '', ...variables, STEPWARD_PUBLIC_URL: url, STAFF_WEBHOOK_URL: webhook.url }
+      const all = {
+        ...variables,
+        STEPWARD_ADMIN_KEY: ADMIN_KEY,
+        STEPWARD_PUBLIC_URL: url,
+        STAFF_WEBHOOK_URL: webhook.url,
+      }
+      // In a file, as its README has them: wrangler reads one by other rules than `--var`.
+      writeFileSync(
+        secrets,
+        Object.entries(all)
+          .map(([name, value]) => `${name}=${value}\n`)
+          .join(''),
+      )
       const args = [
         ...[join(ROOT, 'node_modules/.bin/wrangler'), 'dev', '--ip', '127.0.0.1', '--port', new URL(url).port],
         ...['--inspector-port', '0', '--persist-to', folder, '--env-file', secrets],
-        ...Object.entries(all).flatMap(([name, value]) => ['--var', `${name}:${value}`]),
       ]
-      tree = spawnTree(process.execPath, args, { cwd: EXAMPLE, env: { ...process.env, ...OFFLINE } })
+      tree = spawnTree(process.execPath, args, { cwd: EXAMPLE, env: { ...CLEAN_ENV, ...OFFLINE } })
       await tree.printed(/Ready on/)
     },
     async runOf(page) {

@@ -122,11 +122,13 @@ describe('with a key', async () => {
     )
   })
 
-  test('the ceiling ends the conversation', async () => {
+  test('the ceiling ends the conversation, and a long page scrolls to say so', async () => {
     const page = await open(example.url)
-    await send(page, 'Hello')
+    await send(page, 'Hello '.repeat(600))
     ;(await nextCall()).finish('Costly', { prompt_tokens: 10, completion_tokens: 1_000_000 })
     await page.getByRole('alert').getByText('This conversation has ended.').waitFor()
+    const [alert, form] = await Promise.all([page.getByRole('alert').boundingBox(), page.locator('form').boundingBox()])
+    expect(alert.y + alert.height).toBeLessThanOrEqual(form.y)
     expect((await example.runOf(page)).run.error_code).toBe('max_cost_usd')
   })
 

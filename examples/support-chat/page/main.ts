@@ -30,7 +30,7 @@ function draw({ messages, status, error }: ChatState<UIMessage>): void {
   element('#error').textContent = error?.message ?? ''
   element<HTMLButtonElement>('#send').disabled = isBusy
   element<HTMLButtonElement>('#stop').disabled = !isBusy
-  element('form').scrollIntoView()
+  scrollTo(0, document.body.scrollHeight)
 }
 
 /** The AI SDK's chat, drawn again after each change to its state. */
