@@ -1,3 +1,5 @@
+import { once } from 'node:events'
+import { connect } from 'node:net'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { Webhook } from 'standardwebhooks'
@@ -65,6 +67,17 @@ test('the Node recipe loses nothing to a SIGKILL in a body, and its next deploy 
   expect(await client.endpoints.list()).toEqual({ endpoints: [] })
 })
 
+test('the Node recipe outlives a connection that drops in the middle of a call', async () => {
+  writeWorkflow()
+  const { PORT, url, output } = await startNodeRecipe({ PORT: '0' })
+  const socket = connect(Number(PORT), '127.0.0.1')
+  socket.write('POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 100\r\nExpect: 100-continue\r\n\r\n{')
+  await once(socket, 'data')
+  await once(socket.resetAndDestroy(), 'close')
+  expect(await clientOf('dropped').endpoints.put('app', { url, secret: SECRET })).toMatchObject({ status: 'ok' })
+  expect(output()).not.toContain('Error')
+})
+
 test('the Lambda recipe serves the events of a function URL', async () => {
   const client = clientOf('lambda')
   writeWorkflow()
@@ -122,6 +135,7 @@ test.each([
   answer = standIn
   const { run_id } = await client.runs.start({ definitionId: 'chain' })
   await eventually(async () => expect((await client.runs.get(run_id)).run.waiting_on.message).toContain(says))
+  expect(await project.succeed(`show ${run_id}`)).not.toContain('a worker that serves')
   answer = handler
   expect((await client.runs.wait(run_id)).status).toBe('succeeded')
   expect([...paths]).toEqual(['/'])

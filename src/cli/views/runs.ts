@@ -52,13 +52,14 @@ export function noteNextPage({ next_cursor }: Page): void {
 }
 
 function printSummary(run: Run): void {
+  const { version, endpoint } = run.waiting_on ?? {}
   const facts: Record<string, Piece | undefined> = {
     run: run.run_id,
     definition: `${run.definition_id} v${run.definition_version}`,
     status: statusOf(run),
     'ending as': run.ending_as,
     waiting: run.waiting_on?.message,
-    needs: run.waiting_on?.version === undefined ? undefined : `a worker that serves v${run.waiting_on.version}`,
+    needs: version === undefined || endpoint ? undefined : `a worker that serves v${version}`,
     error: run.error,
     'failed step': run.failed_step,
     scheduled: instant(run.scheduled_for),

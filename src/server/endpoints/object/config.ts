@@ -1,6 +1,7 @@
 /** What an Endpoint stores about its handler, and what is made of that: messages to it, and the view of it. */
 import { timestamp } from '../../../common/time.ts'
 import { type Callback, type Endpoint, MAX_CALL_MS, type StepsMessage } from '../../../wire/push.ts'
+import { publicUrlOf } from '../../approvals/public-url.ts'
 import type { OutboundMessage } from '../../outbound/send.ts'
 import { withoutQuery } from '../../outbound/target.ts'
 import type { Platform } from '../../platform/ports.ts'
@@ -30,11 +31,11 @@ export interface Config {
 export const maxConcurrencyOf = ({ settings }: Config): number => settings.max_concurrency ?? DEFAULT_MAX_CONCURRENCY
 
 export function callbackOf(
-  { variables }: Platform,
+  platform: Platform,
   { settings, key }: Pick<Config, 'settings' | 'key'>,
   claims: CallClaims,
 ): Callback {
-  return { engine_url: variables.STEPWARD_PUBLIC_URL?.trim() || settings.origin, token: signCallToken(key, claims) }
+  return { engine_url: publicUrlOf(platform) ?? settings.origin, token: signCallToken(key, claims) }
 }
 
 export function stepsMessage(
