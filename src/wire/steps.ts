@@ -51,3 +51,7 @@ export type ReportItem = { lease_id: string; step?: CodeStepRef } & (
 )
 
 export type ReportRequest = Omit<Requests['ReportRequest'], 'project' | 'items'> & { items: ReportItem[] }
+
+/** What a body throws for a step from code that did not succeed. A retry knows by it which step failed the body. */
+export const messageOfFailedStep = ({ name, status }: { name: string; status: string }, message: string): string =>
+  status === 'timed_out' ? message : `${name} failed: ${message}`

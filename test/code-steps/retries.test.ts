@@ -113,3 +113,22 @@ test('an event that is delivered again after its wait has ended is still taken o
   expect((await engine.publish({ payload: 1 })).outcome).toBe('delivered')
   expect([(await engine.run(id)).output, (await engine.runFor(5 * SECOND)).status]).toEqual([1, 'running'])
 })
+
+test('a failure that the body threw after further steps runs again only with force, which keeps those steps', async () => {
+  const { ran, broken, step } = stepsWith('optional', 'charge')
+  const engine = await inWorker([
+    agent(async (ctx) => {
+      await step(ctx, 'optional').catch(() => {})
+      try {
+        return await step(ctx, 'charge')
+      } finally {
+        await step(ctx, 'unlock')
+      }
+    }),
+  ])
+  const { run_id: id } = await engine.runFor(SECOND)
+  broken.clear()
+  expect(await refusal(engine.retry(id))).toMatchObject({ http: 409, step_keys: ['chat/charge'] })
+  expect((await engine.run(await engine.retry(id, { force: true }))).output).toBe('charge')
+  expect(ran).toEqual(['optional', 'charge', 'unlock', 'charge'].map((name) => `${id}:chat/${name}`))
+})

@@ -158,7 +158,7 @@ describe.each(PLACES)('in $place', ({ open }) => {
     { name: 'a bad name', says: "is not a step's name", body: (ctx) => ctx.step('a/b', () => 1) },
     {
       name: 'a bad option',
-      says: 'step.node.retry.max_attempts',
+      says: '"a" was refused: retry.max_attempts',
       body: (ctx) => ctx.step('a', () => 1, { retry: { maxAttempts: 0 } }),
     },
     { name: 'a wait with no timeout', says: 'timeout_ms', body: (ctx) => ctx.waitFor('a', { event: 'go' }) },
@@ -339,6 +339,30 @@ describe.each(PLACES)('in $place', ({ open }) => {
     await engine.publish({ event: 'paid', key: '${input}', payload: 3 })
     await engine.advance(SECOND)
     expect((await engine.run(id)).output).toEqual([1, 3])
+  })
+
+  test('a wait that lost a race can be raced again, and a second wait beside it is refused', async () => {
+    const wait = (ctx, name) => ctx.waitFor(name, { event: 'go', key: 'k', timeoutMs: 100 * SECOND })
+    const body = async (ctx, anew) => {
+      const first = wait(ctx, 'reply_0')
+      await Promise.race([first, ctx.sleep('remind', { ms: SECOND })])
+      return anew ? wait(ctx, 'reply_1') : first
+    }
+    const engine = await open([agent(body)])
+    expect((await engine.runFor(5 * SECOND, true)).error).toContain('chat/reply_0 is still open for the same event')
+    const { run_id: id } = await engine.runFor(5 * SECOND, false)
+    await engine.publish({ payload: 'yes' })
+    await engine.advance(SECOND)
+    expect((await engine.run(id)).output).toBe('yes')
+  })
+
+  test('waits that are made together share out the events of one key', async () => {
+    const wait = { event: 'go', key: 'k', timeoutMs: 100 * SECOND }
+    const engine = await open([agent((ctx) => Promise.all(['a', 'b'].map((name) => ctx.waitFor(name, wait))))])
+    const { run_id: id } = await engine.runFor(5 * SECOND)
+    for (const payload of [1, 2]) await engine.publish({ payload })
+    await engine.advance(SECOND)
+    expect((await engine.run(id)).output.sort()).toEqual([1, 2])
   })
 
   test('a body in a branch that loses a race is stopped with all its steps, and the run goes on', async () => {

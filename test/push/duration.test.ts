@@ -59,13 +59,16 @@ test('a step of ten minutes finishes', async () => {
   expect(engine.host.stepCalls()).toHaveLength(1)
 })
 
-test('one call runs at most 24 steps', async () => {
+test.each([
+  { maxStepsPerCall: 24, calls: 3 },
+  { maxStepsPerCall: undefined, calls: 1 },
+])('with maxStepsPerCall $maxStepsPerCall, 49 steps take $calls calls', async ({ maxStepsPerCall, calls }) => {
   const engine = engineWithHost()
-  await engine.push([chain(49)])
+  await engine.push([chain(49)], { maxStepsPerCall })
   const id = await engine.start('chain')
   await engine.advance(SECOND)
   expect((await engine.run(id)).status).toBe('succeeded')
-  expect(engine.host.stepCalls()).toHaveLength(3)
+  expect(engine.host.stepCalls()).toHaveLength(calls)
 })
 
 test("a body that finds the call's subrequests used up by those before it runs again in another call", async () => {
@@ -118,7 +121,7 @@ test.each([
 test('steps from code keep to the concurrency, and go on in further calls', async () => {
   const engine = engineWithHost()
   const { counts, body } = gauge(() => engine.call(2 * SECOND))
-  await engine.push([chain(1, (ctx) => Promise.all(range(60).map((index) => ctx.step(`s${index}`, body))))], LIMIT)
+  await engine.push([chain(1, (ctx) => Promise.all(range(60).map((index) => ctx.step(`s${index}`, body))))], { ...LIMIT, maxStepsPerCall: 24 })
   const id = await engine.start('chain')
   await engine.advance(30 * SECOND)
   expect([(await engine.run(id)).status, counts]).toMatchObject(['succeeded', { most: 5, begun: 60 }])

@@ -5,6 +5,8 @@ import { FAULTS } from './faults.ts'
 import { simulate } from './simulate.ts'
 
 const SEEDS = 1_000
+/** Which seed first reaches a rare situation changes with the engine, so the test goes on until one has. */
+const MOST_SEEDS = 3_000
 
 const KINDS = [
   ...['task', 'agent', 'sleep', 'sleep_until', 'wait_event', 'subworkflow', 'fail'],
@@ -49,20 +51,21 @@ const MUST_BE_REACHED = {
   one: ['tree in three places'],
 }
 
-test(`every promise holds for the first ${SEEDS} seeds, which reach every node, fault and ending`, {
-  timeout: 300_000,
+test(`every promise holds for the first ${SEEDS} seeds and until every node, fault and ending is reached`, {
+  timeout: 600_000,
 }, async () => {
   const coverage = new Coverage()
-  for (let seed = 0; seed < SEEDS; seed++) {
+  const situations = Object.entries(MUST_BE_REACHED).flatMap(([first, rests]) =>
+    rests.map((rest) => `${first} ${rest}`),
+  )
+  const missed = () => situations.filter((situation) => !coverage.counts.has(situation))
+  for (let seed = 0; seed < (missed().length > 0 ? MOST_SEEDS : SEEDS); seed++) {
     const simulation = await simulate(seed).catch((cause: unknown) => {
       throw new Error(`Seed ${seed} failed: npm run simulate -- --from ${seed} --count 1 --trace`, { cause })
     })
     coverage.add(simulation)
   }
-  const situations = Object.entries(MUST_BE_REACHED).flatMap(([first, rests]) =>
-    rests.map((rest) => `${first} ${rest}`),
-  )
-  expect(situations.filter((situation) => !coverage.counts.has(situation))).toEqual([])
+  expect(missed()).toEqual([])
 })
 
 test('a seed plays the same way every time', async () => {

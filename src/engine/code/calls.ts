@@ -14,6 +14,7 @@ import type { RunState, Transition } from '../context.ts'
 import { openStep } from '../frames.ts'
 import { isCancelled } from '../outcomes.ts'
 import { workOf } from '../state/attempt-rules.ts'
+import { nameOfKeyedWait } from '../state/frame-index.ts'
 import { bodyKeyOf, positionOfMade } from '../state/made-steps.ts'
 import type { CodeNode, LiveAttempt } from '../state/types.ts'
 import { viewLease } from '../views/lease.ts'
@@ -91,7 +92,7 @@ function refusalOfNew(
   run: RunState,
   body: LiveAttempt,
   item: Reported,
-  { name, node }: CodeStepRef,
+  { name, node, after, follows = after }: CodeStepRef,
 ): ErrorBody | undefined {
   const refuse = (message: string): ErrorBody => ({ error: 'bad_request', message, field: 'step' })
   if (body.code) return refuse(`${body.key} is a step from code, and may not make steps of its own.`)
@@ -106,6 +107,12 @@ function refusalOfNew(
   if (item.type !== 'call' && (node.kind !== 'task' || node.effect === 'at_most_once'))
     return refuse(`${name} cannot be reported on before a call has opened it.`)
   if (item.type === 'call' && item.refusal) return item.refusal
+  // Most likely it lost a race in an earlier round, and nothing would read the event that it took.
+  const [earlier] = run.frameIndex.keyedWaits.get(nameOfKeyedWait(body.key, node.event, node.key))
+  if (earlier !== undefined && (run.frames.get(earlier)?.code?.follows ?? follows) < follows)
+    return refuse(
+      `${earlier} is still open for the same event and key, and would take the event. Await that wait again instead.`,
+    )
   if (run.frameIndex.liveMembers.get(body.key).size < MAX_OPEN_STEPS) return undefined
   return refuse(`${body.key} already has ${MAX_OPEN_STEPS} steps open, the limit. Await some before making more.`)
 }

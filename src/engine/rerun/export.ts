@@ -19,6 +19,7 @@ import { isGiven, outputsUnder } from './given.ts'
 import type { PastStep } from './history.ts'
 import type { CopiedStep, Copy, HandoverPage } from './import.ts'
 import { itemsFingerprint, keptFor, natureOf } from './kept.ts'
+import { causeOfFailure } from './made-steps.ts'
 
 const COPIES_PER_PAGE = 5_000
 /** Cursors count from here. A lower one was given by 0.1.0, which listed the steps in another order. */
@@ -91,6 +92,7 @@ function* stepsFromCode(
 ): Generator<() => Copy> {
   const resumes = state.status !== 'succeeded' && !state.made?.discarded
   const unborn = new Set(state.made && run.unborn)
+  const cause = causeOfFailure(run, state)
   for (const made of stepsIn(run, state.made)) {
     if (!resumes && !made.once && !made.lineage) continue
     const key = `${step.key}/${made.name}`
@@ -98,7 +100,8 @@ function* stepsFromCode(
     const given = action === 'resume' && made.status !== 'succeeded' && isGiven(options, key)
     yield () => {
       const output = resumes ? load(run.values, made.output) : undefined
-      const copy = { ...made, lineage, output, error: load(run.values, made.error) }
+      const rethrown = made.name === cause || undefined
+      const copy = { ...made, rethrown, lineage, output, error: load(run.values, made.error) }
       const settled = {
         status: 'succeeded',
         output: options.outputs?.[key],

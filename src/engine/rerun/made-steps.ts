@@ -1,9 +1,11 @@
 /** What a retry does with the steps from code of a body that runs again under the same idempotency key. */
 import type { Step } from '../../definition/plan.ts'
+import { messageOfFailedStep } from '../../wire/steps.ts'
 import type { Transition } from '../context.ts'
 import { bodyKeyOf, detachMade, positionOfMade, stepsIn } from '../state/made-steps.ts'
 import type { RunRecords } from '../state/run-records.ts'
-import type { CodeNode, MadeStep, MadeSteps } from '../state/types.ts'
+import type { CodeNode, MadeStep, MadeSteps, StepState } from '../state/types.ts'
+import { load } from '../state/values.ts'
 import { keptFor } from './kept.ts'
 
 /** Each step, and whether it is kept. A failure is kept if the body caught it and went on to another step. */
@@ -12,9 +14,20 @@ export function* judgeMade(run: RunRecords, made: MadeSteps | undefined): Genera
   for (const { follows } of stepsIn(run, made)) answered = Math.max(answered, follows)
   let position = 0
   for (const step of stepsIn(run, made)) {
-    const wentPast = position++ < answered || step.passed === true
+    const wentPast = (position++ < answered || step.passed === true) && !step.rethrown
     yield [step, !made?.discarded && !step.stopped && (step.status === 'succeeded' || wentPast)]
   }
+}
+
+/** The name of the step whose error the body failed with. */
+export function causeOfFailure(run: RunRecords, { made, error }: StepState): string | undefined {
+  const thrown = made && load(run.values, error)?.message
+  let cause: string | undefined
+  for (const step of stepsIn(run, thrown ? made : undefined)) {
+    const message = load(run.values, step.error)?.message
+    if (message !== undefined && thrown?.includes(messageOfFailedStep(step, message))) cause = step.name
+  }
+  return cause
 }
 
 /** As the body's step opens. */

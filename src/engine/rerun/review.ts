@@ -9,13 +9,15 @@ import { type RetryAction, retryActions } from './actions.ts'
 import { isGiven, outputsUnder } from './given.ts'
 import type { PastStep } from './history.ts'
 import { natureOf } from './kept.ts'
-import { judgeMade } from './made-steps.ts'
+import { causeOfFailure, judgeMade } from './made-steps.ts'
 
 export const KEYS_LISTED = 20
 
 export interface RetryReview {
   /** `at_most_once` steps that would run again although they succeeded or may have, and compensations that may have. */
   unsafe: { key: string; succeeded: boolean }[]
+  /** Steps from code whose failure their body answered with more steps, which may have undone its work, and then threw. */
+  handled?: string[]
   /** Keys of `outputs` that name no step that began. */
   strays: string[]
   firstCreatedAt: number
@@ -77,11 +79,13 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
       review.unsafe.push({ key, succeeded })
     if (child) noteChild(key, child, action)
     const resumes = action === 'resume' && !state.made?.discarded
+    const cause = causeOfFailure(run, state)
     for (const [made, kept] of judgeMade(run, state.made)) {
       const own = `${key}/${made.name}`
       const succeeded = made.status === 'succeeded'
       if (resumes && !succeeded && unused.delete(own)) continue
-      if (resumes && kept) continue
+      if (resumes && kept && made.name !== cause) continue
+      if (resumes && kept) review.handled = [...(review.handled ?? []), own]
       if (made.once && (made.unknown || succeeded)) review.unsafe.push({ key: own, succeeded })
       const born = made.lineage?.find((runId) => !unborn.has(runId))
       if (born) noteChild(own, born, resumes ? 'resume' : 'redo')

@@ -27,12 +27,17 @@ export function hasRoom({ node, serial, lastSerial }: Position, frame: Frame | u
   return frame.progress.opened - frame.progress.ended < limit
 }
 
+export const nameOfKeyedWait = (bodyKey: string | undefined, event: unknown, key: unknown): string =>
+  JSON.stringify([bodyKey, event, String(key)])
+
 /** Lookups over the live frames, rebuilt on wake, so that no transition has to walk them all. */
 export class FrameIndex {
   /** By a container's key, the keys of its members that have not ended. */
   readonly liveMembers = new Groups<string>()
   /** By event name, the keys of the open waits. */
   readonly waits = new Groups<string>()
+  /** By `nameOfKeyedWait`, the keys of the open waits from code that have a key. */
+  readonly keyedWaits = new Groups<string>()
   /** By node id, the keys of the `foreach` frames that have room for another item. */
   readonly withRoom = new Groups<string>()
   /** The keys of the frames that have a `dueAt`. */
@@ -51,6 +56,8 @@ export class FrameIndex {
     if (parent) this.liveMembers.toggle(parent.key, key, isLive(after))
     if (node.kind === 'wait_event')
       for (const event of eventsOf(node)) this.waits.toggle(event, key, after?.wait !== undefined)
+    if (node.kind === 'wait_event' && position.fromCode && node.key)
+      this.keyedWaits.toggle(nameOfKeyedWait(parentOf(step)?.key, node.event, node.key), key, after?.wait !== undefined)
     if (node.kind === 'foreach') this.withRoom.toggle(node.id, key, hasRoom(position, after))
     if (after?.dueAt === undefined) this.timed.delete(key)
     else this.timed.add(key)

@@ -150,6 +150,8 @@ export interface MadeStep<Output = Ref<Json>, Error = Ref<StoredError>>
   once?: boolean
   /** It failed in a run that this one retries, and the body went on from there. */
   passed?: boolean
+  /** Its body failed with its error, so a retry runs it again whatever came after it. */
+  rethrown?: boolean
 }
 
 /** The steps from code of a body that has ended, in the order they ended. */

@@ -6,8 +6,12 @@ import type { Runtime } from '../runtime.ts'
 const EARLY_SHARE = 0.1
 /** With less than this share left, no more steps are taken. */
 const RESERVE_SHARE = 0.2
-/** On the free plan a Worker's request may make 50 outside calls, which leaves each step two. */
-const MAX_STEPS = 24
+
+export interface CallLimits {
+  durationMs: number
+  concurrency: number
+  steps: number
+}
 
 /** Decides which steps still fit in one call. Those that do not go to the next, which costs them no attempt. */
 export class CallBudget {
@@ -15,6 +19,7 @@ export class CallBudget {
   readonly #durationMs: number
   readonly #endsAt: number
   readonly #concurrency: number
+  readonly #maxSteps: number
   readonly #begunEarly = new Set<Lease>()
   readonly #onEnd: (() => void)[] = []
   #earlyUntil: number | undefined
@@ -24,18 +29,19 @@ export class CallBudget {
   #runningFromCode = 0
   #longestMs = 0
 
-  constructor(runtime: Runtime, startedAt: number, durationMs: number, concurrency: number) {
+  constructor(runtime: Runtime, startedAt: number, { durationMs, concurrency, steps }: CallLimits) {
     this.#runtime = runtime
     this.#durationMs = durationMs
     this.#endsAt = startedAt + durationMs
     this.#concurrency = concurrency
+    this.#maxSteps = steps
   }
 
   /** How many more steps to take. The next may well be as long as the longest so far. */
   mayTake(): number {
     const reserveMs = Math.max(this.#durationMs * RESERVE_SHARE, this.#longestMs)
     const hasTime = this.#endsAt - this.#runtime.now() > reserveMs
-    return hasTime && !this.#isClosed ? Math.max(MAX_STEPS - this.#begun, 0) : 0
+    return hasTime && !this.#isClosed ? Math.max(this.#maxSteps - this.#begun, 0) : 0
   }
 
   mayBegin(lease: Lease): boolean {

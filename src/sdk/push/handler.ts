@@ -39,6 +39,8 @@ export interface HandlerOptions extends Pick<WorkerOptions, 'pools' | 'onError' 
   maxDurationMs?: number
   /** The most bodies, and the most steps from code, that run at once in one call. Default 5, which leaves one of a Worker's six connections for reports. */
   concurrency?: number
+  /** The most steps that one call runs. Default: 24 in a Cloudflare Worker, and elsewhere as many as there is time for. */
+  maxStepsPerCall?: number
   /** What bodies get as `ctx.env`. Default: the handler's second argument. */
   env?: StepwardEnv
   /** The way back to the engine, such as a service binding. Default: the global `fetch`. */
@@ -56,6 +58,9 @@ export type Handler = (
 
 /** A call names a run and carries a token, and no more. */
 const MAX_MESSAGE_BYTES = 64 * 1024
+
+/** On the free plan a Worker's request may make 50 outside calls, which leaves each step two. Other hosts count none. */
+const DEFAULT_STEPS_PER_CALL = globalThis.navigator?.userAgent === 'Cloudflare-Workers' ? 24 : Number.MAX_SAFE_INTEGER
 
 /** The engine puts the endpoint's name in its place. */
 const WORKER_ID = 'handler'
@@ -94,12 +99,14 @@ class PushHandler {
   readonly #runtime: Runtime
   readonly #workflows: Workflow[]
   readonly #manifest: EndpointManifest
+  readonly #maxSteps: number
 
   constructor(options: HandlerOptions) {
     if (!options.workflows?.length) throw new TypeError('createHandler has nothing to serve: pass { workflows }')
     this.#options = options
     this.#runtime = options.runtime ?? systemRuntime
     this.#workflows = withDescendants(options.workflows)
+    this.#maxSteps = checkWholeNumber('maxStepsPerCall', options.maxStepsPerCall ?? DEFAULT_STEPS_PER_CALL, 1)
     const described = {
       definitions: this.#workflows.map((workflow) => workflow.document()),
       pools: options.pools?.length ? options.pools : [DEFAULT_POOL],
@@ -155,7 +162,11 @@ class PushHandler {
     const workflows = this.#workflows.filter(({ id }) => id === message.definition_id)
     for (const [index, workflow] of workflows.entries()) bodies.add(workflow, versions[index] ?? 0)
     const runtime = this.#runtime
-    const budget = new CallBudget(runtime, startedAt, max_duration_ms, concurrency)
+    const budget = new CallBudget(runtime, startedAt, {
+      durationMs: max_duration_ms,
+      concurrency,
+      steps: this.#maxSteps,
+    })
     const giveUp = new AbortController()
     // By then the call's token has expired.
     const cancelTimer = runtime.setTimer(() => giveUp.abort(), 2 * max_duration_ms + MAX_CALL_MS)

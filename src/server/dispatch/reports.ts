@@ -5,6 +5,7 @@ import { type Reported, UNKNOWN_LEASE } from '../../engine/index.ts'
 import { parseLeaseId } from '../../wire/lease-id.ts'
 import { MAX_REPORT_ITEMS, type ReportReply, type ReportRequest } from '../../wire/steps.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'
+import { refusalOfChild } from '../projects/key-limits.ts'
 import { runOf } from '../runs/client.ts'
 import { type Item, prepareItem } from './report-items.ts'
 
@@ -31,7 +32,9 @@ export async function report(caller: Caller, { items, take = {}, worker_id, ...r
     const part = parts.get(runId) ?? { positions: [], items: [] }
     parts.set(runId, part)
     part.positions.push(position)
-    part.items.push(await prepareItem(platform, item))
+    const child = item.step?.node?.definition
+    const refusal = child === undefined ? undefined : refusalOfChild(caller, child)
+    part.items.push(await prepareItem(platform, refusal ? { ...item, refusal } : item))
   }
   const maxBytes = (MAX_BATCH_BYTES - items.length * ANSWER_BYTES) / parts.size
   let room = MAX_REPORT_ITEMS

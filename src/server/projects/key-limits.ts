@@ -1,5 +1,5 @@
 /** What a key that is limited to named definitions or pools may ask for. Runs check their own visibility. */
-import { Refusal } from '../../common/errors.ts'
+import { type ErrorBody, Refusal } from '../../common/errors.ts'
 import { fingerprint } from '../../common/hash.ts'
 import { clip } from '../../common/json.ts'
 import { isRendered } from '../../definition/rendered-fields.ts'
@@ -80,6 +80,15 @@ function childBeyondLimits(limits: KeyLimits, { body }: DefinitionDocument): str
   return nodesOf(body)
     .flatMap((node) => (node.kind === 'subworkflow' ? [node.definition] : []))
     .find((name) => isRendered(name) || !allows(limits, 'definitions', name))
+}
+
+/** No stored definition names a child that a body starts from code, so a limited key must name it itself. */
+export function refusalOfChild(limits: KeyLimits, name: string): ErrorBody | undefined {
+  if (!isLimited(limits) || limits.definitions?.includes(name)) return undefined
+  const consequence = `its steps cannot start "${clip(name, 200)}". Name that among the key's definitions`
+  const { body } = beyondLimit(limits, limits.definitions ? 'definitions' : 'pools', consequence, 'step')
+  // A worker takes `forbidden` to mean that its lease is lost.
+  return { ...body, error: 'bad_request' }
 }
 
 /** `listDefinitions` without the definitions beyond the key's limits, which the cursor must not name either. */

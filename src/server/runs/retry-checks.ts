@@ -52,6 +52,7 @@ export async function checkRetry(
     )
   }
   if (!options.force) checkRepeats(tree)
+  if (!options.force) checkHandled(tree)
   if (!options.force) checkMatches(tree)
   if (checksEvents) await checkEvents(platform, tree)
   if (options.max_cost_usd === undefined) tree.forEach(checkCeiling)
@@ -93,6 +94,13 @@ function checkRepeats(tree: Reviewed[]): void {
     review.unsafe.map(({ key, succeeded }) => `${key} (${succeeded ? 'it succeeded' : 'its outcome is unknown'})`),
   )
   const message = `A retry would repeat at_most_once steps, or rely on a compensation not having run: ${steps.join(', ')}. Settle them with outputs, or pass force: true.`
+  throw new Refusal('conflict', message, { step_keys })
+}
+
+function checkHandled(tree: Reviewed[]): void {
+  const step_keys = keysIn(tree, ({ review }) => review.handled ?? [])
+  if (step_keys.length === 0) return
+  const message = `After ${step_keys.join(', ')} failed, the body made more steps and then threw that error. If those undid its earlier work, begin it anew with from_step. Otherwise pass force: true, which runs the failed step again and keeps the others.`
   throw new Refusal('conflict', message, { step_keys })
 }
 

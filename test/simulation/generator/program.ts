@@ -31,6 +31,7 @@ export function drawProgram(dice: Dice, features: Set<Feature>, children: string
   })
   // Around a second, a body either sits a wait out or gives up its worker.
   const durationMs = (): number => dice.pick([dice.between(1, 2_500), dice.duration(20_000)])
+  const keyed = new Set<string>()
   const node = (): MadeNode => {
     const id = `c${names++}`
     const kind = dice.pick([
@@ -46,8 +47,12 @@ export function drawProgram(dice: Dice, features: Set<Feature>, children: string
     if (kind === 'subworkflow')
       return { id, kind, definition: dice.pick(children), input: { ...CHILD_INPUT, n: '${input.n}' } }
     // With no key, only a signal reaches it.
-    const key = features.has('signals') && dice.chance(0.5) ? '' : '${input.key}'
-    return { id, kind, event: dice.pick(EVENT_NAMES), key, timeout_ms: durationMs() }
+    const isKeyless = features.has('signals') && dice.chance(0.5)
+    const event = dice.pick(EVENT_NAMES)
+    // A second wait for one event and key is refused while the first is open.
+    const key = isKeyless || keyed.has(event) ? '' : '${input.key}'
+    if (key) keyed.add(event)
+    return { id, kind, event, key, timeout_ms: durationMs() }
   }
   const part = (level: number): Program => {
     if (level > 0 && (level > 2 || names > 6 || dice.chance(0.55)))

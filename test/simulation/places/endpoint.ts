@@ -61,6 +61,7 @@ export class PushedEndpoint {
     const process = new Process(this.#stage, { place: 'endpoint', pools, limitMs: maxDurationMs })
     const handler = createHandler({
       ...this.#options,
+      maxStepsPerCall: 24,
       workflows: this.#workflows,
       secret: ENDPOINT_SECRET,
       env: { site: process.site },

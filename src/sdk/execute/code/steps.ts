@@ -213,7 +213,12 @@ export class CodeSteps implements StepChannel {
     if (call.work) this.#begun++
     const answer = await this.send(call, { type: 'call', members }, { node: call.node, follows: call.follows })
     if (this.#counted.delete(call)) counted?.end()
-    if ('error' in answer && isRefusal(answer)) this.#body.leave(`"${call.name}" was refused: ${answer.message}`)
+    if ('error' in answer && isRefusal(answer)) this.#refused(call, answer)
+  }
+
+  /** The body wrote options, not a report, so the field's place in that is left out. */
+  #refused({ name }: Call, { message }: ErrorBody): void {
+    this.#body.leave(`"${name}" was refused: ${message.replace(/^items\[\d+\]: (step\.node\.)?/, '')}`)
   }
 
   #takeLease(call: Call, lease: Lease): void {
@@ -243,8 +248,7 @@ export class CodeSteps implements StepChannel {
     // Not inside the body's own call, which the step's function could otherwise interrupt.
     const running = Promise.resolve().then(() => attempt.run(forget))
     void running.then((answer) => {
-      if (answer && 'error' in answer && isRefusal(answer))
-        this.#body.leave(`"${call.name}" was refused: ${answer.message}`)
+      if (answer && 'error' in answer && isRefusal(answer)) this.#refused(call, answer)
       // The place that it ran in failed it. The lease lapses, and another pass makes the step again.
       else if (!answer && !signal.aborted) this.#body.leave()
     })
