@@ -197,6 +197,34 @@ describe.each(PLACES)('in $place', ({ open }) => {
     ])
   })
 
+  test('a step and the body see what earlier steps have set, but not what a failed one has', async () => {
+    const count = (ctx) => ctx.setState({ count: (ctx.state.count ?? 0) + 1 })
+    const engine = await open([
+      agent(async (ctx) => {
+        await ctx.step('a', count)
+        await ctx.step('b', () => count(ctx))
+        await ctx.step('fails', () => Promise.reject(count(ctx))).catch(() => {})
+        await ctx.step('c', count)
+        return ctx.state.count
+      }),
+    ])
+    expect(await engine.runFor(SECOND)).toMatchObject({ output: 3, state: { count: 3 } })
+  })
+
+  test('a body that catches its cancel and makes more steps is left, and does not spin', async () => {
+    let caught = 0
+    const engine = await open([
+      agent(async (ctx) => {
+        for (let round = 0; caught < 100; round++)
+          await ctx.step(`poll_${round}`, () => engine.call(5 * SECOND)).catch(() => caught++)
+      }),
+    ])
+    const { run_id: id } = await engine.runFor(2 * SECOND)
+    await engine.control(id, 'cancel')
+    await engine.advance(60 * SECOND)
+    expect([(await engine.run(id)).status, caught]).toEqual(['cancelled', 2])
+  })
+
   test('a step that ends while its first heartbeat is on the way runs once', async () => {
     let ran = 0
     const work = (step) => void step.saveCheckpoint(++ran).catch(() => {})

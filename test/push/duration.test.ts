@@ -121,7 +121,10 @@ test.each([
 test('steps from code keep to the concurrency, and go on in further calls', async () => {
   const engine = engineWithHost()
   const { counts, body } = gauge(() => engine.call(2 * SECOND))
-  await engine.push([chain(1, (ctx) => Promise.all(range(60).map((index) => ctx.step(`s${index}`, body))))], { ...LIMIT, maxStepsPerCall: 24 })
+  await engine.push([chain(1, (ctx) => Promise.all(range(60).map((index) => ctx.step(`s${index}`, body))))], {
+    ...LIMIT,
+    maxStepsPerCall: 24,
+  })
   const id = await engine.start('chain')
   await engine.advance(30 * SECOND)
   expect([(await engine.run(id)).status, counts]).toMatchObject(['succeeded', { most: 5, begun: 60 }])

@@ -22,7 +22,8 @@ export interface RunningAttempt extends HookedJob {
   /** For a step from code, that of the body that made it. */
   readonly bodyLease: Lease
   readonly active: RunningAttempt
-  statePatch: JsonObject | undefined
+  readonly state: JsonObject
+  setState(members: JsonObject): void
   saveCheckpoint(text: string): Promise<void>
   readIdempotencyKey(): string
   makeStep(asked: Asked): Promise<unknown>
@@ -34,10 +35,18 @@ export interface RunningAttempt extends HookedJob {
  */
 export class JobContext implements StepContext {
   /** Shared, because a getter of its own would give each context a shape of its own, which is slow to make. */
-  static readonly #IDEMPOTENCY_KEY = {
-    enumerable: true,
-    get(this: JobContext): string {
-      return this.#job.active.readIdempotencyKey()
+  static readonly #GETTERS = {
+    idempotencyKey: {
+      enumerable: true,
+      get(this: JobContext): string {
+        return this.#job.active.readIdempotencyKey()
+      },
+    },
+    state: {
+      enumerable: true,
+      get(this: JobContext): JsonObject {
+        return this.#job.active.state
+      },
     },
   }
 
@@ -48,7 +57,7 @@ export class JobContext implements StepContext {
   declare readonly idempotencyKey: string
   readonly correlation: Correlation
   readonly env: StepwardEnv
-  state: JsonObject
+  declare readonly state: JsonObject
   checkpoint: Json | undefined
   readonly #job: RunningAttempt
 
@@ -61,10 +70,9 @@ export class JobContext implements StepContext {
     this.attempt = lease.attempt
     this.correlation = lease.correlation
     this.env = job.env
-    this.state = lease.state
     this.checkpoint = lease.checkpoint
-    // Its own member, so that `{ ...ctx }` has it.
-    Object.defineProperty(this, 'idempotencyKey', JobContext.#IDEMPOTENCY_KEY)
+    // Its own members, so that `{ ...ctx }` has them.
+    Object.defineProperties(this, JobContext.#GETTERS)
     Object.assign(this, { [JOB]: job })
   }
 
@@ -78,9 +86,7 @@ export class JobContext implements StepContext {
     }
     // JSON would drop a member that is `undefined`, and the run would keep its old value.
     const members = Object.fromEntries(Object.entries(patch).map(([name, value]) => [name, value ?? null]))
-    const { active } = this.#job
-    active.statePatch = { ...active.statePatch, ...members }
-    this.state = { ...this.state, ...members }
+    this.#job.active.setState(members)
   }
 
   addUsage: StepContext['addUsage'] = (usage) => this.#job.active.telemetry.addUsage(usage)

@@ -25,7 +25,7 @@ const enclosingStep = createAsyncContext<Job>()
 /** Runs the body of one lease, in any place. */
 export class Job implements RunningJob, RunningAttempt, BodyJob {
   readonly lease: Lease
-  statePatch: JsonObject | undefined
+  state: JsonObject
   readonly #body: StepBody
   readonly #host: JobHost
   /** For a step from code, the job of the body that made it. */
@@ -33,7 +33,9 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   readonly #leasedAt: number
   readonly #atEnd: (() => void)[] = []
   readonly #renewals: Renewals
+  #statePatch: JsonObject | undefined
   #hasLeft = false
+  #wasRefusedStep = false
   /** Stops waiting for the body. */
   #settle: (outcome: Message | undefined) => void = () => {}
   /** Set where a body's time is limited. */
@@ -49,6 +51,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   constructor(lease: Lease, body: StepBody, host: JobHost, parent?: Job) {
     this.#parent = parent
     this.lease = lease
+    this.state = (parent ?? lease).state
     this.#body = body
     this.#host = host
     this.#leasedAt = host.runtime.now()
@@ -162,6 +165,11 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     if ('error' in answer) throw this.#abortReason ?? new Error(`the checkpoint was not saved: ${answer.message}`)
   }
 
+  setState(members: JsonObject): void {
+    this.#statePatch = { ...this.#statePatch, ...members }
+    this.state = { ...this.state, ...members }
+  }
+
   readIdempotencyKey(): string {
     this.#rules ??= new StepRules()
     this.#rules.hasReadKey = true
@@ -169,7 +177,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   }
 
   makeStep(asked: Asked): Promise<unknown> {
-    if (this.#abortReason) return Promise.reject(this.#abortReason)
+    if (this.#abortReason) return this.#refuseStep(this.#abortReason)
     this.#rules ??= new StepRules()
     const fault = this.#parent
       ? `"${asked.name}" is made inside the step ${this.lease.step_key}, which does not run again once it has finished. Make it in the body.`
@@ -216,6 +224,16 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     this.#settle(thrown === undefined || this.#abortReason ? undefined : failureOf(thrown, this.lease, this.#host))
   }
 
+  /** A body that catches this and tries again, as a polling loop does, would spin and block its process. So it is left. */
+  #refuseStep(reason: Error): Promise<never> {
+    if (this.#wasRefusedStep) this.leave()
+    const refused = new Promise<never>((_, reject) => this.#wasRefusedStep || reject(reason))
+    this.#wasRefusedStep = true
+    // It may never be awaited.
+    refused.catch(() => {})
+    return refused
+  }
+
   async #runBody(): Promise<Message | undefined> {
     const body = this.#body
     const counted = this.#host.setting.count?.()
@@ -257,8 +275,11 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
 
   #completion(output: unknown): Message {
     try {
-      const state = this.statePatch ? `,"state":${storedText('state', this.statePatch)}` : ''
-      return { type: 'complete', members: `,"output":${storedText('output', output)}${state}` }
+      const patch = this.#statePatch
+      const state = patch ? `,"state":${storedText('state', patch)}` : ''
+      const members = `,"output":${storedText('output', output)}${state}`
+      if (patch && this.#parent && !this.#abortReason) this.#parent.state = { ...this.#parent.state, ...patch }
+      return { type: 'complete', members }
     } catch (error) {
       // The body has done its work, and only its result is lost.
       return failureOf(error, this.lease, this.#host, { in_doubt: true })

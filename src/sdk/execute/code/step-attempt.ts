@@ -42,7 +42,7 @@ export class StepAttempt implements JobHost {
     this.#channel = channel
     this.#beganAt = host.runtime.now()
     this.leaseId = granted?.lease_id
-    this.#lease = { ...(granted ?? leaseOfUnasked(body, call)), state: body.state }
+    this.#lease = granted ?? leaseOfUnasked(body, call)
     this.job = channel.jobFor(call, this.#lease, this)
   }
 
