@@ -60,7 +60,8 @@ export type Handler = (
 const MAX_MESSAGE_BYTES = 64 * 1024
 
 /** On the free plan a Worker's request may make 50 outside calls, which leaves each step two. Other hosts count none. */
-const DEFAULT_STEPS_PER_CALL = globalThis.navigator?.userAgent === 'Cloudflare-Workers' ? 24 : Number.MAX_SAFE_INTEGER
+const DEFAULT_STEPS_PER_CALL =
+  Reflect.get(globalThis, 'navigator')?.userAgent === 'Cloudflare-Workers' ? 24 : Number.MAX_SAFE_INTEGER
 
 /** The engine puts the endpoint's name in its place. */
 const WORKER_ID = 'handler'
