@@ -8,11 +8,12 @@ import { StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
 import { approvalLinkOf } from './approval-link.ts'
 import type { Asked } from './code/call.ts'
+import { type HookedJob, JOB } from './library-hooks.ts'
 import type { ChunkWriter } from './stream.ts'
 import type { Telemetry } from './telemetry.ts'
 
 /** What a context needs from the job that runs its body. */
-export interface RunningAttempt {
+export interface RunningAttempt extends HookedJob {
   readonly lease: Lease
   readonly env: StepwardEnv
   readonly signal: AbortSignal
@@ -20,22 +21,12 @@ export interface RunningAttempt {
   readonly stream: ChunkWriter
   /** For a step from code, that of the body that made it. */
   readonly bodyLease: Lease
-  /** The job of the step from code that the running code is inside, or else this one. */
   readonly active: RunningAttempt
-  statePatch: JsonObject | undefined
+  readonly state: JsonObject
+  setState(members: JsonObject): void
   saveCheckpoint(text: string): Promise<void>
   readIdempotencyKey(): string
   makeStep(asked: Asked): Promise<unknown>
-  fail(thrown: unknown): void
-}
-
-/** Registered, since a library of workflows may bring its own copy of this package. */
-const FAIL = Symbol.for('stepward.fail')
-
-/** Fails the body as if it had thrown this, from inside a library that would swallow the throw. Never settles. */
-export function failBody(ctx: StepContext, thrown: unknown): Promise<never> {
-  Reflect.get(ctx, FAIL)(thrown)
-  return new Promise(() => {})
 }
 
 /**
@@ -44,10 +35,18 @@ export function failBody(ctx: StepContext, thrown: unknown): Promise<never> {
  */
 export class JobContext implements StepContext {
   /** Shared, because a getter of its own would give each context a shape of its own, which is slow to make. */
-  static readonly #IDEMPOTENCY_KEY = {
-    enumerable: true,
-    get(this: JobContext): string {
-      return this.#job.active.readIdempotencyKey()
+  static readonly #GETTERS = {
+    idempotencyKey: {
+      enumerable: true,
+      get(this: JobContext): string {
+        return this.#job.active.readIdempotencyKey()
+      },
+    },
+    state: {
+      enumerable: true,
+      get(this: JobContext): JsonObject {
+        return this.#job.active.state
+      },
     },
   }
 
@@ -58,7 +57,7 @@ export class JobContext implements StepContext {
   declare readonly idempotencyKey: string
   readonly correlation: Correlation
   readonly env: StepwardEnv
-  state: JsonObject
+  declare readonly state: JsonObject
   checkpoint: Json | undefined
   readonly #job: RunningAttempt
 
@@ -71,11 +70,10 @@ export class JobContext implements StepContext {
     this.attempt = lease.attempt
     this.correlation = lease.correlation
     this.env = job.env
-    this.state = lease.state
     this.checkpoint = lease.checkpoint
-    // Its own member, so that `{ ...ctx }` has it.
-    Object.defineProperty(this, 'idempotencyKey', JobContext.#IDEMPOTENCY_KEY)
-    Object.assign(this, { [FAIL]: (thrown: unknown) => job.fail(thrown) })
+    // Its own members, so that `{ ...ctx }` has them.
+    Object.defineProperties(this, JobContext.#GETTERS)
+    Object.assign(this, { [JOB]: job })
   }
 
   get signal(): AbortSignal {
@@ -88,9 +86,7 @@ export class JobContext implements StepContext {
     }
     // JSON would drop a member that is `undefined`, and the run would keep its old value.
     const members = Object.fromEntries(Object.entries(patch).map(([name, value]) => [name, value ?? null]))
-    const { active } = this.#job
-    active.statePatch = { ...active.statePatch, ...members }
-    this.state = { ...this.state, ...members }
+    this.#job.active.setState(members)
   }
 
   addUsage: StepContext['addUsage'] = (usage) => this.#job.active.telemetry.addUsage(usage)
