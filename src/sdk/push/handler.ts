@@ -52,7 +52,8 @@ export interface HandlerOptions extends Pick<WorkerOptions, 'pools' | 'onError' 
 /** A Worker passes all three. With `context`, bodies get some time to end if the engine's connection is lost. */
 export type Handler = (
   request: Request,
-  env?: StepwardEnv,
+  // Other hosts pass something else here, and Next.js refuses to build a route that asks for more.
+  env?: unknown,
   context?: { waitUntil(work: Promise<unknown>): void },
 ) => Promise<Response>
 
@@ -88,7 +89,7 @@ function inRange(field: string, value: number, least: number, most: number): num
 export function createHandler(options: HandlerOptions): Handler {
   const handler = new PushHandler(options)
   return (request, env, context) => {
-    const response = handler.handle(request, options.env ?? env ?? ({} as StepwardEnv))
+    const response = handler.handle(request, (options.env ?? env ?? {}) as StepwardEnv)
     context?.waitUntil(response)
     return response
   }
