@@ -91,8 +91,7 @@ export interface RunCalls {
   stepNews(query: Scoped & NewsRequest & { leaseId: string }): Promise<{ news: StepNews; commit: number }>
   detail(query: Scoped & DetailQuery): RunDetail
   summary(scoped: Scoped): Run
-  /** With `listed`, it answers only once the Catalog has the run. */
-  result(query: Scoped & { waitMs: number; listed?: boolean }): Promise<Run>
+  result(query: Scoped & { waitMs: number }): Promise<Run>
   journal(query: Scoped & JournalQuery & { waitMs: number }): Promise<JournalPage & { ended: boolean }>
   trace(query: Scoped & { cursor?: string }): Trace
   /** With `fromStep` it also answers that step's key. The page may begin before that step's first event. */
@@ -113,26 +112,26 @@ export interface RunCalls {
   reviewRetry(request: Scoped & { options: RetryOptions }): { run: Run; review: RetryReview }
   /** `subject`: it is erased because its user is. An erasure that outlasts this request finishes by itself. */
   erase(request: Scoped & { subject?: boolean }): Promise<{ root: string } | { runs: number } | 'in_flight'>
-  /** For the sweep. False if there is no such run. */
-  repair(): Promise<boolean>
+  /** For the sweep: sets the alarm again. False if there is no such run. */
+  repair(): boolean
 
   // Made by other objects. These commit and return; what follows is sent from the alarm.
 
-  startChild(start: Start): Promise<void>
+  startChild(start: Start): void
   /** A parent's pause, resume or stop. A stop that overtakes the start leaves a tombstone, so that the run never begins. */
-  steer(control: ParentControl & { unlessBorn?: boolean }): Promise<'born' | 'unborn'>
-  childEnded(news: { key: string; end: ChildEnd }): Promise<void>
+  steer(control: ParentControl & { unlessBorn?: boolean }): 'born' | 'unborn'
+  childEnded(news: { key: string; end: ChildEnd }): void
   /** Answers how many of the child's events the run has, or `null` if it wants no more. */
   childStream(stream: ChildStream & { urgent?: boolean }): Promise<number | null>
   /** A child's totals. */
-  tally(report: TotalsReport): Promise<TotalsAnswer>
+  tally(report: TotalsReport): TotalsAnswer
   /** The run holds a concurrency slot now. */
-  admit(): Promise<'running' | 'ended'>
-  forwardedSignal(signal: SignalCommand): Promise<'taken' | 'refused' | 'unstarted'>
+  admit(): 'running' | 'ended'
+  forwardedSignal(signal: SignalCommand): 'taken' | 'refused' | 'unstarted'
   handOver(request: { options: RetryOptions; cursor: number }): HandoverPage | undefined
   mayWait(address: { event: string; key: string }): boolean
   /** From the parent. True once nothing is left. */
-  eraseUnder(request?: { period?: Period }): Promise<boolean>
+  eraseUnder(request?: { period?: Period }): boolean
 }
 
 export const isRunId = (text: string): boolean => RUN_ID.test(text)

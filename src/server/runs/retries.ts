@@ -10,9 +10,8 @@ import { checkRetry, reviewOf } from './retry-checks.ts'
 export async function retryRun(caller: Caller, runId: string, { version, ...options }: RetryRequest): Promise<Run> {
   const { platform } = caller
   const id = retryIdOf(runId)
-  // A retry that has been answered must be found by an erasure of its user.
   const existing = await runOf(platform, id)
-    .result({ ...scopeOf(caller), waitMs: 0, listed: true })
+    .result({ ...scopeOf(caller), waitMs: 0 })
     .catch((error: unknown) => {
       if (!isRefusal(error, 'not_found')) throw error
     })

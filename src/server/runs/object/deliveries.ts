@@ -1,7 +1,6 @@
 /** Delivers one message of a run's outbox and applies the answer. Each is harmless when repeated or overtaken. */
 import { expected } from '../../../common/invariant.ts'
 import { type Delivery, offeredByPool } from '../../../engine/index.ts'
-import { fileSummary } from '../../catalog/client.ts'
 import { findRunThatMayWait } from '../../catalog/live-runs.ts'
 import { queueOf } from '../../dispatch/client.ts'
 import { mailboxOf } from '../../events/client.ts'
@@ -13,6 +12,7 @@ import type { Message, Posted, PostedOf } from './outbox.ts'
 import type { Receipt } from './sender.ts'
 import { type RunSession, TICK } from './session.ts'
 import { forwardStream } from './stream.ts'
+import { sendSummary } from './summaries.ts'
 
 const DELIVERIES: { [Type in Message['type']]: (session: RunSession, message: PostedOf<Type>) => Promise<Receipt> } = {
   offer: sendOffer,
@@ -42,19 +42,6 @@ async function sendOffer(
   const name = { runId, definitionId, pool, seq, at, version }
   if (withdraw) await queue.withdraw(name)
   else await queue.offer({ ...name, count: offeredByPool(run).get(pool) ?? 0, store: true })
-  return 'done'
-}
-
-async function sendSummary(session: RunSession, { revision, urgent, erases }: PostedOf<'summary'>): Promise<Receipt> {
-  const { dueAt, exact } = expected(session.outbox.notes.listing, 'the listing')
-  await fileSummary(session.platform, session.run.spec.shard, {
-    run: session.summary(),
-    revision,
-    dueAt,
-    exact,
-    urgent,
-    erases,
-  })
   return 'done'
 }
 

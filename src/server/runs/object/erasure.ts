@@ -1,7 +1,7 @@
 /** An ended tree erases itself from the leaves up; a run wipes its own storage last. */
 import { expected } from '../../../common/invariant.ts'
 import { DAY_MS } from '../../../common/limits.ts'
-import { fixedAddresses, type RunState } from '../../../engine/index.ts'
+import { fixedAddresses, type RunState, treeHasEnded } from '../../../engine/index.ts'
 import { OVERDUE_MS } from '../../platform/alarms.ts'
 import type { Period } from '../client.ts'
 import type { Outbox } from './outbox.ts'
@@ -24,6 +24,15 @@ export function listAsUnfinished(outbox: Outbox, now: number): void {
   if (outbox.summary?.erases) return
   outbox.notes.listing = { dueAt: now + OVERDUE_MS, ended: true, exact: true }
   outbox.post({ type: 'summary', urgent: true }, now)
+}
+
+/** The erasure of its user could not name the run as in flight, so nobody will ask again. */
+export const owesErasure = (run: RunState, { notes }: Outbox): boolean =>
+  notes.userErased === true && !notes.erasure && treeHasEnded(run)
+
+export function beginOwedErasure(run: RunState, outbox: Outbox, now: number): void {
+  beginErasure(run, outbox, lifetimeOf(run, now, true), now)
+  listAsUnfinished(outbox, now)
 }
 
 export function advanceErasure({ childIds, waitedFor }: RunState, outbox: Outbox, now: number): void {

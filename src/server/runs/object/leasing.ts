@@ -34,11 +34,7 @@ export async function exchange(
   // A Runner's call is one from an object, after which messages are left to the alarm.
   if (!session.lastCalledByObject) session.sender.sendDue()
   const commit = run.ended ? undefined : session.log.last
-  await session.catchUp().catch((error: unknown) => {
-    if (leases.length === 0) throw error
-    // Leases that never reached their worker would count as lost. The offer stays, so the next claim tries the Catalog again.
-    remaining = Math.max(remaining, 1)
-  })
+  await session.catchUp()
   return { leases, bytes, oversize, remaining, commit, answers }
 }
 

@@ -66,7 +66,10 @@ export class RunLoader {
   current(scoped: Scoped): RunSession {
     const session = this.visible(scoped)
     try {
-      if (!session.run.ended) session.apply(TICK)
+      // An ended run does not store that its last summary arrived, so it cannot know unless it sends that again.
+      const { messages, summary } = session.outbox
+      if (!session.run.ended || messages.size > Number(summary !== undefined)) session.apply(TICK)
+      else session.sender.sendSummary()
       return session
     } catch (error) {
       if (error instanceof Refusal && this.find()?.outbox.notes.setAside) return this.visible(scoped)

@@ -32,6 +32,8 @@ export interface Notes {
   listing?: Listing
   /** `begun` counts the children and mailboxes told so far. Events that were parked in `period` are erased too. */
   erasure?: { begun: number; period: Period }
+  /** Set once the Catalog has told of an erasure of the run's user that missed the run: whether the run had begun by then. */
+  userErased?: boolean
   /** A transition threw. Nothing is tried again while the engine's code is that of `build`. */
   setAside?: { build: string; reason: string }
 }

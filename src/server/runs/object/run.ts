@@ -38,19 +38,14 @@ export class Run implements RunCalls, PlatformObject {
 
   async start({ start, waitMs, ...scoped }: Call<'start'>): Answer<'start'> {
     const existing = this.#loader.findToRepeat(start, scoped)
-    // An erasure by subject must find the run at once, so one with a subject is listed at once.
-    const delaySummary = waitMs > 0 && start.correlation.user_id === undefined
+    const delaySummary = waitMs > 0
     const session = existing ?? this.#loader.create(start)
     if (existing) session.apply(TICK)
     else session.apply({ type: 'begin' }, { delaySummary })
     await session.condition.until(() => session.run.ended, Math.min(waitMs, UNLISTED_MS))
-    try {
-      if (!session.run.ended) await session.sender.deliverSummary(false)
-      if (!session.run.ended || !delaySummary) await session.catchUp()
-    } catch (error) {
-      // The run exists and will keep trying the Catalog. A caller with no key who tried again would start a second.
-      if (start.idempotencyKey !== undefined || start.retry) throw error
-    }
+    // The summary leaves beside the answer, and so is ahead of any list that the caller asks for next.
+    if (!session.run.ended) session.sender.sendSummary()
+    if (!session.run.ended || !delaySummary) await session.catchUp()
     return session.view()
   }
 
@@ -72,9 +67,8 @@ export class Run implements RunCalls, PlatformObject {
     return this.#loader.current(scoped).summary()
   }
 
-  async result({ waitMs, listed, ...scoped }: Call<'result'>): Answer<'result'> {
+  async result({ waitMs, ...scoped }: Call<'result'>): Answer<'result'> {
     const session = this.#loader.current(scoped)
-    if (listed) await session.catchUp()
     await session.condition.until(() => session.run.ended, this.#holdMs(waitMs))
     return (session.isRetired ? this.#loader.visible(scoped) : session).view()
   }
@@ -166,59 +160,60 @@ export class Run implements RunCalls, PlatformObject {
     await condition.until(() => log.tombstone !== undefined, 20 * HOLD_OPEN_MS)
     if (!log.tombstone) {
       session.apply(TICK, { amend: (now) => listAsUnfinished(outbox, now) })
-      await session.sender.deliverSummary(false)
+      await condition.until(() => !outbox.summary, 5 * HOLD_OPEN_MS)
+      if (outbox.summary) throw new Refusal('unavailable', 'The run catalog did not answer; try again shortly.')
     }
     return { runs: run.head.descendants + 1 }
   }
 
-  async repair(): Answer<'repair'> {
+  repair(): Answer<'repair'> {
     const session = this.#loader.find()
     session?.apply(TICK, {
+      calledByObject: true,
       onAlarm: true,
       amend: (now) => session.outbox.summary ?? session.outbox.post({ type: 'summary' }, now),
     })
-    await session?.wake()
     return session !== undefined
   }
 
-  async startChild(start: Start): Answer<'startChild'> {
+  startChild(start: Start): Answer<'startChild'> {
     const existing = this.#loader.find()
     if (existing && start.child)
-      await existing.applyForObject({ type: 'parent_control', control: start.child.steering })
+      existing.applyForObject({ type: 'parent_control', control: start.child.steering })
     else if (!this.#loader.log.tombstone)
-      await this.#loader.create(start).applyForObject({ type: 'begin', child: start.child })
+      this.#loader.create(start).applyForObject({ type: 'begin', child: start.child })
   }
 
-  async steer({ unlessBorn, ...control }: Call<'steer'>): Answer<'steer'> {
+  steer({ unlessBorn, ...control }: Call<'steer'>): Answer<'steer'> {
     const session = this.#loader.find()
-    await session?.applyForObject({ type: 'parent_control', control })
+    session?.applyForObject({ type: 'parent_control', control })
     if (session) return 'born'
     if (!this.#loader.log.tombstone && (control.stop || unlessBorn)) this.#loader.log.wipe()
     return 'unborn'
   }
 
-  async childEnded({ key, end }: Call<'childEnded'>): Answer<'childEnded'> {
-    await this.#loader.find()?.applyForObject({ type: 'child_ended', key, end })
+  childEnded({ key, end }: Call<'childEnded'>): Answer<'childEnded'> {
+    this.#loader.find()?.applyForObject({ type: 'child_ended', key, end })
   }
 
   childStream(stream: Call<'childStream'>): Answer<'childStream'> {
     return takeChildStream(this.#loader.find(), stream)
   }
 
-  async tally(report: Call<'tally'>): Answer<'tally'> {
+  tally(report: Call<'tally'>): Answer<'tally'> {
     return this.#loader.find()?.applyForObject({ type: 'child_totals', report }) ?? { stop: 'abandon' }
   }
 
-  async admit(): Answer<'admit'> {
+  admit(): Answer<'admit'> {
     const session = this.#loader.find()
-    await session?.applyForObject({ type: 'slot_granted' })
+    session?.applyForObject({ type: 'slot_granted' })
     return session && !session.run.ended ? 'running' : 'ended'
   }
 
-  async forwardedSignal(signal: Call<'forwardedSignal'>): Answer<'forwardedSignal'> {
+  forwardedSignal(signal: Call<'forwardedSignal'>): Answer<'forwardedSignal'> {
     const session = this.#loader.find()
     if (!session) return this.#loader.log.tombstone ? 'refused' : 'unstarted'
-    const answer = await session.applyForObject({ type: 'signal', signal: { ...signal, route: 'nobody', lent: true } })
+    const answer = session.applyForObject({ type: 'signal', signal: { ...signal, route: 'nobody', lent: true } })
     return answer instanceof Refusal ? 'refused' : 'taken'
   }
 
@@ -234,9 +229,9 @@ export class Run implements RunCalls, PlatformObject {
     return run !== undefined && mayWaitFor(run, event, key)
   }
 
-  async eraseUnder({ period }: Call<'eraseUnder'> = {}): Answer<'eraseUnder'> {
+  eraseUnder({ period }: Call<'eraseUnder'> = {}): Answer<'eraseUnder'> {
     const session = this.#loader.find()
-    await session?.applyForObject(TICK, (now) =>
+    session?.applyForObject(TICK, (now) =>
       beginErasure(session.run, session.outbox, period ?? lifetimeOf(session.run, now), now),
     )
     return this.#loader.find() === undefined

@@ -33,10 +33,6 @@ export class Sender {
   /** By key, the messages that are not to be sent yet. */
   readonly #postponed = new Map<string, { revision: number; until: number }>()
   readonly #inFlight = new Map<string, { message: Posted; answered: Promise<void> }>()
-  /** Calls from other objects that are still open. */
-  #openObjectCalls = 0
-  /** The newest summary that the Catalog has taken. */
-  #listed = 0
   #bytesInFlight = 0
 
   constructor(run: RunState, outbox: Outbox, platform: Platform, hooks: SenderHooks) {
@@ -61,12 +57,10 @@ export class Sender {
   }
 
   get hasUnsent(): boolean {
-    return this.#openObjectCalls === 0 && this.nextAt(false) <= this.#platform.now()
+    return this.nextAt(false) <= this.#platform.now()
   }
 
   sendDue(): void {
-    // Cloudflare charges a call to the newest open request, so calling out now would deepen that object's chain of calls.
-    if (this.#openObjectCalls > 0) return
     const now = this.#platform.now()
     for (const message of this.#outbox.messages.values()) {
       if (this.#isFull) return
@@ -83,30 +77,28 @@ export class Sender {
     let next = Infinity
     for (const message of messages.values()) {
       const dueAt = this.#dueAt(message)
-      const goesOut = this.#inFlight.has(laneOf(message)) || (dueAt <= now && willSend && this.#openObjectCalls === 0)
+      const goesOut = this.#inFlight.has(laneOf(message)) || (dueAt <= now && willSend)
       next = Math.min(next, goesOut ? now + RESEND_MS : Math.max(dueAt, now))
       if (next <= now || (goesOut && messages.size > 4 * MAX_IN_FLIGHT)) break
     }
     return next
   }
 
-  /** Resolves once the Catalog has the summary that is pending now. The Catalog calls nobody, so an object may wait for it. */
-  async deliverSummary(calledByObject: boolean): Promise<void> {
-    const wanted = this.#outbox.summary?.revision
-    if (wanted === undefined) return
-    if (calledByObject) this.#openObjectCalls++
-    for (let tries = 0; tries < 4 && this.#listed < wanted; tries++) {
-      const message = this.#outbox.summary
-      if (message) await (this.#inFlight.get(laneOf(message))?.answered ?? this.#send(message, !calledByObject))
-    }
-    if (calledByObject) this.#openObjectCalls--
-    if (this.#listed < wanted) throw new Refusal('unavailable', 'The run catalog did not answer; try again shortly.')
+  /** Sends the summary now, even if it was being delayed. */
+  sendSummary(maySend = true): void {
+    const { summary } = this.#outbox
+    if (summary && !this.#inFlight.has(laneOf(summary))) this.#platform.background(this.#send(summary, maySend))
+  }
+
+  /** It stands behind the alarm, so it cannot be left to the alarm. The Catalog calls no run, so no chain of calls grows. */
+  sendUrgentSummary(): void {
+    const { summary } = this.#outbox
+    if (summary?.urgent && this.#dueAt(summary) <= this.#platform.now()) this.sendSummary(false)
   }
 
   /** Forgets a message that has reached its reader, unless a newer one has taken its key. */
   acknowledge(message: Posted): boolean {
     const key = keyOf(message)
-    if (message.type === 'summary') this.#listed = Math.max(this.#listed, message.revision)
     const current = this.#outbox.messages.get(key)
     if (current && current.revision !== message.revision) return false
     this.#outbox.messages.delete(key)

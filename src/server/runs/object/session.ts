@@ -19,7 +19,7 @@ import { publicUrlOf } from '../../approvals/public-url.ts'
 import { logUnlessRefusal, wakeBy } from '../../platform/alarms.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
 import { Condition, HOLD_OPEN_MS } from '../../platform/waiting.ts'
-import { advanceErasure } from './erasure.ts'
+import { advanceErasure, beginOwedErasure, owesErasure } from './erasure.ts'
 import { updateListing } from './listing.ts'
 import { LiveStream } from './live-stream.ts'
 import { RunLog, type StoredRun } from './log.ts'
@@ -138,21 +138,15 @@ export class RunSession implements StoredRun {
     return reply
   }
 
-  async applyForObject<Type extends Command['type']>(
-    command: CommandOf<Type>,
-    amend?: CommitOptions['amend'],
-  ): Promise<ReplyTo<Type>> {
-    const reply = this.apply<Type>(command, { calledByObject: true, amend })
-    if (this.outbox.summary?.urgent) await this.sender.deliverSummary(true)
-    return reply
+  applyForObject<Type extends Command['type']>(command: CommandOf<Type>, amend?: CommitOptions['amend']): ReplyTo<Type> {
+    return this.apply<Type>(command, { calledByObject: true, amend })
   }
 
-  async catchUp(): Promise<void> {
-    if (this.outbox.summary?.urgent) await this.sender.deliverSummary(false)
-    await this.condition.until(() => !this.sender.isBusy, HOLD_OPEN_MS)
+  catchUp(): Promise<void> {
+    return this.condition.until(() => !this.sender.isBusy, HOLD_OPEN_MS)
   }
 
-  /** What the alarm does, and the sweep in its stead. */
+  /** What the alarm does. */
   async wake(): Promise<void> {
     this.#inAlarm = true
     this.lastCalledByObject = false
@@ -249,6 +243,7 @@ export class RunSession implements StoredRun {
     options.amend?.(now)
     if (!outbox.notes.setAside && !options.holdBodies) this.embedded?.afterTransition(result.granted)
     updateOffers(outbox, this.offered(), now)
+    if (!changed && owesErasure(run, outbox)) beginOwedErasure(run, outbox, now)
     advanceErasure(run, outbox, now)
     updateListing(run, outbox, { now, deadline: this.#deadline(), changed, onAlarm })
     if (options.delaySummary) outbox.post({ type: 'summary', delayed: !run.ended }, now)
@@ -262,6 +257,7 @@ export class RunSession implements StoredRun {
       })
     } else this.#arm(!calledByObject)
     if (!calledByObject && !options.holdMessages) this.sender.sendDue()
+    else this.sender.sendUrgentSummary()
     if (commits) this.stream.publish()
     for (const listener of commits ? this.#host.listeners() : []) if (this.hasNews(listener.topic)) listener.wake()
     this.condition.changed()
@@ -275,6 +271,7 @@ export class RunSession implements StoredRun {
   }
 
   #deadline(): number {
+    if (owesErasure(this.run, this.outbox)) return this.platform.now()
     return this.outbox.notes.setAside && !this.run.ended
       ? this.platform.now() + SET_ASIDE_CHECK_MS
       : Math.min(nextDeadline(this.run), this.embedded?.nextAt(this.platform.now()) ?? Infinity)
