@@ -30,6 +30,19 @@ export const systemRuntime: Runtime = {
   uniqueId: () => crypto.randomUUID(),
 }
 
+const steadyClocks = new WeakMap<Runtime, { lastMs: number; offsetMs: number }>()
+
+/** Milliseconds for measuring durations. They never go back, though a machine's clock may be set back. */
+export function steadyNow(runtime: Runtime): number {
+  if (runtime === systemRuntime) return Math.floor(performance.timeOrigin + performance.now())
+  const nowMs = runtime.now()
+  const clock = steadyClocks.get(runtime) ?? { lastMs: nowMs, offsetMs: 0 }
+  steadyClocks.set(runtime, clock)
+  clock.offsetMs += Math.max(0, clock.lastMs - nowMs)
+  clock.lastMs = nowMs
+  return nowMs + clock.offsetMs
+}
+
 /** Rejects with the signal's reason if it aborts first. */
 export function sleep(runtime: Runtime, ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {

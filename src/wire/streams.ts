@@ -13,3 +13,6 @@ export function isFromStep(
 ): boolean {
   return path === key || path.startsWith(`${key}/`) || path.startsWith(`${key}[`)
 }
+
+/** A quiet stream gets a comment this often: under the idle timeout of common proxies, and the only sign that it lives. */
+export const KEEP_ALIVE_MS = 15_000

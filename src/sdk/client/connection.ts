@@ -1,11 +1,11 @@
-import type { ErrorBody } from '../../common/errors.ts'
+import { MAX_DURATION_MS } from '../../common/limits.ts'
 import { idOfKey, projectOfKey } from '../../wire/key-format.ts'
 import { type AnswerOf, ROUTE_TABLE, type RouteName, type RowOf } from '../../wire/routes.ts'
 import type { Page } from '../../wire/runs.ts'
 import { ApiError, ConnectionError, checkWholeNumber, isTransient, messageOf } from '../errors.ts'
 import { jsonText } from '../json-text.ts'
-import { retryAfterMsOf } from '../retry-after.ts'
 import { type Runtime, sleep, systemRuntime } from '../runtime.ts'
+import { errorOf, ProxyError, parseAnswer, readText } from './answers.ts'
 import { pathOf, type RequestParts, type Snake, snakeCased } from './request.ts'
 import { type Binding, type Fetch, isBinding, type Transport, transportTo } from './transport.ts'
 
@@ -16,7 +16,7 @@ export interface ClientOptions {
   key?: string
   /** Default: a scoped key's own project, else `default`. */
   project?: string
-  /** How often a call that is safe to repeat is repeated after a network error or a 5xx. Default 8, over about 7 s. */
+  /** How often a call that is safe to repeat is repeated after a network error, a 5xx or a proxy's refusal. Default 8, over about 7 s. */
   retries?: number
   /** How long one request may take, beyond the time that a long poll asks for. Default 60,000. */
   requestTimeoutMs?: number
@@ -34,6 +34,12 @@ export interface CallOptions {
 interface Sending extends CallOptions {
   /** How long the engine may hold the request on purpose. */
   holdMs?: number
+  /** Gives up a try once nothing has come for this long, if that is sooner than the client's timeout. */
+  silenceMs?: number
+  /** Whether a body is this route's answer. A proxy may send JSON of its own. */
+  isAnswer?(body: object): boolean
+  /** A proxy's refusal is tried again, even if the engine has never answered and the url may be wrong. */
+  persistent?: boolean
   /** For a request that is not safe to repeat. */
   once?: boolean
   /** While this holds, an outage is waited out however long it lasts. */
@@ -48,6 +54,8 @@ interface Call extends Sending {
   body?: object | string
 }
 
+type Attempt<Reply> = (signal: AbortSignal, onBytes: () => void) => Promise<Reply>
+
 type StreamName = { [Name in RouteName]: RowOf<Name> extends { streams: true } ? Name : never }[RouteName]
 
 /** Under the minute after which many proxies cut an idle connection. */
@@ -56,22 +64,12 @@ export const LONG_POLL_MS = 50_000
 const FIRST_BACKOFF_MS = 100
 const LONGEST_BACKOFF_MS = 2_000
 /** One or two failures in a row are a blip that nobody needs to hear of. */
-const FAILURES_IN_AN_OUTAGE = 3
+export const FAILURES_IN_AN_OUTAGE = 3
 
 function setting(option: string, value: string | undefined, variable: string): string {
   const found = value ?? globalThis.process?.env[variable]
   if (!found) throw new TypeError(`the client has no ${option}: pass { ${option} } or set ${variable}`)
   return found.trim()
-}
-
-async function refusalOf(response: Response, nowMs: number): Promise<ApiError> {
-  const retryAfterMs = retryAfterMsOf(response.headers, nowMs)
-  const body = (await response.json().catch(() => undefined)) as Partial<ErrorBody> | null | undefined
-  if (typeof body?.error === 'string' && typeof body.message === 'string') {
-    return new ApiError(response.status, body as ErrorBody, retryAfterMs)
-  }
-  const message = `HTTP ${response.status} came from something other than a Stepward engine; check the url`
-  return new ApiError(response.status, { error: 'unavailable', message }, retryAfterMs)
 }
 
 /** HTTP to one engine: the key, timeouts and retries. */
@@ -130,7 +128,12 @@ export class Connection {
     const call = parts as Call
     const path = pathOf(name, call.params)
     const init = { method: ROUTE_TABLE[name].method, headers: { ...this.#headers, ...headers } }
-    return this.#retrying(call, (signal) => this.#send(path, call, { ...init, signal }))
+    return this.#retrying(call, async (signal) => {
+      const response = await this.#send(path, call, { ...init, signal })
+      if (response.headers.get('content-type')?.includes('html')) throw this.#errorOf(response, await response.text())
+      this.reached = true
+      return response
+    })
   }
 
   /** The fields as the wire spells them, with the client's project unless they name one. */
@@ -148,13 +151,24 @@ export class Connection {
     return failures > this.#retries
   }
 
+  /** Calls `fire` once a request that may be held for `holdMs` has taken too long. Returns the function that cancels that. */
+  limitWait(holdMs: number, fire: (error: Error) => void, silenceMs = this.#timeoutMs): () => void {
+    if (this.#timeoutMs > MAX_DURATION_MS) return () => {}
+    const limitMs = Math.min(silenceMs, this.#timeoutMs) + holdMs
+    return this.runtime.setTimer(() => fire(new Error(`silent for ${limitMs} ms`)), limitMs)
+  }
+
   #exchange<Name extends RouteName>(name: Name, call: Call): Promise<{ answer: AnswerOf<Name>; headers: Headers }> {
     const path = pathOf(name, call.params)
     const body = typeof call.body === 'object' ? jsonText('request', call.body) : call.body
     const init = { method: ROUTE_TABLE[name].method, headers: this.#headers, body }
-    return this.#retrying(call, async (signal) => {
+    return this.#retrying(call, async (signal, onBytes) => {
       const response = await this.#send(path, call, { ...init, signal })
-      return { answer: (await response.json()) as AnswerOf<Name>, headers: response.headers }
+      const text = await readText(response, onBytes)
+      const answer = parseAnswer(text)
+      if (answer === undefined || call.isAnswer?.(Object(answer)) === false) throw this.#errorOf(response, text)
+      this.reached = true
+      return { answer: answer as AnswerOf<Name>, headers: response.headers }
     })
   }
 
@@ -162,12 +176,15 @@ export class Connection {
     const pairs = Object.entries(query ?? {}).filter(([, value]) => value !== undefined)
     const search = pairs.length ? `?${new URLSearchParams(pairs as [string, string][])}` : ''
     const response = await this.#transport.fetch(this.#transport.base + path + search, init)
-    if (!response.ok) throw await refusalOf(response, this.runtime.now())
-    this.reached = true
+    if (!response.ok) throw this.#errorOf(response, await response.text().catch(() => ''))
     return response
   }
 
-  async #retrying<Reply>(call: Call, attempt: (signal: AbortSignal) => Promise<Reply>): Promise<Reply> {
+  #errorOf(response: Response, text: string): ApiError {
+    return errorOf(response, text, this.runtime.now(), this.reached)
+  }
+
+  async #retrying<Reply>(call: Call, attempt: Attempt<Reply>): Promise<Reply> {
     for (let failures = 1; ; failures++) {
       call.signal?.throwIfAborted()
       try {
@@ -176,27 +193,43 @@ export class Connection {
         call.signal?.throwIfAborted()
         const error = thrown instanceof ApiError ? thrown : this.#unreachable(thrown)
         const refusal = error instanceof ApiError ? error : undefined
+        const isBlocked = error instanceof ProxyError && (error.status !== 413 || call.persistent)
+        const isOutage = isTransient(error) || (isBlocked && this.reached)
+        const mayPass = isOutage || (isBlocked && (call.persistent || error.status < 300))
         // A fault that this very request provokes would never pass, so patience does not cover it.
-        const patient = refusal?.code !== 'internal_error' && call.patient?.()
-        if (call.once || !isTransient(error) || (this.exhausted(failures) && !patient)) throw error
+        const patient = isOutage && refusal?.code !== 'internal_error' && call.patient?.()
+        if (call.once || !mayPass || (this.exhausted(failures) && !patient)) throw error
         if (failures === FAILURES_IN_AN_OUTAGE) call.onOutage?.(error)
         await sleep(this.runtime, (refusal?.retryAfterMs ?? 0) + this.backoffMs(failures), call.signal)
       }
     }
   }
 
-  async #bounded<Reply>(call: Call, attempt: (signal: AbortSignal) => Promise<Reply>): Promise<Reply> {
+  /** It does not count on the signal to end the request, since a binding or a user's `fetch` may ignore that. */
+  #bounded<Reply>({ signal, holdMs = 0, silenceMs }: Call, attempt: Attempt<Reply>): Promise<Reply> {
     const controller = new AbortController()
-    const abort = (): void => controller.abort(call.signal?.reason)
-    const limitMs = this.#timeoutMs + (call.holdMs ?? 0)
-    const cancel = this.runtime.setTimer(() => controller.abort(new Error(`silent for ${limitMs} ms`)), limitMs)
-    call.signal?.addEventListener('abort', abort)
-    try {
-      return await attempt(controller.signal)
-    } finally {
-      cancel()
-      call.signal?.removeEventListener('abort', abort)
-    }
+    return new Promise((resolve, reject) => {
+      let isOver = false
+      const end = (): void => {
+        isOver = true
+        cancelTimer()
+        signal?.removeEventListener('abort', onAbort)
+      }
+      const giveUp = (reason: unknown): void => {
+        end()
+        controller.abort(reason)
+        reject(reason)
+      }
+      const onAbort = (): void => giveUp(signal?.reason)
+      let cancelTimer = this.limitWait(holdMs, giveUp, silenceMs)
+      const onBytes = (): void => {
+        if (silenceMs === undefined || isOver) return
+        cancelTimer()
+        cancelTimer = this.limitWait(0, giveUp, silenceMs)
+      }
+      signal?.addEventListener('abort', onAbort)
+      attempt(controller.signal, onBytes).finally(end).then(resolve, reject)
+    })
   }
 
   #unreachable(cause: unknown): ConnectionError {

@@ -22,6 +22,7 @@ import type {
 import type { Workflow } from '../builder/workflow.ts'
 import type { Camel } from '../casing.ts'
 import { ApiError, checkWholeNumber, RunFailedError, WaitTimeoutError } from '../errors.ts'
+import { steadyNow } from '../runtime.ts'
 import { type CallOptions, type Connection, LONG_POLL_MS } from './connection.ts'
 import { type Signal, signalRun } from './events.ts'
 import { type Snake, snakeCased } from './request.ts'
@@ -239,8 +240,8 @@ export class Runs {
   async #untilEnded(first: (poll: Poll) => Promise<Run>, options: WaitOptions): Promise<Run> {
     const { timeoutMs = Number.MAX_SAFE_INTEGER, signal } = options
     const connection = this.#connection
-    const deadline = connection.runtime.now() + checkWholeNumber('timeoutMs', timeoutMs, 0)
-    const leftMs = (): number => Math.max(0, deadline - connection.runtime.now())
+    const deadline = steadyNow(connection.runtime) + checkWholeNumber('timeoutMs', timeoutMs, 0)
+    const leftMs = (): number => Math.max(0, deadline - steadyNow(connection.runtime))
     const patient = (): boolean => connection.reached && leftMs() > 0
     for (let run: Run | undefined; ; ) {
       const holdMs = Math.min(LONG_POLL_MS, leftMs())

@@ -1,7 +1,13 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser'
+import { KEEP_ALIVE_MS } from '../../wire/streams.ts'
+import type { Connection } from './connection.ts'
 
-/** An answer's server-sent events. A broken connection ends them just as a closed one does. */
-export async function* serverEventsOf(response: Response, signal?: AbortSignal): AsyncGenerator<EventSourceMessage> {
+/** An answer's server-sent events. A connection that breaks or goes silent ends them just as a closed one does. */
+export async function* serverEventsOf(
+  connection: Connection,
+  response: Response,
+  signal?: AbortSignal,
+): AsyncGenerator<EventSourceMessage> {
   const reader = response.body?.getReader()
   if (!reader) return
   const close = (): void => void reader.cancel().catch(() => undefined)
@@ -11,7 +17,9 @@ export async function* serverEventsOf(response: Response, signal?: AbortSignal):
   signal?.addEventListener('abort', close)
   try {
     while (!signal?.aborted) {
+      const cancelTimer = connection.limitWait(KEEP_ALIVE_MS, close)
       const chunk = await reader.read().catch(() => undefined)
+      cancelTimer()
       if (!chunk || chunk.done) return
       parser.feed(decoder.decode(chunk.value, { stream: true }))
       yield* parsed.splice(0)

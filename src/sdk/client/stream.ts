@@ -27,7 +27,7 @@ export async function* readStream(
   for (let emptyAnswers = 1; follow; emptyAnswers++) {
     const query = { after, from_step: fromStep }
     const response = await connection.stream('readStream', { ...call, query }, { accept: 'text/event-stream' })
-    for await (const { event, data } of serverEventsOf(response, signal)) {
+    for await (const { event, data } of serverEventsOf(connection, response, signal)) {
       if (event === 'end') return
       const read: StreamEvent = JSON.parse(data)
       emptyAnswers = 0

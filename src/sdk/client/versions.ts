@@ -2,7 +2,7 @@ import { canonicalJson } from '../../common/json.ts'
 import type { DefinitionBody } from '../../definition/types.ts'
 import type { Workflow } from '../builder/workflow.ts'
 import { ApiError } from '../errors.ts'
-import type { Runtime } from '../runtime.ts'
+import { type Runtime, steadyNow } from '../runtime.ts'
 import type { Definitions } from './definitions.ts'
 
 const identity = (body: DefinitionBody): string => canonicalJson(JSON.parse(JSON.stringify(body)))
@@ -34,13 +34,13 @@ export class Versions {
   /** Notes that a worker is publishing, so that a start made right after `serve()` does not overtake it. */
   expect(publication: Promise<unknown>): void {
     const settled: Promise<unknown> = publication.catch(() => undefined).then(() => this.#publications.delete(settled))
-    this.#publications.set(settled, this.#runtime.now() + PUBLICATION_WAIT_MS)
+    this.#publications.set(settled, steadyNow(this.#runtime) + PUBLICATION_WAIT_MS)
   }
 
   async published(): Promise<void> {
     for (const [settled, untilMs] of [...this.#publications]) {
       await new Promise<void>((resolve) => {
-        const cancel = this.#runtime.setTimer(resolve, Math.max(0, untilMs - this.#runtime.now()))
+        const cancel = this.#runtime.setTimer(resolve, Math.max(0, untilMs - steadyNow(this.#runtime)))
         // The runtime may reject the promise of a request that has ended.
         void Promise.allSettled([settled]).then(cancel).then(resolve)
       })

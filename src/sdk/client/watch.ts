@@ -20,7 +20,8 @@ export async function* watchRun(
   for (let emptyStreams = 0; ; ) {
     const headers = { accept: 'text/event-stream', ...(after >= 0 && { 'last-event-id': String(after) }) }
     emptyStreams++
-    for await (const { data } of serverEventsOf(await connection.stream('readJournal', call, headers), signal)) {
+    const response = await connection.stream('readJournal', call, headers)
+    for await (const { data } of serverEventsOf(connection, response, signal)) {
       const entry: JournalEvent = JSON.parse(data)
       emptyStreams = 0
       after = entry.seq

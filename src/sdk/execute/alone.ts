@@ -1,5 +1,5 @@
 /** Bodies that may be crashing their process take turns, so that the next crash shows which one it is. */
-import { type Runtime, sleep } from '../runtime.ts'
+import { type Runtime, sleep, steadyNow } from '../runtime.ts'
 
 const POLL_MS = 100
 /** An object can be reset while its isolate lives on, so a turn lapses unless its holder renews it. */
@@ -15,12 +15,12 @@ export async function takeTurn(
   ms: number,
   signal: AbortSignal,
 ): Promise<() => void> {
-  while ((turns.get(process)?.until ?? 0) > runtime.now()) await sleep(runtime, POLL_MS, signal)
-  const endsAt = runtime.now() + ms
+  while ((turns.get(process)?.until ?? 0) > steadyNow(runtime)) await sleep(runtime, POLL_MS, signal)
+  const endsAt = steadyNow(runtime) + ms
   const turn = { until: 0 }
   let cancel: (() => void) | undefined
   const renew = (): void => {
-    turn.until = Math.min(endsAt, runtime.now() + 3 * RENEWAL_MS)
+    turn.until = Math.min(endsAt, steadyNow(runtime) + 3 * RENEWAL_MS)
     if (turn.until < endsAt) cancel = runtime.setTimer(renew, RENEWAL_MS)
   }
   renew()

@@ -32,7 +32,7 @@ export const isRefusal = ({ error }: ErrorBody): boolean => error === 'bad_reque
 /** A refused result becomes a failure. Otherwise the lease would expire, and the body run again to the same refusal. */
 export function failureIfRefused(answer: ReportAnswer, lease: Lease, host: JobHost): Message | undefined {
   if (!('error' in answer) || !isRefusal(answer)) return undefined
-  return failureOf(new StepFailure(answer.message, { class: 'invalid_input' }), lease, host)
+  return failureOf(new StepFailure(answer.message, { class: 'invalid_input', inDoubt: true }), lease, host)
 }
 
 export function losesLease({ error }: ErrorBody): boolean {

@@ -1,5 +1,5 @@
 import { CHUNK_GAP_MS } from '../../wire/streams.ts'
-import type { Runtime } from '../runtime.ts'
+import { type Runtime, steadyNow } from '../runtime.ts'
 
 /** Long enough for a body that writes and returns to need no heartbeat. */
 export const LEAST_DELAY_MS = 2
@@ -39,7 +39,7 @@ export class Pace {
 
   /** Calls `send` at the next tick. Returns the function that cancels that. */
   atTick(send: () => void): () => void {
-    const delayMs = Math.min(Math.max(this.#nextAt - this.#runtime.now(), LEAST_DELAY_MS), CHUNK_GAP_MS)
+    const delayMs = Math.min(Math.max(this.#nextAt - steadyNow(this.#runtime), LEAST_DELAY_MS), CHUNK_GAP_MS)
     this.#due.add(send)
     this.#cancelTick ??= this.#runtime.setTimer(() => this.#tick(), delayMs)
     return () => {
@@ -53,7 +53,7 @@ export class Pace {
     const due = [...this.#due]
     this.#due.clear()
     this.#cancelTick = undefined
-    this.#nextAt = this.#runtime.now() + CHUNK_GAP_MS
+    this.#nextAt = steadyNow(this.#runtime) + CHUNK_GAP_MS
     for (const send of due) send()
   }
 }

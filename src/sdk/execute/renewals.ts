@@ -1,6 +1,7 @@
 /** What a job tells the engine while its body runs. Each message renews the lease, and carries the usage and spans so far. */
 import type { ErrorBody } from '../../common/errors.ts'
 import type { Lease, ReportAnswer } from '../../wire/steps.ts'
+import { steadyNow } from '../runtime.ts'
 import type { JobHost, Message } from './host.ts'
 import { losesLease } from './messages.ts'
 import { Telemetry, type TelemetryListener } from './telemetry.ts'
@@ -29,7 +30,7 @@ export class Renewals implements TelemetryListener {
     this.#lease = lease
     this.#host = host
     this.#onLost = onLost
-    this.renewedAt = host.runtime.now()
+    this.renewedAt = steadyNow(host.runtime)
   }
 
   get telemetry(): Telemetry {
@@ -39,7 +40,7 @@ export class Renewals implements TelemetryListener {
 
   ask(message: Message): Promise<ReportAnswer> {
     this.#unanswered++
-    this.renewedAt = this.#host.runtime.now()
+    this.renewedAt = steadyNow(this.#host.runtime)
     return new Promise((resolve) => {
       this.#host.report(this.#lease, message, (answer) => {
         this.#unanswered--
@@ -81,12 +82,12 @@ export class Renewals implements TelemetryListener {
     if (this.#cancelUsageTimer || this.isClosed) return
     const { runtime } = this.#host
     const send = async (): Promise<void> => {
-      this.#usageSentAt = runtime.now()
+      this.#usageSentAt = steadyNow(runtime)
       if (this.#usageUnsent) await this.renew()
       this.#cancelUsageTimer = undefined
       if (this.#usageUnsent && !this.isClosed) this.usageChanged()
     }
-    const delayMs = Math.max(USAGE_DELAY_MS, this.#usageSentAt + USAGE_GAP_MS - runtime.now())
+    const delayMs = Math.max(USAGE_DELAY_MS, this.#usageSentAt + USAGE_GAP_MS - steadyNow(runtime))
     this.#cancelUsageTimer = runtime.setTimer(send, delayMs)
   }
 

@@ -4,6 +4,7 @@ import type { Lease, ReportAnswer } from '../../wire/steps.ts'
 import { CHUNK_GAP_MS, MAX_CHUNK_BYTES, MAX_CHUNKS } from '../../wire/streams.ts'
 import { StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
+import { steadyNow } from '../runtime.ts'
 import type { JobHost } from './host.ts'
 import { LEAST_DELAY_MS, Pace } from './pace.ts'
 
@@ -109,7 +110,7 @@ export class ChunkWriter {
   }
 
   async #send(): Promise<void> {
-    const sentAt = this.#host.runtime.now()
+    const sentAt = steadyNow(this.#host.runtime)
     const offset = this.#sent
     const batch = this.#batchAfter(offset)
     this.#sent += batch.length

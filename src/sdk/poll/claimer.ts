@@ -1,7 +1,7 @@
 import type { ClaimRequest, Lease } from '../../wire/steps.ts'
 import { type Connection, LONG_POLL_MS } from '../client/connection.ts'
 import { isTransient } from '../errors.ts'
-import { sleep } from '../runtime.ts'
+import { sleep, steadyNow } from '../runtime.ts'
 import type { Slots } from './slots.ts'
 
 export const MAX_CLAIM = 100
@@ -13,6 +13,13 @@ const EARLY_MS = 400
 /** A withdrawal can overtake the claim that it is meant for, so it is repeated. */
 const WITHDRAWALS = 8
 const WITHDRAWAL_GAP_MS = 250
+
+/** What every claim is sent with. */
+export const CLAIMING = {
+  silenceMs: 10_000,
+  persistent: true,
+  isAnswer: ({ leases }: { leases?: unknown }): boolean => Array.isArray(leases),
+}
 
 export interface ClaimerHost {
   readonly stopping: boolean
@@ -45,7 +52,7 @@ export class Claimer {
     this.#open = this.#claim().then((leases) => {
       this.#open = undefined
       this.#slots.reservedForClaim = false
-      this.#answeredAt = this.#connection.runtime.now()
+      this.#answeredAt = steadyNow(this.#connection.runtime)
       this.#resultsSinceAnswer = 0
       this.#host.admit(leases)
     })
@@ -54,7 +61,7 @@ export class Claimer {
   /** Asked as each body ends: whether its slot should go to a claim this time, and not to its run's next step. */
   wantsTurn(): boolean {
     if (this.#open || ++this.#resultsSinceAnswer < TURN_RESULTS) return false
-    this.#slots.reservedForClaim = this.#connection.runtime.now() - this.#answeredAt >= TURN_MS
+    this.#slots.reservedForClaim = steadyNow(this.#connection.runtime) - this.#answeredAt >= TURN_MS
     return this.#slots.reservedForClaim
   }
 
@@ -85,7 +92,7 @@ export class Claimer {
     const connection = this.#connection
     const { runtime } = connection
     const { signal } = this.#abandon
-    const sentAt = runtime.now()
+    const sentAt = steadyNow(runtime)
     const max = Math.min(this.#slots.free, MAX_CLAIM)
     try {
       const { leases } = await connection.call('claimSteps', {
@@ -96,12 +103,14 @@ export class Claimer {
           wait_ms: LONG_POLL_MS,
           recheck: true,
         },
+        ...CLAIMING,
         holdMs: LONG_POLL_MS,
         signal,
         patient: () => true,
         onOutage: (error) => this.#host.notify(error),
       })
-      this.#earlyEmptyAnswers = leases.length > 0 || runtime.now() - sentAt > EARLY_MS ? 0 : this.#earlyEmptyAnswers + 1
+      this.#earlyEmptyAnswers =
+        leases.length > 0 || steadyNow(runtime) - sentAt > EARLY_MS ? 0 : this.#earlyEmptyAnswers + 1
       if (this.#earlyEmptyAnswers < 2) return leases
     } catch (error) {
       if (signal.aborted) return []

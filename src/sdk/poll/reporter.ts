@@ -2,10 +2,10 @@ import type { ErrorBody } from '../../common/errors.ts'
 import { MAX_BATCH_BYTES } from '../../common/limits.ts'
 import { type Lease, type LeaseTerms, MAX_REPORT_ITEMS, type ReportAnswer, type ReportReply } from '../../wire/steps.ts'
 import type { Connection } from '../client/connection.ts'
-import { ApiError } from '../errors.ts'
 import type { Message } from '../execute/host.ts'
 import { itemText } from '../execute/messages.ts'
-import { sleep } from '../runtime.ts'
+import { steadyNow } from '../runtime.ts'
+import { Delivery, type Outcome } from './delivery.ts'
 import type { Reported, Take } from './slots.ts'
 
 /** Reports under way at once. With one, a result would wait out half a round trip on average; with many, batches would shrink. */
@@ -24,10 +24,11 @@ const QUIET_MICROTASKS = 8
 
 interface Entry {
   leaseId: string
+  type: Message['type']
   text: string
   result: Reported | undefined
-  /** Set once a report that held it was refused whole, so that one bad item does not get the others refused. */
-  alone: boolean
+  /** Halved whenever a report that held it is refused whole, so that one bad item does not get the others refused. */
+  mostInBatch: number
   onAnswer(answer: ReportAnswer): void
 }
 
@@ -38,7 +39,6 @@ function countByRun(entries: Entry[]): Map<string, number> {
 }
 
 export interface ReporterHost {
-  readonly stopping: boolean
   offer(results: Reported[]): Take
   withdraw(take: Take): void
   /** Called after each reply, once its items have their answers. */
@@ -48,6 +48,7 @@ export interface ReporterHost {
 
 /** Carries everything a worker says about its leases to `/steps/report`, in batches, each lease's items in order. */
 export class Reporter {
+  readonly delivery: Delivery
   readonly #connection: Connection
   readonly #terms: LeaseTerms
   readonly #host: ReporterHost
@@ -62,12 +63,20 @@ export class Reporter {
     this.#connection = connection
     this.#terms = terms
     this.#host = host
+    this.delivery = new Delivery(connection, terms, (error) => host.notify(error))
   }
 
   /** `onAnswer` is called exactly once: with the engine's answer, or with an error if none could be had. */
   send(lease: Lease, message: Message, onAnswer: Entry['onAnswer'], result?: Reported): void {
     const text = itemText(lease, message)
-    this.#queue.push({ leaseId: lease.lease_id, text, result, alone: false, onAnswer })
+    this.#queue.push({
+      leaseId: lease.lease_id,
+      type: message.type,
+      text,
+      result,
+      mostInBatch: MAX_REPORT_ITEMS,
+      onAnswer,
+    })
     if (this.#inFlight.size === 0) void this.#gather()
     else if (!this.#gathering && this.#inFlight.size < MAX_IN_FLIGHT) {
       this.#cancelBatchDelay ??= this.#connection.runtime.setTimer(() => this.#flush(), BATCH_DELAY_MS)
@@ -102,16 +111,19 @@ export class Reporter {
     const rest: Entry[] = []
     let chars = 0
     let full = false
+    let most = MAX_REPORT_ITEMS
     const stragglers = this.#runsWithStragglers()
     for (const entry of this.#queue) {
       const ready = !this.#leasesInFlight.has(entry.leaseId) && !stragglers.has(entry.result?.runId)
-      if (ready) full ||= batch.length > 0 && (entry.alone || chars + entry.text.length > MAX_BATCH_CHARS)
+      if (ready)
+        full ||= batch.length > 0 && (batch.length >= entry.mostInBatch || chars + entry.text.length > MAX_BATCH_CHARS)
       if (full || !ready) {
         rest.push(entry)
         continue
       }
       chars += entry.text.length
-      full = batch.push(entry) === MAX_REPORT_ITEMS || entry.alone
+      most = Math.min(most, entry.mostInBatch)
+      full = batch.push(entry) >= most
     }
     this.#queue = rest
     for (const { leaseId } of batch) this.#leasesInFlight.add(leaseId)
@@ -128,43 +140,53 @@ export class Reporter {
 
   /** Every repeat has the same `request_id`, so leases that were granted in a lost reply come again. */
   async #deliver(batch: Entry[]): Promise<void> {
-    const connection = this.#connection
-    const requestId = connection.runtime.uniqueId()
+    const { runtime } = this.#connection
+    const requestId = runtime.uniqueId()
+    const since = steadyNow(runtime)
     let open = batch
     for (let failures = 1; open.length > 0; failures++) {
-      const take = this.#host.offer(open.flatMap(({ result }) => result ?? []))
-      const carried = countByRun(open)
-      this.#inFlight.add(carried)
-      const reply = await this.#post(open, requestId, take).catch((error: Error) => this.#refused(open, error))
-      this.#inFlight.delete(carried)
-      this.#host.withdraw(take)
-      open = this.#applyAnswers(open, reply.answers, this.#host.stopping && connection.exhausted(failures))
+      const reply = await this.#post(open, requestId)
+      open = this.#applyAnswers(open, reply.answers, this.delivery.isHopeless(since))
       this.#host.admit(reply.leases)
       void this.#gather()
-      if (open.length > 0) await sleep(connection.runtime, connection.backoffMs(failures))
+      if (open.length > 0) await this.delivery.pause(failures)
     }
   }
 
-  #post(entries: Entry[], requestId: string, take: Take): Promise<ReportReply> {
+  async #post(entries: Entry[], requestId: string): Promise<ReportReply> {
+    const results = entries.flatMap(({ result }) => result ?? [])
+    const take = this.#host.offer(results)
     // A worker may serve hundreds of definitions, and a report can bring leases of only these.
     const versions = Object.fromEntries([...take.definitionIds].map((id) => [id, this.#terms.versions?.[id]]))
     const envelope = JSON.stringify({ ...this.#terms, versions, request_id: requestId, take: take.byRun })
-    return this.#connection.call('reportSteps', {
+    const report = {
       body: `${envelope.slice(0, -1)},"items":[${entries.map(({ text }) => text)}]}`,
-      patient: () => !this.#host.stopping,
-      onOutage: (error) => this.#host.notify(error),
+      leaseIds: () => [...new Set(entries.flatMap(({ leaseId, type }) => (type === 'release' ? [] : leaseId)))],
+      isDivisible: entries.length > 1,
+    }
+    const carried = countByRun(entries)
+    this.#inFlight.add(carried)
+    const outcome = await this.delivery.deliver(report, () => {
+      // What is held up for its own content must not hold up the rest.
+      if (this.#inFlight.delete(carried)) void this.#gather()
     })
+    this.#inFlight.delete(carried)
+    this.#host.withdraw(take)
+    return 'reply' in outcome ? outcome.reply : this.#undelivered(entries, outcome)
   }
 
   /** Stands in for the reply to a report that failed whole. No answers means that its items are queued again. */
-  #refused(entries: Entry[], error: Error): ReportReply {
-    const refusal = error instanceof ApiError && error.code !== 'unavailable' ? error.body : undefined
-    if (refusal && entries.length > 1) {
-      this.#queue = [...entries.map((entry) => ({ ...entry, alone: true })), ...this.#queue]
+  #undelivered(entries: Entry[], outcome: Exclude<Outcome, { reply: unknown }>): ReportReply {
+    if ('refusal' in outcome && entries.length > 1) {
+      const mostInBatch = Math.ceil(entries.length / 2)
+      this.#queue = [...entries.map((entry) => ({ ...entry, mostInBatch })), ...this.#queue]
       return { answers: [], leases: [] }
     }
-    this.#host.notify(error)
-    const answer: ErrorBody = refusal ?? { error: 'internal_error', message: error.message }
+    const answer: ErrorBody =
+      'refusal' in outcome ? outcome.refusal : { error: 'internal_error', message: outcome.failure.message }
+    const cause = 'failure' in outcome ? outcome.failure : undefined
+    const what = entries.some(({ result }) => result) ? 'results were' : 'a report was'
+    this.#host.notify(new Error(`${what} not delivered: ${answer.message}`, { cause }))
     return { answers: entries.map(() => answer), leases: [] }
   }
 

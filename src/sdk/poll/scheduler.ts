@@ -1,13 +1,21 @@
 import type { ErrorBody } from '../../common/errors.ts'
-import type { Lease, LeaseTerms, NewsRequest, ReportAnswer, StepNews } from '../../wire/steps.ts'
+import { LAST_CHANCE_MS } from '../../wire/leases.ts'
+import {
+  DEFAULT_LEASE_MS,
+  type Lease,
+  type LeaseTerms,
+  type NewsRequest,
+  type ReportAnswer,
+  type StepNews,
+} from '../../wire/steps.ts'
 import type { Connection } from '../client/connection.ts'
 import type { StepBody } from '../context.ts'
 import { errorBodyOf } from '../errors.ts'
 import type { JobHost, JobSetting, Message } from '../execute/host.ts'
 import { Job } from '../execute/job.ts'
 import { failure, failureIfRefused, isResult, RELEASE } from '../execute/messages.ts'
-import type { Runtime } from '../runtime.ts'
-import { Claimer, type ClaimerHost } from './claimer.ts'
+import { type Runtime, steadyNow } from '../runtime.ts'
+import { CLAIMING, Claimer, type ClaimerHost } from './claimer.ts'
 import { Reporter, type ReporterHost } from './reporter.ts'
 import { type Reported, Slots, type Take } from './slots.ts'
 
@@ -64,9 +72,14 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
     this.#claimer?.claimIfFree()
   }
 
-  /** Resolves when every body has ended and the engine has been told of every lease. */
-  async finish(): Promise<void> {
+  /**
+   * Resolves when every body has ended and the engine has been told of every lease. Unless `abandon` is sure to follow,
+   * an outage is waited out for as long as the engine waits for a silent worker.
+   */
+  async finish(willAbandon = false): Promise<void> {
+    const { lease_ms: leaseMs = DEFAULT_LEASE_MS } = this.#options.terms
     this.stopping = true
+    if (!willAbandon) this.#reporter.delivery.patienceMs = leaseMs + LAST_CHANCE_MS
     for (const job of this.#waiting) this.#release(job)
     await this.#claimer?.close()
     await this.drained()
@@ -80,8 +93,9 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
     this.#cancelSurplusTimer?.()
   }
 
-  /** Aborts the running bodies and stops waiting for them. Their leases expire. */
+  /** Aborts the running bodies and stops waiting for them. Their leases expire. What is not yet reported gets a last try. */
   abandon(reason: string): void {
+    this.#reporter.delivery.hurry()
     for (const job of this.#running) {
       job.abort(reason)
       this.#forget(job.lease)
@@ -94,7 +108,8 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
 
   listen({ lease_id }: Lease, request: NewsRequest, signal: AbortSignal): Promise<StepNews | ErrorBody> {
     const call = { params: { lease_id }, body: request, signal, holdMs: request.wait_ms, patient: () => true }
-    return this.#options.connection.call('readStepNews', call).catch(errorBodyOf)
+    const isAnswer = ({ ended }: Partial<StepNews>): boolean => Array.isArray(ended)
+    return this.#options.connection.call('readStepNews', { ...call, ...CLAIMING, isAnswer }).catch(errorBodyOf)
   }
 
   offer(results: Reported[]): Take {
@@ -181,7 +196,7 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   #releaseSurplus(): void {
     this.#cancelSurplusTimer = undefined
     for (const job of this.#waiting) {
-      const leftMs = job.renewedAt + SURPLUS_WAIT_MS - this.runtime.now()
+      const leftMs = job.renewedAt + SURPLUS_WAIT_MS - steadyNow(this.runtime)
       if (leftMs <= 0) this.#release(job)
       else this.#cancelSurplusTimer ??= this.runtime.setTimer(() => this.#releaseSurplus(), leftMs)
     }
@@ -190,7 +205,7 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   /** One timer serves every lease, so their heartbeats share a report and a short step costs none. */
   #heartbeat(): void {
     const { heartbeatMs } = this.#options
-    const staleAt = this.runtime.now() - heartbeatMs / 2
+    const staleAt = steadyNow(this.runtime) - heartbeatMs / 2
     for (const job of this.#running) if (job.renewedAt <= staleAt) job.heartbeat()
     this.#cancelHeartbeat =
       this.#running.size > 0 ? this.runtime.setTimer(() => this.#heartbeat(), heartbeatMs) : undefined

@@ -1,5 +1,5 @@
 import type { Lease } from '../../wire/steps.ts'
-import { MAX_CLAIM } from './claimer.ts'
+import { CLAIMING, MAX_CLAIM } from './claimer.ts'
 import { Scheduler, type SchedulerOptions } from './scheduler.ts'
 
 export interface ServeRunOptions extends Omit<SchedulerOptions, 'definitions' | 'fail'> {
@@ -22,6 +22,7 @@ export async function serveRun({ runId, signal, ...options }: ServeRunOptions): 
       request_id: connection.runtime.uniqueId(),
       max: Math.min(concurrency, MAX_CLAIM),
     },
+    ...CLAIMING,
     signal,
   })
   const scheduler = new Scheduler({ ...options, fail: setting.notify })

@@ -1,11 +1,9 @@
 /** Answering with server-sent events, read as fast as the client takes them. */
 import { refusalAt } from '../../common/field-path.ts'
+import { KEEP_ALIVE_MS } from '../../wire/streams.ts'
 import type { Caller } from '../platform/caller.ts'
 import { errorBodyOf } from './answers.ts'
 import type { Call } from './route.ts'
-
-/** Under the idle timeout of common proxies. A write is also the only way to learn that a client has gone. */
-const KEEP_ALIVE_MS = 15_000
 
 export interface Frames {
   text: string

@@ -22,7 +22,7 @@ export interface OutboundMessage {
 
 export interface Answered {
   status: number
-  contentType: string
+  headers: Headers
   text: string
 }
 
@@ -68,7 +68,7 @@ async function post(platform: Platform, message: OutboundMessage, signal: AbortS
   }
   const bytes = await readUpTo(response.body, maxAnswerBytes)
   if (typeof bytes === 'number') return { failure: `answered HTTP ${status} with more than ${maxAnswerBytes} bytes` }
-  return { status, contentType: response.headers.get('content-type') ?? '', text: new TextDecoder().decode(bytes) }
+  return { status, headers: response.headers, text: new TextDecoder().decode(bytes) }
 }
 
 /** A runtime may quote the address, whose query can hold a secret. */
