@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../common/json-types.ts'
 import type { Lease } from '../../wire/steps.ts'
-import type { StepBody, StepwardEnv } from '../context.ts'
+import type { StepBody, StepContext, StepwardEnv } from '../context.ts'
 import { messageOf, RetryableError, StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
 import { takeTurn } from './alone.ts'
@@ -25,7 +25,7 @@ const enclosingStep = createAsyncContext<Job>()
 /** Runs the body of one lease, in any place. */
 export class Job implements RunningJob, RunningAttempt, BodyJob {
   readonly lease: Lease
-  statePatch: JsonObject | undefined
+  state: JsonObject
   readonly #body: StepBody
   readonly #host: JobHost
   /** For a step from code, the job of the body that made it. */
@@ -33,7 +33,9 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   readonly #leasedAt: number
   readonly #atEnd: (() => void)[] = []
   readonly #renewals: Renewals
+  #statePatch: JsonObject | undefined
   #hasLeft = false
+  #wasRefusedStep = false
   /** Stops waiting for the body. */
   #settle: (outcome: Message | undefined) => void = () => {}
   /** Set where a body's time is limited. */
@@ -43,10 +45,13 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   #abortReason: Error | undefined
   #controller: AbortController | undefined
   #stream: ChunkWriter | undefined
+  #context: StepContext | undefined
+  #whyNoSteps: string | undefined
 
   constructor(lease: Lease, body: StepBody, host: JobHost, parent?: Job) {
     this.#parent = parent
     this.lease = lease
+    this.state = (parent ?? lease).state
     this.#body = body
     this.#host = host
     this.#leasedAt = host.runtime.now()
@@ -59,6 +64,11 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
 
   get env(): StepwardEnv {
     return this.#host.setting.env
+  }
+
+  get context(): StepContext {
+    this.#context ??= new JobContext(this)
+    return this.#context
   }
 
   get active(): Job {
@@ -155,6 +165,11 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     if ('error' in answer) throw this.#abortReason ?? new Error(`the checkpoint was not saved: ${answer.message}`)
   }
 
+  setState(members: JsonObject): void {
+    this.#statePatch = { ...this.#statePatch, ...members }
+    this.state = { ...this.state, ...members }
+  }
+
   readIdempotencyKey(): string {
     this.#rules ??= new StepRules()
     this.#rules.hasReadKey = true
@@ -162,19 +177,26 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   }
 
   makeStep(asked: Asked): Promise<unknown> {
-    if (this.#abortReason) return Promise.reject(this.#abortReason)
+    if (this.#abortReason) return this.#refuseStep(this.#abortReason)
     this.#rules ??= new StepRules()
     const fault = this.#parent
       ? `"${asked.name}" is made inside the step ${this.lease.step_key}, which does not run again once it has finished. Make it in the body.`
       : enclosingStep
-        ? this.#rules.faultOf(asked, this.lease)
+        ? (this.#whyNoSteps ?? this.#rules.faultOf(asked, this.lease))
         : 'steps from code need AsyncLocalStorage: use Node 20.16 or newer'
     if (fault === undefined && !this.#renewals.isClosed && !this.#hasLeft) {
       this.#steps ??= new CodeSteps(this, this.#host)
-      return this.#steps.call(asked)
+      const steps = this.#steps
+      const make = (step: Asked): Promise<unknown> => steps.call(step)
+      return this.#host.setting.interceptStep?.(this.context, asked, make) ?? make(asked)
     }
     if (fault !== undefined) (this.#parent ?? this).leave(fault)
     return new Promise(() => {})
+  }
+
+  forbidSteps(reason: string): void {
+    if (this.#steps || this.lease.steps) throw new StepFailure(reason)
+    this.#whyNoSteps = reason
   }
 
   jobFor: BodyJob['jobFor'] = ({ work }, lease, host) => {
@@ -202,12 +224,22 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     this.#settle(thrown === undefined || this.#abortReason ? undefined : failureOf(thrown, this.lease, this.#host))
   }
 
+  /** A body that catches this and tries again, as a polling loop does, would spin and block its process. So it is left. */
+  #refuseStep(reason: Error): Promise<never> {
+    if (this.#wasRefusedStep) this.leave()
+    const refused = new Promise<never>((_, reject) => this.#wasRefusedStep || reject(reason))
+    this.#wasRefusedStep = true
+    // It may never be awaited.
+    refused.catch(() => {})
+    return refused
+  }
+
   async #runBody(): Promise<Message | undefined> {
     const body = this.#body
     const counted = this.#host.setting.count?.()
     if (counted) this.#atEnd.push(counted.end)
     try {
-      const output = await body(new JobContext(this), this.lease.input)
+      const output = await body(this.context, this.lease.input)
       if (!this.#steps) checkLinksOfPlainBody(this.lease)
       return this.#completion(output)
     } catch (thrown) {
@@ -243,8 +275,11 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
 
   #completion(output: unknown): Message {
     try {
-      const state = this.statePatch ? `,"state":${storedText('state', this.statePatch)}` : ''
-      return { type: 'complete', members: `,"output":${storedText('output', output)}${state}` }
+      const patch = this.#statePatch
+      const state = patch ? `,"state":${storedText('state', patch)}` : ''
+      const members = `,"output":${storedText('output', output)}${state}`
+      if (patch && this.#parent && !this.#abortReason) this.#parent.state = { ...this.#parent.state, ...patch }
+      return { type: 'complete', members }
     } catch (error) {
       // The body has done its work, and only its result is lost.
       return failureOf(error, this.lease, this.#host, { in_doubt: true })
