@@ -33,7 +33,7 @@ test("a body's stray rejection is logged, and its uncaught exception lets the ot
   await start('rejects')
   await worker.printed(/nothing awaited it:\s+Error: metrics are down\s+at .*flows\.ts/)
   await start('throws')
-  expect(await worker.exited).toBe(1)
+  expect(await worker.exited).toBe(7)
   expect(worker.output()).toContain('nobody listens')
   expect((await engine.api.get(`/runs/${payment}`)).run.status).toBe('succeeded')
 })

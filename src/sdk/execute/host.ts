@@ -9,6 +9,8 @@ import type { FailedAttempt } from './failure.ts'
 export interface Message {
   type: ReportItem['type']
   members: string
+  /** Those of them that say what the body spent. */
+  usage?: string
 }
 
 /** The place where jobs run. */

@@ -3,6 +3,7 @@ import type { Lease } from '../../wire/steps.ts'
 import type { StepBody, StepContext, StepwardEnv } from '../context.ts'
 import { messageOf, RetryableError, StepFailure } from '../errors.ts'
 import { storedText } from '../json-text.ts'
+import { steadyNow } from '../runtime.ts'
 import { takeTurn } from './alone.ts'
 import { checkLinksOfPlainBody } from './approval-link.ts'
 import { createAsyncContext } from './async-context.ts'
@@ -18,6 +19,8 @@ import type { Telemetry } from './telemetry.ts'
 
 /** Where a body's time is limited, how long one that was aborted has to record what it spent. */
 const ABORT_GRACE_MS = 1_000
+/** Elsewhere, how long one has to return before it is taken to hang. */
+export const HUNG_AFTER_MS = 5_000
 
 /** The step from code that the running code is inside. */
 const enclosingStep = createAsyncContext<Job>()
@@ -26,6 +29,8 @@ const enclosingStep = createAsyncContext<Job>()
 export class Job implements RunningJob, RunningAttempt, BodyJob {
   readonly lease: Lease
   state: JsonObject
+  /** Called if the body goes on long after its abort. `run` still waits for it. */
+  onHung: (() => void) | undefined
   readonly #body: StepBody
   readonly #host: JobHost
   /** For a step from code, the job of the body that made it. */
@@ -54,7 +59,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     this.state = (parent ?? lease).state
     this.#body = body
     this.#host = host
-    this.#leasedAt = host.runtime.now()
+    this.#leasedAt = steadyNow(host.runtime)
     this.#renewals = new Renewals(lease, host, ({ message }) => this.abort(message))
   }
 
@@ -78,7 +83,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   }
 
   get isLate(): boolean {
-    return this.#host.runtime.now() > (this.#lateAt ?? Infinity)
+    return steadyNow(this.#host.runtime) > (this.#lateAt ?? Infinity)
   }
 
   get signal(): AbortSignal {
@@ -133,7 +138,11 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     const members = this.#renewals.drain()
     if (!members) return outcome
     // What an aborted body spent is still charged.
-    return { type: outcome?.type ?? 'heartbeat', members: (outcome?.members ?? '') + members }
+    return {
+      type: outcome?.type ?? 'heartbeat',
+      members: (outcome?.members ?? '') + members,
+      usage: this.telemetry.usage(),
+    }
   }
 
   abort(message: string, name = 'AbortError'): void {
@@ -142,6 +151,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     this.#abortReason = new DOMException(message, name)
     if (this.#lateAt !== undefined && !this.#renewals.isClosed)
       this.#after(ABORT_GRACE_MS, () => this.#settle(undefined))
+    else if (this.onHung && !this.#renewals.isClosed) this.#after(HUNG_AFTER_MS, this.onHung)
     this.#steps?.abort(this.#abortReason)
     this.#controller?.abort(this.#abortReason)
   }
@@ -149,7 +159,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   /** For a lease that the engine has ended. If that was its timeout, the body is told so. */
   abortAsEnded(message: string): void {
     const { deadline_ms: timeoutMs = Infinity } = this.lease
-    if (this.#host.runtime.now() - this.#leasedAt >= timeoutMs) this.#timeOut()
+    if (steadyNow(this.#host.runtime) - this.#leasedAt >= timeoutMs) this.#timeOut()
     else this.abort(message)
   }
 
@@ -253,7 +263,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   #limitTime(): void {
     const limit = this.#host.setting.timeLimit?.()
     if (!limit) return
-    this.#lateAt = this.#host.runtime.now() + limit.ms / 3
+    this.#lateAt = steadyNow(this.#host.runtime) + limit.ms / 3
     this.#after(limit.ms, () => {
       const message = `${this.lease.step_key} was still running after ${limit.ms} ms. ${limit.advice}`
       // A step from code that did not have the whole time gets it in the next pass.

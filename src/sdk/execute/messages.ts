@@ -30,9 +30,16 @@ export function failureOf(thrown: unknown, lease: Lease, host: JobHost, known?: 
 export const isRefusal = ({ error }: ErrorBody): boolean => error === 'bad_request' || error === 'payload_too_large'
 
 /** A refused result becomes a failure. Otherwise the lease would expire, and the body run again to the same refusal. */
-export function failureIfRefused(answer: ReportAnswer, lease: Lease, host: JobHost): Message | undefined {
+export function failureIfRefused(
+  result: Message,
+  answer: ReportAnswer,
+  lease: Lease,
+  host: JobHost,
+): Message | undefined {
   if (!('error' in answer) || !isRefusal(answer)) return undefined
-  return failureOf(new StepFailure(answer.message, { class: 'invalid_input', inDoubt: true }), lease, host)
+  const failed = failureOf(new StepFailure(answer.message, { class: 'invalid_input', inDoubt: true }), lease, host)
+  // What the body spent is still charged, unless that is what was refused.
+  return answer.field?.includes('usage') ? failed : { ...failed, members: failed.members + (result.usage ?? '') }
 }
 
 export function losesLease({ error }: ErrorBody): boolean {

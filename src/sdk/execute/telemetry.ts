@@ -82,11 +82,16 @@ export class Telemetry implements SpanHost {
     for (const span of this.#open) this.#end(span, isSuspended ? undefined : 'the step ended while this span was open')
   }
 
-  /** The JSON members for a report item, each with a leading comma: the total usage, and the spans not yet sent. */
-  drain(): string {
+  /** The total so far, as a member of a report item. */
+  usage(): string {
     const calls = new CallList().add(this.#added.list()).add(this.#set.calls)
     for (const span of this.#withUsage) calls.add(span.calls())
     const usage = usageField(calls.list())
+    return usage ? `,"usage":${JSON.stringify(usage)}` : ''
+  }
+
+  /** The JSON members for a report item, each with a leading comma: the total usage, and the spans not yet sent. */
+  drain(): string {
     for (const span of this.#unannounced) {
       if (this.#unsentChars >= MAX_UNSENT_CHARS) break
       this.#keep(span, 'running')
@@ -94,7 +99,7 @@ export class Telemetry implements SpanHost {
     const spans = this.#unsent
     this.#unsent = []
     this.#unsentChars = 0
-    return (usage ? `,"usage":${JSON.stringify(usage)}` : '') + (spans.length > 0 ? `,"spans":[${spans}]` : '')
+    return this.usage() + (spans.length > 0 ? `,"spans":[${spans}]` : '')
   }
 
   #keep(span: OpenSpan, status: Span['status'], errorMessage?: string): void {

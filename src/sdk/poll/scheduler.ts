@@ -12,7 +12,7 @@ import type { Connection } from '../client/connection.ts'
 import type { StepBody } from '../context.ts'
 import { errorBodyOf } from '../errors.ts'
 import type { JobHost, JobSetting, Message } from '../execute/host.ts'
-import { Job } from '../execute/job.ts'
+import { HUNG_AFTER_MS, Job } from '../execute/job.ts'
 import { failure, failureIfRefused, isResult, RELEASE } from '../execute/messages.ts'
 import { type Runtime, steadyNow } from '../runtime.ts'
 import { CLAIMING, Claimer, type ClaimerHost } from './claimer.ts'
@@ -54,6 +54,8 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   readonly #held = new Set<string>()
   readonly #waiting = new Set<Job>()
   readonly #running = new Set<Job>()
+  /** Messages from running bodies, which may outlast them. */
+  #unanswered = 0
   #cancelHeartbeat: (() => void) | undefined
   #cancelSurplusTimer: (() => void) | undefined
   readonly #onDrained: (() => void)[] = []
@@ -88,7 +90,7 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   /** Resolves when it holds no lease. */
   async drained(): Promise<void> {
     // The reply that ends one lease may bring the next.
-    while (this.#held.size > 0) await new Promise<void>((resolve) => this.#onDrained.push(resolve))
+    while (this.#held.size + this.#unanswered > 0) await new Promise<void>((resolve) => this.#onDrained.push(resolve))
     this.#cancelHeartbeat?.()
     this.#cancelSurplusTimer?.()
   }
@@ -97,13 +99,20 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   abandon(reason: string): void {
     this.#reporter.delivery.hurry()
     for (const job of this.#running) {
+      job.onHung = undefined
       job.abort(reason)
+      this.#vacate(job)
       this.#forget(job.lease)
     }
   }
 
   report(lease: Lease, message: Message, onAnswer: (answer: ReportAnswer) => void): void {
-    this.#reporter.send(lease, message, onAnswer)
+    this.#unanswered++
+    this.#reporter.send(lease, message, (answer) => {
+      this.#unanswered--
+      onAnswer(answer)
+      this.#checkDrained()
+    })
   }
 
   listen({ lease_id }: Lease, request: NewsRequest, signal: AbortSignal): Promise<StepNews | ErrorBody> {
@@ -151,15 +160,35 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
     slots.running++
     this.#running.add(job)
     this.#cancelHeartbeat ??= this.runtime.setTimer(() => this.#heartbeat(), this.#options.heartbeatMs)
+    job.onHung = () => this.#leaveHung(job)
     const message = await job.run()
-    slots.running--
-    this.#running.delete(job)
-    if (message && isResult(message)) {
+    const hadSlot = this.#vacate(job)
+    if (hadSlot && message && isResult(message)) {
       const keepsSlot = slots.free > 0 && !this.#claimer?.wantsTurn()
       if (keepsSlot) slots.kept++
       this.#close(job.lease, message, { runId: job.lease.run_id, definitionId: job.lease.definition_id, keepsSlot })
     } else if (message) this.#close(job.lease, message)
     else this.#forget(job.lease)
+    if (hadSlot) this.#fillSlot()
+  }
+
+  #vacate(job: Job): boolean {
+    const hadSlot = this.#running.delete(job)
+    if (hadSlot) this.#slots.running--
+    return hadSlot
+  }
+
+  /** Nothing can end such a body, but it need not keep other steps waiting. If it does return, its usage is reported. */
+  #leaveHung(job: Job): void {
+    if (!this.#vacate(job)) return
+    this.#forget(job.lease)
+    const { step_key, definition_id, run_id } = job.lease
+    const what = `step ${step_key} of ${definition_id} (${run_id}) is still running ${HUNG_AFTER_MS} ms after it was aborted`
+    this.notify(new Error(`${what}, and has lost its slot. Pass ctx.signal to what it awaits.`))
+    this.#fillSlot()
+  }
+
+  #fillSlot(): void {
     const [next] = this.#waiting
     if (next) {
       this.#unqueue(next)
@@ -171,7 +200,7 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   #close(lease: Lease, message: Message, result?: Reported): void {
     const onAnswer = (answer: ReportAnswer): void => {
       if (result?.keepsSlot) this.#slots.kept--
-      const refused = result && failureIfRefused(answer, lease, this)
+      const refused = result && failureIfRefused(message, answer, lease, this)
       if (refused) this.#close(lease, refused)
       else this.#forget(lease)
     }
@@ -180,6 +209,10 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
 
   #forget(lease: Lease): void {
     this.#held.delete(lease.lease_id)
+    this.#checkDrained()
+  }
+
+  #checkDrained(): void {
     if (this.#held.size === 0) for (const resolve of this.#onDrained.splice(0)) resolve()
   }
 

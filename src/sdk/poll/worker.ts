@@ -7,6 +7,7 @@ import { type FailedAttempt, logFailure } from '../execute/failure.ts'
 import type { JobSetting } from '../execute/host.ts'
 import { sleep } from '../runtime.ts'
 import { Bodies } from './bodies.ts'
+import { register } from './registration.ts'
 import { Scheduler } from './scheduler.ts'
 
 export interface WorkerOptions {
@@ -29,7 +30,10 @@ export interface WorkerOptions {
 }
 
 export interface StopOptions {
-  /** Abort the bodies that are still running after this long, and let their leases expire. Default: no limit. */
+  /**
+   * After this long, abort the bodies that are still running and give up the results that could not be delivered.
+   * Default: no limit for bodies, and `leaseMs` and two minutes for each result.
+   */
   graceMs?: number
 }
 
@@ -55,6 +59,7 @@ export class Worker {
   #serving: Promise<void> | undefined
   #scheduler: Scheduler | undefined
   #fatal: Error | undefined
+  #hasGrace = false
   /** For the test kit, and no part of the API. */
   readonly '~internals': Pick<JobSetting, 'interceptStep'> = {}
 
@@ -122,6 +127,7 @@ export class Worker {
   async stop({ graceMs }: StopOptions = {}): Promise<void> {
     const abandon = (): void => this.#scheduler?.abandon(`the worker stopped, and its ${graceMs} ms of grace are over`)
     const cancel = graceMs === undefined ? undefined : this.#client.connection.runtime.setTimer(abandon, graceMs)
+    this.#hasGrace ||= graceMs !== undefined
     this.#stopped.abort()
     await this.#serving?.catch(() => undefined)
     cancel?.()
@@ -161,7 +167,7 @@ export class Worker {
       fail: (error) => this.#fail(error),
     })
     this.#scheduler = scheduler
-    await new Promise((resolve) => signal.addEventListener('abort', () => resolve(scheduler.finish())))
+    await new Promise((resolve) => signal.addEventListener('abort', () => resolve(scheduler.finish(this.#hasGrace))))
     if (this.#fatal) throw this.#fatal
   }
 
@@ -183,19 +189,12 @@ export class Worker {
 
   async #register(workflows: Workflow[]): Promise<void> {
     const { connection, versions } = this.#client
-    const definitions = workflows.map((workflow) => workflow.document())
-    const { registered } = await connection.call('registerWorker', {
-      body: { project: connection.project, worker_id: this.id, definitions },
-      signal: this.#stopped.signal,
-      onOutage: (error) => this.#notify(error),
-    })
-    registered.forEach(({ version, stranded = [] }, index) => {
-      const workflow = workflows[index]
-      if (!workflow) return
+    const options = { signal: this.#stopped.signal, onOutage: (error: Error) => this.#notify(error) }
+    for await (const [workflow, { version, stranded = [] }] of register(connection, this.id, workflows, options)) {
       versions.remember(workflow, version)
       this.#bodies.add(workflow, version)
       for (const { message } of stranded) this.#notify(new Error(message))
-    })
+    }
   }
 
   #notify(error: Error): void {

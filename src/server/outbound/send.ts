@@ -1,5 +1,6 @@
 /** The one way in which the engine posts to the outside: signed, within a time and a size, and never redirected. */
 import { utf8ToBytes } from '@noble/hashes/utils.js'
+import { nameCloudflarePage } from '../../common/cloudflare-pages.ts'
 import { clip } from '../../common/json.ts'
 import { readUpTo } from '../../common/read-stream.ts'
 import { redactText } from '../../common/redact-text.ts'
@@ -22,8 +23,10 @@ export interface OutboundMessage {
 
 export interface Answered {
   status: number
-  headers: Headers
+  contentType: string
   text: string
+  /** What it is, if Cloudflare answered in the receiver's stead. */
+  page?: string
 }
 
 /** `failure` completes a sentence about the receiver, such as "did not answer within 30 s". */
@@ -68,7 +71,9 @@ async function post(platform: Platform, message: OutboundMessage, signal: AbortS
   }
   const bytes = await readUpTo(response.body, maxAnswerBytes)
   if (typeof bytes === 'number') return { failure: `answered HTTP ${status} with more than ${maxAnswerBytes} bytes` }
-  return { status, headers: response.headers, text: new TextDecoder().decode(bytes) }
+  const { headers: got } = response
+  const text = new TextDecoder().decode(bytes)
+  return { status, contentType: got.get('content-type') ?? '', text, page: nameCloudflarePage(status, got, text) }
 }
 
 /** A runtime may quote the address, whose query can hold a secret. */

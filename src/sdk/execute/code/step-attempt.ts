@@ -1,7 +1,7 @@
 /** One attempt of a step from code. It is a job like any other, whose messages travel under its body's lease. */
 import type { ErrorBody } from '../../../common/errors.ts'
 import type { CodeStepRef, Lease, ReportAnswer, StepNews } from '../../../wire/steps.ts'
-import type { Runtime } from '../../runtime.ts'
+import { type Runtime, steadyNow } from '../../runtime.ts'
 import type { CountedBody, JobHost, JobSetting, Message, RunningJob } from '../host.ts'
 import { failureIfRefused, isResult } from '../messages.ts'
 import type { Call } from './call.ts'
@@ -40,7 +40,7 @@ export class StepAttempt implements JobHost {
     this.setting = { ...host.setting, timeLimit: undefined, count: counted && (() => counted) }
     this.#call = call
     this.#channel = channel
-    this.#beganAt = host.runtime.now()
+    this.#beganAt = steadyNow(host.runtime)
     this.leaseId = granted?.lease_id
     this.#lease = granted ?? leaseOfUnasked(body, call)
     this.job = channel.jobFor(call, this.#lease, this)
@@ -56,8 +56,8 @@ export class StepAttempt implements JobHost {
     const sending = message && this.#send(message)
     onEnd()
     const answer = await sending
-    if (!answer || !isResult(message)) return undefined
-    const refused = 'error' in answer && failureIfRefused(answer, this.#lease, this)
+    if (!message || !answer || !isResult(message)) return undefined
+    const refused = 'error' in answer && failureIfRefused(message, answer, this.#lease, this)
     return refused ? this.#send(refused) : answer
   }
 
@@ -78,7 +78,7 @@ export class StepAttempt implements JobHost {
     const opening = this.#channel.send(this.#call, message, {
       node,
       follows,
-      ran_ms: Math.max(0, Math.round(this.runtime.now() - this.#beganAt)),
+      ran_ms: Math.round(steadyNow(this.runtime) - this.#beganAt),
     })
     this.#opening = opening
     const answer = await opening

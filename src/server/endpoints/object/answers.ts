@@ -1,5 +1,4 @@
 /** What came back from a call to a handler, and in plain words what is wrong with it. */
-import { nameCloudflarePage } from '../../../common/cloudflare-pages.ts'
 import { clip, isObject } from '../../../common/json.ts'
 import type { JsonObject } from '../../../common/json-types.ts'
 import { redactText } from '../../../common/redact-text.ts'
@@ -29,13 +28,10 @@ export function readAnswer(delivery: Delivery): Outcome {
 }
 
 /** Nothing of such a body is quoted, or the engine would read other servers' pages for whoever sets the address. */
-function describeStranger({ status, headers, text }: Answered): string {
-  const page = nameCloudflarePage(status, headers, text)
+function describeStranger({ status, contentType, text, page }: Answered): string {
   if (page) return `answered HTTP ${status} with ${page}`
   const what =
-    /html/i.test(headers.get('content-type') ?? '') || /^\s*</.test(text)
-      ? 'an HTML page'
-      : "something other than a handler's answer"
+    /html/i.test(contentType) || /^\s*</.test(text) ? 'an HTML page' : "something other than a handler's answer"
   const advice = status === 401 || status === 403 ? '. A login or a firewall may stand before it' : ''
   const place =
     status < 300 || status === 404 || status === 405 ? '. Check that createHandler answers a POST there' : ''

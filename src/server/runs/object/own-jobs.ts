@@ -84,7 +84,7 @@ export class OwnJobs implements JobHost {
     // Its slot is free for the lease that its result brings, in the same commit.
     this.#jobs.delete(lease.lease_id)
     const answer = message && (await send(message))
-    const refused = answer && isResult(message) && failureIfRefused(answer, lease, this)
+    const refused = message && answer && isResult(message) && failureIfRefused(message, answer, lease, this)
     if (refused) await send(refused)
     const session = this.#session
     if (session.isRetired) return
