@@ -143,6 +143,8 @@ export interface ScheduleCheck {
   at: number
 }
 
+export const CHECKS_AT_ONCE = 200
+
 export interface CheckPlan {
   done?: ScheduleCheck[]
   next: ScheduleCheck[]

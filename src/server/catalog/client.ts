@@ -2,6 +2,7 @@
 import { type Platform, perIsolate } from '../platform/ports.ts'
 import { allShards } from '../platform/shards.ts'
 import { redactErrors } from '../redaction.ts'
+import { enableSweep } from '../sweep/enable.ts'
 import { catalogName, projectCatalogOf, shardCatalogOf } from './address.ts'
 import type { CatalogAddress, CheckPlan, Found, FromVolume, Query, Retention, Sending, Stored, Summary } from './calls.ts'
 import { mergeFound } from './queries.ts'
@@ -19,6 +20,7 @@ export async function fileSummary(
   const summary = { ...unredacted, run: redactErrors(unredacted.run) }
   const createdAt = Date.parse(summary.run.created_at)
   const seals = sealsOf(platform)
+  enableSweep(platform)
   for (let volume = 0; ; volume++) {
     const address = { project: summary.run.project, shard, volume }
     if (createdAt > (seals.get(catalogName(address)) ?? Infinity)) continue

@@ -1,5 +1,5 @@
 import { isRefusal, Refusal } from '../../common/errors.ts'
-import { CORRELATION_FIELDS, type Run, type RunFilter, type RunList } from '../../wire/runs.ts'
+import { CORRELATION_FIELDS, type Page, type Run, type RunFilter, type RunList } from '../../wire/runs.ts'
 import type { Caller, InProject } from '../platform/caller.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Platform } from '../platform/ports.ts'
@@ -7,7 +7,7 @@ import { allows, checkAllowed } from '../projects/key-limits.ts'
 import { redactErrors } from '../redaction.ts'
 import { runOf } from '../runs/client.ts'
 import { searchCatalog } from './client.ts'
-import { keyOfRun } from './queries.ts'
+import { keyOfRun, positionOf } from './queries.ts'
 
 const DEFAULT_LIMIT = 50
 const CURSOR = /^\d{15}\/run_[0-9a-f]{32}$/
@@ -39,9 +39,16 @@ export async function listRuns(
   )
   return {
     runs: runs.filter(({ status }) => status === (filter.status ?? status)).map(redactErrors),
-    page: { has_more: below !== undefined, next_cursor: below?.replace('/', '.') },
+    page: pageAbove(below),
   }
 }
+
+const pageAbove = (position: string | undefined): Page => ({
+  has_more: position !== undefined,
+  next_cursor: position?.replace('/', '.'),
+})
+
+export const pageEndingAt = (run: Run): Page => pageAbove(positionOf(keyOfRun(run)))
 
 /** The runs of a tree have their root's correlation, so either all of them match or none does. */
 const sharesCorrelation = ({ correlation }: Run, filter: RunFilter): boolean =>

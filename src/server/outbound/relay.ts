@@ -1,3 +1,4 @@
+import { forwardCalls, type Outcome, type Sent } from '../platform/call-limit.ts'
 import type { Host, Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
 import { type Delivery, type OutboundMessage, sendSigned } from './send.ts'
@@ -24,6 +25,11 @@ export class Relay {
     // The receiver may be at work, and must not be cut off because the sender was reset.
     this.#platform.background(this.#current.delivery)
     return this.#current.delivery
+  }
+
+  /** Calls objects for a request that is short of calls. */
+  forward(calls: Sent[]): Promise<Outcome[]> {
+    return forwardCalls(this.#platform, calls)
   }
 }
 

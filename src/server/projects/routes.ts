@@ -1,7 +1,7 @@
 import { refusalAt } from '../../common/field-path.ts'
 import { checkedTime } from '../http/inputs.ts'
 import type { Handlers } from '../http/route.ts'
-import { getRetention, setRetention } from '../sweep/sweep.ts'
+import { getRetention, setRetention } from '../sweep/retention.ts'
 import { createKey, listKeys, revokeKey } from './keys.ts'
 
 export const projectHandlers = {

@@ -3,7 +3,7 @@ import { isObject, jsonBytes } from '../../common/json.ts'
 import { refusalOfFlaw } from '../../common/parse-json.ts'
 import { redactText } from '../../common/redact-text.ts'
 import type { BulkReply, BulkRequest, Run, RunFilter } from '../../wire/runs.ts'
-import { listRuns } from '../catalog/lists.ts'
+import { listRuns, pageEndingAt } from '../catalog/lists.ts'
 import { publishEvent } from '../events/publish.ts'
 import { errorBodyOf } from '../http/answers.ts'
 import { chooseProject } from '../http/auth.ts'
@@ -11,6 +11,7 @@ import { allowedStart, checkedEvent, checkedFilter } from '../http/inputs.ts'
 import { flawsByItem } from '../http/items.ts'
 import type { Call, Handlers } from '../http/route.ts'
 import { checkShape } from '../http/shape.ts'
+import { isOutOfCalls } from '../platform/call-limit.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import { redactErrors } from '../redaction.ts'
 import { cancelRun } from './controls.ts'
@@ -37,6 +38,7 @@ function answerEach<Answer>(
   const answer = async (item: unknown, index: number): Promise<Answer | ErrorBody> => {
     const [flaw] = flawed.get(index) ?? []
     try {
+      if (isOutOfCalls(platform)) throw new Refusal('unavailable', 'The request could not get this far; send this item again.')
       return flaw ? refusalOfFlaw(flaw).body : await work(item)
     } catch (error) {
       return errorBodyOf(platform, error)
@@ -62,16 +64,21 @@ async function actOnPage(
     throw new Refusal('bad_request', `Acting on many runs needs at least one filter: ${choices}.`)
   }
   const listed = await listRuns(caller, checkedFilter({ ...defaults, ...filter, limit, cursor }, project))
-  const outcomes = await mapInParallel(listed.runs, ({ run_id }) =>
-    act(run_id).then(brief, (fault: unknown) => {
+  let lastBegun: Run | undefined
+  const tried = await mapInParallel(listed.runs, async (run) => {
+    if (lastBegun && isOutOfCalls(platform)) return []
+    lastBegun = run
+    const { run_id } = run
+    return act(run_id).then(brief, (fault: unknown) => {
       const { error, message } = errorBodyOf(platform, fault)
       return { run_id, error, message: redactText(message) }
-    }),
-  )
+    })
+  })
+  const outcomes = tried.flat()
   return {
     runs: outcomes.filter((outcome) => 'status' in outcome),
     refused: outcomes.filter((outcome) => 'message' in outcome),
-    page: listed.page,
+    page: lastBegun && outcomes.length < listed.runs.length ? pageEndingAt(lastBegun) : listed.page,
   }
 }
 

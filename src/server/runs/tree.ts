@@ -1,6 +1,6 @@
 import { mapInParallel } from '../platform/parallel.ts'
 
-/** One request may make 10,000 calls. */
+/** One request can reach this many runs, side by side, on any plan; see `call-limit.ts`. */
 export const MAX_TREE_VISITS = 4_000
 
 /** Visits runs a level at a time; `visit` names those under each. False if the tree is too large to finish. */

@@ -1,11 +1,11 @@
 import { Refusal } from '../../common/errors.ts'
+import { checkValueSize } from '../../common/json.ts'
 import { checkInput } from '../../definition/input-schema.ts'
 import type { ScheduleRequest, Schedule as ScheduleView } from '../../wire/operations.ts'
 import type { Page } from '../../wire/runs.ts'
 import type { ScheduleCheck } from '../catalog/calls.ts'
 import { planScheduleChecks } from '../catalog/client.ts'
 import { resolveDefinition } from '../definitions/client.ts'
-import { checkEndpoint, isEndpointCheck } from '../endpoints/checks.ts'
 import { OVERDUE_MS } from '../platform/alarms.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Platform } from '../platform/ports.ts'
@@ -36,6 +36,14 @@ const notFound = (project: string, id: string): Refusal =>
   new Refusal('not_found', `Project "${project}" has no schedule "${id}".`)
 
 export async function putSchedule(platform: Platform, settings: ScheduleSettings): Promise<ScheduleView> {
+  const schedule = await storeSchedule(platform, settings)
+  await planScheduleChecks(platform, { next: nextCheck(schedule) })
+  return schedule
+}
+
+/** The sweep does not look after the schedule until a check is planned for it. */
+export async function storeSchedule(platform: Platform, settings: ScheduleSettings): Promise<ScheduleView> {
+  if (settings.input !== undefined) checkValueSize('input', settings.input)
   const { project, id } = settings
   checkTimetable(settings, platform.now())
   const { input_schema } = (await resolveDefinition(platform, project, settings.definition_id)).body
@@ -45,7 +53,6 @@ export async function putSchedule(platform: Platform, settings: ScheduleSettings
   await index.put(id, id)
   const schedule = await scheduleOf(platform, project, id).put(settings)
   await index.put(id, id)
-  await planScheduleChecks(platform, { next: nextCheck(schedule) })
   return schedule
 }
 
@@ -53,21 +60,13 @@ function nextCheck({ project, id, next }: ScheduleView): ScheduleCheck[] {
   return next.slice(0, 1).map((tick) => ({ project, id, at: Date.parse(tick) + OVERDUE_MS }))
 }
 
-/** For the sweep. Reading a schedule sets its alarm again if that was lost. One that does not answer stays due. */
-export async function checkSchedules(platform: Platform, due: ScheduleCheck[]): Promise<void> {
-  if (due.length === 0) return
-  const plan: Record<'done' | 'next', ScheduleCheck[]> = { done: [], next: [] }
-  const checkSchedule = async ({ project, id }: ScheduleCheck): Promise<ScheduleCheck[]> => {
-    const schedule = await scheduleOf(platform, project, id).read({ maxInputLength: 0 })
-    return schedule ? nextCheck(schedule) : []
-  }
-  await mapInParallel(due, (check) =>
-    (isEndpointCheck(check) ? checkEndpoint(platform, check) : checkSchedule(check)).then((next) => {
-      plan.done.push(check)
-      plan.next.push(...next)
-    }, platform.logFault),
-  )
-  await planScheduleChecks(platform, plan)
+/** For the sweep. Reading a schedule sets its alarm again if that was lost. Resolves to the check that follows. */
+export async function checkSchedule(
+  platform: Platform,
+  { project, id }: Omit<ScheduleCheck, 'at'>,
+): Promise<ScheduleCheck[]> {
+  const schedule = await scheduleOf(platform, project, id).read({ maxInputLength: 0 })
+  return schedule ? nextCheck(schedule) : []
 }
 
 export async function getSchedule(platform: Platform, project: string, id: string): Promise<ScheduleView> {

@@ -1,4 +1,3 @@
-import { checkValueSize } from '../../common/json.ts'
 import type { Handlers } from '../http/route.ts'
 import { deleteSchedule, getSchedule, listSchedules, pauseSchedule, putSchedule } from './client.ts'
 
@@ -6,10 +5,7 @@ export const scheduleHandlers = {
   putSchedule: {
     summary: 'Create or replace a schedule',
     access: ['write'],
-    handle({ platform, project, params, body }) {
-      if (body.input !== undefined) checkValueSize('input', body.input)
-      return putSchedule(platform, { id: params.schedule_id, project, ...body })
-    },
+    handle: ({ platform, project, params, body }) => putSchedule(platform, { id: params.schedule_id, project, ...body }),
   },
   listSchedules: {
     summary: 'List schedules by id',

@@ -1,7 +1,7 @@
 import { fingerprint } from '../../../common/hash.ts'
 import type { Table } from '../../platform/ports.ts'
 import { sortable } from '../../platform/rows.ts'
-import type { CheckPlan, ScheduleCheck } from '../calls.ts'
+import { CHECKS_AT_ONCE, type CheckPlan, type ScheduleCheck } from '../calls.ts'
 import { records } from '../records.ts'
 
 const CHECKS = 'schedule/'
@@ -14,6 +14,6 @@ export function planChecks(table: Table<string>, { done = [], next }: CheckPlan)
   for (const check of next) table.put(keyOf(check), records.encode(check))
 }
 
-export function dueChecks(table: Table<string>, now: number, limit: number): ScheduleCheck[] {
-  return table.scan({ from: CHECKS, to: CHECKS + sortable(now + 1), limit }).map(([, text]) => records.decode(text))
+export function dueChecks(table: Table<string>, now: number): ScheduleCheck[] {
+  return table.scan({ from: CHECKS, to: CHECKS + sortable(now + 1), limit: CHECKS_AT_ONCE }).map(([, text]) => records.decode(text))
 }

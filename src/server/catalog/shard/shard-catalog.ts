@@ -112,7 +112,7 @@ export class ShardCatalog implements ShardCatalogCalls {
     return {
       ...overdueRuns(keyed, now, request.overdueAfter, ITEMS_AT_ONCE),
       expired: expiredRoots(keyed, now, retention, defaultRetentionMs, ITEMS_AT_ONCE),
-      schedules: dueChecks(keyed, now, ITEMS_AT_ONCE),
+      schedules: dueChecks(keyed, now),
       retention,
       catalogs: this.#directory.due(now, retention, defaultRetentionMs, CATALOGS_AT_ONCE),
       hasOldRows: this.#hasOldRows(),
