@@ -136,7 +136,7 @@ export interface ProjectCatalogCalls {
   noteErasedUser(request: { userId: string }): Pick<Stored, 'unconfirmed'>
 }
 
-/** When the sweep should make sure that a schedule still has its alarm. */
+/** When the sweep should make sure that a schedule, an endpoint or a mailbox still has its alarm. */
 export interface ScheduleCheck {
   project: string
   id: string

@@ -1,12 +1,16 @@
 /** Publishes what a deploy brought. The project remembers which release it has, so other isolates only read that. */
-import { Refusal } from '../../common/errors.ts'
+import { isRefusal, Refusal } from '../../common/errors.ts'
 import { fingerprint } from '../../common/hash.ts'
 import type { DefinitionDocument } from '../../definition/types.ts'
 import type { Camel } from '../../sdk/casing.ts'
 import { Client } from '../../sdk/client/client.ts'
 import type { HookOptions } from '../../sdk/client/operations.ts'
+import { snakeCased } from '../../sdk/client/request.ts'
 import { ApiError, isTransient, messageOf } from '../../sdk/errors.ts'
 import type { Release, ScheduleRequest } from '../../wire/operations.ts'
+import { planScheduleChecks } from '../catalog/client.ts'
+import { checkShape } from '../http/shape.ts'
+import { checkSchedule, storeSchedule } from '../schedules/client.ts'
 import { publishDefinitions, setCurrentVersion } from '../definitions/client.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import type { WorkerCode } from '../platform/ports.ts'
@@ -36,6 +40,8 @@ interface Wanted {
 }
 
 const RECORD = 'current'
+/** The last release whose schedules the sweep was told of. */
+const CHECKED = 'checked'
 
 /** By digest. */
 const published = perIsolate(() => new Map<string, Release>())
@@ -63,7 +69,20 @@ export class Publisher<Bindings> {
     const release = isCurrent ? stored.release : await this.#publish(platform, wanted, stored?.release)
     published(platform).set(wanted.digest, release)
     if (!isCurrent) platform.background(wakeWaitingRuns(platform, release))
+    if (recheck) await this.#planChecks(platform, wanted.digest, release)
     return release
+  }
+
+  /** Left to the sweep, since requests wait for a release and must not wait for the Catalog. */
+  async #planChecks(platform: Platform, digest: string, release: Release): Promise<void> {
+    const { project, schedules } = release
+    const records = collectionOf(platform, project, 'release')
+    if (schedules.length === 0) return
+    const checked = await records.get(CHECKED)
+    if (checked?.digest === digest && checked.done) return
+    const checks = await mapInParallel(schedules, (id) => checkSchedule(platform, { project, id }))
+    await planScheduleChecks(platform, { next: checks.flat() })
+    await records.put(CHECKED, { digest, done: release.problems.length === 0, release })
   }
 
   #wanted(env: object): Wanted {
@@ -106,7 +125,7 @@ export class Publisher<Bindings> {
     )
     const client = new Client({ ...inProcess(platform), project, retries: 0 })
     const keepGoing = (what: string) => (error: unknown) => {
-      if (isTransient(error)) throw new Refusal('unavailable', `The ${what} is not published yet: ${messageOf(error)}`)
+      if (isTransient(error) || isRefusal(error, 'unavailable')) throw new Refusal('unavailable', `The ${what} is not published yet: ${messageOf(error)}`)
       release.problems.push(`The ${what} was not published: ${messageOf(error)}`)
     }
     await mapInParallel(touched.hooks, (name) => {
@@ -115,9 +134,13 @@ export class Publisher<Bindings> {
         keepGoing(`hook "${name}"`),
       )
     })
+    const putSchedule = async (id: string, schedule: Camel<ScheduleRequest>): Promise<unknown> => {
+      checkShape('PathParameters', { schedule_id: id })
+      return storeSchedule(platform, { ...checkShape('ScheduleRequest', JSON.parse(JSON.stringify(snakeCased(schedule)))), id, project })
+    }
     await mapInParallel(touched.schedules, (id) => {
       const schedule = Object.hasOwn(schedules, id) && schedules[id]
-      return (schedule ? client.schedules.put(id, schedule) : unlessGone(client.schedules.delete(id))).catch(
+      return (schedule ? putSchedule(id, schedule) : unlessGone(client.schedules.delete(id))).catch(
         keepGoing(`schedule "${id}"`),
       )
     })

@@ -47,6 +47,8 @@ export interface AcceptedEvent {
   /** If it is parked: a tree that begins by then can take it. */
   expiresAt: number
   deliveries: Delivery[]
+  /** There are others, which are left to the alarm. */
+  hasMore?: boolean
 }
 
 export type DeliveryAnswer = Pick<Delivery, 'runId' | 'waitId' | 'uid'> & { taken: boolean }
@@ -55,8 +57,8 @@ export interface MailboxCalls {
   publish(event: IncomingEvent): AcceptedEvent
   /** Takes runs' answers. Returns where the refused events go next. */
   settle(answers: DeliveryAnswer[]): Delivery[]
-  /** Reserves a parked event for the wait or, with none, registers the wait. */
-  open(wait: Wait): Delivery | undefined
+  /** Reserves a parked event for the wait or, with none, registers the wait. `undecided`: one may yet come free. */
+  open(wait: Wait): Delivery | 'undecided' | undefined
   /** Reserves a parked event as `open` does, but registers nothing: it may land after the wait's `close`. */
   peek(wait: Wait): Delivery | undefined
   /** At the wait's deadline. `closed` is a promise that no event acknowledged in time can still reach it. */
@@ -67,6 +69,8 @@ export interface MailboxCalls {
   eraseUnlessParked(period: Period): boolean
   eraseParked(period: Period): void
   eraseSentBy(sender: { user: string }): void
+  /** For the sweep: sets the alarm again. True while events are reserved. */
+  repair(): boolean
 }
 
 /** Named by a hash, so that a key leaves no trace of itself. */

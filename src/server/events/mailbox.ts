@@ -1,12 +1,14 @@
 import { handleAlarm, logUnlessRefusal, retryAt, wakeBy } from '../platform/alarms.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { destroyIfEmpty, sortable } from '../platform/rows.ts'
+import { runOf } from '../runs/client.ts'
+import { planMailboxCheck } from './checks.ts'
 import { Cleanup } from './cleanup.ts'
 import type { AcceptedEvent, Delivery, DeliveryAnswer, IncomingEvent, MailboxCalls, Period, Wait } from './client.ts'
 import { deliverAll } from './deliver.ts'
 import { OpenWaits } from './open-waits.ts'
 import { surelyKeptUntil } from './repeats.ts'
-import { Reservations } from './reservations.ts'
+import { type Reservation, Reservations } from './reservations.ts'
 import { StoredEvents } from './stored-events.ts'
 
 /** How long the caller has to deliver a reserved event before the alarm does. */
@@ -43,28 +45,40 @@ export class Mailbox implements MailboxCalls, PlatformObject {
       this.#cleanup.noteArrival(sending, now)
       if (duplicate) {
         // The sender may be repeating itself because the first delivery was cut short.
-        const deliveries = this.#reservations.deliveriesOf(this.#reservations.firstPage())
-        return { uid: sameId ? '' : (identical?.uid ?? ''), duplicate, expiresAt, deliveries }
+        const page = this.#reservations.firstPage()
+        const deliveries = this.#reservations.deliveriesOf(page)
+        const hasMore = deliveries.length < page.length || this.#reservations.isFull(page)
+        return { uid: sameId ? '' : (identical?.uid ?? ''), duplicate, expiresAt, deliveries, hasMore }
       }
       const uid = `${sortable(now)}-${String(this.#arrivals++).padStart(9, '0')}-${this.#platform.randomHex(4)}`
       const arrival = { uid, at: now, digest, project, user: sending?.user, ...repeat }
       const event = this.#events.create(arrival, payload, idHash)
       const deliveries = this.#reservations.deliveriesOf(this.#reservations.reserve(event, recipients))
-      if (deliveries.length < recipients.length) wakeBy(this.#host, now, now)
-      return { uid, expiresAt, deliveries }
+      const hasMore = deliveries.length < recipients.length
+      if (hasMore) wakeBy(this.#host, now, now)
+      return { uid, expiresAt, deliveries, hasMore }
     })
   }
 
   settle(answers: DeliveryAnswer[]): Delivery[] {
     const reservations = this.#reservations
-    return this.#change(() => reservations.deliveriesOf(answers.flatMap((answer) => reservations.release(answer))))
+    return this.#change(() => {
+      const released = answers.flatMap((answer) => reservations.release(answer))
+      // The alarm may have had the same answers first.
+      const isPassedOn = ({ uid, origin }: Reservation): boolean =>
+        origin === 'passed_on' && answers.some((answer) => answer.uid === uid)
+      return reservations.deliveriesOf(released.length > 0 ? released : reservations.firstPage().filter(isPassedOn))
+    })
   }
 
-  open(wait: Wait): Delivery | undefined {
+  open(wait: Wait): Delivery | 'undecided' | undefined {
+    const now = this.#platform.now()
     return this.#change(() => {
       const delivery = this.#reservations.match(wait)
-      if (!delivery && wait.until > this.#platform.now()) this.#waits.add(wait)
-      return delivery
+      if (delivery || wait.until <= now) return delivery
+      this.#waits.add(wait, now)
+      // An `open` that lands after its `close` may hold an event. Each call sets the alarm that frees it.
+      return this.#reservations.has('unparked') ? 'undecided' : undefined
     })
   }
 
@@ -77,7 +91,7 @@ export class Mailbox implements MailboxCalls, PlatformObject {
       const delivery = this.#reservations.match(wait)
       if (delivery) return delivery
       const undecided = wait.until > this.#platform.now() || this.#events.isUndecided(wait.from, wait.until)
-      if (undecided) this.#waits.add(wait)
+      if (undecided) this.#waits.add(wait, this.#platform.now())
       else this.#waits.remove(wait)
       return undecided ? 'undecided' : 'closed'
     })
@@ -93,6 +107,8 @@ export class Mailbox implements MailboxCalls, PlatformObject {
       const passedOn = uid === undefined ? [] : this.#reservations.release({ ...wait, uid, taken: uid === took })
       if (passedOn.length > 0) wakeBy(this.#host, now, now)
     })
+    // If this fails, the run closes its wait again.
+    if (this.#reservations.has('passed_on')) await planMailboxCheck(this.#platform, this.#host.name)
     await destroyIfEmpty(this.#host)
   }
 
@@ -114,9 +130,13 @@ export class Mailbox implements MailboxCalls, PlatformObject {
     this.#cleanup.scrub()
   }
 
+  repair(): boolean {
+    return this.#change(() => !this.#reservations.isEmpty)
+  }
+
   alarm(): Promise<void> {
     return handleAlarm(this.#host, this.#platform, async () => {
-      const dueAt = Math.min(await this.#deliverReserved(), await this.#purge())
+      const dueAt = Math.min(await this.#deliverReserved(), await this.#purge(), await this.#checkWait())
       await destroyIfEmpty(this.#host)
       return dueAt
     })
@@ -145,12 +165,27 @@ export class Mailbox implements MailboxCalls, PlatformObject {
     }
   }
 
+  /** Returns when to check the next. */
+  async #checkWait(): Promise<number> {
+    const { checkAt, wait } = this.#waits.nextToCheck()
+    if (!wait || checkAt > this.#platform.now()) return checkAt
+    try {
+      const isOpen = await runOf(this.#platform, wait.runId).isWaiting({ waitId: wait.waitId, listener: wait.listener })
+      this.#host.transact(() => (isOpen ? this.#waits.renew(wait, this.#platform.now()) : this.#waits.remove(wait)))
+      return this.#waits.nextToCheck().checkAt
+    } catch (error) {
+      logUnlessRefusal(this.#platform, error)
+      return retryAt(checkAt, this.#platform.now())
+    }
+  }
+
   /** Commits a caller's change together with the alarm that it needs. */
   #change<Result>(work: () => Result): Result {
     return this.#host.transact(() => {
       const result = work()
       const now = this.#platform.now()
-      wakeBy(this.#host, this.#reservations.isEmpty ? this.#cleanup.purgeAt : now + BACKSTOP_MS, now)
+      const isIdle = this.#reservations.isEmpty
+      wakeBy(this.#host, isIdle ? Math.min(this.#cleanup.purgeAt, this.#waits.nextToCheck().checkAt) : now + BACKSTOP_MS, now)
       return result
     })
   }

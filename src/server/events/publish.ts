@@ -4,6 +4,7 @@ import { timestamp } from '../../common/time.ts'
 import type { EventReceipt, EventRequest } from '../../wire/runs.ts'
 import { noteSending } from '../catalog/client.ts'
 import type { Caller, InProject } from '../platform/caller.ts'
+import { planMailboxCheck } from './checks.ts'
 import { mailboxName, mailboxOf } from './client.ts'
 import { deliverAll } from './deliver.ts'
 
@@ -29,16 +30,19 @@ export async function publishEvent(
   if (sending) await noteSending(platform, sending)
   const digest = fingerprint(canonicalJson(payload))
   const accepted = await mailbox.publish({ project, payload, digest, idHash, idIsGenerated, broadcast, sending })
-  let { deliveries } = accepted
-  // From here on the event is safe, so a failure only leaves it to the alarm.
+  let { deliveries, hasMore: isLeftToAlarm } = accepted
   let delivered = false
   for (let round = 0; round < MAX_ROUNDS && deliveries.length > 0; round++) {
     const answers = await deliverAll(platform, deliveries, 'router')
     const refusals = answers.filter(({ taken }) => !taken)
     delivered ||= refusals.length < answers.length
     // A run that takes an event tells the mailbox itself.
-    deliveries = refusals.length > 0 ? await mailbox.settle(refusals).catch(() => []) : []
+    const next = refusals.length > 0 ? await mailbox.settle(refusals).catch(() => undefined) : []
+    isLeftToAlarm ||= answers.length < deliveries.length || !next
+    deliveries = next ?? []
   }
+  // The event is safe, but an alarm can be dropped. It is acknowledged only once the sweep would make that good.
+  if (isLeftToAlarm || deliveries.length > 0) await planMailboxCheck(platform, mailboxName(project, event, key))
   const event_id = request.event_id ?? `evt_${fingerprint(accepted.uid)}`
   if (accepted.duplicate) return { outcome: 'duplicate', event_id }
   if (delivered) return { outcome: 'delivered', event_id }

@@ -15,6 +15,8 @@ export interface Reservation {
   wait: Wait
   uid: string
   at: number
+  /** Unset if the event came while the wait was open, and so has its sender to deliver it. */
+  origin?: 'passed_on' | 'unparked'
 }
 
 type WaitName = Pick<Wait, 'runId' | 'waitId'>
@@ -48,10 +50,20 @@ export class Reservations {
     return rows.map(([, text]) => records.decode(text))
   }
 
+  /** Whether there may be more than `firstPage`. */
+  isFull(page: Reservation[]): boolean {
+    return page.length === DELIVERIES_AT_ONCE
+  }
+
+  /** The origin of some reservation is this. */
+  has(origin: NonNullable<Reservation['origin']>): boolean {
+    return this.#table.scan({ ...under(RESERVATIONS), containing: [`"origin":"${origin}"`], limit: 1 }).length > 0
+  }
+
   /** With no waits, the event is parked, or forgotten if it has been used. */
-  reserve(event: StoredEvent, waits: Wait[]): Reservation[] {
+  reserve(event: StoredEvent, waits: Wait[], origin?: Reservation['origin']): Reservation[] {
     const now = this.#platform.now()
-    const reservations = waits.map((wait) => ({ wait, uid: event.uid, at: now }))
+    const reservations = waits.map((wait) => ({ wait, uid: event.uid, at: now, origin }))
     for (const reservation of reservations) {
       this.#waits.remove(reservation.wait)
       this.#table.put(keyOf(reservation.wait), records.encode(reservation))
@@ -77,7 +89,7 @@ export class Reservations {
     if (answer.taken) event[reservation.wait.listener ? 'heard' : 'taken'] = true
     const isFree = !event.taken && event.holders === 0
     const mayTake = (wait: Wait): boolean => wait.from <= event.at && this.#events.repeats.isFor(event, wait)
-    return this.reserve(event, isFree ? this.#waits.first(event.at, mayTake) : [])
+    return this.reserve(event, isFree ? this.#waits.first(event.at, mayTake) : [], 'passed_on')
   }
 
   /** As many as fit in one reply. The alarm delivers the rest. */
@@ -103,7 +115,7 @@ export class Reservations {
       return this.reserve(copy, [wait])
     }
     this.#events.unpark(parked)
-    return this.reserve(parked, [wait])
+    return this.reserve(parked, [wait], 'unparked')
   }
 
   #eventOf({ uid }: Reservation): StoredEvent {

@@ -129,6 +129,7 @@ export interface RunCalls {
   admit(): 'running' | 'ended'
   forwardedSignal(signal: SignalCommand): 'taken' | 'refused' | 'unstarted'
   handOver(request: { options: RetryOptions; cursor: number }): HandoverPage | undefined
+  isWaiting(wait: { waitId: string; listener?: boolean }): boolean
   mayWait(address: { event: string; key: string }): boolean
   /** From the parent. True once nothing is left. */
   eraseUnder(request?: { period?: Period }): boolean

@@ -224,6 +224,11 @@ export class Run implements RunCalls, PlatformObject {
     return page
   }
 
+  isWaiting({ waitId, listener }: Call<'isWaiting'>): boolean {
+    const run = this.#loader.find()?.run
+    return run !== undefined && (listener ? !run.ended : run.frames.get(waitId)?.wait !== undefined)
+  }
+
   mayWait({ event, key }: Call<'mayWait'>): boolean {
     const run = this.#loader.find()?.run
     return run !== undefined && mayWaitFor(run, event, key)

@@ -2,6 +2,7 @@ import { shardCatalogOf } from '../../catalog/address.ts'
 import { CHECKS_AT_ONCE, type ScheduleCheck } from '../../catalog/calls.ts'
 import { planScheduleChecks } from '../../catalog/client.ts'
 import { checkEndpoint, isEndpointCheck } from '../../endpoints/checks.ts'
+import { checkMailbox, isMailboxCheck } from '../../events/checks.ts'
 import { logUnlessRefusal } from '../../platform/alarms.ts'
 import { mapInParallel } from '../../platform/parallel.ts'
 import type { Platform } from '../../platform/ports.ts'
@@ -10,6 +11,7 @@ import type { Turn } from '../client.ts'
 
 /** Each check sets its object's alarm again if that was lost, and gives the checks that follow from it. */
 function runCheck(platform: Platform, check: ScheduleCheck): Promise<ScheduleCheck[]> {
+  if (isMailboxCheck(check)) return checkMailbox(platform, check)
   return isEndpointCheck(check) ? checkEndpoint(platform, check) : checkSchedule(platform, check)
 }
 
