@@ -55,9 +55,9 @@ export class Reservations {
     return page.length === DELIVERIES_AT_ONCE
   }
 
-  /** The origin of some reservation is this. */
+  /** It looks only at the first page. Each of those is closed in its turn, and then it looks further. */
   has(origin: NonNullable<Reservation['origin']>): boolean {
-    return this.#table.scan({ ...under(RESERVATIONS), containing: [`"origin":"${origin}"`], limit: 1 }).length > 0
+    return this.firstPage().some((reservation) => reservation.origin === origin)
   }
 
   /** With no waits, the event is parked, or forgotten if it has been used. */
