@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { RetryableError } from '../../src/sdk/index.ts'
 import { MINUTE, range, SECOND } from '../engine/nodes.ts'
 import { engineWithHost, silent } from './engine.ts'
 import { chain, gauge } from './workflows.ts'
@@ -129,4 +130,19 @@ test('steps from code keep to the concurrency, and go on in further calls', asyn
   await engine.advance(30 * SECOND)
   expect([(await engine.run(id)).status, counts]).toMatchObject(['succeeded', { most: 5, begun: 60 }])
   expect(engine.host.stepCalls()).toHaveLength(3)
+})
+
+test('more steps from code than one call may run back off together, and their body waits with them', async () => {
+  const engine = engineWithHost()
+  const work = ({ attempt }) => attempt || Promise.reject(new RetryableError('not yet'))
+  const retry = { maxAttempts: 2, initialMs: 20 * SECOND }
+  let passes = 0
+  const body = (ctx) => ++passes > 20 || Promise.all(range(60).map((index) => ctx.step(`s${index}`, work, { retry })))
+  await engine.push([chain(1, body)], { maxStepsPerCall: 24 })
+  const id = await engine.start('chain')
+  await engine.advance(10 * SECOND)
+  expect([(await engine.run(id)).status, passes]).toEqual(['running', 3])
+  await engine.advance(30 * SECOND)
+  expect((await engine.run(id)).status).toBe('succeeded')
+  expect(passes).toBeLessThan(20)
 })

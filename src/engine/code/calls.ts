@@ -19,7 +19,7 @@ import { bodyKeyOf, positionOfMade } from '../state/made-steps.ts'
 import type { CodeNode, LiveAttempt } from '../state/types.ts'
 import { viewLease } from '../views/lease.ts'
 import { wakeBody } from './bodies.ts'
-import { holderOf, isNews, isReady, newsOf } from './news.ts'
+import { awaitsCall, holderOf, isNews, isReady, newsOf } from './news.ts'
 
 const MAX_OPEN_STEPS = 10_000
 /** A report is answered for up to 1,000 bodies at once. What does not fit is read by its own request. */
@@ -157,8 +157,7 @@ function suspend(
   const hasOpenSteps = run.frameIndex.liveMembers.get(key).size > 0
   if (!hasOpenSteps && run.made(key).length === 0) return apply({ lease_id: item.lease_id, type: 'release' })
   // In a paused run, a step that is ready is no news, but its body must be on offer once the run is resumed.
-  const goesOn =
-    item.again || !hasOpenSteps || item.unleased?.some((name) => isReady(run.attempts.get(`${key}/${name}`)))
+  const goesOn = item.again || !hasOpenSteps || item.unleased?.some((name) => awaitsCall(run, key, name))
   rememberCharge(tx, given)
   requeue(tx, { ...given, lease: undefined, losses: undefined, suspended: !goesOn || undefined }, 'suspended')
   return { accepted: true }

@@ -20,6 +20,13 @@ const PAGE: NewsLimits = { steps: 1_000, bytes: 2 * 1024 * 1024 }
 export const isReady = (attempt: LiveAttempt | undefined): attempt is LiveAttempt =>
   attempt?.status === 'pending' && attempt.notBefore === undefined && !attempt.uncounted
 
+/** Whether a `call` would move the step on: it is ready, or it ran in the Run object for a pass that is over. */
+export function awaitsCall({ attempts }: RunRecords, bodyKey: string, name: string): boolean {
+  const attempt = attempts.get(`${bodyKey}/${name}`)
+  const holder = attempt?.lease?.inRun && attempt.status !== 'pending' ? attempt.lease.request : undefined
+  return isReady(attempt) || (holder !== undefined && holder !== attempts.get(bodyKey)?.lease?.token)
+}
+
 /** A step that begins unasked costs one round trip, but nothing can hold it back. */
 export function mustAskFirst({ head, spec, plan, frames }: RunRecords, bodyKey: string): true | undefined {
   const mayRefuse =
@@ -57,7 +64,7 @@ export function newsOf(
     const failure = stored && inDoubt ? { ...stored, in_doubt: true } : stored
     ended.push({ name, kind, status: shown, output: value, error: failure })
   }
-  const ready = run.head.paused ? [] : unleased.filter((name) => isReady(run.attempts.get(`${bodyKey}/${name}`)))
+  const ready = run.head.paused ? [] : unleased.filter((name) => awaitsCall(run, bodyKey, name))
   return {
     from: after,
     ended,

@@ -21,13 +21,18 @@ export class Listener {
     if (this.#open) return
     const open = new AbortController()
     this.#open = open
-    void this.#host
-      .listen(this.#lease, { after, unleased: unleased(), wait_ms: WAIT_MS }, open.signal)
-      .then((answer) => {
-        if (open.signal.aborted) return
-        this.#open = undefined
-        this.#onAnswer(answer)
-      })
+    // Steps that the body asks for together then share one request.
+    queueMicrotask(async () => {
+      if (open.signal.aborted) return
+      const answer = await this.#host.listen(
+        this.#lease,
+        { after, unleased: unleased(), wait_ms: WAIT_MS },
+        open.signal,
+      )
+      if (open.signal.aborted) return
+      this.#open = undefined
+      this.#onAnswer(answer)
+    })
   }
 
   stop(): void {

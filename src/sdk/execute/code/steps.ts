@@ -87,7 +87,9 @@ export class CodeSteps implements StepChannel {
     }
     if (!this.#ended.ask(name, answer)) {
       this.#calls.set(name, call)
-      this.#due.add(call)
+      // Asking for a step that is backing off would use up the room of this pass, and of every later one.
+      if (call.isOpen) this.#await(call)
+      else this.#due.add(call)
     }
     this.#advance()
     return call.result
@@ -189,8 +191,7 @@ export class CodeSteps implements StepChannel {
       const mayBeginUnasked =
         !call.isOpen && !this.#askFirst && effect !== 'at_most_once' && step_timeout_ms === undefined
       if (call.work && mayBeginUnasked) this.#begin(call, undefined, setting.count?.(true))
-      else if (call.work || !call.isOpen) void this.#open(call)
-      else this.#waiting.add(call)
+      else void this.#open(call)
     }
     return true
   }
