@@ -125,7 +125,7 @@ export interface Exceptions {
  * `null` means that the handover is not complete: ask the ShardCatalog of the same shard and volume. No method shares a
  * name with one of 0.1.0, so an object that still runs that code refuses them all and stores nothing.
  */
-export interface ProjectCatalogCalls {
+export interface ProjectCatalogCalls extends SenderCalls {
   store(request: { summary?: Summary; copied?: Filed[]; handover?: Handover }): Stored | null
   confirmVisit(request: { sequence: number }): void
   list(request: { query: Query; handover?: Handover }): FromVolume<Found> | null
@@ -150,11 +150,19 @@ export interface CheckPlan {
   next: ScheduleCheck[]
 }
 
-/** All hashes. `nonce` tells one sending from another, so that forgetting an old one never hides a new one. */
+/** Hashes, but for the project. `nonce` tells one sending from another, so that forgetting an old one never hides a new one. */
 export interface Sending {
   user: string
   mailbox: string
   nonce: string
+  /** Whose first Catalog has the note. Earlier releases kept every project's in the first ShardCatalog. */
+  project?: string
+}
+
+export interface SenderCalls {
+  noteSending(sending: Sending): void
+  sendingsOf(request: { user: string }): Sending[]
+  forgetSendings(sendings: Sending[]): void
 }
 
 /** The projects that have a setting of their own. */
@@ -183,7 +191,7 @@ export interface SweepWork {
 }
 
 /** 0.1.0 makes and answers these calls during a deploy, so their names and formats stay. */
-export interface ShardCatalogCalls {
+export interface ShardCatalogCalls extends SenderCalls {
   file(summary: Summary): Promise<Omit<Stored, 'unconfirmed'>>
   search(query: Query): Promise<FromVolume<Found>>
   oldestLive(request: { project?: string }): Promise<FromVolume<{ began?: number }>>
@@ -198,9 +206,6 @@ export interface ShardCatalogCalls {
 
   // Only for the first volume of the first shard.
   planChecks(plan: CheckPlan): void
-  noteSending(sending: Sending): void
-  sendingsOf(request: { user: string }): Sending[]
-  forgetSendings(sendings: Sending[]): void
   retention(): Retention
   setRetention(request: { project: string; retentionMs: number | null }): void
 }

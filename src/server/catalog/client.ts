@@ -1,10 +1,11 @@
 /** The Catalog as one whole, over its shards and their volumes. */
 import { type Platform, perIsolate } from '../platform/ports.ts'
+import type { Stub } from '../platform/rpc.ts'
 import { allShards } from '../platform/shards.ts'
 import { redactErrors } from '../redaction.ts'
 import { enableSweep } from '../sweep/enable.ts'
 import { catalogName, projectCatalogOf, shardCatalogOf } from './address.ts'
-import type { CatalogAddress, CheckPlan, Found, FromVolume, Query, Retention, Sending, Stored, Summary } from './calls.ts'
+import type { CatalogAddress, CheckPlan, Found, FromVolume, Query, Retention, SenderCalls, Sending, Stored, Summary } from './calls.ts'
 import { mergeFound } from './queries.ts'
 import { announceVisit } from './visits.ts'
 
@@ -68,22 +69,28 @@ export async function askEveryVolume<Answer>(
   return (await Promise.all(allShards(platform).map((shard) => askFrom(shard, 0)))).flat()
 }
 
-/** It keeps what belongs to no shard: schedule checks, sendings and retention settings. */
+/** It keeps what belongs to no shard: schedule checks and retention settings. */
 const firstCatalog = (platform: Platform) => shardCatalogOf(platform, 0, 0)
 
 export const planScheduleChecks = (platform: Platform, plan: CheckPlan): Promise<void> =>
   firstCatalog(platform).planChecks(plan)
 
+const sendersOf = (platform: Platform, project: string | undefined): Stub<SenderCalls> =>
+  project === undefined ? firstCatalog(platform) : projectCatalogOf(platform, { project, shard: 0, volume: 0 })
+
 /** Records that a mailbox is being sent an event in a user's name, so that erasing the user finds it. */
 export const noteSending = (platform: Platform, sending: Sending): Promise<void> =>
-  firstCatalog(platform).noteSending(sending)
+  sendersOf(platform, sending.project).noteSending(sending)
 
 /** Some of the user's sendings; none only if none is left. */
-export const sendingsOf = (platform: Platform, user: string): Promise<Sending[]> =>
-  firstCatalog(platform).sendingsOf({ user })
+export async function sendingsOf(platform: Platform, project: string, user: string): Promise<Sending[]> {
+  return (await Promise.all([project, undefined].map((of) => sendersOf(platform, of).sendingsOf({ user })))).flat()
+}
 
-export const forgetSendings = (platform: Platform, sendings: Sending[]): Promise<void> =>
-  firstCatalog(platform).forgetSendings(sendings)
+export async function forgetSendings(platform: Platform, sendings: Sending[]): Promise<void> {
+  for (const project of new Set(sendings.map((sending) => sending.project)))
+    await sendersOf(platform, project).forgetSendings(sendings.filter((sending) => sending.project === project))
+}
 
 export const readRetention = (platform: Platform): Promise<Retention> => firstCatalog(platform).retention()
 

@@ -1,4 +1,4 @@
 import { recordFormat } from '../platform/record.ts'
 
-/** The format of a ShardCatalog's keyed rows. Its SQL tables are made with one such row, so the number covers them too. */
+/** The format of sendings and of a ShardCatalog's keyed rows. Its SQL table is made with one, so the number covers that too. */
 export const records = recordFormat(1)

@@ -31,10 +31,10 @@ export async function eraseIfEnded(caller: Caller, runId: string, subject?: bool
 export async function eraseSubject(caller: Caller, project: string, userId: string): Promise<Erasure> {
   const total: Erasure = { erased: 0, runs_in_flight: 0 }
   let below: string | undefined
-  let visits = await eraseSentEvents(caller, fingerprint(project, userId))
+  let visits = await eraseSentEvents(caller, project, fingerprint(project, userId))
   do {
     if (visits > MAX_TREE_VISITS && total.erased > 0) {
-      throw new Refusal('unavailable', `${total.erased} runs are erased and more remain; send the request again.`)
+      throw new Refusal('unavailable', `${total.erased} runs are erased and more remain; send the request again.`, { erased: total.erased })
     }
     const found = await searchCatalog(
       caller.platform,
@@ -52,14 +52,14 @@ export async function eraseSubject(caller: Caller, project: string, userId: stri
 }
 
 /** Returns how many mailboxes it visited. */
-async function eraseSentEvents({ platform }: Caller, user: string): Promise<number> {
+async function eraseSentEvents({ platform }: Caller, project: string, user: string): Promise<number> {
   for (let visits = 0; visits <= MAX_TREE_VISITS; ) {
-    const sendings = await sendingsOf(platform, user)
+    const sendings = await sendingsOf(platform, project, user)
     if (sendings.length === 0) return visits
     const mailboxes = [...new Set(sendings.map(({ mailbox }) => mailbox))]
     await mapInParallel(mailboxes, (name) => mailboxNamed(platform, name).eraseSentBy({ user }))
     await forgetSendings(platform, sendings)
     visits += mailboxes.length + 2
   }
-  throw new Refusal('unavailable', "Many of the user's events are erased and more remain; send the request again.")
+  throw new Refusal('unavailable', "Many of the user's events are erased and more remain; send the request again.", { erased: 0 })
 }

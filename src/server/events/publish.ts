@@ -25,6 +25,7 @@ export async function publishEvent(
           user: fingerprint(project, request.user_id),
           mailbox: mailboxName(project, event, key),
           nonce: platform.randomHex(8),
+          project,
         }
   // The index goes first, so that no event is ever stored where an erasure would not look.
   if (sending) await noteSending(platform, sending)

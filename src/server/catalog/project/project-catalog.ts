@@ -18,6 +18,7 @@ import type {
   Summary,
 } from '../calls.ts'
 import { keyOfRun } from '../queries.ts'
+import { Senders } from '../senders.ts'
 import { earlier, endedRoots, overdueRuns, type VisitTimes, visitTimes } from './due.ts'
 import { findRuns, oldestLive } from './search.ts'
 import { RunRows } from './run-rows.ts'
@@ -51,7 +52,7 @@ interface State {
 
 const EMPTY: State = { handedOver: false, visit: { sequence: 0, dueAt: null, endedAt: null }, visitConfirmed: false }
 
-export class ProjectCatalog implements ProjectCatalogCalls, PlatformObject {
+export class ProjectCatalog extends Senders implements ProjectCatalogCalls, PlatformObject {
   readonly #host: Host
   readonly #platform: Platform
   readonly #rows: RunRows
@@ -60,6 +61,7 @@ export class ProjectCatalog implements ProjectCatalogCalls, PlatformObject {
   #hasTables: boolean
 
   constructor(host: Host, platform: Platform) {
+    super(host)
     const state = records.read<State>(host.keyed.get(STATE))
     this.#host = host
     this.#platform = platform

@@ -21,7 +21,6 @@ import type {
   Query,
   Retention,
   RetentionPolicy,
-  Sending,
   ShardCatalogCalls,
   Stored,
   Summary,
@@ -44,7 +43,7 @@ import {
 import { findOldRuns } from './old-search.ts'
 import { readRetention, writeRetention } from './retention.ts'
 import { dueChecks, planChecks } from './schedule-checks.ts'
-import { forgetSending, noteSending, sendingsOf } from './senders.ts'
+import { Senders } from '../senders.ts'
 
 const ITEMS_AT_ONCE = 200
 const CATALOGS_AT_ONCE = 1_000
@@ -53,7 +52,7 @@ const ROWS_COPIED_AT_ONCE = 500
 /** Each takes up to three calls. */
 const PROJECTS_COPIED_AT_ONCE = 250
 
-export class ShardCatalog implements ShardCatalogCalls {
+export class ShardCatalog extends Senders implements ShardCatalogCalls {
   readonly #host: Host
   readonly #platform: Platform
   readonly #shard: number
@@ -63,6 +62,7 @@ export class ShardCatalog implements ShardCatalogCalls {
   readonly #sealedAt: number | undefined
 
   constructor(host: Host, platform: Platform) {
+    super(host)
     const { shard, volume } = parseCatalogName(host.name)
     this.#host = host
     this.#platform = platform
@@ -143,20 +143,6 @@ export class ShardCatalog implements ShardCatalogCalls {
 
   planChecks(plan: CheckPlan): void {
     this.#host.transact(() => planChecks(this.#host.keyed, plan))
-  }
-
-  noteSending(sending: Sending): void {
-    noteSending(this.#host.keyed, sending)
-  }
-
-  sendingsOf({ user }: { user: string }): Sending[] {
-    return sendingsOf(this.#host.keyed, user, ITEMS_AT_ONCE)
-  }
-
-  forgetSendings(sendings: Sending[]): void {
-    this.#host.transact(() => {
-      for (const sending of sendings) forgetSending(this.#host.keyed, sending)
-    })
   }
 
   retention(): Retention {
