@@ -21,6 +21,7 @@ import { Scenario } from './scenario.ts'
 import type { Stage } from './stage.ts'
 import { RunStorage } from './storage.ts'
 import { type Trace, traceCalls } from './trace.ts'
+import { askAfterUnheardRuns } from './unheard-runs.ts'
 import { ensure, Violation } from './violation.ts'
 
 /** Cloudflare allows 16. A chain that grows without bound passes this first, even in a short run. */
@@ -146,11 +147,11 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
         })),
       )
     }
-    await passMinutes(stage, places, 1)
+    await passMinutes(stage, places, storage, 1)
   }
-  await passMinutes(stage, places, 1)
+  await passMinutes(stage, places, storage, 1)
   places.stop()
-  await passMinutes(stage, places, 15)
+  await passMinutes(stage, places, storage, 15)
   const history = {
     records: await storage.records(),
     ledger,
@@ -163,7 +164,7 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
   checkHistory(history)
   const scheduleStalled = [...injector.lostAlarms].some(({ kind }) => kind === 'Schedule')
   checkSchedule(history, scheduleStalled ? Number.POSITIVE_INFINITY : calmMs + MINUTE_MS)
-  checkAtRest(stage, storage)
+  checkAtRest(stage)
   checkParkedEvents(stage, history)
   await clock.sleep(90 * DAY_MS)
   await checkLongAfter(stage, history)
@@ -171,9 +172,11 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
 }
 
 /** The sweep runs only in seeds that lost an alarm or changed the Worker's code. In the others it would hide an alarm that was never set. */
-async function passMinutes({ world, injector, network }: Stage, places: Places, minutes: number): Promise<void> {
+async function passMinutes(stage: Stage, places: Places, storage: RunStorage, minutes: number): Promise<void> {
+  const { world, injector, network } = stage
   for (let left = minutes; left > 0; left--) {
     await world.clock.sleep(MINUTE_MS)
     if (injector.lostAlarms.size > 0 || places.hasNewCode) await network.attempt(({ platform }) => sweep(platform))
+    await askAfterUnheardRuns(stage, storage)
   }
 }

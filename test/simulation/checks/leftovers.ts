@@ -2,12 +2,9 @@ import { listRuns } from '../../../src/server/catalog/lists.ts'
 import { under } from '../../../src/server/platform/rows.ts'
 import { sweep } from '../../../src/server/sweep/sweep.ts'
 import type { MemoryObject } from '../../../src/testing/memory/index.ts'
-import type { Run } from '../../../src/wire/runs.ts'
 import { CANCEL_EVENT } from '../generator/input.ts'
 import type { History } from '../history.ts'
 import { PROJECT, type Stage } from '../stage.ts'
-
-import type { RunStorage } from '../storage.ts'
 import { ensure } from '../violation.ts'
 import { erasedFromMs } from './events.ts'
 
@@ -20,7 +17,7 @@ const describe = (object: MemoryObject) => ({
 })
 
 /** A few minutes after the last run has ended. Only what is kept for 30 days may still have an alarm. */
-export function checkAtRest({ world, ledger, injector }: Stage, storage: RunStorage): void {
+export function checkAtRest({ world, ledger }: Stage): void {
   const erased = ledger.erasures.filter(({ done }) => done)
   for (const object of world.objects()) {
     const isTombstone = object.kind === 'Run' && object.disk.numbered.get(0) !== undefined
@@ -28,9 +25,6 @@ export function checkAtRest({ world, ledger, injector }: Stage, storage: RunStor
     if (object.awake) ensure(false, 'nothing stays awake', describe(object))
     if (object.alarmMs !== undefined && !remembers) ensure(false, 'no alarm is left', describe(object))
     if (object.kind === 'Queue' && object.disk.keyed.size > 0) ensure(false, 'no offer is left', describe(object))
-    // Once the Catalog has let go of a run, only the run's own alarm can make good a reset before its last commit.
-    if (object.kind === 'Run' && injector.lostAlarms.has(object) && storage.load(object)?.outbox.summary?.erases)
-      continue
     for (const { tag } of erased) {
       if (rowsOf(object).some(([, row]) => row.includes(tag)))
         ensure(false, 'an erasure leaves nothing', { tag, ...describe(object) })
@@ -39,22 +33,21 @@ export function checkAtRest({ world, ledger, injector }: Stage, storage: RunStor
 }
 
 /** An acknowledged event that no wait took, and that could cancel no run, is still in its mailbox. */
-export function checkParkedEvents({ world, injector }: Stage, history: History): void {
+export function checkParkedEvents({ world }: Stage, history: History): void {
   const { records, ledger } = history
   const taken = [...records.values()].flatMap(({ attempts }) =>
     attempts.map(({ output }) => (output as { id?: string })?.id),
   )
   const rowsUnder = (prefix: string) =>
     world.objects('Mailbox').flatMap(({ disk }) => disk.keyed.scan({ ...under(prefix), limit: 1_000 }))
-  const parked = rowsUnder('parked/')
-  // After a lost alarm an event can stay reserved for a wait that has ended, until the mailbox is next used.
-  const reserved = [...injector.lostAlarms].some(({ kind }) => kind === 'Mailbox') ? rowsUnder('reserved/') : []
+  // A late copy of an `open` can take a parked event for a wait that has ended. The next wait to open frees and gets it.
+  const unparked = rowsUnder('held/').flatMap(([, row]) => (row.includes('"unparked"') ? JSON.parse(row).value.uid : []))
+  const parked = [...rowsUnder('parked/'), ...unparked.flatMap((uid) => rowsUnder(`reserved/${uid}`))]
   for (const message of ledger.messages.filter(({ runId, event }) => !runId && event !== CANCEL_EVENT)) {
     const copies = parked.filter(([, row]) => row.includes(`"${message.id}"`)).length
     const expected = taken.includes(message.id) ? 0 : 1
-    const isReserved = copies === 0 && reserved.some(([, row]) => row.includes(`"${message.id}"`))
     const erased = copies === 0 && erasedFromMs(history, message) < Infinity
-    ensure(copies === expected || isReserved || erased, 'an acknowledged event is either taken or still parked', {
+    ensure(copies === expected || erased, 'an acknowledged event is either taken or still parked', {
       message,
       parked,
     })
@@ -66,19 +59,7 @@ export async function checkLongAfter({ world, injector, ledger }: Stage, { recor
   for (const object of world.objects()) {
     if (object.alarmMs !== undefined) ensure(false, 'no alarm is left', describe(object))
     const passing = ['Mailbox', 'Gate', 'Schedule'].includes(object.kind) && !injector.lostAlarms.has(object)
-    // An `open` that lands after its `close` (a copy, or one from before a reset) leaves a row that takes no event.
-    const strays = (
-      [
-        'message_repeated',
-        'reset_at_commit',
-        'reset_in_call',
-        'reset_in_body',
-        'reset_at_effect',
-        'deploy_in_body',
-        'body_crashes',
-      ] as const
-    ).some((fault) => injector.struck.has(fault))
-    if (passing && rowsOf(object).some(([key]) => !(strays && /^(wait|listener)\//.test(String(key)))))
+    if (passing && rowsOf(object).length > 0)
       ensure(false, 'no wait, event or slot is left', describe(object))
   }
   const caller = { platform: world.platform }
@@ -86,13 +67,7 @@ export async function checkLongAfter({ world, injector, ledger }: Stage, { recor
   const kept = [...records.values()]
     .map(({ run }) => run)
     .filter(({ correlation }) => !ledger.erasures.some(({ tag }) => tag === correlation.user_id))
-  // A run with no subject that ends while its starter waits is filed afterwards, which only its alarm guarantees.
-  const isOwed = (run: Run): boolean =>
-    runs.some(({ run_id }) => run_id === run.run_id) ||
-    run.depth > 0 ||
-    'user_id' in run.correlation ||
-    !injector.lostAlarms.has(world.object('Run', run.run_id))
-  const [listed, expected] = [runs, kept.filter(isOwed)].map((list) =>
+  const [listed, expected] = [runs, kept].map((list) =>
     list.map(({ run_id, status }) => `${run_id} ${status}`).sort(),
   )
   ensure(String(listed) === String(expected), 'the list holds each run, as it ended', { listed, expected })

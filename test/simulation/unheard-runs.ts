@@ -1,0 +1,25 @@
+import { getRun } from '../../src/server/runs/reads.ts'
+import type { MemoryWorld } from '../../src/testing/memory/index.ts'
+import type { Stage } from './stage.ts'
+import type { RunStorage } from './storage.ts'
+
+/** That of the run's row in the Catalog, if it has one. */
+function listedRevision(world: MemoryWorld, runId: string): number | undefined {
+  const rows = world.objects('Catalog').flatMap(({ disk }) => disk.allRows().filter(([table]) => table === 'runs'))
+  return rows.map(([, row]) => JSON.parse(row)).find(({ run_id }) => run_id === runId)?.revision
+}
+
+/**
+ * The sweep cannot repair a run whose alarm was dropped before the Catalog heard of the run, or heard that it is due
+ * sooner. A read by id must. No other run is asked for, since that would hide a fault of the sweep.
+ */
+export async function askAfterUnheardRuns({ world, injector, network }: Stage, storage: RunStorage): Promise<void> {
+  for (const { kind, name } of injector.lostAlarms) {
+    const object = world.object(kind, name)
+    const summary = kind === 'Run' && object.alarmMs === undefined && storage.load(object)?.outbox.summary
+    if (!summary || summary.erases) continue
+    const listed = listedRevision(world, name)
+    if (listed === undefined || (summary.urgent && listed < summary.revision))
+      await network.insistUnless(['not_found'], (caller) => getRun(caller, name, {}))
+  }
+}
