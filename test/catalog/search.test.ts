@@ -3,7 +3,7 @@ import { expect, test } from 'vitest'
 import { oldestLiveTree } from '../../src/server/catalog/live-runs.ts'
 import { keyOfRun } from '../../src/server/catalog/queries.ts'
 import { runId, START_MS, summaryOf } from './summaries.ts'
-import { catalogWorld } from './world.ts'
+import { catalogWorld, matches, newestFirst } from './world.ts'
 
 const maybe = (...values) => fc.option(fc.constantFrom(...values), { nil: undefined, freq: 2 })
 const STATUSES = ['running', 'succeeded', 'failed']
@@ -35,13 +35,6 @@ const filters = fc.record(
   { requiredKeys: [] },
 )
 
-const matches = (run, { definitions, created_after, created_before, ...fields }) =>
-  Object.entries(fields).every(
-    ([name, value]) => value === undefined || value === { ...run, ...run.correlation }[name],
-  ) &&
-  (definitions?.includes(run.definition_id) ?? true) &&
-  !(run.created_at <= created_after || run.created_at >= created_before)
-
 test.each([
   { rows: 'new', released: false },
   { rows: 'old', released: true },
@@ -56,13 +49,10 @@ test.each([
         const summaries = all.map((options, n) => summaryOf(n, options))
         for (const summary of summaries) await catalogs.fileAsReleased(summary)
         catalogs.upgrade()
-        const newestFirst = summaries
-          .map(({ run }) => run)
-          .sort((a, b) => (a.created_at + a.run_id < b.created_at + b.run_id ? 1 : -1))
         for (const filter of queries) {
           const namedRun = filter.root_run_id && limit > 3 ? keyOfRun(summaries[0].run) : undefined
           expect(await catalogs.list({ ...filter, namedRun }, limit)).toEqual(
-            newestFirst.filter((run) => matches(run, filter)),
+            newestFirst(summaries).filter((run) => matches(run, filter)),
           )
         }
       },

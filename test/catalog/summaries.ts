@@ -14,7 +14,7 @@ export function summaryOf(n, options = {}) {
     definition_version: 1,
     status,
     cursor: { index: 0, construct: 'task' },
-    correlation: { user_id: user, session_id: session, project, run_id: runId(n) },
+    correlation: { user_id: user, session_id: session, ...options.labels, project, run_id: runId(n) },
     root_run_id: runId(root),
     depth: root === n ? 0 : 1,
     created_at: new Date(createdAt).toISOString(),

@@ -1,6 +1,5 @@
 import * as fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { setRetention } from '../../src/server/sweep/sweep.ts'
 import { drainPromises } from '../../src/testing/memory/index.ts'
 import { runId, START_MS, summaryOf } from './summaries.ts'
 import { catalogWorld, retrying } from './world.ts'
@@ -15,7 +14,7 @@ test('of 300 projects it visits only those with a run that is overdue or past re
     await catalogs.file(summaryOf(1_000 + n, { project: `p${n}`, status: 'succeeded' }))
   }
   expect(await catalogs.callsOf(catalogs.sweep)).toEqual(['0/0 errands'])
-  await setRetention(catalogs.world.platform, 'p7', { retention_ms: HOUR })
+  await catalogs.setRetention('p7', HOUR)
   await catalogs.world.clock.advance(HOUR)
   const visited = (await catalogs.callsOf(catalogs.sweep)).map((call) => call.split(' ')[0])
   expect(new Set(visited)).toEqual(new Set(['0/0', '0/0/p0', '0/0/p7']))
@@ -66,7 +65,7 @@ test('no run is missed in whatever order the calls of sweeps and runs arrive', (
 
 test('retention goes oldest first, past trees that it cannot erase, and drops rows that have no run', async () => {
   const catalogs = catalogWorld()
-  await setRetention(catalogs.world.platform, 'default', { retention_ms: HOUR })
+  await catalogs.setRetention('default', HOUR)
   for (const n of range(450)) {
     const summary = summaryOf(n, { status: 'failed', definition: `d${n % 3}`, endedAt: START_MS - 2 * HOUR - n })
     await catalogs.file({ ...summary, hasLiveChild: n >= 200 })
@@ -75,16 +74,53 @@ test('retention goes oldest first, past trees that it cannot erase, and drops ro
   expect(await catalogs.sweep()).toEqual({ woken: 0, erased: 199 })
   expect(catalogs.erased).toEqual(range(200).slice(1).reverse().map(runId))
   expect(await catalogs.list()).toHaveLength(250)
+
+  // The trees in flight are not read again until an hour has passed.
+  expect(await catalogs.callsOf(catalogs.sweep)).toEqual(['0/0 errands'])
+  for (const summary of catalogs.runs.values()) summary.hasLiveChild = false
+  await catalogs.world.clock.advance(HOUR)
+  await catalogs.sweep()
+  await catalogs.world.clock.advance(0)
+  expect(await catalogs.list()).toEqual([])
+})
+
+test('one sweep sees to a backlog of any length, until the setting is taken back', async () => {
+  const catalogs = catalogWorld()
+  await catalogs.setRetention('default', HOUR)
+  for (const n of range(2_000)) await catalogs.file(summaryOf(n, { status: 'succeeded' }))
+  expect(await catalogs.sweep()).toEqual({ woken: 0, erased: 400, has_more: true })
+  await catalogs.setRetention('default', null)
+  await catalogs.world.clock.advance(0)
+  expect(catalogs.erased).toHaveLength(400)
+
+  await catalogs.setRetention('default', HOUR)
+  await catalogs.sweep()
+  await catalogs.world.clock.advance(0)
+  expect(catalogs.erased).toEqual(range(2_000).map(runId))
+  expect(catalogs.world.objects('Sweeper').filter(({ disk, alarmMs }) => disk.bytes > 0 || alarmMs)).toEqual([])
+})
+
+test('more projects than one request can call are swept, the one that is furthest past its retention first', async () => {
+  const catalogs = catalogWorld({ variables: { STEPWARD_RETENTION_DAYS: '1' } })
+  for (const n of range(600)) {
+    const retentionMs = n % 3 === 0 ? HOUR : 24 * HOUR
+    if (n % 3 === 0) await catalogs.setRetention(`p${n}`, retentionMs)
+    await catalogs.file(summaryOf(n, { project: `p${n}`, status: 'failed', endedAt: START_MS - retentionMs - n }))
+  }
+  expect(await catalogs.sweep()).toMatchObject({ has_more: true })
+  await catalogs.world.clock.advance(0)
+  expect(catalogs.erased).toEqual(range(600).reverse().map(runId))
 })
 
 test("one project's backlog, or its Catalog being down, does not hold up another", async () => {
   const catalogs = catalogWorld()
-  for (const n of range(4_100)) await catalogs.file(summaryOf(n, { project: 'busy', dueAt: START_MS - HOUR }))
+  for (const n of range(1_100)) await catalogs.file(summaryOf(n, { project: 'busy', dueAt: START_MS - HOUR }))
   await catalogs.file(summaryOf(5_000, { project: 'down', dueAt: START_MS - HOUR }))
   await catalogs.file(summaryOf(5_001, { project: 'quiet', dueAt: START_MS }))
   const refusal = JSON.stringify({ refusal: { error: 'unavailable', message: 'down' } })
   catalogs.world.faults.carry = async ({ to }, deliver) => (to.name === '0/0/down' ? refusal : deliver())
   await expect(catalogs.sweep()).rejects.toThrow('down')
-  expect(catalogs.woken).toHaveLength(4_000)
   expect(catalogs.woken).toContain(runId(5_001))
+  await catalogs.world.clock.advance(0)
+  expect(new Set(catalogs.woken).size).toBe(1_101)
 })

@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest'
 import { shardCatalogOf } from '../../src/server/catalog/address.ts'
 import { oldestLiveTree } from '../../src/server/catalog/live-runs.ts'
-import { setRetention } from '../../src/server/sweep/sweep.ts'
 import { runId, START_MS, summaryOf } from './summaries.ts'
 import { catalogWorld, retrying } from './world.ts'
 
@@ -13,7 +12,7 @@ const createdAt = (n) => Date.parse(summaryOf(n).run.created_at)
 async function releasedWorld() {
   const catalogs = catalogWorld({ released: true })
   await shardCatalogOf(catalogs.world.platform, 0, 0).seal(createdAt(5))
-  await setRetention(catalogs.world.platform, 'brief', { retention_ms: 1 })
+  await catalogs.setRetention('brief', 1)
   for (const summary of [
     summaryOf(1, { status: 'succeeded', user: 'ann' }),
     summaryOf(2, { dueAt: START_MS + DAY, user: 'ann' }),

@@ -1,10 +1,12 @@
 import { expect, onTestFinished } from 'vitest'
 import { Refusal } from '../../src/common/errors.ts'
-import { shardCatalogOf } from '../../src/server/catalog/address.ts'
+import { projectCatalogOf, shardCatalogOf } from '../../src/server/catalog/address.ts'
 import { fileSummary, searchCatalog } from '../../src/server/catalog/client.ts'
 import { OBJECT_CLASSES } from '../../src/server/objects.ts'
+import { setRetention } from '../../src/server/sweep/retention.ts'
 import { sweep } from '../../src/server/sweep/sweep.ts'
-import { MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
+import { FREE_PLAN, MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
+import { storeInFormat1 } from './format-1.ts'
 import { ReleasedCatalog } from './released-catalog.ts'
 import { START_MS } from './summaries.ts'
 
@@ -18,6 +20,16 @@ export async function retrying(act) {
     }
   }
 }
+
+export const matches = (run, { definitions, created_after, created_before, ...fields }) =>
+  Object.entries(fields).every(
+    ([name, value]) => value === undefined || value === { ...run, ...run.correlation }[name],
+  ) &&
+  (definitions?.includes(run.definition_id) ?? true) &&
+  !(run.created_at <= created_after || run.created_at >= created_before)
+
+export const newestFirst = (summaries) =>
+  summaries.map(({ run }) => run).sort((a, b) => (a.created_at + a.run_id < b.created_at + b.run_id ? 1 : -1))
 
 /** Real Catalogs on one shard, with stand-ins for runs. Until `upgrade()`, a `released` world has those of 0.1.0. */
 export function catalogWorld({ released = false, variables = {} } = {}) {
@@ -44,11 +56,14 @@ export function catalogWorld({ released = false, variables = {} } = {}) {
     }
   }
 
+  let writeDirectly: ((host: unknown) => void) | undefined
+
   function AnyCatalog(host, platform) {
+    if (writeDirectly) return { list: () => writeDirectly(host) }
     return new (isReleased(host.name) ? ReleasedCatalog : OBJECT_CLASSES.Catalog)(host, platform)
   }
 
-  const world = new MemoryWorld({ classes: { Catalog: AnyCatalog, Run }, startMs: START_MS, variables })
+  const world = new MemoryWorld({ classes: { ...OBJECT_CLASSES, Catalog: AnyCatalog, Run }, startMs: START_MS, variables, limits: FREE_PLAN })
   const { platform } = world
   onTestFinished(() => expect(world.logged.filter((fault) => !(fault instanceof ObjectReset))).toEqual([]))
 
@@ -64,6 +79,15 @@ export function catalogWorld({ released = false, variables = {} } = {}) {
     erased,
     file,
     sweep: () => sweep(platform),
+    setRetention: (project, retention_ms) => setRetention(platform, project, { retention_ms }),
+    /** For the project `default`, which must have no Catalog yet. */
+    async storeInFormat1(summaries) {
+      for (const summary of summaries) if (!summary.erases) runs.set(summary.run.run_id, summary)
+      writeDirectly = (host) => storeInFormat1(host, summaries)
+      await projectCatalogOf(platform, { project: 'default', shard: 0, volume: 0 }).list({})
+      writeDirectly = undefined
+      for (const object of world.objects()) object.restart()
+    },
     /** Gives the new code to every Catalog but those that `spares` names. */
     upgrade(spares = (_name) => false) {
       isReleased = spares

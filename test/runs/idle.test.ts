@@ -87,7 +87,7 @@ describe.each(['1', '4'])('on %s shards', (STEPWARD_SHARDS) => {
     // The first visits each Catalog once, and learns that the runs which were due have moved on.
     expect(await engine.post('/sweep')).toEqual({ woken: 0, erased: 0 })
     const cost = await engine.costOf(async () => expect(await engine.post('/sweep')).toEqual({ woken: 0, erased: 0 }))
-    expect(cost).toMatchObject({ requests: Number(STEPWARD_SHARDS), rowsWritten: 0 })
+    expect(cost).toMatchObject({ requests: Number(STEPWARD_SHARDS) + 1, rowsWritten: 0 })
   })
 })
 

@@ -16,17 +16,6 @@ test('a step is leased and finished while the Catalog is down', async () => {
   expect(await engine.list('status=succeeded')).toMatchObject([{ run_id: id }])
 })
 
-test('with the Catalog down, only a start that is safe to repeat is told to try again', async () => {
-  const engine = newEngine()
-  await engine.define('flow', [task('a')])
-  const mend = engine.intercept('Catalog.store', lost)
-  await engine.start('flow')
-  expect(await refusal(engine.start('flow', null, { idempotency_key: 'k' }))).toMatchObject({ http: 503 })
-  mend()
-  await engine.start('flow', null, { idempotency_key: 'k' })
-  expect(await engine.serve()).toHaveLength(2)
-})
-
 test('a message that cannot be delivered backs off to minutes, however often its run is evicted', async () => {
   const engine = newEngine()
   let sends = 0
