@@ -4,8 +4,8 @@
  */
 import type { Table } from '../platform/ports.ts'
 import { recordFormat } from '../platform/record.ts'
-import { after, sortable, under } from '../platform/rows.ts'
-import type { Interest, OfferName } from './client.ts'
+import { after, hasRows, sortable, under } from '../platform/rows.ts'
+import type { Interest, LaneName, OfferName } from './client.ts'
 
 const records = recordFormat(1)
 
@@ -43,7 +43,7 @@ interface Lane {
   allRead: boolean
 }
 
-const prefixOf = ({ pool, definitionId }: OfferName): string =>
+export const prefixOf = ({ pool, definitionId }: LaneName): string =>
   `${encodeURIComponent(pool)}/${encodeURIComponent(definitionId)}/`
 
 export const keyOf = (name: OfferName): string => `${prefixOf(name)}${sortable(name.at)}/${name.runId}/${name.seq}`
@@ -59,7 +59,7 @@ const newEntry = ({ name, count, skippedBy }: StoredOffer): Entry => ({
 
 export function covers(
   { pools, definitions, newest }: Interest,
-  { pool, definitionId, version = 0 }: Pick<OfferName, 'pool' | 'definitionId' | 'version'>,
+  { pool, definitionId, version = 0 }: LaneName & Pick<OfferName, 'version'>,
 ): boolean {
   if (version > (newest?.[definitionId] ?? Infinity)) return false
   return pools.includes(pool) && (definitions?.includes(definitionId) ?? true)
@@ -87,6 +87,15 @@ export class Backlog {
 
   find(name: OfferName): Entry | undefined {
     return this.#lanes.get(prefixOf(name))?.entries.get(keyOf(name))
+  }
+
+  laneNames(): LaneName[] {
+    return [...this.#lanes.values()]
+  }
+
+  hasOffers(name: LaneName): boolean {
+    const lane = this.#lanes.get(prefixOf(name))
+    return lane !== undefined && (lane.entries.size > 0 || hasRows(this.#table, lane.prefix))
   }
 
   /** Stores an offer. A repeat only corrects its count, in memory. */

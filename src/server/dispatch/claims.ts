@@ -1,28 +1,17 @@
 /** A claim asks a Queue which runs have work, then asks those runs for leases. */
 import { isRefusal, Refusal } from '../../common/errors.ts'
-import { fingerprint } from '../../common/hash.ts'
 import { MAX_BATCH_BYTES } from '../../common/limits.ts'
 import { type ClaimRequest, DEFAULT_POOL, type Lease, type LeaseTerms, type WithdrawRequest } from '../../wire/steps.ts'
 import { type Caller, type InProject, scopeOf } from '../platform/caller.ts'
-import { type Platform, sleep } from '../platform/ports.ts'
-import { allShards, shardFor } from '../platform/shards.ts'
+import type { Platform } from '../platform/ports.ts'
 import { commitTopic, type Exchanged, runOf } from '../runs/client.ts'
-import {
-  type Claim,
-  type ClaimTopic,
-  type Outcomes,
-  queueName,
-  queueOf,
-  type Ticket,
-  type TicketOutcome,
-} from './client.ts'
+import { FIRST_QUEUE, type Outcomes, queueOf, type Ticket, type TicketOutcome } from './client.ts'
+import { QueueSearch } from './queue-search.ts'
 
 /** A claim that has waited this long may have outlived its worker. */
 const RECHECK_AFTER_MS = 500
-const MAX_TOPIC_CHARS = 2_500
-const BROAD_TOPIC_PAUSE_MS = 250
 /** Keeps a claim that meets nothing but stale offers within a request's limit on calls. */
-const MAX_CALLS = 5_000
+const MAX_CALLS = 700
 
 export async function claimLeases(caller: Caller, request: InProject<ClaimRequest>): Promise<Lease[]> {
   const { platform, signal } = caller
@@ -34,36 +23,25 @@ export async function claimLeases(caller: Caller, request: InProject<ClaimReques
   const newest =
     terms.versions && Object.fromEntries(Object.entries(terms.versions).map(([id, own]) => [id, Math.max(...own)]))
   const claim = { workerId: terms.worker_id, requestId: terms.request_id, pools, definitions, newest, max, since }
-  const shards = shardsInTurn(platform, terms.request_id)
-  let again = false
+  const search = new QueueSearch(caller, project, claim)
   for (let calls = 0; calls < MAX_CALLS && !signal?.aborted; ) {
-    let retryInMs = Infinity
-    let metOffers = false
-    for (const shard of shards) {
-      const parkMs = shards.length === 1 ? deadline - platform.now() : 0
-      const asked: Claim = { ...claim, again, parkMs }
-      const taken = await queueOf(platform, project, shard).take(asked)
-      if (taken.withdrawn) return []
-      const leases = await askForLeases(platform, project, taken.repeat ? undefined : shard, taken.tickets, terms)
-      if (leases.length > 0 && shard !== shards[0] && claim.requestId !== undefined) {
-        await queueOf(platform, project, shards[0] ?? 0)
-          .remember({ claim: asked, tickets: taken.tickets })
-          .catch(() => {})
-      }
-      if (leases.length > 0) return leases
-      calls += 2 + taken.tickets.length
-      metOffers ||= taken.tickets.length > 0
-      retryInMs = Math.min(retryInMs, taken.retryInMs ?? Infinity)
+    const taken = await search.take(deadline)
+    if (taken?.withdrawn) return []
+    if (taken) {
+      const { shard, tickets, repeat } = taken
+      const leases = await askForLeases(platform, project, repeat ? undefined : shard, tickets, terms)
+      calls += 2 + tickets.length
+      if (leases.length === 0) continue
+      await search.remember(shard, tickets)
+      return leases
     }
-    again = true
-    // Offers that came to nothing may have had good ones behind them.
-    if (metOffers) continue
     const leftMs = deadline - platform.now()
     if (leftMs <= 0) break
-    const topic = { workerId: claim.workerId, pools, definitions, newest, since, blind: retryInMs === Infinity }
-    const woken = await listenToQueues(caller, project, shards, topic, Math.min(leftMs, retryInMs))
-    if (!woken && retryInMs > leftMs) break
-    if (recheck && platform.now() - since > RECHECK_AFTER_MS) break
+    calls += search.size
+    // A wait that short may end before a distant Queue has heard of it, so the loop goes on to ask those.
+    if (!(await search.wait(leftMs)) && leftMs > RECHECK_AFTER_MS) break
+    // Among several Queues it takes more trips to find work that is already there.
+    if (recheck && platform.now() - since > RECHECK_AFTER_MS * Math.min(search.size, 3)) break
   }
   return []
 }
@@ -88,38 +66,8 @@ export async function withdrawClaims(
   { project, worker_id }: InProject<WithdrawRequest>,
 ): Promise<void> {
   const withdrawal = { workerId: worker_id, at: platform.now() }
-  await Promise.all(allShards(platform).map((shard) => queueOf(platform, project, shard).withdrawClaims(withdrawal)))
-}
-
-/** Every shard, from one picked at random. A repeated request begins where it did before, which remembers it. */
-function shardsInTurn(platform: Platform, requestId: string | undefined): number[] {
-  const shards = allShards(platform)
-  if (shards.length === 1) return shards
-  const first = shardFor(platform, requestId === undefined ? platform.randomHex(3) : fingerprint(requestId))
-  return [...shards.slice(first), ...shards.slice(0, first)]
-}
-
-async function listenToQueues(
-  { platform, signal }: Caller,
-  project: string,
-  shards: number[],
-  topic: ClaimTopic,
-  limitMs: number,
-): Promise<boolean> {
-  const text = JSON.stringify(topic)
-  // Too long a list is dropped. The claim then also wakes for others' work, so it pauses rather than spin on it.
-  const isTooLong = text.length > MAX_TOPIC_CHARS
-  const stop = new AbortController()
-  const abort = (): void => stop.abort()
-  signal?.addEventListener('abort', abort)
-  const short = isTooLong ? JSON.stringify({ ...topic, definitions: undefined, newest: undefined }) : text
-  const woken = await Promise.race(
-    shards.map((shard) => platform.listen('Queue', queueName(project, shard), short, limitMs, stop.signal)),
-  )
-  signal?.removeEventListener('abort', abort)
-  abort()
-  if (isTooLong && woken) await sleep(platform, Math.min(limitMs, BROAD_TOPIC_PAUSE_MS))
-  return woken
+  const withdrawFrom = (shard: number) => queueOf(platform, project, shard).withdrawClaims(withdrawal)
+  await Promise.all((await withdrawFrom(FIRST_QUEUE))?.map(withdrawFrom) ?? [])
 }
 
 /** `shard` is missing for the tickets of a repeated request, which only get the same leases again. */

@@ -13,11 +13,23 @@ export interface OfferName {
   version?: number
 }
 
+/** A Queue keeps the offers of each pool and definition apart. */
+export type LaneName = Pick<OfferName, 'pool' | 'definitionId'>
+
+/** The lanes in which a Queue other than the first holds offers, or did a moment ago. */
+export interface Listing {
+  shard: number
+  revision: number
+  lanes: LaneName[]
+}
+
 export interface Offer extends OfferName {
   /** How many attempts are ready. */
   count: number
   /** Makes an older Queue, met during a deploy, store the offer as this one always does. */
   store?: boolean
+  /** Over how many Queues its sender spreads offers. An older sender gives none, and gets no advice. */
+  spread?: number
 }
 
 /** The offers that a worker can take. */
@@ -38,6 +50,8 @@ export interface Claim extends Interest {
   again?: boolean
   /** The longest that the Queue may hold this call open. */
   parkMs: number
+  /** The other Queues that it knows of. If the first knows of more, it answers with those and no tickets. */
+  extras?: number[]
 }
 
 /** The topic of a claim that listens to a Queue. */
@@ -45,6 +59,8 @@ export interface ClaimTopic extends Interest {
   since: number
   /** It knew of no hidden offer, so it has set no time to come back. */
   blind?: boolean
+  /** For the first Queue: the others that it listens to. */
+  extras?: number[]
 }
 
 /** An offer that a claim may now ask the run about. */
@@ -63,6 +79,8 @@ export interface Taken {
   withdrawn?: boolean
   /** Something hidden shows again after this long. */
   retryInMs?: number
+  /** From the first Queue: the others that may hold offers for this claim. */
+  extras?: number[]
 }
 
 export interface TicketOutcome {
@@ -98,24 +116,38 @@ export interface Pulled {
   retryInMs?: number
   /** When the newest offer was made that is in one of the endpoint's pools, and that its code does not cover. */
   unservedAt?: number
+  /** From the first Queue: the others that may hold offers in the endpoint's pools. */
+  extras?: number[]
 }
 
 export interface QueueCalls {
-  offer(offer: Offer): Promise<'stored'>
+  offer(offer: Offer): Promise<'stored' | { spread: number }>
   withdraw(name: OfferName): void
   /** An offer whose attempts have all been given out is hidden from other claims until its outcome is known. */
   take(claim: Claim): Promise<Taken>
   /** Says what became of the tickets that a claim took. */
   settle(outcomes: Outcomes): void
   /** Hides nothing, since the endpoint may be down. From now on the endpoint is told of new offers. */
-  pull(pull: Pull): Pulled
+  pull(pull: Pull): Promise<Pulled>
   /** Keeps tickets that came from another shard, so that a repeat of the request finds them here. */
   remember(taken: { claim: Claim; tickets: Ticket[] }): void
-  /** Ends the worker's claims that began by `at`. */
-  withdrawClaims(withdrawal: { workerId: string; at: number }): void
+  /** Ends the worker's claims that began by `at`. The first Queue answers with the others that are in use. */
+  withdrawClaims(withdrawal: { workerId: string; at: number }): number[] | undefined
+  /** To the first Queue, from another. It is answered once claims and endpoints have been told. */
+  list(listing: Listing): Promise<void>
+  /** To another Queue, from the first. */
+  listing(): Listing
 }
 
+/** Every claim and endpoint comes to this one, and learns there which others to go to. */
+export const FIRST_QUEUE = 0
+
 export const queueName = (project: string, shard: number): string => `${project}/${shard}`
+
+export function parseQueueName(name: string): { project: string; shard: number } {
+  const [project = '', shard] = name.split('/')
+  return { project, shard: Number(shard) }
+}
 
 export function queueOf(platform: Platform, project: string, shard: number): Stub<QueueCalls> {
   return stub(platform, 'Queue', queueName(project, shard))

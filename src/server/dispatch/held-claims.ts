@@ -35,6 +35,11 @@ export class HeldClaims {
     this.#answers.delete(claim)
   }
 
+  /** Answers these claims with nothing, so that they look again. */
+  release(matches: (claim: Claim) => boolean): void {
+    for (const claim of this.#answers.keys()) if (matches(claim)) this.answer(claim, { tickets: [] })
+  }
+
   withdraw(matches: (claim: Claim) => boolean): void {
     for (const claim of this.#answers.keys()) if (matches(claim)) this.answer(claim, { tickets: [], withdrawn: true })
   }

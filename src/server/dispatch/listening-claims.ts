@@ -1,7 +1,7 @@
 /** Claims that wait in their routers, listening to a Queue without keeping it awake. */
 import type { Host, Listener, Platform } from '../platform/ports.ts'
 import { covers, keyOf } from './backlog.ts'
-import type { ClaimTopic, OfferName } from './client.ts'
+import type { ClaimTopic, Listing, OfferName } from './client.ts'
 
 /** Long enough for a distant claim to come for an offer and report its outcome. */
 const WAKE_OTHERS_AFTER_MS = 750
@@ -38,6 +38,14 @@ export class ListeningClaims {
   wakeAll(name: OfferName): void {
     this.forget(name)
     for (const listener of this.#interestedIn(name)) listener.wake()
+  }
+
+  /** Wakes the claims that would want something of that Queue, and do not listen to it. */
+  announceQueue({ shard, lanes }: Listing): void {
+    for (const listener of this.#host.listeners()) {
+      const claim = parseTopic(listener.topic)
+      if (claim.extras?.includes(shard) === false && lanes.some((lane) => covers(claim, lane))) listener.wake()
+    }
   }
 
   wakeWorker(workerId: string): void {

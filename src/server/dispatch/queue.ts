@@ -1,12 +1,28 @@
 import { LRUCache } from 'lru-cache'
-import { invariant } from '../../common/invariant.ts'
-import { logUnlessRefusal, retryDelayMs } from '../platform/alarms.ts'
+import { expected, invariant } from '../../common/invariant.ts'
+import { handleAlarm, logUnlessRefusal, retryDelayMs } from '../platform/alarms.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { HOLD_OPEN_MS } from '../platform/waiting.ts'
 import { Backlog, covers, type Entry, keyOf } from './backlog.ts'
-import type { Claim, Interest, Offer, OfferName, Outcomes, Pull, Pulled, QueueCalls, Taken, Ticket } from './client.ts'
+import type {
+  Claim,
+  Interest,
+  Listing,
+  Offer,
+  OfferName,
+  Outcomes,
+  Pull,
+  Pulled,
+  QueueCalls,
+  Taken,
+  Ticket,
+} from './client.ts'
+import { FIRST_QUEUE, parseQueueName } from './client.ts'
+import { ExtraQueues } from './extra-queues.ts'
 import { HeldClaims } from './held-claims.ts'
 import { ListeningClaims, parseTopic } from './listening-claims.ts'
+import { OwnListing } from './own-listing.ts'
+import { OfferRate } from './spread.ts'
 import { Subscribers } from './subscribers.ts'
 
 /** How long a claimed offer stays hidden if its claim never says what became of it. */
@@ -31,7 +47,10 @@ export class Queue implements QueueCalls, PlatformObject {
   })
   /** When each worker last withdrew its claims. */
   readonly #withdrawals = new LRUCache<string, number>({ maxSize: 1_000, sizeCalculation: () => 1 })
-  #lastOfferAt = -Infinity
+  readonly #rate = new OfferRate()
+  /** The first Queue has the one, and every other the other. */
+  readonly #extras: ExtraQueues | undefined
+  readonly #ownListing: OwnListing | undefined
 
   constructor(host: Host, platform: Platform) {
     this.#host = host
@@ -40,33 +59,32 @@ export class Queue implements QueueCalls, PlatformObject {
     this.#held = new HeldClaims(platform)
     this.#listening = new ListeningClaims(host, platform)
     this.#subscribers = new Subscribers(host, platform)
+    if (parseQueueName(host.name).shard === FIRST_QUEUE) this.#extras = new ExtraQueues(host, platform)
+    else this.#ownListing = new OwnListing(host, platform, this.#backlog)
   }
 
-  async offer({ count, store: _store, ...name }: Offer): Promise<'stored'> {
-    this.#lastOfferAt = this.#platform.now()
+  async offer({ count, store: _store, spread, ...name }: Offer): ReturnType<QueueCalls['offer']> {
+    this.#rate.count(spread ?? 1, this.#platform.now())
     this.#backlog.put(name, count)
     this.#serveHeld(name)
     const isComing = this.#isHidden(name) || this.#listening.hasListener(name)
     this.#listening.announce(name, this.#isHidden(name))
-    await this.#subscribers.announce(name, isComing)
-    return 'stored'
+    await Promise.all([this.#ownListing?.add(name), this.#subscribers.announce(name, isComing)])
+    return spread === undefined ? 'stored' : { spread: this.#rate.spread }
   }
 
   withdraw(name: OfferName): void {
     this.#backlog.remove(name)
     this.#listening.forget(name)
+    if (this.#ownListing && !this.#backlog.hasOffers(name)) this.#ownListing.tidyLater()
   }
 
   async take(claim: Claim): Promise<Taken> {
-    const known = this.#answerFromMemory(claim)
-    if (known) return known
-    let taken: Taken = { tickets: this.#select(claim) }
-    // An open request keeps this object awake and billed, which is worth it only while work keeps coming.
-    const holdMs = Math.min(claim.parkMs, this.#lastOfferAt + HOLD_OPEN_MS - this.#platform.now())
-    if (taken.tickets.length === 0 && holdMs > 0) {
-      taken = await this.#held.hold(claim, Math.min(holdMs, this.#retryInMs(claim) ?? Infinity))
-    }
-    return taken.tickets.length > 0 ? taken : { ...taken, retryInMs: this.#retryInMs(claim) }
+    const survey = this.#extras?.survey()
+    if (survey) await survey
+    const taken =
+      this.#answerFromMemory(claim) ?? (this.#missesQueue(claim) ? { tickets: [] } : await this.#serve(claim))
+    return { ...taken, extras: this.#extras?.holding((lane) => covers(claim, lane)) }
   }
 
   settle({ workerId, settlements: outcomes, pushed }: Outcomes): void {
@@ -91,7 +109,8 @@ export class Queue implements QueueCalls, PlatformObject {
     }
   }
 
-  pull({ endpoint, interest, maxCalls, perCall, underWay }: Pull): Pulled {
+  async pull({ endpoint, interest, maxCalls, perCall, underWay }: Pull): Promise<Pulled> {
+    await this.#extras?.survey()
     const now = this.#platform.now()
     this.#subscribers.renew(endpoint, interest)
     const callsFor = new Map<string, number>()
@@ -111,7 +130,12 @@ export class Queue implements QueueCalls, PlatformObject {
       this.#backlog.moveToBack(entry, now)
     }
     const visibleAt = this.#backlog.nextVisibleAt(interest, now)
-    return { offers, retryInMs: visibleAt && visibleAt - now, unservedAt: this.#backlog.newestUnserved(interest) }
+    return {
+      offers,
+      retryInMs: visibleAt && visibleAt - now,
+      unservedAt: this.#backlog.newestUnserved(interest),
+      extras: this.#extras?.holding(({ pool }) => interest.pools.includes(pool)),
+    }
   }
 
   remember({ claim, tickets }: { claim: Claim; tickets: Ticket[] }): void {
@@ -119,17 +143,58 @@ export class Queue implements QueueCalls, PlatformObject {
     if (key) this.#requests.set(key, { since: claim.since, tickets })
   }
 
-  withdrawClaims({ workerId, at }: { workerId: string; at: number }): void {
+  withdrawClaims({ workerId, at }: { workerId: string; at: number }): number[] | undefined {
     this.#withdrawals.set(workerId, at)
     this.#held.withdraw((claim) => claim.workerId === workerId)
     this.#listening.wakeWorker(workerId)
+    return this.#extras?.holding(() => true)
+  }
+
+  async list(listing: Listing): Promise<void> {
+    expected(this.#extras, 'the first Queue').put(listing)
+    this.#listening.announceQueue(listing)
+    this.#held.release((claim) => this.#missesQueue(claim))
+    await Promise.all(listing.lanes.map((lane) => this.#subscribers.announce(lane, false)))
+  }
+
+  listing(): Listing {
+    return expected(this.#ownListing, 'a Queue after the first').complete()
+  }
+
+  alarm(): Promise<void> {
+    return handleAlarm(this.#host, this.#platform, async () => this.#ownListing?.tidy() ?? Infinity)
   }
 
   hasNews(topic: string): boolean {
     const claim = parseTopic(topic)
     const withdrawn = (this.#withdrawals.get(claim.workerId) ?? -Infinity) >= claim.since
     const missesHidden = claim.blind === true && this.#backlog.nextVisibleAt(claim) !== undefined
-    return withdrawn || missesHidden || !this.#backlog.line(claim, this.#platform.now()).next().done
+    return (
+      withdrawn ||
+      missesHidden ||
+      this.#missesQueue(claim) ||
+      !this.#backlog.line(claim, this.#platform.now()).next().done
+    )
+  }
+
+  async #serve(claim: Claim): Promise<Taken> {
+    let taken: Taken = { tickets: this.#select(claim) }
+    // An open request keeps this object awake and billed, which is worth it only while work keeps coming.
+    const holdMs = Math.min(claim.parkMs, this.#rate.lastAt + HOLD_OPEN_MS - this.#platform.now())
+    if (taken.tickets.length === 0 && holdMs > 0) {
+      taken = await this.#held.hold(claim, Math.min(holdMs, this.#retryInMs(claim) ?? Infinity))
+    }
+    if (taken.tickets.length > 0) return taken
+    // In case the alarm was lost.
+    this.#ownListing?.tidyLater()
+    return { ...taken, retryInMs: this.#retryInMs(claim) }
+  }
+
+  /** Whether another Queue may have work for the claim, which does not know of it. */
+  #missesQueue(claim: Interest & Pick<Claim, 'extras'>): boolean {
+    const { extras: known } = claim
+    const extras = this.#extras?.holding((lane) => covers(claim, lane)) ?? []
+    return known !== undefined && extras.some((shard) => !known.includes(shard))
   }
 
   /** The answer to a claim that was withdrawn, or that repeats a request. */

@@ -5,9 +5,8 @@
 import { endpointOf, type OfferNews } from '../endpoints/client.ts'
 import type { Host, Platform } from '../platform/ports.ts'
 import { recordFormat } from '../platform/record.ts'
-import { collectionOf } from '../projects/client.ts'
 import { covers } from './backlog.ts'
-import type { Interest, OfferName } from './client.ts'
+import { type Interest, type LaneName, parseQueueName } from './client.ts'
 
 const records = recordFormat(1)
 
@@ -16,8 +15,7 @@ const ROW = 1
 const TELL_AGAIN_MS = 60_000
 
 interface Subscriber {
-  /** Unknown until it first comes for offers. */
-  interest?: Interest
+  interest: Interest
   /** The last message since it came. One covers all the offers until it comes again. */
   told?: { at: number; unserved: boolean; heard: Promise<void> }
 }
@@ -28,38 +26,33 @@ export class Subscribers {
   readonly #project: string
   readonly #shard: number
   readonly #byName: Map<string, Subscriber>
-  #hasJoined: boolean
-  #joining: Promise<void> | undefined
 
   constructor(host: Host, platform: Platform) {
-    const [project = '', shard] = host.name.split('/')
+    const { project, shard } = parseQueueName(host.name)
     const stored = records.read<[string, Subscriber][]>(host.numbered.get(ROW))
     this.#host = host
     this.#platform = platform
     this.#project = project
-    this.#shard = Number(shard)
+    this.#shard = shard
     this.#byName = new Map(stored)
-    // Every endpoint comes to the first shard by itself.
-    this.#hasJoined = this.#shard === 0 || stored !== undefined
   }
 
   /** Notes that the endpoint has come, and what it serves. */
   renew(endpoint: string, interest: Interest): void {
     const before = this.#byName.get(endpoint)?.interest
     this.#byName.set(endpoint, { interest })
-    if (this.#hasJoined && JSON.stringify(before) !== JSON.stringify(interest)) this.#store()
+    if (JSON.stringify(before) !== JSON.stringify(interest)) this.#store()
   }
 
   /**
    * Resolves once each endpoint that could serve the offer will come for it. So that a new deploy is noticed, that
    * includes one that serves only its pool, unless a worker `isComing`.
    */
-  async announce(name: OfferName, isComing: boolean): Promise<void> {
-    if (!this.#hasJoined) await this.#join()
+  async announce(name: LaneName, isComing: boolean): Promise<void> {
     const now = this.#platform.now()
     const messages = [...this.#byName].map(([endpoint, subscriber]) => {
       const { interest, told } = subscriber
-      const unserved = interest !== undefined && !covers(interest, name)
+      const unserved = !covers(interest, name)
       if (unserved && (isComing || !interest.pools.includes(name.pool))) return undefined
       if (told && now < told.at + TELL_AGAIN_MS && (unserved || !told.unserved)) return told.heard
       const heard = this.tell(endpoint, { unserved }).catch((error: unknown) => {
@@ -77,21 +70,6 @@ export class Subscribers {
     const exists = await endpointOf(this.#platform, this.#project, endpoint).notify({ ...news, shard: this.#shard })
     // It may have been put again, and have come, since it answered.
     if (!exists && this.#byName.get(endpoint) === subscriber && this.#byName.delete(endpoint)) this.#store()
-  }
-
-  /** A shard that was added after an endpoint learns of it here, once. An endpoint that is put later finds the shard listed. */
-  #join(): Promise<void> {
-    const join = async (): Promise<void> => {
-      await collectionOf(this.#platform, this.#project, 'shards').put(String(this.#shard), this.#shard)
-      const endpoints = await collectionOf(this.#platform, this.#project, 'endpoints').all()
-      for (const endpoint of endpoints) if (!this.#byName.has(endpoint)) this.#byName.set(endpoint, {})
-      this.#hasJoined = true
-      this.#store()
-    }
-    this.#joining ??= join().finally(() => {
-      this.#joining = undefined
-    })
-    return this.#joining
   }
 
   #store(): void {

@@ -1,9 +1,8 @@
 import type { Release } from '../../wire/operations.ts'
-import { queueOf } from '../dispatch/client.ts'
+import { FIRST_QUEUE, queueOf } from '../dispatch/client.ts'
 import { logUnlessRefusal } from '../platform/alarms.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Platform } from '../platform/ports.ts'
-import { allShards } from '../platform/shards.ts'
 import { runOf } from '../runs/client.ts'
 
 const OFFERS_AT_ONCE = 100
@@ -25,9 +24,14 @@ export async function wakeWaitingRuns(platform: Platform, release: Release): Pro
   const newest = Object.fromEntries(definitions.map((id) => [id, versionInRelease(release, id)]))
   const claim = { workerId: 'engine', pools: release.pools, definitions, newest, max: OFFERS_AT_ONCE, parkMs: 0 }
   const woken = new Set<string>()
-  for (const shard of allShards(platform)) {
+  const shards = new Set([FIRST_QUEUE])
+  for (const shard of shards) {
     for (let found = true; found && woken.size < MAX_WOKEN; ) {
-      const { tickets } = await queueOf(platform, release.project, shard).take({ ...claim, since: platform.now() })
+      const { tickets, extras = [] } = await queueOf(platform, release.project, shard).take({
+        ...claim,
+        since: platform.now(),
+      })
+      for (const extra of extras) shards.add(extra)
       const runIds = tickets.map(({ name }) => name.runId).filter((runId) => !woken.has(runId))
       for (const runId of runIds) woken.add(runId)
       await mapInParallel(runIds, (runId) =>

@@ -24,8 +24,6 @@ export async function putEndpoint(
     throw error
   })
   await index.put(name, name)
-  // While a higher STEPWARD_SHARDS is being deployed, there may be Queues that the Endpoint does not know of.
-  for (const shard of await collectionOf(platform, project, 'shards').all()) await object.notify({ shard })
   return endpoint
 }
 

@@ -4,7 +4,7 @@ import type { Platform } from './ports.ts'
 const MAX_SHARDS = 256
 
 /** A run stays on the shard that it began on, and readers visit all, so the count can be raised at any time. */
-function shardCount({ variables }: Platform): number {
+export function shardCount({ variables }: Platform): number {
   const count = Number(variables.STEPWARD_SHARDS || 1)
   if (Number.isInteger(count) && count >= 1 && count <= MAX_SHARDS) return count
   throw new Refusal('internal_error', `STEPWARD_SHARDS must be a whole number from 1 to ${MAX_SHARDS}.`)
@@ -15,6 +15,4 @@ export function allShards(platform: Platform): number[] {
 }
 
 /** `id` ends in hex digits that are as good as random. */
-export function shardFor(platform: Platform, id: string): number {
-  return Number.parseInt(id.slice(-6), 16) % shardCount(platform)
-}
+export const shardFor = (id: string, count: number): number => Number.parseInt(id.slice(-6), 16) % count

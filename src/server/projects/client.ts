@@ -15,8 +15,6 @@ export interface Collections {
   definitions: string
   schedules: string
   endpoints: string
-  /** The shards, beyond the first, whose Queues have read `endpoints`. */
-  shards: number
   /** One entry: what the engine's Worker last published, or began to. */
   release: { digest: string; done: boolean; release: Release }
 }

@@ -6,7 +6,7 @@ import type { Pin, Start } from '../../engine/index.ts'
 import type { StoredDefinition } from '../../wire/runs.ts'
 import { resolveDefinition } from '../definitions/client.ts'
 import type { Platform } from '../platform/ports.ts'
-import { shardFor } from '../platform/shards.ts'
+import { shardCount, shardFor } from '../platform/shards.ts'
 
 export type Prepared = Pick<Start, 'id' | 'project' | 'definitionId' | 'version' | 'body' | 'pins' | 'shard'>
 
@@ -27,7 +27,7 @@ export async function prepareStart(
     known.set(name, pin)
     pins[node.id] = pin
   }
-  return { id, project, definitionId, version, body, pins, shard: shardFor(platform, id) }
+  return { id, project, definitionId, version, body, pins, shard: shardFor(id, shardCount(platform)) }
 }
 
 async function pinOf(platform: Platform, project: string, node: SubworkflowNode): Promise<Pin> {

@@ -22,8 +22,6 @@ export interface Config {
   deployment: Deployment
   /** The one before, which some of the host's instances still have during a gradual deploy. */
   previous?: Deployment
-  /** How many Queues are known to hold offers, should that be more than `STEPWARD_SHARDS` says here. */
-  shards: number
   /** It is deleted, and stays only until its calls have ended. */
   removed?: boolean
 }

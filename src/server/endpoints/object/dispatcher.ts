@@ -2,7 +2,6 @@
 import { Refusal } from '../../../common/errors.ts'
 import { relayOf } from '../../outbound/relay.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
-import { allShards } from '../../platform/shards.ts'
 import type { EndpointAddress } from '../client.ts'
 import { type Outcome, readAnswer } from './answers.ts'
 import { type Call, Calls, CLAIM_WITHIN_MS, type Ticket } from './calls.ts'
@@ -50,11 +49,6 @@ export class Dispatcher {
     return Math.max(this.#tickets.length > 0 ? 0 : this.offers.nextAt, this.#health.retryAt)
   }
 
-  visitAllShards({ shards }: Config): void {
-    const count = Math.max(shards, allShards(this.#platform).length)
-    for (let shard = 0; shard < count; shard++) this.offers.visit(shard)
-  }
-
   expireCalls(): void {
     const now = this.#platform.now()
     for (const { shard, requestId } of this.calls.expire(now)) {
@@ -74,9 +68,11 @@ export class Dispatcher {
 
   /** Asks every Queue, and calls for nothing. Those that have work stay due. */
   async survey(config: Config): Promise<void> {
-    this.visitAllShards(config)
-    const { tickets } = await this.offers.pull(this.#request(config, 1), Infinity)
-    for (const { shard } of tickets) this.offers.visit(shard)
+    this.offers.visitAll()
+    const pull = () => this.offers.pull(this.#request(config, 1), Infinity)
+    // The first Queue names the others.
+    const pulled = [await pull(), await pull()]
+    for (const { shard } of pulled.flatMap(({ tickets }) => tickets)) this.offers.visit(shard)
   }
 
   /** Makes the calls for what was pulled, as far as there is still room. */

@@ -57,7 +57,7 @@ export class Endpoint implements EndpointCalls, PlatformObject {
       foundUnserved: () => platform.now() >= this.#code.trustedUntil && this.#code.doubt(),
     })
     // Which Queues the instance before this one had heard from is not stored.
-    if (this.#live && host.alarm() !== null) this.#dispatcher.visitAllShards(this.#live)
+    if (this.#live && host.alarm() !== null) this.#dispatcher.offers.visitAll()
   }
 
   called(): void {
@@ -74,7 +74,7 @@ export class Endpoint implements EndpointCalls, PlatformObject {
       const claims = { project, endpoint: name, callId: '', workerId: name, expiresAt: askedAt + DESCRIBE_MS }
       const manifest = await askManifest(platform, settings, callbackOf(platform, { settings, key }, claims))
       const { deployment, published } = await publishManifest(platform, this.#address, manifest, this.#live?.deployment)
-      const config = await this.#adopt({ settings, key, deployment, shards: 1 })
+      const config = await this.#adopt({ settings, key, deployment })
       this.#code.asked(askedAt)
       return { ...viewOf(this.#address, config, this.#dispatcher.calls.size, undefined), published }
     })
@@ -97,9 +97,7 @@ export class Endpoint implements EndpointCalls, PlatformObject {
   }
 
   async notify({ shard, unserved, claimedBy = '' }: Argument<'notify'>): Answer<'notify'> {
-    const config = this.#live
-    if (!config) return false
-    if (shard >= config.shards) this.#config.value = { ...config, shards: shard + 1 }
+    if (!this.#live) return false
     const call = this.#dispatcher.calls.find(claimedBy)
     if (call) call.counted = true
     this.#dispatcher.offers.visit(shard, unserved ? UNSERVED_DELAY_MS : 0)
@@ -154,7 +152,7 @@ export class Endpoint implements EndpointCalls, PlatformObject {
       const requests = this.#requests++
       this.#inAlarm = true
       try {
-        if (requests === 0 && this.#live) dispatcher.visitAllShards(this.#live)
+        if (requests === 0 && this.#live) dispatcher.offers.visitAll()
         dispatcher.expireCalls()
         if (this.#callable) dispatcher.call(this.#callable)
         if (this.#callable) await dispatcher.pull(this.#callable)
@@ -233,12 +231,11 @@ export class Endpoint implements EndpointCalls, PlatformObject {
   }
 
   /** Offers that it could not serve before, or that are older than the endpoint, are found by going to every Queue. */
-  async #adopt(next: Config): Promise<Config> {
-    const config = { ...next, shards: this.#config.value?.shards ?? next.shards }
+  async #adopt(config: Config): Promise<Config> {
     this.#host.transact(() => {
       this.#config.value = config
       this.#health.pass('answer')
-      this.#dispatcher.visitAllShards(config)
+      this.#dispatcher.offers.visitAll()
       wakeBy(this.#host, this.#platform.now(), this.#platform.now())
     })
     await this.#watch()

@@ -1,5 +1,5 @@
 /** Which of a project's Queues an endpoint should go to, and when. */
-import { type Pull, queueOf } from '../../dispatch/client.ts'
+import { FIRST_QUEUE, type Pull, queueOf } from '../../dispatch/client.ts'
 import { logUnlessRefusal, retryAt, retryDelayMs } from '../../platform/alarms.ts'
 import type { Platform } from '../../platform/ports.ts'
 import { CODE_TRUSTED_MS } from '../client.ts'
@@ -15,6 +15,8 @@ export class Offers {
   /** By shard, in the order of their turns. */
   readonly #dueAt = new Map<number, number>()
   readonly #failingSince = new Map<number, number>()
+  /** The Queues that the first one last named. Each has been gone to, or is due, and tells of its own offers after that. */
+  #extras: number[] = []
 
   constructor(platform: Platform, project: string, calls: Calls) {
     this.#platform = platform
@@ -28,6 +30,12 @@ export class Offers {
 
   visit(shard: number, inMs = 0): void {
     this.#dueAt.set(shard, Math.min(this.#platform.now() + inMs, this.#dueAt.get(shard) ?? Infinity))
+  }
+
+  /** Goes to the first Queue, and from there to every other that is in use. */
+  visitAll(): void {
+    this.#extras = []
+    this.visit(FIRST_QUEUE)
   }
 
   /** `unserved`: some offer waits for code that the endpoint is not known to have. */
@@ -59,8 +67,13 @@ export class Offers {
     this.#dueAt.delete(shard)
     try {
       const queue = queueOf(platform, this.#project, shard)
-      const { offers, retryInMs, unservedAt } = await queue.pull({ ...request, underWay: this.#calls.underWay(shard) })
+      const { offers, retryInMs, unservedAt, extras } = await queue.pull({
+        ...request,
+        underWay: this.#calls.underWay(shard),
+      })
       this.#failingSince.delete(shard)
+      for (const extra of extras ?? []) if (!this.#extras.includes(extra)) this.visit(extra)
+      this.#extras = extras ?? this.#extras
       if (retryInMs !== undefined) this.visit(shard, retryInMs)
       // The deploy that would serve it may come at any time.
       if (unservedAt !== undefined)
