@@ -257,7 +257,7 @@ describe('an offer', () => {
     const waiting = take()
     await engine.advance(1)
     expect(await queue.offer({ ...name, count: 1 })).toBe('stored')
-    expect(await waiting).toEqual({ tickets: [{ name, share: 1, stored: true }] })
+    expect(await waiting).toEqual({ tickets: [{ name, share: 1, stored: true }], extras: [] })
     engine.restart()
     expect((await take()).tickets).toMatchObject([{ name }])
   })

@@ -15,6 +15,7 @@ describe.each(['1', '4'])('on %s shards', (STEPWARD_SHARDS) => {
     await engine.define('work', [task('a')])
     const runs = range(500).map(() => ({ definition_id: 'sleeper' }))
     const [{ run_id }] = (await inTurn(range(2), () => engine.post('/runs/batch', { runs })))[0].runs
+    await engine.claim()
     await engine.advance(MINUTE)
     engine.watch(
       (await engine.fetch('GET', `/runs/${run_id}/events`, undefined, { accept: 'text/event-stream' })).text(),
@@ -33,7 +34,7 @@ describe.each(['1', '4'])('on %s shards', (STEPWARD_SHARDS) => {
       }
     })
     expect(cost.rowsWritten).toBe(0)
-    expect(cost.requests / 3).toBeLessThanOrEqual(3 * 2 * Number(STEPWARD_SHARDS) + 16)
+    expect(cost.requests / 3).toBeLessThanOrEqual(3 * 2 + 16)
 
     const calls = poll()
     await engine.advance(30 * SECOND)
