@@ -71,7 +71,8 @@ test('retention goes oldest first, past trees that it cannot erase, and drops ro
     await catalogs.file({ ...summary, hasLiveChild: n >= 200 })
   }
   catalogs.runs.delete(runId(0))
-  expect(await catalogs.sweep()).toEqual({ woken: 0, erased: 199 })
+  expect(await catalogs.sweep()).toEqual({ woken: 0, erased: 150, has_more: true })
+  await catalogs.world.clock.advance(0)
   expect(catalogs.erased).toEqual(range(200).slice(1).reverse().map(runId))
   expect(await catalogs.list()).toHaveLength(250)
 

@@ -5,7 +5,7 @@ import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { engineWith } from '../embedded/engine.ts'
 import { child, DAY, HOUR, MINUTE, SECOND, sleep, task, wait } from '../engine/nodes.ts'
 import { refusal } from './driver.ts'
-import { lost, newEngine, once, replyLost } from './engine.ts'
+import { lost, newEngine, once } from './engine.ts'
 
 const AS_ANN = { correlation: { user_id: 'ann' } }
 const SECRET = 'what-ann-wrote'
@@ -28,7 +28,7 @@ async function sweepLater(engine) {
 describe('while the Catalog and the Queue are silent', () => {
   test('a start, a signal, a pause, a cancel and a retry take no time, down a tree and with a scoped key', async () => {
     const engine = newEngine()
-    await engine.define('inner', [wait('w', { key: '' }), task('a')])
+    await engine.define('inner', [wait('w'), task('a')])
     await engine.define('outer', [child('c', 'inner')])
     const { key } = await engine.post('/keys', { scopes: ['execute'] })
     await engine.advance(MINUTE)
@@ -96,7 +96,7 @@ describe('an erasure of a user whose run the Catalog has not heard of', () => {
 
   test("takes it although the Catalog's answer is lost and the run's alarm dropped", async () => {
     const { engine } = await eraseUnheard([])
-    const mend = engine.intercept('Catalog.store', replyLost)
+    const mend = engine.intercept('Catalog.confirmVisit', lost)
     await engine.advance(10 * SECOND)
     dropAlarms(engine)
     mend()
@@ -165,13 +165,13 @@ test('the sweep repairs a child whose very first alarm is dropped', async () => 
 
 test('the sweep finishes an erasure that was reset after its row had gone, and lost its alarm', async () => {
   const engine = newEngine()
-  const id = await engine.launch([], SECRET)
+  await engine.launch([], SECRET, AS_ANN)
   await engine.advance(MINUTE)
   const mend = engine.intercept('Catalog.store', (deliver, { from }) => deliver().finally(() => from.restart()))
-  expect(await refusal(engine.delete(`/runs/${id}`))).toMatchObject({ http: 503 })
+  expect(await refusal(engine.delete('/subjects/ann'))).toMatchObject({ http: 503 })
   dropAlarms(engine)
   mend()
-  expect([await engine.list(), engine.holders(SECRET)]).toEqual([[], ['Run']])
+  expect([(await engine.delete('/subjects/ann')).erased, engine.holders(SECRET)]).toEqual([0, ['Run']])
   await sweepLater(engine)
   expect(engine.holders(SECRET)).toEqual([])
 })

@@ -3,9 +3,10 @@ import type { MemoryWorld } from '../../src/testing/memory/index.ts'
 import type { Stage } from './stage.ts'
 import type { RunStorage } from './storage.ts'
 
-/** That of the run's row in the Catalog, if it has one. */
+/** That of the run's row in a Catalog. A row does not count while its Catalog has yet to tell the sweep when to come. */
 function listedRevision(world: MemoryWorld, runId: string): number | undefined {
-  const rows = world.objects('Catalog').flatMap(({ disk }) => disk.allRows().filter(([table]) => table === 'runs'))
+  const catalogs = world.objects('Catalog').filter(({ disk }) => disk.keyed.get('state')?.includes('"visitConfirmed":true'))
+  const rows = catalogs.flatMap(({ disk }) => disk.allRows().filter(([table]) => table === 'runs'))
   return rows.map(([, row]) => JSON.parse(row)).find(({ run_id }) => run_id === runId)?.revision
 }
 

@@ -16,6 +16,7 @@ export function lifetimeOf({ spec, head }: RunState, now: number, subject?: bool
 export function beginErasure(run: RunState, outbox: Outbox, period: Period, now: number): void {
   if (outbox.notes.erasure) return
   outbox.notes.erasure = { begun: 0, period }
+  outbox.messages.delete('summary')
   for (const address of fixedAddresses(run)) outbox.post({ type: 'erase_events', ...address }, now)
 }
 
