@@ -1,10 +1,11 @@
 import { DurableObject } from 'cloudflare:workers'
 import type { Host, Platform, PlatformObject } from '../server/platform/ports.ts'
 import { dispatch } from '../server/platform/rpc.ts'
+import type { Env } from './bindings.ts'
 import { SqliteHost } from './host.ts'
 import { acceptListener } from './listening.ts'
 import { decodeMessage, encodeMessage, type RpcMessage } from './message.ts'
-import { createPlatform, type Env } from './platform.ts'
+import { createPlatform } from './platform.ts'
 
 export type ObjectClass = new (host: Host, platform: Platform) => PlatformObject
 
@@ -17,6 +18,11 @@ export abstract class EngineObject extends DurableObject<Env> {
 
   call(message: RpcMessage): Promise<RpcMessage> {
     return this.#handle(async (object) => encodeMessage(await dispatch(object, decodeMessage(message))))
+  }
+
+  /** For a Catalog or a Project, whether it has stored anything. */
+  hasRows(): Promise<boolean> {
+    return this.#handle((_, host) => host.keyed.scan({ limit: 1 }).length > 0)
   }
 
   override fetch(request: Request): Promise<Response> {

@@ -1,5 +1,5 @@
 /** The Worker's handlers: the engine's own, in front of the user's. */
-import { waitUntil } from 'cloudflare:workers'
+import { exports, waitUntil } from 'cloudflare:workers'
 import { STATUS_OF_ERROR } from '../common/errors.ts'
 import { Client } from '../sdk/client/client.ts'
 import type { StepwardEnv } from '../sdk/context.ts'
@@ -7,10 +7,11 @@ import { type CodeOptions, DeployedCode } from '../server/embedded/deployed-code
 import { isEnvOfBody } from '../server/embedded/environment.ts'
 import { inProcess } from '../server/embedded/in-process.ts'
 import { handleRequest, isEnginePath } from '../server/router.ts'
-import { sweep } from '../server/sweep/sweep.ts'
+import { sweepOnCron } from '../server/deployment/cron.ts'
+import { Bindings as WorkerBindings, type Env } from './bindings.ts'
 import { serveDashboard } from './dashboard.ts'
 import { discardBody } from './discard-body.ts'
-import { createPlatform, deployCode, type Env } from './platform.ts'
+import { createPlatform, deployCode } from './platform.ts'
 
 /** The Cron Trigger in wrangler.toml. */
 const SWEEP_CRON = '* * * * *'
@@ -61,7 +62,7 @@ export function createEngine<Bindings = StepwardEnv>(options: EngineOptions<Bind
 
     async scheduled(controller, env, context) {
       if (options.scheduled && controller.cron !== SWEEP_CRON) await options.scheduled(controller, env, context)
-      else await sweep(createPlatform(env as Env, context))
+      else await sweepOnCron(createPlatform(env as Env, context))
     },
   }
 }
@@ -71,8 +72,8 @@ export function createEngine<Bindings = StepwardEnv>(options: EngineOptions<Bind
  * all that the admin key may. In a body, pass it `ctx.env`.
  */
 export function engineClient(env: object, options: { project?: string } = {}): Client {
-  if (!(env as Partial<Env> | undefined)?.Run)
+  if (!env || !new WorkerBindings(env as Env, exports).has('Run'))
     throw new TypeError("engineClient needs the env of the engine's Worker, which has the binding Run")
-  const platform = createPlatform(env as Env, { waitUntil }, isEnvOfBody(env))
+  const platform = createPlatform(env as Env, { waitUntil, exports }, isEnvOfBody(env))
   return new Client({ ...inProcess(platform), project: options.project ?? platform.code?.project })
 }

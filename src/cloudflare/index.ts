@@ -5,7 +5,7 @@ import { createEngine } from './engine.ts'
 import { parseDeployedName } from './names.ts'
 
 export { createEngine, type EngineOptions, engineClient } from './engine.ts'
-export type { Env } from './platform.ts'
+export type { Env } from './bindings.ts'
 
 /** The engine with none of the user's code in it. */
 export default createEngine()

@@ -16,7 +16,10 @@ const CLASS_OF_KIND: Record<ObjectKind, DeployedKind> = {
   Runner: 'Queue',
   Endpoint: 'Queue',
   Relay: 'Queue',
+  Deployment: 'Queue',
 }
+
+export const DEPLOYED_KINDS = [...new Set(Object.values(CLASS_OF_KIND))]
 
 export function deployedName(kind: ObjectKind, name: string): [className: DeployedKind, name: string] {
   const className = CLASS_OF_KIND[kind]

@@ -1,17 +1,12 @@
 import { redactText } from '../common/redact-text.ts'
-import type { DeployedKind, ObjectKind, Platform, WorkerCode } from '../server/platform/ports.ts'
+import type { Platform, WorkerCode } from '../server/platform/ports.ts'
+import { Bindings, type Env } from './bindings.ts'
+import { checkJurisdiction } from './jurisdiction.ts'
 import { listenTo } from './listening.ts'
-import { decodeMessage, encodeMessage, type RpcMessage } from './message.ts'
-import { deployedName } from './names.ts'
+import { decodeMessage, encodeMessage } from './message.ts'
 
-interface ObjectStub extends Pick<Fetcher, 'fetch'> {
-  call(message: RpcMessage): Promise<RpcMessage>
-}
-
-/** The bindings of wrangler.toml. Variables and secrets sit beside them. */
-export interface Env extends Record<DeployedKind, { getByName(name: string): ObjectStub }> {
-  DEFINITIONS: KVNamespace
-}
+/** That of a request or, with an `id`, of an object. */
+type Context = Pick<ExecutionContext, 'waitUntil'> & { exports?: object; id?: DurableObjectId }
 
 /** scripts/bundles.js replaces this text with a hash of the bundle. */
 const BUILD = 'stepward-build-hash'
@@ -27,15 +22,11 @@ export function deployCode(code: WorkerCode): void {
 }
 
 /** Made for each request and each object, because an isolate can outlive a change of secrets. */
-export function createPlatform(env: Env, context: Pick<ExecutionContext, 'waitUntil'>, inObject = false): Platform {
+export function createPlatform(env: Env, context: Context, inObject = false): Platform {
   const logFault = (error: unknown): void =>
     console.error(redactText((error instanceof Error && error.stack) || String(error)))
-  // A stub that has thrown stays broken, so none is kept.
-  const objectOf = (kind: ObjectKind, name: string): ObjectStub => {
-    const [className, deployed] = deployedName(kind, name)
-    return env[className].getByName(deployed)
-  }
-  return {
+  const bindings = new Bindings(env, context.exports)
+  const platform: Platform = {
     build: BUILD,
     code: deployedCode,
     env,
@@ -46,16 +37,23 @@ export function createPlatform(env: Env, context: Pick<ExecutionContext, 'waitUn
       const timer = setTimeout(fire, delayMs)
       return () => clearTimeout(timer)
     },
-    send: async (kind, name, message) => decodeMessage(await objectOf(kind, name).call(encodeMessage(message))),
-    listen: (kind, name, ...wait) => listenTo(objectOf(kind, name), ...wait),
+    async send(kind, name, message) {
+      // An alarm wakes its object whatever the setting has become, and its calls must not go to another jurisdiction.
+      const isElsewhere = context.id && (context.id.jurisdiction ?? undefined) !== bindings.placement.jurisdiction
+      if (isElsewhere && kind !== 'Deployment') await checkJurisdiction(platform, bindings, 'read')
+      return decodeMessage(await bindings.object(kind, name).call(encodeMessage(message)))
+    },
+    listen: (kind, name, ...wait) => listenTo(bindings.object(kind, name), ...wait),
     fetch: async (url, init, binding) =>
       binding === undefined ? fetch(url, init) : serviceOf(env, binding).fetch(url, init),
     background: (work) => context.waitUntil(work.catch(logFault)),
     logFault,
-    documents: env.DEFINITIONS,
+    placement: { read: () => bindings.placement, check: (purpose) => checkJurisdiction(platform, bindings, purpose) },
+    documents: bindings.documents(),
     variables: new Proxy({}, { get: (_, name) => variableText(Reflect.get(env, name)) }),
     isolate,
   }
+  return platform
 }
 
 function serviceOf(env: Env, binding: string): Fetcher {

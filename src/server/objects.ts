@@ -1,5 +1,6 @@
 import { Catalog } from './catalog/catalog.ts'
 import { Registry } from './definitions/registry.ts'
+import { Deployment } from './deployment/deployment.ts'
 import { Queue } from './dispatch/queue.ts'
 import { Runner } from './embedded/runner.ts'
 import { Endpoint } from './endpoints/object/endpoint.ts'
@@ -23,4 +24,5 @@ export const OBJECT_CLASSES: Record<ObjectKind, new (host: Host, platform: Platf
   Runner,
   Endpoint,
   Relay,
+  Deployment,
 }

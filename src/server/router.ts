@@ -48,9 +48,14 @@ export function isEnginePath(path: string): boolean {
 }
 
 export async function handleRequest(request: Request, platform: Platform): Promise<Response> {
-  // A deploy runs no code, so its first request publishes it. If that fails, only what needs the release fails too.
-  if (platform.code) await platform.code.release(platform).catch((error) => logUnlessRefusal(platform, error))
-  const response = await app.fetch(request, platform)
+  const response = await answer(request, platform).catch((error) => errorResponse(errorBodyOf(platform, error)))
   if (!request.bodyUsed || response.status === 413) await discardBody(request, platform)
   return response
+}
+
+async function answer(request: Request, platform: Platform): Promise<Response> {
+  if (platform.placement) await platform.placement.check('read')
+  // A deploy runs no code, so its first request publishes it. If that fails, only what needs the release fails too.
+  if (platform.code) await platform.code.release(platform).catch((error) => logUnlessRefusal(platform, error))
+  return app.fetch(request, platform)
 }

@@ -1,6 +1,7 @@
 import { ROUTE_TABLE, type RouteName } from '../wire/routes.ts'
 import { releaseCheckHandlers } from './definitions/release-routes.ts'
 import { definitionHandlers } from './definitions/routes.ts'
+import { deploymentHandlers } from './deployment/routes.ts'
 import { claimHandlers } from './dispatch/claim-routes.ts'
 import { reportHandlers } from './dispatch/report-routes.ts'
 import { releaseHandlers } from './embedded/routes.ts'
@@ -35,6 +36,7 @@ const HANDLERS: Handlers = {
   ...projectHandlers,
   ...erasureHandlers,
   ...sweepHandlers,
+  ...deploymentHandlers,
   health: {
     summary: 'Say that the engine is up',
     access: 'open',

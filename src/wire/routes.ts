@@ -123,6 +123,9 @@ export const ROUTE_TABLE = {
   getProject: { method: 'GET', path: '/projects/:project', answer: 'Retention' },
   putProject: { method: 'PUT', path: '/projects/:project', body: 'ProjectSettings', answer: 'Retention' },
   sweep: { method: 'POST', path: '/sweep', body: 'EmptyRequest', answer: 'SweepReport' },
+  getDeployment: { method: 'GET', path: '/deployment', answer: 'DeploymentStatus' },
+  checkKv: { method: 'POST', path: '/doctor/kv', body: 'EmptyRequest', answer: 'KvCheck' },
+  deleteDoctorDefinition: { method: 'DELETE', path: '/doctor/definitions/:definition_id', answer: 'Deleted' },
 
   health: { method: 'GET', root: '', path: '/healthz', answer: 'Done' },
   describeApi: { method: 'GET', path: '/openapi.json', answer: 'OpenApi' },

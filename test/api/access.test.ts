@@ -70,6 +70,9 @@ const TABLE = [
   ['GET /projects/:project', ['read', 'admin']],
   ['PUT /projects/:project', ['admin'], { retention_ms: null }],
   ['POST /sweep', []],
+  ['GET /deployment?project=shop', ['read']],
+  ['POST /doctor/kv', []],
+  ['DELETE /doctor/definitions/:definition_id', []],
 ]
 
 const keyed = {}

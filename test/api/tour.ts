@@ -114,6 +114,9 @@ export async function tour(call) {
   await put('/projects/default', { retention_ms: 86_400_000 })
   await get('/projects/default')
   await post('/sweep', {})
+  await get('/deployment')
+  await post('/doctor/kv', {})
+  await remove('/doctor/definitions/gone')
   await remove(`/runs/${order}`)
   await remove('/subjects/someone')
 }

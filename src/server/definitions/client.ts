@@ -73,6 +73,7 @@ export interface RegistryCalls {
   read(version: number): StoredDefinition | undefined
   setCurrent(version: number): Promise<StoredDefinition | undefined>
   list(query: VersionQuery): VersionPage
+  destroy(): Promise<void>
 }
 
 const CACHED_CHARACTERS = 8 * 1024 * 1024
@@ -80,11 +81,11 @@ const CACHED_CHARACTERS = 8 * 1024 * 1024
 const cacheOf = perIsolate(() => new LRUCache<string, StoredDefinition>({ maxSize: CACHED_CHARACTERS }))
 const currentVersions = leasedReads<Current>(READ_LEASE_MS, 10_000)
 
-const registryOf = (platform: Platform, project: string, id: string, format?: MessageFormat) =>
+export const registryOf = (platform: Platform, project: string, id: string, format?: MessageFormat) =>
   stub<RegistryCalls>(platform, 'Registry', `${project}/${id}`, format)
 
 // Hashed, because KV keys end at 512 bytes.
-const documentKey = (project: string, id: string, version: number): string =>
+export const documentKey = (project: string, id: string, version: number): string =>
   `definition/${fingerprint(project, id)}/${version}`
 
 function notFound(project: string, id: string, version?: number): Refusal {

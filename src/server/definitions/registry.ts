@@ -116,6 +116,10 @@ export class Registry implements RegistryCalls {
     return { definitions, bytes }
   }
 
+  destroy(): Promise<void> {
+    return this.#host.destroy()
+  }
+
   #store({ project, id, description, body, digest, version: named }: Publication): Published {
     const head = this.#head()
     const version = named ?? (head?.highest ?? 0) + 1

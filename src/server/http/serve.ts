@@ -2,6 +2,7 @@ import { isRefusal } from '../../common/errors.ts'
 import { isObject } from '../../common/json.ts'
 import { MAX_BATCH_BYTES } from '../../common/limits.ts'
 import { type Flaw, parseJson, refusalOfFlaw } from '../../common/parse-json.ts'
+import { DOCTOR_PROJECT } from '../../wire/deployment.ts'
 import { authorizeCall } from '../endpoints/pushed-steps.ts'
 import type { Platform } from '../platform/ports.ts'
 import { authorizeToken, checkTokenHolds, runTokenOf } from '../tokens/run-tokens.ts'
@@ -50,6 +51,12 @@ function withoutToken(address: string): string {
   return url.href
 }
 
+/** The other routes only read, or act on what one of these has stored. */
+function mayAddData({ method, access }: Route, project: string): boolean {
+  const needsMoreThanRead = typeof access !== 'string' && !access.includes('read')
+  return (method === 'POST' || method === 'PUT') && needsMoreThanRead && project !== DOCTOR_PROJECT
+}
+
 /** Nothing is read from a request, its body least of all, until its key has passed. */
 export async function serve(
   route: Route,
@@ -72,6 +79,7 @@ export async function serve(
       : readQuery(route.query ?? 'ProjectQuery', token ? withoutToken(request.url) : request.url, route.body)
   const { body, flaws } = await readBody(route, request, { caller, params })
   const project = chooseProject(own, [params.project, takeProject(body), takeProject(query)])
+  if (platform.placement && mayAddData(route, project)) await platform.placement.check('write')
   const answerHeaders = {}
   const call = {
     request,

@@ -8,12 +8,13 @@ import type { Plan } from '../../definition/plan.ts'
 import type { StepBody } from '../../sdk/context.ts'
 import type { FailedAttempt } from '../../sdk/execute/failure.ts'
 import type { Bodies } from '../../sdk/poll/bodies.ts'
+import type { Placement } from '../../wire/deployment.ts'
 import type { Release, ReleaseCode } from '../../wire/operations.ts'
 
 /** Each of these is a Durable Object class in every deployment's wrangler config. */
 export type DeployedKind = 'Run' | 'Queue' | 'Mailbox' | 'Catalog' | 'Registry' | 'Gate' | 'Project' | 'Schedule'
 
-export type ObjectKind = DeployedKind | 'Runner' | 'Endpoint' | 'Relay'
+export type ObjectKind = DeployedKind | 'Runner' | 'Endpoint' | 'Relay' | 'Deployment'
 
 export interface Range<Key> {
   /** Inclusive. */
@@ -82,6 +83,9 @@ export interface Host {
   subscribers(): { send(message: string): void }[]
 }
 
+/** Why objects are about to be called. */
+export type Purpose = 'read' | 'write' | 'sweep'
+
 export interface Platform {
   /** Names the engine's code: it changes with every deploy of other code, and with nothing else. */
   readonly build: string
@@ -113,10 +117,17 @@ export interface Platform {
   background(work: Promise<unknown>): void
   /** Records a fault that no caller will see. */
   logFault(error: unknown): void
-  /** Eventually consistent, misses included. */
+  /** Missing where all objects are in one place. */
+  readonly placement?: {
+    read(): Placement
+    /** Refuses settings that are wrong or would hide the deployment's data. A `write` fixes its jurisdiction. */
+    check(purpose: Purpose): Promise<void>
+  }
+  /** The deployment's own. Eventually consistent, misses included. */
   readonly documents: {
     get(key: string): Promise<string | null>
     put(key: string, value: string): Promise<void>
+    delete(key: string): Promise<void>
   }
   /** The deployment's variables and secrets. */
   readonly variables: Readonly<Record<string, string | undefined>>
