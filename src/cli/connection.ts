@@ -73,12 +73,17 @@ export function checkedUrl(given: string): string {
 }
 
 /** A local engine's key never leaves this machine. */
-export function connect(options: RemoteOptions, retries?: number): { client: Client; url: string } {
+export function findEngine(options: RemoteOptions): { url: string; key: string; isLocal: boolean } {
   const local = localEngine()
   const url = checkedUrl(options.url || local.url)
   const isLocal = url.replace('//localhost:', '//127.0.0.1:') === local.url
   const key = process.env.STEPWARD_KEY?.trim() || (isLocal ? local.key : LOOPBACK_ORIGIN.test(url) && wranglerDevKey())
-  if (key) return { client: new Client({ url, key, project: options.project, retries }), url }
+  if (key) return { url, key, isLocal }
   const orStartOne = options.url ? '' : ' and STEPWARD_URL, or run stepward dev in this folder'
   throw new InputError(`There is no key for ${url}. Set STEPWARD_KEY${orStartOne}.`)
+}
+
+export function connect(options: RemoteOptions, retries?: number): { client: Client; url: string } {
+  const { url, key } = findEngine(options)
+  return { client: new Client({ url, key, project: options.project, retries }), url }
 }

@@ -5,7 +5,11 @@ import { newAdminKey } from '../local/data-dir.ts'
 import { type LoadedWorker, startProjectWorker } from '../local/project-worker.ts'
 import type { WranglerTarget } from '../local/wrangler-config.ts'
 import { Client } from '../sdk/client/client.ts'
-import { messageOf } from '../sdk/errors.ts'
+import { ApiError, messageOf } from '../sdk/errors.ts'
+import { describeJurisdictionChange } from '../wire/deployment.ts'
+import { idOfKey } from '../wire/key-format.ts'
+import { clientFor } from './doctor/checkup.ts'
+import { refusalOf, statusOf } from './doctor/setup-checks.ts'
 import type { ReleaseCode } from '../wire/operations.ts'
 import { DEFAULT_POOL } from '../wire/steps.ts'
 import { EXIT } from './failure.ts'
@@ -15,7 +19,7 @@ import { note, warn } from './terminal.ts'
 import { warnOfStranded } from './views/warnings.ts'
 
 /** A new version, and a new secret, take some seconds to reach all of Cloudflare's machines. */
-const SPREAD_MS = 20_000
+const SPREAD_MS = 30_000
 const ASK_AGAIN_MS = 1_000
 
 const HEALTH_TIMEOUT_MS = 10_000
@@ -85,14 +89,40 @@ async function readNewCode({ config, env }: WranglerTarget): Promise<ReleaseCode
   }
 }
 
-/** The deploy has happened, so nothing here fails the command. `code` tells the new Worker from the old one. */
-export async function publishRelease({ url, key }: Deployment, code: ReleaseCode | undefined): Promise<void> {
-  const later = 'The release is published by the first request, or within a minute.'
-  if (!url) return note(later)
-  if (!key) {
-    await answers(url)
-    return note(`${later} To see it and its problems here, set STEPWARD_KEY.`)
+/** The exit code, if the new setting would hide the live engine's data. The deployed engine would then refuse every request. */
+export async function checkJurisdiction({ url, key }: Deployment, wanted: string | undefined): Promise<number | undefined> {
+  if (!url || !key) return undefined
+  // An engine from before the route knew no jurisdictions. One that does not answer may be waiting for this very fix.
+  const live = await statusOf(clientOf(url, key)).catch(async (error) =>
+    error instanceof ApiError && error.code === 'not_found' && (await answers(url))
+      ? { has_data: true, jurisdiction: undefined }
+      : undefined,
+  )
+  if (!live?.has_data || live.jurisdiction === wanted) return undefined
+  warn(describeJurisdictionChange(live.jurisdiction, wanted))
+  return EXIT.conflict
+}
+
+/** Waits for the engine, and for a key that has just been set. What is still wrong after that is for the doctor to tell. */
+export async function waitUntilLive(url: string, newKey: string | undefined): Promise<boolean> {
+  const client = clientFor(url, newKey ?? 'none')
+  for (const deadline = Date.now() + SPREAD_MS; Date.now() < deadline; await setTimeout(ASK_AGAIN_MS)) {
+    const refusal = await refusalOf(statusOf(client)).catch(() => 'no answer' as const)
+    if (refusal !== 'no answer' && (!refusal || (!newKey && refusal.code === 'unauthorized'))) return true
   }
+  return false
+}
+
+export async function findAdminKey(url: string, keys: string[]): Promise<string | undefined> {
+  for (const key of keys.filter((key) => !idOfKey(key))) {
+    if (await statusOf(clientOf(url, key)).catch(() => false)) return key
+  }
+  return undefined
+}
+
+/** The deploy has happened, so nothing here fails the command. `code` tells the new Worker from the old one. */
+export async function publishRelease(url: string, key: string | undefined, code: ReleaseCode | undefined): Promise<void> {
+  if (!key) return note('The first request publishes the release. To see it and its problems here, set STEPWARD_KEY.')
   const client = clientOf(url, key)
   for (const deadline = Date.now() + SPREAD_MS; ; await setTimeout(ASK_AGAIN_MS)) {
     try {

@@ -2,6 +2,7 @@ import type { ErrorCode } from '../common/errors.ts'
 
 export const EXIT = {
   runDidNotSucceed: 1,
+  checkFailed: 1,
   badInput: 2,
   notFound: 3,
   denied: 4,

@@ -25,10 +25,20 @@ export function readWranglerConfig({ config, env }: WranglerTarget): WranglerCon
   return loadWrangler().unstable_readConfig({ config, env }, { hideWarnings: true })
 }
 
+/** An environment has the classes that the config declares, although it inherits none of their bindings. */
+export function hasEngine({ durable_objects, exports, migrations }: WranglerConfig): boolean {
+  const classes = [
+    ...durable_objects.bindings.filter((binding) => !binding.script_name).map(({ name }) => name),
+    ...Object.keys(exports),
+    ...migrations.flatMap(({ new_sqlite_classes = [] }) => new_sqlite_classes),
+  ]
+  return classes.includes('Run') && classes.includes('Registry')
+}
+
 /** Whether the Worker is the engine together with code of the project's own. */
-export function holdsOwnCode({ main, durable_objects }: WranglerConfig): boolean {
-  const classes = durable_objects.bindings.filter((binding) => !binding.script_name).map(({ name }) => name)
-  if (!main || !classes.includes('Run') || !classes.includes('Registry')) return false
+export function holdsOwnCode(config: WranglerConfig): boolean {
+  const { main } = config
+  if (!main || !hasEngine(config)) return false
   const isBuilt = existsSync(main)
   if ((isBuilt ? realpathSync(main) : main) === join(PACKAGE_ROOT, 'dist/server.js')) return false
   // A custom build may not have made the file yet.

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { DEFAULT_DATA, DEFAULT_PORT } from '../connection.ts'
+import { DEFAULT_DATA, DEFAULT_PORT, findEngine } from '../connection.ts'
 import { commaList, wholeNumber } from './arguments.ts'
 import { projectOption, urlOption } from './remote.ts'
 
@@ -41,12 +41,23 @@ export function addDevelopCommands(program: Command): void {
 
   program
     .command('deploy')
-    .description('deploy to Cloudflare, unless that would strand live runs; make the admin secret the first time')
+    .description('deploy to Cloudflare, unless that would strand live runs; make the admin secret the first time; run doctor')
     .option('--dry-run', 'build and check, but upload nothing')
-    .option('--force', 'deploy although live runs would be stranded, or the check for them fails')
+    .option('--force', 'deploy although live runs would be stranded or data hidden, or the check for that fails')
     .addOption(new Option('--url <url>', 'the deployed engine; its key comes from STEPWARD_KEY').env('STEPWARD_URL'))
     .option('--config <file>', 'passed to wrangler')
     .option('--env <name>', 'passed to wrangler')
     .option('--name <name>', 'passed to wrangler')
     .action((options) => needingModernNode(async () => (await import('../deploy.ts')).deploy(options)))
+
+  program
+    .command('doctor')
+    .description('check a live deployment by using it; STEPWARD_KEY must be its admin key')
+    .addOption(urlOption())
+    .option('--json', 'print JSON, for scripts')
+    .action(async (options) => {
+      const { url, key, isLocal } = findEngine(options)
+      const { doctor } = await import('../doctor/doctor.ts')
+      await doctor({ url, adminKey: key, cron: isLocal ? 'local' : undefined, json: options.json })
+    })
 }
