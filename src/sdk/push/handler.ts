@@ -39,6 +39,8 @@ export interface HandlerOptions extends Pick<WorkerOptions, 'pools' | 'onError' 
   maxDurationMs?: number
   /** The most bodies, and the most steps from code, that run at once in one call. Default 5, which leaves one of a Worker's six connections for reports. */
   concurrency?: number
+  /** The most steps that one call runs. Default: 24 in a Cloudflare Worker, and elsewhere as many as there is time for. */
+  maxStepsPerCall?: number
   /** What bodies get as `ctx.env`. Default: the handler's second argument. */
   env?: StepwardEnv
   /** The way back to the engine, such as a service binding. Default: the global `fetch`. */
@@ -50,12 +52,17 @@ export interface HandlerOptions extends Pick<WorkerOptions, 'pools' | 'onError' 
 /** A Worker passes all three. With `context`, bodies get some time to end if the engine's connection is lost. */
 export type Handler = (
   request: Request,
-  env?: StepwardEnv,
+  // Other hosts pass something else here, and Next.js refuses to build a route that asks for more.
+  env?: unknown,
   context?: { waitUntil(work: Promise<unknown>): void },
 ) => Promise<Response>
 
 /** A call names a run and carries a token, and no more. */
 const MAX_MESSAGE_BYTES = 64 * 1024
+
+/** On the free plan a Worker's request may make 50 outside calls, which leaves each step two. Other hosts count none. */
+const DEFAULT_STEPS_PER_CALL =
+  Reflect.get(globalThis, 'navigator')?.userAgent === 'Cloudflare-Workers' ? 24 : Number.MAX_SAFE_INTEGER
 
 /** The engine puts the endpoint's name in its place. */
 const WORKER_ID = 'handler'
@@ -82,7 +89,7 @@ function inRange(field: string, value: number, least: number, most: number): num
 export function createHandler(options: HandlerOptions): Handler {
   const handler = new PushHandler(options)
   return (request, env, context) => {
-    const response = handler.handle(request, options.env ?? env ?? ({} as StepwardEnv))
+    const response = handler.handle(request, (options.env ?? env ?? {}) as StepwardEnv)
     context?.waitUntil(response)
     return response
   }
@@ -94,12 +101,14 @@ class PushHandler {
   readonly #runtime: Runtime
   readonly #workflows: Workflow[]
   readonly #manifest: EndpointManifest
+  readonly #maxSteps: number
 
   constructor(options: HandlerOptions) {
     if (!options.workflows?.length) throw new TypeError('createHandler has nothing to serve: pass { workflows }')
     this.#options = options
     this.#runtime = options.runtime ?? systemRuntime
     this.#workflows = withDescendants(options.workflows)
+    this.#maxSteps = checkWholeNumber('maxStepsPerCall', options.maxStepsPerCall ?? DEFAULT_STEPS_PER_CALL, 1)
     const described = {
       definitions: this.#workflows.map((workflow) => workflow.document()),
       pools: options.pools?.length ? options.pools : [DEFAULT_POOL],
@@ -155,7 +164,11 @@ class PushHandler {
     const workflows = this.#workflows.filter(({ id }) => id === message.definition_id)
     for (const [index, workflow] of workflows.entries()) bodies.add(workflow, versions[index] ?? 0)
     const runtime = this.#runtime
-    const budget = new CallBudget(runtime, startedAt, max_duration_ms, concurrency)
+    const budget = new CallBudget(runtime, startedAt, {
+      durationMs: max_duration_ms,
+      concurrency,
+      steps: this.#maxSteps,
+    })
     const giveUp = new AbortController()
     // By then the call's token has expired.
     const cancelTimer = runtime.setTimer(() => giveUp.abort(), 2 * max_duration_ms + MAX_CALL_MS)
