@@ -8,10 +8,10 @@ import { Client } from '../sdk/client/client.ts'
 import { ApiError, messageOf } from '../sdk/errors.ts'
 import { describeJurisdictionChange } from '../wire/deployment.ts'
 import { idOfKey } from '../wire/key-format.ts'
-import { clientFor } from './doctor/checkup.ts'
-import { refusalOf, statusOf } from './doctor/setup-checks.ts'
 import type { ReleaseCode } from '../wire/operations.ts'
 import { DEFAULT_POOL } from '../wire/steps.ts'
+import { clientFor } from './doctor/checkup.ts'
+import { refusalOf, statusOf } from './doctor/setup-checks.ts'
 import { EXIT } from './failure.ts'
 import { checkCode, codeOf, releaseOf, showRelease } from './release.ts'
 import { reportError } from './report-error.ts'
@@ -90,7 +90,10 @@ async function readNewCode({ config, env }: WranglerTarget): Promise<ReleaseCode
 }
 
 /** The exit code, if the new setting would hide the live engine's data. The deployed engine would then refuse every request. */
-export async function checkJurisdiction({ url, key }: Deployment, wanted: string | undefined): Promise<number | undefined> {
+export async function checkJurisdiction(
+  { url, key }: Deployment,
+  wanted: string | undefined,
+): Promise<number | undefined> {
   if (!url || !key) return undefined
   // An engine from before the route knew no jurisdictions. One that does not answer may be waiting for this very fix.
   const live = await statusOf(clientOf(url, key)).catch(async (error) =>
@@ -121,7 +124,11 @@ export async function findAdminKey(url: string, keys: string[]): Promise<string 
 }
 
 /** The deploy has happened, so nothing here fails the command. `code` tells the new Worker from the old one. */
-export async function publishRelease(url: string, key: string | undefined, code: ReleaseCode | undefined): Promise<void> {
+export async function publishRelease(
+  url: string,
+  key: string | undefined,
+  code: ReleaseCode | undefined,
+): Promise<void> {
   if (!key) return note('The first request publishes the release. To see it and its problems here, set STEPWARD_KEY.')
   const client = clientOf(url, key)
   for (const deadline = Date.now() + SPREAD_MS; ; await setTimeout(ASK_AGAIN_MS)) {

@@ -2,15 +2,14 @@
 import { rmSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import type { Unstable_RawConfig as RawConfig } from 'wrangler'
-import { hasEngine, loadWrangler, type WranglerConfig, type WranglerTarget } from '../local/wrangler-config.ts'
 import { OBJECT_KINDS } from '../local/engine.ts'
+import { hasEngine, KV_BINDING, loadWrangler, type WranglerConfig, type WranglerTarget } from '../local/wrangler-config.ts'
 import { messageOf } from '../sdk/errors.ts'
 import { type Placement, readPlacement } from '../wire/deployment.ts'
 import { InputError } from './failure.ts'
 import { note, warn } from './terminal.ts'
 
 export const SECRET = 'STEPWARD_ADMIN_KEY'
-const KV_BINDING = 'DEFINITIONS'
 
 const readRaw = ({ config }: WranglerTarget) =>
   loadWrangler().experimental_readRawConfig({ config }, { useRedirectIfAvailable: true })
@@ -75,7 +74,7 @@ function addObjects(section: Section, top: Section): string | undefined {
   const own = section.durable_objects?.bindings ?? []
   const isMissing = (name: string): boolean =>
     OBJECT_KINDS.some((kind) => kind === name) && !own.some((binding) => binding.name === name)
-  const missing = top.durable_objects?.bindings.filter(({ name }) => isMissing(name)) ?? []
+  const missing = top.durable_objects?.bindings?.filter(({ name }) => isMissing(name)) ?? []
   if (missing.length === 0) return undefined
   section.durable_objects = { ...section.durable_objects, bindings: [...own, ...missing] }
   return "the engine's Durable Object bindings"
@@ -96,6 +95,9 @@ function addLogs(section: Section, { observability: given }: WranglerConfig): st
   if (given?.redact_query_string === false)
     warn('observability.redact_query_string is false, so run tokens and approval links can end up in the logs.')
   if (given?.redact_query_string !== undefined) return undefined
-  section.observability = { ...(given ?? { enabled: true, logs: { invocation_logs: false } }), redact_query_string: true }
+  section.observability = {
+    ...(given ?? { enabled: true, logs: { invocation_logs: false } }),
+    redact_query_string: true,
+  }
   return given ? 'observability.redact_query_string' : '[observability], for logs without query strings'
 }

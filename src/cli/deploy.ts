@@ -41,8 +41,10 @@ export async function deploy(options: DeployOptions): Promise<void> {
   const keyFilePrefix = `deployed-admin-key-${options.name ?? config.name}.`
   const newKey = setAdminKeyIfMissing(options, keyFilePrefix)
   const url = givenUrl ?? urls[0]
-  if (!url) return warn('Wrangler names no address for the Worker, so it was not checked. Run: stepward doctor --url URL')
-  if (urls[0] && !urls.includes(url)) note(`Checking ${url}, as given. Wrangler has the Worker at ${urls.join(' and ')}.`)
+  if (!url)
+    return warn('Wrangler names no address for the Worker, so it was not checked. Run: stepward doctor --url URL')
+  if (urls[0] && !urls.includes(url))
+    note(`Checking ${url}, as given. Wrangler has the Worker at ${urls.join(' and ')}.`)
 
   const isLive = await waitUntilLive(url, newKey)
   const adminKey = newKey ?? (await findAdminKey(url, [...givenKeys, ...savedKeys(keyFilePrefix)]))
@@ -51,7 +53,11 @@ export async function deploy(options: DeployOptions): Promise<void> {
   if (process.exitCode) note('The Worker is deployed, but has not passed its checks.')
 }
 
-function wrangler(args: string[], target: DeployOptions, options: { input?: string; capture?: boolean; env?: object } = {}): string {
+function wrangler(
+  args: string[],
+  target: DeployOptions,
+  options: { input?: string; capture?: boolean; env?: object } = {},
+): string {
   const script = join(dirname(requireFor('wrangler').resolve('wrangler/package.json')), 'bin/wrangler.js')
   const flags = (['config', 'env', 'name'] as const).flatMap((flag) =>
     target[flag] === undefined ? [] : [`--${flag}=${target[flag]}`],
@@ -72,7 +78,9 @@ function upload(options: DeployOptions): string[] {
   const folder = mkdtempSync(join(tmpdir(), 'stepward-'))
   const output = process.env.WRANGLER_OUTPUT_FILE_PATH || join(folder, 'output.json')
   try {
-    wrangler(options.dryRun ? ['deploy', '--dry-run'] : ['deploy'], options, { env: { WRANGLER_OUTPUT_FILE_PATH: output } })
+    wrangler(options.dryRun ? ['deploy', '--dry-run'] : ['deploy'], options, {
+      env: { WRANGLER_OUTPUT_FILE_PATH: output },
+    })
     const lines = existsSync(output) ? readFileSync(output, 'utf8').split('\n').filter(Boolean) : []
     const entries: { type: string; targets?: string[] }[] = lines.map((line) => JSON.parse(line))
     return addressesOf(entries.findLast(({ type }) => type === 'deploy')?.targets ?? [])
@@ -83,8 +91,14 @@ function upload(options: DeployOptions): string[] {
 
 /** Of wrangler's targets, those that lead a whole host to the Worker: on workers.dev first, then custom domains and routes. */
 export function addressesOf(targets: string[]): string[] {
-  const patterns = [/^https:\/\/([\w.-]+)$/, /^([\w.-]+) \(custom domain(?!.*production: disabled)/, /^(?:https:\/\/)?([\w.-]+)\/\*(?: |$)/]
-  return patterns.flatMap((pattern) => targets.flatMap((target) => pattern.exec(target)?.[1] ?? [])).map((host) => `https://${host}`)
+  const patterns = [
+    /^https:\/\/([\w.-]+)$/,
+    /^([\w.-]+) \(custom domain(?!.*production: disabled)/,
+    /^(?:https:\/\/)?([\w.-]+)\/\*(?: |$)/,
+  ]
+  return patterns
+    .flatMap((pattern) => targets.flatMap((target) => pattern.exec(target)?.[1] ?? []))
+    .map((host) => `https://${host}`)
 }
 
 /** Returns the key if it set one. Until the Worker has one, the API refuses everything. */
@@ -122,5 +136,7 @@ function firstAdminKey(filePrefix: string): string {
 /** The keys that earlier deploys made for this Worker, if they are still there. */
 function savedKeys(filePrefix: string): string[] {
   const files = existsSync(LOCAL_FOLDER) ? readdirSync(LOCAL_FOLDER) : []
-  return files.filter((file) => file.startsWith(filePrefix)).map((file) => readFileSync(join(LOCAL_FOLDER, file), 'utf8').trim())
+  return files
+    .filter((file) => file.startsWith(filePrefix))
+    .map((file) => readFileSync(join(LOCAL_FOLDER, file), 'utf8').trim())
 }

@@ -38,7 +38,10 @@ export class Bindings {
   get placement(): Placement {
     if (this.#placement) return this.#placement
     const { location, jurisdiction } = readPlacement(this.#env)
-    this.#placement = { location, jurisdiction: jurisdiction && this.#supports(jurisdiction) ? jurisdiction : undefined }
+    this.#placement = {
+      location,
+      jurisdiction: jurisdiction && this.#supports(jurisdiction) ? jurisdiction : undefined,
+    }
     return this.#placement
   }
 

@@ -4,8 +4,8 @@ import { EngineObject, type ObjectClass } from './durable-object.ts'
 import { createEngine } from './engine.ts'
 import { parseDeployedName } from './names.ts'
 
-export { createEngine, type EngineOptions, engineClient } from './engine.ts'
 export type { Env } from './bindings.ts'
+export { createEngine, type EngineOptions, engineClient } from './engine.ts'
 
 /** The engine with none of the user's code in it. */
 export default createEngine()

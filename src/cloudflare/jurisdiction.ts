@@ -65,7 +65,10 @@ async function hasOlderData(platform: Platform, bindings: Bindings): Promise<boo
     // An object that still runs the older code cannot say. With no jurisdiction set, a wrong guess hides nothing.
     if (!jurisdiction) return true
     platform.logFault(error)
-    throw new Refusal('unavailable', 'It is not yet known whether STEPWARD_JURISDICTION would hide earlier data; try again shortly.')
+    throw new Refusal(
+      'unavailable',
+      "It is not yet known whether STEPWARD_JURISDICTION would hide earlier data. If this lasts, the Worker's logs say why.",
+    )
   }
 }
 

@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import type { Binding } from 'wrangler'
 import { messageOf } from '../sdk/errors.ts'
 import { endRuntimesWithThisProcess, LOOPBACK } from './workerd.ts'
-import { loadWrangler, type WranglerTarget } from './wrangler-config.ts'
+import { KV_BINDING, loadWrangler, readWranglerConfig, type WranglerTarget } from './wrangler-config.ts'
 
 export interface ProjectWorkerOptions extends WranglerTarget {
   /** Unless the Worker's own variables have one. */
@@ -85,12 +85,18 @@ export async function startProjectWorker(options: ProjectWorkerOptions): Promise
   return { reload: () => wrangler.config.patch({}), stop }
 }
 
+/** An `[env.x]` section inherits no bindings. The engine finds its objects without them, but not its KV. */
+function missingKv(target: WranglerTarget): Record<string, Binding> {
+  const isMissing = target.env && !readWranglerConfig(target).kv_namespaces.some(({ binding }) => binding === KV_BINDING)
+  return isMissing ? { [KV_BINDING]: { type: 'kv_namespace' } } : {}
+}
+
 function settingsOf({ config, env, adminKey, variables = {}, serve }: ProjectWorkerOptions, port: number) {
   return {
     config,
     env,
     sendMetrics: false,
-    bindings: asSecrets(variables),
+    bindings: { ...missingKv({ config, env }), ...asSecrets(variables) },
     defaultBindings: { STEPWARD_ADMIN_KEY: { type: 'plain_text', value: adminKey, hidden: true } as const },
     dev: {
       server: { hostname: LOOPBACK, port, secure: false },

@@ -5,6 +5,8 @@ import { requireFor } from './tools.ts'
 
 export const CONFIG_FILES = ['wrangler.json', 'wrangler.jsonc', 'wrangler.toml']
 
+export const KV_BINDING = 'DEFINITIONS'
+
 /** The package's default export is the engine with no workflows in it. This finds a line that imports or re-exports it. */
 const USES_ENGINE_ALONE =
   /^\s*(export\s*\{[^}]*\bdefault\b[^}]*\}|import\s+(?!type\b)\w[^'"]*)\s*from\s*['"]stepward\/server['"]/m

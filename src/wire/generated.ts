@@ -1838,6 +1838,35 @@ export type ScheduleList = {
 
 export type Retention = ProjectSettings
 
+export type DeploymentStatus = {
+  /**
+   * STEPWARD_LOCATION.
+   */
+  location?: string
+  /**
+   * STEPWARD_JURISDICTION, where the runtime has jurisdictions.
+   */
+  jurisdiction?: string
+  /**
+   * The jurisdiction can no longer change.
+   */
+  has_data: boolean
+  first_request_at: Time
+  now: Time
+  /**
+   * By the Cron Trigger. One that ends as the one before did is noted only every five minutes.
+   */
+  last_sweep?: {
+    at: Time
+    error?: string
+  }
+}
+
+export type KvCheck = {
+  read_back: boolean
+  error?: string
+}
+
 export type SweepReport = {
   woken: number
   erased: number
@@ -1907,5 +1936,7 @@ export type Answers = {
   Schedule: Schedule
   ScheduleList: ScheduleList
   Retention: Retention
+  DeploymentStatus: DeploymentStatus
+  KvCheck: KvCheck
   SweepReport: SweepReport
 }

@@ -132,6 +132,9 @@ const TABLE = [
   ['getProject', '/projects/default', undefined, 403, []],
   ['putProject', '/projects/default', { retention_ms: null }, 403, []],
   ['sweep', '/sweep', {}, 403, [], 403],
+  ['getDeployment', '/deployment', undefined, 403, READ],
+  ['checkKv', '/doctor/kv', {}, 403, [], 403],
+  ['deleteDoctorDefinition', '/doctor/definitions/theirs', {}, 403, [], 403],
 ].map(([name, path, body, limitedStatus, shown, status = 200]) => ({ name, path, body, limitedStatus, shown, status }))
 
 const routeNamed = (name) => ROUTES.find((route) => route.name === name)

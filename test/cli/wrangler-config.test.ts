@@ -24,5 +24,8 @@ test.each([
 
 test("neither this repository's Worker does, nor one that does not bind the engine", () => {
   writeFileSync(main, 'export default {}')
-  expect([ours, { ...ours, main, durable_objects: { bindings: [] }, exports: {} }].map(holdsOwnCode)).toEqual([false, false])
+  expect([ours, { ...ours, main, durable_objects: { bindings: [] }, exports: {} }].map(holdsOwnCode)).toEqual([
+    false,
+    false,
+  ])
 })

@@ -41,7 +41,9 @@ export function addDevelopCommands(program: Command): void {
 
   program
     .command('deploy')
-    .description('deploy to Cloudflare, unless that would strand live runs; make the admin secret the first time; run doctor')
+    .description(
+      'deploy to Cloudflare, unless that would strand live runs; make the admin secret the first time; run doctor',
+    )
     .option('--dry-run', 'build and check, but upload nothing')
     .option('--force', 'deploy although live runs would be stranded or data hidden, or the check for that fails')
     .addOption(new Option('--url <url>', 'the deployed engine; its key comes from STEPWARD_KEY').env('STEPWARD_URL'))

@@ -78,9 +78,10 @@ export class Checkup {
 }
 
 function workflowsOf(id: string, onTimedStep: () => void) {
-  const begin = (name: string) => workflow<{ id: string }>({ id: `${id}_${name}`, limits: { runTimeoutMs: LIFETIME_MS } })
+  const begin = (name: string) =>
+    workflow<{ id: string }>({ id: `${id}_${name}`, limits: { runTimeoutMs: LIFETIME_MS } })
   const child = begin('child').step('echo', (_ctx, input) => input)
-  const rounds = { maxIterations: TIMED_STEPS + 1, onMax: 'continue' } as const
+  const rounds = { maxIterations: TIMED_STEPS + 1 }
   return {
     child,
     sleeper: begin('sleeper').sleep('sleep', { ms: SLEEP_MS }),

@@ -12,7 +12,8 @@ const ERASE_AGAIN_MS = 250
 const CHECK_ID = /^check_[0-9a-f]{12}_/
 
 const isRefusal = (error: unknown, code: string): boolean => error instanceof ApiError && error.code === code
-const unlessGone = (error: unknown): Promise<never> | undefined => (isRefusal(error, 'not_found') ? undefined : Promise.reject(error))
+const unlessGone = (error: unknown): Promise<never> | undefined =>
+  isRefusal(error, 'not_found') ? undefined : Promise.reject(error)
 
 export async function cleanUp(checkup: Checkup): Promise<Finding> {
   const { admin, id, runIds, workflows } = checkup
@@ -38,7 +39,8 @@ export async function cleanUp(checkup: Checkup): Promise<Finding> {
   const definitionsLeft = new Set(Object.values(workflows).map((workflow) => workflow.id))
   for (const { id, created_at } of definitions ?? []) if (isLeftOver(id, created_at)) definitionsLeft.add(id)
   const keysLeft = new Set(checkup.key ? [checkup.key.key_id] : [])
-  for (const { key_id, created_at, expires_at } of keys?.keys ?? []) if (expires_at && isStale(created_at)) keysLeft.add(key_id)
+  for (const { key_id, created_at, expires_at } of keys?.keys ?? [])
+    if (expires_at && isStale(created_at)) keysLeft.add(key_id)
 
   async function eraseRun(run_id: string): Promise<void> {
     await connection.call('cancelRun', { params: { run_id }, body: { project: DOCTOR_PROJECT }, signal })
@@ -51,7 +53,9 @@ export async function cleanUp(checkup: Checkup): Promise<Finding> {
     Promise.all([...ids].map((each) => remove(each).catch(unlessGone).catch(noteError)))
   await Promise.all([
     deleteAll(runsLeft, eraseRun),
-    deleteAll(definitionsLeft, (definition_id) => connection.call('deleteDoctorDefinition', { params: { definition_id }, signal })),
+    deleteAll(definitionsLeft, (definition_id) =>
+      connection.call('deleteDoctorDefinition', { params: { definition_id }, signal }),
+    ),
     deleteAll(keysLeft, (keyId) => admin.keys.revoke(keyId, { signal })),
   ])
 

@@ -4,9 +4,27 @@ import { EXIT } from '../failure.ts'
 import { note, printJson } from '../terminal.ts'
 import { Checkup } from './checkup.ts'
 import { cleanUp } from './cleanup.ts'
-import { type Checked, type CheckName, type Finding, failed, failedWith, printFinding, SEE_LOGS, skipped } from './findings.ts'
+import {
+  type Checked,
+  type CheckName,
+  type Finding,
+  failed,
+  failedWith,
+  printFinding,
+  SEE_LOGS,
+  skipped,
+} from './findings.ts'
 import { checkAlarms, checkRun, measureSpeed } from './run-checks.ts'
-import { checkCron, checkEngine, checkKeys, checkKv, checkRelease, checkWrongKey, describePlace, statusOf } from './setup-checks.ts'
+import {
+  checkCron,
+  checkEngine,
+  checkKeys,
+  checkKv,
+  checkRelease,
+  checkWrongKey,
+  describePlace,
+  statusOf,
+} from './setup-checks.ts'
 
 /** The cleanup has the rest of the minute. */
 const CHECKS_TIMEOUT_MS = 40_000
@@ -69,8 +87,14 @@ async function examine(checkup: Checkup, check: Check, { cron }: DoctorOptions):
   await check('release', () => checkRelease(checkup))
   // Each of these needs all that the one before it does, so it would only fail again.
   let failedAt: CheckName | undefined
-  for (const [name, find] of [['alarms', checkAlarms], ['run', checkRun], ['speed', measureSpeed]] as const) {
-    const passed = await check(name, async () => (failedAt ? skipped(`It needs the check of ${failedAt} to pass.`) : find(checkup)))
+  for (const [name, find] of [
+    ['alarms', checkAlarms],
+    ['run', checkRun],
+    ['speed', measureSpeed],
+  ] as const) {
+    const passed = await check(name, async () =>
+      failedAt ? skipped(`It needs the check of ${failedAt} to pass.`) : find(checkup),
+    )
     if (!passed) failedAt ??= name
   }
 }

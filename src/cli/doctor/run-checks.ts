@@ -12,7 +12,10 @@ const median = (values: number[]): number => values.toSorted((a, b) => a - b)[Ma
 const millis = (ms: number): string => `${Math.round(ms)} ms`
 
 /** Resolves to nothing if `work` takes too long. It must end when its signal does. */
-async function inTime<Result>(checkup: Checkup, work: (signal: AbortSignal) => Promise<Result>): Promise<Result | undefined> {
+async function inTime<Result>(
+  checkup: Checkup,
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result | undefined> {
   const late = AbortSignal.timeout(RUN_PATIENCE_MS)
   try {
     return await work(AbortSignal.any([checkup.signal, late]))
@@ -23,7 +26,11 @@ async function inTime<Result>(checkup: Checkup, work: (signal: AbortSignal) => P
 }
 
 /** The whole journal, or nothing if the run does not end in time. Any other way to wait would ask after the run, and so wake it. */
-function journalOf(checkup: Checkup, runId: string, onEntry?: (entry: JournalEvent) => unknown): Promise<JournalEvent[] | undefined> {
+function journalOf(
+  checkup: Checkup,
+  runId: string,
+  onEntry?: (entry: JournalEvent) => unknown,
+): Promise<JournalEvent[] | undefined> {
   return inTime(checkup, async (signal) => {
     const entries: JournalEvent[] = []
     for await (const entry of checkup.client.runs.watch(runId, { signal })) {
@@ -34,7 +41,8 @@ function journalOf(checkup: Checkup, runId: string, onEntry?: (entry: JournalEve
   })
 }
 
-const durationOf = (journal: JournalEvent[]): number => Date.parse(journal.at(-1)?.at ?? '') - Date.parse(journal[0]?.at ?? '')
+const durationOf = (journal: JournalEvent[]): number =>
+  Date.parse(journal.at(-1)?.at ?? '') - Date.parse(journal[0]?.at ?? '')
 
 /** Says what is wrong, unless the run has succeeded in time. */
 async function faultOf(checkup: Checkup, runId: string, journal: unknown): Promise<Finding | undefined> {
@@ -51,7 +59,11 @@ export async function checkAlarms(checkup: Checkup): Promise<Finding> {
   const runId = await checkup.start(sleeper)
   const journal = await journalOf(checkup, runId)
   const sleep = `a sleep of ${SLEEP_MS / 1_000} s`
-  if (journal) return (await faultOf(checkup, runId, journal)) ?? ok(`An alarm ended ${sleep}, ${millis(durationOf(journal) - SLEEP_MS)} late.`)
+  if (journal)
+    return (
+      (await faultOf(checkup, runId, journal)) ??
+      ok(`An alarm ended ${sleep}, ${millis(durationOf(journal) - SLEEP_MS)} late.`)
+    )
   return failed(
     `No alarm had ended ${sleep} after ${RUN_PATIENCE_MS / 1_000} s.`,
     "Cloudflare holds alarms back while the account's spending limit for Durable Objects is reached, and for up to a minute in a failover. Check that limit and the Worker's logs, and try again.",
@@ -73,7 +85,9 @@ export async function checkRun(checkup: Checkup): Promise<Finding> {
     return true
   })
   if (!isListed) return failed('The run succeeded, but lists do not show it.', SEE_LOGS)
-  return ok(`It took an event, ran a child on a worker here, and is listed. It lasted ${millis(durationOf(journal ?? []))}.`)
+  return ok(
+    `It took an event, ran a child on a worker here, and is listed. It lasted ${millis(durationOf(journal ?? []))}.`,
+  )
 }
 
 async function medianTime(work: () => Promise<unknown>): Promise<number> {
@@ -94,5 +108,7 @@ export async function measureSpeed(checkup: Checkup): Promise<Finding> {
   const step = median(stepTimes.slice(1).map((time, index) => time - (stepTimes[index] ?? 0)))
   const start = await medianTime(() => checkup.start(workflows.sleeper))
   const trip = await medianTime(() => client['~internals'].connection.call('health', { signal }))
-  return ok(`A start takes ${millis(start)}, and a step on a worker here ${millis(step)}. Any request from here takes ${millis(trip)}.`)
+  return ok(
+    `A start takes ${millis(start)}, and a step on a worker here ${millis(step)}. Any request from here takes ${millis(trip)}.`,
+  )
 }

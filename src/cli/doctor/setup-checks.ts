@@ -39,7 +39,8 @@ export async function refusalOf(call: Promise<unknown>): Promise<ApiError | unde
 
 export async function checkEngine(url: string, signal: AbortSignal): Promise<Finding> {
   const stranger = clientFor(url, 'none')
-  const checkUrl = "Check the URL, that the Worker is deployed, and that nothing such as Cloudflare Access or the Worker's own routes stands in front of the engine. A new address can take some minutes to work."
+  const checkUrl =
+    "Check the URL, that the Worker is deployed, and that nothing such as Cloudflare Access or the Worker's own routes stands in front of the engine. A new address can take some minutes to work."
   try {
     const health = await callsOf(stranger).call('health', { signal })
     if (health.ok !== true) return failed(`What answers at ${url} is not a Stepward engine.`, checkUrl)
@@ -49,7 +50,7 @@ export async function checkEngine(url: string, signal: AbortSignal): Promise<Fin
   } catch (error) {
     const message = messageOf(error)
     if (/STEPWARD_|\[exports\]/.test(message)) return failed(message, 'Correct the wrangler config, and deploy again.')
-    return failed(message, /restarting or overloaded/.test(message) ? SEE_LOGS : checkUrl)
+    return failed(message, / object is /.test(message) ? SEE_LOGS : checkUrl)
   }
 }
 
@@ -64,8 +65,7 @@ export async function checkWrongKey(url: string, signal: AbortSignal): Promise<F
 export async function checkKeys(checkup: Checkup): Promise<Finding> {
   const { admin, adminKey, signal } = checkup
   const advice = `Set STEPWARD_KEY to the deployment's admin key. If it is lost, set a new one: ${PUT_KEY}`
-  if (idOfKey(adminKey))
-    return failed('This is a scoped key, which cannot work in a project of its own.', advice)
+  if (idOfKey(adminKey)) return failed('This is a scoped key, which cannot work in a project of its own.', advice)
   if (await refusalOf(statusOf(admin, signal))) return failed('The engine does not know this key.', advice)
   await checkup.makeKey(Date.parse((await statusOf(admin, signal)).now))
   await statusOf(checkup.client, signal)
@@ -85,10 +85,14 @@ export async function checkKv({ admin, signal }: Checkup): Promise<Finding> {
     if (read_back) return ok('A value was written, read and deleted.')
     if (error?.includes('no KV binding')) {
       const binding = 'kv_namespaces = [{ binding = "DEFINITIONS" }]'
-      return failed(`KV is missing: ${error}.`, `Put ${binding} in the wrangler config and in each of its [env] sections, and deploy.`)
+      return failed(
+        `KV is missing: ${error}.`,
+        `Put ${binding} in the wrangler config and in each of its [env] sections, and deploy.`,
+      )
     }
     if (error || tries === KV_TRIES) {
-      const fix = 'Check that the namespace bound as DEFINITIONS exists and, on the free plan, that its 1,000 writes a day are not spent. KV can also lag for a minute.'
+      const fix =
+        'Check that the namespace bound as DEFINITIONS exists and, on the free plan, that its 1,000 writes a day are not spent. KV can also lag for a minute.'
       return failed(error ? `KV failed: ${error}` : 'What was written to KV could not be read.', fix)
     }
     await setTimeout(KV_PAUSE_MS, undefined, { signal })
@@ -102,7 +106,10 @@ export function checkCron({ now, first_request_at, last_sweep }: DeploymentStatu
     if (lacksTrigger) return failed('The Worker has no Cron Trigger, so nothing repairs or erases runs.', ADD_CRON)
     if (ageMs(first_request_at) > CRON_BEGINS_WITHIN_MS)
       return failed(`It has not fired in the ${elapsed(first_request_at, now)} since the first request.`, ADD_CRON)
-    return { status: 'pending', message: 'It has not fired yet, which may take 15 minutes. Run stepward doctor again then.' }
+    return {
+      status: 'pending',
+      message: 'It has not fired yet, which may take 15 minutes. Run stepward doctor again then.',
+    }
   }
   const ago = elapsed(last_sweep.at, now)
   if (ageMs(last_sweep.at) > SWEEP_MISSED_AFTER_MS) return failed(`It last fired about ${ago} ago.`, ADD_CRON)
@@ -116,6 +123,11 @@ export async function checkRelease({ admin }: Checkup): Promise<Finding | undefi
   const release = await releaseOf(admin)
   if (!release) return undefined
   const { definitions, problems } = release
-  if (problems.length === 0) return ok(`The Worker's workflows are published: ${definitions.map(({ id }) => id).join(', ') || 'none'}.`)
-  return { status: 'warning', message: problems.join(' '), fix: 'Correct what createEngine is given, and deploy again.' }
+  if (problems.length === 0)
+    return ok(`The Worker's workflows are published: ${definitions.map(({ id }) => id).join(', ') || 'none'}.`)
+  return {
+    status: 'warning',
+    message: problems.join(' '),
+    fix: 'Correct what createEngine is given, and deploy again.',
+  }
 }

@@ -219,6 +219,7 @@ export class Instance implements Writer {
       documents: {
         get: (key) => this.#reachOut(() => platform.documents.get(key)),
         put: (key, value) => this.#reachOut(() => platform.documents.put(key, value)),
+        delete: (key) => this.#reachOut(() => platform.documents.delete(key)),
       },
     }
   }

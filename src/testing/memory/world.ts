@@ -205,6 +205,7 @@ export class MemoryWorld implements Surroundings {
         put: async (key, value) => {
           this.documents.set(key, { value, visibleAtMs: clock.now() + (this.faults.documentLagMs?.(key) ?? 0) })
         },
+        delete: async (key) => void this.documents.delete(key),
       },
       variables,
       build,
