@@ -28,10 +28,8 @@ export function readAnswer(delivery: Delivery): Outcome {
 }
 
 /** Nothing of such a body is quoted, or the engine would read other servers' pages for whoever sets the address. */
-function describeStranger({ status, contentType, text }: Answered): string {
-  if (/^error code: 1042\b/.test(text)) {
-    return 'is a Worker that Cloudflare does not let the engine call by its URL (error 1042). Use a service binding'
-  }
+function describeStranger({ status, contentType, text, page }: Answered): string {
+  if (page) return `answered HTTP ${status} with ${page}`
   const what =
     /html/i.test(contentType) || /^\s*</.test(text) ? 'an HTML page' : "something other than a handler's answer"
   const advice = status === 401 || status === 403 ? '. A login or a firewall may stand before it' : ''
