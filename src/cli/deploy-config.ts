@@ -3,7 +3,13 @@ import { rmSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import type { Unstable_RawConfig as RawConfig } from 'wrangler'
 import { OBJECT_KINDS } from '../local/engine.ts'
-import { hasEngine, KV_BINDING, loadWrangler, type WranglerConfig, type WranglerTarget } from '../local/wrangler-config.ts'
+import {
+  hasEngine,
+  KV_BINDING,
+  loadWrangler,
+  type WranglerConfig,
+  type WranglerTarget,
+} from '../local/wrangler-config.ts'
 import { messageOf } from '../sdk/errors.ts'
 import { type Placement, readPlacement } from '../wire/deployment.ts'
 import { InputError } from './failure.ts'

@@ -40,7 +40,12 @@ export function createPlatform(env: Env, context: Context, inObject = false): Pl
     async send(kind, name, message) {
       // An alarm wakes its object whatever the setting has become, and its calls must not go to another jurisdiction.
       const isElsewhere = context.id && (context.id.jurisdiction ?? undefined) !== bindings.placement.jurisdiction
-      if (isElsewhere && kind !== 'Deployment') await checkJurisdiction(platform, bindings, 'read')
+      if (isElsewhere && kind !== 'Deployment') {
+        await checkJurisdiction(platform, bindings, 'read').catch((error: unknown) => {
+          logFault(error)
+          throw error
+        })
+      }
       return decodeMessage(await bindings.object(kind, name).call(encodeMessage(message)))
     },
     listen: (kind, name, ...wait) => listenTo(bindings.object(kind, name), ...wait),

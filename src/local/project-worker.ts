@@ -87,7 +87,8 @@ export async function startProjectWorker(options: ProjectWorkerOptions): Promise
 
 /** An `[env.x]` section inherits no bindings. The engine finds its objects without them, but not its KV. */
 function missingKv(target: WranglerTarget): Record<string, Binding> {
-  const isMissing = target.env && !readWranglerConfig(target).kv_namespaces.some(({ binding }) => binding === KV_BINDING)
+  const isMissing =
+    target.env && !readWranglerConfig(target).kv_namespaces.some(({ binding }) => binding === KV_BINDING)
   return isMissing ? { [KV_BINDING]: { type: 'kv_namespace' } } : {}
 }
 

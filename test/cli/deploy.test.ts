@@ -1,59 +1,25 @@
 import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
-import { buffer } from 'node:stream/consumers'
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest'
+import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { unstable_readConfig } from 'wrangler'
+import { addressesOf } from '../../src/cli/deploy.ts'
 import { deployedName } from '../../src/cloudflare/names.ts'
 import { COMPATIBILITY_DATE, OBJECT_KINDS } from '../../src/local/engine.ts'
 import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { ROOT } from '../support/files.ts'
+import { apiAt } from '../support/http.ts'
+import { mockAccount } from './account.ts'
 import { makeProject } from './project.ts'
 
-const { cwd, env, write, stepward, succeed, json, spawn } = await makeProject()
+const { cwd, env, write, stepward } = await makeProject()
 
-/** As much of Cloudflare's API as wrangler calls in a deploy, on loopback. */
-const account = { script: undefined as string | undefined, namespaces: [], secrets: [], crons: [] }
+const account = await mockAccount(cwd)
+const { workers } = account
+Object.assign(env, account.env)
 
-function answer(route: string, body: string) {
-  if (route === 'POST /storage/kv/namespaces') {
-    account.namespaces.push({ id: 'kv1', ...JSON.parse(body) })
-    return account.namespaces[0]
-  }
-  if (route === 'GET /storage/kv/namespaces') return account.namespaces
-  if (route === 'GET /workers/subdomain') return { subdomain: 'example' }
-  if (route === 'PUT /workers/scripts/shop') account.script = body
-  if (!account.script) return undefined
-  if (route.endsWith('/schedules')) account.crons = JSON.parse(body)
-  if (route === 'PUT /workers/scripts/shop/secrets') account.secrets.push(JSON.parse(body))
-  if (route === 'GET /workers/scripts/shop/secrets') return account.secrets.map(({ name, type }) => ({ name, type }))
-  return {
-    id: 'shop',
-    subdomain: { enabled: true },
-    deployments: [],
-    bindings: [{ type: 'kv_namespace', name: 'DEFINITIONS', namespace_id: 'kv1' }],
-    default_environment: { script: { tag: 'tag', last_deployed_from: 'wrangler' } },
-  }
-}
-
-const cloudflare = createServer(async (request, response) => {
-  const path = request.url.replace(/^\/accounts\/\w+|\?.*/g, '')
-  const result = answer(`${request.method} ${path}`, String(await buffer(request)))
-  const errors = result ? [] : [{ code: 10007, message: 'no such Worker' }]
-  response.writeHead(result ? 200 : 404).end(JSON.stringify({ success: Boolean(result), errors, messages: [], result }))
-})
-await new Promise((listening) => cloudflare.listen(0, '127.0.0.1', listening))
-afterAll(() => void cloudflare.close())
-
-Object.assign(env, {
-  CLOUDFLARE_API_BASE_URL: `http://127.0.0.1:${cloudflare.address().port}`,
-  CLOUDFLARE_API_TOKEN: 'for-the-mock',
-  CLOUDFLARE_ACCOUNT_ID: 'mock',
-  XDG_CONFIG_HOME: join(cwd, '.config'),
-  CI: '',
-  WRANGLER_HIDE_BANNER: 'true',
-  WRANGLER_SEND_ERROR_REPORTS: 'false',
-})
+const read = (file) => readFileSync(join(cwd, file), 'utf8')
+const LOGS = { enabled: true, redact_query_string: true, logs: { invocation_logs: false } }
 
 test('wrangler.toml and the local engine agree with the server', () => {
   const config = unstable_readConfig({ config: join(ROOT, 'wrangler.toml') })
@@ -70,73 +36,118 @@ test('init overwrites nothing', async () => {
   expect(await stepward('init shop')).toMatchObject({ code: 2, stderr: expect.stringContaining('already has') })
 })
 
-test('an admin key under [vars] is refused before anything is uploaded', async () => {
-  const toml = readFileSync(join(cwd, 'shop/wrangler.toml'), 'utf8')
-  write('shop/plain.toml', `${toml}STEPWARD_ADMIN_KEY = "in-plain-text"\n`)
-  const { code, stderr } = await stepward('deploy --config shop/plain.toml')
-  expect([code, account.script]).toEqual([2, undefined])
-  expect(stderr).toContain('STEPWARD_ADMIN_KEY is under [vars]')
+test.each([
+  ['STEPWARD_ADMIN_KEY = "in-plain-text"', '', 'STEPWARD_ADMIN_KEY is under [vars]'],
+  ['STEPWARD_LOCATION = "europe"', '', 'STEPWARD_LOCATION is "europe"'],
+  ['STEPWARD_JURISDICTION = "eu"\n[env.live]', ' --env live', 'Set it under [env.live.vars] too'],
+])('%j under [vars] is refused before anything is uploaded', async (lines, flags, message) => {
+  write('shop/wrong.toml', `${read('shop/wrangler.toml')}${lines}\n`)
+  const { code, stderr } = await stepward(`deploy --config shop/wrong.toml${flags}`)
+  expect([code, workers, stderr]).toEqual([2, {}, expect.stringContaining(message)])
 })
 
-test('the first deploy makes the namespace and the admin secret, and the second keeps them', async () => {
-  const first = await stepward('deploy --config shop/wrangler.toml')
-  expect(first.code, first.stderr).toBe(0)
+test('the first deploy makes the namespace and the admin secret, and checks the Worker at its new address', async () => {
+  const { code, stdout, stderr } = await stepward('deploy --config shop/wrangler.toml')
+  expect(code, stdout + stderr).toBe(0)
   const [saved] = readdirSync(join(cwd, '.stepward')).filter((name) => name.startsWith('deployed-admin-key'))
-  const key = readFileSync(join(cwd, '.stepward', saved), 'utf8').trim()
-  expect(account.secrets).toEqual([{ name: 'STEPWARD_ADMIN_KEY', text: key, type: 'secret_text' }])
-  expect(first.stdout + first.stderr).not.toContain(key)
-  expect(first.stderr).toContain("Live runs were not checked against the new code: the engine's URL is not known")
-  const localKey = readFileSync(join(cwd, 'shop/.dev.vars'), 'utf8').trim().split('=')[1]
-  expect([account.script.includes('wait_event'), account.script.includes(localKey)]).toEqual([true, false])
-  expect(account.script).toContain('"namespace_id":"kv1"')
-  expect(account.crons).toEqual([{ cron: '* * * * *' }])
-
-  const second = await stepward('deploy --config shop/wrangler.toml')
-  expect(second.code, second.stderr).toBe(0)
-  expect([account.secrets.length, account.namespaces.length]).toEqual([1, 1])
+  const key = read(`.stepward/${saved}`).trim()
+  const { secrets, script, kv, crons, metadata } = workers.shop
+  expect(secrets).toEqual([{ name: 'STEPWARD_ADMIN_KEY', text: key, type: 'secret_text' }])
+  expect(stdout + stderr).not.toContain(key)
+  expect(stderr).toContain("Live runs were not checked against the new code: the engine's URL is not known")
+  expect(stderr).not.toContain('Added for this deploy')
+  expect(stdout).toMatch(
+    /Published order v1\nok +engine +It answers at https:\/\/shop\.example\.workers\.dev.*pending +cron.*ok +cleanup/s,
+  )
+  const localKey = read('shop/.dev.vars').trim().split('=')[1]
+  expect([script.includes('wait_event'), script.includes(localKey)]).toEqual([true, false])
+  expect([kv, crons, metadata.observability]).toMatchObject(['kv1', [{ cron: '* * * * *' }], LOGS])
 })
 
-test('in CI no admin key is made, since it would go with the machine', async () => {
-  account.secrets = []
-  const { code, stderr } = await stepward('deploy --config shop/wrangler.toml', { env: { CI: 'true' } })
-  expect([code, account.secrets]).toEqual([2, []])
-  expect(stderr).toContain('Set STEPWARD_ADMIN_KEY')
+test('the second keeps both, and fails its checks, with the key that it saved, if the cron has been taken out', async () => {
+  write('shop/no-cron.toml', read('shop/wrangler.toml').replace('["* * * * *"]', '[]'))
+  const { code, stdout } = await stepward('deploy --config shop/no-cron.toml')
+  expect([code, stdout]).toEqual([1, expect.stringMatching(/failed +cron +The Worker has no Cron Trigger/)])
+  expect([workers.shop.secrets.length, account.namespaces.length]).toEqual([1, 1])
 })
 
-test('a project whose Worker is the engine alone deploys with no check', async () => {
-  cpSync(join(ROOT, 'test/cli/released-project'), join(cwd, 'released'), { recursive: true })
-  const { code, stderr } = await stepward('deploy --dry-run --config released/wrangler.toml')
-  expect([code, stderr]).toEqual([0, expect.not.stringContaining('Live runs')])
+describe("the last release's project, with an environment", () => {
+  const deploy = (variables = {}) =>
+    stepward('deploy --config released/wrangler.toml --env staging', { env: variables })
+
+  beforeAll(() => {
+    cpSync(join(ROOT, 'test/cli/released-project'), join(cwd, 'released'), { recursive: true })
+    write(
+      'released/wrangler.toml',
+      `${read('released/wrangler.toml').replace('"DEFINITIONS"', '"DEFINITIONS", id = "kv1"')}\n[env.staging]\n`,
+    )
+  })
+
+  test('gets its objects, a KV namespace of its own and logs. In CI no key is made, since it would go with the machine', async () => {
+    const toml = read('released/wrangler.toml')
+    const { code, stderr } = await deploy({ CI: 'true' })
+    const { metadata, kv, secrets } = workers['old-staging']
+    expect([code, secrets, stderr]).toEqual([2, [], expect.stringContaining('Set STEPWARD_ADMIN_KEY')])
+    expect(stderr).not.toContain('Live runs')
+    expect(metadata.bindings.map(({ name }) => name).sort()).toEqual([...OBJECT_KINDS, 'DEFINITIONS'].sort())
+    expect([kv, metadata.observability]).toMatchObject(['kv2', LOGS])
+    expect([read('released/wrangler.toml'), readdirSync(join(cwd, 'released')).join()]).toEqual([
+      toml,
+      expect.not.stringContaining('.json'),
+    ])
+  })
+
+  test('deploys again with no admin key at hand, and says what was not checked', async () => {
+    workers['old-staging'].secrets.push({ name: 'STEPWARD_ADMIN_KEY', text: 'not-known-here' })
+    const { code, stdout } = await deploy({ STEPWARD_KEY: 'for-another-engine' })
+    expect([code, stdout]).toEqual([0, expect.stringMatching(/ok +engine.*skipped +keys/s)])
+    expect(account.namespaces).toHaveLength(2)
+  })
+})
+
+test("the Worker's addresses are picked from wrangler's targets", () => {
+  const routes = ['*.shop.test/*', 'shop.test/api/*', 'www.shop.test/* (zone name: shop.test)', 'schedule: * * * * *']
+  const domains = ['off.test (custom domain) [production: disabled]', 'engine.test (custom domain - zone name: a)']
+  expect(addressesOf([...routes, ...domains, 'https://a.b.workers.dev'])).toEqual([
+    'https://a.b.workers.dev',
+    'https://engine.test',
+    'https://www.shop.test',
+  ])
 })
 
 describe('with a live run', () => {
-  const read = (file) => readFileSync(join(cwd, file), 'utf8')
+  const deployed = () => ({
+    STEPWARD_URL: 'https://shop.example.workers.dev',
+    STEPWARD_KEY: workers.shop.secrets[0].text,
+  })
+  const api = () => apiAt(workers.shop.live.url, deployed().STEPWARD_KEY)
   const deploy = (flags = '', variables = {}) =>
-    stepward(`deploy --config shop/wrangler.toml ${flags}`.trim(), { env: { ...deployed, ...variables } })
-  let deployed = {}
+    stepward(`deploy --config shop/wrangler.toml ${flags}`.trim(), { env: { ...deployed(), ...variables } })
   let runId = ''
 
-  // A copy of the project, served on this machine, stands in for the deployed Worker.
   beforeAll(async () => {
-    account.secrets = [{ name: 'STEPWARD_ADMIN_KEY' }]
-    cpSync(join(cwd, 'shop'), join(cwd, 'live'), { recursive: true })
-    const live = spawn('dev --config live/wrangler.toml --port 0')
-    const [, url, key] = await live.printed(/dashboard +(\S+)\/#key=(\w+)/)
-    deployed = { STEPWARD_URL: url, STEPWARD_KEY: key }
-    runId = await succeed(['run', 'order', '--input', '{"id": "A-1", "amount": 400}'])
-    await vi.waitFor(async () => expect(await succeed('runs')).toContain(runId), 20_000)
+    runId = (await api().post('/runs', { definition_id: 'order', input: { id: 'A-1', amount: 400 } })).run_id
+    await vi.waitFor(async () => expect((await api().get('/runs')).runs).toHaveLength(1), 20_000)
     write(
       'shop/workflows.ts',
       read('shop/workflows.ts').replace("'charge'", "'pay'").replace('steps.charge', 'steps.pay'),
     )
   })
 
+  test('a jurisdiction that would hide it is not uploaded', async () => {
+    write('released/eu.toml', `${read('released/wrangler.toml')}\n[vars]\nSTEPWARD_JURISDICTION = "eu"\n`)
+    const before = workers.shop.script
+    const { code, stderr } = await stepward('deploy --config released/eu.toml --name shop', { env: deployed() })
+    expect([code, workers.shop.script === before]).toEqual([5, true])
+    expect(stderr).toContain('has data outside any jurisdiction')
+  })
+
   test('code that would strand it is not uploaded, and the run is named', async () => {
-    const before = account.script
+    const before = workers.shop.script
     const { code, stderr } = await deploy()
-    expect([code, account.script === before]).toEqual([5, true])
+    expect([code, workers.shop.script === before]).toEqual([5, true])
     expect(stderr).toMatch(new RegExp(`lacks charge[^]*${runId}[^]*--force`))
-    expect(await json('definitions')).toMatchObject([{ version: 1 }])
+    expect(await api().get('/definitions')).toMatchObject([{ version: 1 }])
   })
 
   test('a wrong key stops the deploy, and so does a Worker that cannot start', async () => {
@@ -161,11 +172,7 @@ describe('with a live run', () => {
   test('--force deploys, and shows the new release with its problems', async () => {
     const schedules = "schedules: { nightly: { definitionId: 'order', cron: 'never' } }"
     write('shop/engine.ts', read('shop/engine.ts').replace('[order]', `[order], ${schedules}`))
-    const before = account.script
-    const deploying = deploy('--force')
-    await expect.poll(() => account.script !== before, { timeout: 40_000 }).toBe(true)
-    for (const file of ['engine.ts', 'workflows.ts']) write(`live/${file}`, read(`shop/${file}`))
-    const { code, stdout, stderr } = await deploying
+    const { code, stdout, stderr } = await deploy('--force')
     expect([code, stdout]).toEqual([0, expect.stringContaining('Published order v2')])
     expect(stderr).toContain('The schedule "nightly" was not published')
   })

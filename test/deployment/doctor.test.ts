@@ -18,7 +18,9 @@ async function doctor({ url }, key = KEY) {
   return {
     code,
     statuses: Object.fromEntries(checks.map(({ check, status }) => [check, status])),
-    failures: Object.fromEntries(checks.flatMap(({ check, status, message, fix }) => (status === 'failed' ? [[check, `${message} ${fix}`]] : []))),
+    failures: Object.fromEntries(
+      checks.flatMap(({ check, status, message, fix }) => (status === 'failed' ? [[check, `${message} ${fix}`]] : [])),
+    ),
   }
 }
 
@@ -34,9 +36,12 @@ describe('a healthy deployment', () => {
     const worker = await deploy({ asCloudflare: true })
     const { code, stdout } = await stepward(`doctor --url ${worker.url}`)
     expect(code, stdout).toBe(0)
-    expect(stdout.match(/^\w+ +\w+/gm).join().replace(/ +/g, ' ')).toBe(
-      'ok engine,ok keys,ok place,ok kv,pending cron,ok alarms,ok run,ok speed,ok cleanup',
-    )
+    expect(
+      stdout
+        .match(/^\w+ +\w+/gm)
+        .join()
+        .replace(/ +/g, ' '),
+    ).toBe('ok engine,ok keys,ok place,ok kv,pending cron,ok alarms,ok run,ok speed,ok cleanup')
     expect(stdout).toMatch(/A start takes \d+ ms, and a step on a worker here \d+ ms/)
     expect([await leftovers(worker), worker.logs()]).toEqual([[], []])
     const moved = await deploy({ asCloudflare: true, variables: { STEPWARD_JURISDICTION: 'eu' } })
@@ -85,16 +90,32 @@ describe('a visit that is cut short', () => {
 
 describe('a broken deployment', () => {
   test.each([
-    ['a bad location', { variables: { STEPWARD_LOCATION: 'mars' } }, { engine: /STEPWARD_LOCATION is "mars".*deploy again/ }],
-    ['a missing class', { classes: OBJECT_KINDS.slice(0, -1) }, { engine: /no Durable Object class Schedule.*\[exports\]/ }],
+    [
+      'a bad location',
+      { variables: { STEPWARD_LOCATION: 'mars' } },
+      { engine: /STEPWARD_LOCATION is "mars".*deploy again/ },
+    ],
+    [
+      'a missing class',
+      { classes: OBJECT_KINDS.slice(0, -1) },
+      { engine: /no Durable Object class Schedule.*\[exports\]/ },
+    ],
     ['no admin key', { variables: { STEPWARD_ADMIN_KEY: undefined } }, { keys: /no admin key.*secret put/ }],
-    ['another admin key', { variables: { STEPWARD_ADMIN_KEY: 'other' } }, { keys: /does not know this key.*STEPWARD_KEY/ }],
+    [
+      'another admin key',
+      { variables: { STEPWARD_ADMIN_KEY: 'other' } },
+      { keys: /does not know this key.*STEPWARD_KEY/ },
+    ],
     ['a proxy that adds the key', { faults: { addsKey: true } }, { keys: /wrong key is let in/ }],
     ['no KV binding', { kv: false }, { kv: /no KV binding named DEFINITIONS.*kv_namespaces/ }],
     ['a KV that refuses writes', { faults: { kv: 'refuses' } }, { kv: /429.*writes a day/ }],
     ['a KV that loses writes', { faults: { kv: 'forgets' } }, { kv: /could not be read/ }],
     ['alarms that do not fire', { faults: { alarms: 'dropped' } }, { alarms: /No alarm.*spending limit/ }],
-    ['a Mailbox that fails', { faults: { broken: 'Mailbox' } }, { run: /Mailbox.*wrangler tail/, cleanup: /may be left/ }],
+    [
+      'a Mailbox that fails',
+      { faults: { broken: 'Mailbox' } },
+      { run: /Mailbox.*wrangler tail/, cleanup: /may be left/ },
+    ],
   ])('with %s fails that check', async (_, spec, expected) => {
     const { code, failures } = await doctor(await deployments()(spec))
     const matchers = Object.entries(expected).map(([check, pattern]) => [check, expect.stringMatching(pattern)])
@@ -108,14 +129,20 @@ describe('a broken deployment', () => {
     expect((await doctor(worker)).failures).toEqual({ cron: expect.stringMatching(/has not fired.*triggers\.crons/) })
     expect(await leftovers(worker)).toEqual([])
     await worker.fireCron()
-    expect(checkCron(await worker.api.get('/deployment'))).toMatchObject({ status: 'failed', message: expect.stringContaining('STEPWARD_RETENTION_DAYS') })
+    expect(checkCron(await worker.api.get('/deployment'))).toMatchObject({
+      status: 'failed',
+      message: expect.stringContaining('STEPWARD_RETENTION_DAYS'),
+    })
   })
 
   test('whose cron has stopped fails until it fires again', async () => {
     const deploy = deployments()
     await (await deploy({ faults: { clockBehindMs: 11 * MINUTE } })).fireCron()
     const worker = await deploy()
-    expect(checkCron(await worker.api.get('/deployment'))).toMatchObject({ status: 'failed', message: expect.stringContaining('last fired') })
+    expect(checkCron(await worker.api.get('/deployment'))).toMatchObject({
+      status: 'failed',
+      message: expect.stringContaining('last fired'),
+    })
     await worker.fireCron()
     expect(checkCron(await worker.api.get('/deployment')).status).toBe('ok')
   })
@@ -126,7 +153,10 @@ test('a scoped key, another site and an older engine are each named', async () =
   const { key } = await worker.api.post('/keys', { scopes: ['admin', 'read'] })
   expect((await doctor(worker, key)).failures).toEqual({ keys: expect.stringContaining('scoped key') })
   const noRoute = () => Response.json({ error: 'not_found', message: 'There is no route.' }, { status: 404 })
-  for (const [health, text] of [[{}, 'not a Stepward engine'], [{ ok: true }, 'older than this command']]) {
+  for (const [health, text] of [
+    [{}, 'not a Stepward engine'],
+    [{ ok: true }, 'older than this command'],
+  ]) {
     const site = await listenOnLoopback(({ url }) => (url.pathname === '/healthz' ? health : noRoute()))
     expect((await doctor(site).finally(site.close)).failures).toEqual({ engine: expect.stringContaining(text) })
   }

@@ -19,7 +19,9 @@ test('Workers that share a KV namespace each run their own definition, and read 
     await expect.poll(async () => (await kvKeys()).filter((key) => key.includes('definition/'))).toHaveLength(count + 1)
   }
   const { api } = await deploy({ name: 'production', faults: { broken: 'Registry' } })
-  expect(await api.post('/runs?wait_ms=30000', { definition_id: 'job', version: 1 })).toMatchObject({ output: 'production' })
+  expect(await api.post('/runs?wait_ms=30000', { definition_id: 'job', version: 1 })).toMatchObject({
+    output: 'production',
+  })
 })
 
 test.each([
@@ -38,7 +40,10 @@ test('every object is made in the location and the jurisdiction, but the one tha
   const variables = { STEPWARD_LOCATION: 'weur', STEPWARD_JURISDICTION: 'eu' }
   const { api, calls, fireCron } = await deployments()({ asCloudflare: true, variables })
   await api.post('/definitions', says('done'))
-  await api.post('/definitions', { id: 'parent', body: { steps: [nap(1), { id: 'child', kind: 'subworkflow', definition: 'job' }] } })
+  await api.post('/definitions', {
+    id: 'parent',
+    body: { steps: [nap(1), { id: 'child', kind: 'subworkflow', definition: 'job' }] },
+  })
   expect(await api.post('/runs?wait_ms=30000', { definition_id: 'parent' })).toMatchObject({ status: 'succeeded' })
   await fireCron()
   expect(new Set(calls().map(({ location }) => location))).toEqual(new Set(['weur']))
@@ -57,7 +62,9 @@ describe('a change of jurisdiction', () => {
     await (await deploy(within('eu'))).api.post('/events?project=other', { event: 'paid', key: 1 })
 
     const inUs = await deploy(within('us'))
-    expect(await inUs.api.request('GET', '/runs')).toMatchObject(refusal('is us, but this deployment has data in the jurisdiction eu'))
+    expect(await inUs.api.request('GET', '/runs')).toMatchObject(
+      refusal('is us, but this deployment has data in the jurisdiction eu'),
+    )
     const inNone = await deploy({ ...within(), kv: false })
     expect(await inNone.api.request('POST', '/definitions', task('job'))).toMatchObject(refusal('Set it to eu again'))
     expect((await fetch(`${inNone.url}/healthz`)).status).toBe(503)
@@ -85,7 +92,9 @@ describe('a change of jurisdiction', () => {
     const { runs } = unpack(join(FIXTURES, '0.1.0.tar.br'), folder)
     const path = `/runs/${runs.leased.runId}`
     const deploy = deployments(folder)
-    expect(await (await deploy(within('eu'))).api.request('GET', path)).toMatchObject(refusal('has data outside any jurisdiction'))
+    expect(await (await deploy(within('eu'))).api.request('GET', path)).toMatchObject(
+      refusal('has data outside any jurisdiction'),
+    )
     expect((await (await deploy(within())).api.request('GET', path)).status).toBe(200)
   })
 

@@ -36,7 +36,8 @@ function envOf(env) {
 }
 
 export function objectClass(kind, jurisdiction) {
-  return class extends worker[kind] {
+  const Real = Reflect.get(worker, kind)
+  return class extends Real {
     constructor(state, env) {
       if (jurisdiction) Object.defineProperty(state.id, 'jurisdiction', { value: jurisdiction })
       super(state, envOf(env))

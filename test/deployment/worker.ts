@@ -41,7 +41,13 @@ export async function startWorker(folder: string, spec: WorkerSpec = {}) {
     'shell.js': readFileSync(join(import.meta.dirname, 'shell.js'), 'utf8'),
     'worker.js': spec.bundle ?? readFileSync(join(ROOT, 'dist/server.js'), 'utf8'),
   }
-  const values = { STEPWARD_ADMIN_KEY: KEY, ...spec.variables, FAULTS: spec.faults ?? {}, KINDS: classes, AS_CLOUDFLARE: asCloudflare }
+  const values = {
+    STEPWARD_ADMIN_KEY: KEY,
+    ...spec.variables,
+    FAULTS: spec.faults ?? {},
+    KINDS: classes,
+    AS_CLOUDFLARE: asCloudflare,
+  }
   const config = {
     name,
     compatibilityDate: COMPATIBILITY_DATE,
@@ -49,11 +55,15 @@ export async function startWorker(folder: string, spec: WorkerSpec = {}) {
       mainModule: 'main.js',
       modules: Object.fromEntries(Object.entries(modules).map(([file, contents]) => [file, { type: 'esm', contents }])),
     },
-    exports: Object.fromEntries(exported.map(([className]) => [className, { type: 'durable-object', storage: 'sqlite' }])),
+    exports: Object.fromEntries(
+      exported.map(([className]) => [className, { type: 'durable-object', storage: 'sqlite' }]),
+    ),
     env: Object.fromEntries([
       ...(kv ? [['DEFINITIONS', { type: 'kv', ...(name !== WORKER_NAME && { id: 'shared' }) }]] : []),
       ...bound.map((kind) => [kind, { type: 'durable-object', worker: name, exportName: kind }]),
-      ...Object.entries(values).flatMap(([key, value]) => (value === undefined ? [] : [[key, { type: 'json', value }]])),
+      ...Object.entries(values).flatMap(([key, value]) =>
+        value === undefined ? [] : [[key, { type: 'json', value }]],
+      ),
     ]),
   }
   const lines: string[] = []
