@@ -80,7 +80,9 @@ export class Bindings {
   }
 
   #find(className: DeployedKind): Namespace | undefined {
-    return [this.#env[className], this.#exports[className]].find((found) => typeof found?.getByName === 'function')
+    const found = this.#env[className] ?? this.#exports[className]
+    // A class that the config does not declare is exported too, but as no namespace.
+    return typeof found?.getByName === 'function' ? found : undefined
   }
 
   #namespace(className: DeployedKind, jurisdiction?: string): Namespace {
