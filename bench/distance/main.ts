@@ -1,10 +1,12 @@
 // What distance costs, in a model: the engine in memory, with assumed times for trips and commits, on a virtual clock.
 import { Command, Option } from 'commander'
 import { type Target, targetTable } from '../targets.ts'
+import { measureCatalog } from './catalog.ts'
 import { measureDepth } from './depth.ts'
 import { measureShards } from './shards.ts'
 
 const SUBJECTS: Record<string, () => Promise<Target[]>> = {
+  catalog: measureCatalog,
   depth: measureDepth,
   shards: measureShards,
 }

@@ -16,6 +16,7 @@ const CLASS_OF_KIND: Record<ObjectKind, DeployedKind> = {
   Runner: 'Queue',
   Endpoint: 'Queue',
   Relay: 'Queue',
+  Sweeper: 'Queue',
   Deployment: 'Queue',
 }
 

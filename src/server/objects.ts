@@ -11,6 +11,7 @@ import type { Host, ObjectKind, Platform } from './platform/ports.ts'
 import { Project } from './projects/project.ts'
 import { Run } from './runs/object/run.ts'
 import { Schedule } from './schedules/schedule.ts'
+import { Sweeper } from './sweep/sweeper.ts'
 
 export const OBJECT_CLASSES: Record<ObjectKind, new (host: Host, platform: Platform) => object> = {
   Run,
@@ -24,5 +25,6 @@ export const OBJECT_CLASSES: Record<ObjectKind, new (host: Host, platform: Platf
   Runner,
   Endpoint,
   Relay,
+  Sweeper,
   Deployment,
 }

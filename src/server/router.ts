@@ -8,6 +8,7 @@ import { discardBody } from './http/body.ts'
 import { answerPreflight, openToOrigins } from './http/cors.ts'
 import { serve } from './http/serve.ts'
 import { logUnlessRefusal } from './platform/alarms.ts'
+import { withinCallLimit } from './platform/call-limit.ts'
 import type { Platform } from './platform/ports.ts'
 import { ROUTES } from './routes.ts'
 import { runTokenOf } from './tokens/run-tokens.ts'
@@ -48,7 +49,7 @@ export function isEnginePath(path: string): boolean {
 }
 
 export async function handleRequest(request: Request, platform: Platform): Promise<Response> {
-  const response = await answer(request, platform).catch((error) => errorResponse(errorBodyOf(platform, error)))
+  const response = await answer(request, withinCallLimit(platform)).catch((error) => errorResponse(errorBodyOf(platform, error)))
   if (!request.bodyUsed || response.status === 413) await discardBody(request, platform)
   return response
 }

@@ -29,7 +29,7 @@ export function newEngine(variables = {}, classes = {}, options = {}) {
         headers: { authorization: `Bearer ${KEY}`, 'content-type': 'application/json', ...headers },
         body: typeof body === 'string' ? body : JSON.stringify(body),
       }),
-      world.platform,
+      world.request(),
     )
 
   async function exchange(method, path, body) {

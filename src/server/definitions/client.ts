@@ -212,7 +212,8 @@ async function publish(platform: Platform, publication: Publication): Promise<Ju
   return { id, version, assigned: created !== undefined && publication.version === undefined, current }
 }
 
-function addWarnings(platform: Platform, project: string, published: JustPublished[]): Promise<PublishedDefinition[]> {
+/** It asks the Catalog, so it is for whoever publishes on purpose, and never for a start. */
+export function addWarnings(platform: Platform, project: string, published: JustPublished[]): Promise<PublishedDefinition[]> {
   return withStranded(platform, project, published, (id, version) => resolveDefinition(platform, project, id, version))
 }
 
@@ -220,18 +221,18 @@ export async function publishDefinition(
   platform: Platform,
   project: string,
   document: DefinitionDocument,
+  warns = true,
 ): Promise<PublishedDefinition> {
-  const published = await publish(platform, toPublication(project, document))
-  return (await addWarnings(platform, project, [published]))[0] ?? published
+  const { current, ...published } = await publish(platform, toPublication(project, document))
+  return (warns && (await addWarnings(platform, project, [{ ...published, current }]))[0]) || published
 }
 
-/** Stores none of the documents if one of them names a version that is taken. `makeCurrent` runs before the warnings are made. */
+/** Stores none of the documents if one of them names a version that is taken. */
 export async function publishDefinitions(
   platform: Platform,
   project: string,
   documents: DefinitionDocument[],
-  makeCurrent?: (published: PublishedDefinition[]) => Promise<unknown>,
-): Promise<PublishedDefinition[]> {
+): Promise<JustPublished[]> {
   const publications = documents.map((document) => toPublication(project, document))
   const claimed = new Map<string, string>()
   await mapInParallel(publications, async ({ id, version, digest }) => {
@@ -250,8 +251,7 @@ export async function publishDefinitions(
     },
     ([, { id }]) => id,
   )
-  await makeCurrent?.(published)
-  return addWarnings(platform, project, makeCurrent ? published.map(({ current: _, ...rest }) => rest) : published)
+  return published
 }
 
 export async function setCurrentVersion(

@@ -1,11 +1,13 @@
 import { Refusal } from '../../common/errors.ts'
 import { logUnlessRefusal } from '../platform/alarms.ts'
 import type { Platform } from '../platform/ports.ts'
+import { isSweepEnabled } from '../sweep/enable.ts'
 import { sweep } from '../sweep/sweep.ts'
 import { deploymentOf } from './client.ts'
 
 /** What the Cron Trigger does. Nobody sees how it ends, so that is noted for `stepward doctor`. */
 export async function sweepOnCron(platform: Platform): Promise<void> {
+  if (!(await isSweepEnabled(platform))) return
   await platform.placement?.check('sweep')
   let error: string | undefined
   try {

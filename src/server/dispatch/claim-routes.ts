@@ -2,7 +2,7 @@ import { Refusal } from '../../common/errors.ts'
 import { refusalAt } from '../../common/field-path.ts'
 import type { DefinitionDocument } from '../../definition/types.ts'
 import { DEFAULT_LEASE_MS } from '../../wire/steps.ts'
-import { publishDefinitions } from '../definitions/client.ts'
+import { addWarnings, publishDefinitions } from '../definitions/client.ts'
 import { relocate } from '../http/answers.ts'
 import { checkedDocument } from '../http/inputs.ts'
 import type { Call, Handlers } from '../http/route.ts'
@@ -40,7 +40,7 @@ export const claimHandlers = {
         documents.push(await registeredDocument(call, value, index))
       return {
         worker_id: body.worker_id,
-        registered: await publishDefinitions(platform, project, documents),
+        registered: await addWarnings(platform, project, await publishDefinitions(platform, project, documents)),
         lease_ttl_ms: DEFAULT_LEASE_MS,
         heartbeat_ms: DEFAULT_LEASE_MS / 3,
       }

@@ -5,6 +5,7 @@ import { type Flaw, parseJson, refusalOfFlaw } from '../../common/parse-json.ts'
 import { DOCTOR_PROJECT } from '../../wire/deployment.ts'
 import { authorizeCall } from '../endpoints/pushed-steps.ts'
 import type { Platform } from '../platform/ports.ts'
+import { enableSweep } from '../sweep/enable.ts'
 import { authorizeToken, checkTokenHolds, runTokenOf } from '../tokens/run-tokens.ts'
 import { shownToToken } from '../tokens/views.ts'
 import { jsonResponse } from './answers.ts'
@@ -80,6 +81,8 @@ export async function serve(
   const { body, flaws } = await readBody(route, request, { caller, params })
   const project = chooseProject(own, [params.project, takeProject(body), takeProject(query)])
   if (platform.placement && mayAddData(route, project)) await platform.placement.check('write')
+  // A stranger's request says nothing of where the deployment is used.
+  if (route.access !== 'open') enableSweep(platform)
   const answerHeaders = {}
   const call = {
     request,

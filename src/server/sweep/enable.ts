@@ -2,6 +2,7 @@
  * An object is made near its first caller and never moves, and a Cron Trigger runs anywhere in the world. So the cron
  * calls only objects that exist. They are made by a request or a run, which then says so in KV, where a read places nothing.
  */
+import { deploymentOf } from '../deployment/client.ts'
 import { logUnlessRefusal } from '../platform/alarms.ts'
 import { type Platform, perIsolate } from '../platform/ports.ts'
 import { sweeperOf } from './client.ts'
@@ -24,7 +25,7 @@ export function enableSweep(platform: Platform): void {
   known.triedAt = platform.now()
   const enable = async (): Promise<void> => {
     if (await isSweepEnabled(platform)) return
-    await sweeperOf(platform, { kind: 'deployment' }).place()
+    await Promise.all([sweeperOf(platform, { kind: 'deployment' }).place(), deploymentOf(platform).read()])
     await platform.documents.put(KEY, 'enabled')
     known.isEnabled = true
   }

@@ -66,13 +66,13 @@ export async function publishManifest(
   before: Deployment | undefined,
 ): Promise<{ deployment: Deployment; published: PublishedDefinition[] }> {
   const { project, name } = address
-  const makeCurrent = (stored: PublishedDefinition[]) =>
-    mapInParallel([...newestVersions(stored)], ([id, version]) =>
+  const published = await withContext("The endpoint's workflows cannot be published", async () => {
+    const stored = await publishDefinitions(platform, project, documents.map(checkedDocument))
+    await mapInParallel([...newestVersions(stored)], ([id, version]) =>
       setServedBy(platform, project, id, { endpoint: name, version }),
     )
-  const published = await withContext("The endpoint's workflows cannot be published", () =>
-    publishDefinitions(platform, project, documents.map(checkedDocument), makeCurrent),
-  )
+    return stored.map(({ current: _, ...definition }) => definition)
+  })
   const definitions = published.map(({ id, version }) => ({ id, version }))
   const newest = newestVersions(definitions)
   await stopServing(platform, address, before?.definitions.filter(({ id }) => !newest.has(id)) ?? [])

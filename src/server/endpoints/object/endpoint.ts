@@ -1,3 +1,4 @@
+import { addWarnings } from '../../definitions/client.ts'
 import { Refusal } from '../../../common/errors.ts'
 import { deriveKey } from '../../../common/token.ts'
 import { handleAlarm, wakeBy } from '../../platform/alarms.ts'
@@ -76,7 +77,8 @@ export class Endpoint implements EndpointCalls, PlatformObject {
       const { deployment, published } = await publishManifest(platform, this.#address, manifest, this.#live?.deployment)
       const config = await this.#adopt({ settings, key, deployment })
       this.#code.asked(askedAt)
-      return { ...viewOf(this.#address, config, this.#dispatcher.calls.size, undefined), published }
+      const view = viewOf(this.#address, config, this.#dispatcher.calls.size, undefined)
+      return { ...view, published: await addWarnings(platform, project, published) }
     })
   }
 

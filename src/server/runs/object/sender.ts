@@ -9,6 +9,8 @@ import { keyOf, type Outbox, type Posted } from './outbox.ts'
 /** A message with no answer by then is sent again from the alarm. */
 const RESEND_MS = 3_000
 const MAX_IN_FLIGHT = 32
+/** A message may take a few calls, and an invocation on the free plan has 1,000. The alarm sends the rest. */
+const MAX_PER_INVOCATION = 250
 /** Children's inputs, which are held in memory more than once while they travel. */
 const MAX_BYTES_IN_FLIGHT = 6_000_000
 
@@ -34,6 +36,7 @@ export class Sender {
   readonly #postponed = new Map<string, { revision: number; until: number }>()
   readonly #inFlight = new Map<string, { message: Posted; answered: Promise<void> }>()
   #bytesInFlight = 0
+  #sentInInvocation = 0
 
   constructor(run: RunState, outbox: Outbox, platform: Platform, hooks: SenderHooks) {
     this.#run = run
@@ -60,10 +63,14 @@ export class Sender {
     return this.nextAt(false) <= this.#platform.now()
   }
 
+  newInvocation(): void {
+    this.#sentInInvocation = 0
+  }
+
   sendDue(): void {
     const now = this.#platform.now()
     for (const message of this.#outbox.messages.values()) {
-      if (this.#isFull) return
+      if (this.#isFull || this.#isSpent) return
       if (!this.#inFlight.has(laneOf(message)) && this.#dueAt(message) <= now)
         this.#platform.background(this.#send(message, true))
     }
@@ -77,7 +84,7 @@ export class Sender {
     let next = Infinity
     for (const message of messages.values()) {
       const dueAt = this.#dueAt(message)
-      const goesOut = this.#inFlight.has(laneOf(message)) || (dueAt <= now && willSend)
+      const goesOut = this.#inFlight.has(laneOf(message)) || (dueAt <= now && willSend && !this.#isSpent)
       next = Math.min(next, goesOut ? now + RESEND_MS : Math.max(dueAt, now))
       if (next <= now || (goesOut && messages.size > 4 * MAX_IN_FLIGHT)) break
     }
@@ -104,6 +111,10 @@ export class Sender {
     this.#outbox.messages.delete(key)
     this.#postponed.delete(key)
     return true
+  }
+
+  get #isSpent(): boolean {
+    return this.#sentInInvocation >= MAX_PER_INVOCATION
   }
 
   get #isFull(): boolean {
@@ -140,6 +151,7 @@ export class Sender {
     }
     const bytes = (message.type === 'child' && message.start && this.#run.children.get(message.key)?.inputBytes) || 0
     this.#bytesInFlight += bytes
+    this.#sentInInvocation++
     const answered = this.#hooks
       .deliver(message)
       .catch(failed)

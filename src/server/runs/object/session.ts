@@ -96,6 +96,7 @@ export class RunSession implements StoredRun {
 
   called(byObject: boolean): void {
     this.lastCalledByObject = byObject
+    this.sender.newInvocation()
     if (!byObject) this.embedded?.newInvocation(false)
   }
 
@@ -150,6 +151,7 @@ export class RunSession implements StoredRun {
   async wake(): Promise<void> {
     this.#inAlarm = true
     this.lastCalledByObject = false
+    this.sender.newInvocation()
     this.embedded?.newInvocation(true)
     try {
       // The first pass sends what is due, the second tells the Catalog where that left the run, the third stores that.

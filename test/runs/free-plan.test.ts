@@ -1,0 +1,109 @@
+/** Work that fans out, under the free plan's 1,000 calls an invocation. The engine fails a test that passes them. */
+import { expect, test } from 'vitest'
+import { Client } from '../../src/sdk/index.ts'
+import { sweepOnCron } from '../../src/server/deployment/cron.ts'
+import { runtimeOf } from '../../src/server/embedded/environment.ts'
+import { FREE_PLAN, SeededRandom } from '../../src/testing/memory/index.ts'
+import { child, DAY, foreach, HOUR, MINUTE, range, sleep, task, wait } from '../engine/nodes.ts'
+import { newEngine } from './engine.ts'
+
+const freeEngine = (variables = {}) => newEngine(variables, {}, { limits: FREE_PLAN })
+
+async function startMany(engine, count, fields = {}) {
+  for (let left = count; left > 0; left -= 500) {
+    const runs = range(Math.min(left, 500)).map(() => ({ definition_id: 'flow', ...fields }))
+    await engine.post('/runs/batch', { runs })
+  }
+}
+
+/** Calls take different times, so that work which began side by side falls out of step. */
+function jitter({ world }) {
+  const random = new SeededRandom(1)
+  world.faults.carry = ({ from }, deliver) =>
+    from ? deliver() : world.clock.sleep(Math.ceil(random.fraction() * 50)).then(deliver)
+}
+
+test('1,000 runs are listed, cancelled, retried and erased, each in one request', async () => {
+  const engine = freeEngine({ STEPWARD_SHARDS: '4' })
+  await engine.define('flow', [sleep('s', DAY)])
+  await startMany(engine, 1_000, { correlation: { user_id: 'ann' } })
+  jitter(engine)
+  const all = { user_id: 'ann', limit: 1_000 }
+  const countOf = ({ runs, refused = [], page }) => [runs.length, refused.length, page.has_more]
+  expect(countOf(await engine.get('/runs?limit=1000'))).toEqual([1_000, 0, false])
+  const cancelled = await engine.post('/runs/cancel', all)
+  expect(countOf(cancelled)).toEqual([1_000, 0, false])
+  expect(new Set(cancelled.runs.map(({ status }) => status))).toEqual(new Set(['cancelled']))
+  expect(countOf(await engine.post('/runs/retry', { ...all, status: 'cancelled' }))).toEqual([1_000, 0, false])
+  expect(await engine.delete('/subjects/ann')).toEqual({ erased: 1_000, runs_in_flight: 1_000 })
+})
+
+test('a tree of 1,100 children is started, searched, paused, cancelled, reviewed and erased', async () => {
+  const engine = freeEngine()
+  await engine.define('inner', [wait('w', { key: '${run.id}', timeout_ms: DAY })])
+  const id = await engine.launch([foreach('f', child('c', 'inner'))], range(1_100))
+  await engine.advance(MINUTE)
+  await expect(engine.signal(id)).rejects.toThrow('1100 steps of runs under this one wait for go')
+  await engine.control(id, 'pause')
+  await engine.control(id, 'cancel')
+  await engine.advance(MINUTE)
+  await expect(engine.control(id, 'retry', { outputs: { nowhere: 1 } })).rejects.toThrow('no step with the key')
+  expect(await engine.delete(`/runs/${id}`)).toMatchObject({ erased: 1_101 })
+  expect(await engine.list()).toEqual([])
+})
+
+test('the SDK sends on what is left of a series of events for one key, in order', async () => {
+  const engine = freeEngine()
+  let requests = 0
+  const client = new Client({
+    url: 'http://engine.test',
+    key: 'any',
+    runtime: runtimeOf(engine.world.platform),
+    fetch: (_, { body }) => ++requests && engine.fetch('POST', '/events/batch', body),
+  })
+  const events = range(500).map((payload) => ({ event: 'go', key: 'k', payload, userId: 'ann' }))
+  const sending = engine.watch(client.events.publishBatch(events))
+  await engine.advance(MINUTE)
+  expect([requests, new Set(sending.answer.events.map(({ outcome }) => outcome))]).toEqual([2, new Set(['parked'])])
+  const parked = engine.world.objects('Mailbox')[0].disk.keyed.scan({ from: 'parked/', to: 'parked0', limit: 600 })
+  expect(parked.map(([, row]) => JSON.parse(row).value.payload.value)).toEqual(range(500))
+})
+
+test('one cron erases all that is past retention', async () => {
+  const engine = freeEngine({ STEPWARD_RETENTION_DAYS: '1' })
+  await engine.define('flow', [])
+  await startMany(engine, 1_500)
+  await engine.advance(DAY + HOUR)
+  engine.watch(sweepOnCron(engine.world.request()))
+  await engine.advance(MINUTE)
+  expect(await engine.list()).toEqual([])
+})
+
+test.each([
+  { by: 'a request', use: (engine) => engine.get('/keys') },
+  { by: 'a run', use: (engine) => engine.advance(2 * HOUR) },
+])('the cron makes no object: it does nothing until $by has made those that it calls', async ({ by, use }) => {
+  const engine = freeEngine({ STEPWARD_SHARDS: '3' })
+  const { world } = engine
+  if (by === 'a run') {
+    // As after an upgrade, with no request since.
+    await engine.launch([sleep('s', HOUR), task('a')])
+    world.documents.clear()
+    world.deploy()
+  }
+  const called = []
+  const cron = async () => {
+    const existing = new Set(world.objects())
+    const send = (kind, name, message) => {
+      called.push(existing.has(world.object(kind, name)) ? kind : `a new ${kind}`)
+      return world.platform.send(kind, name, message)
+    }
+    await sweepOnCron({ ...world.platform, isolate: new Map(), send })
+  }
+  await engine.fetch('GET', '/keys', undefined, { authorization: 'Bearer wrong' })
+  await cron()
+  expect(called).toEqual([])
+  await use(engine)
+  await cron()
+  expect(called).toEqual(['Sweeper', 'Deployment'])
+})
