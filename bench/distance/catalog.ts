@@ -15,7 +15,7 @@ const CALLS_PER_SECOND = 20
 const FLOOD = 200
 
 const inner = workflow({ id: 'inner' })
-  .waitFor('go', { event: 'go', timeoutMs: DAY_MS })
+  .waitFor('go', { event: 'go', key: '${run.run_id}', timeoutMs: DAY_MS })
   .step('work', () => 1)
 /** Each request to it goes on to a child. */
 const outer = workflow({ id: 'outer' }).subworkflow('child', { definition: inner })
@@ -170,7 +170,10 @@ export async function measureCatalog(profiles: readonly Profile[] = PROFILES): P
       atLeast(`${profile}: share of starts that the next list finds`, await foundAtOnce(profile), 1),
       atLeast(`${profile}: share of unlisted runs that their user's erasure catches`, await lateRunsErased(profile), 1),
       atMost(`${profile}: minutes until the sweep repairs a dropped alarm`, await minutesToRepair(profile), 10),
-      atMost(...ratio(`${profile}: time beside another project's flood`, await roundMs(profile, 'other'), quietMs), 1.05),
+      atMost(
+        ...ratio(`${profile}: time beside another project's flood`, await roundMs(profile, 'other'), quietMs),
+        1.05,
+      ),
       // It shows that the flood is one.
       atLeast(...ratio(`${profile}: time in the flooded project`, await roundMs(profile, 'own'), quietMs), 3),
     )

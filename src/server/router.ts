@@ -49,7 +49,9 @@ export function isEnginePath(path: string): boolean {
 }
 
 export async function handleRequest(request: Request, platform: Platform): Promise<Response> {
-  const response = await answer(request, withinCallLimit(platform)).catch((error) => errorResponse(errorBodyOf(platform, error)))
+  const response = await answer(request, withinCallLimit(platform)).catch((error) =>
+    errorResponse(errorBodyOf(platform, error)),
+  )
   if (!request.bodyUsed || response.status === 413) await discardBody(request, platform)
   return response
 }

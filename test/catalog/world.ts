@@ -63,7 +63,12 @@ export function catalogWorld({ released = false, variables = {} } = {}) {
     return new (isReleased(host.name) ? ReleasedCatalog : OBJECT_CLASSES.Catalog)(host, platform)
   }
 
-  const world = new MemoryWorld({ classes: { ...OBJECT_CLASSES, Catalog: AnyCatalog, Run }, startMs: START_MS, variables, limits: FREE_PLAN })
+  const world = new MemoryWorld({
+    classes: { ...OBJECT_CLASSES, Catalog: AnyCatalog, Run },
+    startMs: START_MS,
+    variables,
+    limits: FREE_PLAN,
+  })
   const { platform } = world
   onTestFinished(() => expect(world.logged.filter((fault) => !(fault instanceof ObjectReset))).toEqual([]))
 

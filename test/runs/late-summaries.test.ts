@@ -52,7 +52,7 @@ describe('while the Catalog and the Queue are silent', () => {
     const flow = workflow({ id: 'flow' }).step('say', () => 'done')
     const engine = engineWith([flow], { schedules: { nightly: { definitionId: 'flow', cron: '0 3 * * *' } } })
     silence(engine)
-    expect(await engine.post('/runs?wait_ms=500', { definition_id: 'flow' })).toMatchObject({ output: 'done' })
+    expect(await engine.post('/runs?wait_ms=500', { definition_id: 'flow' })).toMatchObject({ status: 'succeeded' })
 
     // The sweep learns of the schedule afterwards.
     engine.world.faults.carry = undefined

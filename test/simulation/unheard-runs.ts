@@ -5,7 +5,9 @@ import type { RunStorage } from './storage.ts'
 
 /** That of the run's row in a Catalog. A row does not count while its Catalog has yet to tell the sweep when to come. */
 function listedRevision(world: MemoryWorld, runId: string): number | undefined {
-  const catalogs = world.objects('Catalog').filter(({ disk }) => disk.keyed.get('state')?.includes('"visitConfirmed":true'))
+  const catalogs = world
+    .objects('Catalog')
+    .filter(({ disk }) => disk.keyed.get('state')?.includes('"visitConfirmed":true'))
   const rows = catalogs.flatMap(({ disk }) => disk.allRows().filter(([table]) => table === 'runs'))
   return rows.map(([, row]) => JSON.parse(row)).find(({ run_id }) => run_id === runId)?.revision
 }

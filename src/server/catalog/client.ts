@@ -5,7 +5,18 @@ import { allShards } from '../platform/shards.ts'
 import { redactErrors } from '../redaction.ts'
 import { enableSweep } from '../sweep/enable.ts'
 import { catalogName, projectCatalogOf, shardCatalogOf } from './address.ts'
-import type { CatalogAddress, CheckPlan, Found, FromVolume, Query, Retention, SenderCalls, Sending, Stored, Summary } from './calls.ts'
+import type {
+  CatalogAddress,
+  CheckPlan,
+  Found,
+  FromVolume,
+  Query,
+  Retention,
+  SenderCalls,
+  Sending,
+  Stored,
+  Summary,
+} from './calls.ts'
 import { mergeFound } from './queries.ts'
 import { announceVisit } from './visits.ts'
 

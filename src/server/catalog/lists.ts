@@ -24,7 +24,8 @@ export async function listRuns(
     throw new Refusal('bad_request', 'cursor is not one that this list gave out.', { field: 'cursor' })
   }
   const named = await locate(platform, filter.run_id ?? filter.root_run_id)
-  if (named === 'not_found' || (named && !sharesCorrelation(named, filter))) return { runs: [], page: { has_more: false } }
+  if (named === 'not_found' || (named && !sharesCorrelation(named, filter)))
+    return { runs: [], page: { has_more: false } }
   const namedRun = named && keyOfRun(named)
   const { rows, below } = await searchCatalog(platform, { ...filter, definitions, namedRun, limit, below: position })
   // During a deploy, a Catalog may not know `definitions` yet.

@@ -213,7 +213,11 @@ async function publish(platform: Platform, publication: Publication): Promise<Ju
 }
 
 /** It asks the Catalog, so it is for whoever publishes on purpose, and never for a start. */
-export function addWarnings(platform: Platform, project: string, published: JustPublished[]): Promise<PublishedDefinition[]> {
+export function addWarnings(
+  platform: Platform,
+  project: string,
+  published: JustPublished[],
+): Promise<PublishedDefinition[]> {
   return withStranded(platform, project, published, (id, version) => resolveDefinition(platform, project, id, version))
 }
 

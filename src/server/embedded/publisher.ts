@@ -9,13 +9,13 @@ import { snakeCased } from '../../sdk/client/request.ts'
 import { ApiError, isTransient, messageOf } from '../../sdk/errors.ts'
 import type { Release, ScheduleRequest } from '../../wire/operations.ts'
 import { planScheduleChecks } from '../catalog/client.ts'
-import { checkShape } from '../http/shape.ts'
-import { checkSchedule, storeSchedule } from '../schedules/client.ts'
 import { publishDefinitions, setCurrentVersion } from '../definitions/client.ts'
+import { checkShape } from '../http/shape.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import type { WorkerCode } from '../platform/ports.ts'
 import { type Platform, perIsolate } from '../platform/ports.ts'
 import { collectionOf } from '../projects/client.ts'
+import { checkSchedule, storeSchedule } from '../schedules/client.ts'
 import { inProcess } from './in-process.ts'
 import { versionInRelease, wakeWaitingRuns } from './release.ts'
 
@@ -125,7 +125,8 @@ export class Publisher<Bindings> {
     )
     const client = new Client({ ...inProcess(platform), project, retries: 0 })
     const keepGoing = (what: string) => (error: unknown) => {
-      if (isTransient(error) || isRefusal(error, 'unavailable')) throw new Refusal('unavailable', `The ${what} is not published yet: ${messageOf(error)}`)
+      if (isTransient(error) || isRefusal(error, 'unavailable'))
+        throw new Refusal('unavailable', `The ${what} is not published yet: ${messageOf(error)}`)
       release.problems.push(`The ${what} was not published: ${messageOf(error)}`)
     }
     await mapInParallel(touched.hooks, (name) => {
@@ -136,7 +137,11 @@ export class Publisher<Bindings> {
     })
     const putSchedule = async (id: string, schedule: Camel<ScheduleRequest>): Promise<unknown> => {
       checkShape('PathParameters', { schedule_id: id })
-      return storeSchedule(platform, { ...checkShape('ScheduleRequest', JSON.parse(JSON.stringify(snakeCased(schedule)))), id, project })
+      return storeSchedule(platform, {
+        ...checkShape('ScheduleRequest', JSON.parse(JSON.stringify(snakeCased(schedule)))),
+        id,
+        project,
+      })
     }
     await mapInParallel(touched.schedules, (id) => {
       const schedule = Object.hasOwn(schedules, id) && schedules[id]

@@ -34,7 +34,9 @@ export async function eraseSubject(caller: Caller, project: string, userId: stri
   let visits = await eraseSentEvents(caller, project, fingerprint(project, userId))
   do {
     if (visits > MAX_TREE_VISITS && total.erased > 0) {
-      throw new Refusal('unavailable', `${total.erased} runs are erased and more remain; send the request again.`, { erased: total.erased })
+      throw new Refusal('unavailable', `${total.erased} runs are erased and more remain; send the request again.`, {
+        erased: total.erased,
+      })
     }
     const found = await searchCatalog(
       caller.platform,
@@ -61,5 +63,7 @@ async function eraseSentEvents({ platform }: Caller, project: string, user: stri
     await forgetSendings(platform, sendings)
     visits += mailboxes.length + 2
   }
-  throw new Refusal('unavailable', "Many of the user's events are erased and more remain; send the request again.", { erased: 0 })
+  throw new Refusal('unavailable', "Many of the user's events are erased and more remain; send the request again.", {
+    erased: 0,
+  })
 }

@@ -185,7 +185,11 @@ export class Mailbox implements MailboxCalls, PlatformObject {
       const result = work()
       const now = this.#platform.now()
       const isIdle = this.#reservations.isEmpty
-      wakeBy(this.#host, isIdle ? Math.min(this.#cleanup.purgeAt, this.#waits.nextToCheck().checkAt) : now + BACKSTOP_MS, now)
+      wakeBy(
+        this.#host,
+        isIdle ? Math.min(this.#cleanup.purgeAt, this.#waits.nextToCheck().checkAt) : now + BACKSTOP_MS,
+        now,
+      )
       return result
     })
   }

@@ -38,7 +38,8 @@ function answerEach<Answer>(
   const answer = async (item: unknown, index: number): Promise<Answer | ErrorBody> => {
     const [flaw] = flawed.get(index) ?? []
     try {
-      if (isOutOfCalls(platform)) throw new Refusal('unavailable', 'The request could not get this far; send this item again.')
+      if (isOutOfCalls(platform))
+        throw new Refusal('unavailable', 'The request could not get this far; send this item again.')
       return flaw ? refusalOfFlaw(flaw).body : await work(item)
     } catch (error) {
       return errorBodyOf(platform, error)

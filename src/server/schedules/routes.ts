@@ -5,7 +5,8 @@ export const scheduleHandlers = {
   putSchedule: {
     summary: 'Create or replace a schedule',
     access: ['write'],
-    handle: ({ platform, project, params, body }) => putSchedule(platform, { id: params.schedule_id, project, ...body }),
+    handle: ({ platform, project, params, body }) =>
+      putSchedule(platform, { id: params.schedule_id, project, ...body }),
   },
   listSchedules: {
     summary: 'List schedules by id',

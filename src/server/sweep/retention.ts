@@ -25,8 +25,10 @@ export function deploymentRetentionMs({ variables }: Platform): number | undefin
   throw new Refusal('internal_error', 'STEPWARD_RETENTION_DAYS must be a number above 0.')
 }
 
-export const retentionMsOf = ({ retention, defaultRetentionMs }: RetentionPolicy, project: string): number | undefined =>
-  retention?.find(([name]) => name === project)?.[1] ?? defaultRetentionMs
+export const retentionMsOf = (
+  { retention, defaultRetentionMs }: RetentionPolicy,
+  project: string,
+): number | undefined => retention?.find(([name]) => name === project)?.[1] ?? defaultRetentionMs
 
 /** The part of a policy that concerns one project. */
 export const policyFor = (policy: RetentionPolicy, project: string): RetentionPolicy => ({

@@ -41,7 +41,9 @@ export function checkParkedEvents({ world }: Stage, history: History): void {
   const rowsUnder = (prefix: string) =>
     world.objects('Mailbox').flatMap(({ disk }) => disk.keyed.scan({ ...under(prefix), limit: 1_000 }))
   // A late copy of an `open` can take a parked event for a wait that has ended. The next wait to open frees and gets it.
-  const unparked = rowsUnder('held/').flatMap(([, row]) => (row.includes('"unparked"') ? JSON.parse(row).value.uid : []))
+  const unparked = rowsUnder('held/').flatMap(([, row]) =>
+    row.includes('"unparked"') ? JSON.parse(row).value.uid : [],
+  )
   const parked = [...rowsUnder('parked/'), ...unparked.flatMap((uid) => rowsUnder(`reserved/${uid}`))]
   for (const message of ledger.messages.filter(({ runId, event }) => !runId && event !== CANCEL_EVENT)) {
     const copies = parked.filter(([, row]) => row.includes(`"${message.id}"`)).length
@@ -59,17 +61,14 @@ export async function checkLongAfter({ world, injector, ledger }: Stage, { recor
   for (const object of world.objects()) {
     if (object.alarmMs !== undefined) ensure(false, 'no alarm is left', describe(object))
     const passing = ['Mailbox', 'Gate', 'Schedule'].includes(object.kind) && !injector.lostAlarms.has(object)
-    if (passing && rowsOf(object).length > 0)
-      ensure(false, 'no wait, event or slot is left', describe(object))
+    if (passing && rowsOf(object).length > 0) ensure(false, 'no wait, event or slot is left', describe(object))
   }
   const caller = { platform: world.platform }
   const { runs } = await listRuns(caller, { project: PROJECT, limit: 1_000 })
   const kept = [...records.values()]
     .map(({ run }) => run)
     .filter(({ correlation }) => !ledger.erasures.some(({ tag }) => tag === correlation.user_id))
-  const [listed, expected] = [runs, kept].map((list) =>
-    list.map(({ run_id, status }) => `${run_id} ${status}`).sort(),
-  )
+  const [listed, expected] = [runs, kept].map((list) => list.map(({ run_id, status }) => `${run_id} ${status}`).sort())
   ensure(String(listed) === String(expected), 'the list holds each run, as it ended', { listed, expected })
   // A run that is evicted between its last summary and its last commit may be looked in on once.
   await sweep(world.platform)

@@ -66,7 +66,11 @@ export class Groups {
   /** The groups of one user's hash or of one root's id. Rows of format 1 are in a group that has only that for a name. */
   inIndex(index: 'user' | 'root', owner: string, query: Query): Range[] {
     const [column, rows] = [`${index}_group`, `runs INDEXED BY by_${index}`]
-    const rangeOf = (name: string, newest?: string): Range => ({ rows: `${rows} WHERE ${column} = ?`, values: [name], newest })
+    const rangeOf = (name: string, newest?: string): Range => ({
+      rows: `${rows} WHERE ${column} = ?`,
+      values: [name],
+      newest,
+    })
     const prefix = query.status === undefined ? `${owner}/` : `${owner}/${query.status}/`
     const definitions = definitionsOf(query)
     const ranges = [rangeOf(owner)]

@@ -20,9 +20,9 @@ import type {
 import { keyOfRun } from '../queries.ts'
 import { Senders } from '../senders.ts'
 import { earlier, endedRoots, overdueRuns, type VisitTimes, visitTimes } from './due.ts'
-import { findRuns, oldestLive } from './search.ts'
 import { RunRows } from './run-rows.ts'
 import { FORMAT, upgradeTables } from './schema.ts'
+import { findRuns, oldestLive } from './search.ts'
 import { buryRun, buryUser, checkAgainLater, erasedRoots, forgetTombstones } from './tombstones.ts'
 
 /** Runs that began earlier still update their rows, so a volume is sealed well short of an object's 10 GB. */

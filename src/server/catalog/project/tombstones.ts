@@ -45,7 +45,12 @@ export function erasedRoots(host: Host, until: number, after: Mark | undefined, 
 }
 
 export function checkAgainLater(host: Host, { runId, createdAt }: Tombstone, now: number): void {
-  host.sql('UPDATE tombstones SET forget_at = ? WHERE run_id = ? AND created_at = ?', now + TOMBSTONE_MS, runId, createdAt)
+  host.sql(
+    'UPDATE tombstones SET forget_at = ? WHERE run_id = ? AND created_at = ?',
+    now + TOMBSTONE_MS,
+    runId,
+    createdAt,
+  )
 }
 
 /** Returns whether there were any. */

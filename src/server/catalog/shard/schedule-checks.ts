@@ -15,5 +15,7 @@ export function planChecks(table: Table<string>, { done = [], next }: CheckPlan)
 }
 
 export function dueChecks(table: Table<string>, now: number): ScheduleCheck[] {
-  return table.scan({ from: CHECKS, to: CHECKS + sortable(now + 1), limit: CHECKS_AT_ONCE }).map(([, text]) => records.decode(text))
+  return table
+    .scan({ from: CHECKS, to: CHECKS + sortable(now + 1), limit: CHECKS_AT_ONCE })
+    .map(([, text]) => records.decode(text))
 }

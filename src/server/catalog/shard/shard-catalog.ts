@@ -28,6 +28,7 @@ import type {
 } from '../calls.ts'
 import { mergeFound } from '../queries.ts'
 import { records } from '../records.ts'
+import { Senders } from '../senders.ts'
 import { announceVisit } from '../visits.ts'
 import { Directory } from './directory.ts'
 import {
@@ -43,7 +44,6 @@ import {
 import { findOldRuns } from './old-search.ts'
 import { readRetention, writeRetention } from './retention.ts'
 import { dueChecks, planChecks } from './schedule-checks.ts'
-import { Senders } from '../senders.ts'
 
 const ITEMS_AT_ONCE = 200
 const CATALOGS_AT_ONCE = 1_000

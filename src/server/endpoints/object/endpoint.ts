@@ -1,6 +1,6 @@
-import { addWarnings } from '../../definitions/client.ts'
 import { Refusal } from '../../../common/errors.ts'
 import { deriveKey } from '../../../common/token.ts'
+import { addWarnings } from '../../definitions/client.ts'
 import { handleAlarm, wakeBy } from '../../platform/alarms.ts'
 import type { Host, Platform, PlatformObject } from '../../platform/ports.ts'
 import { destroyIfEmpty } from '../../platform/rows.ts'

@@ -178,8 +178,7 @@ export class Run implements RunCalls, PlatformObject {
 
   startChild(start: Start): Answer<'startChild'> {
     const existing = this.#loader.find()
-    if (existing && start.child)
-      existing.applyForObject({ type: 'parent_control', control: start.child.steering })
+    if (existing && start.child) existing.applyForObject({ type: 'parent_control', control: start.child.steering })
     else if (!this.#loader.log.tombstone)
       this.#loader.create(start).applyForObject({ type: 'begin', child: start.child })
   }

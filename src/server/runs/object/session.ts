@@ -139,7 +139,10 @@ export class RunSession implements StoredRun {
     return reply
   }
 
-  applyForObject<Type extends Command['type']>(command: CommandOf<Type>, amend?: CommitOptions['amend']): ReplyTo<Type> {
+  applyForObject<Type extends Command['type']>(
+    command: CommandOf<Type>,
+    amend?: CommitOptions['amend'],
+  ): ReplyTo<Type> {
     return this.apply<Type>(command, { calledByObject: true, amend })
   }
 
