@@ -14,6 +14,7 @@ interface Payload extends Pick<StepProgress, 'step_key' | 'branch' | 'stopped' |
   /** A run's error is a sentence. */
   error?: StepError | string
   message?: string
+  reason?: string
   child_run_id?: string
   event?: string | string[]
   output?: Json
@@ -35,10 +36,10 @@ const WORD_OF_KIND: Record<JournalKind, string | typeof endedAs | undefined> = {
   run_ended: endedAs,
   step_leased: 'running',
   step_started: undefined,
-  step_requeued: 'requeued',
+  step_requeued: ({ reason }) => (reason === 'suspended' ? 'waiting' : 'requeued'),
   step_finished: 'succeeded',
   step_failed: (payload) => endedAs({ ...payload, status: 'failed' }),
-  step_skipped: 'skipped',
+  step_skipped: endedAs,
   child_started: 'child',
   container_ended: endedAs,
   signal_parked: 'parked',
@@ -48,6 +49,7 @@ const WORD_COLUMNS = 12
 
 function detailOf(kind: JournalKind, payload: Payload): string | undefined {
   if (kind === 'container_ended') return describeContainer(payload)
+  if (payload.reason === 'suspended') return 'gave up its worker'
   const { error, message, child_run_id, event, output } = payload
   const reason = typeof error === 'object' ? error.message : (error ?? message ?? child_run_id ?? event)
   return reason ? String(reason) : kind === 'step_finished' && output !== null ? preview(output) : undefined

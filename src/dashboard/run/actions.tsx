@@ -31,7 +31,9 @@ function LiveActions({ snapshot: { run, waits }, plan }: { snapshot: Snapshot; p
     .positions()
     .flatMap(({ node, top }) => (node.kind === 'wait_event' && top >= run.cursor.index ? eventsOf(node) : []))
   const hasChildren = plan.positions().some(({ node }) => node.kind === 'subworkflow')
-  const takesEvents = waits.length > 0 || (!run.ending_as && (ahead.length > 0 || hasChildren))
+  // An agent's body may come to wait for any name.
+  const hasAgentAhead = plan.positions().some(({ node, top }) => node.kind === 'agent' && top >= run.cursor.index)
+  const takesEvents = waits.length > 0 || (!run.ending_as && (ahead.length > 0 || hasChildren || hasAgentAhead))
   const isSetAside = stateOfRun(run) === 'set_aside'
   const toggle = (): void => announceOutcome(runs[paused ? 'resume' : 'pause'](run_id), paused ? 'Resumed.' : 'Paused.')
   return (

@@ -1,4 +1,4 @@
-import type { Plan } from '../../definition/plan.ts'
+import type { Plan, Step } from '../../definition/plan.ts'
 import { counted, duration, words } from '../format.ts'
 import { viewOf } from '../graph/kinds.ts'
 import type { Mark, Tally } from '../graph/marking.ts'
@@ -42,11 +42,16 @@ export function marksOf({ ofNode }: Rows, { steps, extent }: Snapshot): Map<stri
   return marks
 }
 
+/** The step of that key or, for a step from code, its body. */
+export function nodeStepOf(plan: Plan, key: string): Step | undefined {
+  return plan.findStep(key) ?? plan.findStep(key.replace(/\/[^/]*$/, ''))
+}
+
 /** Where the run failed, waits or works. Work on items moves too fast to follow, so their container stands for it. */
 export function currentNode(plan: Plan, { run, attempts }: Snapshot): string | undefined {
   const { failed_step, waiting_on, cursor, ended_at } = run
-  const working = attempts.find((attempt) => !attempt.ended_at && attempt.kind !== 'wait')
+  const working = attempts.find((attempt) => !attempt.ended_at && attempt.kind !== 'wait' && !attempt.suspended)
   const key = ended_at ? failed_step : (working?.step_key ?? waiting_on?.step_key)
-  const position = key === undefined ? undefined : plan.findStep(key)?.position
+  const position = key === undefined ? undefined : nodeStepOf(plan, key)?.position
   return ((working && position?.iterations[0]) ?? position)?.node.id ?? cursor.step_key
 }

@@ -16,7 +16,7 @@ import { Actions } from './actions.tsx'
 import { NotUndone } from './compensations.tsx'
 import { useRun } from './follow.ts'
 import type { Snapshot } from './history.ts'
-import { currentNode, marksOf } from './marks.ts'
+import { currentNode, marksOf, nodeStepOf } from './marks.ts'
 import type { Row } from './row.ts'
 import { arrange, leadingRow, type Rows } from './rows.ts'
 import { RunPanel } from './run-panel.tsx'
@@ -50,10 +50,10 @@ function RunView({ snapshot, plan }: { snapshot: Snapshot; plan: Plan }) {
   const current = useMemo(() => currentNode(plan, snapshot), [plan, snapshot])
   const [selection, select] = useState<Selection>({})
   const row = useMemo(() => rowOf(rows, selection), [rows, selection])
-  const nodeId = selection.nodeId ?? row?.step.node.id
+  const nodeId = selection.nodeId ?? (row && nodeStepOf(plan, row.step.key)?.node.id)
   const position = nodeId === undefined ? undefined : plan.position(nodeId)
   const selectRow = (rowId: string | undefined): void => select({ rowId })
-  const showStep = (stepKey: string): void => select({ stepKey, nodeId: plan.findStep(stepKey)?.node.id })
+  const showStep = (stepKey: string): void => select({ stepKey, nodeId: nodeStepOf(plan, stepKey)?.node.id })
 
   useEffect(() => {
     function clear({ key }: KeyboardEvent): void {
@@ -99,10 +99,10 @@ function RunView({ snapshot, plan }: { snapshot: Snapshot; plan: Plan }) {
         <Timeline snapshot={snapshot} rows={rows} selected={row} onSelect={selectRow} />
         {position && (
           <StepPanel
-            position={position}
+            position={row?.step.position ?? position}
             row={row}
             state={markOf({ marks }, position)?.state ?? 'not_reached'}
-            instances={rows.ofNode.get(position.node.id) ?? []}
+            instances={row?.step.position.fromCode ? [] : (rows.ofNode.get(position.node.id) ?? [])}
             onSelect={selectRow}
           />
         )}

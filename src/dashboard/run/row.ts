@@ -1,5 +1,6 @@
 /** One line of a run's timeline, and how each is made from what the engine reports. */
-import type { Step } from '../../definition/plan.ts'
+import type { Plan, Step } from '../../definition/plan.ts'
+import type { WorkflowNode } from '../../definition/types.ts'
 import type { Attempt, StepProgress } from '../../wire/runs.ts'
 import type { Span } from '../../wire/steps.ts'
 import { tokensOf } from '../format.ts'
@@ -23,7 +24,9 @@ export interface Row {
   children: Row[]
   attempt?: Attempt
   span?: Span
-  /** Containers only. */
+  /** How many steps from code are under it. Its tokens and cost include theirs. */
+  made?: number
+  /** Containers, and a body whose own attempt has not been read yet. */
   progress?: Progress
 }
 
@@ -34,6 +37,8 @@ const SPAN_STATES = { ok: 'succeeded', error: 'failed', running: 'running' } as 
 const msOf = (time: string | undefined): number | undefined => (time ? Date.parse(time) : undefined)
 
 export const isFailure = ({ state }: Row): boolean => state === 'failed' || state === 'timed_out'
+
+export const isFromCode = ({ span, step }: Row): boolean => !span && step.position.fromCode === true
 
 export const fullName = ({ span, step }: Row): string => span?.name ?? step.key
 
@@ -50,13 +55,20 @@ export function stateOfStep({ status, error, stopped }: Progress): State {
   return error?.class === 'cancelled' ? 'cancelled' : status
 }
 
-function stateOfAttempt({ status, error, kind, attempt, child_run_id, created_at, ended_at }: Attempt): State {
+function stateOfAttempt(given: Attempt): State {
+  const { status, error, kind, attempt, child_run_id, created_at, started_at, ended_at } = given
+  if (given.stopped) return 'stopped'
+  if (given.suspended) return 'waiting'
   if (status === 'leased' || status === 'started') return 'running'
   // A guard skips a step in the instant that it is reached, so one that was skipped later had begun.
   if (status === 'skipped' && ended_at !== created_at) return 'stopped'
   if (status !== 'pending') return error?.class === 'cancelled' ? 'cancelled' : status
   if (kind === 'wait') return child_run_id ? 'running' : 'waiting'
-  return attempt > 0 ? 'retrying' : 'queued'
+  return attempt > 0 && !started_at ? 'retrying' : 'queued'
+}
+
+export function stepOfAttempt(plan: Plan, { step_key, node }: Attempt): Step {
+  return plan.step(step_key, node && ({ ...node, id: step_key.slice(step_key.lastIndexOf('/') + 1) } as WorkflowNode))
 }
 
 export function attemptRow(step: Step, attempt: Attempt): Row {

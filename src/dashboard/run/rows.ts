@@ -3,7 +3,17 @@ import { type Plan, parentOf, ROOT, type Step } from '../../definition/plan.ts'
 import { isContainer } from '../../definition/tree.ts'
 import type { Span } from '../../wire/steps.ts'
 import type { Snapshot } from './history.ts'
-import { attemptRow, containerRow, isFailure, type Progress, progressOfSpan, type Row, spanRow } from './row.ts'
+import {
+  attemptRow,
+  containerRow,
+  isFailure,
+  isFromCode,
+  type Progress,
+  progressOfSpan,
+  type Row,
+  spanRow,
+  stepOfAttempt,
+} from './row.ts'
 
 export interface Rows {
   roots: Row[]
@@ -11,20 +21,25 @@ export interface Rows {
   byId: Map<string, Row>
   /** By step key: a container, or a step's latest attempt. */
   ofStep: Map<string, Row>
-  /** By node id: the same rows, one for each item or round that has reached the node. */
+  /** By node id: the same rows, one for each item or round that has reached the node. A step from code is no node. */
   ofNode: Map<string, Row[]>
 }
 
 /** Members come as they were written or counted, then compensations, and `on_failure` last. */
 function rankOf({ step: { position, indices }, span, createdAt }: Row): number {
-  if (span || position.isCompensation) return createdAt
+  if (span || position.isCompensation || position.fromCode) return createdAt
   if (!position.parent) return Number.MAX_SAFE_INTEGER
   return position.iterations.at(-1) === position.parent ? (indices.at(-1) ?? 0) : position.order
 }
 
 /** Hangs the spans that workers reported under their attempts, and gives back the engine's own. */
 function addSpans(attempts: Row[], spans: Span[]): Span[] {
-  const under = Map.groupBy(spans, (span) => span.parent_span_id)
+  // The span of a step from code can be read before its attempt is.
+  const isOfAttempt = ({ name, attributes }: Span): boolean => attributes?.step_key === name && 'attempt' in attributes
+  const under = Map.groupBy(
+    spans.filter((span) => !isOfAttempt(span)),
+    (span) => span.parent_span_id,
+  )
   const parents = [...attempts]
   // The loop also visits what is added on the way, so it reaches spans at any depth.
   for (const parent of parents) {
@@ -70,6 +85,19 @@ class TreeBuilder {
     } else this.#put(row, step.position.isCompensation ? this.#holderOfUndo(row) : this.container(parentOf(step)))
   }
 
+  /** Each goes under the attempt of its body that was under way when it began. */
+  addFromCode(rows: Row[], others: Row[]): void {
+    const attemptsOf = Map.groupBy(rows.length > 0 ? others : [], ({ step }) => step.key)
+    for (const row of rows) {
+      const body = parentOf(row.step) as Step
+      const attempts = attemptsOf.get(body.key)
+      const maker = attempts?.findLast(({ createdAt }) => createdAt <= row.createdAt) ?? attempts?.[0]
+      const holder = maker ?? (this.container(body) as Row)
+      holder.made = (holder.made ?? 0) + Number(row.attempt?.attempt === 0)
+      this.#put(row, holder)
+    }
+  }
+
   /**
    * The branch or item that a compensation cleaned up: the innermost one whose own container had not ended by then.
    * What the whole run undoes goes to the top level.
@@ -106,7 +134,8 @@ function index(roots: Row[]): Rows {
     if (!row.span) ofStep.set(row.step.key, row)
     for (const child of row.children.sort(byRank).toReversed()) stack.push(child)
   }
-  return { roots, byId, ofStep, ofNode: Map.groupBy(ofStep.values(), ({ step }) => step.node.id) }
+  const ofNodes = [...ofStep.values()].filter((row) => !isFromCode(row))
+  return { roots, byId, ofStep, ofNode: Map.groupBy(ofNodes, ({ step }) => step.node.id) }
 }
 
 function holdsOnlyWaits({ children }: Row): boolean {
@@ -114,21 +143,23 @@ function holdsOnlyWaits({ children }: Row): boolean {
   return live.length > 0 && live.every(({ state }) => state === 'waiting')
 }
 
-/** Gives each container the state and totals of what it holds. `rows` has every row before those inside it. */
+/** Gives each container and each body the state and totals of what it holds. `rows` has every row before those inside it. */
 function addUp(rows: Row[], hasUnpriced: boolean): void {
   for (const row of rows.toReversed()) {
     const { parent } = row
     if (row.progress && row.state === 'running' && holdsOnlyWaits(row)) row.state = 'waiting'
     row.costIsPartial = hasUnpriced && (row.tokens > 0 || row.cost > 0)
-    if (!parent?.progress) continue
+    if (!parent || !(parent.progress || isFromCode(row))) continue
     parent.tokens += row.tokens
     parent.cost += row.cost
-    parent.startedAt = parent.createdAt = Math.min(parent.createdAt, row.createdAt)
+    parent.createdAt = Math.min(parent.createdAt, row.createdAt)
+    // A body's own start is that of its latest pass.
+    parent.startedAt = parent.progress ? parent.createdAt : Math.min(parent.startedAt ?? Infinity, row.createdAt)
   }
 }
 
 export function arrange(plan: Plan, { run, attempts, spans, steps }: Snapshot): Rows {
-  const attemptRows = attempts.map((attempt) => attemptRow(plan.step(attempt.step_key), attempt))
+  const attemptRows = attempts.map((attempt) => attemptRow(stepOfAttempt(plan, attempt), attempt))
   const containerSpans = addSpans(attemptRows, spans).filter(({ attributes }) => attributes?.step_key)
   const progress = new Map(containerSpans.map(progressOfSpan).map((each) => [String(each.step_key), each]))
   for (const step of steps) progress.set(plan.position(step.id).pattern, step)
@@ -138,7 +169,9 @@ export function arrange(plan: Plan, { run, attempts, spans, steps }: Snapshot): 
     const step = plan.findStep(key)
     if (step && isContainer(step.node)) tree.container(step)
   }
-  for (const row of attemptRows) tree.addAttempt(row)
+  const ofNodes = attemptRows.filter((row) => !isFromCode(row))
+  for (const row of ofNodes) tree.addAttempt(row)
+  tree.addFromCode(attemptRows.filter(isFromCode), ofNodes)
   const rows = index(tree.roots)
   addUp([...rows.byId.values()], run.unpriced_model !== undefined)
   return rows
@@ -151,9 +184,15 @@ export function leadingRow(rows: Row[] = []): Row | undefined {
   return live.find(({ state }) => state === 'running') ?? live[0] ?? ended
 }
 
-/** The step inside a failed container that failed last, at any depth. */
+/** A body may have caught the failure of a step from code. If not, its own error repeats that step's. */
+function canHaveFailed({ progress, attempt }: Row, inner: Row): boolean {
+  const message = inner.attempt?.error?.message
+  return isFailure(inner) && Boolean(progress ?? (message && attempt?.error?.message.includes(message)))
+}
+
+/** The step inside a failed container or body that failed last, at any depth. */
 export function causeOf(container: Row): Row | undefined {
-  const failed = container.progress && isFailure(container) ? container.children.filter(isFailure) : []
+  const failed = isFailure(container) ? container.children.filter((row) => canHaveFailed(container, row)) : []
   const last = failed
     .filter(({ step }) => !step.position.isCompensation)
     .sort((a, b) => (a.endedAt ?? 0) - (b.endedAt ?? 0))

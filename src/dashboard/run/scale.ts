@@ -17,8 +17,10 @@ export interface Scale {
 /** When a worker was at work, in order of beginning. A stretch that goes on ends at infinity. */
 export function workOf(rows: Iterable<Row>): Stretch[] {
   const work: Stretch[] = []
-  for (const { attempt, startedAt, endedAt = Infinity } of rows) {
-    if (attempt && attempt.kind !== 'wait' && startedAt !== undefined) work.push([startedAt, endedAt])
+  for (const { attempt, made, startedAt, endedAt = Infinity } of rows) {
+    // Between its steps from code, a body mostly waits.
+    if (attempt && attempt.kind !== 'wait' && made === undefined && startedAt !== undefined)
+      work.push([startedAt, endedAt])
   }
   return work.sort(([a], [b]) => a - b)
 }

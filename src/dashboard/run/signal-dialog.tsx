@@ -52,7 +52,7 @@ export function SignalDialog({ runId, waits, suggestions, onClose }: SignalDialo
             <option value="">Choose one of {count(seen.size)}</option>
             {[...seen].map(([key, [wait]]) => (
               <option key={key} value={key}>
-                {key} (key {wait?.key})
+                {wait?.key === undefined ? key : `${key} (key ${wait.key})`}
               </option>
             ))}
           </select>

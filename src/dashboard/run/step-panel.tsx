@@ -76,10 +76,12 @@ function factsOf(row: Row): Record<string, ComponentChildren> {
     rounds: progress?.exhausted && 'ran out before its until held',
     started: startedAt && localTime(startedAt),
     ended: endedAt && localTime(endedAt),
-    worker: attempt?.lease_owner && <code>{attempt.lease_owner}</code>,
+    worker: attempt?.suspended
+      ? 'given up until one of its steps ends'
+      : attempt?.lease_owner && <code>{attempt.lease_owner}</code>,
     model: span?.model,
     tokens: describeUsage((attempt ?? span)?.usage),
-    cost: dollars(row.cost, row.costIsPartial),
+    [row.made ? 'cost with its steps' : 'cost']: dollars(row.cost, row.costIsPartial),
   }
 }
 
@@ -122,7 +124,7 @@ interface StepPanelProps {
   onSelect(rowId: string | undefined): void
 }
 
-export function StepPanel({ position: { node }, row, state, instances, onSelect }: StepPanelProps) {
+export function StepPanel({ position: { node, fromCode }, row, state, instances, onSelect }: StepPanelProps) {
   const close = (
     <button type="button" class="button plain small" title="Back to the run" onClick={() => onSelect(undefined)}>
       <Icon name="close" />
@@ -131,11 +133,13 @@ export function StepPanel({ position: { node }, row, state, instances, onSelect 
   const { attempt, span, progress } = row ?? {}
   const cause = row && !progress?.error ? causeOf(row) : undefined
   const failedAt = cause && <StepLink stepKey={cause.step.key} onShow={() => onSelect(cause.id)} />
+  // Of a step from code that a retry has kept, only the kind is known.
+  const isDescribed = !span && !(fromCode && attempt?.kept)
   const facts = row ? factsOf(row) : { status: <Badge state={state} /> }
   return (
     <Panel title={row ? fullName(row) : node.id} action={close}>
       {row && !span && instances.length > 1 && <Instances rows={instances} shown={row} onSelect={onSelect} />}
-      <Facts facts={span ? facts : { ...facts, 'failed at': failedAt, ...factsOfNode(node) }} />
+      <Facts facts={span ? facts : { ...facts, 'failed at': failedAt, ...(isDescribed && factsOfNode(node)) }} />
       <Fragment key={row?.id}>
         {row && <SendToWait row={row} />}
         <Failure error={(attempt ?? cause?.attempt ?? cause?.progress ?? progress)?.error} />
@@ -144,9 +148,9 @@ export function StepPanel({ position: { node }, row, state, instances, onSelect 
         <JsonView label="Input" value={span?.input} />
         <JsonView label="Output" value={span?.output} />
         <JsonView label="Attributes" value={span?.attributes} />
-        {!span && (
+        {isDescribed && (
           <details open={!attempt}>
-            <summary>As defined</summary>
+            <summary>{fromCode ? 'As its body asked for it' : 'As defined'}</summary>
             <JsonView label="Step" value={node} />
           </details>
         )}

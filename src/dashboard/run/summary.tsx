@@ -6,9 +6,13 @@ import { href } from '../navigation.ts'
 import { StateIcon, stateOfRun, toneOf } from '../parts/status.tsx'
 import { Ago, Facts, RunLink, StepLink, sentenceOf } from '../parts/text.tsx'
 import type { Snapshot } from './history.ts'
+import { nodeStepOf } from './marks.ts'
 
-function sentenceOnWork({ run, attempts }: Snapshot): string {
-  const held = attempts.filter(({ status }) => status === 'leased' || status === 'started')
+function sentenceOnWork({ run, attempts }: Snapshot, plan: Plan): string {
+  const leased = attempts.filter(({ status }) => status === 'leased' || status === 'started')
+  // A body shares its worker with its steps from code, which say more.
+  const bodies = new Set(leased.map(({ node, step_key }) => node && nodeStepOf(plan, step_key)?.key))
+  const held = leased.filter(({ step_key }) => !bodies.has(step_key))
   const work =
     held.length > 1
       ? `Workers are running ${counted(held.length, 'step')}.`
@@ -46,7 +50,7 @@ export function Situation({ snapshot, plan, onShow }: SituationProps) {
             {'\n'}
           </b>
         )}
-        {error ?? sentenceOnWork(snapshot)} {waiting_on?.run_id && <RunLink runId={waiting_on.run_id} />}
+        {error ?? sentenceOnWork(snapshot, plan)} {waiting_on?.run_id && <RunLink runId={waiting_on.run_id} />}
       </span>
       {waiting_on?.until && <Ago time={waiting_on.until} />}
     </p>

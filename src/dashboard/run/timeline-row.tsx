@@ -1,4 +1,4 @@
-import { compact, count, dollars, duration } from '../format.ts'
+import { compact, count, counted, dollars, duration } from '../format.ts'
 import { viewOf } from '../graph/kinds.ts'
 import { Icon } from '../parts/icon.tsx'
 import { StateIcon, toneOf } from '../parts/status.tsx'
@@ -69,13 +69,17 @@ export function TimelineRow({ line, index, indent, selected, scale, now, onSelec
         {viewOf(step.node).layout === 'body' && row.children.length > 0 && (
           <span class="tag">{count(row.children.filter(isMember).length)}</span>
         )}
+        {row.made ? <span class="tag">{counted(row.made, 'step')}</span> : null}
       </span>
       <span class="track">
         {(startedAt ?? endedAt) > createdAt && (
           <i class="queue" style={stretch(scale, createdAt, startedAt ?? endedAt)} />
         )}
         {startedAt !== undefined && (
-          <i class={span ? 'span' : progress ? 'group' : 'work'} style={stretch(scale, startedAt, endedAt)} />
+          <i
+            class={span ? 'span' : progress || row.made ? 'group' : 'work'}
+            style={stretch(scale, startedAt, endedAt)}
+          />
         )}
       </span>
       <span class="number">{row.state !== 'skipped' && duration(endedAt - (startedAt ?? createdAt))}</span>

@@ -7,6 +7,7 @@ import type { RunState } from '../context.ts'
 import { isAwaited } from '../nodes/subworkflow.ts'
 import { inputAt } from '../scope.ts'
 import type { Ended, Entry } from '../state/journal.ts'
+import type { CodeNode } from '../state/types.ts'
 import { load } from '../state/values.ts'
 import { optionalTime } from './run.ts'
 
@@ -15,6 +16,7 @@ export interface Activity extends Omit<Ended, 'status'> {
   status: AttemptStatus
   endedAt?: number
   leaseUntil?: number
+  suspended?: boolean
 }
 
 export function* liveActivities(run: RunState): Generator<Activity> {
@@ -67,7 +69,19 @@ export function viewAttempt(run: RunState, activity: Activity, withValues: boole
     ended_at: optionalTime(activity.endedAt),
     child_run_id: activity.childRunId,
     kept: activity.kept,
+    node: activity.code && viewNode(activity.code),
+    stopped: wasStopped(run, activity),
+    suspended: activity.suspended,
   }
+}
+
+function viewNode({ id, under, follows, given, ...node }: CodeNode): Attempt['node'] {
+  return { ...node, key: ('key' in node && node.key) || undefined } as Attempt['node']
+}
+
+/** A step from code has no guard, so one that is skipped was cut short too. */
+export function wasStopped(run: RunState, { code, status, error }: Activity): true | undefined {
+  return (code && (status === 'skipped' || load(run.values, error)?.class === 'cancelled')) || undefined
 }
 
 /** Nothing for the attempt that failed because its input could not be rendered. */

@@ -4,6 +4,7 @@ import type { JournalEvent } from '../../wire/runs.ts'
 import type { RunState } from '../context.ts'
 import type { Ended, Entry } from '../state/journal.ts'
 import { load } from '../state/values.ts'
+import { wasStopped } from './attempts.ts'
 
 const KINDS = {
   succeeded: 'step_finished',
@@ -31,6 +32,7 @@ function endedPayload(run: RunState, ended: Ended, withValues: boolean): JsonObj
     child_run_id: ended.childRunId,
     kept,
     retrying,
+    stopped: wasStopped(run, ended),
   }
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as JsonObject
 }

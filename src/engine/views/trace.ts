@@ -7,7 +7,7 @@ import { behaviourOf, type RunState } from '../context.ts'
 import { summaryOf } from '../nodes/container.ts'
 import type { Entry } from '../state/journal.ts'
 import { load } from '../state/values.ts'
-import { type Activity, endedActivities, liveActivities } from './attempts.ts'
+import { type Activity, endedActivities, liveActivities, wasStopped } from './attempts.ts'
 import { briefError, optionalTime, parentSpanOf, spanOfContainer } from './run.ts'
 
 function statusOf(status: string): Span['status'] {
@@ -72,18 +72,25 @@ function containerSpan(run: RunState, step: Step, attributes: JsonObject, starte
 function activitySpan(run: RunState, activity: Activity): Span {
   const { key, attempt, status, childRunId } = activity
   const step = run.plan.step(key, activity.code)
-  const error = briefError(run, activity.error)
+  const stopped = wasStopped(run, activity)
+  const error = stopped ? undefined : briefError(run, activity.error)
   return {
     span_id: activity.span,
     parent_span_id: parentSpanOf(run, step),
     name: key,
-    kind: status === 'skipped' ? 'skip' : (behaviourOf(run, step).spanKind ?? step.node.kind ?? 'task'),
-    status: statusOf(status),
+    kind: status === 'skipped' && !stopped ? 'skip' : (behaviourOf(run, step).spanKind ?? step.node.kind ?? 'task'),
+    status: stopped ? 'ok' : statusOf(status),
     start_time: timestamp(activity.startedAt ?? activity.createdAt),
     end_time: optionalTime(activity.endedAt),
     usage: load(run.values, activity.usage),
     cost_usd: activity.cost,
-    attributes: { step_key: key, attempt, status, ...(childRunId && { child_run_id: childRunId }) },
+    attributes: {
+      step_key: key,
+      attempt,
+      status,
+      ...(stopped && { stopped }),
+      ...(childRunId && { child_run_id: childRunId }),
+    },
     error: error && { class: error.class, message: error.message },
   }
 }
