@@ -40,7 +40,7 @@ export const crawler = workflow<number>({ id: 'crawler' }).agent('crawl', async 
 
 /** Resolves to the run's id once its body has given up its worker at a wait. */
 export async function startToWait({ runs }, flow, input = {}): Promise<string> {
-  const { run_id } = await runs.start(flow, input)
+  const { run_id } = await runs.start({ definitionId: flow.id, input })
   let waits = false
   for await (const { payload } of runs.watch(run_id, { values: false })) {
     waits ||= payload.reason === 'event'

@@ -7,8 +7,8 @@ import { startTestEngine } from '../support/engine.ts'
 
 export type Stage = Awaited<ReturnType<typeof setStage>>
 
-/** An engine and a browser. `faults` collects what no page should do: throw, or break its security policy. */
-export async function setStage(engineOptions = {}) {
+/** An engine and a browser. `faults` collects what no page should do: throw, or break its security policy. `base` is the dashboard's path. */
+export async function setStage(engineOptions = {}, base = '') {
   const [engine, browser] = await Promise.all([
     startTestEngine(engineOptions),
     chromium.launch({ executablePath: CHROMIUM, args: ['--disable-gpu', '--disable-quic'] }),
@@ -33,7 +33,7 @@ export async function setStage(engineOptions = {}) {
     async open(path: string, options = {}): Promise<Page> {
       const page = await newPage(options)
       await page.addInitScript((key) => sessionStorage.setItem('stepward.key', key), engine.key)
-      await page.goto(`${engine.url}/#/${path}`)
+      await page.goto(`${engine.url}${base}/#/${path}`)
       return page
     },
     async serve(...workflows): Promise<void> {

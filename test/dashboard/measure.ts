@@ -1,4 +1,5 @@
 // Prints the figures in docs/dashboard.md: `node bin/launch.js test/dashboard/measure.ts`.
+import { crawler, startToWait } from './agents.ts'
 import { node, setStage } from './browser.ts'
 import { wide } from './nested.ts'
 import { echo, largeValue, manyItems, manyNodes, TEN_THOUSAND } from './workflows.ts'
@@ -8,7 +9,7 @@ const median = (values: number[]) => Math.round(values.toSorted((a, b) => a - b)
 
 const stage = await setStage()
 const { client } = stage
-await stage.serve(manyItems, echo)
+await stage.serve(manyItems, echo, crawler)
 await client.definitions.put(manyNodes)
 await client.definitions.put(wide)
 
@@ -66,6 +67,7 @@ await stage.closePages()
 await measure('10,000 items', items.run_id, 'row')
 const nested = await client.runs.startAndWait({ definitionId: wide.id, input: TEN_THOUSAND })
 await measure('10,000 items of three steps', nested.run_id, 'check')
+await measure('10,000 steps from code', await startToWait(client, crawler, 10_000), 'crawl')
 await measure(
   '1,000 nodes',
   (await client.runs.startAndWait({ definitionId: manyNodes.id, input: {} })).run_id,

@@ -66,7 +66,7 @@ export function TimelineRow({ line, index, indent, selected, scale, now, onSelec
         {!row.parent && step.position.onFailure && <span class="tag">on failure</span>}
         {row.state === 'stopped' && <span class="tag">stopped</span>}
         {row.progress?.exhausted && <span class="tag">ran out</span>}
-        {viewOf(step.node).layout === 'body' && row.children.length > 0 && (
+        {progress && viewOf(step.node).layout === 'body' && row.children.length > 0 && (
           <span class="tag">{count(row.children.filter(isMember).length)}</span>
         )}
         {row.made ? <span class="tag">{counted(row.made, 'step')}</span> : null}

@@ -12,15 +12,19 @@ const ROWS_IN_VIEW = 18
 const ROWS_BEYOND = 8
 /** A row with more children than this begins folded. */
 const OPEN_UP_TO = 12
-/** So do items and rounds that hold steps of their own, if there are more of them than this. */
+/** A body's steps from code are all that there is to see of it, so it stays open for longer. */
+const BODY_OPEN_UP_TO = 200
+/** Items and rounds that hold steps of their own begin folded if there are more of them than this. */
 const ITEMS_OPEN_UP_TO = 3
 /** In a deeper tree each level is indented less, so that the names keep their room. */
 const FULL_INDENT_UP_TO = 7
 const FOLDS_DRAWN = 12
 
-function beginsOpen({ children, parent, step, progress }: Row): boolean {
-  const isItem = progress && parent && step.indices.length > parent.step.indices.length
-  return children.length <= OPEN_UP_TO && !(isItem && parent.children.length > ITEMS_OPEN_UP_TO)
+function beginsOpen({ children, parent, step, progress, made }: Row): boolean {
+  const isItem = (progress || made) && parent && step.indices.length > parent.step.indices.length
+  return (
+    children.length <= (made ? BODY_OPEN_UP_TO : OPEN_UP_TO) && !(isItem && parent.children.length > ITEMS_OPEN_UP_TO)
+  )
 }
 
 function flatten(roots: Row[], toggled: ReadonlyMap<string, boolean>): Line[] {
