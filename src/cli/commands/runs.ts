@@ -56,11 +56,14 @@ export function addRunCommands(program: Command): void {
     },
   )
 
-  withPageOptions(remoteCommand(program, 'show <run>', 'show a run and its attempts'), 'attempts', 100).action(
-    async (runId: string, { limit, cursor, ...options }: PageOptions) => {
-      present(options, await clientOf(options).runs.get(runId, { limit, cursor }), printRunDetail)
-    },
-  )
+  withPageOptions(remoteCommand(program, 'show <run>', 'show a run and its attempts'), 'attempts', 100)
+    .option('--step <key>', 'only the attempts of this step, such as orders[3]/ship or chat/plan')
+    .action(async (runId: string, { limit, cursor, step: stepKey, ...options }: PageOptions & { step?: string }) => {
+      const detail = await clientOf(options).runs.get(runId, { limit, cursor, stepKey })
+      present(options, detail, printRunDetail)
+      if (stepKey !== undefined && !options.json && detail.attempts.length === 0 && !detail.page.has_more)
+        note(`No attempt has the step key ${stepKey}.`)
+    })
 
   remoteCommand(program, 'watch <run>', "follow a run's journal to its end; exit 1 unless it succeeded").action(
     async (runId: string, options: RemoteOptions) => {

@@ -1,4 +1,8 @@
+import { clip } from '../../common/json.ts'
+import type { Json } from '../../common/json-types.ts'
 import { type Piece, styled } from '../terminal.ts'
+
+const PREVIEW_CHARS = 200
 
 const COLOUR_OF_STATUS: Record<string, 'green' | 'red' | 'dim' | undefined> = {
   succeeded: 'green',
@@ -45,4 +49,9 @@ export function dollars(amount: number | undefined): string | undefined {
 
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`
+}
+
+/** The start of a value. `--json` gives all of it. */
+export function preview(value: Json | undefined): string | undefined {
+  return value === undefined ? undefined : clip(JSON.stringify(value), PREVIEW_CHARS)
 }

@@ -3,8 +3,7 @@ import type { JournalEvent, JournalKind, StepProgress } from '../../wire/runs.ts
 import type { StepError } from '../../wire/steps.ts'
 import { type Piece, styled } from '../terminal.ts'
 import { describeContainer } from './containers.ts'
-import { outcomeOf, status } from './format.ts'
-import { preview } from './runs.ts'
+import { outcomeOf, preview, status } from './format.ts'
 
 /** The fields that a line reads. Each kind of entry has some of them. */
 interface Payload extends Pick<StepProgress, 'step_key' | 'branch' | 'stopped' | 'exhausted'> {

@@ -1,20 +1,13 @@
-import { clip } from '../../common/json.ts'
-import type { Json } from '../../common/json-types.ts'
-import { type Attempt, CORRELATION_FIELDS, type Page, type Run, type RunDetail, type Wait } from '../../wire/runs.ts'
+import { CORRELATION_FIELDS, type Page, type Run, type RunDetail, type Wait } from '../../wire/runs.ts'
 import { note, type Piece, print, styled } from '../terminal.ts'
+import { printAttempts } from './attempts.ts'
 import { printContainers } from './containers.ts'
 import { printFailures } from './failures.ts'
-import { counted, dollars, elapsed, instant, outcomeOf, status } from './format.ts'
+import { counted, dollars, elapsed, instant, preview, status } from './format.ts'
 import { printColumns, printTable } from './table.ts'
 import { describeCompensation, notUndone } from './warnings.ts'
 
-const PREVIEW_CHARS = 200
 const WAITS_SHOWN = 20
-
-/** The start of a value. `--json` gives all of it. */
-export function preview(value: Json | undefined): string | undefined {
-  return value === undefined ? undefined : clip(JSON.stringify(value), PREVIEW_CHARS)
-}
 
 export function statusOf(run: Run): Piece {
   if (run.status !== 'running') return status(run.status)
@@ -40,11 +33,6 @@ function noteOn(run: Run): string {
 function costOf({ cost_usd, unpriced_model }: Run): string | undefined {
   if (unpriced_model === undefined) return dollars(cost_usd)
   return `at least ${dollars(cost_usd) ?? '$0'}: ${unpriced_model} has no price`
-}
-
-function attemptCost({ cost_usd, usage }: Attempt, run: Run): string | undefined {
-  if (!usage || run.unpriced_model === undefined) return dollars(cost_usd)
-  return cost_usd ? `${dollars(cost_usd)}+` : 'unknown'
 }
 
 export function noteNextPage({ next_cursor }: Page): void {
@@ -77,12 +65,6 @@ function printSummary(run: Run): void {
   printColumns(Object.entries(facts).flatMap(([name, fact]) => (fact ? [[styled('dim', name), fact]] : [])))
 }
 
-/** An attempt of a stopped step may have failed before that, or have been let finish. */
-function outcomeOfAttempt(attempt: Attempt, stopped: Set<string | undefined>): string {
-  const outcome = outcomeOf(attempt)
-  return stopped.has(attempt.step_key) && ['skipped', 'cancelled'].includes(outcome) ? 'stopped' : outcome
-}
-
 function printWaits(waits: Wait[]): void {
   if (waits.length === 0) return
   print()
@@ -108,18 +90,7 @@ export function printRunDetail({ run, attempts, steps, waits, page }: RunDetail)
       print('The run succeeded. These are for its stopped branches and the failures that it went past.')
     printTable(run.compensations, { COMPENSATION: (outcome) => status(outcome.status), RESULT: describeCompensation })
   }
-  if (attempts.length > 0) {
-    const stopped = new Set(steps.filter((step) => step.stopped).map((step) => step.step_key))
-    print()
-    printTable(attempts, {
-      STEP: (attempt) => attempt.step_key,
-      ATTEMPT: (attempt) => String(attempt.attempt),
-      STATUS: (attempt) => status(outcomeOfAttempt(attempt, stopped)),
-      TOOK: (attempt) => elapsed(attempt.started_at ?? attempt.created_at, attempt.ended_at),
-      COST: (attempt) => attemptCost(attempt, run),
-      RESULT: (attempt) => attempt.error?.message ?? preview(attempt.output) ?? attempt.child_run_id,
-    })
-  }
+  printAttempts({ run, attempts, steps })
   printFailures(attempts)
   noteNextPage(page)
 }
