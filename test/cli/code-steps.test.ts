@@ -57,3 +57,12 @@ test('steps from code are listed under their body, from its wait to its end', as
     })
   }
 })
+
+test('a body that is cancelled while it waits is stopped, with its steps', async () => {
+  const runId = await startToWait(client, assistant)
+  await client.runs.cancel(runId)
+  const watched = (await stepward(`watch ${runId}`)).stdout.replace(/ +/g, ' ')
+  expect(watched.match(/(stopped|skipped) chat\S*/g).sort()).toEqual(
+    ['chat', 'chat/approve', 'chat/remind', 'chat/withdraw'].map((key) => `stopped ${key}`),
+  )
+})

@@ -79,9 +79,10 @@ function viewNode({ id, under, follows, given, ...node }: CodeNode): Attempt['no
   return { ...node, key: ('key' in node && node.key) || undefined } as Attempt['node']
 }
 
-/** A step from code has no guard, so one that is skipped was cut short too. */
-export function wasStopped(run: RunState, { code, status, error }: Activity): true | undefined {
-  return (code && (status === 'skipped' || load(run.values, error)?.class === 'cancelled')) || undefined
+/** A step from code has no guard to skip it, and a body that is skipped after it began had given up its worker. */
+export function wasStopped(run: RunState, { code, status, error, startedAt }: Activity): true | undefined {
+  if (status === 'skipped') return code !== undefined || startedAt !== undefined || undefined
+  return (code && load(run.values, error)?.class === 'cancelled') || undefined
 }
 
 /** Nothing for the attempt that failed because its input could not be rendered. */
