@@ -132,3 +132,21 @@ test('a step that sleeps past its timeout is aborted', async () => {
   expect(Math.round(elapsedMs() / 60_000)).toBe(1)
   expect(await engine.attempts(run_id, 'chat/slow')).toMatchObject([{ status: 'timed_out' }])
 })
+
+test('a run says that it waits for what its body awaits, and not for the wait that could stop that body', async () => {
+  const turn = workflow({ id: 'turn' }).parallel(
+    'race',
+    (race) =>
+      race
+        .waitFor('stop', { event: 'stop', key: 'k', timeoutMs: HOUR_MS })
+        .agent('chat', (ctx) => ctx.waitFor('approve', { event: 'approved', timeoutMs: HOUR_MS })),
+    { endsWith: ['stop', 'chat'] },
+  )
+  const engine = await createTestEngine({ workflows: [turn] })
+  const { run_id } = await engine.client.runs.start(turn)
+  await engine.advance(60_000)
+  expect((await engine.client.runs.get(run_id)).run.waiting_on).toMatchObject({ step_key: 'race/chat/approve' })
+  expect(await engine.attempts(run_id, 'race/chat')).toMatchObject([{ status: 'pending', suspended: true }])
+  const [{ node }] = await engine.attempts(run_id, 'race/chat/approve')
+  expect(node).toEqual({ kind: 'wait_event', event: 'approved', timeout_ms: HOUR_MS })
+})

@@ -17,10 +17,10 @@ export interface Scale {
 /** When a worker was at work, in order of beginning. A stretch that goes on ends at infinity. */
 export function workOf(rows: Iterable<Row>): Stretch[] {
   const work: Stretch[] = []
-  for (const { attempt, made, startedAt, endedAt = Infinity } of rows) {
-    // Between its steps from code, a body mostly waits.
-    if (attempt && attempt.kind !== 'wait' && made === undefined && startedAt !== undefined)
-      work.push([startedAt, endedAt])
+  for (const { attempt, endedAt = Infinity } of rows) {
+    // For a body with steps from code this is its latest pass, unless it has given up its worker since.
+    if (attempt?.started_at && attempt.kind !== 'wait' && !attempt.suspended && attempt.status !== 'skipped')
+      work.push([Date.parse(attempt.started_at), endedAt])
   }
   return work.sort(([a], [b]) => a - b)
 }

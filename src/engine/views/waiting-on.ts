@@ -54,10 +54,20 @@ function waitingOnChild(run: RunState): WaitingOn | undefined {
   return { reason: 'child', message, step_key: child.key, run_id: child.runId }
 }
 
+/** What a body awaits says more than a wait beside it, which is often there only to stop it. */
+function leadingWaits({ frameIndex, frames }: RunState): Iterable<string> {
+  let first: Iterable<string> | undefined
+  for (const keys of frameIndex.waits.values()) {
+    const [key = ''] = keys
+    if (frames.get(key)?.code) return keys
+    first ??= keys
+  }
+  return first ?? []
+}
+
 /** An event is what somebody can act on, so a wait comes before a sleep. */
 function waitingOnFrame(run: RunState): WaitingOn | undefined {
-  const [waits = []] = run.frameIndex.waits.values()
-  for (const keys of [waits, run.frameIndex.timed]) {
+  for (const keys of [leadingWaits(run), run.frameIndex.timed]) {
     for (const key of keys) {
       const step = run.step(key)
       const frame = frameOf(run, step)
