@@ -1,13 +1,21 @@
 import type { ErrorBody } from '../../common/errors.ts'
-import type { Lease, LeaseTerms, NewsRequest, ReportAnswer, StepNews } from '../../wire/steps.ts'
+import { LAST_CHANCE_MS } from '../../wire/leases.ts'
+import {
+  DEFAULT_LEASE_MS,
+  type Lease,
+  type LeaseTerms,
+  type NewsRequest,
+  type ReportAnswer,
+  type StepNews,
+} from '../../wire/steps.ts'
 import type { Connection } from '../client/connection.ts'
 import type { StepBody } from '../context.ts'
 import { errorBodyOf } from '../errors.ts'
 import type { JobHost, JobSetting, Message } from '../execute/host.ts'
-import { Job } from '../execute/job.ts'
+import { HUNG_AFTER_MS, Job } from '../execute/job.ts'
 import { failure, failureIfRefused, isResult, RELEASE } from '../execute/messages.ts'
-import type { Runtime } from '../runtime.ts'
-import { Claimer, type ClaimerHost } from './claimer.ts'
+import { type Runtime, steadyNow } from '../runtime.ts'
+import { CLAIMING, Claimer, type ClaimerHost } from './claimer.ts'
 import { Reporter, type ReporterHost } from './reporter.ts'
 import { type Reported, Slots, type Take } from './slots.ts'
 
@@ -46,6 +54,8 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   readonly #held = new Set<string>()
   readonly #waiting = new Set<Job>()
   readonly #running = new Set<Job>()
+  /** Messages from running bodies, which may outlast them. */
+  #unanswered = 0
   #cancelHeartbeat: (() => void) | undefined
   #cancelSurplusTimer: (() => void) | undefined
   readonly #onDrained: (() => void)[] = []
@@ -64,9 +74,14 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
     this.#claimer?.claimIfFree()
   }
 
-  /** Resolves when every body has ended and the engine has been told of every lease. */
-  async finish(): Promise<void> {
+  /**
+   * Resolves when every body has ended and the engine has been told of every lease. Unless `abandon` is sure to follow,
+   * an outage is waited out for as long as the engine waits for a silent worker.
+   */
+  async finish(willAbandon = false): Promise<void> {
+    const { lease_ms: leaseMs = DEFAULT_LEASE_MS } = this.#options.terms
     this.stopping = true
+    if (!willAbandon) this.#reporter.delivery.patienceMs = leaseMs + LAST_CHANCE_MS
     for (const job of this.#waiting) this.#release(job)
     await this.#claimer?.close()
     await this.drained()
@@ -75,26 +90,35 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   /** Resolves when it holds no lease. */
   async drained(): Promise<void> {
     // The reply that ends one lease may bring the next.
-    while (this.#held.size > 0) await new Promise<void>((resolve) => this.#onDrained.push(resolve))
+    while (this.#held.size + this.#unanswered > 0) await new Promise<void>((resolve) => this.#onDrained.push(resolve))
     this.#cancelHeartbeat?.()
     this.#cancelSurplusTimer?.()
   }
 
-  /** Aborts the running bodies and stops waiting for them. Their leases expire. */
+  /** Aborts the running bodies and stops waiting for them. Their leases expire. What is not yet reported gets a last try. */
   abandon(reason: string): void {
+    this.#reporter.delivery.hurry()
     for (const job of this.#running) {
+      job.onHung = undefined
       job.abort(reason)
+      this.#vacate(job)
       this.#forget(job.lease)
     }
   }
 
   report(lease: Lease, message: Message, onAnswer: (answer: ReportAnswer) => void): void {
-    this.#reporter.send(lease, message, onAnswer)
+    this.#unanswered++
+    this.#reporter.send(lease, message, (answer) => {
+      this.#unanswered--
+      onAnswer(answer)
+      this.#checkDrained()
+    })
   }
 
   listen({ lease_id }: Lease, request: NewsRequest, signal: AbortSignal): Promise<StepNews | ErrorBody> {
     const call = { params: { lease_id }, body: request, signal, holdMs: request.wait_ms, patient: () => true }
-    return this.#options.connection.call('readStepNews', call).catch(errorBodyOf)
+    const isAnswer = ({ ended }: Partial<StepNews>): boolean => Array.isArray(ended)
+    return this.#options.connection.call('readStepNews', { ...call, ...CLAIMING, isAnswer }).catch(errorBodyOf)
   }
 
   offer(results: Reported[]): Take {
@@ -136,15 +160,35 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
     slots.running++
     this.#running.add(job)
     this.#cancelHeartbeat ??= this.runtime.setTimer(() => this.#heartbeat(), this.#options.heartbeatMs)
+    job.onHung = () => this.#leaveHung(job)
     const message = await job.run()
-    slots.running--
-    this.#running.delete(job)
-    if (message && isResult(message)) {
+    const hadSlot = this.#vacate(job)
+    if (hadSlot && message && isResult(message)) {
       const keepsSlot = slots.free > 0 && !this.#claimer?.wantsTurn()
       if (keepsSlot) slots.kept++
       this.#close(job.lease, message, { runId: job.lease.run_id, definitionId: job.lease.definition_id, keepsSlot })
     } else if (message) this.#close(job.lease, message)
     else this.#forget(job.lease)
+    if (hadSlot) this.#fillSlot()
+  }
+
+  #vacate(job: Job): boolean {
+    const hadSlot = this.#running.delete(job)
+    if (hadSlot) this.#slots.running--
+    return hadSlot
+  }
+
+  /** Nothing can end such a body, but it need not keep other steps waiting. If it does return, its usage is reported. */
+  #leaveHung(job: Job): void {
+    if (!this.#vacate(job)) return
+    this.#forget(job.lease)
+    const { step_key, definition_id, run_id } = job.lease
+    const what = `step ${step_key} of ${definition_id} (${run_id}) is still running ${HUNG_AFTER_MS} ms after it was aborted`
+    this.notify(new Error(`${what}, and has lost its slot. Pass ctx.signal to what it awaits.`))
+    this.#fillSlot()
+  }
+
+  #fillSlot(): void {
     const [next] = this.#waiting
     if (next) {
       this.#unqueue(next)
@@ -156,7 +200,7 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   #close(lease: Lease, message: Message, result?: Reported): void {
     const onAnswer = (answer: ReportAnswer): void => {
       if (result?.keepsSlot) this.#slots.kept--
-      const refused = result && failureIfRefused(answer, lease, this)
+      const refused = result && failureIfRefused(message, answer, lease, this)
       if (refused) this.#close(lease, refused)
       else this.#forget(lease)
     }
@@ -165,6 +209,10 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
 
   #forget(lease: Lease): void {
     this.#held.delete(lease.lease_id)
+    this.#checkDrained()
+  }
+
+  #checkDrained(): void {
     if (this.#held.size === 0) for (const resolve of this.#onDrained.splice(0)) resolve()
   }
 
@@ -181,7 +229,7 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   #releaseSurplus(): void {
     this.#cancelSurplusTimer = undefined
     for (const job of this.#waiting) {
-      const leftMs = job.renewedAt + SURPLUS_WAIT_MS - this.runtime.now()
+      const leftMs = job.renewedAt + SURPLUS_WAIT_MS - steadyNow(this.runtime)
       if (leftMs <= 0) this.#release(job)
       else this.#cancelSurplusTimer ??= this.runtime.setTimer(() => this.#releaseSurplus(), leftMs)
     }
@@ -190,7 +238,7 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   /** One timer serves every lease, so their heartbeats share a report and a short step costs none. */
   #heartbeat(): void {
     const { heartbeatMs } = this.#options
-    const staleAt = this.runtime.now() - heartbeatMs / 2
+    const staleAt = steadyNow(this.runtime) - heartbeatMs / 2
     for (const job of this.#running) if (job.renewedAt <= staleAt) job.heartbeat()
     this.#cancelHeartbeat =
       this.#running.size > 0 ? this.runtime.setTimer(() => this.#heartbeat(), heartbeatMs) : undefined
