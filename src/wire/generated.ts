@@ -1221,6 +1221,18 @@ export type Attempt = {
    * The result was taken over from the run that this one retries.
    */
   kept?: boolean
+  /**
+   * Only for a step from code, whose key is its body's, a slash and its name. One that was kept has only `kind`.
+   */
+  node?: CodeNode
+  /**
+   * A step from code, or a step that had begun and had no worker, was cut short. That is no failure.
+   */
+  stopped?: boolean
+  /**
+   * The body has given up its worker until one of its steps from code ends.
+   */
+  suspended?: boolean
 }
 
 export type Timer = {
