@@ -36,7 +36,7 @@ async function engineFor(place, flow, maxDurationMs = undefined) {
     const fetch = (address, { signal }) => invocation.callOutside(() => world.outside(address), signal)
     return host.handler(new Request(url, init), { fetch })
   }
-  if (!code) await engine.push([flow], { maxDurationMs })
+  if (!code) await engine.push([flow], { maxDurationMs, maxStepsPerCall: 24 })
   /** Nothing asks after the run meanwhile, since each request would bring limits of its own. */
   async function finish(input, withinMs) {
     const id = await engine.start(flow.id, input)
