@@ -158,7 +158,8 @@ describe.skipIf(!CHROMIUM)('the run page', () => {
     await Promise.all([stream, isLoaded(page), value(page, 'Input').waitFor()])
     const requests: string[] = []
     page.on('request', (request) => requests.push(request.url()))
-    await page.clock.fastForward('30:00')
+    // As long as any poll's delay. After a longer jump, which no keep-alive can follow, the stream would count as dead.
+    await page.clock.fastForward('01:00')
 
     const setHidden = (hidden: boolean) =>
       page.evaluate((value) => {
