@@ -36,10 +36,12 @@ export async function deploy(options: DeployOptions): Promise<void> {
     return note('Nothing was deployed. To deploy all the same, add --force.')
   }
 
-  const urls = withCompleteConfig(config, options, (path) => upload({ ...options, config: path }))
-  if (options.dryRun) return
   const keyFilePrefix = `deployed-admin-key-${options.name ?? config.name}.`
-  const newKey = setAdminKeyIfMissing(options, keyFilePrefix)
+  const { urls, newKey } = withCompleteConfig(config, options, (path) => {
+    const target = { ...options, config: path }
+    return { urls: upload(target), newKey: options.dryRun ? undefined : setAdminKeyIfMissing(target, keyFilePrefix) }
+  })
+  if (options.dryRun) return
   const url = givenUrl ?? urls[0]
   if (!url)
     return warn('Wrangler names no address for the Worker, so it was not checked. Run: stepward doctor --url URL')

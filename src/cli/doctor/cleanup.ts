@@ -7,7 +7,7 @@ import { type Checkup, LIFETIME_MS } from './checkup.ts'
 import { type Finding, failed, ok } from './findings.ts'
 import { statusOf } from './setup-checks.ts'
 
-const PATIENCE_MS = 15_000
+const PATIENCE_MS = 10_000
 const ERASE_AGAIN_MS = 250
 const CHECK_ID = /^check_[0-9a-f]{12}_/
 

@@ -26,8 +26,8 @@ import {
   statusOf,
 } from './setup-checks.ts'
 
-/** The cleanup has the rest of the minute. */
-const CHECKS_TIMEOUT_MS = 40_000
+/** The requests that are then under way, and the cleanup, have the rest of the minute. */
+const CHECKS_TIMEOUT_MS = 35_000
 /** npm and the terminal may each pass on the same Ctrl-C. */
 const SAME_SIGNAL_MS = 1_000
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
@@ -58,7 +58,7 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   const check: Check = async (name, find) => {
     if (interrupted.aborted) return false
     const tooLate = failed(`The checks were not done within ${CHECKS_TIMEOUT_MS / 1_000} s.`, SEE_LOGS)
-    const finding = await find().catch((error) => (signal.aborted ? tooLate : failedWith(error)))
+    const finding = signal.aborted ? skipped('There was no time left for it.') : await find().catch((error) => (signal.aborted ? tooLate : failedWith(error)))
     if (interrupted.aborted) return false
     if (finding) report(name, finding)
     return finding?.status !== 'failed' && finding?.status !== 'skipped'
