@@ -3,8 +3,7 @@ import type { JournalEvent, JournalKind, StepProgress } from '../../wire/runs.ts
 import type { StepError } from '../../wire/steps.ts'
 import { type Piece, styled } from '../terminal.ts'
 import { describeContainer } from './containers.ts'
-import { outcomeOf, status } from './format.ts'
-import { preview } from './runs.ts'
+import { outcomeOf, preview, status } from './format.ts'
 
 /** The fields that a line reads. Each kind of entry has some of them. */
 interface Payload extends Pick<StepProgress, 'step_key' | 'branch' | 'stopped' | 'exhausted'> {
@@ -14,6 +13,7 @@ interface Payload extends Pick<StepProgress, 'step_key' | 'branch' | 'stopped' |
   /** A run's error is a sentence. */
   error?: StepError | string
   message?: string
+  reason?: string
   child_run_id?: string
   event?: string | string[]
   output?: Json
@@ -35,10 +35,10 @@ const WORD_OF_KIND: Record<JournalKind, string | typeof endedAs | undefined> = {
   run_ended: endedAs,
   step_leased: 'running',
   step_started: undefined,
-  step_requeued: 'requeued',
+  step_requeued: ({ reason }) => (reason === 'suspended' ? 'waiting' : 'requeued'),
   step_finished: 'succeeded',
   step_failed: (payload) => endedAs({ ...payload, status: 'failed' }),
-  step_skipped: 'skipped',
+  step_skipped: endedAs,
   child_started: 'child',
   container_ended: endedAs,
   signal_parked: 'parked',
@@ -48,6 +48,7 @@ const WORD_COLUMNS = 12
 
 function detailOf(kind: JournalKind, payload: Payload): string | undefined {
   if (kind === 'container_ended') return describeContainer(payload)
+  if (payload.reason === 'suspended') return 'gave up its worker'
   const { error, message, child_run_id, event, output } = payload
   const reason = typeof error === 'object' ? error.message : (error ?? message ?? child_run_id ?? event)
   return reason ? String(reason) : kind === 'step_finished' && output !== null ? preview(output) : undefined
