@@ -58,7 +58,9 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   const check: Check = async (name, find) => {
     if (interrupted.aborted) return false
     const tooLate = failed(`The checks were not done within ${CHECKS_TIMEOUT_MS / 1_000} s.`, SEE_LOGS)
-    const finding = signal.aborted ? skipped('There was no time left for it.') : await find().catch((error) => (signal.aborted ? tooLate : failedWith(error)))
+    const finding = signal.aborted
+      ? skipped('There was no time left for it.')
+      : await find().catch((error) => (signal.aborted ? tooLate : failedWith(error)))
     if (interrupted.aborted) return false
     if (finding) report(name, finding)
     return finding?.status !== 'failed' && finding?.status !== 'skipped'
