@@ -20,6 +20,8 @@ export interface ErrorBody {
   field?: string
   /** How long to leave an overloaded object alone. */
   retry_after_ms?: number
+  /** The runs that an erasure by subject erased before it stopped. */
+  erased?: number
   /** The open waits that a signal could be for. */
   waits?: { run_id: string; step_key?: string }[]
 }

@@ -1882,6 +1882,10 @@ export type KvCheck = {
 export type SweepReport = {
   woken: number
   erased: number
+  /**
+   * There was more to do, and the sweep goes on with it by itself.
+   */
+  has_more?: boolean
 }
 
 /** The types of schemas/answers.schema.json, by name. */

@@ -1,6 +1,9 @@
 /** Work that fans out, under the free plan's 1,000 calls an invocation. The engine fails a test that passes them. */
 import { expect, test } from 'vitest'
 import { Client } from '../../src/sdk/index.ts'
+import { deploymentOf } from '../../src/server/deployment/client.ts'
+import { inProcess } from '../../src/server/embedded/in-process.ts'
+import { withinCallLimit } from '../../src/server/platform/call-limit.ts'
 import { sweepOnCron } from '../../src/server/deployment/cron.ts'
 import { runtimeOf } from '../../src/server/embedded/environment.ts'
 import { FREE_PLAN, SeededRandom } from '../../src/testing/memory/index.ts'
@@ -23,6 +26,17 @@ function jitter({ world }) {
     from ? deliver() : world.clock.sleep(Math.ceil(random.fraction() * 50)).then(deliver)
 }
 
+function clientOf(engine) {
+  const requests = []
+  const fetch = (url, { method, body }) => {
+    const path = url.slice(url.indexOf('/v1/api') + '/v1/api'.length)
+    requests.push(path)
+    return engine.fetch(method, path, body)
+  }
+  const runtime = runtimeOf(engine.world.platform)
+  return { requests, client: new Client({ url: 'http://engine.test', key: 'any', runtime, fetch }) }
+}
+
 test('1,000 runs are listed, cancelled, retried and erased, each in one request', async () => {
   const engine = freeEngine({ STEPWARD_SHARDS: '4' })
   await engine.define('flow', [sleep('s', DAY)])
@@ -43,6 +57,7 @@ test('a tree of 1,100 children is started, searched, paused, cancelled, reviewed
   await engine.define('inner', [wait('w', { key: '${run.run_id}', timeout_ms: DAY })])
   const id = await engine.launch([foreach('f', child('c', 'inner'))], range(1_100))
   await engine.advance(MINUTE)
+  expect((await engine.run(id)).error).toBe(undefined)
   await expect(engine.signal(id)).rejects.toThrow('1100 steps of runs under this one wait for go')
   await engine.control(id, 'pause')
   await engine.control(id, 'cancel')
@@ -54,19 +69,45 @@ test('a tree of 1,100 children is started, searched, paused, cancelled, reviewed
 
 test('the SDK sends on what is left of a series of events for one key, in order', async () => {
   const engine = freeEngine()
-  let requests = 0
-  const client = new Client({
-    url: 'http://engine.test',
-    key: 'any',
-    runtime: runtimeOf(engine.world.platform),
-    fetch: (_, { body }) => ++requests && engine.fetch('POST', '/events/batch', body),
-  })
+  const { client, requests } = clientOf(engine)
   const events = range(500).map((payload) => ({ event: 'go', key: 'k', payload, userId: 'ann' }))
   const sending = engine.watch(client.events.publishBatch(events))
   await engine.advance(MINUTE)
-  expect([requests, new Set(sending.answer.events.map(({ outcome }) => outcome))]).toEqual([2, new Set(['parked'])])
+  expect([requests.length, new Set(sending.answer.events.map(({ outcome }) => outcome))]).toEqual([2, new Set(['parked'])])
   const parked = engine.world.objects('Mailbox')[0].disk.keyed.scan({ from: 'parked/', to: 'parked0', limit: 600 })
   expect(parked.map(([, row]) => JSON.parse(row).value.payload.value)).toEqual(range(500))
+})
+
+test('the SDK follows an erasure that takes several requests, and adds them up', async () => {
+  const engine = freeEngine()
+  await engine.define('flow', [])
+  await startMany(engine, 450, { correlation: { user_id: 'ann' } })
+  engine.intercept('Run.erase', (deliver) => engine.world.clock.sleep(2_500).then(deliver))
+  const { client, requests } = clientOf(engine)
+  const erasing = engine.watch(client.runs.eraseSubject('ann'))
+  await engine.advance(2 * MINUTE)
+  expect([requests.length, erasing.answer]).toEqual([3, { erased: 450, runs_in_flight: 0 }])
+})
+
+test('a bulk retry that runs out of calls gives a cursor for the rest', async () => {
+  const engine = freeEngine()
+  await engine.define('flow', [task('a')])
+  await startMany(engine, 100)
+  await engine.post('/runs/cancel', { definition_id: 'flow', limit: 100 })
+  // As when each retry has a deep tree to review.
+  const platform = withinCallLimit(engine.world.request())
+  const spending = async () => {
+    for (const _ of range(895)) await deploymentOf(platform).read()
+  }
+  engine.watch(spending())
+  await engine.advance(MINUTE)
+  const body = { status: 'cancelled', limit: 100 }
+  const retrying = engine.watch(new Client(inProcess(platform)).runs.retryMany(body))
+  await engine.advance(MINUTE)
+  const { runs, page } = retrying.answer
+  const rest = await engine.post('/runs/retry', { ...body, cursor: page.next_cursor })
+  expect([runs.length < 100, runs.length + rest.runs.length]).toEqual([true, 100])
+  expect(await engine.list('status=running')).toHaveLength(100)
 })
 
 test('one cron erases all that is past retention', async () => {

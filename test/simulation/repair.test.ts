@@ -22,7 +22,7 @@ async function worldOfSleepers(...hours: number[]) {
   const sweepOnce = async () => {
     const called: string[] = []
     world.faults.carry = ({ from, to }, deliver) => {
-      if (!from) called.push(to.kind === 'Run' ? to.name : to.kind)
+      if (from?.kind === 'Sweeper' && to.kind !== 'Sweeper') called.push(to.kind === 'Run' ? to.name : to.kind)
       return deliver()
     }
     await Promise.all([sweep(world.platform), world.clock.advance(10_000)])

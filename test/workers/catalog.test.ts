@@ -6,19 +6,24 @@ import { SqliteHost } from '../../src/cloudflare/host.ts'
 import { createPlatform } from '../../src/cloudflare/platform.ts'
 import { ProjectCatalog } from '../../src/server/catalog/project/project-catalog.ts'
 import { keyOfRun, positionOf } from '../../src/server/catalog/queries.ts'
+import { CORRELATION_FIELDS } from '../../src/wire/runs.ts'
+import { storeInFormat1 } from '../catalog/format-1.ts'
 import { runId, summaryOf } from '../catalog/summaries.ts'
 
 const LATER = Date.UTC(2100, 0)
 const handover = { complete: true }
+const EVERY_FIELD = Object.fromEntries(CORRELATION_FIELDS.map((name) => [name, 'value']))
 
 /** Runs `act` on the Catalog of this name, and adds up its statements' rows. */
-function measure(name, act) {
+function measure(name, act, { withWaking = false } = {}) {
   return runInDurableObject(env.Run.getByName(name), async (_, state) => {
-    const catalog = new ProjectCatalog(await SqliteHost.open(state), createPlatform(env, state))
+    const host = await SqliteHost.open(state)
     const { sql } = state.storage
     const { exec } = sql
     const cursors = []
     sql.exec = (...statement) => cursors[cursors.push(exec.apply(sql, statement)) - 1]
+    const catalog = new ProjectCatalog(host, createPlatform(env, state))
+    if (!withWaking) cursors.length = 0
     const answer = act(catalog)
     sql.exec = exec
     const total = (count) => cursors.reduce((sum, cursor) => sum + cursor[count], 0)
@@ -30,6 +35,8 @@ test.each([
   { name: 'that ends at once', summaries: [{ status: 'succeeded' }], rows: 2 },
   { name: 'that is listed while it runs', summaries: [{ dueAt: LATER }, { status: 'succeeded' }], rows: 4 },
   { name: 'of a user', summaries: [{ dueAt: LATER }, { status: 'succeeded' }], also: { user: 'u' }, rows: 6 },
+  { name: 'of a session', summaries: [{ dueAt: LATER }, { status: 'succeeded' }], also: { session: 's' }, rows: 6 },
+  { name: 'with all ten fields', summaries: [{ dueAt: LATER }, { status: 'succeeded' }], also: { labels: EVERY_FIELD }, rows: 8 },
   { name: 'under another', summaries: [{ dueAt: LATER }, { status: 'succeeded' }], also: { root: 1 }, rows: 5 },
   { name: 'that is then erased', summaries: [{ status: 'succeeded' }, { erases: true }], rows: 5 },
 ])('a run $name writes $rows rows', async ({ name, summaries, also, rows }) => {
@@ -40,20 +47,46 @@ test.each([
   expect((await measure(name, life(3))).written).toBe(rows)
 })
 
+const statusOf = (n) => (n % 1_000 === 7 ? 'failed' : n % 11 === 0 ? 'running' : 'succeeded')
+const nth = (n) =>
+  summaryOf(n, {
+    status: statusOf(n),
+    definition: n % 1_000 === 3 ? 'rare' : `flow_${n % 9}`,
+    root: n % 2 === 1 && n > 500 ? 500 : n,
+    user: n % 4 === 3 ? 'tenant' : `user_${n % 1_000}`,
+    session: `session_${n % 2_000}`,
+    labels: { request_id: `request_${n}`, environment: n % 2 === 0 ? 'staging' : 'production', release: `r${n % 2}` },
+    dueAt: statusOf(n) === 'running' ? LATER : null,
+  })
+const listIn = (name, filter, options = {}) =>
+  measure(name, (catalog) => catalog.list({ query: { project: 'default', limit: 50, ...filter } }), options)
+
+test('labels cost a row for each summary, and their pages next to nothing', async () => {
+  const store = (from) => (catalog) => {
+    for (let n = from; n < from + 640; n++)
+      catalog.store({ summary: summaryOf(n, { status: 'failed', session: `session_${n}` }), handover })
+  }
+  await measure('pages', store(0))
+  expect((await measure('pages', store(640))).written).toBe(3 * 640 + 10)
+})
+
+test('tables of format 1 are upgraded without rewriting their rows', async () => {
+  await runInDurableObject(env.Run.getByName('old'), async (_, state) =>
+    storeInFormat1(await SqliteHost.open(state), Array.from({ length: 1_500 }, (_, n) => nth(n))),
+  )
+  const first = await listIn('old', { request_id: 'request_5' }, { withWaking: true })
+  console.log('READ upgrade', first.read, first.written)
+  expect([first.answer.rows.length, first.written < 30]).toEqual([1, true])
+  const again = await listIn('old', { request_id: 'request_5' })
+  expect([again.answer.rows.length, again.read < 6, again.written]).toEqual([1, true, 0])
+  await measure('old', (catalog) => catalog.store({ summary: { ...nth(11), run: nth(11).run, revision: 2 } }))
+  const ofTenant = await listIn('old', { user_id: 'tenant', status: 'running' })
+  expect(ofTenant.answer.rows).toHaveLength(34)
+})
+
 describe('among 100,000 runs of 10 definitions', () => {
   const RUNS = 100_000
-  const statusOf = (n) => (n % 1_000 === 7 ? 'failed' : n % 11 === 0 ? 'running' : 'succeeded')
-  const nth = (n) =>
-    summaryOf(n, {
-      status: statusOf(n),
-      definition: n % 1_000 === 3 ? 'rare' : `flow_${n % 9}`,
-      root: n % 1_000 === 501 ? 500 : n,
-      user: `user_${n % 1_000}`,
-      session: `session_${n}`,
-      dueAt: statusOf(n) === 'running' ? LATER : null,
-    })
-  const list = (filter) =>
-    measure('many', (catalog) => catalog.list({ query: { project: 'default', limit: 50, ...filter } }))
+  const tree = { root_run_id: runId(500), namedRun: keyOfRun(nth(500).run) }
 
   beforeAll(async () => {
     for (let from = 0; from < RUNS; from += 5_000) {
@@ -70,27 +103,36 @@ describe('among 100,000 runs of 10 definitions', () => {
     { name: 'a rare definition', filter: { definition_id: 'rare' } },
     { name: "a key's definitions", filter: { definitions: ['rare', 'none'] } },
     { name: 'a definition and a status', filter: { definition_id: 'flow_1', status: 'running' } },
-    { name: 'a root', filter: { root_run_id: runId(500), namedRun: keyOfRun(nth(500).run) } },
-    { name: 'a user', filter: { user_id: 'user_5' } },
+    { name: 'a root of 50,000', most: 120, filter: tree },
+    { name: 'that root and a rare status', filter: { ...tree, status: 'failed' } },
+    { name: 'a user', most: 100, filter: { user_id: 'user_5' } },
+    { name: 'a user of 25,000 and a rare status', filter: { user_id: 'tenant', status: 'failed' } },
+    { name: 'that user and a rare definition', most: 100, filter: { user_id: 'tenant', definition_id: 'rare' } },
+    { name: 'that user and a session', most: 170, filter: { user_id: 'tenant', session_id: 'session_3' } },
+    { name: 'a session', most: 110, filter: { session_id: 'session_5' } },
+    { name: 'a common label', filter: { environment: 'staging' } },
+    { name: 'that and a rare status', most: 90, filter: { environment: 'production', status: 'failed' } },
+    { name: 'the label of one run', rows: 1, most: 60, filter: { request_id: 'request_5' } },
+    { name: 'common labels that never meet', rows: 0, most: 60, filter: { environment: 'staging', release: 'r1' } },
     {
       name: 'a time',
       most: 120,
       filter: { created_after: nth(100).run.created_at, created_before: nth(200).run.created_at },
     },
-  ])('a page of 50 filtered by $name reads few more rows', async ({ filter, most = 75 }) => {
-    const { answer, read } = await list(filter)
-    expect(answer.rows).toHaveLength(50)
+  ])('a page of 50 filtered by $name reads few more rows', async ({ name, filter, rows = 50, most = 75 }) => {
+    const { answer, read } = await listIn('many', filter)
+    console.log('READ', name, read)
+    expect([answer.rows.length, answer.reached === undefined]).toEqual([rows, rows < 50])
     expect(read).toBeLessThanOrEqual(most)
   })
 
-  test('a filter with no index stops after 100,000 rows, and goes on from there', async () => {
-    await measure('many', (catalog) =>
-      catalog.store({ copied: Array.from({ length: 20_000 }, (_, n) => nth(RUNS + n)) }),
-    )
-    const first = (await list({ session_id: 'session_5' })).answer
-    const second = (await list({ session_id: 'session_5', below: first.reached })).answer
-    expect(first).toMatchObject({ rows: [], reached: expect.stringMatching(/^\d{15}\/run_[0-9a-f]{32}$/) })
-    expect([second.rows.length, second.reached]).toEqual([1, undefined])
+  test('a list that is polled reads less once the Catalog is awake', async () => {
+    const query = { project: 'default', limit: 50 }
+    const once = await listIn('many', {})
+    const twice = await measure('many', (catalog) => [catalog.list({ query }), catalog.list({ query })])
+    expect(twice.answer[1]).toEqual(once.answer)
+    console.log('READ polled', twice.read - once.read)
+    expect(twice.read - once.read).toBeLessThan(once.read - 20)
   })
 
   test('the oldest live tree takes a row for each definition', async () => {

@@ -21,7 +21,7 @@ import type {
 } from '../../wire/runs.ts'
 import type { Workflow } from '../builder/workflow.ts'
 import type { Camel } from '../casing.ts'
-import { ApiError, checkWholeNumber, RunFailedError, WaitTimeoutError } from '../errors.ts'
+import { ApiError, checkWholeNumber, isTransient, RunFailedError, WaitTimeoutError } from '../errors.ts'
 import { steadyNow } from '../runtime.ts'
 import { type CallOptions, type Connection, LONG_POLL_MS } from './connection.ts'
 import { type Signal, signalRun } from './events.ts'
@@ -202,9 +202,21 @@ export class Runs {
   }
 
   /** Deletes every ended run with this `correlation.userId` for good, and counts those still in flight. */
-  eraseSubject(userId: string, options?: CallOptions): Promise<Erasure> {
-    const query = { project: this.#connection.project }
-    return this.#connection.call('eraseSubject', { ...options, params: { user_id: userId }, query })
+  async eraseSubject(userId: string, options?: CallOptions): Promise<Erasure> {
+    const connection = this.#connection
+    const request = { ...options, params: { user_id: userId }, query: { project: connection.project } }
+    // One request erases a few thousand runs, and then says how many in a 503, which a plain retry would not count.
+    for (let erased = 0, once = true; ; ) {
+      try {
+        const last = await connection.call('eraseSubject', { ...request, once })
+        return { ...last, erased: erased + last.erased }
+      } catch (error) {
+        const part = error instanceof ApiError ? error.body.erased : undefined
+        if (part === undefined && !(once && isTransient(error))) throw error
+        erased += part ?? 0
+        once = part !== undefined
+      }
+    }
   }
 
   #awaitResult(runId: string, poll: Poll): Promise<Run> {

@@ -9,6 +9,8 @@ import { runOf } from '../runs/client.ts'
 import { MAX_TREE_VISITS } from '../runs/tree.ts'
 
 const TREES_AT_ONCE = 200
+/** It is answered before a client would give up. */
+const LONGEST_REQUEST_MS = 15_000
 
 /** `subject`: the run is erased because its user is. */
 export async function eraseRun(caller: Caller, runId: string, subject?: boolean): Promise<Erasure> {
@@ -30,10 +32,11 @@ export async function eraseIfEnded(caller: Caller, runId: string, subject?: bool
 
 export async function eraseSubject(caller: Caller, project: string, userId: string): Promise<Erasure> {
   const total: Erasure = { erased: 0, runs_in_flight: 0 }
+  const stopAt = caller.platform.now() + LONGEST_REQUEST_MS
   let below: string | undefined
   let visits = await eraseSentEvents(caller, project, fingerprint(project, userId))
   do {
-    if (visits > MAX_TREE_VISITS && total.erased > 0) {
+    if ((visits > MAX_TREE_VISITS || caller.platform.now() > stopAt) && total.erased > 0) {
       throw new Refusal('unavailable', `${total.erased} runs are erased and more remain; send the request again.`, {
         erased: total.erased,
       })
