@@ -132,3 +132,13 @@ test('a failure that the body threw after further steps runs again only with for
   expect((await engine.run(await engine.retry(id, { force: true }))).output).toBe('charge')
   expect(ran).toEqual(['optional', 'charge', 'unlock', 'charge'].map((name) => `${id}:chat/${name}`))
 })
+
+test("a step that saves a checkpoint through its body's context reads it there on its next attempt", async () => {
+  const body = async (ctx) => {
+    const work = async () =>
+      ctx.checkpoint ?? ctx.saveCheckpoint('half').then(() => Promise.reject(new RetryableError('again')))
+    return [await ctx.step('a', work, { retry: { maxAttempts: 2, initialMs: 5 * SECOND } }), ctx.checkpoint ?? 'none']
+  }
+  const engine = await inWorker([agent(body)])
+  expect((await engine.runFor(20 * SECOND)).output).toEqual(['half', 'none'])
+})

@@ -48,6 +48,12 @@ export class JobContext implements StepContext {
         return this.#job.active.state
       },
     },
+    checkpoint: {
+      enumerable: true,
+      get(this: JobContext): Json | undefined {
+        return (this.#job.active.context as JobContext).#checkpoint
+      },
+    },
   }
 
   readonly runId: string
@@ -58,7 +64,8 @@ export class JobContext implements StepContext {
   readonly correlation: Correlation
   readonly env: StepwardEnv
   declare readonly state: JsonObject
-  checkpoint: Json | undefined
+  declare readonly checkpoint: Json | undefined
+  #checkpoint: Json | undefined
   readonly #job: RunningAttempt
 
   constructor(job: RunningAttempt) {
@@ -70,7 +77,7 @@ export class JobContext implements StepContext {
     this.attempt = lease.attempt
     this.correlation = lease.correlation
     this.env = job.env
-    this.checkpoint = lease.checkpoint
+    this.#checkpoint = lease.checkpoint
     // Its own members, so that `{ ...ctx }` has them.
     Object.defineProperties(this, JobContext.#GETTERS)
     Object.assign(this, { [JOB]: job })
@@ -105,8 +112,10 @@ export class JobContext implements StepContext {
 
   saveCheckpoint: StepContext['saveCheckpoint'] = async (checkpoint) => {
     const text = storedText('checkpoint', checkpoint)
-    await this.#job.active.saveCheckpoint(text)
-    this.checkpoint = JSON.parse(text)
+    const { active } = this.#job
+    const context = active.context as JobContext
+    await active.saveCheckpoint(text)
+    context.#checkpoint = JSON.parse(text)
   }
 
   step: StepContext['step'] = (name, work, options = {}) => {
