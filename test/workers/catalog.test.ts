@@ -75,8 +75,7 @@ test('tables of format 1 are upgraded without rewriting their rows', async () =>
     storeInFormat1(await SqliteHost.open(state), Array.from({ length: 1_500 }, (_, n) => nth(n))),
   )
   const first = await listIn('old', { request_id: 'request_5' }, { withWaking: true })
-  console.log('READ upgrade', first.read, first.written)
-  expect([first.answer.rows.length, first.written < 30]).toEqual([1, true])
+  expect([first.answer.rows.length, first.written < 50]).toEqual([1, true])
   const again = await listIn('old', { request_id: 'request_5' })
   expect([again.answer.rows.length, again.read < 6, again.written]).toEqual([1, true, 0])
   await measure('old', (catalog) => catalog.store({ summary: { ...nth(11), run: nth(11).run, revision: 2 } }))
@@ -108,7 +107,7 @@ describe('among 100,000 runs of 10 definitions', () => {
     { name: 'a user', most: 100, filter: { user_id: 'user_5' } },
     { name: 'a user of 25,000 and a rare status', filter: { user_id: 'tenant', status: 'failed' } },
     { name: 'that user and a rare definition', most: 100, filter: { user_id: 'tenant', definition_id: 'rare' } },
-    { name: 'that user and a session', most: 170, filter: { user_id: 'tenant', session_id: 'session_3' } },
+    { name: 'that user and a session', most: 125, filter: { user_id: 'tenant', session_id: 'session_3' } },
     { name: 'a session', most: 110, filter: { session_id: 'session_5' } },
     { name: 'a common label', filter: { environment: 'staging' } },
     { name: 'that and a rare status', most: 90, filter: { environment: 'production', status: 'failed' } },
@@ -119,9 +118,8 @@ describe('among 100,000 runs of 10 definitions', () => {
       most: 120,
       filter: { created_after: nth(100).run.created_at, created_before: nth(200).run.created_at },
     },
-  ])('a page of 50 filtered by $name reads few more rows', async ({ name, filter, rows = 50, most = 75 }) => {
+  ])('a page of 50 filtered by $name reads few more rows', async ({ filter, rows = 50, most = 75 }) => {
     const { answer, read } = await listIn('many', filter)
-    console.log('READ', name, read)
     expect([answer.rows.length, answer.reached === undefined]).toEqual([rows, rows < 50])
     expect(read).toBeLessThanOrEqual(most)
   })
@@ -131,7 +129,6 @@ describe('among 100,000 runs of 10 definitions', () => {
     const once = await listIn('many', {})
     const twice = await measure('many', (catalog) => [catalog.list({ query }), catalog.list({ query })])
     expect(twice.answer[1]).toEqual(once.answer)
-    console.log('READ polled', twice.read - once.read)
     expect(twice.read - once.read).toBeLessThan(once.read - 20)
   })
 

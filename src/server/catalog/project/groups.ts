@@ -86,6 +86,11 @@ export class Groups {
     }
   }
 
+  countOfUser(userId: string, upTo: number): number {
+    const query = 'SELECT 1 FROM runs INDEXED BY by_user WHERE user_group >= ? AND user_group < ? LIMIT ?'
+    return this.#host.sql(query, userHash(userId), userHash(userId) + LAST, upTo).length
+  }
+
   /** Jumps from one definition to the next, reading one row of each. */
   firstOfEach(status: string, first: 'newest' | 'oldest'): RunKey[] {
     const [beyond, order, start] = first === 'newest' ? ['<', 'DESC', LAST] : ['>', 'ASC', '']

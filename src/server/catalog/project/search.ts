@@ -16,13 +16,9 @@ const FEW_RUNS = 20
 
 /** `labels` is unset while that index is being built. */
 export function findRuns(host: Host, groups: Groups, labels: LabelIndex | undefined, query: Query): Found {
-  if (!labels || !hasLabels(query) || query.namedRun) return merge(host, groups, query, MAX_ROWS_EXAMINED)
-  if (query.user_id === undefined) return findByLabels(host, labels, query)
-  const newest = merge(host, groups, query, FEW_RUNS)
-  const limit = query.limit - newest.rows.length
-  if (limit === 0 || newest.reached === undefined) return newest
-  const rest = findByLabels(host, labels, { ...query, limit, below: newest.reached })
-  return { rows: [...newest.rows, ...rest.rows], reached: rest.reached }
+  if (!labels || !hasLabels(query) || query.namedRun) return merge(host, groups, query)
+  const hasFew = query.user_id !== undefined && groups.countOfUser(query.user_id, FEW_RUNS) < FEW_RUNS
+  return hasFew ? merge(host, groups, query) : findByLabels(host, labels, query)
 }
 
 function findByLabels(host: Host, labels: LabelIndex, query: Query): Found {
@@ -41,7 +37,7 @@ function findByLabels(host: Host, labels: LabelIndex, query: Query): Found {
   }
 }
 
-function merge(host: Host, groups: Groups, query: Query, maxExamined: number): Found {
+function merge(host: Host, groups: Groups, query: Query): Found {
   const { from, to } = rangeOf(query)
   const filter = filterOf(query)
   const readers = rangesOf(groups, query).map((range) => new RangeReader(host, range, filter, from, to))
@@ -52,7 +48,7 @@ function merge(host: Host, groups: Groups, query: Query, maxExamined: number): F
     if (row && rows.push(row) === query.limit) return { rows, reached: row.position }
     if (!row) {
       if (reader.hasEnded) continue
-      if (examined >= maxExamined && reader.hasRead) return { rows, reached: reader.next }
+      if (examined >= MAX_ROWS_EXAMINED && reader.hasRead) return { rows, reached: reader.next }
       examined += reader.read()
     }
     queue.push(reader)

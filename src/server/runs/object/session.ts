@@ -248,7 +248,7 @@ export class RunSession implements StoredRun {
     options.amend?.(now)
     if (!outbox.notes.setAside && !options.holdBodies) this.embedded?.afterTransition(result.granted)
     updateOffers(outbox, this.offered(), now)
-    if (!changed && owesErasure(run, outbox)) beginOwedErasure(run, outbox, now)
+    if (onAlarm && !changed && owesErasure(run, outbox)) beginOwedErasure(run, outbox, now)
     advanceErasure(run, outbox, now)
     updateListing(run, outbox, { now, deadline: this.#deadline(), changed, onAlarm })
     if (options.delaySummary) outbox.post({ type: 'summary', delayed: !run.ended }, now)
