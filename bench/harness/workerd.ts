@@ -22,6 +22,7 @@ export interface Workerd {
   /** Only when asked for. */
   inspector?: Inspector
   evict(className: string, name: string): Promise<void>
+  fireCron(): Promise<unknown>
 }
 
 const bundles = new Map<string, string>()
@@ -66,5 +67,6 @@ export async function startWorkerd(scope: Scope, options: WorkerdOptions): Promi
       : undefined,
     evict: (className, name) =>
       miniflare.unsafeEvictDurableObject(WORKER_NAME, className, { name, webSockets: 'hibernate' }),
+    fireCron: async () => (await miniflare.getWorker()).scheduled({ cron: '* * * * *' }),
   }
 }

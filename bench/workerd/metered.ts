@@ -10,6 +10,7 @@ const SOON_MS = 5_000
 
 const totals: Reading['totals'] = {}
 const alarms = new Map<string, number>()
+const sizes = new Map<string, number>()
 let openEvents = 0
 
 function count(unit: Unit, source: string, amount = 1): void {
@@ -62,6 +63,7 @@ type DurableObjectClass = new (
 function metered(className: string, Real: DurableObjectClass): DurableObjectClass {
   return class extends Real {
     readonly #id: string
+    readonly #sql: SqlStorage
     readonly #wakefulness: Wakefulness
 
     constructor(state: DurableObjectState, env: server.Env) {
@@ -69,6 +71,7 @@ function metered(className: string, Real: DurableObjectClass): DurableObjectClas
       meterStorage(state, kind)
       super(state, env)
       this.#id = String(state.id)
+      this.#sql = state.storage.sql
       this.#wakefulness = new Wakefulness(state, kind, (ms) => count('awakeMs', kind, ms))
     }
 
@@ -88,7 +91,14 @@ function metered(className: string, Real: DurableObjectClass): DurableObjectClas
     #event<Result>(name: string, handle: () => Promise<Result>): Promise<Result> {
       count('objectRequests', `${this.#wakefulness.kind} ${name}`)
       openEvents++
-      return this.#wakefulness.serve(handle).finally(() => openEvents--)
+      const weigh = (result: Result): Result => {
+        sizes.set(this.#id, this.#sql.databaseSize)
+        return result
+      }
+      return this.#wakefulness
+        .serve(handle)
+        .then(weigh)
+        .finally(() => openEvents--)
     }
   }
 }
@@ -112,10 +122,16 @@ export default {
         totals,
         quiet,
         awake: Array.from(awake, ({ kind }) => kind),
+        storedBytes: sizes.values().reduce((sum, bytes) => sum + bytes, 0),
         nextAlarmAt,
       } satisfies Reading)
     }
     count('workerRequests', `Worker ${pathname.split('/').findLast((part) => /^[a-z]+$/.test(part))}`)
     return server.default.fetch(request, env, context)
+  },
+
+  scheduled(controller: ScheduledController, env: server.Env, context: ExecutionContext): Promise<void> {
+    count('workerRequests', 'Worker cron')
+    return server.default.scheduled(controller, env, context)
   },
 }

@@ -11,6 +11,8 @@ export interface Reading {
   quiet: boolean
   /** The kind of each object that is being billed for its time. */
   awake: string[]
+  /** The size of every object's database. */
+  storedBytes: number
   /** The earliest of any object, if one is set. */
   nextAlarmAt: number | null
 }

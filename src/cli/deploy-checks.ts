@@ -76,7 +76,7 @@ export async function checkLiveRuns({ url, key }: Deployment, target: WranglerTa
 }
 
 /** Only the running Worker knows what `createEngine` was given. */
-async function readNewCode({ config, env }: WranglerTarget): Promise<ReleaseCode> {
+export async function readNewCode({ config, env }: WranglerTarget): Promise<ReleaseCode> {
   const { promise: loaded, resolve, reject } = Promise.withResolvers<LoadedWorker>()
   const onFailure = (reason?: string): void =>
     reject(new Error(`The Worker does not start on this machine. ${reason?.replace(/\s+/g, ' ')}`))

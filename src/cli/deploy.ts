@@ -6,7 +6,14 @@ import { makePrivateFolder, newAdminKey } from '../local/data-dir.ts'
 import { requireFor } from '../local/tools.ts'
 import { hasEngine, holdsOwnCode, readWranglerConfig, type WranglerTarget } from '../local/wrangler-config.ts'
 import { checkedUrl, LOCAL_FOLDER } from './connection.ts'
-import { checkJurisdiction, checkLiveRuns, findAdminKey, publishRelease, waitUntilLive } from './deploy-checks.ts'
+import {
+  checkJurisdiction,
+  checkLiveRuns,
+  findAdminKey,
+  publishRelease,
+  readNewCode,
+  waitUntilLive,
+} from './deploy-checks.ts'
 import { checkVariables, SECRET, withCompleteConfig } from './deploy-config.ts'
 import { doctor } from './doctor/doctor.ts'
 import { SHORTEST_KEY } from './doctor/setup-checks.ts'
@@ -50,7 +57,11 @@ export async function deploy(options: DeployOptions): Promise<void> {
 
   const isLive = await waitUntilLive(url, newKey)
   const adminKey = newKey ?? (await findAdminKey(url, [...givenKeys, ...savedKeys(keyFilePrefix)]))
-  if (hasCode && isLive) await publishRelease(url, adminKey ?? live.key, code)
+  if (hasCode && isLive) {
+    // A Worker that was there before answers for some seconds more, and only its code tells it from the new one.
+    const awaited = code ?? (newKey || !adminKey ? undefined : await readNewCode(options).catch(() => undefined))
+    await publishRelease(url, adminKey ?? live.key, awaited)
+  }
   await doctor({ url, adminKey, cron: hasEngine(config) && !config.triggers.crons?.length ? 'missing' : undefined })
   if (process.exitCode) note('The Worker is deployed, but has not passed its checks.')
 }
