@@ -149,7 +149,7 @@ test('asking for what does not exist writes nothing', async () => {
     expect((await api.request('DELETE', path)).status).toBe(404)
   expect((await api.request('POST', '/runs', { definition_id: 'x', version: 1 })).status).toBe(404)
   expect([await api.get('/definitions'), await api.get('/definitions?id=x')]).toEqual([[], []])
-  expect([world.counts.rowsWritten, world.documents.size]).toEqual([0, 0])
+  expect([world.counts.rowsWritten, [...world.documents.keys()]]).toEqual([0, ['sweep']])
 })
 
 test('a description is given back, and keys that begin with x- are accepted', async () => {

@@ -19,10 +19,12 @@ export class RunStorage {
   readonly #copies: MemoryWorld
   readonly #inputs = new Map<string, Json | undefined>()
   readonly #settled = new Set<MemoryObject>()
+  #isReadingCopies = false
 
   constructor(stage: Stage) {
     this.#stage = stage
     this.#copies = new MemoryWorld({ classes: OBJECT_CLASSES })
+    this.#copies.faults.carry = ({ from }, deliver) => (from ? new Promise(() => {}) : deliver())
   }
 
   /** The run as a fresh instance would load it. */
@@ -53,6 +55,8 @@ export class RunStorage {
     const { append } = RunLog.prototype
     const storage = this
     RunLog.prototype.append = function (stored, ...rest) {
+      // A copy that is read may commit what its run still owed, though it sends nothing.
+      if (storage.#isReadingCopies) return append.call(this, stored, ...rest)
       const object = world.object('Run', stored.run.spec.id)
       if (stored.outbox.notes.erasure) storage.#copy(object)
       append.call(this, stored, ...rest)
@@ -75,6 +79,7 @@ export class RunStorage {
     const records: History['records'] = new Map()
     for (const object of world.objects('Run')) this.#copy(object)
     this.#copies.clock.skipTo(world.clock.now())
+    this.#isReadingCopies = true
     for (const copy of this.#copies.objects('Run')) {
       const body = this.load(copy)?.run.plan.body
       if (!body) continue
@@ -84,6 +89,7 @@ export class RunStorage {
       const programOf = (nodeId: string) => ledger.programs.get(`${record.run.definition_id}/${nodeId}`)
       records.set(copy.name, { ...record, plan: new PlanWithCode(body, programOf) })
     }
+    this.#isReadingCopies = false
     return records
   }
 
