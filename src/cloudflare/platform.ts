@@ -46,7 +46,8 @@ export function createPlatform(env: Env, context: Context, inObject = false): Pl
           throw error
         })
       }
-      return decodeMessage(await bindings.object(kind, name).call(encodeMessage(message)))
+      // Not awaited, which would hold the message until it is answered.
+      return bindings.object(kind, name).call(encodeMessage(message)).then(decodeMessage)
     },
     listen: (kind, name, ...wait) => listenTo(bindings.object(kind, name), ...wait),
     fetch: async (url, init, binding) =>

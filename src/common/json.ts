@@ -1,6 +1,7 @@
 import { Refusal } from './errors.ts'
 import type { Json, JsonObject } from './json-types.ts'
 import { MAX_NESTING, MAX_VALUE_BYTES } from './limits.ts'
+import { outlineOfPacked, packedOf, unpack } from './packed.ts'
 
 const NOT_ASCII = /[\u0080-\uffff]/
 const NOT_WRITTEN_AS_ONE_BYTE = /[^ !#-[\]-~]/
@@ -20,6 +21,8 @@ export function jsonBytes(value: unknown, limit = Number.POSITIVE_INFINITY): num
     return NOT_WRITTEN_AS_ONE_BYTE.test(value) ? utf8Bytes(JSON.stringify(value)) : value.length + 2
   }
   if (typeof value !== 'object' || value === null) return String(value ?? null).length
+  const packed = packedOf(value)
+  if (packed) return utf8Bytes(packed.text)
   // The opening bracket; each member then brings the comma or the bracket that follows it.
   let bytes = 1
   if (Array.isArray(value)) {
@@ -43,7 +46,8 @@ export function sizeOf(value: unknown): number {
 }
 
 /** Compact JSON with sorted keys: RFC 8785, except that a lone surrogate is escaped where the RFC refuses it. */
-export function canonicalJson(value: unknown): string {
+export function canonicalJson(given: unknown): string {
+  const value = unpack(given)
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(',')}]`
   if (!isObject(value)) return JSON.stringify(value ?? null)
   const keys = Object.keys(value).filter((key) => value[key] !== undefined)
@@ -96,6 +100,8 @@ export function checkValueSize(field: string, value: unknown): void {
 function nestsDeeperThan(value: unknown, levels: number): boolean {
   if (typeof value !== 'object' || value === null) return false
   if (levels === 0) return true
+  const packed = packedOf(value)
+  if (packed) return outlineOfPacked(packed).levels > levels
   const members = Array.isArray(value) ? value : Object.values(value)
   return members.some((member) => nestsDeeperThan(member, levels - 1))
 }

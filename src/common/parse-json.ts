@@ -1,8 +1,20 @@
 import { Refusal } from './errors.ts'
 import { formatPlace } from './field-path.ts'
 import { clip, TOO_DEEP } from './json.ts'
+import {
+  CLOSE_ARRAY,
+  CLOSE_OBJECT,
+  COLON,
+  COMMA,
+  codeOf,
+  endOfString,
+  OPEN_ARRAY,
+  OPEN_OBJECT,
+  QUOTE,
+} from './json-scan.ts'
 import type { Json } from './json-types.ts'
 import { MAX_NESTING } from './limits.ts'
+import { parseWithinLimit, readRequest } from './read-message.ts'
 
 /** Valid JSON that cannot be kept as it was sent. The message names the place. */
 export interface Flaw {
@@ -18,15 +30,6 @@ const SAFE_DIGITS = 15
 const WHOLE_NUMBER = /^-?\d+(?:\.0+)?(?:e\+?\d+)?$/i
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i
 
-const codeOf = (character: string): number => character.charCodeAt(0)
-const QUOTE = codeOf('"')
-const BACKSLASH = codeOf('\\')
-const COMMA = codeOf(',')
-const COLON = codeOf(':')
-const OPEN_ARRAY = codeOf('[')
-const CLOSE_ARRAY = codeOf(']')
-const OPEN_OBJECT = codeOf('{')
-const CLOSE_OBJECT = codeOf('}')
 const MINUS = codeOf('-')
 const PLUS = codeOf('+')
 const POINT = codeOf('.')
@@ -38,12 +41,13 @@ const UPPER_E = codeOf('E')
 /**
  * Parses JSON, and lists what parsing alone would let through: numbers that change, and nesting past the limit.
  * `envelope` is how many levels may wrap a user's value: 1 for `{ input }`, 3 for `{ items: [{ output }] }`.
+ * Large values in an envelope come back packed.
  * What lies at a flaw's path must not be used; a value that nests too deeply comes back emptied.
  */
 export function parseJson(text: string, envelope = 0): { value: Json; flaws: Flaw[] } {
   try {
     const { shallow, flaws } = scan(text.replace(/^\ufeff/, ''), MAX_NESTING + envelope)
-    return { value: JSON.parse(shallow), flaws }
+    return { value: envelope > 0 ? readRequest(shallow) : parseWithinLimit(shallow), flaws }
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error
     throw new Refusal('bad_request', `The text is not valid JSON: ${clip(error.message, 200)}.`)
@@ -83,16 +87,6 @@ function survivesParsing(literal: string): boolean {
   const digitsOf = (number: string): string => number.replace(/^-|\.|e.*/gi, '').replace(/^0+/, '')
   const sent = digitsOf(literal)
   return sent === digitsOf(Number(literal).toExponential()).padEnd(sent.length, '0')
-}
-
-/** The offset just past the JSON string that opens at `start`, or the end of the text if it never closes. */
-export function endOfString(text: string, start: number): number {
-  for (let quote = text.indexOf('"', start + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {
-    let backslashes = 0
-    while (text.charCodeAt(quote - 1 - backslashes) === BACKSLASH) backslashes++
-    if (backslashes % 2 === 0) return quote + 1
-  }
-  return text.length
 }
 
 /** One pass that builds no values. It runs first, so that `JSON.parse` never builds a million nested arrays. */

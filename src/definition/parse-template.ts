@@ -2,8 +2,9 @@ import { cached } from '../common/cached.ts'
 import { Refusal, RenderError } from '../common/errors.ts'
 import type { FieldPath } from '../common/field-path.ts'
 import { describeValue } from '../common/json.ts'
+import { endOfString } from '../common/json-scan.ts'
 import type { Json } from '../common/json-types.ts'
-import { endOfString, parseJson } from '../common/parse-json.ts'
+import { parseJson } from '../common/parse-json.ts'
 import { parsePath } from './path.ts'
 
 export type Operand = { path: FieldPath } | { literal: Json }

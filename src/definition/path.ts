@@ -2,8 +2,8 @@ import { cached } from '../common/cached.ts'
 import { RenderError } from '../common/errors.ts'
 import { BARE_KEY, type FieldPath } from '../common/field-path.ts'
 import { describeValue, isObject, sizeOf } from '../common/json.ts'
+import { endOfString } from '../common/json-scan.ts'
 import type { Json } from '../common/json-types.ts'
-import { endOfString } from '../common/parse-json.ts'
 import type { Scope } from './types.ts'
 
 const ROOT = /^[A-Za-z_]\w*/

@@ -3,18 +3,19 @@ import type { FieldPath } from '../common/field-path.ts'
 import { clip, describeValue, isObject, jsonBytes, setMember, TOO_DEEP, utf8Bytes } from '../common/json.ts'
 import type { Json, JsonObject } from '../common/json-types.ts'
 import { MAX_KEY_BYTES, MAX_NESTING, MAX_VALUE_BYTES } from '../common/limits.ts'
+import { outlineOfPacked, PACKED_CHARS, pack, packedOf, writeJson } from '../common/packed.ts'
 import { parseTemplate, type Reference } from './parse-template.ts'
 import { follow } from './path.ts'
 import type { Scope, Template } from './types.ts'
 
-/** Fills in a template. The result is plain JSON that shares nothing with the scope. */
+/** Fills in a template. The result shares nothing with the scope but packed values, and is packed itself if it is large. */
 export function render(template: Template, scope: Scope): Json {
-  return new Rendering(scope, false).build(template, 0, true)
+  return new Rendering(scope, false).whole(template)
 }
 
 /** Like `render`, but a reference that is null or missing is an error. */
 export function renderStrict(template: Template, scope: Scope): Json {
-  return new Rendering(scope, true).build(template, 0, true)
+  return new Rendering(scope, true).whole(template)
 }
 
 export function renderKey(template: Template, scope: Scope): string {
@@ -52,20 +53,30 @@ class Rendering {
     this.strict = strict
   }
 
+  whole(template: Template): Json {
+    const value = this.build(template, 0, true)
+    const staysAsItIs = this.bytes < PACKED_CHARS || typeof value !== 'object' || packedOf(value)
+    return staysAsItIs ? value : pack(writeJson(value))
+  }
+
   /** Strings are expanded only while `isTemplate`: data is never rendered again. */
-  build(value: Json, depth: number, isTemplate: boolean): Json {
+  private build(value: Json, depth: number, isTemplate: boolean): Json {
     if (isTemplate && typeof value === 'string' && value.includes('${')) return this.expand(value, depth)
     if (typeof value !== 'object' || value === null) {
       this.spend(jsonBytes(value))
       return value
     }
-    if (depth >= MAX_NESTING) throw new RenderError(`The rendered value ${TOO_DEEP}${this.whereabouts()}.`)
-    this.spend(2)
+    const packed = isTemplate ? undefined : packedOf(value)
+    if (depth + (packed ? outlineOfPacked(packed).levels : 1) > MAX_NESTING)
+      throw new RenderError(`The rendered value ${TOO_DEEP}${this.whereabouts()}.`)
+    this.spend(packed ? jsonBytes(value) : 2)
+    if (packed) return value
     if (Array.isArray(value)) {
-      const items: Json[] = []
-      for (let index = 0; index < value.length; index++) {
+      // An array that grows by `push` keeps spare room: for a pair, eight times what it needs.
+      const items = new Array<Json>(value.length)
+      for (let index = 0; index < items.length; index++) {
         if (index > 0) this.spend(1)
-        items.push(this.build(value[index] ?? null, depth + 1, isTemplate))
+        items[index] = this.build(value[index] ?? null, depth + 1, isTemplate)
       }
       return items
     }
@@ -101,7 +112,7 @@ class Rendering {
     const value = this.resolve(reference)
     if (typeof value === 'string') return value
     if (value === null) return ''
-    if (value !== undefined) return JSON.stringify(this.build(value, 0, false))
+    if (value !== undefined) return writeJson(this.build(value, 0, false))
     const last = reference.operands.at(-1)
     if (last && 'path' in last && isExpectedToBeMissing(this.scope, last.path)) return ''
     throw new RenderError(`${spell(reference)} is missing. If it is optional, give it a fallback with ?? "".`)

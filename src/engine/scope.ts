@@ -1,6 +1,7 @@
 /** What templates and guards read. Everything is lazy: a path loads only the values that it passes through. */
 import { expected } from '../common/invariant.ts'
 import type { Json, JsonObject } from '../common/json-types.ts'
+import { unpack } from '../common/packed.ts'
 import { readPath } from '../definition/path.ts'
 import { isWithin, type Position, parentOf, type Step, stepAt } from '../definition/plan.ts'
 import { render } from '../definition/template.ts'
@@ -79,7 +80,7 @@ export function inputAt(run: RunState, step: Step): Json {
 export function itemsOf(run: RunState, step: Step<ForeachNode>): Json | undefined {
   const known = run.memo.items?.get(step.key)
   if (known) return known
-  const items = readPath(scopeAt(run, step), step.node.over)
+  const items = unpack(readPath(scopeAt(run, step), step.node.over))
   // Only one array for each level stays, since a thousand items may each have a large one of their own.
   if ((run.memo.items?.size ?? 0) > step.position.iterations.length + 1) run.memo.items = undefined
   if (Array.isArray(items)) run.memo.items = (run.memo.items ?? new Map()).set(step.key, items)

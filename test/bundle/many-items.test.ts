@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test, vi } from 'vitest'
+import { expect, onTestFinished, test } from 'vitest'
 import { foreach, range, sequence, task, wait } from '../engine/nodes.ts'
 import { driverOver } from '../runs/driver.ts'
 import { startTestEngine } from '../support/engine.ts'
@@ -6,7 +6,6 @@ import { startTestEngine } from '../support/engine.ts'
 const ITEMS = 10_000
 
 test('10,000 items that each hold a step, a wait and a step run in one object under a 128 MB heap', async () => {
-  vi.stubEnv('MINIFLARE_WORKERD_V8_FLAGS', '--max-old-space-size=128')
   const engine = await startTestEngine()
   onTestFinished(engine.stop)
   const driver = driverOver(engine.api.request, { wait_ms: 1_000, prior: false })

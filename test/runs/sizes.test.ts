@@ -110,9 +110,11 @@ test('a claim, a report, a page of attempts and a page of the journal carry fewe
   const claimed = await engine.claim({ prior: false })
   expect([claimed.length, claimed[0].prior]).toEqual([3, {}])
   const items = claimed.map(({ lease_id }) => ({ lease_id, type: 'complete', output: large }))
-  const reply = await engine.report(items, { take: { [id]: 9 } })
-  expect(reply.leases.length).toBeGreaterThan(1)
-  expect(bytesOf(reply)).toBeLessThanOrEqual(16 * MIB)
+  // A report and its reply share the 16 MiB.
+  expect((await engine.report(items.slice(0, 2), { take: { [id]: 9 } })).leases).toHaveLength(1)
+  await engine.advance(SECOND)
+  const reply = await engine.report(items.slice(2), { take: { [id]: 9 } })
+  expect(reply.leases).toHaveLength(2)
   await inTurn(reply.leases, (lease) => engine.complete(lease, large))
   for (const path of [`/runs/${id}`, `/runs/${id}/events`]) {
     const page = await engine.get(path)

@@ -3,6 +3,9 @@ import { type EngineOptions, startEngine } from '../../src/local/engine.ts'
 import { makeTempDir, removeDir } from './files.ts'
 import { ADMIN_KEY, apiAt } from './http.ts'
 
+// The local runtime has no limit on memory, and Cloudflare's has. Past this, workerd dies.
+process.env.MINIFLARE_WORKERD_V8_FLAGS = '--max-old-space-size=128'
+
 export type TestEngine = Awaited<ReturnType<typeof startTestEngine>>
 
 /**

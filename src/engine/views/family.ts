@@ -9,7 +9,7 @@ import type { ChildEnd } from '../nodes/subworkflow.ts'
 import { inputAt } from '../scope.ts'
 import type { Start } from '../start.ts'
 import type { Child } from '../state/types.ts'
-import { load } from '../state/values.ts'
+import { bytesOf, load } from '../state/values.ts'
 import { notUndone } from './run.ts'
 
 export function childStartOf(
@@ -33,6 +33,12 @@ export function childStartOf(
       signals: (child.signals ?? []).map((signal) => ({ ...signal, payload: values.get(signal.payload) })),
     },
   }
+}
+
+/** About how large `endOf` would be. It loads nothing. */
+export function bytesOfEnd(run: RunState): number {
+  const output = run.frames.get(ROOT)?.output
+  return [...run.signals.values()].reduce((sum, { payload }) => sum + bytesOf(payload), bytesOf(output))
 }
 
 export function endOf(run: RunState): ChildEnd {

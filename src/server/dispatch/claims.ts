@@ -1,6 +1,6 @@
 /** A claim asks a Queue which runs have work, then asks those runs for leases. */
 import { isRefusal, Refusal } from '../../common/errors.ts'
-import { MAX_BATCH_BYTES } from '../../common/limits.ts'
+import { FULL_ANSWER_BYTES, MAX_BATCH_BYTES } from '../../common/limits.ts'
 import { type ClaimRequest, DEFAULT_POOL, type Lease, type LeaseTerms, type WithdrawRequest } from '../../wire/steps.ts'
 import { type Caller, type InProject, scopeOf } from '../platform/caller.ts'
 import type { Platform } from '../platform/ports.ts'
@@ -86,16 +86,17 @@ async function askForLeases(
         ticket: shard === undefined ? undefined : { pool: name.pool, seq: name.seq },
       })
       .catch((error: unknown) => (isRefusal(error, 'not_found') ? NO_SUCH_RUN : undefined))
-  const answers = await Promise.all(tickets.map((ticket) => ask(ticket, MAX_BATCH_BYTES / tickets.length)))
+  const equalShare = tickets.length === 1 ? MAX_BATCH_BYTES : FULL_ANSWER_BYTES / tickets.length
+  const answers = await Promise.all(tickets.map((ticket) => ask(ticket, equalShare)))
   // A handler that was told of no steps would hang up, and leave any that the run did grant to lapse.
   if (pushed && !answers[0]) throw new Refusal('unavailable', 'The run did not answer; try again shortly.')
-  let room = answers.reduce((left, answer) => left - (answer?.bytes ?? 0), MAX_BATCH_BYTES)
+  let bytes = answers.reduce((sum, answer) => sum + (answer?.bytes ?? 0), 0)
   // An equal share was too small for some leases. Those get what is left, in turn, while it lasts.
   for (const [index, ticket] of tickets.entries()) {
     if (!answers[index]?.oversize || answers[index].leases.length > 0 || tickets.length === 1) continue
-    const answer = await ask(ticket, room)
+    const answer = await ask(ticket, bytes === 0 ? MAX_BATCH_BYTES : FULL_ANSWER_BYTES - bytes)
     answers[index] = answer
-    room -= answer?.bytes ?? 0
+    bytes += answer?.bytes ?? 0
     if (answer?.leases.length === 0) break
   }
   const leases = answers.flatMap((answer) => answer?.leases ?? [])

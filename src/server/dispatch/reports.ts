@@ -1,6 +1,7 @@
-/** A report is split by run, and each run commits its part once. */
+/** A report is split by run, and each run commits its part once unless that is large. */
 import { Refusal } from '../../common/errors.ts'
-import { MAX_BATCH_BYTES } from '../../common/limits.ts'
+import { jsonBytes } from '../../common/json.ts'
+import { MAX_BATCH_BYTES, MAX_VALUE_BYTES } from '../../common/limits.ts'
 import { type Reported, UNKNOWN_LEASE } from '../../engine/index.ts'
 import { parseLeaseId } from '../../wire/lease-id.ts'
 import { MAX_REPORT_ITEMS, type ReportReply, type ReportRequest } from '../../wire/steps.ts'
@@ -17,6 +18,13 @@ export interface Report extends Omit<ReportRequest, 'items' | 'worker_id'> {
 /** Room in the reply for each item's answer. */
 const ANSWER_BYTES = 600
 
+/** Items that go to their run in one call. */
+interface Part {
+  positions: number[]
+  items: Reported[]
+  bytes: number
+}
+
 export async function report(caller: Caller, { items, take = {}, worker_id, ...rest }: Report): Promise<ReportReply> {
   const { platform, pools: allowed } = caller
   // A key that is limited to pools takes follow-on leases from no others.
@@ -25,21 +33,29 @@ export async function report(caller: Caller, { items, take = {}, worker_id, ...r
     : rest.pools
   const mayTake = !allowed || pools?.length !== 0
   const reply: ReportReply = { answers: items.map(() => UNKNOWN_LEASE), leases: [] }
-  const parts = new Map<string, { positions: number[]; items: Reported[] }>()
+  const partsByRun = new Map<string, Part[]>()
+  // The report stays in memory until it is answered, so it and its reply share one batch's size.
+  let replyBytes = MAX_BATCH_BYTES
   for (const [position, item] of items.entries()) {
     const runId = parseLeaseId(item.lease_id)?.runId
     if (runId === undefined) continue
-    const part = parts.get(runId) ?? { positions: [], items: [] }
-    parts.set(runId, part)
+    const bytes = jsonBytes(item)
+    replyBytes -= bytes
+    const parts = partsByRun.get(runId) ?? []
+    partsByRun.set(runId, parts)
+    const last = parts.at(-1)
+    const part = last && last.bytes + bytes <= MAX_VALUE_BYTES ? last : { positions: [], items: [], bytes: 0 }
+    if (part !== last) parts.push(part)
+    part.bytes += bytes
     part.positions.push(position)
     const child = item.step?.node?.definition
     const refusal = child === undefined ? undefined : refusalOfChild(caller, child)
     part.items.push(await prepareItem(platform, refusal ? { ...item, refusal } : item))
   }
-  const maxBytes = (MAX_BATCH_BYTES - items.length * ANSWER_BYTES) / parts.size
+  const maxBytes = (replyBytes - items.length * ANSWER_BYTES) / partsByRun.size
   let room = MAX_REPORT_ITEMS
   await Promise.all(
-    [...parts].map(async ([runId, part]) => {
+    [...partsByRun].map(async ([runId, parts]) => {
       const max = Math.min(take[runId] ?? 0, room)
       room -= max
       const want =
@@ -47,20 +63,23 @@ export async function report(caller: Caller, { items, take = {}, worker_id, ...r
           ? undefined
           : { terms: { ...rest, worker_id, pools }, max, maxBytes }
       try {
-        // Older code would pass over the chunks, and answer as if it had stored them.
-        const format = part.items.some((item) => 'chunks' in item) ? 2 : 1
-        const { answers, leases } = await runOf(platform, runId, format).exchange({
-          ...scopeOf(caller),
-          items: part.items,
-          want,
-        })
-        for (const [index, position] of part.positions.entries())
-          reply.answers[position] = answers[index] ?? UNKNOWN_LEASE
-        reply.leases.push(...leases)
+        for (let part = parts[0]; part; part = parts[0]) {
+          // Older code would pass over the chunks, and answer as if it had stored them.
+          const format = part.items.some((item) => 'chunks' in item) ? 2 : 1
+          const { answers, leases } = await runOf(platform, runId, format).exchange({
+            ...scopeOf(caller),
+            items: part.items,
+            want: parts.length === 1 ? want : undefined,
+          })
+          for (const [index, position] of part.positions.entries())
+            reply.answers[position] = answers[index] ?? UNKNOWN_LEASE
+          reply.leases.push(...leases)
+          parts.shift()
+        }
       } catch (error) {
         if (!(error instanceof Refusal)) throw error
         if (error.body.error !== 'not_found')
-          for (const position of part.positions) reply.answers[position] = error.body
+          for (const position of parts.flatMap((part) => part.positions)) reply.answers[position] = error.body
       }
     }),
   )

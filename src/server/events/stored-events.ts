@@ -2,6 +2,7 @@
 
 import type { Json } from '../../common/json-types.ts'
 import { DAY_MS } from '../../common/limits.ts'
+import { pack, writeJson } from '../../common/packed.ts'
 import { END_OF_TIME } from '../../common/time.ts'
 import { deleteLargeValue, type LargeValue, putLargeValue, readLargeValue } from '../platform/large-values.ts'
 import type { Host } from '../platform/ports.ts'
@@ -144,7 +145,7 @@ export class StoredEvents {
   }
 
   payloadOf({ payload }: StoredEvent): Json {
-    return 'value' in payload ? payload.value : JSON.parse(readLargeValue(this.#host.numbered, payload))
+    return 'value' in payload ? payload.value : pack(readLargeValue(this.#host.numbered, payload))
   }
 
   /** Deletes old events that no tree since `oldestLive` can take, and old ids. Returns when to look again. */
@@ -171,7 +172,7 @@ export class StoredEvents {
   }
 
   #putPayload(value: Json): StoredEvent['payload'] {
-    const text = JSON.stringify(value)
+    const text = writeJson(value)
     if (text.length <= INLINE_CHARS) return { value }
     const { numbered } = this.#host
     const row = (numbered.scan({ reverse: true, limit: 1 })[0]?.[0] ?? 0) + 1

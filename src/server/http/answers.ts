@@ -1,9 +1,10 @@
 import { type ErrorBody, Refusal, STATUS_OF_ERROR } from '../../common/errors.ts'
 import { type FieldPath, formatPlace } from '../../common/field-path.ts'
+import { writeJson } from '../../common/packed.ts'
 import type { Platform } from '../platform/ports.ts'
 
 export function jsonResponse(value: unknown, status = 200, headers?: Record<string, string>): Response {
-  return new Response(JSON.stringify(value), { status, headers: { 'content-type': 'application/json', ...headers } })
+  return new Response(writeJson(value), { status, headers: { 'content-type': 'application/json', ...headers } })
 }
 
 function headersOf({ error, retry_after_ms = 1_000 }: ErrorBody): Record<string, string> {

@@ -1,5 +1,6 @@
 import { Refusal } from '../../common/errors.ts'
 import { readUpTo } from '../../common/read-stream.ts'
+import { type Budget, type Release, SMALL_BYTES } from '../platform/in-flight.ts'
 import type { Platform } from '../platform/ports.ts'
 
 const DISCARD_MS = 500
@@ -9,19 +10,46 @@ function tooLarge(size: string, maxBytes: number): Refusal {
   return new Refusal('payload_too_large', `The body is ${size} bytes; the limit is ${limit}.`)
 }
 
-async function readCounting(request: Request, maxBytes: number): Promise<Uint8Array> {
-  const bytes = await readUpTo(request.body, maxBytes)
-  if (typeof bytes === 'number') throw tooLarge(`at least ${bytes}`, maxBytes)
-  return bytes
+interface Turn {
+  take(bytes: number): Promise<Release>
+  release?: Release
+}
+
+const turns = new WeakMap<Request, Turn>()
+
+/** If `serve` reads a large body from the request, it first waits for room in `budget`, and keeps that until it is done. */
+export function withinBudget(
+  request: Request,
+  platform: Platform,
+  budget: Budget,
+  serve: () => Promise<Response>,
+): Promise<Response> {
+  turns.set(request, { take: (bytes) => budget.take(platform, bytes) })
+  return serve().finally(() => releaseBody(request))
+}
+
+/** For a request that has dropped its large values and will wait long. */
+export function releaseBody(request: Request): void {
+  turns.get(request)?.release?.()
 }
 
 /** Holds no more than `maxBytes`, whether or not the sender says how much is coming. */
 export async function readBytes(request: Request, maxBytes: number): Promise<Uint8Array> {
   const declared = request.headers.get('content-length')
   if (Number(declared) > maxBytes) throw tooLarge(`${declared}`, maxBytes)
+  const makeRoom = async (size: number): Promise<void> => {
+    const turn = size < SMALL_BYTES ? undefined : turns.get(request)
+    if (turn) turn.release ??= await turn.take(declared === null ? maxBytes : size)
+  }
   try {
-    // HTTP itself holds a sender to the length it declared, so that case needs no counting.
-    return declared === null ? await readCounting(request, maxBytes) : new Uint8Array(await request.arrayBuffer())
+    if (declared !== null) {
+      await makeRoom(Number(declared))
+      // HTTP itself holds a sender to the length it declared, so this needs no counting.
+      return new Uint8Array(await request.arrayBuffer())
+    }
+    const bytes = await readUpTo(request.body, maxBytes, makeRoom)
+    if (typeof bytes === 'number') throw tooLarge(`at least ${bytes}`, maxBytes)
+    return bytes
   } catch (error) {
     throw error instanceof Refusal ? error : new Refusal('bad_request', 'The body was cut off before its end.')
   }

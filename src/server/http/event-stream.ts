@@ -1,5 +1,6 @@
 /** Answering with server-sent events, read as fast as the client takes them. */
 import { refusalAt } from '../../common/field-path.ts'
+import { writeJson } from '../../common/packed.ts'
 import { KEEP_ALIVE_MS } from '../../wire/streams.ts'
 import type { Caller } from '../platform/caller.ts'
 import { errorBodyOf } from './answers.ts'
@@ -15,7 +16,7 @@ const NO_NEWS: Frames = { text: '', last: false }
 
 /** JSON holds no line break, so no data can end its frame or begin another. */
 export function frame(event: string, data: unknown, id?: number): string {
-  return `${id === undefined ? '' : `id: ${id}\n`}event: ${event}\ndata: ${JSON.stringify(data)}\n\n`
+  return `${id === undefined ? '' : `id: ${id}\n`}event: ${event}\ndata: ${writeJson(data)}\n\n`
 }
 
 export function lastEventId({ headers }: Request): number | undefined {

@@ -1,4 +1,6 @@
 import { type ErrorBody, Refusal } from '../../common/errors.ts'
+import { writeJson } from '../../common/packed.ts'
+import { readMessage } from '../../common/read-message.ts'
 import { unlessOverloaded } from './overload.ts'
 import type { ObjectKind, Platform, PlatformObject } from './ports.ts'
 
@@ -36,21 +38,25 @@ export function stub<Target>(
   name: string,
   format: MessageFormat = 1,
 ): Stub<Target> {
-  const call = async (method: string, argument: unknown): Promise<unknown> => {
-    const byObject = platform.inObject || undefined
-    const message = JSON.stringify({ format, method, argument, accepts: NEWEST_FORMAT, byObject } satisfies Call)
-    const send = (): Promise<string> => platform.send(kind, name, message)
-    const text = await unlessOverloaded(platform, kind, name, send).catch((error: unknown) => {
-      if (error instanceof Refusal) throw error
-      platform.logFault(error)
-      throw new Refusal('unavailable', `A ${kind} object is restarting or out of reach; try again shortly.`)
-    })
-    const reply: Reply = JSON.parse(text)
-    if (!('refusal' in reply)) return reply.value
-    const { error, message: reason, ...details } = reply.refusal
-    throw new Refusal(error, reason, details)
+  const unreachable = (error: unknown): never => {
+    if (error instanceof Refusal) throw error
+    platform.logFault(error)
+    throw new Refusal('unavailable', `A ${kind} object is restarting or out of reach; try again shortly.`)
+  }
+  const call = (method: string, argument: unknown): Promise<unknown> => {
+    const message: Call = { format, method, argument, accepts: NEWEST_FORMAT, byObject: platform.inObject || undefined }
+    // The text is in no variable, so it can be freed as soon as it has left.
+    const send = (): Promise<string> => platform.send(kind, name, writeJson(message))
+    return unlessOverloaded(platform, kind, name, send).then(valueOfReply, unreachable)
   }
   return new Proxy({}, { get: (_, method: string) => (argument: unknown) => call(method, argument) }) as Stub<Target>
+}
+
+function valueOfReply(text: string): unknown {
+  const reply = readMessage<Reply>(text)
+  if (!('refusal' in reply)) return reply.value
+  const { error, message, ...details } = reply.refusal
+  throw new Refusal(error, message, details)
 }
 
 export const beingUpgraded = (): Refusal =>
@@ -60,13 +66,18 @@ export const beingUpgraded = (): Refusal =>
  * Runs one message on an object. The method gets the argument, and then the newest format that its caller accepts.
  * A `Refusal` is an answer; any other throw is a fault.
  */
-export async function dispatch(target: PlatformObject, message: string): Promise<string> {
-  const { format, method, argument, accepts = 1, byObject }: Call = JSON.parse(message)
+export function dispatch(target: PlatformObject, message: string): Promise<string> {
+  // Not `async`, which would hold the text for as long as the method waits.
+  return answer(target, readMessage<Call>(message))
+}
+
+async function answer(target: PlatformObject, call: Call): Promise<string> {
+  const { format, method, argument, accepts = 1, byObject } = call
   target.called?.(byObject === true)
   try {
     const handler: unknown = Reflect.get(target, method)
     if (format > NEWEST_FORMAT || typeof handler !== 'function') throw beingUpgraded()
-    return JSON.stringify({ value: await handler.call(target, argument, accepts) } satisfies Reply)
+    return writeJson({ value: await handler.call(target, argument, accepts) } satisfies Reply)
   } catch (error) {
     if (!(error instanceof Refusal)) throw error
     return JSON.stringify({ refusal: error.body } satisfies Reply)

@@ -1,3 +1,4 @@
+import { jsonBytes } from '../../common/json.ts'
 import type { JournalPage, Run, RunDetail, Trace } from '../../wire/runs.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'
 import { priceUsage } from '../usage/pricing.ts'
@@ -20,11 +21,20 @@ export async function readTrace(caller: Caller, runId: string, query: { cursor?:
   return trace
 }
 
-/** `known` is the run as the caller has just seen it. */
+/** A thousand runs of this size fit in one reply. */
+const SMALL_RUN_BYTES = 16_000
+
+export function withoutLargeValues(run: Run): Run {
+  if (jsonBytes(run, SMALL_RUN_BYTES) <= SMALL_RUN_BYTES) return run
+  return { ...run, input: undefined, output: undefined, state: undefined }
+}
+
+/** `known` is the run as the caller has just seen it, still running. */
 export function awaitResult(caller: Caller, runId: string, waitMs: number, known?: Run): Promise<Run> {
   const ask = (leftMs: number): Promise<Run> =>
     runOf(caller.platform, runId).result({ ...scopeOf(caller), waitMs: leftMs })
-  return follow(caller, runId, END_TOPIC, waitMs, ask, (run) => run.status !== 'running', known)
+  const isNews = (run: Run): boolean => run.status !== 'running'
+  return follow(caller, runId, END_TOPIC, waitMs, { ask, isNews, known, kept: withoutLargeValues })
 }
 
 type Journal = JournalPage & { ended: boolean }
@@ -36,14 +46,16 @@ export function readJournal(
 ): Promise<Journal> {
   const ask = (leftMs: number): Promise<Journal> =>
     runOf(caller.platform, runId).journal({ ...query, ...scopeOf(caller), waitMs: leftMs })
-  return follow(
-    caller,
-    runId,
-    journalTopic(query.after),
-    query.waitMs ?? 0,
-    ask,
-    ({ events, ended }) => ended || events.length > 0,
-  )
+  const isNews = ({ events, ended }: Journal): boolean => ended || events.length > 0
+  return follow(caller, runId, journalTopic(query.after), query.waitMs ?? 0, { ask, isNews })
+}
+
+interface Following<Answer> {
+  ask(leftMs: number): Promise<Answer>
+  isNews(answer: Answer): boolean
+  known?: Answer
+  /** What to hold of an answer that is no news, for all of the wait. */
+  kept?(answer: Answer): Answer
 }
 
 /** The run holds the request only while it is busy. The rest of the wait is the router's, which is not billed for it. */
@@ -52,16 +64,17 @@ async function follow<Answer>(
   runId: string,
   topic: string,
   waitMs: number,
-  ask: (leftMs: number) => Promise<Answer>,
-  isNews: (answer: Answer) => boolean,
-  known?: Answer,
+  { ask, isNews, known, kept = (answer) => answer }: Following<Answer>,
 ): Promise<Answer> {
   const deadline = platform.now() + waitMs
-  for (let answer = known ?? (await ask(waitMs)); ; answer = await ask(deadline - platform.now())) {
-    const leftMs = deadline - platform.now()
-    if (isNews(answer) || leftMs <= 0) return answer
-    const woken = await platform.listen('Run', runId, topic, leftMs, signal)
+  const next = (): Promise<{ answer: Answer; isLast?: boolean }> =>
+    ask(Math.max(deadline - platform.now(), 0)).then((answer) =>
+      isNews(answer) || platform.now() >= deadline ? { answer, isLast: true } : { answer: kept(answer) },
+    )
+  for (let latest = known ? { answer: known } : await next(); ; latest = await next()) {
+    if (latest.isLast) return latest.answer
+    const woken = await platform.listen('Run', runId, topic, Math.max(deadline - platform.now(), 1), signal)
     // A run that has not ended may still have moved, but a journal with no news is as it was.
-    if (!woken) return topic === END_TOPIC && !signal?.aborted ? ask(0) : answer
+    if (!woken) return topic === END_TOPIC && !signal?.aborted ? ask(0) : latest.answer
   }
 }

@@ -1,15 +1,16 @@
 import { Refusal } from '../../common/errors.ts'
 import { formatPlace } from '../../common/field-path.ts'
 import { checkValueSize } from '../../common/json.ts'
-import type { Run } from '../../wire/runs.ts'
+import type { Run, StartRequest } from '../../wire/runs.ts'
 import { listRuns } from '../catalog/lists.ts'
 import { withEndpointTrouble } from '../endpoints/waiting-on.ts'
+import { releaseBody } from '../http/body.ts'
 import { lastEventId } from '../http/event-stream.ts'
 import { allowedStart, checkedFilter } from '../http/inputs.ts'
 import type { Call, Handlers } from '../http/route.ts'
 import { cancelRun, pauseRun } from './controls.ts'
 import { streamJournal } from './journal-stream.ts'
-import { awaitResult, getRun, readJournal, readTrace } from './reads.ts'
+import { awaitResult, getRun, readJournal, readTrace, withoutLargeValues } from './reads.ts'
 import { retryRun } from './retries.ts'
 import { startRun } from './starts.ts'
 
@@ -22,13 +23,27 @@ async function afterWaiting(
   return run
 }
 
+/** Not `async`, which would hold the input for all of the wait. */
+function startAndWait(call: Call<unknown, unknown, StartRequest>, waitMs: number): Promise<Run> {
+  const { platform, caller, body, project } = call
+  const deadline = platform.now() + waitMs
+  return startRun(caller, allowedStart(caller, body, project), waitMs).then((started) => {
+    const leftMs = deadline - platform.now()
+    if (started.status !== 'running' || leftMs <= 0) return started
+    body.input = undefined
+    releaseBody(call.request)
+    const run = withoutLargeValues(started)
+    // The run has started, so a wait that fails must not look like a start that did.
+    return awaitResult(caller, run.run_id, leftMs, run).catch(() => run)
+  })
+}
+
 export const runHandlers = {
   startRun: {
     summary: 'Start a run, and with wait_ms wait for its end',
     access: ['execute'],
     limits: 'refuses',
-    handle: (call) =>
-      afterWaiting(call, (ms) => startRun(call.caller, allowedStart(call.caller, call.body, call.project), ms)),
+    handle: (call) => afterWaiting(call, (ms) => startAndWait(call, ms)),
   },
   listRuns: {
     summary: 'List runs, newest first',

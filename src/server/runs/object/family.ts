@@ -1,8 +1,9 @@
 /** The messages that a run sends to its children, to its parent, and to the run that it retries. */
 import { isRefusal } from '../../../common/errors.ts'
 import { expected } from '../../../common/invariant.ts'
-import { type ChildEnd, childStartOf, endOf, totalsReportOf } from '../../../engine/index.ts'
+import { bytesOf, bytesOfEnd, type ChildEnd, childStartOf, endOf, totalsReportOf } from '../../../engine/index.ts'
 import { definitionFormat } from '../../definitions/format.ts'
+import { messageBudget } from '../../platform/in-flight.ts'
 import { runOf } from '../client.ts'
 import { prepareStart } from '../prepare.ts'
 import type { PostedOf } from './outbox.ts'
@@ -25,11 +26,13 @@ export async function tellChild(session: RunSession, { key, start, revision }: P
     const { project, pins } = run.spec
     const version = child.version === 'latest' ? undefined : (child.version ?? pins[child.node]?.version)
     const prepared = await prepareStart(platform, child.runId, project, child.definition, version)
-    // One from code may have been stopped meanwhile. Its input is gone, and a stop has taken this message's place.
-    if (child.version !== undefined && !run.frames.get(key)) return 'done'
-    await runOf(platform, child.runId, definitionFormat(prepared.body)).startChild({
-      ...prepared,
-      ...childStartOf(run, child, control),
+    await messageBudget(platform).during(platform, child.inputBytes ?? 0, async () => {
+      // One from code may have been stopped meanwhile. Its input is gone, and a stop has taken this message's place.
+      if (child.version !== undefined && !run.frames.get(key)) return
+      await runOf(platform, child.runId, definitionFormat(prepared.body)).startChild({
+        ...prepared,
+        ...childStartOf(run, child, control),
+      })
     })
   } catch (error) {
     if (!isRefusal(error, 'bad_request', 'not_found')) throw error
@@ -45,7 +48,9 @@ export async function tellParent(session: RunSession): Promise<Receipt> {
   // What the parent's next steps write must come after all that this run wrote.
   await forwardStream(session, true)
   const { runId, key } = expected(run.spec.parent, 'the parent')
-  await runOf(platform, runId).childEnded({ key, end: endOf(run) })
+  await messageBudget(platform).during(platform, bytesOfEnd(run), () =>
+    runOf(platform, runId).childEnded({ key, end: endOf(run) }),
+  )
   return 'done'
 }
 
@@ -76,11 +81,13 @@ export async function reportTotals(session: RunSession): Promise<boolean> {
 export async function forwardSignal(session: RunSession, effect: PostedOf<'signal'>): Promise<Receipt> {
   const { run, platform } = session
   const { runId, id, signal } = effect
-  const answer = await runOf(platform, runId).forwardedSignal({
-    id,
-    event: signal.event,
-    payload: run.values.get(signal.payload),
-  })
+  const answer = await messageBudget(platform).during(platform, bytesOf(signal.payload), () =>
+    runOf(platform, runId).forwardedSignal({
+      id,
+      event: signal.event,
+      payload: run.values.get(signal.payload),
+    }),
+  )
   if (answer === 'unstarted' && !run.ended) return 'later'
   // Its run ended first. A later child may yet want it.
   if (answer === 'refused') session.apply({ type: 'signal_returned', effect })

@@ -1,7 +1,7 @@
 /** Reading a run's past from its commits, a bounded page at a time. */
 import { Refusal } from '../../../common/errors.ts'
 import { jsonBytes } from '../../../common/json.ts'
-import { MAX_BATCH_BYTES } from '../../../common/limits.ts'
+import { FULL_ANSWER_BYTES } from '../../../common/limits.ts'
 import {
   endedActivities,
   endedSpans,
@@ -24,7 +24,6 @@ import type { RunSession } from './session.ts'
 
 const DEFAULT_PAGE_ITEMS = 1_000
 const SPANS_PER_PAGE = 5_000
-const PAGE_BYTES = MAX_BATCH_BYTES - 65_536
 /** A step that sent heartbeats for months has many commits and little to show for them. */
 const COMMITS_PER_PAGE = 50_000
 
@@ -37,7 +36,7 @@ export function readDetail(
   const { items, page } = readPage(log, {
     cursor,
     limit,
-    bytes: PAGE_BYTES - jsonBytes(rest),
+    bytes: FULL_ANSWER_BYTES - jsonBytes(rest),
     sources: (commit) =>
       (commit ? endedActivities(commit.entries, commit.at) : [...liveActivities(run)]).filter(
         ({ key }) => key === (step_key ?? key),
@@ -53,7 +52,7 @@ export function readTrace({ log, run }: RunSession, cursor: string | undefined):
   const { items, page } = readPage(log, {
     cursor,
     limit: SPANS_PER_PAGE,
-    bytes: PAGE_BYTES - jsonBytes(outer),
+    bytes: FULL_ANSWER_BYTES - jsonBytes(outer),
     sources: (commit) =>
       commit
         ? [
@@ -81,7 +80,7 @@ export function readEntries(
       if (events.length === limit) return { events, has_more: true }
       const event = viewEntry(run, entry, seq + index, at, values)
       bytes += jsonBytes(event) + 1
-      if (bytes > PAGE_BYTES && events.length > 0) return { events, has_more: true }
+      if (bytes > FULL_ANSWER_BYTES && events.length > 0) return { events, has_more: true }
       events.push(event)
     }
   }

@@ -8,6 +8,7 @@
 import { LRUCache } from 'lru-cache'
 import { expected } from '../../../common/invariant.ts'
 import { TOMBSTONE_MS } from '../../../common/limits.ts'
+import { writeJson } from '../../../common/packed.ts'
 import { flushTables, type Patch, replayTables, snapshotTables } from '../../../common/records.ts'
 import { Plan } from '../../../definition/plan.ts'
 import type { DefinitionBody } from '../../../definition/types.ts'
@@ -60,7 +61,7 @@ export class RunLog {
     this.nextSeq = seq + entries.length
     const snapshot = base === this.last ? last : this.#parse(this.#row(base))
     const spec = expected(snapshot.commit.spec, 'the spec in a snapshot')
-    const plan = this.planOf(spec, () => this.values.get(spec.body))
+    const plan = this.planOf(spec, () => JSON.parse(writeJson(this.values.get(spec.body))))
     const patches = this.#patchesSince(base, snapshot.commit, last)
     // A run of an older format is upgraded each time it is loaded, until its next commit stores a snapshot.
     const upgraded = isFormat1 ? upgradeState(spec, head, [...patches], this.last, plan, this.values) : undefined

@@ -2,6 +2,7 @@
 import { LRUCache } from 'lru-cache'
 import { expected } from '../../../common/invariant.ts'
 import { utf8Bytes } from '../../../common/json.ts'
+import { detached, PACKED_CHARS, pack, unpackedChars, writeJson } from '../../../common/packed.ts'
 import type { Location, Ref, Values } from '../../../engine/index.ts'
 import {
   deleteLargeValue,
@@ -20,13 +21,12 @@ const ROW_OF_LINES_CHARS = 350_000
 const MIB = 1024 * 1024
 
 // Shared by all the runs of an isolate, because so is its memory.
-const parsedValues = perIsolate(() => new LRUCache<string, { value: unknown }>({ maxSize: 13 * MIB }))
+const cachedValues = perIsolate(() => new LRUCache<string, { value: unknown }>({ maxSize: 13 * MIB }))
 const splitRows = perIsolate(() => new LRUCache<string, string[]>({ maxSize: 3 * MIB }))
 /** Keeps each instance's cache entries apart: one that was reset may have cached what it never stored. */
 let instances = 0
 
 export class ValueStore implements Values {
-  parsedBytes = 0
   storedBytes = 0
   /** How many rows below 0 are in use. */
   overflowRows = 0
@@ -40,11 +40,17 @@ export class ValueStore implements Values {
   readonly #newChunks = new Map<number, string>()
   /** Rows to delete, unless they are put again. */
   readonly #discarded = new Set<number>()
+  #loadedBytes = 0
   #filling: { row: number; lines: string[]; chars: number } | undefined
 
   constructor(table: Table<number>, platform: Platform) {
     this.#table = table
     this.#platform = platform
+  }
+
+  /** Only its growth within one transition means anything, since all runs add to the second term. */
+  get parsedBytes(): number {
+    return this.#loadedBytes + unpackedChars()
   }
 
   put<Value>(value: Value): Ref<Value> {
@@ -64,18 +70,22 @@ export class ValueStore implements Values {
       this.#discarded.add(row)
     }
     deleteLargeValue({ delete: discardRow }, rows)
-    parsedValues(this.#platform).delete(this.#cacheKey(rows))
+    cachedValues(this.#platform).delete(this.#cacheKey(rows))
     this.storedBytes -= rows.bytes
   }
 
   get<Value>(ref: Ref<Value>): Value {
     if ('v' in ref) return ref.v
     const key = this.#cacheKey(ref)
-    const cached = parsedValues(this.#platform).get(key)
+    const cached = cachedValues(this.#platform).get(key)
     if (cached) return cached.value as Value
-    this.parsedBytes += ref.bytes
-    const value: Value = JSON.parse(this.textAt(ref))
-    parsedValues(this.#platform).set(key, { value }, { size: ref.bytes + 200 })
+    this.#loadedBytes += ref.bytes
+    const text = this.textAt(ref)
+    const isShort = text.length < PACKED_CHARS
+    const value = pack<Value>(isShort || ref.line === undefined ? text : detached(text))
+    // A short value has been parsed. Text takes two bytes a character unless all of it is Latin-1.
+    const bytesPerChar = isShort ? 4 : ref.bytes > text.length ? 2 : 1
+    cachedValues(this.#platform).set(key, { value }, { size: text.length * bytesPerChar + 200 })
     return value
   }
 
@@ -109,7 +119,7 @@ export class ValueStore implements Values {
   }
 
   #put<Value>(value: Value, lineChars: number, free?: LargeValue): Ref<Value> {
-    const text = JSON.stringify(value)
+    const text = writeJson(value)
     if (text.length <= INLINE_CHARS) return { v: value }
     const location = text.length <= lineChars ? this.#putLine(text) : this.putText(text, free)
     this.storedBytes += location.bytes
