@@ -11,7 +11,7 @@ import { idOfKey } from '../wire/key-format.ts'
 import type { ReleaseCode } from '../wire/operations.ts'
 import { DEFAULT_POOL } from '../wire/steps.ts'
 import { clientFor } from './doctor/checkup.ts'
-import { refusalOf, statusOf } from './doctor/setup-checks.ts'
+import { refusalOf } from './doctor/setup-checks.ts'
 import { EXIT } from './failure.ts'
 import { checkCode, codeOf, releaseOf, showRelease } from './release.ts'
 import { reportError } from './report-error.ts'
@@ -96,11 +96,13 @@ export async function checkJurisdiction(
 ): Promise<number | undefined> {
   if (!url || !key) return undefined
   // An engine from before the route knew no jurisdictions. One that does not answer may be waiting for this very fix.
-  const live = await statusOf(clientOf(url, key)).catch(async (error) =>
-    error instanceof ApiError && error.code === 'not_found' && (await answers(url))
-      ? { has_data: true, jurisdiction: undefined }
-      : undefined,
-  )
+  const live = await clientOf(url, key)
+    .deployment()
+    .catch(async (error) =>
+      error instanceof ApiError && error.code === 'not_found' && (await answers(url))
+        ? { has_data: true, jurisdiction: undefined }
+        : undefined,
+    )
   if (!live?.has_data || live.jurisdiction === wanted) return undefined
   warn(describeJurisdictionChange(live.jurisdiction, wanted))
   return EXIT.conflict
@@ -110,7 +112,7 @@ export async function checkJurisdiction(
 export async function waitUntilLive(url: string, newKey: string | undefined): Promise<boolean> {
   const client = clientFor(url, newKey ?? 'none')
   for (const deadline = Date.now() + SPREAD_MS; Date.now() < deadline; await setTimeout(ASK_AGAIN_MS)) {
-    const refusal = await refusalOf(statusOf(client)).catch(() => 'no answer' as const)
+    const refusal = await refusalOf(client.deployment()).catch(() => 'no answer' as const)
     if (refusal !== 'no answer' && (!refusal || (!newKey && refusal.code === 'unauthorized'))) return true
   }
   return false
@@ -118,7 +120,12 @@ export async function waitUntilLive(url: string, newKey: string | undefined): Pr
 
 export async function findAdminKey(url: string, keys: string[]): Promise<string | undefined> {
   for (const key of keys.filter((key) => !idOfKey(key))) {
-    if (await statusOf(clientOf(url, key)).catch(() => false)) return key
+    if (
+      await clientOf(url, key)
+        .deployment()
+        .catch(() => false)
+    )
+      return key
   }
   return undefined
 }

@@ -1,8 +1,6 @@
 /** What the engine and the command line both know about a deployment. */
 import { Refusal } from '../common/errors.ts'
 
-export type { DeploymentStatus } from './generated.ts'
-
 /** `stepward doctor` works in this project. What it stores is not the deployment's data. */
 export const DOCTOR_PROJECT = 'stepward-doctor'
 

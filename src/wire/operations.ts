@@ -3,6 +3,7 @@ import type { KeyRequest } from './generated.ts'
 export type {
   ApiKey,
   CreatedKey,
+  DeploymentStatus,
   EventBatch,
   EventBatchReply,
   Hook,

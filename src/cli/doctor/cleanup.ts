@@ -5,7 +5,6 @@ import { DOCTOR_PROJECT } from '../../wire/deployment.ts'
 import { counted } from '../views/format.ts'
 import { type Checkup, LIFETIME_MS } from './checkup.ts'
 import { type Finding, failed, ok } from './findings.ts'
-import { statusOf } from './setup-checks.ts'
 
 const PATIENCE_MS = 10_000
 const ERASE_AGAIN_MS = 250
@@ -24,7 +23,7 @@ export async function cleanUp(checkup: Checkup): Promise<Finding> {
   const noteError = (error: unknown): undefined => void errors.push(error)
 
   const [status, runs, definitions, keys] = await Promise.all([
-    statusOf(admin, signal).catch(noteError),
+    admin.deployment({ signal }).catch(noteError),
     admin.runs.list({ signal }).catch(noteError),
     admin.definitions.list({ signal }).catch(noteError),
     admin.keys.list({ signal }).catch(noteError),

@@ -23,7 +23,6 @@ import {
   checkRelease,
   checkWrongKey,
   describePlace,
-  statusOf,
 } from './setup-checks.ts'
 
 /** The requests that are then under way, and the cleanup, have the rest of the minute. */
@@ -79,12 +78,12 @@ export async function doctor(options: DoctorOptions): Promise<void> {
 }
 
 async function examine(checkup: Checkup, check: Check, { cron }: DoctorOptions): Promise<void> {
-  await check('place', async () => describePlace(await statusOf(checkup.admin, checkup.signal)))
+  await check('place', async () => describePlace(await checkup.admin.deployment({ signal: checkup.signal })))
   await check('kv', () => checkKv(checkup))
   await check('cron', async () =>
     cron === 'local'
       ? skipped('An engine on this machine has none. stepward dev runs the sweep itself.')
-      : checkCron(await statusOf(checkup.admin, checkup.signal), cron === 'missing'),
+      : checkCron(await checkup.admin.deployment({ signal: checkup.signal }), cron === 'missing'),
   )
   await check('release', () => checkRelease(checkup))
   // Each of these needs all that the one before it does, so it would only fail again.

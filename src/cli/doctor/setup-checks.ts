@@ -2,8 +2,9 @@
 import { setTimeout } from 'node:timers/promises'
 import type { Client } from '../../sdk/client/client.ts'
 import { ApiError, messageOf } from '../../sdk/errors.ts'
-import { type DeploymentStatus, SWEEP_NOTED_EVERY_MS } from '../../wire/deployment.ts'
+import { SWEEP_NOTED_EVERY_MS } from '../../wire/deployment.ts'
 import { idOfKey } from '../../wire/key-format.ts'
+import type { DeploymentStatus } from '../../wire/operations.ts'
 import { releaseOf } from '../release.ts'
 import { elapsed } from '../views/format.ts'
 import { type Checkup, clientFor } from './checkup.ts'
@@ -23,9 +24,6 @@ const ADD_CRON =
 
 const callsOf = (client: Client) => client['~internals'].connection
 
-export const statusOf = (client: Client, signal?: AbortSignal): Promise<DeploymentStatus> =>
-  callsOf(client).call('getDeployment', { signal })
-
 /** Resolves to the engine's refusal, or to nothing if the call went through. */
 export async function refusalOf(call: Promise<unknown>): Promise<ApiError | undefined> {
   try {
@@ -44,7 +42,7 @@ export async function checkEngine(url: string, signal: AbortSignal): Promise<Fin
   try {
     const health = await callsOf(stranger).call('health', { signal })
     if (health.ok !== true) return failed(`What answers at ${url} is not a Stepward engine.`, checkUrl)
-    if ((await refusalOf(statusOf(stranger, signal)))?.code === 'not_found')
+    if ((await refusalOf(stranger.deployment({ signal })))?.code === 'not_found')
       return failed(`The engine at ${url} is older than this command.`, 'Run stepward deploy.')
     return ok(`It answers at ${url}.`)
   } catch (error) {
@@ -56,7 +54,7 @@ export async function checkEngine(url: string, signal: AbortSignal): Promise<Fin
 
 /** What can be told about the keys without one. */
 export async function checkWrongKey(url: string, signal: AbortSignal): Promise<Finding | undefined> {
-  const refusal = await refusalOf(statusOf(clientFor(url, 'none'), signal))
+  const refusal = await refusalOf(clientFor(url, 'none').deployment({ signal }))
   if (refusal?.code !== 'unauthorized')
     return failed('A wrong key is let in.', 'Remove whatever adds a key to requests on their way to the engine.')
   return /no admin key/.test(refusal.message) ? failed('The Worker has no admin key.', `Run ${PUT_KEY}`) : undefined
@@ -66,9 +64,9 @@ export async function checkKeys(checkup: Checkup): Promise<Finding> {
   const { admin, adminKey, signal } = checkup
   const advice = `Set STEPWARD_KEY to the deployment's admin key. If it is lost, set a new one: ${PUT_KEY}`
   if (idOfKey(adminKey)) return failed('This is a scoped key, which cannot work in a project of its own.', advice)
-  if (await refusalOf(statusOf(admin, signal))) return failed('The engine does not know this key.', advice)
-  await checkup.makeKey(Date.parse((await statusOf(admin, signal)).now))
-  await statusOf(checkup.client, signal)
+  if (await refusalOf(admin.deployment({ signal }))) return failed('The engine does not know this key.', advice)
+  await checkup.makeKey(Date.parse((await admin.deployment({ signal })).now))
+  await checkup.client.deployment({ signal })
   if (adminKey.length >= SHORTEST_KEY) return ok('The admin key and a new scoped key work, and a wrong one is refused.')
   const fix = `Set one of ${SHORTEST_KEY} random characters or more: ${PUT_KEY}`
   return { status: 'warning', message: `The admin key has only ${adminKey.length} characters.`, fix }

@@ -1,4 +1,4 @@
-import type { SweepReport } from '../../wire/operations.ts'
+import type { DeploymentStatus, SweepReport } from '../../wire/operations.ts'
 import { type CallOptions, type ClientOptions, Connection } from './connection.ts'
 import { Definitions } from './definitions.ts'
 import { Endpoints } from './endpoints.ts'
@@ -39,6 +39,11 @@ export class Client {
     this.schedules = new Schedules(connection)
     this.projects = new Projects(connection)
     this['~internals'] = { connection, versions }
+  }
+
+  /** Where the deployment's objects are, and when its Cron Trigger last ran the sweep. */
+  deployment(options?: CallOptions): Promise<DeploymentStatus> {
+    return this['~internals'].connection.call('getDeployment', { ...options })
   }
 
   /** Wakes overdue runs and erases those past retention now, as the deployment does from time to time. */
