@@ -7,7 +7,7 @@ import { detached, forgetParsed, pack, parseAround } from './packed.ts'
 const LONG_MESSAGE_CHARS = 64 * 1024
 /** Such a message needs the room, and parsing the cached values again costs about as much as the message does. */
 const CLEARS_CACHE_CHARS = 2 * 1024 * 1024
-const VALUE_FIELDS = new Set(['input', 'output', 'payload', 'checkpoint', 'state', 'details', 'chunks'])
+const VALUE_FIELDS = new Set(['input', 'output', 'payload', 'checkpoint', 'state', 'details', 'chunks', 'attributes'])
 
 /** A definition's `body` has fields of those names too, but all of it is read, and a plan relies on its parts' identity. */
 function chooseValues(key: string): Choice {

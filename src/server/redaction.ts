@@ -1,5 +1,6 @@
 import { isObject, setMember } from '../common/json.ts'
 import type { Json, JsonObject } from '../common/json-types.ts'
+import { pack, packedOf, unpack, writeJson } from '../common/packed.ts'
 import { HIDDEN, hideCards, hideShapes, redactText, SECRET_NAME } from '../common/redact-text.ts'
 import type { Run } from '../wire/runs.ts'
 import type { Span, StepError } from '../wire/steps.ts'
@@ -11,12 +12,17 @@ const ID_KEY = /(?:^|[_.-])ids?$|[a-z]I[dD]s?$/
 export function redactSpans(spans: Span[]): Span[] {
   return spans.map((span) => {
     const clean = { ...span, name: redactText(span.name) }
-    if (span.attributes) clean.attributes = redactMembers(span.attributes)
+    if (span.attributes) clean.attributes = keepingPacked(span.attributes, redactMembers)
     for (const field of ['input', 'output', 'error'] as const) {
-      if (span[field] !== undefined) clean[field] = redact(span[field], field)
+      if (span[field] !== undefined) clean[field] = keepingPacked(span[field], (value) => redact(value, field))
     }
     return clean
   })
+}
+
+/** Or the copies of all of a report's large values would be in memory together. */
+function keepingPacked<Value>(value: Value, copy: (value: Value) => Value): Value {
+  return packedOf(value) ? pack(writeJson(copy(unpack(value)))) : copy(value)
 }
 
 /** The run as it may be shown away from its own record. */

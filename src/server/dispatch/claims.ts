@@ -1,8 +1,10 @@
 /** A claim asks a Queue which runs have work, then asks those runs for leases. */
 import { isRefusal, Refusal } from '../../common/errors.ts'
+import { expected } from '../../common/invariant.ts'
 import { FULL_ANSWER_BYTES, MAX_BATCH_BYTES } from '../../common/limits.ts'
 import { type ClaimRequest, DEFAULT_POOL, type Lease, type LeaseTerms, type WithdrawRequest } from '../../wire/steps.ts'
 import { type Caller, type InProject, scopeOf } from '../platform/caller.ts'
+import { claimBudget } from '../platform/in-flight.ts'
 import type { Platform } from '../platform/ports.ts'
 import { commitTopic, type Exchanged, runOf } from '../runs/client.ts'
 import { FIRST_QUEUE, type Outcomes, queueOf, type Ticket, type TicketOutcome } from './client.ts'
@@ -90,15 +92,8 @@ async function askForLeases(
   const answers = await Promise.all(tickets.map((ticket) => ask(ticket, equalShare)))
   // A handler that was told of no steps would hang up, and leave any that the run did grant to lapse.
   if (pushed && !answers[0]) throw new Refusal('unavailable', 'The run did not answer; try again shortly.')
-  let bytes = answers.reduce((sum, answer) => sum + (answer?.bytes ?? 0), 0)
-  // An equal share was too small for some leases. Those get what is left, in turn, while it lasts.
-  for (const [index, ticket] of tickets.entries()) {
-    if (!answers[index]?.oversize || answers[index].leases.length > 0 || tickets.length === 1) continue
-    const answer = await ask(ticket, bytes === 0 ? MAX_BATCH_BYTES : FULL_ANSWER_BYTES - bytes)
-    answers[index] = answer
-    bytes += answer?.bytes ?? 0
-    if (answer?.leases.length === 0) break
-  }
+  if (tickets.length > 1)
+    await askAgainForLarge(platform, answers, (index, maxBytes) => ask(expected(tickets[index], 'a ticket'), maxBytes))
   const leases = answers.flatMap((answer) => answer?.leases ?? [])
   const outcomes = tickets.flatMap(({ name }, index): TicketOutcome[] => {
     const answer = answers[index]
@@ -115,6 +110,28 @@ async function askForLeases(
     else await reported
   }
   return leases
+}
+
+/** An equal share was too small for some leases. Those get what is left, in turn, while it lasts. */
+async function askAgainForLarge(
+  platform: Platform,
+  answers: (Exchanged | undefined)[],
+  ask: (index: number, maxBytes: number) => Promise<Exchanged | undefined>,
+): Promise<void> {
+  const wanting = answers.flatMap((answer, index) => (answer?.oversize && answer.leases.length === 0 ? [index] : []))
+  if (wanting.length === 0) return
+  const budget = claimBudget(platform)
+  let bytes = answers.reduce((sum, answer) => sum + (answer?.bytes ?? 0), 0)
+  // The leases that it has must not lapse while it waits for room.
+  if (bytes > 0 && budget.freeBytes(platform) < FULL_ANSWER_BYTES) return
+  await budget.during(platform, FULL_ANSWER_BYTES, async () => {
+    for (const index of wanting) {
+      const answer = await ask(index, bytes === 0 ? MAX_BATCH_BYTES : FULL_ANSWER_BYTES - bytes)
+      answers[index] = answer
+      bytes += answer?.bytes ?? 0
+      if (answer?.leases.length === 0) break
+    }
+  })
 }
 
 const NO_SUCH_RUN: Exchanged = { answers: [], leases: [], bytes: 0, oversize: false, remaining: 0 }

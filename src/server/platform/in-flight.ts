@@ -102,5 +102,7 @@ export class Budget {
 export const requestBudget = perIsolate(() => new Budget(8 * MIB))
 /** The bodies of webhooks, which anyone can send: they must not hold up callers who have a key. */
 export const webhookBudget = perIsolate(() => new Budget(4 * MIB))
+/** The large leases that claims are gathering. */
+export const claimBudget = perIsolate(() => new Budget(16 * MIB))
 /** What objects send to each other unasked. */
 export const messageBudget = perIsolate(() => new Budget(4 * MIB))
