@@ -4,7 +4,7 @@ import { expected } from '../../common/invariant.ts'
 import { FULL_ANSWER_BYTES, MAX_BATCH_BYTES } from '../../common/limits.ts'
 import { type ClaimRequest, DEFAULT_POOL, type Lease, type LeaseTerms, type WithdrawRequest } from '../../wire/steps.ts'
 import { type Caller, type InProject, scopeOf } from '../platform/caller.ts'
-import { claimBudget } from '../platform/in-flight.ts'
+import { answerBudget } from '../platform/in-flight.ts'
 import type { Platform } from '../platform/ports.ts'
 import { commitTopic, type Exchanged, runOf } from '../runs/client.ts'
 import { FIRST_QUEUE, type Outcomes, queueOf, type Ticket, type TicketOutcome } from './client.ts'
@@ -120,7 +120,7 @@ async function askAgainForLarge(
 ): Promise<void> {
   const wanting = answers.flatMap((answer, index) => (answer?.oversize && answer.leases.length === 0 ? [index] : []))
   if (wanting.length === 0) return
-  const budget = claimBudget(platform)
+  const budget = answerBudget(platform)
   let bytes = answers.reduce((sum, answer) => sum + (answer?.bytes ?? 0), 0)
   // The leases that it has must not lapse while it waits for room.
   if (bytes > 0 && budget.freeBytes(platform) < FULL_ANSWER_BYTES) return

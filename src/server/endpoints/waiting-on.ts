@@ -1,7 +1,9 @@
+import { jsonBytes } from '../../common/json.ts'
 import type { Endpoint } from '../../wire/push.ts'
 import type { Run, WaitingOn } from '../../wire/runs.ts'
 import { endpointsServing } from '../definitions/client.ts'
 import { logUnlessRefusal } from '../platform/alarms.ts'
+import { answerBudget } from '../platform/in-flight.ts'
 import type { Platform } from '../platform/ports.ts'
 import { within } from '../platform/waiting.ts'
 import { endpointOf } from './client.ts'
@@ -9,8 +11,11 @@ import { endpointOf } from './client.ts'
 /** A read of a run does not depend on any other object. */
 const LONGEST_WAIT_MS = 1_000
 
-/** A run does not know who serves its pools. If it waits for an endpoint that is failing or full, this says so. */
-export async function withEndpointTrouble(platform: Platform, run: Run): Promise<Run> {
+/**
+ * A run does not know who serves its pools. If it waits for an endpoint that is failing or full, this says so,
+ * unless there is no room to hold the `answer` that the run is part of meanwhile.
+ */
+export async function withEndpointTrouble(platform: Platform, run: Run, answer: object = run): Promise<Run> {
   const { project, definition_id, waiting_on } = run
   if (waiting_on?.reason !== 'worker') return run
   let explained = waiting_on
@@ -20,8 +25,13 @@ export async function withEndpointTrouble(platform: Platform, run: Run): Promise
     const troubles = endpoints.map((endpoint) => endpoint && troubleWith(endpoint, waiting_on))
     explained = { ...waiting_on, ...troubles.find(Boolean) }
   }
-  const explaining = explain().catch((error: unknown) => logUnlessRefusal(platform, error))
-  await within(platform, LONGEST_WAIT_MS, explaining)
+  await answerBudget(platform).ifRoom(platform, jsonBytes(answer), () =>
+    within(
+      platform,
+      LONGEST_WAIT_MS,
+      explain().catch((error: unknown) => logUnlessRefusal(platform, error)),
+    ),
+  )
   return { ...run, waiting_on: explained }
 }
 

@@ -69,6 +69,14 @@ export class Budget {
     return this.take(platform, bytes).then((release) => Promise.resolve().then(work).finally(release))
   }
 
+  /** Like `during`, for what is in memory already and so must not wait. With no room, `work` is not called. */
+  ifRoom<Result>(platform: Platform, bytes: number, work: () => Promise<Result>): Promise<Result> | undefined {
+    if (bytes < SMALL_BYTES) return work()
+    if (bytes > this.freeBytes(platform)) return undefined
+    const release = this.charge(platform, bytes)
+    return work().finally(release)
+  }
+
   #releaseOf(platform: Platform, share: Share): Release {
     return () => {
       if (this.#held.delete(share)) this.#admit(platform.now())
@@ -102,7 +110,7 @@ export class Budget {
 export const requestBudget = perIsolate(() => new Budget(8 * MIB))
 /** The bodies of webhooks, which anyone can send: they must not hold up callers who have a key. */
 export const webhookBudget = perIsolate(() => new Budget(4 * MIB))
-/** The large leases that claims are gathering. */
-export const claimBudget = perIsolate(() => new Budget(16 * MIB))
+/** Answers that the router holds while it asks something else. */
+export const answerBudget = perIsolate(() => new Budget(16 * MIB))
 /** What objects send to each other unasked. */
 export const messageBudget = perIsolate(() => new Budget(4 * MIB))

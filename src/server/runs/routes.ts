@@ -1,6 +1,6 @@
 import { Refusal } from '../../common/errors.ts'
 import { formatPlace } from '../../common/field-path.ts'
-import { checkValueSize } from '../../common/json.ts'
+import { checkValueSize, jsonBytes } from '../../common/json.ts'
 import type { Run, StartRequest } from '../../wire/runs.ts'
 import { listRuns } from '../catalog/lists.ts'
 import { withEndpointTrouble } from '../endpoints/waiting-on.ts'
@@ -8,19 +8,28 @@ import { releaseBody } from '../http/body.ts'
 import { lastEventId } from '../http/event-stream.ts'
 import { allowedStart, checkedFilter } from '../http/inputs.ts'
 import type { Call, Handlers } from '../http/route.ts'
+import { answerBudget } from '../platform/in-flight.ts'
 import { cancelRun, pauseRun } from './controls.ts'
 import { streamJournal } from './journal-stream.ts'
 import { awaitResult, getRun, readJournal, readTrace, withoutLargeValues } from './reads.ts'
 import { retryRun } from './retries.ts'
 import { startRun } from './starts.ts'
 
-async function afterWaiting(
-  call: Call & { query: { wait_ms?: number } },
-  wait: (ms: number) => Promise<Run>,
-): Promise<Run> {
-  const run = await wait(call.query.wait_ms ?? 0)
-  if (call.query.wait_ms && (call.key || call.token)) await call.authorizeAgain()
-  return run
+/** A key or token may have been revoked during the wait. */
+function afterWaiting(call: Call & { query: { wait_ms?: number } }, wait: (ms: number) => Promise<Run>): Promise<Run> {
+  const { platform, query, key, token } = call
+  if (!query.wait_ms || !(key || token)) return wait(query.wait_ms ?? 0)
+  return wait(query.wait_ms).then(
+    (run) =>
+      answerBudget(platform).ifRoom(platform, jsonBytes(run), () => call.authorizeAgain().then(() => run)) ??
+      authorizeAndReadAgain(call, run.run_id),
+  )
+}
+
+/** Many large results may come at once, and cannot all be held while their keys are checked. */
+async function authorizeAndReadAgain(call: Call, runId: string): Promise<Run> {
+  await call.authorizeAgain()
+  return awaitResult(call.caller, runId, 0)
 }
 
 /** Not `async`, which would hold the input for all of the wait. */
@@ -58,7 +67,7 @@ export const runHandlers = {
     tokens: ['progress'],
     async handle({ platform, caller, params, query, token }) {
       const detail = await getRun(caller, params.run_id, token ? { ...query, values: false } : query)
-      return { ...detail, run: await withEndpointTrouble(platform, detail.run) }
+      return { ...detail, run: await withEndpointTrouble(platform, detail.run, detail) }
     },
   },
   awaitResult: {
