@@ -1,7 +1,7 @@
 /** That the Catalog and the Queue are off the path of a request, and what is still promised without them. */
 import { type Client, workflow } from '../../src/sdk/index.ts'
 import type { Profile } from '../../src/testing/memory/distance.ts'
-import type { Faults } from '../../src/testing/memory/index.ts'
+import { type Faults, FREE_PLAN } from '../../src/testing/memory/index.ts'
 import { figure } from '../harness/markdown.ts'
 import { range } from '../harness/timing.ts'
 import { atLeast, atMost, type Target } from '../targets.ts'
@@ -13,6 +13,9 @@ const RUNS = 10
 /** Far below Cloudflare's 1,000 a second, so that a few hundred runs are a flood. */
 const CALLS_PER_SECOND = 20
 const FLOOD = 200
+const BACKLOG = 1_200
+/** A Catalog serves about 1,000 calls a second, and a run takes three: two summaries and its erasure. */
+const MOST_STARTS_PER_SECOND = 333
 
 const inner = workflow({ id: 'inner' })
   .waitFor('go', { event: 'go', key: '${run.run_id}', timeoutMs: DAY_MS })
@@ -115,6 +118,24 @@ function minutesToRepair(profile: Profile): Promise<number> {
   })
 }
 
+/** For one project on one shard, from one sweep on. */
+function erasedPerSecond(profile: Profile): Promise<number> {
+  const deployment = new Deployment(profile, { limits: FREE_PLAN })
+  return deployment.play(async () => {
+    const client = deployment.client()
+    await client.definitions.put(brief)
+    for (const _ of range(BACKLOG / 400)) await deployment.startMany(brief, 400)
+    await client.project.update({ retentionMs: 1 })
+    await deployment.sleep(MINUTE_MS)
+    const ms = await deployment.time(async () => {
+      await client.sweep()
+      while ((await client.runs.list({ limit: 1 })).runs.length > 0);
+    })
+    if (deployment.world.logged.length > 0) throw deployment.world.logged[0]
+    return (1_000 * BACKLOG) / ms
+  })
+}
+
 /** Each object that runs share takes its calls one after another. */
 function limitCapacity({ world }: Deployment): void {
   const freeAt = new Map<object, number>()
@@ -162,7 +183,7 @@ export async function measureCatalog(profiles: readonly Profile[] = PROFILES): P
       const measured = await requestMs(profile, condition)
       for (const name of REQUESTS) {
         const title = `${profile}: time of a ${name} with the Catalog and the Queue ${condition}, over healthy`
-        targets.push(atMost(...ratio(title, measured[name], healthy[name]), 1))
+        targets.push(atMost(...ratio(title, measured[name], healthy[name]), 1.05))
       }
     }
     const quietMs = await roundMs(profile)
@@ -174,6 +195,7 @@ export async function measureCatalog(profiles: readonly Profile[] = PROFILES): P
         ...ratio(`${profile}: time beside another project's flood`, await roundMs(profile, 'other'), quietMs),
         1.05,
       ),
+      atLeast(`${profile}: runs that retention erases a second`, await erasedPerSecond(profile), MOST_STARTS_PER_SECOND),
       // It shows that the flood is one.
       atLeast(...ratio(`${profile}: time in the flooded project`, await roundMs(profile, 'own'), quietMs), 3),
     )

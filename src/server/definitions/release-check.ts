@@ -2,6 +2,7 @@
 import { isWork, type Position } from '../../definition/plan.ts'
 import type { ReleaseCheck } from '../../wire/operations.ts'
 import { searchCatalog } from '../catalog/client.ts'
+import { isOutOfCalls } from '../platform/call-limit.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type Gap, type NextCode, ReleaseGaps } from './release-gaps.ts'
 import { RUNS_EXAMINED, RUNS_NAMED, stepsAhead } from './stranded.ts'
@@ -28,6 +29,7 @@ export async function checkRelease(platform: Platform, next: NextCode): Promise<
     const found = await searchCatalog(platform, { ...query, below })
     below = found.below
     for (const { run } of found.rows) {
+      if (isOutOfCalls(platform)) return { stranded: [...groups.values()].map(describe), has_more: true }
       const { definition_id: id, definition_version: version } = run
       const gap = await gaps.in(id, version)
       const ahead = stepsAhead(run, gap.steps)

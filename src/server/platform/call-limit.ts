@@ -36,11 +36,17 @@ export function withinCallLimit(platform: Platform): Platform {
   const limiter = new CallLimiter(platform)
   const send: Platform['send'] = (...call) => limiter.send(call)
   limiters.set(send, limiter)
-  return { ...platform, send }
+  const { documents } = platform
+  const counted = <Result>(call: Result): Result => {
+    limiter.calls++
+    return call
+  }
+  const get: typeof documents.get = (key) => counted(documents.get(key))
+  const put: typeof documents.put = (key, value) => counted(documents.put(key, value))
+  return { ...platform, send, documents: { ...documents, get, put } }
 }
 
 class CallLimiter {
-  /** Calls to objects. Those to KV are few, as definitions are cached. */
   calls = 0
   readonly #platform: Platform
   readonly #queue: Queued[] = []

@@ -8,6 +8,7 @@ import type { Interest } from '../../dispatch/client.ts'
 import { checkedDocument } from '../../http/inputs.ts'
 import { checkShape } from '../../http/shape.ts'
 import { sendSigned } from '../../outbound/send.ts'
+import { withinCallLimit } from '../../platform/call-limit.ts'
 import { mapInParallel } from '../../platform/parallel.ts'
 import type { Platform } from '../../platform/ports.ts'
 import type { EndpointAddress, EndpointSettings } from '../client.ts'
@@ -60,11 +61,12 @@ export async function findManifest(
 
 /** Stores the manifest's definitions, and makes them the ones that starts take. */
 export async function publishManifest(
-  platform: Platform,
+  own: Platform,
   address: EndpointAddress,
   { definitions: documents, digest, pools, concurrency, max_duration_ms }: EndpointManifest,
   before: Deployment | undefined,
 ): Promise<{ deployment: Deployment; published: PublishedDefinition[] }> {
+  const platform = withinCallLimit(own)
   const { project, name } = address
   const published = await withContext("The endpoint's workflows cannot be published", async () => {
     const stored = await publishDefinitions(platform, project, documents.map(checkedDocument))
