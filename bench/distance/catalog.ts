@@ -125,7 +125,7 @@ function erasedPerSecond(profile: Profile): Promise<number> {
     const client = deployment.client()
     await client.definitions.put(brief)
     for (const _ of range(BACKLOG / 400)) await deployment.startMany(brief, 400)
-    await client.project.update({ retentionMs: 1 })
+    await client.projects.update({ retentionMs: 1 })
     await deployment.sleep(MINUTE_MS)
     const ms = await deployment.time(async () => {
       await client.sweep()
