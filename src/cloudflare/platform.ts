@@ -11,7 +11,15 @@ type Context = Pick<ExecutionContext, 'waitUntil'> & { exports?: object; id?: Du
 /** scripts/bundles.js replaces this text with a hash of the bundle. */
 const BUILD = 'stepward-build-hash'
 
-const isolate = new Map<unknown, unknown>()
+/** An isolate can outlive a change of jurisdiction, and what it knows of one is not true of another. */
+const isolates = new Map<unknown, Platform['isolate']>()
+
+function isolateOf(env: Env): Platform['isolate'] {
+  const jurisdiction = variableText(Reflect.get(env, 'STEPWARD_JURISDICTION'))
+  const isolate = isolates.get(jurisdiction) ?? new Map()
+  isolates.set(jurisdiction, isolate)
+  return isolate
+}
 
 /** The Durable Object classes are exported apart from the Worker's handlers, so the user's code reaches them through this. */
 let deployedCode: WorkerCode | undefined
@@ -57,7 +65,7 @@ export function createPlatform(env: Env, context: Context, inObject = false): Pl
     placement: { read: () => bindings.placement, check: (purpose) => checkJurisdiction(platform, bindings, purpose) },
     documents: bindings.documents(),
     variables: new Proxy({}, { get: (_, name) => variableText(Reflect.get(env, name)) }),
-    isolate,
+    isolate: isolateOf(env),
   }
   return platform
 }

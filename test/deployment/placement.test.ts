@@ -1,5 +1,6 @@
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
+import { bundleServer } from '../../scripts/bundles.js'
 import { readPlacement } from '../../src/wire/deployment.ts'
 import { task } from '../api/fixtures.ts'
 import { FIXTURES, unpack } from '../stored-data/archive.ts'
@@ -96,6 +97,13 @@ describe('a change of jurisdiction', () => {
       refusal('has data outside any jurisdiction'),
     )
     expect((await (await deploy(within())).api.request('GET', path)).status).toBe(200)
+  })
+
+  test('has the release published anew, also by an isolate that outlives it', async () => {
+    const { api } = await deployments()({ ...within(), bundle: await bundleServer('test/api/engine-with-code.ts') })
+    await api.get('/release')
+    const inEu = { 'changed-variables': JSON.stringify(within('eu').variables) }
+    expect((await api.request('GET', '/definitions?project=shop', undefined, inEu)).body).toMatchObject([{ id: 'own' }])
   })
 
   test('changes nothing on a runtime that has no jurisdictions', async () => {

@@ -58,7 +58,9 @@ export default {
   fetch(given, env, context) {
     const request = new Request(given)
     if (faults.addsKey) request.headers.set('authorization', `Bearer ${env.STEPWARD_ADMIN_KEY}`)
-    return worker.default.fetch(request, envOf(env), context)
+    // Cloudflare may keep an isolate through a deploy that changes only variables.
+    const changed = JSON.parse(request.headers.get('changed-variables'))
+    return worker.default.fetch(request, envOf({ ...env, ...changed }), context)
   },
   scheduled: (controller, env, context) => worker.default.scheduled(controller, envOf(env), context),
 }
