@@ -7,6 +7,7 @@ import { sweepOnCron } from '../server/deployment/cron.ts'
 import { type CodeOptions, DeployedCode } from '../server/embedded/deployed-code.ts'
 import { isEnvOfBody } from '../server/embedded/environment.ts'
 import { inProcess } from '../server/embedded/in-process.ts'
+import { withinBudget } from '../server/http/body.ts'
 import { handleRequest, isEnginePath } from '../server/router.ts'
 import { type Env, Bindings as WorkerBindings } from './bindings.ts'
 import { serveDashboard } from './dashboard.ts'
@@ -55,7 +56,8 @@ export function createEngine<Bindings = StepwardEnv>(options: EngineOptions<Bind
       const dashboard = serveDashboard(request, options.fetch ? DASHBOARD_BESIDE_APP : '')
       if (dashboard) return dashboard
       if (options.fetch && !isEnginePath(new URL(request.url).pathname)) return options.fetch(request, env, context)
-      const response = await handleRequest(request, createPlatform(env as Env, context))
+      const platform = createPlatform(env as Env, context)
+      const response = await withinBudget(request, platform, () => handleRequest(request, platform))
       if (response.status === STATUS_OF_ERROR.payload_too_large) await discardBody(request)
       return response
     },

@@ -12,6 +12,8 @@ const SLOW = { timeout: 240_000 }
 const PAIRS = `[${range(400_000).map((n) => `[${n % 1000},${n % 97}]`)}]`
 /** The shape that grows most when it is parsed. */
 const empties = (bytes) => `[${'{},'.repeat(Math.floor(bytes / 3) - 2)}{}]`
+/** One wide character makes the runtime keep all of a string at two bytes each. */
+const WIDE = JSON.stringify(`漢${'x'.repeat(4_000_000)}`)
 
 // One engine serves them all, so each also meets whatever those before it left in memory.
 const engine = await startTestEngine({ bundle: await bundleWorker('test/bundle/large-values-app.ts') })
@@ -96,6 +98,46 @@ test('24 children each take 4 MB and give back 4 MB, all at once', SLOW, async (
   expect(JSON.parse(await result(id))).toMatchObject({ status: 'succeeded', output: 4_000_000 })
 })
 
+test(
+  '16 starts of 4 MB arrive together, wait for their results, and are read and cancelled together',
+  SLOW,
+  async () => {
+    await driver.define('waits', [task('a')])
+    const waiting = Promise.all(range(16).map(() => start('waits', WIDE, '?wait_ms=200000')))
+    await Promise.race([
+      waiting,
+      expect.poll(() => driver.list('definition_id=waits'), { timeout: 100_000, interval: 500 }).toHaveLength(16),
+    ])
+    const reads = (await driver.list('definition_id=waits')).map(({ run_id }) => send(`/runs/${run_id}`))
+    expect((await Promise.all(reads)).filter((text) => has(text, 'input', WIDE)).length).toBe(16)
+    await driver.post('/runs/cancel', { definition_id: 'waits' })
+    const answers = (await waiting).map((text) => has(text, 'status', '"cancelled"') && has(text, 'input', WIDE))
+    expect(answers).toEqual(range(16).map(() => true))
+  },
+)
+
+test('wide text fills claims and a report, and is read back in pages', SLOW, async () => {
+  await driver.define('wide', [foreach('f', task('a', { input: '${input.text}' }), { over: 'input.items' })])
+  const id = runIdIn(await start('wide', `{"items":[${range(4)}],"text":${WIDE}}`))
+  const leases = []
+  while (leases.length < 4) leases.push(...leasesIn(await claim(4)))
+  const items = leases.map((leaseId) => `{"lease_id":"${leaseId}","type":"complete","output":${WIDE}}`)
+  const { answers } = await driver.post('/steps/report', `{"worker_id":"w","items":[${items}]}`)
+  expect(answers.map(({ run_status }) => run_status)).toEqual(['running', 'running', 'running', 'succeeded'])
+  const isLarge = ({ output }) => output?.length > 3 * MIB
+  expect((await driver.journal(id)).filter(({ payload }) => isLarge(payload))).toHaveLength(4)
+  expect((await driver.allPages(`/runs/${id}`, 'attempts')).filter(isLarge)).toHaveLength(4)
+})
+
+test('large spans are redacted one at a time', SLOW, async () => {
+  const id = await driver.launch([task('a')])
+  const input = `{"password":"hunter2","rows":${empties(3_000_000)}}`
+  const span = (n) => `{"span_id":"s${n}","name":"s","kind":"tool","status":"ok","start_time":"now","input":${input}}`
+  await send(`/steps/${(await driver.lease()).lease_id}/heartbeat`, `{"spans":[${range(4).map(span)}]}`)
+  const trace = await send(`/runs/${id}/trace`)
+  expect([has(trace, 'rows', empties(3_000_000)), trace.includes('hunter2')]).toEqual([true, false])
+})
+
 test('more members than a value can have are refused before they are parsed', SLOW, async () => {
   await driver.define('never', [task('a')])
   for (const field of ['input', 'unknown']) {
@@ -103,4 +145,12 @@ test('more members than a value can have are refused before they are parsed', SL
     expect(answer).toMatchObject({ http: 413, message: expect.stringContaining('the limit is 2097152') })
   }
   expect(await driver.list('definition_id=never')).toEqual([])
+})
+
+test("bodies in the engine's Worker take turns with large inputs", SLOW, async () => {
+  const inEngine = (id, input) => start(id, input, '?wait_ms=200000', ',"project":"embedded"')
+  const input = empties(1_500_000)
+  const answers = await Promise.all(range(10).map(() => inEngine('count', input)))
+  expect(answers.map((text) => has(text, 'output', 499_999))).toEqual(range(10).map(() => true))
+  expect(has(await inEngine('echo_in_engine', PAIRS), 'output', PAIRS)).toBe(true)
 })

@@ -1,6 +1,7 @@
 import { Refusal } from '../../common/errors.ts'
 import { readUpTo } from '../../common/read-stream.ts'
-import { type Budget, type Release, SMALL_BYTES } from '../platform/in-flight.ts'
+import { API_ROOT } from '../../wire/routes.ts'
+import { type Release, requestBudget, SMALL_BYTES, webhookBudget } from '../platform/in-flight.ts'
 import type { Platform } from '../platform/ports.ts'
 
 const DISCARD_MS = 500
@@ -17,14 +18,13 @@ interface Turn {
 
 const turns = new WeakMap<Request, Turn>()
 
-/** If `serve` reads a large body from the request, it first waits for room in `budget`, and keeps that until it is done. */
-export function withinBudget(
-  request: Request,
-  platform: Platform,
-  budget: Budget,
-  serve: () => Promise<Response>,
-): Promise<Response> {
-  turns.set(request, { take: (bytes) => budget.take(platform, bytes) })
+/** If `serve` reads a large body from the request, it first waits for room in the isolate, and keeps that until it is done. */
+export function withinBudget(request: Request, platform: Platform, serve: () => Promise<Response>): Promise<Response> {
+  const take = (bytes: number): Promise<Release> => {
+    const needsKey = new URL(request.url).pathname.startsWith(API_ROOT)
+    return (needsKey ? requestBudget : webhookBudget)(platform).take(platform, bytes)
+  }
+  turns.set(request, { take })
   return serve().finally(() => releaseBody(request))
 }
 
