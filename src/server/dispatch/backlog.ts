@@ -1,69 +1,23 @@
 /**
- * The offers of one queue, in a lane for each pool and definition. Only the front of a lane is in memory, so a claim
- * costs the same behind any backlog. Order and hiding live in memory: a restart merely shows every offer again.
+ * The offers of one Queue, in the order in which they are served: the highest priority first, there the lane whose last
+ * turn is longest ago, and in that its next fairness key. A claim costs the same behind any backlog.
  */
-import type { Table } from '../platform/ports.ts'
+import { LRUCache } from 'lru-cache'
+import type { Host, Platform } from '../platform/ports.ts'
 import { recordFormat } from '../platform/record.ts'
-import { after, hasRows, sortable, under } from '../platform/rows.ts'
-import type { Interest, LaneName, OfferName } from './client.ts'
+import { under } from '../platform/rows.ts'
+import type { Front, Interest, OfferName, WorkKind } from './client.ts'
+import { type Entry, readEntry, storeEntry } from './flow.ts'
+import { inTurns, Lane } from './lane.ts'
+import { covers, keyOf, lanePrefixOf } from './offer-names.ts'
 
 const records = recordFormat(1)
 
-/** How many of a lane's offers are read at once. */
-const WINDOW = 200
-
-export interface Entry {
-  readonly name: OfferName
-  count: number
-  /** Its place in line: when it was offered, or last claimed. */
-  turn: number
-  hiddenUntil: number
-  /** How many claims of endpoints have taken some of it and left more. */
-  pushedClaims?: number
-  /** Workers that came for it and could take nothing: since when, and until when it is hidden from them. */
-  skippedBy?: Map<string, Skip>
-}
-
-interface Skip {
-  since: number
-  until: number
-}
-
-interface StoredOffer extends Pick<Entry, 'name' | 'count'> {
-  skippedBy?: [string, Skip][]
-}
-
-interface Lane {
-  prefix: string
-  pool: string
-  definitionId: string
-  entries: Map<string, Entry>
-  /** Every stored offer before this key is in `entries`. */
-  unreadFrom: string
-  allRead: boolean
-}
-
-export const prefixOf = ({ pool, definitionId }: LaneName): string =>
-  `${encodeURIComponent(pool)}/${encodeURIComponent(definitionId)}/`
-
-export const keyOf = (name: OfferName): string => `${prefixOf(name)}${sortable(name.at)}/${name.runId}/${name.seq}`
-
-/** A count can be 0 by the time it is sent, but only the run's answer to a claim ends its offer. */
-const newEntry = ({ name, count, skippedBy }: StoredOffer): Entry => ({
-  name,
-  count: Math.max(count, 1),
-  turn: name.at,
-  hiddenUntil: 0,
-  skippedBy: skippedBy && new Map(skippedBy),
-})
-
-export function covers(
-  { pools, definitions, newest }: Interest,
-  { pool, definitionId, version = 0 }: LaneName & Pick<OfferName, 'version'>,
-): boolean {
-  if (version > (newest?.[definitionId] ?? Infinity)) return false
-  return pools.includes(pool) && (definitions?.includes(definitionId) ?? true)
-}
+const LAST_KEYS_ROW = 4
+/** A Queue that is busier than this stays in memory, and can spare the rows. */
+const STORE_KEYS_EVERY_MS = 1_000
+/** Enough to see past the flow of whoever asks. */
+const FRONTS = 3
 
 function visibleAt(entry: Entry, interest: Interest): number {
   if (!covers(interest, entry.name)) return Infinity
@@ -71,91 +25,119 @@ function visibleAt(entry: Entry, interest: Interest): number {
 }
 
 export class Backlog {
-  readonly #table: Table<string>
+  readonly #host: Host
   readonly #lanes = new Map<string, Lane>()
+  /** By prefix, the number of each lane's last turn. It outlasts the lane, or a trickle of runs would always go first. */
+  readonly #turns = new LRUCache<string, number>({ maxSize: 5_000, sizeCalculation: () => 1 })
+  #lastTurn = 1
+  #storedKeys = { text: '', at: -Infinity }
 
-  constructor(table: Table<string>) {
-    this.#table = table
+  constructor(host: Host, platform: Platform) {
+    this.#host = host
+    const lastKeys = new Map(records.read<[string, string][]>(host.numbered.get(LAST_KEYS_ROW)))
+    const fronts: [Lane, Entry][] = []
     for (let from = ''; ; ) {
-      const [row] = table.scan({ from, limit: 1 })
+      const [row] = host.keyed.scan({ from, limit: 1 })
       if (!row) break
-      const lane = this.#laneOf(records.decode<{ name: OfferName }>(row[1]).name)
-      lane.allRead = false
+      const front = readEntry(row)
+      const lane = new Lane(host.keyed, front.name, true)
+      lane.lastKey = lastKeys.get(lane.prefix) ?? ''
+      this.#lanes.set(lane.prefix, lane)
+      fronts.push([lane, front])
       from = under(lane.prefix).to
+    }
+    this.#storedKeys.text = this.#lastKeysText()
+    // Storing the lanes' turns would cost every run a row. Behind slow steps a Queue restarts between any two claims,
+    // so the lanes that may have had a turn draw lots.
+    for (const [{ prefix }, { newcomer, name }] of fronts.length > 1 ? fronts : []) {
+      const isNew = newcomer && name.fairness === undefined
+      if (!isNew) this.#turns.set(prefix, (1 + Number.parseInt(platform.randomHex(2), 16)) / 0x10000)
     }
   }
 
   find(name: OfferName): Entry | undefined {
-    return this.#lanes.get(prefixOf(name))?.entries.get(keyOf(name))
+    return this.#laneOf(name)?.flowOf(name)?.entries.get(keyOf(name))
   }
 
-  laneNames(): LaneName[] {
+  kinds(): WorkKind[] {
     return [...this.#lanes.values()]
   }
 
-  hasOffers(name: LaneName): boolean {
-    const lane = this.#lanes.get(prefixOf(name))
-    return lane !== undefined && (lane.entries.size > 0 || hasRows(this.#table, lane.prefix))
+  hasOffers({ pool, definitionId }: WorkKind): boolean {
+    return this.kinds().some((lane) => lane.pool === pool && lane.definitionId === definitionId)
   }
 
-  /** Stores an offer. A repeat only corrects its count, in memory. */
-  put(name: OfferName, count: number): void {
-    const lane = this.#laneOf(name)
-    const key = keyOf(name)
-    const known = lane.entries.get(key)
-    if (known) {
-      known.count = Math.max(count, 1)
-      return
-    }
-    this.#table.put(key, records.encode({ name, count }))
-    if (lane.entries.size >= WINDOW * 5) lane.allRead = false
-    if (lane.allRead || key < lane.unreadFrom) lane.entries.set(key, newEntry({ name, count }))
+  put(name: OfferName, count: number, mayBeNewcomer: boolean): void {
+    const lane = this.#laneOf(name) ?? new Lane(this.#host.keyed, name, false)
+    this.#lanes.set(lane.prefix, lane)
+    lane.put(name, count, mayBeNewcomer)
   }
 
   remove(name: OfferName): void {
-    const lane = this.#lanes.get(prefixOf(name))
-    const key = keyOf(name)
-    if (!lane) return
-    if (lane.entries.has(key) || !lane.allRead) this.#table.delete(key)
-    lane.entries.delete(key)
-    if (lane.allRead && lane.entries.size === 0) this.#lanes.delete(lane.prefix)
+    const lane = this.#laneOf(name)
+    lane?.remove(name)
+    if (lane?.isEmpty) this.#lanes.delete(lane.prefix)
   }
 
   /** Makes it outlast a restart that the offer is hidden from some workers. */
-  storeSkips({ name, count, skippedBy = new Map() }: Entry): void {
-    this.#table.put(keyOf(name), records.encode({ name, count, skippedBy: [...skippedBy] } satisfies StoredOffer))
+  storeSkips(entry: Entry): void {
+    storeEntry(this.#host.keyed, entry)
   }
 
-  moveToBack(entry: Entry, now: number): void {
-    const { entries } = this.#laneOf(entry.name)
-    const key = keyOf(entry.name)
-    entries.delete(key)
-    entries.set(key, entry)
-    entry.turn = now
+  /** The offer has been given out, so the other lanes, and the other keys of its own, come before it. */
+  countTurn(name: OfferName): void {
+    const lane = this.#laneOf(name)
+    const entry = this.find(name)
+    this.#turns.set(lanePrefixOf(name), ++this.#lastTurn)
+    if (lane) lane.lastKey = name.fairness ?? ''
+    if (entry) entry.newcomer = false
   }
 
-  /** The offers that this worker may take now, the longest waiting first, each once. */
-  *line(interest: Interest, now: number): Generator<Entry> {
-    const seen = new Set<Entry>()
-    const fronts = this.#lanesFor(interest).map((lane) => {
-      const rest = this.#visible(lane, interest, now, seen)
-      return { rest, entry: rest.next().value }
-    })
-    for (;;) {
-      let [first] = fronts
-      for (const front of fronts) if ((front.entry?.turn ?? Infinity) < (first?.entry?.turn ?? Infinity)) first = front
-      if (!first?.entry) return
-      seen.add(first.entry)
-      yield first.entry
-      first.entry = first.rest.next().value
+  /** Makes it outlast a restart which fairness keys come next. It writes nothing unless offers with such keys wait. */
+  storeTurns(now: number): void {
+    if (now < this.#storedKeys.at + STORE_KEYS_EVERY_MS) return
+    const text = this.#lastKeysText()
+    if (text === this.#storedKeys.text) return
+    this.#host.numbered.put(LAST_KEYS_ROW, text)
+    this.#storedKeys = { text, at: now }
+  }
+
+  moveToBack(entry: Entry): void {
+    this.#laneOf(entry.name)?.flowOf(entry.name)?.moveToBack(entry)
+  }
+
+  /** For an offer of which a claim has left some. */
+  putBack(entry: Entry): void {
+    this.#laneOf(entry.name)?.putBack(entry)
+  }
+
+  /** The offers that this worker may take now, in order, each once. */
+  *line(interest: Interest, now: number): Generator<Entry, undefined> {
+    const turnOf = ({ prefix }: Lane): number => this.#turns.peek(prefix) ?? 0
+    const lanes = this.#lanesFor(interest).sort(
+      (a, b) => b.priority - a.priority || turnOf(a) - turnOf(b) || a.since - b.since,
+    )
+    const isVisible = (entry: Entry): boolean => visibleAt(entry, interest) <= now
+    for (const priority of new Set(lanes.map((lane) => lane.priority)))
+      yield* inTurns(lanes.filter((lane) => lane.priority === priority).map((lane) => lane.line(isVisible)))
+  }
+
+  /** The first few of that line, as far as they have the same priority. */
+  fronts(interest: Interest, now: number): Front[] {
+    const fronts: Front[] = []
+    for (const { name, newcomer } of this.line(interest, now)) {
+      const { priority = 0, definitionId, fairness } = name
+      if (priority < (fronts[0]?.priority ?? priority)) break
+      if (fronts.push({ priority, definitionId, fairness, newcomer }) === FRONTS) break
     }
+    return fronts
   }
 
   /** When an offer that is now hidden from this worker shows again. Those that show by `after` are passed over. */
   nextVisibleAt(interest: Interest, after = -Infinity): number | undefined {
     let next = Infinity
-    for (const { entries } of this.#lanesFor(interest)) {
-      for (const entry of entries.values()) {
+    for (const lane of this.#lanesFor(interest)) {
+      for (const entry of lane.entries()) {
         const at = visibleAt(entry, interest)
         if (at > after) next = Math.min(next, at)
       }
@@ -168,47 +150,22 @@ export class Backlog {
     let newest: number | undefined
     for (const lane of this.#lanes.values()) {
       if (!interest.pools.includes(lane.pool)) continue
-      if (lane.entries.size === 0) this.#readMore(lane)
-      for (const { name } of lane.entries.values()) if (!covers(interest, name)) newest = Math.max(newest ?? 0, name.at)
+      // Brings its front into memory.
+      lane.line(() => true).next()
+      for (const { name } of lane.entries()) if (!covers(interest, name)) newest = Math.max(newest ?? 0, name.at)
     }
     return newest
   }
 
-  *#visible(lane: Lane, interest: Interest, now: number, seen: Set<Entry>): Generator<Entry, undefined> {
-    // Topping up early keeps an offer that returns to the back from holding up the ones on disk.
-    if (lane.entries.size < WINDOW / 2) this.#readMore(lane)
-    do {
-      for (const entry of lane.entries.values()) if (!seen.has(entry) && visibleAt(entry, interest) <= now) yield entry
-    } while (this.#readMore(lane))
-  }
-
-  #readMore(lane: Lane): boolean {
-    if (lane.allRead) return false
-    const rows = this.#table.scan({ from: lane.unreadFrom, to: under(lane.prefix).to, limit: WINDOW })
-    lane.allRead = rows.length < WINDOW
-    for (const [key, text] of rows) {
-      if (!lane.entries.has(key)) lane.entries.set(key, newEntry(records.decode(text)))
-      lane.unreadFrom = after(key)
-    }
-    return true
+  #lastKeysText(): string {
+    return records.encode([...this.#lanes].flatMap(([prefix, { lastKey }]) => (lastKey ? [[prefix, lastKey]] : [])))
   }
 
   #lanesFor(interest: Interest): Lane[] {
     return [...this.#lanes.values()].filter((lane) => covers(interest, lane))
   }
 
-  #laneOf(name: OfferName): Lane {
-    const prefix = prefixOf(name)
-    const { pool, definitionId } = name
-    const lane = this.#lanes.get(prefix) ?? {
-      prefix,
-      pool,
-      definitionId,
-      entries: new Map(),
-      unreadFrom: prefix,
-      allRead: true,
-    }
-    this.#lanes.set(prefix, lane)
-    return lane
+  #laneOf(name: OfferName): Lane | undefined {
+    return this.#lanes.get(lanePrefixOf(name))
   }
 }

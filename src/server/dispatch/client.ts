@@ -11,21 +11,34 @@ export interface OfferName {
   at: number
   /** Of the definition. It is no part of the key. */
   version?: number
+  /** The highest of those attempts. Left out for 0. */
+  priority?: number
+  /** A hash of the run's fairness key. */
+  fairness?: string
 }
 
-/** A Queue keeps the offers of each pool and definition apart. */
-export type LaneName = Pick<OfferName, 'pool' | 'definitionId'>
+/** What decides whether a worker wants a lane's offers. */
+export type WorkKind = Pick<OfferName, 'pool' | 'definitionId'>
+
+/** An offer that is at the front of a Queue's line. */
+export interface Front extends Pick<OfferName, 'definitionId' | 'fairness'> {
+  priority: number
+  /** Nothing of its definition and fairness key was waiting when it came. */
+  newcomer?: boolean
+}
 
 /** The lanes in which a Queue other than the first holds offers, or did a moment ago. */
 export interface Listing {
   shard: number
   revision: number
-  lanes: LaneName[]
+  lanes: WorkKind[]
 }
 
 export interface Offer extends OfferName {
-  /** How many attempts are ready. */
+  /** How many attempts of its priority are ready. */
   count: number
+  /** Its run has just had a turn. */
+  gaveWay?: boolean
   /** Makes an older Queue, met during a deploy, store the offer as this one always does. */
   store?: boolean
   /** Over how many Queues its sender spreads offers. An older sender gives none, and gets no advice. */
@@ -48,6 +61,8 @@ export interface Claim extends Interest {
   requestId?: string
   /** This request has been here before. */
   again?: boolean
+  /** It is going to another Queue, unless it repeats a request that this one remembers. */
+  repeatOnly?: boolean
   /** The longest that the Queue may hold this call open. */
   parkMs: number
   /** The other Queues that it knows of. If the first knows of more, it answers with those and no tickets. */
@@ -79,6 +94,8 @@ export interface Taken {
   withdrawn?: boolean
   /** Something hidden shows again after this long. */
   retryInMs?: number
+  /** What is first in line now, for a claim that chooses among several Queues. */
+  fronts?: Front[]
   /** From the first Queue: the others that may hold offers for this claim. */
   extras?: number[]
 }
@@ -112,6 +129,8 @@ export interface Pull {
 export interface Pulled {
   /** One for each call to make, so a wide offer comes several times. */
   offers: OfferName[]
+  /** How many of them, from the first, are to be called for if a newcomer is to get its turn. */
+  toNewcomer?: number
   /** Something hidden shows again after this long. */
   retryInMs?: number
   /** When the newest offer was made that is in one of the endpoint's pools, and that its code does not cover. */
@@ -125,6 +144,8 @@ export interface QueueCalls {
   withdraw(name: OfferName): void
   /** An offer whose attempts have all been given out is hidden from other claims until its outcome is known. */
   take(claim: Claim): Promise<Taken>
+  /** What a claim would be given first. The first Queue also names the others that may hold offers for it. */
+  peek(interest: Interest): { fronts: Front[]; extras?: number[] }
   /** Says what became of the tickets that a claim took. */
   settle(outcomes: Outcomes): void
   /** Hides nothing, since the endpoint may be down. From now on the endpoint is told of new offers. */

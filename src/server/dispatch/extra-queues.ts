@@ -4,7 +4,7 @@ import type { Host, Platform } from '../platform/ports.ts'
 import { recordFormat } from '../platform/record.ts'
 import { shardCount } from '../platform/shards.ts'
 import { HOLD_OPEN_MS, within } from '../platform/waiting.ts'
-import { type LaneName, type Listing, parseQueueName, queueOf } from './client.ts'
+import { type Listing, parseQueueName, queueOf, type WorkKind } from './client.ts'
 
 const records = recordFormat(1)
 
@@ -36,7 +36,7 @@ export class ExtraQueues {
   }
 
   /** The shards whose Queues may hold an offer in a lane that is `wanted`. */
-  holding(wanted: (lane: LaneName) => boolean): number[] {
+  holding(wanted: (lane: WorkKind) => boolean): number[] {
     const listed = [...this.#listings.values()].filter(({ lanes }) => lanes.some(wanted)).map(({ shard }) => shard)
     return [...new Set([...listed, ...this.#survey.unanswered])].sort((a, b) => a - b)
   }

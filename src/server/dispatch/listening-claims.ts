@@ -1,7 +1,7 @@
 /** Claims that wait in their routers, listening to a Queue without keeping it awake. */
 import type { Host, Listener, Platform } from '../platform/ports.ts'
-import { covers, keyOf } from './backlog.ts'
 import type { ClaimTopic, Listing, OfferName } from './client.ts'
+import { covers, keyOf } from './offer-names.ts'
 
 /** Long enough for a distant claim to come for an offer and report its outcome. */
 const WAKE_OTHERS_AFTER_MS = 750

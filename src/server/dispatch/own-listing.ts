@@ -5,8 +5,9 @@
 import { wakeBy } from '../platform/alarms.ts'
 import type { Host, Platform } from '../platform/ports.ts'
 import { recordFormat } from '../platform/record.ts'
-import { type Backlog, prefixOf } from './backlog.ts'
-import { FIRST_QUEUE, type LaneName, type Listing, parseQueueName, queueOf } from './client.ts'
+import type { Backlog } from './backlog.ts'
+import { FIRST_QUEUE, type Listing, parseQueueName, queueOf, type WorkKind } from './client.ts'
+import { kindKeyOf } from './offer-names.ts'
 
 const records = recordFormat(1)
 
@@ -16,7 +17,7 @@ const LINGER_MS = 10_000
 
 interface Stored {
   revision: number
-  lanes: LaneName[]
+  lanes: WorkKind[]
   /** The newest revision that the first Queue is known to have. */
   sent: number
 }
@@ -37,15 +38,15 @@ export class OwnListing {
   }
 
   /** Resolves once the first Queue knows of the lane. */
-  add(lane: LaneName): Promise<void> {
-    this.#lastOfferAt.set(prefixOf(lane), this.#platform.now())
+  add(lane: WorkKind): Promise<void> {
+    this.#lastOfferAt.set(kindKeyOf(lane), this.#platform.now())
     this.#include([lane])
     return this.#send()
   }
 
   /** With every lane that has offers, whoever stored them. */
   complete(): Listing {
-    this.#include(this.#backlog.laneNames())
+    this.#include(this.#backlog.kinds())
     return this.#listing()
   }
 
@@ -58,8 +59,8 @@ export class OwnListing {
   /** Returns when to tidy again. */
   async tidy(): Promise<number> {
     const idleSince = this.#platform.now() - LINGER_MS
-    const isIdle = (lane: LaneName): boolean =>
-      !this.#backlog.hasOffers(lane) && (this.#lastOfferAt.get(prefixOf(lane)) ?? 0) <= idleSince
+    const isIdle = (lane: WorkKind): boolean =>
+      !this.#backlog.hasOffers(lane) && (this.#lastOfferAt.get(kindKeyOf(lane)) ?? 0) <= idleSince
     this.#setLanes(this.#stored.lanes.filter((lane) => !isIdle(lane)))
     await this.#send()
     return this.#isUntidy() ? this.#platform.now() + LINGER_MS : Infinity
@@ -70,16 +71,13 @@ export class OwnListing {
     return sent < revision || lanes.some((lane) => !this.#backlog.hasOffers(lane))
   }
 
-  #include(lanes: LaneName[]): void {
-    const listed = this.#stored.lanes
-    const added = lanes.filter(
-      ({ pool, definitionId }) => !listed.some((lane) => lane.pool === pool && lane.definitionId === definitionId),
-    )
-    this.#setLanes([...listed, ...added.map(({ pool, definitionId }) => ({ pool, definitionId }))])
+  #include(lanes: WorkKind[]): void {
+    const all = [...this.#stored.lanes, ...lanes.map(({ pool, definitionId }) => ({ pool, definitionId }))]
+    this.#setLanes([...new Map(all.map((lane) => [kindKeyOf(lane), lane])).values()])
   }
 
   /** A change only adds lanes or only drops them. */
-  #setLanes(lanes: LaneName[]): void {
+  #setLanes(lanes: WorkKind[]): void {
     if (lanes.length !== this.#stored.lanes.length) this.#store({ lanes, revision: this.#stored.revision + 1 })
   }
 

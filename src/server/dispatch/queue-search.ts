@@ -6,6 +6,7 @@ import type { Caller } from '../platform/caller.ts'
 import { perIsolate, sleep } from '../platform/ports.ts'
 import { allShards, shardFor } from '../platform/shards.ts'
 import { type Claim, type ClaimTopic, FIRST_QUEUE, queueName, queueOf, type Taken, type Ticket } from './client.ts'
+import { Fronts } from './fronts.ts'
 
 const MAX_TOPIC_CHARS = 2_500
 const BROAD_TOPIC_PAUSE_MS = 250
@@ -24,7 +25,11 @@ export class QueueSearch {
   /** All of the Queues, from one picked at random. A repeated request begins where it did before, which remembers it. */
   #inTurn = [FIRST_QUEUE]
   #toAsk = [FIRST_QUEUE]
-  /** For each Queue that has been asked, when something hidden there shows again. */
+  /** Those whose offers come first. They are asked before any other, once there are several to choose from. */
+  #ahead: number[] | undefined
+  readonly #fronts: Fronts
+  readonly #asked = new Set<number>()
+  /** For each Queue that has been searched, when something hidden there shows again. */
   readonly #retryAt = new Map<number, number>()
   readonly #unreachable = new Set<number>()
 
@@ -32,6 +37,7 @@ export class QueueSearch {
     this.#caller = caller
     this.#project = project
     this.#claim = claim
+    this.#fronts = new Fronts(caller.platform, project, claim)
     const cache = knownOf(caller.platform)
     const known = cache.size > 0 ? cache.get(this.#interestKey) : undefined
     if (known && claim.since < known.until) this.#beginWith(known.extras)
@@ -44,20 +50,33 @@ export class QueueSearch {
   /** Asks the next Queue that may have something. It is asked again later if it gave tickets: they may come to nothing. */
   async take(deadline: number): Promise<(Taken & { shard: number }) | undefined> {
     const { platform } = this.#caller
+    if (this.size > 1) this.#ahead ??= await this.#fronts.ahead(this.#inTurn)
+    const [home = FIRST_QUEUE] = this.#inTurn
+    const [best = home] = this.#ahead ?? []
+    if (best !== home && this.#claim.requestId !== undefined && !this.#asked.has(home))
+      return this.#ask(home, { parkMs: 0, repeatOnly: true })
+    if (this.#ahead?.shift() !== undefined) return this.#ask(best, { parkMs: 0 })
     const leftMs = deadline - platform.now()
     // With no time to listen, only asking shows what a Queue has.
     const shard = this.#toAsk.shift() ?? this.#inTurn.find((shard) => leftMs <= 0 && !this.#retryAt.has(shard))
     if (shard === undefined) return undefined
-    const parkMs = this.size > 1 ? Math.min(leftMs, HOLD_AMONG_SEVERAL_MS) : leftMs
+    return this.#ask(shard, { parkMs: this.size > 1 ? Math.min(leftMs, HOLD_AMONG_SEVERAL_MS) : leftMs })
+  }
+
+  async #ask(shard: number, terms: Pick<Claim, 'parkMs' | 'repeatOnly'>): Promise<Taken & { shard: number }> {
+    const { platform } = this.#caller
+    const again = this.#asked.has(shard)
+    this.#asked.add(shard)
     const taken = await queueOf(platform, this.#project, shard)
-      .take({ ...this.#claim, again: this.#retryAt.has(shard), parkMs, extras: this.#extras })
+      .take({ ...this.#claim, ...terms, again, extras: this.#extras })
       .catch((error: unknown): Taken => {
         if (shard === FIRST_QUEUE || !isRefusal(error, 'unavailable')) throw error
         this.#unreachable.add(shard)
-        return { tickets: [], retryInMs: error.body.retry_after_ms ?? 1_000 }
+        return { tickets: [], fronts: [], retryInMs: error.body.retry_after_ms ?? 1_000 }
       })
-    this.#retryAt.set(shard, platform.now() + (taken.retryInMs ?? Infinity))
+    if (!terms.repeatOnly) this.#retryAt.set(shard, platform.now() + (taken.retryInMs ?? Infinity))
     if (taken.tickets.length > 0) this.#toAsk.push(shard)
+    if (taken.fronts) this.#fronts.update(shard, taken.fronts)
     // An older first Queue, met during a deploy, knows nothing of the others.
     if (shard === FIRST_QUEUE) this.#learn(taken.extras ?? allShards(platform).slice(1))
     return { ...taken, shard }
@@ -104,6 +123,7 @@ export class QueueSearch {
       all.length,
     )
     this.#extras = extras
+    this.#ahead = undefined
     this.#inTurn = [...all.slice(first), ...all.slice(0, first)]
     // The first Queue gives nothing to a claim that it sends elsewhere, so it counts as still to be searched.
     this.#toAsk =

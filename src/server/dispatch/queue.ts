@@ -3,7 +3,7 @@ import { expected, invariant } from '../../common/invariant.ts'
 import { handleAlarm, logUnlessRefusal, retryDelayMs } from '../platform/alarms.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { HOLD_OPEN_MS } from '../platform/waiting.ts'
-import { Backlog, covers, type Entry, keyOf } from './backlog.ts'
+import { Backlog } from './backlog.ts'
 import type {
   Claim,
   Interest,
@@ -19,8 +19,10 @@ import type {
 } from './client.ts'
 import { FIRST_QUEUE, parseQueueName } from './client.ts'
 import { ExtraQueues } from './extra-queues.ts'
+import type { Entry } from './flow.ts'
 import { HeldClaims } from './held-claims.ts'
 import { ListeningClaims, parseTopic } from './listening-claims.ts'
+import { covers, keyOf } from './offer-names.ts'
 import { OwnListing } from './own-listing.ts'
 import { OfferRate } from './spread.ts'
 import { Subscribers } from './subscribers.ts'
@@ -55,7 +57,7 @@ export class Queue implements QueueCalls, PlatformObject {
   constructor(host: Host, platform: Platform) {
     this.#host = host
     this.#platform = platform
-    this.#backlog = new Backlog(host.keyed)
+    this.#backlog = new Backlog(host, platform)
     this.#held = new HeldClaims(platform)
     this.#listening = new ListeningClaims(host, platform)
     this.#subscribers = new Subscribers(host, platform)
@@ -63,9 +65,9 @@ export class Queue implements QueueCalls, PlatformObject {
     else this.#ownListing = new OwnListing(host, platform, this.#backlog)
   }
 
-  async offer({ count, store: _store, spread, ...name }: Offer): ReturnType<QueueCalls['offer']> {
+  async offer({ count, store: _store, spread, gaveWay, ...name }: Offer): ReturnType<QueueCalls['offer']> {
     this.#rate.count(spread ?? 1, this.#platform.now())
-    this.#backlog.put(name, count)
+    this.#backlog.put(name, count, !gaveWay)
     this.#serveHeld(name)
     const isComing = this.#isHidden(name) || this.#listening.hasListener(name)
     this.#listening.announce(name, this.#isHidden(name))
@@ -82,14 +84,23 @@ export class Queue implements QueueCalls, PlatformObject {
   async take(claim: Claim): Promise<Taken> {
     const survey = this.#extras?.survey()
     if (survey) await survey
-    const taken =
-      this.#answerFromMemory(claim) ?? (this.#missesQueue(claim) ? { tickets: [] } : await this.#serve(claim))
-    return { ...taken, extras: this.#extras?.holding((lane) => covers(claim, lane)) }
+    const goesElsewhere = claim.repeatOnly || this.#missesQueue(claim)
+    const taken = this.#answerFromMemory(claim) ?? (goesElsewhere ? { tickets: [] } : await this.#serve(claim))
+    const fronts = claim.extras?.length ? this.#backlog.fronts(claim, this.#platform.now()) : undefined
+    return { ...taken, fronts, extras: this.#extrasFor(claim) }
+  }
+
+  peek(interest: Interest): ReturnType<QueueCalls['peek']> {
+    return { fronts: this.#backlog.fronts(interest, this.#platform.now()), extras: this.#extrasFor(interest) }
   }
 
   settle({ workerId, settlements: outcomes, pushed }: Outcomes): void {
     this.#host.transact(() => {
-      for (const { name, remaining } of outcomes) if (remaining === 0) this.withdraw(name)
+      for (const { name, remaining } of outcomes) {
+        if (pushed) this.#backlog.countTurn(name)
+        if (remaining === 0) this.withdraw(name)
+      }
+      this.#backlog.storeTurns(this.#platform.now())
     })
     for (const { name, remaining, useless } of outcomes) {
       const entry = this.#backlog.find(name)
@@ -99,6 +110,7 @@ export class Queue implements QueueCalls, PlatformObject {
       if (useless) this.#skip(entry, workerId, pushed !== undefined)
       else entry.skippedBy?.delete(workerId)
       if (pushed && !useless) entry.pushedClaims = (entry.pushedClaims ?? 0) + 1
+      this.#backlog.putBack(entry)
       this.#serveHeld(name)
       this.#listening.wakeAll(name)
       // This only spreads a fan-out sooner: an endpoint comes back anyway when its call ends.
@@ -113,6 +125,8 @@ export class Queue implements QueueCalls, PlatformObject {
     await this.#extras?.survey()
     const now = this.#platform.now()
     this.#subscribers.renew(endpoint, interest)
+    // An offer that is pulled may not be called for, so its turn counts only once it is.
+    for (const name of underWay) this.#backlog.countTurn(name)
     const callsFor = new Map<string, number>()
     for (const key of underWay.map(keyOf)) callsFor.set(key, (callsFor.get(key) ?? 0) + 1)
     const chosen: { entry: Entry; wanted: number }[] = []
@@ -123,15 +137,20 @@ export class Queue implements QueueCalls, PlatformObject {
       const wanted = calls - (callsFor.get(keyOf(entry.name)) ?? 0)
       if (wanted > 0) chosen.push({ entry, wanted })
     }
-    // Each run gets a call before a wide one gets more.
-    const offers = chosen.map(({ entry }) => entry.name)
-    for (const { entry, wanted } of chosen) {
-      for (let calls = 1; calls < wanted && offers.length < maxCalls; calls++) offers.push(entry.name)
-      this.#backlog.moveToBack(entry, now)
+    const offers: OfferName[] = []
+    for (const priority of new Set(chosen.map(({ entry }) => entry.name.priority))) {
+      const equals = chosen.filter(({ entry }) => entry.name.priority === priority).slice(0, maxCalls - offers.length)
+      // Each run gets a call before a wide one gets more.
+      offers.push(...equals.map(({ entry }) => entry.name))
+      for (const { entry, wanted } of equals) {
+        for (let calls = 1; calls < wanted && offers.length < maxCalls; calls++) offers.push(entry.name)
+        this.#backlog.moveToBack(entry)
+      }
     }
     const visibleAt = this.#backlog.nextVisibleAt(interest, now)
     return {
       offers,
+      toNewcomer: chosen.findIndex(({ entry }) => entry.newcomer) + 1,
       retryInMs: visibleAt && visibleAt - now,
       unservedAt: this.#backlog.newestUnserved(interest),
       extras: this.#extras?.holding(({ pool }) => interest.pools.includes(pool)),
@@ -193,8 +212,11 @@ export class Queue implements QueueCalls, PlatformObject {
   /** Whether another Queue may have work for the claim, which does not know of it. */
   #missesQueue(claim: Interest & Pick<Claim, 'extras'>): boolean {
     const { extras: known } = claim
-    const extras = this.#extras?.holding((lane) => covers(claim, lane)) ?? []
-    return known !== undefined && extras.some((shard) => !known.includes(shard))
+    return known !== undefined && (this.#extrasFor(claim) ?? []).some((shard) => !known.includes(shard))
+  }
+
+  #extrasFor(interest: Interest): number[] | undefined {
+    return this.#extras?.holding((lane) => covers(interest, lane))
   }
 
   /** The answer to a claim that was withdrawn, or that repeats a request. */
@@ -219,13 +241,19 @@ export class Queue implements QueueCalls, PlatformObject {
     let room = claim.max
     for (const entry of this.#backlog.line(claim, now)) {
       invariant(entry.count > 0, 'an offer stands for at least one attempt')
+      // Another Queue may have more of the higher priority.
+      if (claim.extras?.length && tickets[0] && entry.name.priority !== tickets[0].name.priority) {
+        room = 0
+        break
+      }
       const share = Math.min(entry.count, room)
       tickets.push({ name: entry.name, share, stored: true })
       room -= share
       if (share === entry.count) entry.hiddenUntil = now + HIDDEN_MS
       // If no outcome comes, the offer shows again and is worth one more try.
       entry.count = Math.max(entry.count - share, 1)
-      this.#backlog.moveToBack(entry, now)
+      this.#backlog.moveToBack(entry)
+      this.#backlog.countTurn(entry.name)
       if (room === 0) break
     }
     // Counts are hints, and may be low.

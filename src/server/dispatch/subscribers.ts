@@ -5,8 +5,8 @@
 import { endpointOf, type OfferNews } from '../endpoints/client.ts'
 import type { Host, Platform } from '../platform/ports.ts'
 import { recordFormat } from '../platform/record.ts'
-import { covers } from './backlog.ts'
-import { type Interest, type LaneName, parseQueueName } from './client.ts'
+import { type Interest, parseQueueName, type WorkKind } from './client.ts'
+import { covers } from './offer-names.ts'
 
 const records = recordFormat(1)
 
@@ -48,7 +48,7 @@ export class Subscribers {
    * Resolves once each endpoint that could serve the offer will come for it. So that a new deploy is noticed, that
    * includes one that serves only its pool, unless a worker `isComing`.
    */
-  async announce(name: LaneName, isComing: boolean): Promise<void> {
+  async announce(name: WorkKind, isComing: boolean): Promise<void> {
     const now = this.#platform.now()
     const messages = [...this.#byName].map(([endpoint, subscriber]) => {
       const { interest, told } = subscriber

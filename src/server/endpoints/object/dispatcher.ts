@@ -69,7 +69,7 @@ export class Dispatcher {
   /** Asks every Queue, and calls for nothing. Those that have work stay due. */
   async survey(config: Config): Promise<void> {
     this.offers.visitAll()
-    const pull = () => this.offers.pull(this.#request(config, 1), Infinity)
+    const pull = () => this.offers.pull(this.#request(config, 1))
     // The first Queue names the others.
     const pulled = [await pull(), await pull()]
     for (const { shard } of pulled.flatMap(({ tickets }) => tickets)) this.offers.visit(shard)

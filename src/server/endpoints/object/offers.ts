@@ -5,9 +5,6 @@ import type { Platform } from '../../platform/ports.ts'
 import { CODE_TRUSTED_MS } from '../client.ts'
 import type { Calls, Ticket } from './calls.ts'
 
-/** Shards asked at once, however little room there is. */
-const FEWEST_SHARDS = 8
-
 export class Offers {
   readonly #platform: Platform
   readonly #project: string
@@ -17,6 +14,7 @@ export class Offers {
   readonly #failingSince = new Map<number, number>()
   /** The Queues that the first one last named. Each has been gone to, or is due, and tells of its own offers after that. */
   #extras: number[] = []
+  #afterNewcomer = false
 
   constructor(platform: Platform, project: string, calls: Calls) {
     this.#platform = platform
@@ -39,18 +37,23 @@ export class Offers {
   }
 
   /** `unserved`: some offer waits for code that the endpoint is not known to have. */
-  async pull(
-    request: Omit<Pull, 'underWay'>,
-    maxShards = Math.max(request.maxCalls, FEWEST_SHARDS),
-  ): Promise<{ tickets: Ticket[]; unserved: boolean }> {
+  async pull(request: Omit<Pull, 'underWay'>): Promise<{ tickets: Ticket[]; unserved: boolean }> {
     const now = this.#platform.now()
-    const due = [...this.#dueAt].filter(([, at]) => at <= now).slice(0, maxShards)
+    const due = [...this.#dueAt].filter(([, at]) => at <= now)
     const answers = await Promise.all(due.map(([shard]) => this.#pullFrom(shard, request)))
-    const tickets: Ticket[] = []
+    // A stream of newcomers must not starve the other Queues, so they go first only every other time.
+    const favoured = (index: number, toNewcomer = 0): boolean => index < toNewcomer && !this.#afterNewcomer
+    const ranked = answers.flatMap(({ shard, offers, toNewcomer }) =>
+      offers.map((name, index) => ({ shard, name, isFavoured: favoured(index, toNewcomer) })),
+    )
+    ranked.sort(
+      (a, b) => (b.name.priority ?? 0) - (a.name.priority ?? 0) || Number(b.isFavoured) - Number(a.isFavoured),
+    )
+    const tickets = ranked.slice(0, request.maxCalls).map(({ shard, name }) => ({ shard, name }))
+    if (ranked.length > tickets.length) this.#afterNewcomer = ranked[0]?.isFavoured ?? false
     const served: number[] = []
     for (const { shard, offers } of answers) {
-      const taken = offers.slice(0, request.maxCalls - tickets.length)
-      tickets.push(...taken.map((name) => ({ shard, name })))
+      const taken = tickets.filter((ticket) => ticket.shard === shard)
       if (taken.length === 0 && offers.length > 0) this.visit(shard)
       else if (taken.length < offers.length || offers.length === request.maxCalls) served.push(shard)
     }
@@ -67,7 +70,7 @@ export class Offers {
     this.#dueAt.delete(shard)
     try {
       const queue = queueOf(platform, this.#project, shard)
-      const { offers, retryInMs, unservedAt, extras } = await queue.pull({
+      const { offers, toNewcomer, retryInMs, unservedAt, extras } = await queue.pull({
         ...request,
         underWay: this.#calls.underWay(shard),
       })
@@ -78,7 +81,7 @@ export class Offers {
       // The deploy that would serve it may come at any time.
       if (unservedAt !== undefined)
         this.visit(shard, Math.max(retryDelayMs(platform.now() - unservedAt), CODE_TRUSTED_MS))
-      return { shard, offers, unserved: unservedAt !== undefined }
+      return { shard, offers, toNewcomer, unserved: unservedAt !== undefined }
     } catch (error) {
       logUnlessRefusal(platform, error)
       const now = platform.now()

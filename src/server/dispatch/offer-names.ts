@@ -1,0 +1,32 @@
+/**
+ * Where an offer is stored, and which workers it is for. The key is `pool/definition[@priority]/[~fairness/]time/run/seq`,
+ * so an offer with neither of the two has the key that every release gives it.
+ */
+import { sortable, under } from '../platform/rows.ts'
+import type { Interest, OfferName, WorkKind } from './client.ts'
+
+export interface KeyRange {
+  from: string
+  to: string
+}
+
+export const kindKeyOf = ({ pool, definitionId }: WorkKind): string =>
+  `${encodeURIComponent(pool)}/${encodeURIComponent(definitionId)}`
+
+export const lanePrefixOf = (name: OfferName): string =>
+  `${kindKeyOf(name)}${name.priority ? `@${name.priority}` : ''}/`
+
+/** The keys of a lane's offers with this fairness key. Those with none sort before all the others. */
+export const flowRangeOf = (lanePrefix: string, fairness = ''): KeyRange =>
+  fairness === '' ? { from: lanePrefix, to: `${lanePrefix}~` } : under(`${lanePrefix}~${fairness}/`)
+
+export const keyOf = (name: OfferName): string =>
+  `${flowRangeOf(lanePrefixOf(name), name.fairness).from}${sortable(name.at)}/${name.runId}/${name.seq}`
+
+export function covers(
+  { pools, definitions, newest }: Interest,
+  { pool, definitionId, version = 0 }: WorkKind & Pick<OfferName, 'version'>,
+): boolean {
+  if (version > (newest?.[definitionId] ?? Infinity)) return false
+  return pools.includes(pool) && (definitions?.includes(definitionId) ?? true)
+}
