@@ -1,9 +1,11 @@
+import { expected } from '../common/invariant.ts'
 import { MAX_RUN_BYTES } from '../common/limits.ts'
 import { flushTables, type Patch } from '../common/records.ts'
 import type { Span } from '../wire/steps.ts'
 import { loseLeases } from './attempts/expiry.ts'
 import { type GrantOrNeeds, grantOrAsk, type LeaseRequest } from './attempts/leases.ts'
 import { leaseFinder } from './attempts/past-leases.ts'
+import type { Reported } from './attempts/results.ts'
 import { receiveTotals } from './ceilings.ts'
 import { admitCounted, applyItems } from './code/calls.ts'
 import type { Command, CommandOf, ReplyTo } from './commands.ts'
@@ -21,7 +23,7 @@ import { beginRun } from './start.ts'
 import type { Entry } from './state/journal.ts'
 import type { Ref } from './state/values.ts'
 import { receiveChildStream, storeWrites } from './stream/write.ts'
-import { fireTimers } from './time.ts'
+import { fireTimers, nextDeadline } from './time.ts'
 import { advance } from './walk.ts'
 
 /** The caller stores the changes, the journal and the effects together or not at all. */
@@ -91,10 +93,7 @@ export function transition<Type extends Command['type']>(
     renderedBytes: 0,
   }
   const headBefore = JSON.stringify(run.head)
-  if (command.type !== 'begin' && command.type !== 'abort' && !run.ended) {
-    fireTimers(tx)
-    if (tx.revisits.length > 0 || run.head.ending) advance(tx)
-  }
+  if (command.type !== 'begin' && command.type !== 'abort' && command.type !== 'exchange') passTime(tx)
   const reply = (HANDLERS[command.type] as (tx: Transition, command: CommandOf<Type>) => ReplyTo<Type>)(tx, command)
   if (env.storedBytes > MAX_RUN_BYTES) {
     const error = `the run has stored ${env.storedBytes} bytes; the limit is ${MAX_RUN_BYTES}`
@@ -113,10 +112,37 @@ export function transition<Type extends Command['type']>(
   return { changes: changed ? patch : undefined, journal, spans, effects, reply, granted }
 }
 
+function passTime(tx: Transition): void {
+  if (tx.run.ended) return
+  fireTimers(tx)
+  if (tx.revisits.length > 0 || tx.run.head.ending) advance(tx)
+}
+
+/** The items that are applied before the timers that are overdue: those of a lease that brings a result and begins nothing. */
+function beforeTimers({ run, now }: Transition, items: Reported[]): Set<Reported> {
+  if (nextDeadline(run) > now) return new Set()
+  const leasesWith = (...types: Reported['type'][]): Set<string> =>
+    new Set(items.flatMap(({ type, lease_id }) => (types.includes(type) ? lease_id : [])))
+  const [ending, beginning] = [leasesWith('complete', 'fail'), leasesWith('started', 'call')]
+  return new Set(items.filter(({ lease_id }) => ending.has(lease_id) && !beginning.has(lease_id)))
+}
+
 /** A result and the lease that follows from it share one commit, unless a ceiling or a rate must be asked first. */
 function exchange(tx: Transition, { items = [], pools, want, admission }: CommandOf<'exchange'>): ReplyTo<'exchange'> {
-  const answering = applyItems(tx, items, leaseFinder(tx), pools)
+  const findLease = leaseFinder(tx)
+  const early = beforeTimers(tx, items)
+  const first = applyItems(tx, [...early], findLease, pools).values()
+  passTime(tx)
+  const rest = applyItems(
+    tx,
+    items.filter((item) => !early.has(item)),
+    findLease,
+    pools,
+  ).values()
   advance(tx)
   const grant = grantOrAsk(tx, want, admission)
-  return { ...grant, answers: answering.map((answer) => answer()) }
+  return {
+    ...grant,
+    answers: items.map((item) => expected((early.has(item) ? first : rest).next().value, 'an answer')()),
+  }
 }

@@ -31,7 +31,7 @@ export class Requests {
       requestTimeoutMs: UNREACHABLE_MS,
       runtime: {
         now: () => world.clock.now(),
-        setTimer: (fire, ms) => (ms < UNREACHABLE_MS ? driver.setTimer(ms, fire) : () => {}),
+        setTimer: (fire, ms) => driver.setTimer(ms, fire),
         random: () => random.fraction(),
         uniqueId: () => random.hex(16),
       },

@@ -32,7 +32,9 @@ export function withoutLostResults(requestBody: string): string {
   if (!requestBody.includes(LOST)) return requestBody
   const report: ReportRequest = JSON.parse(requestBody)
   const items = report.items.map((item) =>
-    item.type === 'fail' && item.error.message === LOST ? { ...item, type: 'heartbeat', error: undefined } : item,
+    item.type === 'fail' && item.error.message === LOST
+      ? { ...item, type: 'heartbeat', error: undefined, ran_ms: undefined }
+      : item,
   )
   return JSON.stringify({ ...report, items })
 }

@@ -478,7 +478,7 @@ export type RegisterRequest = {
   project?: Project
   worker_id: Id
   /**
-   * @maxItems 250
+   * @maxItems 1000
    */
   definitions: DefinitionRequest[]
 }
@@ -518,6 +518,14 @@ export type ClaimRequest = {
    * The worker honours a lease's `alone_ms`.
    */
   isolates?: boolean
+  /**
+   * The worker times each body, and fails it with `ran_ms` at the lease's `deadline_ms`. Its silence is then no timeout.
+   */
+  keeps_time?: boolean
+  /**
+   * The worker holds its results through an outage, so it is waited for after one. A lease of its own that has lapsed comes back marked `lapsed`, in place of a newer one.
+   */
+  resumes?: boolean
 }
 
 /**
@@ -527,6 +535,11 @@ export type WithdrawRequest = {
   project?: Project
   worker_id: Id
 }
+
+/**
+ * How long the body ran. If that reaches the step's timeout, the attempt has timed out, whatever its result.
+ */
+export type RanMs = number
 
 export type LeaseRequest = {
   project?: Project
@@ -556,6 +569,10 @@ export type HeartbeatRequest = (
    */
   spans?: ReportedSpan[]
   checkpoint?: Json
+  /**
+   * Counts the lease's checkpoints, so that a delayed copy of one cannot replace a later one.
+   */
+  checkpoint_number?: number
 }
 
 export type CompleteRequest = (
@@ -573,6 +590,7 @@ export type CompleteRequest = (
    * Merged shallowly into the run's state.
    */
   state?: JsonObject
+  ran_ms?: RanMs
   chunks?: Chunks
   chunk_offset?: ChunkOffset
   /**
@@ -598,6 +616,7 @@ export type FailRequest = (
   project?: Project
   worker_id?: Id
   error: StepError
+  ran_ms?: RanMs
   chunks?: Chunks
   chunk_offset?: ChunkOffset
   /**
@@ -748,6 +767,14 @@ export type ReportRequest = {
    * The worker honours a lease's `alone_ms`.
    */
   isolates?: boolean
+  /**
+   * The worker times each body, and fails it with `ran_ms` at the lease's `deadline_ms`. Its silence is then no timeout.
+   */
+  keeps_time?: boolean
+  /**
+   * The worker holds its results through an outage, so it is waited for after one. A lease of its own that has lapsed comes back marked `lapsed`, in place of a newer one.
+   */
+  resumes?: boolean
 }
 
 export type KeyRequest = {
@@ -837,7 +864,7 @@ export type EndpointManifest = {
   digest: Name
   /**
    * @minItems 1
-   * @maxItems 250
+   * @maxItems 1000
    */
   definitions: DefinitionRequest[]
   /**
@@ -917,6 +944,7 @@ export type Requests = {
   RegisterRequest: RegisterRequest
   ClaimRequest: ClaimRequest
   WithdrawRequest: WithdrawRequest
+  RanMs: RanMs
   LeaseRequest: LeaseRequest
   HeartbeatRequest: HeartbeatRequest
   CompleteRequest: CompleteRequest
@@ -1562,6 +1590,10 @@ export type Lease = {
    * The step's `retry.any_throw`.
    */
   retry_any_throw?: boolean
+  /**
+   * This worker's own lease, which had lapsed. Go on if you still hold it, and otherwise `release` it.
+   */
+  lapsed?: boolean
   /**
    * The step may be crashing its workers. Wait until no other such body in the process is within its own `alone_ms`, then post `started` and begin.
    */

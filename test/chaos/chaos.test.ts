@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest'
 import { runChaos } from './chaos.ts'
 
-const timeout = 240_000
+/** An at_most_once step whose process is killed takes up to 150 s to fail. */
+const timeout = 420_000
 
 async function survives(place, runs, expectedKills) {
   const { history, kills, chains } = await runChaos({ place, runs, kills: 4, seed: 1 })

@@ -277,7 +277,7 @@ describe.each(PLACES)('in $place', ({ open }) => {
     const { run_id: id } = await engine.runFor(5 * SECOND)
     expect((await engine.statusOfSteps(id))['chat/b']).toMatch(/leased|started/)
     await engine.crash()
-    await engine.advance(120 * SECOND)
+    await engine.advance(200 * SECOND)
     expect([ran, (await engine.run(id)).output]).toEqual([expected, output])
   })
 

@@ -10,7 +10,7 @@ const copy = (value) => JSON.parse(JSON.stringify(value))
 const put = (value) => ({ v: copy(value) })
 const values = { parsedBytes: 0, put, get: (ref) => ref.v, replace: (_, value) => put(value), discard() {} }
 
-/** One run in the engine alone, with no storage and no other object. Time moves only by `tick`. */
+/** One run in the engine alone, with no storage and no other object. Time moves only by `tick` and `skip`. */
 export function begin(definition, input = undefined) {
   const { body } = validateDocument(copy({ id: 'flow', body: bodyOf(definition) }))
   const commits = []
@@ -74,9 +74,17 @@ export function begin(definition, input = undefined) {
     },
     signal: (fields = {}) =>
       apply({ type: 'signal', signal: { id: randomHex(4), event: 'go', payload: null, ...fields } }),
+    /** Moves the clock, and wakes the run at each deadline on the way. */
     tick(ms) {
+      const endMs = now + ms
+      do {
+        now = Math.min(Math.max(nextDeadline(run), now + 1), endMs)
+        apply({ type: 'tick' })
+      } while (now < endMs)
+    },
+    /** Moves the clock while the engine is down. */
+    skip(ms) {
       now += ms
-      apply({ type: 'tick' })
     },
     /** Puts the run through JSON, as a wake from storage does. */
     reload() {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { workflow } from '../../src/sdk/index.ts'
+import { engineWithHost } from '../push/engine.ts'
 import { engineWithProxy, MINUTE_MS, page, payment, refused, swallowed } from './engine.ts'
 
 describe('a body that ignores its abort', () => {
@@ -75,12 +76,21 @@ describe.each(Object.entries({ refused, swallowed }))('stop() while requests are
   })
 })
 
-test('a worker serves more definitions than one request may register', async () => {
+const many = Array.from({ length: 260 }, (_, index) => workflow({ id: `w${index}` }).step('s', () => index))
+
+test('a worker serves 260 definitions', async () => {
   const engine = engineWithProxy()
-  const many = Array.from({ length: 260 }, (_, index) => workflow({ id: `w${index}` }).step('s', () => index))
   const { serving } = await engine.serve(many)
   await engine.advance(MINUTE_MS)
   const ids = [await engine.start('w0'), await engine.start('w259')]
   await engine.advance(2_000)
   expect([serving.done, ...(await engine.statuses(ids))]).toEqual([false, 'succeeded', 'succeeded'])
+})
+
+test('so does an endpoint', async () => {
+  const engine = engineWithHost()
+  await engine.push(many)
+  const id = await engine.start('w259')
+  await engine.advance(2_000)
+  expect((await engine.run(id)).status).toBe('succeeded')
 })

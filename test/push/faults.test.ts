@@ -85,7 +85,7 @@ test.each([
   const id = await engine.start('chain')
   await engine.advance(SECOND)
   engine.host.kill()
-  await engine.advance(2 * MINUTE)
+  await engine.advance(4 * MINUTE)
   expect([(await engine.run(id)).status, firsts, counts.begun]).toEqual([status, 1, begun])
   expect(engine.busy()).toEqual([])
 })

@@ -19,7 +19,7 @@ test.each([
   {
     name: 'was at_most_once and had started',
     fields: ONCE,
-    act: (engine, lease) => engine.send(lease, 'started').then(() => engine.advance(2 * LEASE_MS)),
+    act: (engine, lease) => engine.send(lease, 'started').then(() => engine.advance(LEASE_MS + 2 * MINUTE)),
     shown: IN_DOUBT,
   },
   { name: 'was at_most_once and never started', fields: ONCE, act: (engine) => engine.advance(LEASE_MS) },

@@ -45,7 +45,7 @@ describe.each([
   }
 
   test.each([
-    { name: 'was lost', end: ({ engine }) => engine.advance(3 * LEASE_MS) },
+    { name: 'was lost', end: ({ engine }) => engine.advance(LEASE_MS + 2 * MINUTE) },
     { name: 'was cancelled midway', end: ({ engine, old }) => engine.control(old, 'cancel') },
     {
       name: 'succeeded',
@@ -71,7 +71,7 @@ describe.each([
 
   test('can be settled by hand', async () => {
     const { engine, old } = await started()
-    await engine.advance(3 * LEASE_MS)
+    await engine.advance(LEASE_MS + 2 * MINUTE)
     expect((await refusal(engine.retry(old, { outputs: { typo: 1, [key]: 1 } }))).http).toBe(400)
     await engine.retry(old, { outputs: { [key]: 'paid' } })
     expect(await engine.serve()).toMatchObject([{ step_key: 'after', input: 'paid' }])
@@ -109,7 +109,7 @@ test('an at_most_once compensation whose outcome is unknown is not run again by 
   await engine.complete(await engine.lease())
   await engine.fail(await engine.lease())
   await engine.send(await engine.lease(), 'started')
-  await engine.advance(3 * LEASE_MS)
+  await engine.advance(LEASE_MS + 2 * MINUTE)
   expect(await refusal(engine.retry(old))).toMatchObject({ http: 409, message: expect.stringContaining('refund') })
 })
 

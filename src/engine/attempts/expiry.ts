@@ -1,11 +1,12 @@
 import { expected } from '../../common/invariant.ts'
 import { wakeBody } from '../code/bodies.ts'
 import { record, revisit, type Transition } from '../context.ts'
-import { awaitsTurn, hasBegunOnce, lossOf, timeoutOf, workOf } from '../state/attempt-rules.ts'
+import { awaitsTurn, enforcedTimeoutOf, hasBegunOnce, lossOf, workOf } from '../state/attempt-rules.ts'
 import { bodyKeyOf } from '../state/made-steps.ts'
 import type { RunRecords } from '../state/run-records.ts'
 import type { LiveAttempt } from '../state/types.ts'
 import { failAttempt } from './attempts.ts'
+import { excuseAfterOutage } from './lapsed-leases.ts'
 
 const MAX_LOSSES = 10
 const UNREPEATABLE = '; it is at_most_once and had started, so it is not run again'
@@ -17,11 +18,18 @@ export function expireAttempt(tx: Transition, key: string): void {
   if (attempt.status === 'pending') {
     attempts.set(key, { ...attempt, notBefore: undefined })
     if (attempt.code) wakeBody(tx.run, bodyKeyOf(key))
-  } else if (timeoutOf(plan, attempt) <= lossOf(plan, attempt)) {
-    const unrepeatable = hasBegunOnce(plan, attempt) ? UNREPEATABLE : ''
-    const message = `${key} timed out: it ran past step_timeout_ms (${workOf(plan, attempt).step_timeout_ms})${unrepeatable}`
-    failAttempt(tx, attempt, { class: 'retryable', message }, { status: 'timed_out' })
-  } else loseLease(tx, attempt)
+  } else if (!excuseAfterOutage(tx, attempt)) {
+    if (enforcedTimeoutOf(plan, attempt) <= lossOf(plan, attempt)) timeOut(tx, attempt)
+    else loseLease(tx, attempt)
+  }
+}
+
+/** Returns how many attempts the step has left. */
+export function timeOut(tx: Transition, attempt: LiveAttempt): number {
+  const { plan } = tx.run
+  const unrepeatable = hasBegunOnce(plan, attempt) ? UNREPEATABLE : ''
+  const message = `${attempt.key} timed out: it ran past step_timeout_ms (${workOf(plan, attempt).step_timeout_ms})${unrepeatable}`
+  return failAttempt(tx, attempt, { class: 'retryable', message }, { status: 'timed_out' })
 }
 
 function loseLease(tx: Transition, attempt: LiveAttempt): void {

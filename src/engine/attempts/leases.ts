@@ -16,6 +16,7 @@ import { chunksForNewLease } from '../stream/write.ts'
 import { type Prior, priorOf, viewLease } from '../views/lease.ts'
 import { advance } from '../walk.ts'
 import { rememberCharge } from './charges.ts'
+import { returnToHolder } from './lapsed-leases.ts'
 
 /** What a lease adds to its values and its correlation, with room for the longest ids. */
 const LEASE_OVERHEAD_BYTES = 1_500
@@ -171,7 +172,8 @@ function grantWithin(tx: Transition, request: LeaseRequest, admission: Admission
     before = grant.leases.length
     tx.renderedBytes = 0
     for (const attempt of candidates(run, request, tx.now)) {
-      if (isAdmitted(run, attempt, admission) && !add(attempt, () => lease(tx, attempt, request))) return grant
+      const hold = (): HeldLease => returnToHolder(tx, attempt, terms) ?? lease(tx, attempt, request)
+      if (isAdmitted(run, attempt, admission) && !add(attempt, hold)) return grant
     }
   }
   return grant
@@ -194,8 +196,9 @@ function isAdmitted(run: RunState, attempt: LiveAttempt, admission: Admission | 
 
 /** Leases a step from code to the body that made it, on that body's terms. It may have begun `ranMs` ago. */
 export function leaseToBody(tx: Transition, attempt: LiveAttempt, body: LiveAttempt, ranMs: number): LiveAttempt {
-  const { owner, token, lengthMs, inRun } = expected(body.lease, 'the lease of a body')
-  lease(tx, attempt, { terms: { worker_id: owner, request_id: token, lease_ms: lengthMs }, inRun })
+  const { owner, token, lengthMs, inRun, keepsTime, resumes } = expected(body.lease, 'the lease of a body')
+  const terms = { worker_id: owner, request_id: token, lease_ms: lengthMs, keeps_time: keepsTime, resumes }
+  lease(tx, attempt, { terms, inRun })
   const leased = expected(tx.run.attempts.get(attempt.key), 'the attempt')
   const startedAt = Math.max(tx.now - ranMs, body.startedAt ?? 0)
   const begun = { ...leased, startedAt, createdAt: Math.min(leased.createdAt, startedAt) }
@@ -225,6 +228,8 @@ function lease(
     codeVersion: servedBy?.get(attempt.node),
     inRun,
     alone,
+    keepsTime: terms.keeps_time || undefined,
+    resumes: terms.resumes || undefined,
   }
   rememberCharge(tx, attempt)
   const inDoubt = attempt.inDoubt || mayHaveBegun(tx.run.plan, attempt) || undefined

@@ -7,17 +7,18 @@ import { MAX_VALUE_BYTES } from '../../common/limits.ts'
 import { timestamp } from '../../common/time.ts'
 import { type LeaseName, parseLeaseId } from '../../wire/lease-id.ts'
 import type { AttemptStatus } from '../../wire/runs.ts'
-import type { LeaseConflict, ReportAnswer, ReportItem, Span, StepError } from '../../wire/steps.ts'
+import type { HeartbeatRequest, LeaseConflict, ReportAnswer, ReportItem, Span, StepError } from '../../wire/steps.ts'
 import { addUsd, type Charge, spendUsd } from '../ceilings.ts'
 import { type RunState, record, type Transition } from '../context.ts'
 import { mergeState, readState } from '../shared-state.ts'
-import { hasBegunOnce, poolOf, workOf } from '../state/attempt-rules.ts'
+import { enforcedTimeoutOf, hasBegunOnce, mayHaveBegun, poolOf, workOf } from '../state/attempt-rules.ts'
 import type { HeldLease, LiveAttempt } from '../state/types.ts'
 import { takeChunks } from '../stream/write.ts'
 import { failAttempt, succeedAttempt } from './attempts.ts'
 import { chargeLate, rememberCharge } from './charges.ts'
 import { saveCheckpoint } from './checkpoints.ts'
-import { requeue } from './expiry.ts'
+import { requeue, timeOut } from './expiry.ts'
+import { allowForSlowBody } from './lapsed-leases.ts'
 import { offeredByPool, refusalKey } from './leases.ts'
 import type { FindLease } from './past-leases.ts'
 
@@ -34,6 +35,8 @@ export type Verdict =
   | { refused: ErrorBody }
 
 export const UNKNOWN_LEASE: ErrorBody = { error: 'not_found', message: 'There is no such lease.', field: 'lease_id' }
+
+const NO_CHECKPOINT: HeartbeatRequest = {}
 
 type Held = LiveAttempt & { lease: HeldLease }
 
@@ -85,13 +88,24 @@ function renew(tx: Transition, attempt: Held, item: Reported): Verdict {
   const reclaimed = lease.until <= now
   const starts = item.type === 'started' && attempt.status !== 'started'
   const status = starts ? 'started' : attempt.status === 'pending' ? 'leased' : attempt.status
-  const saved = item.type === 'heartbeat' && !item.refusal ? item.checkpoint : undefined
+  const { checkpoint: given, checkpoint_number: number } =
+    item.type === 'heartbeat' && !item.refusal ? item : NO_CHECKPOINT
+  const saved = (number ?? Infinity) < (lease.checkpointNumber ?? 0) ? undefined : given
+  const checkpointNumber = saved === undefined ? lease.checkpointNumber : number
   const checkpoint = saved === undefined ? attempt.checkpoint : saveCheckpoint(run, attempt, saved)
   const until = lease.inRun && !starts ? lease.until : now + lease.lengthMs
   const at = starts && lease.alone ? now : lease.at
-  const losses = attempt.status === 'pending' ? undefined : attempt.losses
+  const losses = attempt.status === 'pending' || lease.returned ? undefined : attempt.losses
+  // Heartbeats do not put off a timeout.
+  const excused = enforcedTimeoutOf(run.plan, attempt) <= now ? lease.excused : undefined
   if (!lease.inRun || starts || saved !== undefined)
-    run.attempts.set(key, { ...attempt, status, checkpoint, losses, lease: { ...lease, at, until } })
+    run.attempts.set(key, {
+      ...attempt,
+      status,
+      checkpoint,
+      losses,
+      lease: { ...lease, at, until, excused, checkpointNumber },
+    })
   if (starts) record(tx, 'step_started', { step_key: key, attempt: attempt.attempt })
   return item.refusal ? { refused: item.refusal } : { renewed: until, reclaimed, attempt: attempt.attempt }
 }
@@ -104,9 +118,12 @@ function handBack(tx: Transition, attempt: Held, reason: 'released' | 'unservabl
     run.refusals.set(refusalKey(attempt.lease.owner, attempt.node), tx.now + UNSERVABLE_MS)
   }
   rememberCharge(tx, attempt)
+  const { alone, returned } = attempt.lease
+  const losses = alone || returned ? attempt.losses : undefined
+  // Whoever releases a lease that lapsed says only that the body is not running now.
+  const inDoubt = attempt.inDoubt || (returned && mayHaveBegun(run.plan, attempt)) || undefined
   // Without its lease, a delayed `started` from the same worker cannot take the attempt back.
-  const losses = attempt.lease.alone ? attempt.losses : undefined
-  requeue(tx, { ...attempt, lease: undefined, startedAt: undefined, losses }, reason)
+  requeue(tx, { ...attempt, lease: undefined, startedAt: undefined, losses, inDoubt }, reason)
   const { retry } = workOf(run.plan, attempt)
   return { accepted: true, attemptsLeft: (retry?.max_attempts ?? 1) - attempt.attempt }
 }
@@ -120,6 +137,11 @@ function applyResult(tx: Transition, attempt: Held, item: Reported & { type: 'co
     const lease = { ...attempt.lease, until: Math.max(attempt.lease.until, tx.now) }
     run.attempts.set(attempt.key, { ...attempt, status: 'leased', ran: true, lease })
     return { conflict: 'not_started', attempt: attempt.attempt, status: 'leased' }
+  }
+  if ((item.ran_ms ?? 0) >= (workOf(run.plan, attempt).step_timeout_ms ?? Infinity)) {
+    const attemptsLeft = timeOut(tx, attempt)
+    if (item.type === 'fail') return { accepted: true, attemptsLeft }
+    return { conflict: 'fenced', attempt: attempt.attempt, status: 'timed_out' }
   }
   const refuse = (refusal: ErrorBody): Verdict => {
     failAttempt(tx, attempt, { class: 'invalid_input', message: refusal.message }, { reported: true, refused: true })
@@ -148,8 +170,10 @@ function applyLate(tx: Transition, item: Reported, name: LeaseName, findLease: F
   const status = ended?.status ?? run.attempts.get(key)?.status
   if (ended?.token === name.token) return { conflict: 'already_applied', attempt, status }
   if (run.ended) return { conflict: 'run_terminal', attempt, status }
+  const live = ended ? undefined : run.attempts.get(key)
+  if (live && 'ran_ms' in item && item.ran_ms) allowForSlowBody(tx, live, item.ran_ms)
   if (item.charge) chargeLate(tx, name, item.charge)
-  keepSpans(tx, item, (ended ?? run.attempts.get(key))?.span)
+  keepSpans(tx, item, (ended ?? live)?.span)
   return { conflict: 'fenced', attempt, status }
 }
 

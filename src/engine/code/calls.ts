@@ -66,6 +66,10 @@ export function applyItems(tx: Transition, items: Reported[], findLease: FindLea
     if (isNew) open(tx, body, item, ref)
     const ran = isNew && item.type !== 'call' && run.attempts.get(key)
     if (ran) own = apply({ ...item, lease_id: leaseIdOf(run, leaseToBody(tx, ran, body, ref.ran_ms ?? 0)) })
+    // The heartbeat that opened a running step comes again if its answer was lost. A newer lease would charge it twice.
+    const opened = !isNew && !own && item.type === 'heartbeat' ? run.attempts.get(key) : undefined
+    if (opened?.lease && opened.lease.request === body.lease?.token)
+      apply({ lease_id: leaseIdOf(run, opened), type: 'heartbeat' })
     // A result that is accepted ends the body's losses in a row.
     const current = run.attempts.get(body.key)
     if (own && 'accepted' in own && current?.losses) run.attempts.set(body.key, { ...current, losses: undefined })

@@ -1,5 +1,6 @@
 import type { TaskNode } from '../../definition/types.ts'
 import { dropAttempt, makeCodeAttempt, makeFirstAttempt } from '../attempts/attempts.ts'
+import { awaitLapsedResult } from '../attempts/lapsed-leases.ts'
 import { endMadeSteps, wakeBody } from '../code/bodies.ts'
 import type { NodeBehaviour, RunState } from '../context.ts'
 import { concludeStep } from '../frames.ts'
@@ -21,7 +22,9 @@ const stop: NodeBehaviour<TaskNode>['stop'] = (tx, step, frame) => {
     step.node.compensate &&
     mayHaveBegun(tx.run.plan, attempt) &&
     !isWaiting(tx.run, step.key)
-  if (attempt.status === 'pending' || !(frame.stop === 'drain' || mayNeedUndoing)) dropAttempt(tx, attempt)
+  const mayFinish = frame.stop === 'drain' || mayNeedUndoing
+  const goesOn = mayFinish && (attempt.status !== 'pending' || (step.node.compensate && awaitLapsedResult(tx, attempt)))
+  if (!goesOn) dropAttempt(tx, attempt)
 }
 
 /** Whether the body has a sleep, a wait or a child open. */

@@ -1,6 +1,7 @@
 /** What follows from an attempt's record and its node. */
 import type { Plan } from '../../definition/plan.ts'
 import type { Compensation, TaskNode } from '../../definition/types.ts'
+import { LAST_CHANCE_MS } from '../../wire/leases.ts'
 import { DEFAULT_POOL } from '../../wire/steps.ts'
 import type { LiveAttempt } from './types.ts'
 
@@ -44,13 +45,19 @@ export function timeoutOf(plan: Plan, attempt: LiveAttempt): number {
   return attempt.lease.at + (workOf(plan, attempt).step_timeout_ms ?? Infinity)
 }
 
-/** When the lease counts as lost. One that can never be requeued gets another lease length to report. */
+/** When the engine itself ends the attempt as timed out. */
+export const enforcedTimeoutOf = (plan: Plan, attempt: LiveAttempt): number =>
+  attempt.lease?.keepsTime ? Infinity : timeoutOf(plan, attempt)
+
+/** When the lease counts as lost. The holder of one that can never be requeued is waited for longer. */
 export function lossOf(plan: Plan, attempt: LiveAttempt): number {
-  if (!attempt.lease) return Infinity
-  return attempt.lease.until + (hasBegunOnce(plan, attempt) ? attempt.lease.lengthMs : 0)
+  const { lease, needsMs = 0 } = attempt
+  if (!lease) return Infinity
+  const waitMs = hasBegunOnce(plan, attempt) ? Math.max(lease.lengthMs, LAST_CHANCE_MS) : 0
+  return Math.max(lease.until + waitMs, lease.at + needsMs)
 }
 
 export function deadlineOf(plan: Plan, attempt: LiveAttempt | undefined): number {
   if (!attempt || attempt.status === 'pending') return attempt?.notBefore ?? Infinity
-  return Math.min(timeoutOf(plan, attempt), lossOf(plan, attempt))
+  return Math.max(Math.min(enforcedTimeoutOf(plan, attempt), lossOf(plan, attempt)), attempt.lease?.keptUntil ?? 0)
 }

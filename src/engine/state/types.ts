@@ -287,6 +287,18 @@ export interface HeldLease {
   inRun?: boolean
   /** Its holder waits its turn among bodies that may be crashing the process, and then posts `started`. */
   alone?: boolean
+  /** Its holder reports a timeout itself. */
+  keepsTime?: boolean
+  /** Its holder goes on through an outage, and reports afterwards. */
+  resumes?: boolean
+  /** It lapsed and was given to its holder again, who must not begin its body anew. */
+  returned?: boolean
+  /** It neither lapses nor times out before this. */
+  keptUntil?: number
+  /** It has been kept for an outage of the engine, and has not been renewed since. */
+  excused?: boolean
+  /** The highest `checkpoint_number` that it has saved. */
+  checkpointNumber?: number
 }
 
 export interface LiveAttempt {
@@ -313,6 +325,8 @@ export interface LiveAttempt {
   lease?: HeldLease
   startedAt?: number
   losses?: number
+  /** No lease of it lapses sooner than this after it is granted, since its body has outlasted one in silence. */
+  needsMs?: number
   /** It reported a result without `started`, so its body has run. */
   ran?: boolean
   /** An earlier body of this step began and never reported. */

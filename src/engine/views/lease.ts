@@ -53,6 +53,7 @@ export function viewLease(
     deadline_ms: work.step_timeout_ms,
     checkpoint: load(values, attempt.checkpoint),
     code_version: held.codeVersion,
+    lapsed: held.returned,
     alone_ms: held.alone ? aloneMs(attempt) : undefined,
     ask_first: attempt.code ? undefined : mustAskFirst(run, step.key),
     steps: stepsSoFar(run, step.key),

@@ -2,7 +2,6 @@ import type { JsonObject } from '../../common/json-types.ts'
 import type { Lease } from '../../wire/steps.ts'
 import type { StepBody, StepContext, StepwardEnv } from '../context.ts'
 import { messageOf, RetryableError, StepFailure } from '../errors.ts'
-import { storedText } from '../json-text.ts'
 import { steadyNow } from '../runtime.ts'
 import { takeTurn } from './alone.ts'
 import { checkLinksOfPlainBody } from './approval-link.ts'
@@ -12,8 +11,9 @@ import type { Asked } from './code/call.ts'
 import { StepRules } from './code/rules.ts'
 import { type BodyJob, CodeSteps } from './code/steps.ts'
 import type { JobHost, Message, RunningJob } from './host.ts'
-import { failureOf, RELEASE } from './messages.ts'
+import { completion, failure, failureOf, RELEASE, withMembers } from './messages.ts'
 import { Renewals } from './renewals.ts'
+import { Stopwatch } from './stopwatch.ts'
 import { ChunkWriter } from './stream.ts'
 import type { Telemetry } from './telemetry.ts'
 
@@ -35,7 +35,6 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   readonly #host: JobHost
   /** For a step from code, the job of the body that made it. */
   readonly #parent: Job | undefined
-  readonly #leasedAt: number
   readonly #atEnd: (() => void)[] = []
   readonly #renewals: Renewals
   #statePatch: JsonObject | undefined
@@ -45,6 +44,8 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   #settle: (outcome: Message | undefined) => void = () => {}
   /** Set where a body's time is limited. */
   #lateAt: number | undefined
+  #stopwatch: Stopwatch | undefined
+  #timeoutReport: Promise<unknown> | undefined
   #steps: CodeSteps | undefined
   #rules: StepRules | undefined
   #abortReason: Error | undefined
@@ -59,7 +60,6 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     this.state = (parent ?? lease).state
     this.#body = body
     this.#host = host
-    this.#leasedAt = steadyNow(host.runtime)
     this.#renewals = new Renewals(lease, host, ({ message }) => this.abort(message))
   }
 
@@ -97,9 +97,15 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   }
 
   get stream(): ChunkWriter {
-    const { lease, signal } = this
+    const { lease, signal, awaitEngine } = this
     this.#stream ??= new ChunkWriter(
-      { lease, signal, hasEnded: () => this.#renewals.isClosed, renew: (members) => this.#renewals.renew(members) },
+      {
+        lease,
+        signal,
+        awaitEngine,
+        hasEnded: () => this.#renewals.isClosed,
+        renew: (members) => this.#renewals.renew(members),
+      },
       (this.#parent ?? this).#host,
     )
     return this.#stream
@@ -111,21 +117,23 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
 
   async run(): Promise<Message | undefined> {
     const { runtime, setting } = this.#host
-    const { deadline_ms: timeoutMs, alone_ms: aloneMs, effect } = this.lease
+    const { alone_ms: aloneMs, effect } = this.lease
     let outcome: Message | undefined
     try {
       if (aloneMs !== undefined) this.#atEnd.push(await takeTurn(runtime, setting.process, aloneMs, this.signal))
-      if (timeoutMs !== undefined) this.#after(timeoutMs, () => this.#timeOut())
       if (effect === 'at_most_once' || aloneMs !== undefined) {
         const answer = await this.#renewals.ask({ type: 'started', members: '' })
         if ('error' in answer || this.#host.stopping) return RELEASE
       }
       if (this.#abortReason) return RELEASE
-      outcome = await new Promise((settle) => {
+      const stopwatch = new Stopwatch(runtime, this.lease.deadline_ms, (members) => this.#timeOut(members))
+      this.#stopwatch = stopwatch
+      outcome = await new Promise<Message | undefined>((settle) => {
         this.#settle = settle
-        this.#limitTime()
-        this.#runBody().then(settle, () => settle(undefined))
+        this.#limitTime(stopwatch)
+        this.#runBody(stopwatch).then(settle, () => settle(undefined))
       })
+      outcome = stopwatch.stop(outcome)
       if (this.#steps) await this.#steps.end()
     } catch {
       // It was aborted while it waited its turn.
@@ -134,15 +142,12 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
       this.#renewals.close(this.#steps?.isSuspended ?? false)
       for (const end of this.#atEnd) end()
     }
+    if (this.#timeoutReport) await this.#timeoutReport
     if (this.#stream) outcome = await this.#withLastChunks(this.#stream, outcome)
     const members = this.#renewals.drain()
     if (!members) return outcome
     // What an aborted body spent is still charged.
-    return {
-      type: outcome?.type ?? 'heartbeat',
-      members: (outcome?.members ?? '') + members,
-      usage: this.telemetry.usage(),
-    }
+    return { ...withMembers(outcome ?? { type: 'heartbeat', members: '' }, members), usage: this.telemetry.usage() }
   }
 
   abort(message: string, name = 'AbortError'): void {
@@ -156,12 +161,8 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     this.#controller?.abort(this.#abortReason)
   }
 
-  /** For a lease that the engine has ended. If that was its timeout, the body is told so. */
-  abortAsEnded(message: string): void {
-    const { deadline_ms: timeoutMs = Infinity } = this.lease
-    if (steadyNow(this.#host.runtime) - this.#leasedAt >= timeoutMs) this.#timeOut()
-    else this.abort(message)
-  }
+  readonly awaitEngine = <Answer>(answer: Promise<Answer>): Promise<Answer> =>
+    this.#stopwatch?.awaitEngine(answer) ?? answer
 
   heartbeat(): void {
     this.#steps?.heartbeat()
@@ -171,7 +172,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   async saveCheckpoint(text: string): Promise<void> {
     if (this.#abortReason) throw this.#abortReason
     if (this.#renewals.isClosed) throw new Error('a checkpoint cannot be saved after the step has ended')
-    const answer = await this.#renewals.renew(`,"checkpoint":${text}`)
+    const answer = await this.awaitEngine(this.#renewals.saveCheckpoint(text))
     if ('error' in answer) throw this.#abortReason ?? new Error(`the checkpoint was not saved: ${answer.message}`)
   }
 
@@ -244,12 +245,12 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     return refused
   }
 
-  async #runBody(): Promise<Message | undefined> {
+  async #runBody(stopwatch: Stopwatch): Promise<Message | undefined> {
     const body = this.#body
     const counted = this.#host.setting.count?.()
     if (counted) this.#atEnd.push(counted.end)
     try {
-      const output = await body(this.context, this.lease.input)
+      const output = await stopwatch.time(() => body(this.context, this.lease.input))
       if (!this.#steps) checkLinksOfPlainBody(this.lease)
       return this.#completion(output)
     } catch (thrown) {
@@ -260,11 +261,11 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     }
   }
 
-  #limitTime(): void {
+  #limitTime(stopwatch: Stopwatch): void {
     const limit = this.#host.setting.timeLimit?.()
     if (!limit) return
     this.#lateAt = steadyNow(this.#host.runtime) + limit.ms / 3
-    this.#after(limit.ms, () => {
+    stopwatch.after(limit.ms, () => {
       const message = `${this.lease.step_key} was still running after ${limit.ms} ms. ${limit.advice}`
       // A step from code that did not have the whole time gets it in the next pass.
       const goesOn = this.#abortReason || this.#steps?.hasMoved
@@ -275,8 +276,13 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     })
   }
 
-  #timeOut(): void {
-    this.abort(`the step timed out after ${this.lease.deadline_ms} ms`, 'TimeoutError')
+  /** The engine is told at once, since the body may never return. */
+  #timeOut(duration: string): void {
+    if (this.#abortReason) return
+    const message = `the step timed out after ${this.lease.deadline_ms} ms`
+    this.abort(message, 'TimeoutError')
+    const failed = failure({ class: 'retryable', message, in_doubt: true })
+    this.#timeoutReport = this.#renewals.ask(withMembers(failed, duration + this.#renewals.drain()))
   }
 
   #after(ms: number, fire: () => void): void {
@@ -286,10 +292,9 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   #completion(output: unknown): Message {
     try {
       const patch = this.#statePatch
-      const state = patch ? `,"state":${storedText('state', patch)}` : ''
-      const members = `,"output":${storedText('output', output)}${state}`
+      const message = completion(output, patch)
       if (patch && this.#parent && !this.#abortReason) this.#parent.state = { ...this.#parent.state, ...patch }
-      return { type: 'complete', members }
+      return message
     } catch (error) {
       // The body has done its work, and only its result is lost.
       return failureOf(error, this.lease, this.#host, { in_doubt: true })
@@ -299,7 +304,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   async #withLastChunks(stream: ChunkWriter, outcome: Message | undefined): Promise<Message | undefined> {
     try {
       const members = await stream.close()
-      return outcome && { ...outcome, members: outcome.members + members }
+      return outcome && withMembers(outcome, members)
     } catch (error) {
       if (outcome?.type !== 'complete') return outcome
       return this.#abortReason ? undefined : failureOf(error, this.lease, this.#host, { in_doubt: true })

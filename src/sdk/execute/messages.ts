@@ -1,7 +1,9 @@
 /** What a job tells the engine about its lease. */
 import type { ErrorBody } from '../../common/errors.ts'
+import type { JsonObject } from '../../common/json-types.ts'
 import type { Lease, ReportAnswer, StepError } from '../../wire/steps.ts'
 import { StepFailure } from '../errors.ts'
+import { storedText } from '../json-text.ts'
 import { stepErrorOf } from './failure.ts'
 import type { JobHost, Message } from './host.ts'
 
@@ -10,12 +12,24 @@ export const RELEASE: Message = { type: 'release', members: '' }
 export const isResult = (message: Message | undefined): boolean =>
   message?.type === 'complete' || message?.type === 'fail'
 
+/** The message with more members, each with a leading comma. */
+export const withMembers = (message: Message, members: string): Message => ({
+  ...message,
+  members: message.members + members,
+})
+
 export function itemText({ lease_id }: Lease, { type, members }: Message): string {
   return `{"lease_id":${JSON.stringify(lease_id)},"type":"${type}"${members}}`
 }
 
 export function failure(error: StepError): Message {
   return { type: 'fail', members: `,"error":${JSON.stringify(error)}` }
+}
+
+/** Throws if a value cannot be stored. */
+export function completion(output: unknown, statePatch: JsonObject | undefined): Message {
+  const state = statePatch ? `,"state":${storedText('state', statePatch)}` : ''
+  return { type: 'complete', members: `,"output":${storedText('output', output)}${state}` }
 }
 
 /** Tells the worker's owner of the failure, and gives the message that tells the engine. */
@@ -39,7 +53,7 @@ export function failureIfRefused(
   if (!('error' in answer) || !isRefusal(answer)) return undefined
   const failed = failureOf(new StepFailure(answer.message, { class: 'invalid_input', inDoubt: true }), lease, host)
   // What the body spent is still charged, unless that is what was refused.
-  return answer.field?.includes('usage') ? failed : { ...failed, members: failed.members + (result.usage ?? '') }
+  return answer.field?.includes('usage') ? failed : withMembers(failed, result.usage ?? '')
 }
 
 export function losesLease({ error }: ErrorBody): boolean {

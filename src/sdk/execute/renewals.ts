@@ -21,6 +21,7 @@ export class Renewals implements TelemetryListener {
   readonly #onLost: (answer: ErrorBody) => void
   #telemetry: Telemetry | undefined
   #unanswered = 0
+  #checkpoints = 0
   #usageUnsent = false
   #cancelUsageTimer: (() => void) | undefined
   #usageSentAt = 0
@@ -53,6 +54,10 @@ export class Renewals implements TelemetryListener {
   renew(members = ''): Promise<ReportAnswer> {
     this.#usageUnsent = false
     return this.ask({ type: 'heartbeat', members: members + this.drain() })
+  }
+
+  saveCheckpoint(text: string): Promise<ReportAnswer> {
+    return this.renew(`,"checkpoint":${text},"checkpoint_number":${++this.#checkpoints}`)
   }
 
   /** Renews the lease, unless a message that will do so is on its way. */

@@ -7,6 +7,7 @@ import { storedText } from '../json-text.ts'
 import { steadyNow } from '../runtime.ts'
 import type { JobHost } from './host.ts'
 import { LEAST_DELAY_MS, Pace } from './pace.ts'
+import type { Stopwatch } from './stopwatch.ts'
 
 /** At three bytes for a character, within what one report item may hold. */
 const BATCH_CHARS = 1_000_000
@@ -19,6 +20,7 @@ export interface StreamingJob {
   readonly lease: Lease
   readonly signal: AbortSignal
   hasEnded(): boolean
+  awaitEngine: Stopwatch['awaitEngine']
   /** Sends a heartbeat with these members, each with a leading comma. */
   renew(members: string): Promise<ReportAnswer>
 }
@@ -80,7 +82,7 @@ export class ChunkWriter {
 
   flush(): Promise<void> {
     const written = this.#written
-    return this.#until(() => this.#closed || this.#stored >= written)
+    return this.#job.awaitEngine(this.#until(() => this.#closed || this.#stored >= written))
   }
 
   /**

@@ -18,6 +18,8 @@ const CHARS_PER_MS = 25
 const LONGEST_PAUSE_MS = 10_000
 /** No proxy takes a heartbeat and finds this too large. */
 const SMALL_CHARS = 2_000
+/** Time alone proves nothing, since the process may have stood still. */
+const LASTING_TIMES = 6
 
 export interface Report {
   /** JSON text. */
@@ -102,8 +104,8 @@ export class Delivery {
         blocked = isReachable ? { since: now, ...blocked, times: (blocked?.times ?? 0) + 1 } : undefined
         if (isReachable) onBlocked()
         // A firewall's rule may be mended, so a result is held for as long as a silent worker is waited for.
-        const mayGiveUp = isTooLarge || report.isDivisible || now - (blocked?.since ?? now) >= LAST_CHANCE_MS
-        if (blocked && blocked.times > 1 && mayGiveUp) return { refusal }
+        const isLasting = blocked && blocked.times >= LASTING_TIMES && now - blocked.since >= LAST_CHANCE_MS
+        if (isLasting || (blocked && blocked.times > 1 && (isTooLarge || report.isDivisible))) return { refusal }
       }
       await this.pause(failures, error instanceof ApiError ? error.retryAfterMs : 0)
     }

@@ -38,6 +38,8 @@ function countByRun(entries: Entry[]): Map<string, number> {
   return counts
 }
 
+const askedPauseMs = (answer: ReportAnswer): number => ('retry_after_ms' in answer && answer.retry_after_ms) || 0
+
 export interface ReporterHost {
   offer(results: Reported[]): Take
   withdraw(take: Take): void
@@ -149,7 +151,7 @@ export class Reporter {
       open = this.#applyAnswers(open, reply.answers, this.delivery.isHopeless(since))
       this.#host.admit(reply.leases)
       void this.#gather()
-      if (open.length > 0) await this.delivery.pause(failures)
+      if (open.length > 0) await this.delivery.pause(failures, Math.max(0, ...reply.answers.map(askedPauseMs)))
     }
   }
 

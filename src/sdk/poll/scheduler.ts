@@ -140,14 +140,13 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
 
   #schedule(lease: Lease): void {
     const body = this.#options.bodyFor(lease)
-    if (this.stopping || this.#options.mayBegin?.(lease) === false) this.#close(lease, RELEASE)
+    // A lease that has lapsed is for a worker that still holds it, and this one does not.
+    if (lease.lapsed || this.stopping || this.#options.mayBegin?.(lease) === false) this.#close(lease, RELEASE)
     else if (!body) {
       const version = lease.code_version ?? lease.definition_version
       const message = `this worker has no step "${lease.step_id}" of "${lease.definition_id}" version ${version}`
       this.#close(lease, failure({ class: 'unservable', message }))
     } else if (this.#slots.canBegin) void this.#run(new Job(lease, body, this))
-    // A step's timeout counts from its lease, so waiting here would use it up.
-    else if (lease.deadline_ms !== undefined) this.#close(lease, RELEASE)
     else {
       this.#waiting.add(new Job(lease, body, this))
       this.#slots.waiting++

@@ -1,3 +1,4 @@
+import { EXECUTOR_TERMS } from '../../wire/leases.ts'
 import { DEFAULT_LEASE_MS, DEFAULT_POOL } from '../../wire/steps.ts'
 import { type Workflow, withDescendants } from '../builder/workflow.ts'
 import type { Client } from '../client/client.ts'
@@ -149,8 +150,7 @@ export class Worker {
         worker_id: this.id,
         lease_ms: leaseMs,
         pools,
-        prior: false,
-        isolates: true,
+        ...EXECUTOR_TERMS,
         versions: this.#bodies.versions(),
       },
       definitions: this.#bodies.definitionIds(),

@@ -1,6 +1,6 @@
 import type { Lease } from '../../wire/steps.ts'
 import { type CountedBody, OUT_OF_CALLS, type StepDemands } from '../execute/host.ts'
-import type { Runtime } from '../runtime.ts'
+import { type Runtime, steadyNow } from '../runtime.ts'
 
 /** For this share of a call, a body has about as long as any call could give it. */
 const EARLY_SHARE = 0.1
@@ -40,7 +40,7 @@ export class CallBudget {
   /** How many more steps to take. The next may well be as long as the longest so far. */
   mayTake(): number {
     const reserveMs = Math.max(this.#durationMs * RESERVE_SHARE, this.#longestMs)
-    const hasTime = this.#endsAt - this.#runtime.now() > reserveMs
+    const hasTime = this.#endsAt - steadyNow(this.#runtime) > reserveMs
     return hasTime && !this.#isClosed ? Math.max(this.#maxSteps - this.#begun, 0) : 0
   }
 
@@ -61,7 +61,7 @@ export class CallBudget {
   }
 
   count(isFromCode: boolean): CountedBody {
-    const beganAt = this.#runtime.now()
+    const beganAt = steadyNow(this.#runtime)
     const isFirst = this.#begun++ === 0
     this.#runningFromCode += Number(isFromCode)
     return {
@@ -73,14 +73,14 @@ export class CallBudget {
       },
       end: () => {
         this.#runningFromCode -= Number(isFromCode)
-        this.#longestMs = Math.max(this.#longestMs, this.#runtime.now() - beganAt)
+        this.#longestMs = Math.max(this.#longestMs, steadyNow(this.#runtime) - beganAt)
         for (const resolve of this.#onEnd.splice(0)) resolve()
       },
     }
   }
 
   #isEarly(): boolean {
-    const now = this.#runtime.now()
+    const now = steadyNow(this.#runtime)
     // Counted from the first lease, or a distant engine's steps would always be late.
     this.#earlyUntil ??= Math.min(now + this.#durationMs * EARLY_SHARE, this.#endsAt - this.#durationMs / 2)
     return now <= this.#earlyUntil
@@ -88,7 +88,7 @@ export class CallBudget {
 
   /** The host may end the call in the middle of a body. An `at_most_once` one could then never be run again. */
   #fits({ effect, step_timeout_ms }: StepDemands): boolean {
-    const leftMs = this.#endsAt - this.#runtime.now()
+    const leftMs = this.#endsAt - steadyNow(this.#runtime)
     const fitsLate = step_timeout_ms === undefined ? effect !== 'at_most_once' && leftMs > 0 : step_timeout_ms <= leftMs
     const fits = this.#isEarly() || fitsLate
     this.#isClosed ||= !fits

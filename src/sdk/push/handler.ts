@@ -1,6 +1,7 @@
 import { fingerprint } from '../../common/hash.ts'
 import { readUpTo } from '../../common/read-stream.ts'
 import { isSoundSecret, SECRET_RULE } from '../../common/standard-webhooks.ts'
+import { EXECUTOR_TERMS } from '../../wire/leases.ts'
 import {
   type Callback,
   type EndpointManifest,
@@ -20,7 +21,7 @@ import { Bodies } from '../poll/bodies.ts'
 import { MAX_CLAIM } from '../poll/claimer.ts'
 import { serveRun } from '../poll/serve-run.ts'
 import type { WorkerOptions } from '../poll/worker.ts'
-import { type Runtime, systemRuntime } from '../runtime.ts'
+import { type Runtime, steadyNow, systemRuntime } from '../runtime.ts'
 import { CallBudget } from './call-budget.ts'
 import { signatureFault } from './signature.ts'
 
@@ -120,7 +121,7 @@ class PushHandler {
   }
 
   async handle(request: Request, env: StepwardEnv): Promise<Response> {
-    const startedAt = this.#runtime.now()
+    const startedAt = steadyNow(this.#runtime)
     if (request.method !== 'POST') return refuse('bad_request', 'this is a Stepward endpoint, which takes only a POST')
     const secrets = [this.#options.secret].flat().filter((secret): secret is string => Boolean(secret))
     if (secrets.length === 0) return refuse('misconfigured', 'createHandler was given no secret')
@@ -129,7 +130,7 @@ class PushHandler {
     if (request.bodyUsed) return refuse('misconfigured', "something read the request's body before the handler could")
     const body = await readUpTo(request.body, MAX_MESSAGE_BYTES).catch(() => 0)
     if (typeof body === 'number') return refuse('bad_request', `it was cut off, or is over ${MAX_MESSAGE_BYTES} bytes`)
-    const fault = signatureFault(request.headers, body, secrets, startedAt)
+    const fault = signatureFault(request.headers, body, secrets, this.#runtime.now())
     if (fault) return refuse('unauthorized', fault)
     const message = parseMessage(body)
     try {
@@ -176,7 +177,7 @@ class PushHandler {
     await serveRun({
       runId: message.run_id,
       connection: this.#connect(message.callback),
-      terms: { worker_id: WORKER_ID, pools, prior: false, isolates: true, versions: bodies.versions() },
+      terms: { worker_id: WORKER_ID, pools, ...EXECUTOR_TERMS, versions: bodies.versions() },
       concurrency,
       heartbeatMs: DEFAULT_LEASE_MS / 3,
       signal: giveUp.signal,

@@ -1,5 +1,6 @@
 import { Connection } from '../../sdk/client/connection.ts'
 import { serveRun } from '../../sdk/poll/serve-run.ts'
+import { EXECUTOR_TERMS } from '../../wire/leases.ts'
 import type { Host, Platform } from '../platform/ports.ts'
 import type { Assignment, RunnerCalls } from './client.ts'
 import { jobSetting, LONGEST_BODY_MS } from './environment.ts'
@@ -40,8 +41,7 @@ export class Runner implements RunnerCalls {
           worker_id: workerId,
           lease_ms: leaseMs,
           pools,
-          prior: false,
-          isolates: true,
+          ...EXECUTOR_TERMS,
           versions: { [definitionId]: own },
         },
         concurrency: slots,

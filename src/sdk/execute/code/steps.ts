@@ -1,8 +1,9 @@
 /** One pass of a body that makes steps from code: it begins them, hears how they end, and gives up the worker when idle. */
 import type { ErrorBody } from '../../../common/errors.ts'
-import type { CodeStepRef, EndedStep, Lease, StepNews } from '../../../wire/steps.ts'
+import type { CodeStepRef, EndedStep, Lease, ReportAnswer, StepNews } from '../../../wire/steps.ts'
 import type { CountedBody, JobHost, Message } from '../host.ts'
 import { isRefusal, RELEASE } from '../messages.ts'
+import type { Stopwatch } from '../stopwatch.ts'
 import { type Asked, Call } from './call.ts'
 import { EndedSteps } from './ended-steps.ts'
 import { Listener } from './listener.ts'
@@ -17,6 +18,7 @@ export interface BodyJob {
   /** It has used so much of its time that a new step should have a fresh pass. */
   readonly isLate: boolean
   jobFor: StepChannel['jobFor']
+  awaitEngine: Stopwatch['awaitEngine']
   abort(message: string): void
   sendChunks(): void
   /** Sends what it has not yet reported. */
@@ -128,9 +130,10 @@ export class CodeSteps implements StepChannel {
   }
 
   #report(message: Message, onAnswer: (answer: StepNews | ErrorBody) => void): Promise<StepNews | ErrorBody> {
-    const answered = new Promise<StepNews | ErrorBody>((resolve) =>
+    const asking = new Promise<StepNews | ErrorBody>((resolve) =>
       this.host.report(this.lease, message, (answer) => resolve(answer as StepNews | ErrorBody)),
-    ).then((answer) => {
+    )
+    const answered = this.#body.awaitEngine(asking).then((answer) => {
       this.#unanswered.delete(answered)
       onAnswer(answer)
       // A refusal of what was sent is for its sender to deal with.
@@ -266,7 +269,9 @@ export class CodeSteps implements StepChannel {
     this.#listener.stop()
     this.#body.flush()
     const request = { after: this.#ended.read, unleased: this.#unleased(), again: again || undefined }
-    this.host.report(this.lease, { type: 'suspend', members: `,${JSON.stringify(request).slice(1, -1)}` }, (answer) => {
+    const message: Message = { type: 'suspend', members: `,${JSON.stringify(request).slice(1, -1)}` }
+    const asking = new Promise<ReportAnswer>((resolve) => this.host.report(this.lease, message, resolve))
+    void this.#body.awaitEngine(asking).then((answer) => {
       if ('next' in answer) return this.#body.leave()
       this.isSuspended = false
       this.#hear(answer as StepNews | ErrorBody)

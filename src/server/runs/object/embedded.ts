@@ -1,7 +1,9 @@
 /** Decides when and where a run's steps begin, if their bodies are in the engine's Worker. */
+
 import { expected } from '../../../common/invariant.ts'
 import { MAX_BATCH_BYTES } from '../../../common/limits.ts'
 import { type AdmissionNeeds, countReady, type GrantOrNeeds, type LeaseRequest } from '../../../engine/index.ts'
+import { EXECUTOR_TERMS } from '../../../wire/leases.ts'
 import type { Lease } from '../../../wire/steps.ts'
 import { jobSetting, LONGEST_BODY_MS } from '../../embedded/environment.ts'
 import { BODIES_AT_ONCE, Invocation } from '../../embedded/invocation.ts'
@@ -133,8 +135,9 @@ class EmbeddedSteps implements OwnSteps {
       worker_id: 'engine',
       lease_ms: 2 * LONGEST_BODY_MS,
       pools: this.#code.pools,
-      prior: false,
-      isolates: true,
+      ...EXECUTOR_TERMS,
+      // A body that ran in this object has died with its lease.
+      resumes: false,
     }
     return { terms, max, maxBytes: MAX_BATCH_BYTES, servedBy: this.#served?.servedBy, inRun: true }
   }

@@ -62,7 +62,7 @@ export class OwnJobs implements JobHost {
       this.#jobs.delete(leaseId)
       // Its listeners are the user's code, which must not run inside a commit.
       queueMicrotask(() =>
-        job.abortAsEnded(run.ended ? 'The run has ended.' : 'The step has been stopped, or has lost its lease.'),
+        job.abort(run.ended ? 'The run has ended.' : 'The step has been stopped, or has lost its lease.'),
       )
     }
   }
