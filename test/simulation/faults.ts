@@ -2,6 +2,21 @@ import type { Call, Faults, MemoryWorld } from '../../src/testing/memory/index.t
 import type { ObjectHandle } from '../../src/testing/memory/seams.ts'
 import type { Dice } from './dice.ts'
 
+/** What happens between a healthy process and a healthy engine. */
+const NETWORK_RATES = {
+  request_swallowed: 0.15,
+  answer_swallowed: 0.15,
+  request_refused: 0.3,
+  answer_replaced: 0.15,
+  batch_too_large: 1,
+  outage: 0.1,
+  clock_set: 0.2,
+  process_blocked: 0.1,
+}
+
+/** With the longest wait for an answer, this is within the time that the engine gives an `at_most_once` step. */
+const LONGEST_TROUBLE_MS = 100_000
+
 const MAX_RATES = {
   message_lost: 0.08,
   reply_lost: 0.08,
@@ -27,6 +42,7 @@ const MAX_RATES = {
   reset_at_effect: 0.3,
   body_hangs: 0.05,
   body_crashes: 0.1,
+  ...NETWORK_RATES,
 }
 
 /** Commits are lost only with a reset, and so have no rate. */
@@ -46,6 +62,7 @@ export class FaultInjector {
   readonly #world: MemoryWorld
   /** The most that a trip usually adds to the world's distance. With neither, most things share a millisecond. */
   readonly #latencyMs: number
+  #troubleEndsMs = Number.POSITIVE_INFINITY
 
   constructor(dice: Dice, world: MemoryWorld) {
     this.#dice = dice
@@ -55,6 +72,22 @@ export class FaultInjector {
     for (const [fault, rate] of Object.entries(MAX_RATES)) {
       if (dice.chance(share)) this.#rates.set(fault as Fault, rate * dice.fraction())
     }
+  }
+
+  /** Leaves only the faults that no healthy step may fail or repeat for, and ends them in time for that to hold. */
+  keepToNetwork(): void {
+    const { clock } = this.#world
+    this.#rates.clear()
+    for (const [fault, rate] of Object.entries(NETWORK_RATES)) {
+      if (this.#dice.chance(0.7)) this.#rates.set(fault as Fault, rate * this.#dice.fraction())
+    }
+    this.#troubleEndsMs = clock.now() + LONGEST_TROUBLE_MS
+    clock.after(LONGEST_TROUBLE_MS, () => this.calm())
+  }
+
+  /** For an outage or a blocked process that begins now. */
+  lengthOfTrouble(): number {
+    return Math.min(this.#dice.between(1, LONGEST_TROUBLE_MS), this.#troubleEndsMs - this.#world.clock.now())
   }
 
   calm(): void {

@@ -26,6 +26,8 @@ export interface Execution {
   /** For a step from code, what its pass had seen when it began. */
   follows?: Observation[]
   diedBesideCrasher?: boolean
+  /** When its signal said that it had timed out. */
+  timedOutAfterMs?: number
   /** It never returned, in a place that allows a body this long. */
   hangsForMs?: number
   /** It began in a Run that then lost commits, perhaps the one with its lease. */
@@ -62,6 +64,8 @@ export class Ledger {
   readonly executions: Execution[] = []
   /** Bodies that left no trace, but for what they may have spent. */
   readonly forgotten: Execution[] = []
+  /** Set if the SDK's executor is watched. `staysUp` means that no process or object is ever lost. */
+  executor: { otherWorkers: string[]; staysUp: boolean } | undefined
   /** The step whose body ends its isolate or process every time. */
   crasher: Pick<Lease, 'run_id' | 'step_key'> | undefined
   /** By definition and node, as in `root/s3`, for the bodies that make steps from code. */

@@ -71,12 +71,16 @@ function listensFor({ node, attempt }: EndedWait, { event, runId, stepKey }: Mes
 }
 
 /** A run above cannot know what the body of a `task` will wait for or start, unless it started that run from code. */
-function isInReachOfRoot(records: History['records'], { record, attempt }: EndedWait): boolean {
+function isInReachOfRoot(records: History['records'], { record, attempt }: EndedWait, atMs: number): boolean {
   for (let [inner, key] = [record, attempt.step_key]; inner.run.parent_run_id; ) {
     const { position } = inner.plan.step(key)
     const parent = records.get(inner.run.parent_run_id)
     key = inner.run.parent_step_key ?? ''
     if (!parent || (position.fromCode && position.parent?.node.kind === 'task' && !isFromCode(parent, key)))
+      return false
+    // A child that its parent has given up may still wait, in its `on_failure`.
+    const childId = inner.run.run_id
+    if (parent.attempts.some(({ child_run_id, ended_at }) => child_run_id === childId && ms(ended_at) <= atMs))
       return false
     inner = parent
   }
@@ -142,9 +146,11 @@ function checkMessage(history: History, message: Message, waits: EndedWait[]): v
     const { run_id, root_run_id } = wait.record.run
     // A signal that comes early may go to a child that might have used it.
     const childless = !wait.record.attempts.some(({ child_run_id }) => child_run_id)
-    const reaches = [undefined, childless && run_id, wasOpen && isInReachOfRoot(records, wait) && root_run_id].includes(
-      message.runId,
-    )
+    const reaches = [
+      undefined,
+      childless && run_id,
+      wasOpen && isInReachOfRoot(records, wait, acknowledged.atMs) && root_run_id,
+    ].includes(message.runId)
     const spokenFor = takers.some(({ openedMs }) => openedMs <= ms(wait.attempt.ended_at))
     const knownOpen = message.sentMs > wait.openedMs + hopMs(history) && message.sentMs < troubledFromMs
     // An erasure spares an event for the runs that the Catalog knows by then.

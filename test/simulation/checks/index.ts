@@ -4,6 +4,7 @@ import { checkCodeSteps, checkKeptCodeSteps, checkPasses } from './code-steps.ts
 import { checkCompensation, checkOnFailure } from './compensation.ts'
 import { checkBlame, checkEffects } from './effects.ts'
 import { checkCancelOn, checkEvents } from './events.ts'
+import { checkHealthySteps } from './healthy.ts'
 import { checkJournal, checkSightings, checkSleeps } from './journal.ts'
 import { checkCeilings, checkForeachConcurrency, checkRates, checkRunConcurrency } from './limits.ts'
 import { checkOutcome } from './outcomes.ts'
@@ -25,6 +26,7 @@ export function checkHistory(history: History): void {
     checkOutcome(history, record)
     checkJournal(record)
     checkSteps(record, executionsOf.get(runId) ?? [])
+    checkHealthySteps(history, record, executionsOf.get(runId) ?? [])
     checkSleeps(record)
     checkForeachConcurrency(record)
     checkCeilings(history, record)

@@ -56,7 +56,12 @@ export function checkSleeps(record: RunRecord): void {
       const before = journal[ends.get(memberOf(step, index - 1).key)?.seq ?? -1]
       const round = entriesInside(record, memberOf(step, index))
       // A retry does not pause before a round that it keeps.
-      const isKept = round.some(({ payload }) => payload.kept)
+      // One that is stopped may not get as far as what it keeps.
+      const wouldKeep =
+        ends.get(memberOf(step, index).key)?.interruption &&
+        record.forerunner &&
+        entriesInside(record.forerunner, memberOf(step, index)).some(({ kind }) => kind === 'step_finished')
+      const isKept = wouldKeep || round.some(({ payload }) => payload.kept)
       const rested = isKept || round.length === 0 || ms(round[0]?.at) - ms(before?.at) >= step.node.interval_ms
       ensure(rested, 'no timer fires early', { before, after: round[0] })
     }

@@ -42,7 +42,7 @@ const OTHERS = [
   'reshard',
 ] as const
 
-export type Feature = (typeof COMMON | typeof OTHERS)[number] | 'crowd' | 'busy'
+export type Feature = (typeof COMMON | typeof OTHERS)[number] | 'crowd' | 'busy' | 'bad_network'
 
 /** Many runs that wait on the same keys and keep being pulled away, so that events pass from one wait to the next. */
 const CROWD: Feature[] = ['crowd', 'wait_event', 'ends_with', 'cancel', 'signals']
@@ -50,10 +50,15 @@ const CROWD: Feature[] = ['crowd', 'wait_event', 'ends_with', 'cancel', 'signals
 /** Nothing but bodies in the engine's Worker, in chains and wide fan-outs, so that they share commits and crashes. */
 const BUSY: Feature[] = ['busy', 'sdk', 'nesting', 'sequence', 'parallel', 'foreach', 'tolerate', 'compensation']
 
+/** Healthy processes and a healthy engine, with only the network between them at fault. */
+const BAD_NETWORK: Feature[] = ['bad_network', 'sdk', 'at_most_once', 'step_timeout']
+
 /** A seed uses a few features heavily. That meets more of their pairings than using all of them a little. */
 export function drawFeatures(dice: Dice, seed: number): Set<Feature> {
   if (seed % 8 === 7) return new Set(CROWD)
   if (seed % 8 === 3) return new Set(dice.chance(0.3) ? [...BUSY, 'code_steps'] : BUSY)
   const share = dice.pick([0.2, 0.35, 0.5])
-  return new Set([...COMMON.filter(() => dice.chance(0.6)), ...OTHERS.filter(() => dice.chance(share))])
+  const drawn = [...COMMON.filter(() => dice.chance(0.6)), ...OTHERS.filter(() => dice.chance(share))]
+  // A new version brings a second worker, which may take over a lease that has lapsed.
+  return new Set(seed % 8 === 5 ? [...BAD_NETWORK, ...drawn.filter((feature) => feature !== 'republish')] : drawn)
 }

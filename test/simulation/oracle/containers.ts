@@ -122,8 +122,10 @@ export class Container {
   /** A failure that passes up, and an `end_when`, count as soon as they are certain. */
   decide(index: number, end: End): void {
     const { node } = this.step
+    // A failure is weighed once, when it becomes certain, and not again when its member ends.
+    const isNew = !this.#failed.has(index)
     if (end.failed) this.#failed.add(index)
-    if (end.failsHolder && this.failures > (this.tolerance ?? 0)) this.failedBy = end
+    if (isNew && end.failsHolder && this.failures > (this.tolerance ?? 0)) this.failedBy = end
     const isNamed = node.kind === 'parallel' && node.ends_with?.includes(memberOf(this.step, index).node.id)
     if (end.endsRun || (isNamed && end.result.status === 'succeeded')) this.winner = index
     this.endsRun = end.endsRun === true

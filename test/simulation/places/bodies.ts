@@ -129,16 +129,21 @@ export class Bodies {
     // A body that has read its own key may make only one step.
     const lease = { run_id, step_key, attempt, input, idempotency_key: more.isPass ? '' : ctx.idempotencyKey }
     const ranIn = site.object?.kind ?? site.place
-    const execution = {
+    const beganMs = world.clock.now()
+    const execution: Execution = {
       lease,
       pools: site.pools,
       ranIn,
-      beganMs: world.clock.now(),
+      beganMs,
       costUsd: 0,
       accepted: false,
       ...more,
     }
     ledger.executions.push(this.#note(site, execution))
+    const { signal } = ctx
+    signal.addEventListener('abort', () => {
+      if (signal.reason.name === 'TimeoutError') execution.timedOutAfterMs = world.clock.now() - beganMs
+    })
     return execution
   }
 
@@ -179,6 +184,9 @@ export class Bodies {
   #disturb(site: Site): void {
     const { dice, injector, world } = this.#stage
     const soon = (strike: () => void) => world.clock.after(dice.duration(400) - 1, strike)
+    // Where a body's time is limited, that would be its end.
+    if (site.limitMs === undefined && site.block && injector.strikes('process_blocked'))
+      site.block(injector.lengthOfTrouble())
     if (injector.strikes('reset_in_body')) soon(site.reset)
     if (injector.strikes('deploy_in_body')) soon(this.#deploy)
   }

@@ -2,6 +2,7 @@ import { Client, createHandler, type Workflow } from '../../../src/sdk/index.ts'
 import { InjectedFault } from '../faults.ts'
 import type { Stage } from '../stage.ts'
 import { Process } from './process.ts'
+import { FaultyProxy } from './proxy.ts'
 import { ADMIN_KEY, ENGINE_URL } from './site.ts'
 
 export const ENDPOINT_URL = 'https://app.test/stepward'
@@ -11,12 +12,14 @@ export const ENDPOINT_SECRET = btoa('a secret for the simulator')
 export class PushedEndpoint {
   readonly #stage: Stage
   readonly #options: { pools: string[]; maxDurationMs: number; concurrency: number }
+  readonly #proxy: FaultyProxy
   #workflows: Workflow[] = []
   #live: { process: Process; handler: ReturnType<typeof createHandler> } | undefined
 
   constructor(stage: Stage, pools: string[]) {
     const { dice } = stage
     this.#stage = stage
+    this.#proxy = new FaultyProxy(stage)
     this.#options = { pools, maxDurationMs: dice.pick([55_000, 300_000]), concurrency: dice.pick([1, 5, 5]) }
   }
 
@@ -58,7 +61,7 @@ export class PushedEndpoint {
 
   #start() {
     const { pools, maxDurationMs } = this.#options
-    const process = new Process(this.#stage, { place: 'endpoint', pools, limitMs: maxDurationMs })
+    const process = new Process(this.#stage, { place: 'endpoint', pools, limitMs: maxDurationMs }, this.#proxy)
     const handler = createHandler({
       ...this.#options,
       maxStepsPerCall: 24,
@@ -67,7 +70,7 @@ export class PushedEndpoint {
       env: { site: process.site },
       runtime: process.runtime,
       fetch: process.callEngine,
-      onError: this.#stage.tolerate,
+      onError: process.onError,
       onStepFailure: () => {},
     })
     process.onKill(() => {

@@ -37,6 +37,9 @@ export class Places {
     const { world } = stage
     this.#stage = stage
     this.#bodies = new Bodies(stage, storage, () => this.#redeploy())
+    const staysUp = stage.features.has('bad_network')
+    if (staysUp) stage.injector.keepToNetwork()
+    stage.ledger.executor = { otherWorkers: [], staysUp }
     const poolsOf = this.#drawPools()
     const [protocol, worker, engine, pushed] = PLACES.map(poolsOf)
     if (protocol) this.#startWorkers(protocol)
@@ -77,6 +80,7 @@ export class Places {
     const placeOf = (pool: string): Place => {
       if (!features.has('sdk')) return 'protocol'
       if (features.has('busy')) return 'engine'
+      if (features.has('bad_network')) return dice.pick(['worker', 'worker', 'endpoint'])
       return dice.pick(pool === DEFAULT_POOL ? ['worker', 'engine', 'endpoint'] : PLACES)
     }
     const places = pools.map(placeOf)
@@ -86,7 +90,10 @@ export class Places {
   #startWorkers(pools: string[]): void {
     const stage = this.#stage
     const shares = stage.dice.pick([[pools], [pools, pools.slice(0, 1)], pools.map((pool) => [pool])])
-    this.#workers.push(...shares.map((share, index) => new SimulatedWorker(stage, `worker-${index}`, share)))
+    for (const [index, share] of shares.entries()) {
+      stage.ledger.executor?.otherWorkers.push(`worker-${index}`)
+      this.#workers.push(new SimulatedWorker(stage, `worker-${index}`, share))
+    }
     for (const worker of this.#workers) stage.spawn(worker.serve())
   }
 

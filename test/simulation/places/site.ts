@@ -17,6 +17,8 @@ export interface Site extends Omit<Life, 'object'> {
   object?: ObjectHandle
   /** How long a body may take here. */
   limitMs?: number
+  /** Keeps the process from doing anything for that long, as a body that computes does. */
+  block?(ms: number): void
   /** Ends this object or process. */
   reset(): void
   /** Ends all that shares its memory. */
