@@ -195,7 +195,11 @@ export async function measureCatalog(profiles: readonly Profile[] = PROFILES): P
         ...ratio(`${profile}: time beside another project's flood`, await roundMs(profile, 'other'), quietMs),
         1.05,
       ),
-      atLeast(`${profile}: runs that retention erases a second`, await erasedPerSecond(profile), MOST_STARTS_PER_SECOND),
+      atLeast(
+        `${profile}: runs that retention erases a second`,
+        await erasedPerSecond(profile),
+        MOST_STARTS_PER_SECOND,
+      ),
       // It shows that the flood is one.
       atLeast(...ratio(`${profile}: time in the flooded project`, await roundMs(profile, 'own'), quietMs), 3),
     )

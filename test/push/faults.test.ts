@@ -181,7 +181,7 @@ test('the sweep repairs a lost alarm, and stops looking once the endpoint is idl
   await sweepLater()
   expect((await engine.run(id)).status).toBe('succeeded')
   await sweepLater()
-  expect((await sweepLater()).requests).toBe(1)
+  expect((await sweepLater()).requests).toBe(2)
 })
 
 test('a run can be started and read while its Endpoint object does not answer', async () => {

@@ -50,5 +50,8 @@ test("events that were sent with the user's id go with the subject, in that proj
   await engine.delete('/subjects/u')
   expect(['MINE', 'THEIRS', 'ELSEWHERE'].map(engine.holders)).toEqual([[], ['Mailbox'], ['Mailbox']])
   await engine.advance(62 * DAY)
-  expect([engine.world.objects('Mailbox').filter(({ disk }) => disk.bytes > 0), engine.holders('sender/')]).toEqual([[], []])
+  expect([engine.world.objects('Mailbox').filter(({ disk }) => disk.bytes > 0), engine.holders('sender/')]).toEqual([
+    [],
+    [],
+  ])
 })

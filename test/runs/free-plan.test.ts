@@ -2,10 +2,10 @@
 import { expect, test } from 'vitest'
 import { Client } from '../../src/sdk/index.ts'
 import { deploymentOf } from '../../src/server/deployment/client.ts'
-import { inProcess } from '../../src/server/embedded/in-process.ts'
-import { withinCallLimit } from '../../src/server/platform/call-limit.ts'
 import { sweepOnCron } from '../../src/server/deployment/cron.ts'
 import { runtimeOf } from '../../src/server/embedded/environment.ts'
+import { inProcess } from '../../src/server/embedded/in-process.ts'
+import { withinCallLimit } from '../../src/server/platform/call-limit.ts'
 import { FREE_PLAN, SeededRandom } from '../../src/testing/memory/index.ts'
 import { child, DAY, foreach, HOUR, MINUTE, range, sleep, task, wait } from '../engine/nodes.ts'
 import { newEngine } from './engine.ts'
@@ -55,7 +55,10 @@ test('1,000 runs are listed, cancelled, retried and erased, each in one request'
 test('a tree of 1,100 children is started, searched, paused, cancelled, reviewed and erased', async () => {
   const engine = freeEngine()
   await engine.define('inner', [wait('w', { key: '${run.run_id}', timeout_ms: DAY })])
-  const id = await engine.launch([foreach('f', child('c', 'inner'), { max_items: 1_100, concurrency: 1_100 })], range(1_100))
+  const id = await engine.launch(
+    [foreach('f', child('c', 'inner'), { max_items: 1_100, concurrency: 1_100 })],
+    range(1_100),
+  )
   await engine.advance(MINUTE)
   await expect(engine.signal(id)).rejects.toThrow('1100 steps of runs under this one wait for go')
   await engine.control(id, 'pause')
@@ -72,7 +75,10 @@ test('the SDK sends on what is left of a series of events for one key, in order'
   const events = range(500).map((payload) => ({ event: 'go', key: 'k', payload, userId: 'ann' }))
   const sending = engine.watch(client.events.publishBatch(events))
   await engine.advance(MINUTE)
-  expect([requests.length, new Set(sending.answer.events.map(({ outcome }) => outcome))]).toEqual([2, new Set(['parked'])])
+  expect([requests.length, new Set(sending.answer.events.map(({ outcome }) => outcome))]).toEqual([
+    2,
+    new Set(['parked']),
+  ])
   const parked = engine.world.objects('Mailbox')[0].disk.keyed.scan({ from: 'parked/', to: 'parked0', limit: 600 })
   expect(parked.map(([, row]) => JSON.parse(row).value.payload.value)).toEqual(range(500))
 })

@@ -164,13 +164,15 @@ test('a retry that is cancelled at once can itself be retried, and nothing runs 
   expect(keysOf(await engine.serve())).toEqual(['b'])
 })
 
-test('a repeated retry is not answered before an erasure of its user would find it', async () => {
+test('an erasure of its user takes a retry that the Catalog has not heard of', async () => {
   const engine = newEngine()
   const old = await engine.launch([task('a')], {}, { correlation: { user_id: 'ada' } })
   await engine.serve(failing('a'))
-  const mend = engine.intercept('Catalog.store', lost)
-  for (const _ of ['first', 'repeat']) expect(await refusal(engine.control(old, 'retry'))).toMatchObject({ http: 503 })
+  const mend = engine.intercept('Catalog.store', (deliver, { from }) => (from?.name === old ? deliver() : lost()))
+  const id = await engine.retry(old)
+  expect(await engine.delete('/subjects/ada')).toEqual({ erased: 1, runs_in_flight: 0 })
   mend()
-  const { run_id } = await engine.control(old, 'retry')
-  expect((await engine.list('user_id=ada')).map((run) => run.run_id)).toContain(run_id)
+  await engine.serve()
+  await engine.advance(MINUTE)
+  expect(await refusal(engine.run(id))).toMatchObject({ http: 404 })
 })

@@ -36,7 +36,12 @@ test.each([
   { name: 'that is listed while it runs', summaries: [{ dueAt: LATER }, { status: 'succeeded' }], rows: 4 },
   { name: 'of a user', summaries: [{ dueAt: LATER }, { status: 'succeeded' }], also: { user: 'u' }, rows: 6 },
   { name: 'of a session', summaries: [{ dueAt: LATER }, { status: 'succeeded' }], also: { session: 's' }, rows: 6 },
-  { name: 'with all ten fields', summaries: [{ dueAt: LATER }, { status: 'succeeded' }], also: { labels: EVERY_FIELD }, rows: 8 },
+  {
+    name: 'with all ten fields',
+    summaries: [{ dueAt: LATER }, { status: 'succeeded' }],
+    also: { labels: EVERY_FIELD },
+    rows: 8,
+  },
   { name: 'under another', summaries: [{ dueAt: LATER }, { status: 'succeeded' }], also: { root: 1 }, rows: 5 },
   { name: 'that is then erased', summaries: [{ status: 'succeeded' }, { erases: true }], rows: 5 },
 ])('a run $name writes $rows rows', async ({ name, summaries, also, rows }) => {
@@ -72,7 +77,10 @@ test('labels cost a row for each summary, and their pages next to nothing', asyn
 
 test('tables of format 1 are upgraded without rewriting their rows', async () => {
   await runInDurableObject(env.Run.getByName('old'), async (_, state) =>
-    storeInFormat1(await SqliteHost.open(state), Array.from({ length: 1_500 }, (_, n) => nth(n))),
+    storeInFormat1(
+      await SqliteHost.open(state),
+      Array.from({ length: 1_500 }, (_, n) => nth(n)),
+    ),
   )
   const first = await listIn('old', { request_id: 'request_5' }, { withWaking: true })
   expect([first.answer.rows.length, first.written < 50]).toEqual([1, true])
