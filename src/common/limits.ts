@@ -6,7 +6,7 @@ export const DAY_MS = 86_400_000
 export const MAX_VALUE_BYTES = 4 * MIB
 /** A claim's reply, a report or a page. */
 export const MAX_BATCH_BYTES = 16 * MIB
-/** Leases and pages stop at this unless one item alone is larger: an answer is in memory several times over on its way out. */
+/** A page, or a claim from several runs, stops here unless one item is larger: it is copied several times on its way out. */
 export const FULL_ANSWER_BYTES = 8 * MIB
 /** Array items and object fields that are parsed together. Each takes two bytes at least, so no value is affected. */
 export const MAX_MEMBERS = MAX_VALUE_BYTES / 2
