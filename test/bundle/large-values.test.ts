@@ -3,6 +3,7 @@ import { afterAll, afterEach, expect, test } from 'vitest'
 import { child, foreach, MIB, range, task, wait } from '../engine/nodes.ts'
 import { driverOver, refusal } from '../runs/driver.ts'
 import { startTestEngine } from '../support/engine.ts'
+import { bundleWorker } from '../support/workerd.ts'
 
 /** A step may wait behind others for a while. */
 const PATIENT = { wait_ms: 60_000, prior: false }
@@ -15,7 +16,7 @@ const empties = (bytes) => `[${'{},'.repeat(Math.floor(bytes / 3) - 2)}{}]`
 const WIDE = JSON.stringify(`漢${'x'.repeat(4_000_000)}`)
 
 // One engine serves them all, so each also meets whatever those before it left in memory.
-const engine = await startTestEngine()
+const engine = await startTestEngine({ bundle: await bundleWorker('test/bundle/large-values-app.ts') })
 const driver = driverOver(engine.api.request, PATIENT)
 afterEach(async () => {
   expect(engine.logs).toEqual([])
@@ -32,7 +33,8 @@ async function send(path, body = undefined) {
   return text
 }
 const runIdIn = (text) => /run_[0-9a-f]{32}/.exec(text)[0]
-const start = (id, input, query = '') => send(`/runs${query}`, `{"definition_id":"${id}","input":${input}}`)
+const start = (id, input, query = '', more = '') =>
+  send(`/runs${query}`, `{"definition_id":"${id}","input":${input}${more}}`)
 const result = (id) => send(`/runs/${id}/result?wait_ms=120000`)
 const leasesIn = (text) => [...text.matchAll(/"lease_id":"([^"]+)"/g)].map(([, id]) => id)
 const claim = (max) => send('/steps/claim', JSON.stringify({ worker_id: 'w', max, ...PATIENT }))
@@ -143,4 +145,12 @@ test('more members than a value can have are refused before they are parsed', SL
     expect(answer).toMatchObject({ http: 413, message: expect.stringContaining('the limit is 2097152') })
   }
   expect(await driver.list('definition_id=never')).toEqual([])
+})
+
+test("bodies in the engine's Worker take turns with large inputs", SLOW, async () => {
+  const inEngine = (id, input) => start(id, input, '?wait_ms=200000', ',"project":"embedded"')
+  const input = empties(1_500_000)
+  const answers = await Promise.all(range(10).map(() => inEngine('count', input)))
+  expect(answers.map((text) => has(text, 'output', 499_999))).toEqual(range(10).map(() => true))
+  expect(has(await inEngine('echo_in_engine', PAIRS), 'output', PAIRS)).toBe(true)
 })

@@ -24,6 +24,8 @@ export function embed(session: RunSession): OwnSteps | undefined {
   return code?.has(project, definitionId) ? new EmbeddedSteps(session, code) : undefined
 }
 
+const lacksRoom = ({ oversize, leases }: GrantOrNeeds): boolean => oversize && leases.length === 0
+
 class EmbeddedSteps implements OwnSteps {
   readonly #runners: Runners
   readonly #session: RunSession
@@ -80,7 +82,7 @@ class EmbeddedSteps implements OwnSteps {
   afterTransition(granted: GrantOrNeeds | undefined): void {
     this.#jobs.abortEnded()
     const needs = granted?.needs
-    if (needs) this.#ask(() => this.#leaseWithAdmission(needs))
+    if (needs || (granted && lacksRoom(granted))) this.#ask(() => this.#leaseAfterAsking(needs))
     else if (granted) this.#begin(granted.leases)
     if (this.#stuck && this.#unclaimed() + this.#runners.arrivingSlots <= 0) this.#stuck = undefined
     if (!this.#mayAct()) return
@@ -126,10 +128,10 @@ class EmbeddedSteps implements OwnSteps {
   /** How many attempts need Runners. Bodies that only compute are quicker here, six at a time. */
   #toSpread(): number {
     const isWide = this.#runners.slots > 0 || (this.#freeSlots() <= 0 && this.#invocation.isWaiting)
-    return isWide && this.#room() > 0 ? this.#unclaimed() : 0
+    return isWide && this.#room() > 0 && this.#jobs.memory.maySpread ? this.#unclaimed() : 0
   }
 
-  #request(max: number): LeaseRequest {
+  #request(max: number, maxBytes = this.#jobs.memory.leaseBytes): LeaseRequest {
     // The body's own time limit comes first, and has the clearer message.
     const terms = {
       worker_id: 'engine',
@@ -139,7 +141,7 @@ class EmbeddedSteps implements OwnSteps {
       // A body that ran in this object has died with its lease.
       resumes: false,
     }
-    return { terms, max, maxBytes: MAX_BATCH_BYTES, servedBy: this.#served?.servedBy, inRun: true }
+    return { terms, max, maxBytes, servedBy: this.#served?.servedBy, inRun: true }
   }
 
   #begin(leases: Lease[]): void {
@@ -191,15 +193,20 @@ class EmbeddedSteps implements OwnSteps {
     return true
   }
 
-  async #leaseWithAdmission(needs: AdmissionNeeds): Promise<boolean> {
+  /** For steps that need leave from a ceiling or a rate, room in memory, or both. */
+  async #leaseAfterAsking(needs: AdmissionNeeds | undefined): Promise<boolean> {
     const session = this.#session
-    const admitted = await askAdmission(session, needs)
-    const max = Math.min(this.#freeSlots(), this.#invocation.room)
-    if (session.isRetired || session.log.tombstone || max <= 0) return true
-    const admission = admitted(session.platform.now())
-    const { leases } = session.apply({ type: 'exchange', want: this.#request(max), admission })
-    this.#begin(leases)
-    return leases.length > 0 || admission.waits.size > 0
+    const admitted = needs && (await askAdmission(session, needs))
+    const lease = (most: number, maxBytes?: number): boolean | 'no room' => {
+      const max = Math.min(this.#freeSlots(), this.#invocation.room, most)
+      if (session.isRetired || session.log.tombstone || max <= 0) return true
+      const admission = admitted?.(session.platform.now())
+      const grant = session.apply({ type: 'exchange', want: this.#request(max, maxBytes), admission })
+      this.#begin(grant.leases)
+      return lacksRoom(grant) ? 'no room' : grant.leases.length > 0 || Boolean(admission?.waits.size)
+    }
+    const first = needs ? lease(Infinity) : 'no room'
+    return (first === 'no room' ? await this.#jobs.memory.whenRoom(() => lease(1, MAX_BATCH_BYTES)) : first) === true
   }
 
   #afterAsking(didWork: boolean): void {

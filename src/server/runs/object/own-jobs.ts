@@ -1,5 +1,6 @@
 /** The bodies that run inside the Run object, and their reports, which need no request. */
 import type { ErrorBody } from '../../../common/errors.ts'
+import { writeJson } from '../../../common/packed.ts'
 import { parseJson } from '../../../common/parse-json.ts'
 import { isLeaseLive } from '../../../engine/index.ts'
 import type { StepBody } from '../../../sdk/context.ts'
@@ -10,6 +11,7 @@ import type { Runtime } from '../../../sdk/runtime.ts'
 import type { Lease, NewsRequest, ReportAnswer, StepNews } from '../../../wire/steps.ts'
 import { prepareItem, readItems } from '../../dispatch/report-items.ts'
 import { runtimeOf } from '../../embedded/environment.ts'
+import { StepMemory } from '../../embedded/step-memory.ts'
 import type { RunSession } from './session.ts'
 import { awaitStepNews } from './step-news.ts'
 import { isStreaming, reportInTurn } from './stream.ts'
@@ -17,7 +19,7 @@ import { isStreaming, reportInTurn } from './stream.ts'
 const LEASE_LOST: ErrorBody = { error: 'conflict', message: 'The step has been stopped, or its run is restarting.' }
 
 /** What the engine gives shares its values with the run's memory, and a body may change them. */
-const copyOf = <Value>(value: Value): Value => JSON.parse(JSON.stringify(value))
+const copyOf = <Value>(value: Value): Value => JSON.parse(writeJson(value))
 
 interface Unsent {
   lease: Lease
@@ -29,6 +31,7 @@ export class OwnJobs implements JobHost {
   readonly runtime: Runtime
   readonly setting: JobSetting
   readonly stopping = false
+  readonly memory: StepMemory
   readonly #session: RunSession
   /** Resolves when the next body, or step from code, may begin. */
   readonly #confirmed: () => Promise<void>
@@ -41,6 +44,7 @@ export class OwnJobs implements JobHost {
     this.#confirmed = confirmed
     this.#session = session
     this.setting = setting
+    this.memory = new StepMemory(session.platform)
     this.runtime = runtimeOf(session.platform)
   }
 
@@ -49,9 +53,11 @@ export class OwnJobs implements JobHost {
   }
 
   begin(lease: Lease, body: StepBody): void {
-    const job = new Job(copyOf(lease), body, this)
+    const text = writeJson(lease)
+    const release = this.memory.charge(text)
+    const job = new Job(JSON.parse(text), body, this)
     this.#jobs.set(lease.lease_id, job)
-    this.#session.platform.background(this.#run(job, this.#confirmed()))
+    this.#session.platform.background(this.#run(job, this.#confirmed()).finally(release))
   }
 
   /** After each commit. A body hears at once that its lease has ended, and its slot is free whether or not it stops. */
