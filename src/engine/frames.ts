@@ -60,10 +60,22 @@ export function stopStep(tx: Transition, step: Step, stop: Stop): void {
 
 export function recordEnd(tx: Transition, step: Step, outcome: Outcome, details: Partial<Ended> = {}): void {
   const { key } = step
-  const { status, output, error, event } = outcome
+  const { status, output, error, event, settled } = outcome
   const span = details.span ?? newSpanId(tx)
   tx.journal.push({
-    ended: { key, attempt: 0, createdAt: tx.now, status, output, error, event, code: codeOf(step), ...details, span },
+    ended: {
+      key,
+      attempt: 0,
+      createdAt: tx.now,
+      status,
+      output,
+      error,
+      event,
+      settled,
+      code: codeOf(step),
+      ...details,
+      span,
+    },
   })
 }
 

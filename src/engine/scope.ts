@@ -110,13 +110,13 @@ function wasInStoppedBranch(run: RunState, step: Step): boolean {
   return shownState(stateOf(run, parent) ?? SKIPPED, stateOf(run, step)) === SKIPPED || wasInStoppedBranch(run, parent)
 }
 
-function hasEnded(target: Position, from: Position, moment: Moment): boolean {
+export function hasEnded(target: Position, from: Position, moment: Moment): boolean {
   if (target.lastSerial < from.serial || (from.isCompensation && target === from.parent)) return true
   return moment !== 'before' && isWithin(target, from) && (target !== from || moment === 'after')
 }
 
 /** The steps that come before this one in the sequences around it. */
-function earlierIds(position: Position, moment: Moment): string[] {
+export function earlierIds(position: Position, moment: Moment): string[] {
   const { parent, order, node, members } = position
   const around = parent ? earlierIds(parent, 'before') : []
   const before = parent?.node.kind === 'sequence' ? parent.members.slice(0, order) : []

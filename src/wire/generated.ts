@@ -345,6 +345,18 @@ export type RetryRequest = {
    */
   outputs?: JsonObject
   /**
+   * Also run the items, rounds and branches that failed, each from its start, and the steps that read them.
+   */
+  failed_items?: boolean
+  /**
+   * Say what the retry would do, and change nothing.
+   */
+  dry_run?: boolean
+  /**
+   * Names this request. If the run's retry was made by another, that is a 409.
+   */
+  idempotency_key?: Id
+  /**
    * Keep the events that the run took, although a compensation ran.
    */
   keep_events?: boolean
@@ -408,6 +420,14 @@ export type BulkRetryRequest = {
   cursor?: Cursor
   version?: Version
   force?: boolean
+  /**
+   * Also run the items, rounds and branches that failed, each from its start, and the steps that read them.
+   */
+  failed_items?: boolean
+  /**
+   * Say what the retry would do, and change nothing.
+   */
+  dry_run?: boolean
   /**
    * Keep the events that the run took, although a compensation ran.
    */
@@ -1250,6 +1270,10 @@ export type Attempt = {
    */
   kept?: boolean
   /**
+   * A person gave the output, in the `outputs` of a retry.
+   */
+  settled?: boolean
+  /**
    * Only for a step from code, whose key is its body's, a slash and its name. One that was kept has only `kind`.
    */
   node?: CodeNode
@@ -1499,11 +1523,56 @@ export type StartBatchReply = {
   runs: (Run | ErrorBody)[]
 }
 
+/**
+ * What a retry would do with the steps that began, by step key. A step of a child run is `<the child's step key>/<its own>`.
+ */
+export type RetryPreview = {
+  /**
+   * Only in the answer to a filter.
+   */
+  run_id?: string
+  /**
+   * Their results are taken over. A child run or a body that is kept whole is one key.
+   */
+  keeps: string[]
+  /**
+   * They run again, if the new run comes to them.
+   */
+  repeats: string[]
+  /**
+   * They were compensated.
+   */
+  undone: string[]
+  /**
+   * Steps and compensations that may have had their effect, although they did not succeed.
+   */
+  in_doubt: string[]
+  /**
+   * How many more keys belong on each list that was cut short.
+   */
+  omitted?: {
+    keeps?: number
+    repeats?: number
+    undone?: number
+    in_doubt?: number
+  }
+  /**
+   * The 409 that the retry would get as it is asked for.
+   */
+  refusal?: ErrorBody
+}
+
+export type RetryAnswer = Run | RetryPreview
+
 export type BulkReply = {
   /**
    * The cancelled runs, or the new ones.
    */
   runs: Run[]
+  /**
+   * For a dry run of retries, in place of `runs`.
+   */
+  previews?: RetryPreview[]
   refused: {
     run_id: string
     error: string
@@ -1958,6 +2027,8 @@ export type Answers = {
   Span: Span
   Trace: Trace
   StartBatchReply: StartBatchReply
+  RetryPreview: RetryPreview
+  RetryAnswer: RetryAnswer
   BulkReply: BulkReply
   Erasure: Erasure
   EventReceipt: EventReceipt

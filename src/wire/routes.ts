@@ -65,7 +65,7 @@ export const ROUTE_TABLE = {
   cancelRun: { method: 'POST', path: '/runs/:run_id/cancel', body: 'CancelRequest', answer: 'Run' },
   pauseRun: { method: 'POST', path: '/runs/:run_id/pause', body: 'EmptyRequest', answer: 'Run' },
   resumeRun: { method: 'POST', path: '/runs/:run_id/resume', body: 'EmptyRequest', answer: 'Run' },
-  retryRun: { method: 'POST', path: '/runs/:run_id/retry', body: 'RetryRequest', answer: 'Run' },
+  retryRun: { method: 'POST', path: '/runs/:run_id/retry', body: 'RetryRequest', answer: 'RetryAnswer' },
 
   publishEvent: { method: 'POST', path: '/events', body: 'EventRequest', answer: 'EventReceipt' },
   signalRun: { method: 'POST', path: '/runs/:run_id/signal', body: 'SignalRequest', answer: 'EventReceipt' },

@@ -1,4 +1,11 @@
-import type { BulkCancelRequest, BulkRetryRequest, RunsQuery, StartCorrelation, StepProgress } from './generated.ts'
+import type {
+  BulkCancelRequest,
+  BulkRetryRequest,
+  RetryPreview,
+  RunsQuery,
+  StartCorrelation,
+  StepProgress,
+} from './generated.ts'
 
 export type {
   Attempt,
@@ -15,6 +22,7 @@ export type {
   JournalPage,
   Page,
   PublishedDefinition,
+  RetryPreview,
   RetryRequest,
   Run,
   RunDetail,
@@ -52,6 +60,9 @@ export const CORRELATION_FIELDS = [
   'experiment_id',
   'release',
 ] as const satisfies readonly (keyof CorrelationInput)[]
+
+export const RETRY_LISTS = ['keeps', 'repeats', 'undone', 'in_doubt'] as const satisfies (keyof RetryPreview)[]
+export type RetryList = (typeof RETRY_LISTS)[number]
 
 /** How a node ended. */
 export type StepStatus = Exclude<StepProgress['status'], 'running'>

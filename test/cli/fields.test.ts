@@ -29,6 +29,14 @@ test('a retry of a refunded order needs --keep-events, alone and by filter', asy
   expect(runs).toMatchObject([{ retry_of: other, max_cost_usd: 2.5 }])
 })
 
+test('a dry run of a retry lists the steps, and says that it would be refused', async () => {
+  const id = await states.refunded('previewed')
+  const { code, stdout, stderr } = await stepward(`retry ${id} --dry-run --failed-items`)
+  expect([code, stderr]).toEqual([5, expect.stringMatching(/would be refused.*--keep-events/)])
+  expect(stdout).toMatch(/Keeps: 1\n.*Repeats: 2\n.*Undone: 1\n.*In doubt: 0/s)
+  expect((await json(`retry ${id} --dry-run --keep-events`)).undone).toHaveLength(1)
+})
+
 test('a retry shows what was spent before it, or takes a new ceiling', async () => {
   const shared = await succeed(`retry ${await states.spent('spent')}`)
   expect(await succeed(`show ${shared}`)).toMatch(/earlier cost +\$0\.25\nceiling +\$1\n/)

@@ -102,9 +102,40 @@ describe.skipIf(!CHROMIUM)('the run page', () => {
     const { page } = await openUnknownOutcome()
     await page.getByLabel('settle it by hand').check()
     await page.getByLabel('Output of transfer').fill('{"reference": "TX-1"}')
+    await page.getByText('Kept, and not paid for again: 1 step').waitFor()
     await button(page, 'Retry run').click()
     await hasState(page, 'succeeded')
+    await node(page, 'transfer').getByText('settled by hand').waitFor()
     expect(JSON.parse(await value(page, 'Output').innerText())).toEqual({ reference: 'TX-1' })
+  })
+
+  test('what was typed is not dropped in silence when someone else retried first', async () => {
+    const { page, run_id } = await openUnknownOutcome()
+    await page.getByText('In doubt: 1 step').waitFor()
+    await page.getByLabel('settle it by hand').check()
+    await page.getByLabel('Output of transfer').fill('"mine"')
+    const theirs = await stage.client.runs.retry(run_id, { outputs: { transfer: 'theirs' } })
+    await button(page, 'Retry run').click()
+    await page.getByText('Someone else retried this run first.').waitFor()
+    expect(await page.getByLabel('Output of transfer').inputValue()).toBe('"mine"')
+    await page.getByRole('link', { name: 'Open their retry' }).click()
+    expect(page.url()).toContain(theirs.run_id)
+  })
+
+  test('the retry of a run that succeeded offers its failed items, and says what another start would repeat', async () => {
+    const { api } = stage.engine
+    const body = { id: 'check', kind: 'wait_event', event: 'go', key: '${item}', timeout_ms: 1 }
+    const each = { id: 'each', kind: 'foreach', over: 'input', tolerate: { count: 1 }, body }
+    await api.post('/definitions', { id: 'records', body: { steps: [{ id: 'nap', kind: 'sleep', ms: 0 }, each] } })
+    const { run_id } = await api.post('/runs?wait_ms=20000', { definition_id: 'records', input: ['bad'] })
+    const page = await stage.open(`runs/${run_id}`)
+    await button(page, 'Retry').click()
+    await page.getByText('Run again: 1 step').waitFor()
+    await page.getByLabel('Begin at').selectOption('nap')
+    await page.getByText('Run again: 2 steps').waitFor()
+    await page.getByLabel('Begin at').selectOption('')
+    await button(page, 'Retry run').click()
+    await node(page, 'nap').getByText('kept').waitFor()
   })
 
   test('or forced to run again', async () => {

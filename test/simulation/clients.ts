@@ -1,8 +1,9 @@
+import { isRefusal } from '../../src/common/errors.ts'
 import type { JsonObject } from '../../src/common/json-types.ts'
 import { eraseRun, eraseSubject } from '../../src/server/erasure/erase.ts'
 import { cancelRun, pauseRun } from '../../src/server/runs/controls.ts'
 import { awaitResult } from '../../src/server/runs/reads.ts'
-import { retryRun } from '../../src/server/runs/retries.ts'
+import { previewRetry, retryRun } from '../../src/server/runs/retries.ts'
 import { startRun } from '../../src/server/runs/starts.ts'
 import type { RetryRequest, Run } from '../../src/wire/runs.ts'
 import { drawInput } from './generator/input.ts'
@@ -100,16 +101,24 @@ export class Customer {
   /** Asks twice at once, as two operators might. */
   async #retry(run: Run, stepIds: string[]): Promise<Run | undefined> {
     const { dice, network, ledger } = this.#stage
-    if (run.status === 'succeeded' && dice.chance(0.7)) return undefined
-    const restarts = run.status === 'succeeded' || dice.chance(0.15)
+    const failedItems = dice.chance(0.4)
+    if (run.status === 'succeeded' && !failedItems && dice.chance(0.7)) return undefined
+    const restarts = (run.status === 'succeeded' && !failedItems) || dice.chance(0.15)
     const request: RetryRequest = {
       force: dice.chance(0.6),
       keep_events: dice.chance(0.6),
+      failed_items: failedItems,
       ...(restarts && { from_step: dice.pick(stepIds) }),
       ...dice.maybe(run.error_code === 'max_cost_usd' ? 0.8 : 0.1, () => ({ max_cost_usd: dice.between(1, 8) })),
     }
+    const preview = await network.insistUnless(['conflict', 'bad_request'], (caller) =>
+      previewRetry(caller, run.run_id, request).catch((error: unknown) => {
+        if (isRefusal(error, 'conflict') && error.message.includes('has not ended')) return 'too early' as const
+        throw error
+      }),
+    )
     const ask = async (): Promise<Run | undefined> => {
-      const entry: (typeof ledger.retries)[number] = { of: run.run_id, request }
+      const entry: (typeof ledger.retries)[number] = { of: run.run_id, request, preview }
       ledger.retries.push(entry)
       const retry = await network.insistUnless(['conflict', 'bad_request'], (caller) =>
         retryRun(caller, run.run_id, request),

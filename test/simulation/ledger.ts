@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from '../../src/common/json-types.ts'
-import type { EventReceipt, JournalEvent, RetryRequest, Run } from '../../src/wire/runs.ts'
+import type { EventReceipt, JournalEvent, RetryPreview, RetryRequest, Run } from '../../src/wire/runs.ts'
 import type { Lease, StepError } from '../../src/wire/steps.ts'
 import type { Program } from './generator/program.ts'
 
@@ -78,7 +78,7 @@ export class Ledger {
   readonly entries: JournalEvent[] = []
   readonly cancels: { runId: string; compensate: boolean; answer?: Run }[] = []
   readonly pauses: { runId: string; acknowledgedMs: number; resumeSentMs: number }[] = []
-  readonly retries: { of: string; request: RetryRequest; runId?: string }[] = []
+  readonly retries: { of: string; request: RetryRequest; preview?: RetryPreview | 'too early'; runId?: string }[] = []
   /** Subjects whose erasure was asked for; `done` once it was answered with no run in flight. */
   readonly erasures: { tag: string; askedMs: number; done: boolean }[] = []
   schedule: { putMs: number; deleteSentMs: number; overlap: 'skip' | 'allow' } | undefined

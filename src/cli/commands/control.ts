@@ -6,6 +6,7 @@ import type { RemoteOptions } from '../connection.ts'
 import { EXIT, InputError } from '../failure.ts'
 import { note, print } from '../terminal.ts'
 import { counted } from '../views/format.ts'
+import { printPreview, printPreviews } from '../views/retry-preview.ts'
 import { printRuns, statusOf } from '../views/runs.ts'
 import { warnOfRun } from '../views/warnings.ts'
 import { dollarAmount, JSON_VALUE_HELP, jsonValue, wholeNumber } from './arguments.ts'
@@ -21,6 +22,8 @@ interface RetryOptions extends BulkOptions {
   fromStep?: string
   version?: number
   force?: boolean
+  failedItems?: boolean
+  dryRun?: boolean
   keepEvents?: boolean
   maxCostUsd?: number
   outputs?: string
@@ -45,6 +48,8 @@ export function addControlCommands(program: Command): void {
 
   bulkCommand(program, 'retry [run]', 'start a new run from where an ended one failed')
     .option('--from-step <id>', 'run again from this step')
+    .option('--failed-items', 'run the items and branches that failed, and what reads them, even if the run succeeded')
+    .option('--dry-run', 'say what would be kept and repeated, and change nothing')
     .option('--version <number>', 'on this version of the definition', wholeNumber(1))
     .option('--force', 'retry even if a step may then act twice')
     .option('--keep-events', 'keep the events that the run took, although a compensation ran')
@@ -84,37 +89,47 @@ async function actOnAll(options: RemoteOptions, actOnPage: (cursor?: string) => 
   const done: Omit<BulkReply, 'page'> = { runs: [], refused: [] }
   let cursor: string | undefined
   do {
-    const { runs, refused, page } = await actOnPage(cursor)
+    const { runs, previews, refused, page } = await actOnPage(cursor)
+    if (previews) done.previews = [...(done.previews ?? []), ...previews]
     done.runs.push(...runs)
     done.refused.push(...refused)
     cursor = page.next_cursor
-    if (cursor && !options.json) note(`${counted(done.runs.length, 'run')} so far`)
+    if (cursor && !options.json) note(`${counted((done.previews ?? done.runs).length, 'run')} so far`)
   } while (cursor)
-  present(options, done, ({ runs, refused }) => {
-    printRuns(runs)
+  present(options, done, ({ runs, previews, refused }) => {
+    if (previews) printPreviews(previews)
+    else printRuns(runs)
+    for (const { run_id, refusal } of previews ?? [])
+      if (refusal) note(`${run_id} would be refused: ${withOptionNames(refusal.message)}`)
     for (const { run_id, message } of refused) note(`${run_id} was refused: ${withOptionNames(message)}`)
   })
-  if (done.refused.length > 0) process.exitCode = EXIT.conflict
+  if (done.refused.length > 0 || done.previews?.some(({ refusal }) => refusal)) process.exitCode = EXIT.conflict
 }
 
 /** The engine's advice names fields, which are options here. */
 function withOptionNames(message: string): string {
-  const fields = /\b(from_step|keep_events|max_cost_usd|force(?=: true))\b(: true)?/g
+  const fields = /\b(from_step|failed_items|keep_events|max_cost_usd|force(?=: true))\b(: true)?/g
   return message.replace(fields, (_, field: string) => `--${field.replaceAll('_', '-')}`)
 }
 
 async function retry(runId: string | undefined, options: RetryOptions): Promise<void> {
-  const { fromStep, version, force, keepEvents, maxCostUsd } = options
-  const terms = { version, force, keepEvents, maxCostUsd }
+  const { fromStep, version, force, keepEvents, maxCostUsd, failedItems, dryRun } = options
+  const terms = { version, force, keepEvents, maxCostUsd, failedItems, dryRun }
+  if (dryRun && options.wait) throw new InputError('--dry-run starts nothing, so it cannot go with --wait.')
   const client = clientOf(options)
   const outputs = await jsonValue('--outputs', options.outputs)
   if (outputs !== undefined && !isObject(outputs)) throw new InputError('--outputs must be an object, by step key.')
   if (namesOneRun(runId, options)) {
-    const run = await client.runs.retry(runId, { ...terms, fromStep, outputs }).catch((error) => {
+    const answer = await client.runs.retry(runId, { ...terms, fromStep, outputs }).catch((error) => {
       if (error instanceof ApiError && error.code === 'conflict') error.message = withOptionNames(error.message)
       throw error
     })
-    return presentStarted(client, run, options)
+    if ('status' in answer) return presentStarted(client, answer, options)
+    present(options, answer, printPreview)
+    if (!answer.refusal) return
+    note(`It would be refused: ${withOptionNames(answer.refusal.message)}`)
+    process.exitCode = EXIT.conflict
+    return
   }
   if (fromStep !== undefined || outputs || options.wait) {
     throw new InputError('--from-step, --outputs and --wait are for one run; they cannot go with --all.')

@@ -69,7 +69,9 @@ function factsOf(row: Row): Record<string, ComponentChildren> {
     undoes: !span && row.step.position.isCompensation && parentOf(row.step)?.key,
     attempt: attempt && attempt.kind !== 'wait' && String(attempt.attempt + 1),
     effect: attempt?.effect === 'at_most_once' && 'at most once',
-    result: attempt?.kept && 'kept from the run that this one retries',
+    result: attempt?.settled
+      ? 'settled by hand: a person gave this output in a retry'
+      : attempt?.kept && 'kept from the run that this one retries',
     'child run': attempt?.child_run_id && <RunLink runId={attempt.child_run_id} />,
     members: members && `${count(members.ended)} of ${count(members.total)} ended, ${count(members.failed)} failed`,
     [row.step.node.kind === 'switch' ? 'branch taken' : 'ended by']: progress?.branch,

@@ -61,7 +61,7 @@ export function TimelineRow({ line, index, indent, selected, scale, now, onSelec
           {isAlone ? fullName(row) : shortName(row)}
         </span>
         {attempt && attempt.attempt > 0 && <span class="tag">try {attempt.attempt + 1}</span>}
-        {attempt?.kept && <span class="tag">kept</span>}
+        {attempt?.kept && <span class="tag">{attempt.settled ? 'settled by hand' : 'kept'}</span>}
         {!span && step.position.isCompensation && <span class="tag">undo</span>}
         {!row.parent && step.position.onFailure && <span class="tag">on failure</span>}
         {row.state === 'stopped' && <span class="tag">stopped</span>}

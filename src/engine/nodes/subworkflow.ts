@@ -21,7 +21,7 @@ import { keptFor } from '../rerun/kept.ts'
 import { earlierChildOf } from '../rerun/made-steps.ts'
 import { inputAt, scopeAt } from '../scope.ts'
 import { bodyKeyOf } from '../state/made-steps.ts'
-import type { Child, LeftByOther, Outcome, Signal, Stop } from '../state/types.ts'
+import type { Child, Kept, LeftByOther, Outcome, Signal, Stop } from '../state/types.ts'
 import { load } from '../state/values.ts'
 
 export interface ChildEnd extends Totals {
@@ -33,6 +33,7 @@ export interface ChildEnd extends Totals {
   errorClass?: ErrorClass
   signals?: Signal[]
   notUndone?: LeftByOther[]
+  noFailedItems?: boolean
 }
 
 export const subworkflow: NodeBehaviour<SubworkflowNode> = {
@@ -75,29 +76,32 @@ export const subworkflow: NodeBehaviour<SubworkflowNode> = {
 }
 
 /** The child run that this one retries, and the outputs that were given by hand for its steps. */
-interface EarlierChild {
-  child?: string
+interface EarlierChild extends Pick<Kept, 'child' | 'retryAs'> {
   outputs?: JsonObject
 }
 
 function keptOwn(run: RunState, key: string): EarlierChild {
   const kept = keptFor(run, key)
-  return { child: kept?.child, outputs: load(run.values, kept?.outputs) as JsonObject | undefined }
+  return {
+    child: kept?.child,
+    retryAs: kept?.retryAs,
+    outputs: load(run.values, kept?.outputs) as JsonObject | undefined,
+  }
 }
 
 function keptUnderBody(run: RunState, key: string): EarlierChild {
   const bodyKey = bodyKeyOf(key)
   return {
-    child: earlierChildOf(run, key),
+    ...earlierChildOf(run, key),
     outputs: outputsUnder(keptOwn(run, bodyKey), key.slice(bodyKey.length + 1)),
   }
 }
 
-function retryOf(run: RunState, { child, outputs }: EarlierChild): Child['retry'] {
+function retryOf(run: RunState, { child, outputs, retryAs }: EarlierChild): Child['retry'] {
   if (child === undefined) return undefined
   const own = run.spec.retry && run.values.get(run.spec.retry.options)
   const recount = own?.recount || own?.max_cost_usd !== undefined || undefined
-  return { runId: child, options: run.values.put({ outputs, recount }) }
+  return { runId: child, options: run.values.put({ ...retryAs, outputs, recount }) }
 }
 
 export function stopChild(tx: Transition, child: Child, stop: Stop): void {
@@ -134,7 +138,8 @@ function endChildStep(tx: Transition, step: Step, child: Child, outcome: Outcome
 }
 
 function outcomeOf(run: RunState, child: Child, end: ChildEnd): Outcome {
-  if (end.status === 'succeeded') return { status: 'succeeded', output: run.values.put(end.output ?? null) }
+  if (end.status === 'succeeded')
+    return { status: 'succeeded', output: run.values.put(end.output ?? null), noFailedItems: end.noFailedItems }
   const errorClass = end.errorClass ?? (end.status === 'cancelled' ? 'cancelled' : 'fatal')
   const message = end.error ?? `the child run ${child.runId} was cancelled`
   return { ...failure(run, { class: errorClass, message }), inDoubt: end.status === 'timed_out' || undefined }

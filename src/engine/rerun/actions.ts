@@ -2,17 +2,29 @@
 import { Refusal } from '../../common/errors.ts'
 import type { RunState } from '../context.ts'
 import { containersAround } from '../ending/undo-list.ts'
-import type { RetryOptions } from '../state/types.ts'
+import type { ChildRetry, MadeStep, RetryOptions } from '../state/types.ts'
+import type { FailedItems } from './failed-items.ts'
 import { isGiven } from './given.ts'
 import { history, type PastStep, type Retry } from './history.ts'
+import { keptFor } from './kept.ts'
+import { causeOfFailure, judgeMade } from './made-steps.ts'
 
 /** `resume` runs it again under the same idempotency key, `redo` under a new one; `given` takes an output from the request. */
 export type RetryAction = 'keep' | 'given' | 'resume' | 'redo'
 
-export function* retryActions(run: RunState, options: RetryOptions): Generator<[PastStep, RetryAction]> {
+export interface PlannedStep extends PastStep {
+  action: RetryAction
+  /** It resumes with nothing but its key: no checkpoint, no steps from code, and a child from its start. */
+  restarts?: boolean
+  /** For a subworkflow: how its child is retried. */
+  retryAs?: ChildRetry
+}
+
+export function* planRetry(run: RunState, options: RetryOptions, failedItems: FailedItems): Generator<PlannedStep> {
   const retry: Retry = {
     run,
     from: options.redo ? 0 : restartIndex(run, options.from_step),
+    failedItems,
     undoneAtEnd: new Set(),
     wentPast: new Map(),
     repeated: new Set(),
@@ -30,23 +42,78 @@ export function* retryActions(run: RunState, options: RetryOptions): Generator<[
     const { step, state, passed, child } = past
     const succeeded = state.status === 'succeeded'
     const wasUndone = undone.has(step.key) || state.undone === true
-    const staysUndone = state.undone || retry.wentPast.get(undone.get(step.key))
-    const stands = succeeded ? !wasUndone || staysUndone : passed
+    const staysUndone = state.undone ? !failedItems.isInReopened(step) : retry.wentPast.get(undone.get(step.key))
+    const reason = failedItems.reasonFor(step)
+    const again = reason || failedItems.hasItemsInChild(step) || failedItems.reopens(step)
+    const stands = !again && (succeeded ? !wasUndone || staysUndone : passed)
     const isContainer = step.position.members.length > 0
     if (past.lost) yield* traceOfLost(past, wasUndone)
-    else if (past.rejoined) yield [past, 'keep']
-    else if (!isContainer && !past.settled && isGiven(options, step.key)) yield [past, 'given']
+    else if (past.rejoined) yield { ...past, action: 'keep' }
+    else if (!isContainer && !past.final && isGiven(options, step.key)) yield { ...past, action: 'given' }
     else if (stands && step.position.top < retry.from)
-      yield [wasUndone ? { ...past, state: { ...state, undone: true } } : past, 'keep']
+      yield { ...past, state: wasUndone ? { ...state, undone: true } : state, action: 'keep' }
     else if (!isContainer) {
       for (const { node } of [step, ...containersAround(step)]) retry.repeated.add(node.id)
-      yield [past, succeeded || wasUndone || (options.redo && child) ? 'redo' : 'resume']
+      // What it did for a failed item still stands, and only its old key keeps that from being done twice.
+      const keepsKey = again && reason !== 'stale' && step.position.top < retry.from && step.node.kind !== 'wait_event'
+      if ((succeeded && !keepsKey) || wasUndone || (options.redo && child)) yield { ...past, action: 'redo' }
+      else yield resumed(retry, past, reason !== undefined)
     }
   }
 }
 
+function resumed({ run, failedItems }: Retry, past: PastStep, restarts: boolean): PlannedStep {
+  const { step, child } = past
+  const planned = { ...past, action: 'resume', restarts } as const
+  if (child === undefined) return planned
+  // This run may itself have been a retry that ended before it could start that child again.
+  const earlier = keptFor(run, step.key)
+  const inherited = earlier?.child === child ? earlier.retryAs : undefined
+  return { ...planned, retryAs: childRetry(failedItems, step.key, restarts) ?? inherited }
+}
+
+function childRetry(failedItems: FailedItems, key: string, restarts?: boolean): ChildRetry | undefined {
+  const items = failedItems.inChild(key)
+  return restarts ? { restart: true } : items && { failed_items: true, children: items.children }
+}
+
+export interface PlannedMade {
+  key: string
+  made: MadeStep
+  action: RetryAction
+  /** Its body went on from its failure, and then threw it. */
+  handled: boolean
+}
+
+/** The steps from code of a body that runs again. */
+export function* planMade(
+  run: RunState,
+  { step, state, action, restarts }: PlannedStep,
+  options: RetryOptions,
+  failedItems: FailedItems,
+): Generator<PlannedMade> {
+  const resumes = action === 'resume' && !state.made?.discarded
+  const cause = causeOfFailure(run, state)
+  // A body that was itself kept has the outputs of none of its steps.
+  let trusted = restarts || (state.status === 'succeeded' && keptFor(run, step.key)?.outcome) ? -1 : Infinity
+  let position = 0
+  for (const [made, kept] of judgeMade(run, state.made)) {
+    const key = `${step.key}/${made.name}`
+    const retryAs = made.lineage && childRetry(failedItems, key, restarts)
+    // One that the body asked for after that child had answered may have read it.
+    if (retryAs) trusted = Math.min(trusted, position)
+    position++
+    const rethrown = made.name === cause || undefined
+    const stopped = retryAs !== undefined || made.follows > trusted || made.stopped
+    const planned = { key, made: { ...made, rethrown, stopped, retryAs: retryAs ?? made.retryAs }, handled: false }
+    if (!resumes) yield { ...planned, action: 'redo' }
+    else if ((made.status !== 'succeeded' || stopped) && isGiven(options, key)) yield { ...planned, action: 'given' }
+    else yield { ...planned, action: kept && !rethrown && !stopped ? 'keep' : 'resume', handled: kept && !!rethrown }
+  }
+}
+
 /** A loser keeps no result. But a later retry may run the race again, and must know what had begun under which key. */
-function* traceOfLost(past: PastStep, wasUndone: boolean): Generator<[PastStep, RetryAction]> {
+function* traceOfLost(past: PastStep, wasUndone: boolean): Generator<PlannedStep> {
   const { step, state, lost } = past
   const succeeded = state.status === 'succeeded'
   const origin = succeeded || wasUndone ? undefined : state.origin
@@ -55,7 +122,7 @@ function* traceOfLost(past: PastStep, wasUndone: boolean): Generator<[PastStep, 
   const status = lost === 'branch' ? 'skipped' : 'running'
   const made = state.made && { ...state.made, discarded: state.made.discarded || origin === undefined }
   if (lost === 'branch' || origin || unknown || made)
-    yield [{ ...past, state: { status, stopped: true, origin, unknown, made } }, 'keep']
+    yield { ...past, state: { status, stopped: true, origin, unknown, made }, action: 'keep' }
 }
 
 function restartIndex({ plan }: RunState, fromStep: string | undefined): number {

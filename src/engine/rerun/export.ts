@@ -1,6 +1,7 @@
 /** The ended run's side of a retry: the results that it hands over. */
 import { jsonBytes } from '../../common/json.ts'
 import { MAX_VALUE_BYTES } from '../../common/limits.ts'
+import { parsePath } from '../../definition/path.ts'
 import type { Step } from '../../definition/plan.ts'
 import type { ForeachNode } from '../../definition/types.ts'
 import { costSoFar } from '../ceilings.ts'
@@ -10,29 +11,37 @@ import { isGivenBack } from '../events/signals.ts'
 import { itemsOf } from '../scope.ts'
 import { readState } from '../shared-state.ts'
 import { stateOf } from '../state/lookup.ts'
-import { stepsIn } from '../state/made-steps.ts'
 import type { LeftByOther, RetryOptions } from '../state/types.ts'
 import { load } from '../state/values.ts'
 import { notUndone } from '../views/run.ts'
-import { type RetryAction, retryActions } from './actions.ts'
-import { isGiven, outputsUnder } from './given.ts'
+import { type PlannedStep, planMade, planRetry } from './actions.ts'
+import { FailedItems } from './failed-items.ts'
+import { outputsUnder } from './given.ts'
 import type { PastStep } from './history.ts'
 import type { CopiedStep, Copy, HandoverPage } from './import.ts'
 import { itemsFingerprint, keptFor, natureOf } from './kept.ts'
-import { causeOfFailure } from './made-steps.ts'
 
 const COPIES_PER_PAGE = 5_000
 /** Cursors count from here. A lower one was given by 0.1.0, which listed the steps in another order. */
 const FIRST_CURSOR = 2 ** 32
 
+interface Handover {
+  run: RunState
+  options: RetryOptions
+  failedItems: FailedItems
+  /** What was not undone, until the walk shows that the retry will run its step again or may compensate it. */
+  left: LeftByOther[]
+}
+
 export function handOver(run: RunState, options: RetryOptions, cursor: number): HandoverPage {
+  const handover = { run, options, failedItems: new FailedItems(run, options), left: notUndone(run) }
   const parcels: Copy[] = []
-  const first = [...stateAndSignals(run, options)]
+  const first = [...stateAndSignals(handover)]
   // Both orders begin alike. A step that is copied twice is kept once, but a signal would count twice.
   const from = cursor >= FIRST_CURSOR ? cursor - FIRST_CURSOR : Math.min(cursor, first.length)
   let position = 0
   let bytes = 0
-  for (const copies of [first, steps(run, options)]) {
+  for (const copies of [first, steps(handover)]) {
     for (const makeCopy of copies) {
       if (position++ < from || !makeCopy) continue
       const copy = makeCopy()
@@ -42,20 +51,21 @@ export function handOver(run: RunState, options: RetryOptions, cursor: number): 
         return { parcels, next: FIRST_CURSOR + position }
     }
   }
-  const last = { parcels, left: leftBehind(run, options) }
+  const last = { parcels, left: handover.left }
   if (options.recount || options.max_cost_usd !== undefined) return last
   return { ...last, cost: { spentUsd: costSoFar(run), maxUsd: run.head.maxCost, unpriced: run.head.unpriced } }
 }
 
 /** A copy's values are loaded only when it is made. A signal that is left out still has its position. */
-function* stateAndSignals(run: RunState, options: RetryOptions): Generator<(() => Copy) | undefined> {
+function* stateAndSignals({ run, options, failedItems }: Handover): Generator<(() => Copy) | undefined> {
   const restart = options.from_step === undefined ? undefined : run.frames.get(options.from_step)
   const state = restart ? restart.stateBefore : run.head.state
-  if (state) yield () => ({ state: readState(run.values, state) })
+  if (state && !options.restart) yield () => ({ state: readState(run.values, state) })
   if (run.signals.size === 0) return
   // A wait that is to wait again must not be ended by a second click of the signal that it took before.
   const answeredBefore = new Set<string | undefined>()
-  for (const [past, action] of retryActions(run, options)) if (action === 'redo') answeredBefore.add(past.state.event)
+  for (const { state, action } of planRetry(run, options, failedItems))
+    if (action === 'redo') answeredBefore.add(state.event)
   for (const signal of run.signals.values()) {
     if (isGivenBack(run, signal)) continue
     yield answeredBefore.has(signal.event)
@@ -64,69 +74,52 @@ function* stateAndSignals(run: RunState, options: RetryOptions): Generator<(() =
   }
 }
 
-function* steps(run: RunState, options: RetryOptions): Generator<() => Copy> {
+function* steps(handover: Handover): Generator<() => Copy> {
+  const { run, options, failedItems } = handover
   const listed = new Set<string>()
-  for (const [past, action] of retryActions(run, options)) {
+  // The key of a child's step begins with that of its subworkflow.
+  const holdsLeft = new Set(handover.left.flatMap(({ step_key }) => keysAround(step_key)))
+  const takenUp = new Set<string>()
+  for (const past of planRetry(run, options, failedItems)) {
+    const { step, state, action, lost } = past
+    const mayUndo = step.position.compensation && !lost && !state.undone && state.status !== 'skipped'
+    if ((action !== 'keep' || mayUndo) && holdsLeft.has(step.key)) takenUp.add(step.key)
     if (action === 'redo') continue
-    for (const container of action === 'resume' || past.lost === 'inside' ? [] : containersAround(past.step)) {
+    for (const container of action === 'resume' || lost === 'inside' ? [] : containersAround(step)) {
       if (listed.has(container.key)) continue
       listed.add(container.key)
-      yield () => ({ step: copyContainer(run, container) })
+      yield () => ({ step: copyContainer(handover, container) })
     }
-    if (action !== 'given') yield* stepsFromCode(run, past, action, options)
-    if (past.step.position.members.length === 0)
-      yield () => ({ step: { ...copyStep(run, past, action, options), winner: winnerOf(run, past) } })
+    if (action !== 'given') yield* stepsFromCode(handover, past)
+    if (step.position.members.length === 0)
+      yield () => ({ step: { ...copyStep(handover, past), winner: winnerOf(run, past) } })
     else {
-      listed.add(past.step.key)
-      yield () => ({ step: copyKeptContainer(run, past, options) })
+      listed.add(step.key)
+      yield () => ({ step: copyKeptContainer(handover, past) })
     }
   }
+  handover.left = handover.left.filter(({ step_key }) => !keysAround(step_key).some((key) => takenUp.has(key)))
 }
 
-/** They come before their body's own copy. A body that succeeded never resumes, so only what a review needs is kept of it. */
-function* stepsFromCode(
-  run: RunState,
-  { step, state }: PastStep,
-  action: RetryAction,
-  options: RetryOptions,
-): Generator<() => Copy> {
-  const resumes = state.status !== 'succeeded' && !state.made?.discarded
-  const unborn = new Set(state.made && run.unborn)
-  const cause = causeOfFailure(run, state)
-  for (const made of stepsIn(run, state.made)) {
-    if (!resumes && !made.once && !made.lineage) continue
-    const key = `${step.key}/${made.name}`
+const keysAround = (key: string): string[] => key.split('/').map((_, end, parts) => parts.slice(0, end + 1).join('/'))
+
+/** They come before their body's own copy. Of a body that stays succeeded, only what a review needs is kept. */
+function* stepsFromCode({ run, options, failedItems }: Handover, body: PlannedStep): Generator<() => Copy> {
+  const { step, state } = body
+  if (!state.made) return
+  const mayResume = (body.action === 'resume' || state.status !== 'succeeded') && !state.made.discarded
+  const unborn = new Set(run.unborn)
+  for (const { key, made, action } of planMade(run, body, options, failedItems)) {
+    if (!mayResume && !made.once && !made.lineage) continue
     const lineage = made.lineage?.filter((runId) => !unborn.has(runId))
-    const given = action === 'resume' && made.status !== 'succeeded' && isGiven(options, key)
     yield () => {
-      const output = resumes ? load(run.values, made.output) : undefined
-      const rethrown = made.name === cause || undefined
-      const copy = { ...made, rethrown, lineage, output, error: load(run.values, made.error) }
-      const settled = {
-        status: 'succeeded',
-        output: options.outputs?.[key],
-        error: undefined,
-        stopped: undefined,
-        unknown: undefined,
-      } as const
-      return { body: step.key, made: given ? { ...copy, ...settled } : copy }
+      const output = mayResume ? load(run.values, made.output) : undefined
+      const copy = { ...made, lineage, output, error: load(run.values, made.error) }
+      const settled = { status: 'succeeded', output: options.outputs?.[key], settled: true } as const
+      const cleared = { error: undefined, stopped: undefined, unknown: undefined }
+      return { body: step.key, made: action === 'given' ? { ...copy, ...settled, ...cleared } : copy }
     }
   }
-}
-
-/** What was not undone, in steps that the retry will neither run again nor compensate. */
-function leftBehind(run: RunState, options: RetryOptions): LeftByOther[] | undefined {
-  const left = notUndone(run)
-  if (left.length === 0) return undefined
-  const takenUp = new Set<string>()
-  for (const [{ step, state, lost }, action] of retryActions(run, options)) {
-    const mayUndo = step.position.compensation && !lost && !state.undone && state.status !== 'skipped'
-    if (action !== 'keep' || mayUndo) takenUp.add(step.key)
-  }
-  // The key of a child's step begins with that of its subworkflow.
-  return left.filter(({ step_key }) =>
-    step_key.split('/').every((_, end, parts) => !takenUp.has(parts.slice(0, end + 1).join('/'))),
-  )
 }
 
 function winnerOf(run: RunState, { step, state, winner }: PastStep): CopiedStep['winner'] {
@@ -134,30 +127,37 @@ function winnerOf(run: RunState, { step, state, winner }: PastStep): CopiedStep[
   return state.stopped ? keptFor(run, step.key)?.winner : undefined
 }
 
-function copyStep(
-  { spec, values }: RunState,
-  { step, state, child, lost }: PastStep,
-  action: RetryAction,
-  options: RetryOptions,
-): CopiedStep {
-  const {
-    origin = lost ? undefined : spec.id,
-    unknown,
-    inDoubt,
-    startedAt,
-    status,
-    event,
-    halts,
-    stopped,
-    undone,
-  } = state
+function copyStep({ run, options }: Handover, planned: PlannedStep): CopiedStep {
+  const { spec, values } = run
+  const { step, state, child, lost, action, restarts, retryAs } = planned
+  const { origin = lost ? undefined : spec.id, unknown, inDoubt, startedAt } = state
+  const { status, event, halts, stopped, undone, settled, noFailedItems } = state
   const { key, node } = step
   const named = { key, nature: natureOf(node), origin }
-  if (action === 'given') return { ...named, outcome: { status: 'succeeded', output: options.outputs?.[key] } }
+  if (action === 'given')
+    return { ...named, outcome: { status: 'succeeded', output: options.outputs?.[key], settled: true } }
   const past = { ...named, child, unknown, inDoubt, discardsMade: state.made?.discarded }
-  if (action === 'resume' || status === 'running')
-    return { ...past, checkpoint: load(values, state.checkpoint), outputs: outputsUnder(options, key) }
-  const outcome = { status, event, undone, output: load(values, state.output), error: load(values, state.error) }
+  if (action === 'resume' || status === 'running') {
+    const checkpoint = restarts ? undefined : load(values, state.checkpoint)
+    // Should it fail this time, what it did the first time has still not been undone.
+    const stands = status === 'succeeded' && step.position.compensation && true
+    return {
+      ...past,
+      inDoubt: inDoubt || stands || undefined,
+      checkpoint,
+      retryAs,
+      outputs: outputsUnder(options, key),
+    }
+  }
+  const outcome = {
+    status,
+    event,
+    undone,
+    settled,
+    noFailedItems,
+    output: load(values, state.output),
+    error: load(values, state.error),
+  }
   // Whether a single step's failure is passed over is for the retry's own version to say.
   const whole = {
     halts: (step.position.members.length > 0 && halts) || undefined,
@@ -167,26 +167,32 @@ function copyStep(
 }
 
 /** A race will be won again by its own rules, so only how far it got is kept. */
-function copyKeptContainer(run: RunState, past: PastStep, options: RetryOptions): CopiedStep {
+function copyKeptContainer(handover: Handover, past: PlannedStep): CopiedStep {
   const { status, progress } = past.state
-  const container = copyContainer(run, past.step)
-  const withOutcome =
-    progress && (status === 'succeeded' || !past.settled) ? undefined : copyStep(run, past, 'keep', options)
-  return { ...container, ...withOutcome, opened: progress?.opened ?? container.opened, winner: winnerOf(run, past) }
+  const container = copyContainer(handover, past.step)
+  const withOutcome = progress && (status === 'succeeded' || !past.final) ? undefined : copyStep(handover, past)
+  return {
+    ...container,
+    ...withOutcome,
+    opened: progress?.opened ?? container.opened,
+    winner: winnerOf(handover.run, past),
+  }
 }
 
-function copyContainer(run: RunState, step: Step): CopiedStep {
+function copyContainer({ run, failedItems }: Handover, step: Step): CopiedStep {
   const container = { key: step.key, nature: natureOf(step.node) }
   const state = stateOf(run, step)
   const inherited = keptFor(run, step.key)
+  // Its array is meant to differ, and the items that read a difference are not kept.
+  const differs = step.node.kind === 'foreach' && failedItems.changes.areRead(step, [parsePath(step.node.over)])
   if (!state?.progress)
     return {
       ...container,
       startedAt: inherited?.startedAt,
-      items: inherited?.items,
+      items: differs ? undefined : inherited?.items,
       opened: inherited?.opened,
       winner: inherited?.winner,
     }
-  const items = step.node.kind === 'foreach' ? itemsOf(run, step as Step<ForeachNode>) : undefined
+  const items = step.node.kind === 'foreach' && !differs ? itemsOf(run, step as Step<ForeachNode>) : undefined
   return { ...container, startedAt: state.startedAt, items: Array.isArray(items) ? itemsFingerprint(items) : undefined }
 }

@@ -5,6 +5,7 @@ import { containersAround } from '../ending/undo-list.ts'
 import { runsMembersApart } from '../outcomes.ts'
 import { indexOf, reachedMembers, stateOf } from '../state/lookup.ts'
 import type { StepState } from '../state/types.ts'
+import type { FailedItems } from './failed-items.ts'
 import { keptFor, keptKeys, keptOutcome } from './kept.ts'
 
 export interface PastStep {
@@ -17,7 +18,7 @@ export interface PastStep {
   /** It is a container that ends as it did, whatever order its members end in this time. They follow it. */
   rejoined?: boolean
   /** It is, or is inside, a halted container that the run went past, so it cannot be given another result. */
-  settled?: boolean
+  final?: boolean
   /** It is a branch that lost a race which stays decided, or a step inside one. */
   lost?: 'branch' | 'inside'
   /** For such a race, and the branches that lost it. */
@@ -28,6 +29,7 @@ export interface Retry {
   run: RunState
   /** The index of the top-level node from which nothing is kept. */
   from: number
+  failedItems: FailedItems
   /** The steps that were undone as the run ended, and the containers around them. */
   undoneAtEnd: Set<string>
   /** For each branch, item or container that had its half-done work undone: whether the run went on past it. */
@@ -37,7 +39,7 @@ export interface Retry {
 }
 
 export function* history(retry: Retry): Generator<PastStep> {
-  const { run } = retry
+  const { run, failedItems } = retry
   const inherited = new Set(keptKeys(run).keys())
   const unborn = new Set(run.unborn)
   const lostBranches = new Set<string>()
@@ -81,7 +83,7 @@ export function* history(retry: Retry): Generator<PastStep> {
       lost: containersAround(step).some((container) => lostBranches.has(container.key)) ? 'inside' : undefined,
       state: { ...keptOutcome(kept), checkpoint, startedAt },
       child,
-      passed: outcome !== undefined,
+      passed: outcome !== undefined && (outcome.status === 'succeeded' || !failedItems.isInReopened(step)),
     }
   }
 }
@@ -91,33 +93,36 @@ export function* history(retry: Retry): Generator<PastStep> {
  * that would not repeat it: a race that stays decided, and a halted container that the run went past, are rejoined.
  */
 function* stepsIn(retry: Retry, past: PastStep): Generator<PastStep> {
-  const { run, from } = retry
-  const { step, state, passed } = past
+  const { run, from, failedItems } = retry
+  const { step, state } = past
+  const passed = past.passed && !failedItems.reopens(step) && !failedItems.reasonFor(step)
   const { progress } = state
   if (passed && retry.wentPast.has(step.key)) retry.wentPast.set(step.key, true)
   if (!progress) return yield past
   const apart = runsMembersApart(step.position)
   const haltStands = passed && step.position.top < from && (state.stopped || (progress.halted && apart))
   const winner = progress.winner === undefined || !apart ? undefined : memberOf(step, progress.winner)
-  const rejoined = haltStands || (winner !== undefined && hasWon(run, past, winner) && winnerStands(retry, winner))
-  const settled = past.settled || haltStands
-  if (rejoined) yield { ...past, passed: true, rejoined, settled, winner }
+  const rejoined =
+    haltStands || (winner !== undefined && hasWon(run, past, winner) && winnerStands(retry, state, winner))
+  const final = past.final || haltStands
+  if (rejoined) yield { ...past, passed: true, rejoined, final, winner }
   const { kind } = step.node
   const reached =
     step.position === run.plan.root ? run.head.index : kind === 'sequence' || kind === 'loop' ? progress.opened - 1 : 0
   for (const [member, memberState] of reachedMembers(run, step, state)) {
     const lost = winner !== undefined && memberState.stopped
-    const wentPast = !lost && (passed || rejoined || indexOf(member) < reached)
+    const stands = passed || (past.passed && memberState.status === 'succeeded')
+    const wentPast = !lost && (stands || rejoined || indexOf(member) < reached)
     if (lost && rejoined) {
-      yield { step: member, state: memberState, passed: true, settled, lost: 'branch', winner }
+      yield { step: member, state: memberState, passed: true, final, lost: 'branch', winner }
       yield* leavesOfLost(run, member, memberState)
-    } else yield* stepsIn(retry, { step: member, state: memberState, passed: wentPast, settled })
+    } else yield* stepsIn(retry, { step: member, state: memberState, passed: wentPast, final })
   }
 }
 
 function* leavesOfLost(run: RunState, container: Step, containerState: StepState): Generator<PastStep> {
   for (const [step, state] of containerState.progress ? reachedMembers(run, container, containerState) : []) {
-    if (step.position.members.length === 0) yield { step, state, passed: true, settled: true, lost: 'inside' }
+    if (step.position.members.length === 0) yield { step, state, passed: true, final: true, lost: 'inside' }
     else yield* leavesOfLost(run, step, state)
   }
 }
@@ -129,8 +134,10 @@ function hasWon(run: RunState, { step, state }: PastStep, winner: Step): boolean
   return false
 }
 
-function winnerStands({ from, undoneAtEnd, repeated }: Retry, winner: Step): boolean {
-  if (winner.position.top >= from || undoneAtEnd.has(winner.key)) return false
+function winnerStands({ from, undoneAtEnd, repeated, failedItems }: Retry, race: StepState, winner: Step): boolean {
+  if (winner.position.top >= from || undoneAtEnd.has(winner.key) || failedItems.reasonFor(winner)) return false
+  // Its `end_when` may no longer hold.
+  if (race.endsRun && failedItems.changes.has(winner)) return false
   return !mayWaitAgain(winner.position, repeated)
 }
 

@@ -4,7 +4,7 @@ import { messageOfFailedStep } from '../../wire/steps.ts'
 import type { Transition } from '../context.ts'
 import { bodyKeyOf, detachMade, positionOfMade, stepsIn } from '../state/made-steps.ts'
 import type { RunRecords } from '../state/run-records.ts'
-import type { CodeNode, MadeStep, MadeSteps, StepState } from '../state/types.ts'
+import type { CodeNode, Kept, MadeStep, MadeSteps, StepState } from '../state/types.ts'
 import { load } from '../state/values.ts'
 import { keptFor } from './kept.ts'
 
@@ -35,20 +35,20 @@ export function takeOverMade(tx: Transition, { key }: Step): void {
   const { run } = tx
   for (const [step, kept] of judgeMade(run, keptFor(run, key)?.made)) {
     if (!kept) continue
-    const { name, kind, status, output, error } = step
+    const { name, kind, status, output, error, settled } = step
     run.made(key).push({ ...step, follows: 0, tookEvent: undefined, passed: status !== 'succeeded' || undefined })
     const code = { id: name, kind, under: run.attempts.get(key)?.span ?? run.spec.span, follows: 0 } as CodeNode
-    const details = { attempt: 0, createdAt: tx.now, span: tx.randomHex(8), kept: true, code }
+    const details = { attempt: 0, createdAt: tx.now, span: tx.randomHex(8), kept: true, settled, code }
     tx.journal.push({ ended: { key: `${key}/${name}`, status, output, error, ...details } })
   }
 }
 
 /** The earlier child run of a step from code that is not kept. */
-export function earlierChildOf(run: RunRecords, key: string): string | undefined {
+export function earlierChildOf(run: RunRecords, key: string): Pick<Kept, 'child' | 'retryAs'> {
   const made = keptFor(run, bodyKeyOf(key))?.made
-  if (!made || made.discarded) return undefined
-  for (const { name, lineage } of stepsIn(run, made)) if (key.endsWith(`/${name}`)) return lineage?.[0]
-  return undefined
+  for (const { name, lineage, retryAs } of stepsIn(run, made?.discarded ? undefined : made))
+    if (key.endsWith(`/${name}`)) return { child: lineage?.[0], retryAs }
+  return {}
 }
 
 /** As the body's step ends. What it inherited and never came to stays on its list, for the next retry to judge. */

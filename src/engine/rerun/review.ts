@@ -4,12 +4,14 @@ import { stepAt } from '../../definition/plan.ts'
 import { costSoFar } from '../ceilings.ts'
 import type { RunState } from '../context.ts'
 import { containersAround } from '../ending/undo-list.ts'
-import type { RetryOptions, RetrySource } from '../state/types.ts'
-import { type RetryAction, retryActions } from './actions.ts'
+import { runsMembersApart } from '../outcomes.ts'
+import type { ChildRetry, RetryOptions, RetrySource } from '../state/types.ts'
+import { planMade, planRetry, type RetryAction } from './actions.ts'
+import { FailedItems } from './failed-items.ts'
 import { isGiven, outputsUnder } from './given.ts'
 import type { PastStep } from './history.ts'
 import { natureOf } from './kept.ts'
-import { causeOfFailure, judgeMade } from './made-steps.ts'
+import { type ListedSteps, Listing } from './listing.ts'
 
 export const KEYS_LISTED = 20
 
@@ -35,6 +37,12 @@ export interface RetryReview {
   unpriced?: string
   /** A ceiling that an earlier retry named. */
   maxCostUsd?: number
+  /** A wait that took an event would wait for another. */
+  waitsAgain?: boolean
+  /** With `failed_items`: how many this run has, the children that may have more, and whether one of its own ended it. */
+  failedItems?: { count: number; children: { key: string; runId: string }[]; endedRun: boolean }
+  /** With `listed`. */
+  listing?: ListedSteps[]
 }
 
 export function treeHasEnded(run: RunState): boolean {
@@ -59,46 +67,60 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
   /** The steps that run again, and the containers around them. */
   const repeated = new Set<string>()
   const unborn = new Set(run.unborn)
-  const noteChild = (key: string, runId: string, action: RetryAction): void => {
+  const failedItems = new FailedItems(run, options)
+  const listing = options.listed === undefined ? undefined : new Listing(options.listed)
+  const noteChild = (key: string, runId: string, action: RetryAction, retryAs: ChildRetry | undefined): void => {
     const outputs = action === 'resume' ? outputsUnder(options, key) : undefined
     for (const inner of Object.keys(outputs ?? {})) unused.delete(`${key}/${inner}`)
-    review.children.push({ key, runId, options: { outputs, redo: action === 'redo' } })
+    review.children.push({ key, runId, options: action === 'redo' ? { redo: true } : { ...retryAs, outputs } })
   }
-  for (const [past, action] of retryActions(run, options)) {
-    const { step, state, child } = past
+  for (const past of planRetry(run, options, failedItems)) {
+    const { step, state, child, action } = past
     const { key, node } = step
     const succeeded = state.status === 'succeeded'
-    if (step.position.members.length === 0 && !past.settled) unused.delete(key)
-    const mustMatch = action === 'given' || (action === 'keep' ? succeeded : action === 'resume' && state.inDoubt)
+    if (step.position.members.length === 0 && !past.final) unused.delete(key)
+    const mustMatch =
+      action === 'given' || (action === 'keep' ? succeeded : action === 'resume' && (state.inDoubt || succeeded))
     if (mustMatch && !keptNodes.has(node.id)) review.kept.push({ key, nature: natureOf(node) })
     if (mustMatch) keptNodes.add(node.id)
     if (action === 'keep' && succeeded && !state.undone) noteKeptEvents(run, review, past, repeated)
+    listing?.addStep(run, past)
     if (action === 'keep' || action === 'given') continue
+    if (succeeded && node.kind === 'wait_event') review.waitsAgain = true
     for (const again of [step, ...containersAround(step)]) repeated.add(again.key)
     if ('effect' in node && node.effect === 'at_most_once' && (state.unknown || succeeded))
       review.unsafe.push({ key, succeeded })
-    if (child) noteChild(key, child, action)
-    const resumes = action === 'resume' && !state.made?.discarded
-    const cause = causeOfFailure(run, state)
-    for (const [made, kept] of judgeMade(run, state.made)) {
-      const own = `${key}/${made.name}`
+    if (child) noteChild(key, child, action, past.retryAs)
+    for (const planned of planMade(run, past, options, failedItems)) {
+      const { key, made, action, handled } = planned
       const succeeded = made.status === 'succeeded'
-      if (resumes && !succeeded && unused.delete(own)) continue
-      if (resumes && kept && made.name !== cause) continue
-      if (resumes && kept) review.handled = [...(review.handled ?? []), own]
-      if (made.once && (made.unknown || succeeded)) review.unsafe.push({ key: own, succeeded })
+      listing?.addMade(step, planned)
+      if (action === 'given') unused.delete(key)
+      if (action === 'keep' || action === 'given') continue
+      if (handled) review.handled = [...(review.handled ?? []), key]
+      if (made.once && (made.unknown || succeeded)) review.unsafe.push({ key, succeeded })
       const born = made.lineage?.find((runId) => !unborn.has(runId))
-      if (born) noteChild(own, born, resumes ? 'resume' : 'redo')
+      if (born) noteChild(key, born, action, made.retryAs)
     }
   }
-  for (const { key, by, unknown, inDoubt, undoFor } of run.undone) {
+  for (const undone of run.undone) {
+    const { key, by, unknown, inDoubt, undoFor } = undone
     unused.delete(by)
+    listing?.addUndone(run.plan.step(key), undone, isGiven(options, by))
     if (!inDoubt && (undoFor === undefined || repeated.has(key)) && review.compensated.length < KEYS_LISTED)
       review.compensated.push(by)
     if (unknown && !isGiven(options, by)) review.unsafe.push({ key: by, succeeded: false })
   }
-  review.strays = [...unused]
-  return review
+  if (options.failed_items) {
+    const { count, children } = failedItems
+    review.failedItems = { count, children, endedRun: count > 0 && failedInItem(run) }
+  }
+  return { ...review, strays: [...unused], listing: listing?.groups() }
+}
+
+function failedInItem({ head, plan }: RunState): boolean {
+  const step = head.ending?.failedStep === undefined ? undefined : plan.findStep(head.ending.failedStep)
+  return step !== undefined && containersAround(step).some(({ position }) => runsMembersApart(position))
 }
 
 function noteKeptEvents(run: RunState, review: RetryReview, { step, child }: PastStep, repeated: Set<string>): void {

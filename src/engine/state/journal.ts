@@ -16,6 +16,7 @@ export interface Ended
   token?: string
   childRunId?: string
   kept?: boolean
+  settled?: boolean
   retrying?: boolean
   code?: CodeNode
 }

@@ -23,12 +23,25 @@ export interface Pin {
   compensates?: boolean
 }
 
-export interface RetryOptions extends Omit<RetryRequest, 'version'> {
+export interface RetryOptions extends Omit<RetryRequest, 'version' | 'dry_run' | 'idempotency_key'> {
   /** Nothing is kept: the run is under a step that runs again. */
   redo?: boolean
   /** The retry of the root named a new `max_cost_usd`, so what was spent before no longer counts. */
   recount?: boolean
+  /** The run is under a failed item: each step runs again, with its old key unless it was undone. */
+  restart?: boolean
+  /** With `failed_items`: the child runs that have some in their trees, by step key. */
+  children?: Record<string, ChildItems>
+  /** For a dry run: how many keys of each list the review is to name. */
+  listed?: number
 }
+
+export interface ChildItems extends Pick<RetryOptions, 'children'> {
+  /** It failed only because they did. */
+  failedByItems?: boolean
+}
+
+export type ChildRetry = Pick<RetryOptions, 'restart' | 'failed_items' | 'children'>
 
 /** The run to take results from. */
 export interface RetrySource<Options = RetryOptions> {
@@ -139,7 +152,7 @@ export type CodeNode = (TaskNode | SleepNode | WaitEventNode | SubworkflowNode) 
 
 /** A step from code that has ended. */
 export interface MadeStep<Output = Ref<Json>, Error = Ref<StoredError>>
-  extends Pick<StepState, 'unknown' | 'inDoubt' | 'lineage' | 'stopped' | 'tookEvent'> {
+  extends Pick<StepState, 'unknown' | 'inDoubt' | 'lineage' | 'stopped' | 'tookEvent' | 'settled'> {
   name: string
   kind: EndedStep['kind']
   status: StepStatus
@@ -152,6 +165,7 @@ export interface MadeStep<Output = Ref<Json>, Error = Ref<StoredError>>
   passed?: boolean
   /** Its body failed with its error, so a retry runs it again whatever came after it. */
   rethrown?: boolean
+  retryAs?: ChildRetry
 }
 
 /** The steps from code of a body that has ended, in the order they ended. */
@@ -188,6 +202,10 @@ export interface Outcome {
   endsRun?: boolean
   /** A retry kept it as it was, although it had been compensated. */
   undone?: boolean
+  /** A person gave its output, in a retry. */
+  settled?: boolean
+  /** A subworkflow's run is known to have no failed item in its tree. */
+  noFailedItems?: boolean
   made?: MadeSteps
 }
 
@@ -403,10 +421,14 @@ export interface Kept<Output = Ref<Json>, Error = Outcome['error']>
   key: string
   /** The sort of step that it was. */
   nature: string
-  outcome?: Pick<Outcome, 'status' | 'event' | 'halts' | 'stopped' | 'undone'> & { output?: Output; error?: Error }
+  outcome?: Pick<Outcome, 'status' | 'event' | 'halts' | 'stopped' | 'undone' | 'settled' | 'noFailedItems'> & {
+    output?: Output
+    error?: Error
+  }
   checkpoint?: Output
   /** A subworkflow's run. */
   child?: string
+  retryAs?: ChildRetry
   /** Outputs that were given by hand for steps inside a subworkflow. */
   outputs?: Output
   startedAt?: number

@@ -69,6 +69,7 @@ export function viewAttempt(run: RunState, activity: Activity, withValues: boole
     ended_at: optionalTime(activity.endedAt),
     child_run_id: activity.childRunId,
     kept: activity.kept,
+    settled: activity.settled,
     node: activity.code && viewNode(activity.code),
     stopped: wasStopped(run, activity),
     suspended: activity.suspended,

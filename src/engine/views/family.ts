@@ -6,6 +6,7 @@ import type { RunState } from '../context.ts'
 import type { ParentControl } from '../controls.ts'
 import { unusedSignals } from '../events/signals.ts'
 import type { ChildEnd } from '../nodes/subworkflow.ts'
+import { hasNoFailedItems } from '../rerun/failed-items.ts'
 import { inputAt } from '../scope.ts'
 import type { Start } from '../start.ts'
 import type { Child } from '../state/types.ts'
@@ -54,6 +55,7 @@ export function endOf(run: RunState): ChildEnd {
     runs: descendants + 1,
     signals: unusedSignals(run),
     notUndone: notUndone(run),
+    noFailedItems: (status === 'succeeded' && hasNoFailedItems(run)) || undefined,
     output,
   }
 }

@@ -31,6 +31,7 @@ function endedPayload(run: RunState, ended: Ended, withValues: boolean): JsonObj
     cost_usd: ended.cost,
     child_run_id: ended.childRunId,
     kept,
+    settled: ended.settled,
     retrying,
     stopped: wasStopped(run, ended),
   }

@@ -10,6 +10,7 @@ import type {
   EventReceipt,
   JournalEvent,
   JournalPage,
+  RetryPreview,
   RetryRequest,
   Run,
   RunDetail,
@@ -180,7 +181,11 @@ export class Runs {
   }
 
   /** A new run that keeps what the ended one achieved and goes on from where it failed. Asking again returns it. */
-  retry(runId: string, { signal, ...request }: Camel<RetryRequest> & CallOptions = {}): Promise<Run> {
+  retry(runId: string, options?: Camel<RetryRequest> & CallOptions & { dryRun?: false }): Promise<Run>
+  /** Says what that retry would keep and repeat, and changes nothing. */
+  retry(runId: string, options: Camel<RetryRequest> & CallOptions & { dryRun: true }): Promise<RetryPreview>
+  retry(runId: string, options?: Camel<RetryRequest> & CallOptions): Promise<Run | RetryPreview>
+  retry(runId: string, { signal, ...request }: Camel<RetryRequest> & CallOptions = {}): Promise<Run | RetryPreview> {
     return this.#connection.call('retryRun', { params: { run_id: runId }, body: snakeCased(request), signal })
   }
 

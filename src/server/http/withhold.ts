@@ -3,7 +3,14 @@ import type { ErrorBody } from '../../common/errors.ts'
 import { HIDDEN } from '../../common/redact-text.ts'
 import type { Hook, Schedule } from '../../wire/operations.ts'
 import type { Endpoint } from '../../wire/push.ts'
-import type { PublishedDefinition, Run, StartRequest, StoredDefinition, WaitingOn } from '../../wire/runs.ts'
+import type {
+  PublishedDefinition,
+  RetryPreview,
+  Run,
+  StartRequest,
+  StoredDefinition,
+  WaitingOn,
+} from '../../wire/runs.ts'
 import type { Registration } from '../../wire/steps.ts'
 import { redactErrors } from '../redaction.ts'
 import type { Route } from './route.ts'
@@ -42,6 +49,8 @@ function withoutRunIds(published: PublishedDefinition): PublishedDefinition {
 
 const VIEWS: Partial<Record<Route['answer'], (answer: never, sent: never) => unknown>> = {
   Run: resultOf,
+  RetryAnswer: (answer: Run | RetryPreview, sent: Partial<StartRequest>) =>
+    'status' in answer ? resultOf(answer, sent) : answer,
   StartBatchReply: ({ runs }: { runs: (Run | ErrorBody)[] }, sent: { runs: StartRequest[] }) => ({
     runs: runs.map((run, index) => ('status' in run ? resultOf(run, sent.runs[index] ?? {}) : run)),
   }),

@@ -1,8 +1,8 @@
-import { type ErrorBody, Refusal } from '../../common/errors.ts'
+import { type ErrorBody, isRefusal, Refusal } from '../../common/errors.ts'
 import { isObject, jsonBytes } from '../../common/json.ts'
 import { refusalOfFlaw } from '../../common/parse-json.ts'
 import { redactText } from '../../common/redact-text.ts'
-import type { BulkReply, BulkRequest, Run, RunFilter } from '../../wire/runs.ts'
+import type { BulkReply, BulkRequest, RetryPreview, Run, RunFilter } from '../../wire/runs.ts'
 import { listRuns, pageEndingAt } from '../catalog/lists.ts'
 import { publishEvent } from '../events/publish.ts'
 import { errorBodyOf } from '../http/answers.ts'
@@ -15,11 +15,12 @@ import { isOutOfCalls } from '../platform/call-limit.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import { redactErrors } from '../redaction.ts'
 import { cancelRun } from './controls.ts'
-import { retryRun } from './retries.ts'
+import { NO_FAILED_ITEMS, previewRetry, retryRun } from './retries.ts'
 import { startRun } from './starts.ts'
 
 /** A thousand runs of this size fit in one reply. */
 const MAX_ECHOED_RUN_BYTES = 16_000
+const KEYS_PREVIEWED_EACH = 50
 
 function brief(whole: Run): Run {
   const run = redactErrors(whole)
@@ -53,12 +54,12 @@ function laneOfEvent(event: unknown): string {
   return isObject(event) ? `${part(event.event)}/${part(event.key)}` : ''
 }
 
-/** Acts on one page of the runs that the filter lists. */
+/** Acts on one page of the runs that the filter lists. `act` answers nothing for a run that it passes over. */
 async function actOnPage(
   { platform, caller, project }: Call,
   { limit, cursor, ...filter }: RunFilter & Pick<BulkRequest, 'limit' | 'cursor'>,
   defaults: Pick<BulkRequest, 'status'>,
-  act: (runId: string) => Promise<Run>,
+  act: (run: Run) => Promise<Run | RetryPreview | undefined>,
 ): Promise<BulkReply> {
   if (Object.keys(filter).length === 0) {
     const choices = 'status, definition_id, root_run_id, created_after, created_before or a correlation field'
@@ -70,14 +71,19 @@ async function actOnPage(
     if (lastBegun && isOutOfCalls(platform)) return []
     lastBegun = run
     const { run_id } = run
-    return act(run_id).then(brief, (fault: unknown) => {
-      const { error, message } = errorBodyOf(platform, fault)
-      return { run_id, error, message: redactText(message) }
-    })
+    return act(run).then(
+      (done) => (done && 'status' in done ? brief(done) : { ...done, run_id }),
+      (fault: unknown) => {
+        const { error, message } = errorBodyOf(platform, fault)
+        return { run_id, error, message: redactText(message) }
+      },
+    )
   })
   const outcomes = tried.flat()
+  const previews = outcomes.filter((outcome): outcome is RetryPreview & { run_id: string } => 'keeps' in outcome)
   return {
     runs: outcomes.filter((outcome) => 'status' in outcome),
+    previews: previews.length > 0 ? previews : undefined,
     refused: outcomes.filter((outcome) => 'message' in outcome),
     page: lastBegun && outcomes.length < listed.runs.length ? pageEndingAt(lastBegun) : listed.page,
   }
@@ -119,7 +125,9 @@ export const bulkHandlers = {
     limits: 'hides',
     handle(call) {
       const { compensate, ...filter } = call.body
-      return actOnPage(call, filter, { status: 'running' }, (runId) => cancelRun(call.caller, runId, { compensate }))
+      return actOnPage(call, filter, { status: 'running' }, ({ run_id }) =>
+        cancelRun(call.caller, run_id, { compensate }),
+      )
     },
   },
   retryRuns: {
@@ -128,9 +136,22 @@ export const bulkHandlers = {
     alsoNeeds: 'read',
     limits: 'hides',
     handle(call) {
-      const { version, force, keep_events, max_cost_usd, ...filter } = call.body
-      const options = { version, force, keep_events, max_cost_usd }
-      return actOnPage(call, filter, { status: 'failed' }, (runId) => retryRun(call.caller, runId, options))
+      const { version, force, keep_events, max_cost_usd, failed_items, dry_run, ...filter } = call.body
+      const options = { version, force, keep_events, max_cost_usd, failed_items }
+      const retry = ({ run_id }: Run): Promise<Run | RetryPreview> =>
+        dry_run
+          ? previewRetry(call.caller, run_id, options, KEYS_PREVIEWED_EACH)
+          : retryRun(call.caller, run_id, options)
+      if (!failed_items) return actOnPage(call, filter, { status: 'failed' }, retry)
+      // Most runs that succeeded have no failed item, which is no reason to list them as refused.
+      return actOnPage(call, filter, {}, async (run) => {
+        if (run.parent_run_id || !(filter.status || run.status === 'failed' || run.status === 'succeeded'))
+          return undefined
+        return retry(run).catch((error: unknown) => {
+          if (isRefusal(error, 'conflict') && Reflect.get(error.body, 'reason') === NO_FAILED_ITEMS) return undefined
+          throw error
+        })
+      })
     },
   },
 } satisfies Partial<Handlers>

@@ -1,51 +1,31 @@
 /** Refuses a retry that would do something twice, rely on something that was undone, or pass a ceiling. */
 import { Refusal } from '../../common/errors.ts'
-import { isRendered } from '../../definition/rendered-fields.ts'
-import { hasMatch, KEYS_LISTED, type RetryOptions, type RetryReview } from '../../engine/index.ts'
-import type { Run } from '../../wire/runs.ts'
+import { hasMatch, KEYS_LISTED, type RetryOptions } from '../../engine/index.ts'
 import { planOf } from '../definitions/plans.ts'
 import type { Platform } from '../platform/ports.ts'
-import { beingUpgraded } from '../platform/rpc.ts'
-import { type RunCalls, runOf } from './client.ts'
-import { type Prepared, prepareStart } from './prepare.ts'
+import { type Reviewed, type ReviewedTree, reviewOf } from './retry-reviews.ts'
 import { MAX_TREE_VISITS, walkTree } from './tree.ts'
 
-/** One run of the old tree. `target` is what it would be retried as; with none, nothing of it would be kept. */
-interface Reviewed {
-  prefix: string
-  run: Run
-  review: RetryReview
-  target: Prepared | undefined
-}
+const checksEvents = (options: RetryOptions): boolean => !options.keep_events && options.from_step === undefined
 
-export async function reviewOf(
-  platform: Platform,
-  runId: string,
-  request: Parameters<RunCalls['reviewRetry']>[0],
-): Promise<Pick<Reviewed, 'run' | 'review'>> {
-  const reviewed = await runOf(platform, runId).reviewRetry(request)
-  // An object that still runs the code of an earlier release says too little to judge by.
-  if (!reviewed.review.kept) throw beingUpgraded()
-  return reviewed
+/** Whether the checks must see each child that runs again, or only those that were given outputs. */
+export function checksEveryChild({ review, target }: Reviewed, options: RetryOptions): boolean {
+  const mayHaveEvents =
+    review.keptEvents.length > 0 || Object.values(target?.pins ?? {}).some(({ events }) => events.length > 0)
+  return !options.force || (checksEvents(options) && mayHaveEvents)
 }
 
 export async function checkRetry(
   platform: Platform,
-  { run, review }: Pick<Reviewed, 'run' | 'review'>,
-  target: Prepared,
+  { tree, whole }: ReviewedTree,
   options: RetryOptions,
 ): Promise<void> {
-  const checksEvents = !options.keep_events && options.from_step === undefined
-  const mayHaveEvents =
-    review.keptEvents.length > 0 || Object.values(target.pins).some(({ events }) => events.length > 0)
-  const everyChild = !options.force || (checksEvents && mayHaveEvents)
-  const { tree, whole } = await reviewTree(platform, { prefix: '', run, review, target }, everyChild)
   const [stray] = keysIn(tree, ({ review }) => review.strays)
   if (stray !== undefined) {
     const message = `outputs: no step with the key ${JSON.stringify(stray)} began in this run.`
     throw new Refusal('bad_request', message, { field: 'outputs' })
   }
-  if (!whole && everyChild) {
+  if (!whole && checksEveryChild(tree[0], options)) {
     throw new Refusal(
       'conflict',
       `Over ${MAX_TREE_VISITS} child runs would have to be checked; pass force: true and keep_events: true.`,
@@ -54,33 +34,8 @@ export async function checkRetry(
   if (!options.force) checkRepeats(tree)
   if (!options.force) checkHandled(tree)
   if (!options.force) checkMatches(tree)
-  if (checksEvents) await checkEvents(platform, tree)
+  if (checksEvents(options)) await checkEvents(platform, tree)
   if (options.max_cost_usd === undefined) tree.forEach(checkCeiling)
-}
-
-async function reviewTree(
-  platform: Platform,
-  root: Reviewed,
-  everyChild: boolean,
-): Promise<{ tree: Reviewed[]; whole: boolean }> {
-  const tree = [root]
-  const childrenOf = (parent: Reviewed) =>
-    parent.review.children.flatMap((child) => (everyChild || child.options.outputs ? [{ ...child, parent }] : []))
-  const whole = await walkTree(childrenOf(root), async ({ key, runId, options, parent }) => {
-    const { run, review } = await reviewOf(platform, runId, { options })
-    const node = parent.target && planOf(parent.target.body).findStep(key)?.node
-    const matches =
-      !options.redo &&
-      node?.kind === 'subworkflow' &&
-      (isRendered(node.definition) || node.definition === run.definition_id)
-    const target = matches
-      ? await prepareStart(platform, runId, run.project, run.definition_id, parent.target?.pins[node.id]?.version)
-      : undefined
-    const child = { prefix: `${parent.prefix}${key}/`, run, review, target }
-    tree.push(child)
-    return childrenOf(child)
-  })
-  return { tree, whole }
 }
 
 function keysIn(tree: Reviewed[], pick: (run: Reviewed) => string[]): string[] {

@@ -12,7 +12,7 @@ import { answerBudget } from '../platform/in-flight.ts'
 import { cancelRun, pauseRun } from './controls.ts'
 import { streamJournal } from './journal-stream.ts'
 import { awaitResult, getRun, readJournal, readTrace, withoutLargeValues } from './reads.ts'
-import { retryRun } from './retries.ts'
+import { previewRetry, retryRun } from './retries.ts'
 import { startRun } from './starts.ts'
 
 /** A key or token may have been revoked during the wait. */
@@ -135,7 +135,7 @@ export const runHandlers = {
       for (const [stepKey, output] of Object.entries(body.outputs ?? {})) {
         checkValueSize(formatPlace(['outputs', stepKey]), output)
       }
-      return retryRun(caller, params.run_id, body)
+      return (body.dry_run ? previewRetry : retryRun)(caller, params.run_id, body)
     },
   },
 } satisfies Partial<Handlers>

@@ -56,7 +56,7 @@ export function checkPasses({ ledger, records }: History): void {
   }
 }
 
-/** A retry keeps a step wherever its body keeps its idempotency key. */
+/** A retry keeps a step wherever its body keeps its idempotency key, except in a failed item that begins again. */
 export function checkKeptCodeSteps({ ledger, records }: History): void {
   const finishedIn = new Map<string, string>()
   for (const { lease, accepted, result } of ledger.executions) {
@@ -64,7 +64,11 @@ export function checkKeptCodeSteps({ ledger, records }: History): void {
     if (!record || !isFromCode(record, lease.step_key)) continue
     const runId = finishedIn.get(lease.idempotency_key) ?? lease.run_id
     const isRetry = ms(record.run.created_at) > ms(records.get(runId)?.run.created_at)
-    ensure(!isRetry, 'a retry pays for no step from code twice', { lease, finishedIn: runId })
+    ensure(
+      !isRetry || ledger.retries.some(({ request }) => request.failed_items),
+      'a retry pays for no step from code twice',
+      { lease, finishedIn: runId },
+    )
     if (accepted && result?.type === 'complete') finishedIn.set(lease.idempotency_key, lease.run_id)
   }
 }

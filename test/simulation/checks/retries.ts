@@ -6,6 +6,7 @@ import type { Execution } from '../ledger.ts'
 import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
 import { outcomesAt } from './compensation.ts'
+import { checkPreview } from './previews.ts'
 
 /** Compensations and `on_failure` belong to one run's ending, and its retry has its own. */
 function isKeepable({ plan }: RunRecord, stepKey: string): boolean {
@@ -17,7 +18,8 @@ const wasUndone = (record: RunRecord, stepKey: string): boolean =>
   outcomesAt(record, stepKey).some(({ status }) => status === 'succeeded')
 
 /** Applies to a retry and to the runs under one. */
-export function checkRetry({ records, ledger }: History, record: RunRecord): void {
+export function checkRetry(history: History, record: RunRecord): void {
+  const { records, ledger } = history
   const root = records.get(record.run.root_run_id)?.run
   if (!root?.retry_of) return
   const retries = ledger.retries.filter(({ of }) => of === root.retry_of)
@@ -36,7 +38,8 @@ export function checkRetry({ records, ledger }: History, record: RunRecord): voi
     ensure(real && isKeepable(record, attempt.step_key), 'a retry keeps real results', { attempt, earned })
   }
   const before = forerunners.find(({ run }) => run.root_run_id === root.retry_of)
-  if (!before || retries.some(({ request }) => request.from_step !== undefined)) return
+  if (!isUnderOnFailure(records, record)) checkPreview(history, record, before)
+  if (!before || retries.some(({ request }) => request.from_step !== undefined || request.failed_items)) return
   // A child that succeeded runs again only if its step was undone, and then it starts afresh.
   if (!isResumed(records, before)) return
   // Another version may give a step's id to something else.
