@@ -29,7 +29,7 @@ export async function checkJurisdiction(platform: Platform, bindings: Bindings, 
     if (missing) throw noSuchClass(missing)
     const fixed = await readFixed(platform, bindings, purpose)
     if (fixed) known.fixed = fixed
-    else if (purpose === 'read') known.emptyUntil = platform.now() + EMPTY_FOR_MS
+    else known.emptyUntil = platform.now() + EMPTY_FOR_MS
   }
   if (!known.fixed || known.fixed === (wanted ?? NONE)) return
   throw new Refusal('unavailable', describeJurisdictionChange(known.fixed === NONE ? undefined : known.fixed, wanted))
@@ -43,8 +43,7 @@ async function readFixed(platform: Platform, bindings: Bindings, purpose: Purpos
   const wanted = bindings.placement.jurisdiction
   const deployment = deploymentOf(platform)
   let state = await deployment.read()
-  // A look for older data places objects, which is not for the sweep to do unless its setting could hide some.
-  if (state.since === undefined && (purpose !== 'sweep' || wanted))
+  if (state.since === undefined)
     state = await deployment.record({ jurisdiction: (await hasOlderData(platform, bindings)) ? NONE : undefined })
   if (!state.jurisdiction && purpose === 'write') state = await deployment.record({ jurisdiction: wanted ?? NONE })
   if (state.jurisdiction) platform.background(documents.put(KV_KEY, state.jurisdiction))

@@ -27,7 +27,7 @@ async function doctor({ url }, key = KEY) {
 async function leftovers({ api, kvKeys }) {
   const inProject = (path) => api.get(`${path}?project=${DOCTOR_PROJECT}`)
   const [{ runs }, definitions, { keys }] = await Promise.all(['/runs', '/definitions', '/keys'].map(inProject))
-  return [...runs, ...definitions, ...keys, ...(await kvKeys())]
+  return [...runs, ...definitions, ...keys, ...(await kvKeys()).filter((key) => !key.endsWith('/sweep'))]
 }
 
 describe('a healthy deployment', () => {
@@ -56,6 +56,7 @@ describe('a healthy deployment', () => {
     const { leases } = await api.post('/steps/claim', { worker_id: 'theirs', wait_ms: 30_000, lease_ms: 10 * MINUTE })
     const journal = await api.get(`/runs/${run_id}/events`)
     const idleClaim = api.post('/steps/claim', { worker_id: 'idle', wait_ms: 50_000 })
+    await worker.enableSweep()
     await worker.fireCron()
     for (const { code, statuses } of await Promise.all([doctor(worker), doctor(worker)]))
       expect([code, statuses.release, new Set(Object.values(statuses))]).toEqual([0, 'ok', new Set(['ok'])])
@@ -124,7 +125,7 @@ describe('a broken deployment', () => {
 
   test('whose cron has had time and not fired fails, as does one whose sweep throws', async () => {
     const deploy = deployments()
-    await (await deploy({ faults: { clockBehindMs: 20 * MINUTE } })).api.get('/runs')
+    await (await deploy({ faults: { clockBehindMs: 20 * MINUTE } })).enableSweep()
     const worker = await deploy({ variables: { STEPWARD_RETENTION_DAYS: 'a week' } })
     expect((await doctor(worker)).failures).toEqual({ cron: expect.stringMatching(/has not fired.*triggers\.crons/) })
     expect(await leftovers(worker)).toEqual([])
@@ -135,9 +136,20 @@ describe('a broken deployment', () => {
     })
   })
 
+  test('is not one that only a health check has reached, and one with no KV still sweeps', async () => {
+    const deploy = deployments()
+    await fetch(`${(await deploy({ faults: { clockBehindMs: 20 * MINUTE } })).url}/healthz`)
+    const { api, fireCron } = await deploy({ kv: false })
+    expect(checkCron(await api.get('/deployment')).status).toBe('pending')
+    await fireCron()
+    expect(checkCron(await api.get('/deployment')).status).toBe('ok')
+  })
+
   test('whose cron has stopped fails until it fires again', async () => {
     const deploy = deployments()
-    await (await deploy({ faults: { clockBehindMs: 11 * MINUTE } })).fireCron()
+    const earlier = await deploy({ faults: { clockBehindMs: 11 * MINUTE } })
+    await earlier.enableSweep()
+    await earlier.fireCron()
     const worker = await deploy()
     expect(checkCron(await worker.api.get('/deployment'))).toMatchObject({
       status: 'failed',

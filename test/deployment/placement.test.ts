@@ -39,13 +39,14 @@ test('an empty setting is no setting', () => {
 
 test('every object is made in the location and the jurisdiction, but the one that records which it is', async () => {
   const variables = { STEPWARD_LOCATION: 'weur', STEPWARD_JURISDICTION: 'eu' }
-  const { api, calls, fireCron } = await deployments()({ asCloudflare: true, variables })
+  const { api, calls, enableSweep, fireCron } = await deployments()({ asCloudflare: true, variables })
   await api.post('/definitions', says('done'))
   await api.post('/definitions', {
     id: 'parent',
     body: { steps: [nap(1), { id: 'child', kind: 'subworkflow', definition: 'job' }] },
   })
   expect(await api.post('/runs?wait_ms=30000', { definition_id: 'parent' })).toMatchObject({ status: 'succeeded' })
+  await enableSweep()
   await fireCron()
   expect(new Set(calls().map(({ location }) => location))).toEqual(new Set(['weur']))
   const outside = calls().flatMap(({ jurisdiction, name }) => (jurisdiction === 'eu' ? [] : [name]))
@@ -58,7 +59,7 @@ describe('a change of jurisdiction', () => {
   test('is free until something is stored, and then refused in every direction, with KV or without', async () => {
     const deploy = deployments()
     const empty = await deploy(within())
-    await empty.api.get('/runs')
+    await empty.enableSweep()
     await empty.fireCron()
     await (await deploy(within('eu'))).api.post('/events?project=other', { event: 'paid', key: 1 })
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Miniflare } from 'miniflare'
-import { onTestFinished } from 'vitest'
+import { onTestFinished, vi } from 'vitest'
 import { buildIfStale } from '../../scripts/build.js'
 import { COMPATIBILITY_DATE, OBJECT_KINDS, WORKER_NAME } from '../../src/local/engine.ts'
 import { endRuntimesWithThisProcess } from '../../src/local/workerd.ts'
@@ -79,13 +79,20 @@ export async function startWorker(folder: string, spec: WorkerSpec = {}) {
     workers: [{ config, dev: { unsafeDirectSockets: [{ host: '127.0.0.1', port: 0 }] } }],
   })
   const url = (await miniflare.unsafeGetDirectURL(name)).origin
+  const api = apiAt(url, KEY)
+  const kvKeys = async () => (await (await miniflare.getKVNamespace('DEFINITIONS')).list()).keys.map((key) => key.name)
   return {
     url,
-    api: apiAt(url, KEY),
+    api,
+    kvKeys,
+    /** The cron does nothing before the first request with a key. */
+    async enableSweep() {
+      await api.get('/deployment')
+      await vi.waitUntil(async () => (await kvKeys()).some((key) => key.endsWith('/sweep')), 30_000)
+    },
     logs: () => lines.filter((line) => !line.startsWith('call ')),
     calls: () => lines.filter((line) => line.startsWith('call ')).map((line) => JSON.parse(line.slice('call '.length))),
     fireCron: async () => (await miniflare.getWorker()).scheduled({ cron: '* * * * *' }),
-    kvKeys: async () => (await (await miniflare.getKVNamespace('DEFINITIONS')).list()).keys.map((key) => key.name),
     stop: () => miniflare.dispose(),
   }
 }

@@ -90,7 +90,7 @@ export async function checkKv({ admin, signal }: Checkup): Promise<Finding> {
     }
     if (error || tries === KV_TRIES) {
       const fix =
-        'Check that the namespace bound as DEFINITIONS exists and, on the free plan, that its 1,000 writes a day are not spent. KV can also lag for a minute.'
+        'Check that the namespace bound as DEFINITIONS exists and, on the free plan, that its 1,000 writes a day are not spent. KV can also lag for a minute. The sweep begins only once a write has succeeded.'
       return failed(error ? `KV failed: ${error}` : 'What was written to KV could not be read.', fix)
     }
     await setTimeout(KV_PAUSE_MS, undefined, { signal })
@@ -103,7 +103,10 @@ export function checkCron({ now, first_request_at, last_sweep }: DeploymentStatu
   if (!last_sweep) {
     if (lacksTrigger) return failed('The Worker has no Cron Trigger, so nothing repairs or erases runs.', ADD_CRON)
     if (ageMs(first_request_at) > CRON_BEGINS_WITHIN_MS)
-      return failed(`It has not fired in the ${elapsed(first_request_at, now)} since the first request.`, ADD_CRON)
+      return failed(
+        `It has not fired in the ${elapsed(first_request_at, now)} since the first request with a key.`,
+        ADD_CRON,
+      )
     return {
       status: 'pending',
       message: 'It has not fired yet, which may take 15 minutes. Run stepward doctor again then.',

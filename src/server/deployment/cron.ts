@@ -7,8 +7,9 @@ import { deploymentOf } from './client.ts'
 
 /** What the Cron Trigger does. Nobody sees how it ends, so that is noted for `stepward doctor`. */
 export async function sweepOnCron(platform: Platform): Promise<void> {
-  if (!(await isSweepEnabled(platform))) return
-  await platform.placement?.check('sweep')
+  // Without KV it cannot know. Repairs matter more than where an object is made.
+  if (!(await isSweepEnabled(platform).catch(() => true))) return
+  await platform.placement?.check('read')
   let error: string | undefined
   try {
     await sweep(platform)

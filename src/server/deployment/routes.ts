@@ -12,11 +12,11 @@ export const deploymentHandlers = {
     access: ['read'],
     async handle({ platform }) {
       const now = platform.now()
-      const { since = now, jurisdiction, sweep } = await deploymentOf(platform).read()
+      const { sweepEnabledAt = now, jurisdiction, sweep } = await deploymentOf(platform).read()
       return {
         ...platform.placement?.read(),
         has_data: jurisdiction !== undefined,
-        first_request_at: timeText(since),
+        first_request_at: timeText(sweepEnabledAt),
         now: timeText(now),
         last_sweep: sweep && { at: timeText(sweep.at), error: sweep.error },
       }

@@ -84,7 +84,7 @@ export interface Host {
 }
 
 /** Why objects are about to be called. */
-export type Purpose = 'read' | 'write' | 'sweep'
+export type Purpose = 'read' | 'write'
 
 export interface Platform {
   /** Names the engine's code: it changes with every deploy of other code, and with nothing else. */

@@ -25,7 +25,7 @@ export function enableSweep(platform: Platform): void {
   known.triedAt = platform.now()
   const enable = async (): Promise<void> => {
     if (await isSweepEnabled(platform)) return
-    await Promise.all([sweeperOf(platform, { kind: 'deployment' }).place(), deploymentOf(platform).read()])
+    await Promise.all([sweeperOf(platform, { kind: 'deployment' }).place(), deploymentOf(platform).noteSweepEnabled()])
     await platform.documents.put(KEY, 'enabled')
     known.isEnabled = true
   }
