@@ -12,8 +12,6 @@ export interface DeploymentState {
   since?: number
   /** The jurisdiction in which data was first stored. It never changes. */
   jurisdiction?: string
-  /** When the cron was first allowed to sweep. */
-  sweepEnabledAt?: number
   sweep?: SweepNote
 }
 
@@ -21,7 +19,6 @@ export interface DeploymentCalls {
   read(): DeploymentState
   /** Sets `since`, and `jurisdiction` if one is given. What is set already stays. */
   record(found: { jurisdiction?: string }): DeploymentState
-  noteSweepEnabled(): void
   noteSweep(outcome: { error?: string }): void
 }
 

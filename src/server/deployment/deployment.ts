@@ -27,11 +27,6 @@ export class Deployment implements DeploymentCalls {
     return this.read()
   }
 
-  noteSweepEnabled(): void {
-    const state = this.read()
-    if (state.sweepEnabledAt === undefined) this.#write({ ...state, sweepEnabledAt: this.#platform.now() })
-  }
-
   noteSweep({ error }: { error?: string }): void {
     const state = this.read()
     const at = this.#platform.now()

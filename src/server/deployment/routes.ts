@@ -1,6 +1,7 @@
 import { DOCTOR_PROJECT } from '../../wire/deployment.ts'
 import { deleteDefinition } from '../definitions/delete.ts'
 import type { Handlers } from '../http/route.ts'
+import { sweepEnabledAt } from '../sweep/enable.ts'
 import { deploymentOf } from './client.ts'
 import { checkKv } from './kv-check.ts'
 
@@ -12,11 +13,12 @@ export const deploymentHandlers = {
     access: ['read'],
     async handle({ platform }) {
       const now = platform.now()
-      const { sweepEnabledAt = now, jurisdiction, sweep } = await deploymentOf(platform).read()
+      const { jurisdiction, sweep } = await deploymentOf(platform).read()
+      const since = (await sweepEnabledAt(platform).catch(platform.logFault)) ?? now
       return {
         ...platform.placement?.read(),
         has_data: jurisdiction !== undefined,
-        first_request_at: timeText(sweepEnabledAt),
+        first_request_at: timeText(since),
         now: timeText(now),
         last_sweep: sweep && { at: timeText(sweep.at), error: sweep.error },
       }

@@ -18,6 +18,11 @@ export async function isSweepEnabled(platform: Platform): Promise<boolean> {
   return known.isEnabled
 }
 
+/** Nothing until then. */
+export async function sweepEnabledAt(platform: Platform): Promise<number | undefined> {
+  return Number(await platform.documents.get(KEY)) || undefined
+}
+
 /** It costs an isolate one read of KV, for which nobody waits. */
 export function enableSweep(platform: Platform): void {
   const known = knownTo(platform)
@@ -25,8 +30,8 @@ export function enableSweep(platform: Platform): void {
   known.triedAt = platform.now()
   const enable = async (): Promise<void> => {
     if (await isSweepEnabled(platform)) return
-    await Promise.all([sweeperOf(platform, { kind: 'deployment' }).place(), deploymentOf(platform).noteSweepEnabled()])
-    await platform.documents.put(KEY, 'enabled')
+    await Promise.all([sweeperOf(platform, { kind: 'deployment' }).place(), deploymentOf(platform).read()])
+    await platform.documents.put(KEY, String(platform.now()))
     known.isEnabled = true
   }
   platform.background(enable().catch((error: unknown) => logUnlessRefusal(platform, error)))
