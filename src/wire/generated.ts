@@ -367,6 +367,63 @@ export type RetryRequest = {
 }
 
 /**
+ * The new id of each renamed node or compensation, by its old id.
+ */
+export type Renames = {
+  [k: string]: Id
+}
+
+export type MigrateRequest = {
+  project?: Project
+  /**
+   * The version to move to.
+   */
+  version: Version
+  rename?: Renames
+  /**
+   * Answer as the migration would, and change nothing.
+   */
+  dry_run?: boolean
+}
+
+/**
+ * Acts on one page of the filter's live runs; repeat with `cursor`. Those already on `version` are left out.
+ */
+export type BulkMigrateRequest = {
+  project?: Project
+  definition_id: Id
+  run_id?: Id
+  root_run_id?: Id
+  created_after?: string
+  created_before?: string
+  user_id?: Id
+  session_id?: Id
+  thread_id?: Id
+  resource_id?: Id
+  request_id?: Id
+  environment?: Id
+  service_name?: Id
+  service_version?: Id
+  experiment_id?: Id
+  release?: Id
+  limit?: number
+  cursor?: Cursor
+  /**
+   * Only the runs of this version.
+   */
+  from_version?: Version
+  /**
+   * The version to move to.
+   */
+  version: Version
+  rename?: Renames
+  /**
+   * Answer as the migration would, and change nothing.
+   */
+  dry_run?: boolean
+}
+
+/**
  * Acts on one page of the filter's runs; repeat with `cursor`.
  */
 export type BulkCancelRequest = {
@@ -955,6 +1012,9 @@ export type Requests = {
   StartBatch: StartBatch
   CancelRequest: CancelRequest
   RetryRequest: RetryRequest
+  Renames: Renames
+  MigrateRequest: MigrateRequest
+  BulkMigrateRequest: BulkMigrateRequest
   BulkCancelRequest: BulkCancelRequest
   BulkRetryRequest: BulkRetryRequest
   SignalRequest: SignalRequest
@@ -1161,6 +1221,19 @@ export type CompensationOutcome = {
   error?: StepError
 }
 
+/**
+ * Only in the answer to a migration. The versions are the same if the run was already there.
+ */
+export type Migration = {
+  from_version: number
+  to_version: number
+  /**
+   * The ids of new nodes that lie behind the run, or behind some of its items or rounds, and do not run there.
+   */
+  skipped: string[]
+  dry_run?: boolean
+}
+
 export type Run = {
   run_id: string
   project: string
@@ -1217,6 +1290,7 @@ export type Run = {
   ended_at?: Time
   paused?: boolean
   retry_of?: string
+  migration?: Migration
   /**
    * While compensations or `on_failure` run: the status that the run will end with.
    */
@@ -1372,6 +1446,7 @@ export type JournalKind =
   | 'run_resumed'
   | 'run_paused'
   | 'run_unpaused'
+  | 'run_migrated'
   | 'run_compensating'
   | 'run_ended'
   | 'step_leased'
@@ -1566,7 +1641,7 @@ export type RetryAnswer = Run | RetryPreview
 
 export type BulkReply = {
   /**
-   * The cancelled runs, or the new ones.
+   * The cancelled or migrated runs, or the new ones.
    */
   runs: Run[]
   /**
@@ -2009,6 +2084,7 @@ export type Answers = {
   Correlation: Correlation
   RunErrorCode: RunErrorCode
   CompensationOutcome: CompensationOutcome
+  Migration: Migration
   Run: Run
   Attempt: Attempt
   Timer: Timer

@@ -20,6 +20,8 @@ export type {
   JournalEvent,
   JournalKind,
   JournalPage,
+  MigrateRequest,
+  Migration,
   Page,
   PublishedDefinition,
   RetryPreview,

@@ -14,7 +14,7 @@ import { type FilterOptions, filterOf, withFilterOptions } from './filter.ts'
 import { clientOf, present, remoteCommand } from './remote.ts'
 import { presentStarted, WAIT_HELP } from './runs.ts'
 
-interface BulkOptions extends RemoteOptions, FilterOptions {
+export interface BulkOptions extends RemoteOptions, FilterOptions {
   all?: boolean
 }
 
@@ -30,7 +30,7 @@ interface RetryOptions extends BulkOptions {
   wait?: boolean
 }
 
-function bulkCommand(program: Command, usage: string, description: string): Command {
+export function bulkCommand(program: Command, usage: string, description: string): Command {
   return withFilterOptions(remoteCommand(program, usage, description)).option(
     '--all',
     'every run that the filters match',
@@ -78,14 +78,18 @@ function printStatus(run: Run): void {
 }
 
 /** A forgotten argument or an empty shell variable must never come to mean every run. */
-function namesOneRun(runId: string | undefined, options: BulkOptions): runId is string {
+export function namesOneRun(runId: string | undefined, options: BulkOptions): runId is string {
   const filters = Object.values(filterOf(options)).filter((value) => value !== undefined)
   if (runId && !options.all && filters.length === 0) return true
   if (runId === undefined && options.all && filters.length > 0 && filters.every(Boolean)) return false
   throw new InputError('Name one run, or pass --all with at least one filter, such as --definition ID.')
 }
 
-async function actOnAll(options: RemoteOptions, actOnPage: (cursor?: string) => Promise<BulkReply>): Promise<void> {
+export async function actOnAll(
+  options: RemoteOptions,
+  actOnPage: (cursor?: string) => Promise<BulkReply>,
+  show: (runs: Run[]) => void = printRuns,
+): Promise<void> {
   const done: Omit<BulkReply, 'page'> = { runs: [], refused: [] }
   let cursor: string | undefined
   do {
@@ -98,7 +102,7 @@ async function actOnAll(options: RemoteOptions, actOnPage: (cursor?: string) => 
   } while (cursor)
   present(options, done, ({ runs, previews, refused }) => {
     if (previews) printPreviews(previews)
-    else printRuns(runs)
+    else show(runs)
     for (const { run_id, refusal } of previews ?? [])
       if (refusal) note(`${run_id} would be refused: ${withOptionNames(refusal.message)}`)
     for (const { run_id, message } of refused) note(`${run_id} was refused: ${withOptionNames(message)}`)

@@ -10,6 +10,7 @@ interface Payload extends Pick<StepProgress, 'step_key' | 'branch' | 'stopped' |
   status?: string
   attempt?: number
   failed?: number
+  to_version?: number
   /** A run's error is a sentence. */
   error?: StepError | string
   message?: string
@@ -31,6 +32,7 @@ const WORD_OF_KIND: Record<JournalKind, string | typeof endedAs | undefined> = {
   run_resumed: undefined,
   run_paused: 'paused',
   run_unpaused: 'resumed',
+  run_migrated: 'migrated',
   run_compensating: 'compensating',
   run_ended: endedAs,
   step_leased: 'running',
@@ -48,6 +50,7 @@ const WORD_COLUMNS = 12
 
 function detailOf(kind: JournalKind, payload: Payload): string | undefined {
   if (kind === 'container_ended') return describeContainer(payload)
+  if (kind === 'run_migrated') return `to version ${payload.to_version}`
   if (payload.reason === 'suspended') return 'gave up its worker'
   const { error, message, child_run_id, event, output } = payload
   const reason = typeof error === 'object' ? error.message : (error ?? message ?? child_run_id ?? event)

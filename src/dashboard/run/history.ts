@@ -23,6 +23,7 @@ export class History {
   #attemptCursor: string | undefined
   #spanCursor: string | undefined
   #caughtUp = false
+  #version: number | undefined
 
   constructor(client: Client, runId: string) {
     this.#client = client
@@ -34,6 +35,7 @@ export class History {
     for (;;) {
       const isFirst = this.#attemptCursor === undefined
       const detail = await this.#readPage(this.#attemptCursor, signal)
+      if (this.#forgetIfMigrated(detail.run.definition_version)) continue
       const { page, attempts } = detail
       const hasRoom = this.#ended.size < MOST_ITEMS
       if (hasRoom) {
@@ -51,6 +53,18 @@ export class History {
       show(snapshot)
       return snapshot
     }
+  }
+
+  /** A migration may give what has been read other keys. */
+  #forgetIfMigrated(version: number): boolean {
+    const isMigrated = (this.#version ?? version) !== version
+    this.#version = version
+    if (!isMigrated) return false
+    this.#ended.clear()
+    this.#spans.clear()
+    this.#attemptCursor = undefined
+    this.#spanCursor = undefined
+    return true
   }
 
   #readPage(cursor: string | undefined, signal: AbortSignal): Promise<RunDetail> {

@@ -117,7 +117,7 @@ function RunView({ snapshot, plan }: { snapshot: Snapshot; plan: Plan }) {
 function WithDefinition({ snapshot }: { snapshot: Snapshot }) {
   const client = useClient()
   const { definition_id, definition_version: version } = snapshot.run
-  const loaded = useLoad(definition_id, async (signal) => {
+  const loaded = useLoad(`${definition_id} ${version}`, async (signal) => {
     return new Plan((await client.definitions.get(definition_id, { version, signal })).body)
   })
   return <Await loaded={loaded}>{(plan) => <RunView snapshot={snapshot} plan={plan} />}</Await>

@@ -8,7 +8,7 @@ import type { Compensation, RetryPolicy, TaskNode } from '../../definition/types
 import type { StepError } from '../../wire/steps.ts'
 import { spendStep } from '../ceilings.ts'
 import { endMadeSteps, wakeBody } from '../code/bodies.ts'
-import { newSpanId, revisit, type Transition } from '../context.ts'
+import { newSpanId, type RunState, revisit, type Transition } from '../context.ts'
 import { addToUndone } from '../ending/undo-list.ts'
 import { concludeStep } from '../frames.ts'
 import { failure, MAX_MESSAGE_CHARS, stopError } from '../outcomes.ts'
@@ -28,14 +28,20 @@ type NextAttempt = Inherited &
 export function makeFirstAttempt(tx: Transition, step: Step<TaskNode | Compensation>, inherited: Inherited): void {
   const { key, node, indices } = step
   const input = inputAt(tx.run, step)
-  const scope = () => scopeAt(tx.run, step)
+  const terms = renderTerms(tx.run, step)
+  if (indices.length > 0) tx.renderedBytes += jsonBytes(input)
+  makeAttempt(tx, { key, node: node.id, attempt: 0, ...terms, ...inherited })
+}
+
+export function renderTerms(run: RunState, step: Step<TaskNode | Compensation>): Pick<LiveAttempt, 'pool' | 'rate'> {
+  const { node } = step
+  const scope = () => scopeAt(run, step)
   const pool = node.pool === undefined ? undefined : renderName('pool', node.pool, scope)
   const rate = node.rate && {
     key: renderKey(node.rate.key, scope()),
     max: renderNumber('rate.max', node.rate.max, scope),
   }
-  if (indices.length > 0) tx.renderedBytes += jsonBytes(input)
-  makeAttempt(tx, { key, node: node.id, attempt: 0, pool, rate, ...inherited })
+  return { pool, rate }
 }
 
 /** A step from code is in its body's pool, and its idempotency key has the same run in it. */

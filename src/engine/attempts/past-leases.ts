@@ -1,7 +1,9 @@
 /** What the journal says of a lease that is no longer live. A lease's id names its commit, so no table is needed. */
+
 import type { LeaseName } from '../../wire/lease-id.ts'
 import type { Transition } from '../context.ts'
 import type { Ended, Entry } from '../state/journal.ts'
+import { currentKey } from '../state/renames.ts'
 
 const COMMITS_REMEMBERED = 64
 
@@ -20,12 +22,12 @@ export function leaseFinder(tx: Transition): FindLease {
   return ({ commit, token }) => {
     const granted = commit < tx.commit && entriesOf(commit).find((entry) => 'kind' in entry && entry.token === token)
     if (!granted || !('kind' in granted)) return undefined
-    const key = String(granted.payload.step_key)
+    const key = currentKey(tx.run, String(granted.payload.step_key))
     const attempt = Number(granted.payload.attempt)
     if (tx.run.attempts.get(key)?.attempt === attempt) return { key, attempt }
     for (let later = commit; later <= tx.commit; later++) {
       for (const entry of entriesOf(later)) {
-        if ('ended' in entry && entry.ended.key === key && entry.ended.attempt === attempt)
+        if ('ended' in entry && entry.ended.attempt === attempt && currentKey(tx.run, entry.ended.key) === key)
           return { key, attempt, ended: entry.ended }
       }
     }

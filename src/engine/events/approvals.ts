@@ -1,4 +1,5 @@
 /** Approval links: what a body needs to make one, and the choices that come through them. */
+
 import { expected } from '../../common/invariant.ts'
 import { isObject } from '../../common/json.ts'
 import { isWork, type Plan, type Position, parentOf, type Step, stepAt } from '../../definition/plan.ts'
@@ -12,6 +13,7 @@ import { poolOf, workOf } from '../state/attempt-rules.ts'
 import { isLive } from '../state/frame-index.ts'
 import { stateOf } from '../state/lookup.ts'
 import { bodyKeyOf, findMade } from '../state/made-steps.ts'
+import { currentKey } from '../state/renames.ts'
 import type { LiveAttempt } from '../state/types.ts'
 import { load } from '../state/values.ts'
 
@@ -52,7 +54,8 @@ function goesOn(run: RunState, inner: Step | undefined): boolean {
   return !run.ended
 }
 
-export function approvalAt(run: RunState, key: string, now: number): Approval {
+export function approvalAt(run: RunState, linked: string, now: number): Approval {
+  const key = currentKey(run, linked)
   if (openWaitAt(run, key)) return { status: now < (run.frames.get(key)?.dueAt ?? 0) ? 'open' : 'timed_out' }
   const { wait, body } = placeOf(run, key)
   const state = wait ? stateOf(run, wait) : (run.frames.get(key) ?? findMade(run, key))

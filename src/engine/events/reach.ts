@@ -139,7 +139,7 @@ function upcoming(run: RunState, event: string): Position[] {
   })
 }
 
-function mayYetBegin(run: RunState, position: Position): boolean {
+export function mayYetBegin(run: RunState, position: Position): boolean {
   const line: Position[] = []
   for (let above: Position | undefined = position; above; above = above.parent) line.unshift(above)
   for (const [level, above] of line.entries()) {

@@ -1,4 +1,5 @@
 /** The ended run's side of a retry: the results that it hands over. */
+
 import { jsonBytes } from '../../common/json.ts'
 import { MAX_VALUE_BYTES } from '../../common/limits.ts'
 import { parsePath } from '../../definition/path.ts'
@@ -11,6 +12,7 @@ import { isGivenBack } from '../events/signals.ts'
 import { itemsOf } from '../scope.ts'
 import { readState } from '../shared-state.ts'
 import { stateOf } from '../state/lookup.ts'
+import { originIdsOf } from '../state/renames.ts'
 import type { LeftByOther, RetryOptions } from '../state/types.ts'
 import { load } from '../state/values.ts'
 import { notUndone } from '../views/run.ts'
@@ -51,7 +53,7 @@ export function handOver(run: RunState, options: RetryOptions, cursor: number): 
         return { parcels, next: FIRST_CURSOR + position }
     }
   }
-  const last = { parcels, left: handover.left }
+  const last = { parcels, originIds: originIdsOf(run), left: handover.left }
   if (options.recount || options.max_cost_usd !== undefined) return last
   return { ...last, cost: { spentUsd: costSoFar(run), maxUsd: run.head.maxCost, unpriced: run.head.unpriced } }
 }

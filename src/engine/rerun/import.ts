@@ -1,4 +1,5 @@
 /** The new run's side of a retry: it copies what the old run hands over, a page at a time. */
+
 import { jsonBytes } from '../../common/json.ts'
 import type { Json, JsonObject } from '../../common/json-types.ts'
 import type { StepError } from '../../wire/steps.ts'
@@ -6,6 +7,7 @@ import { type RunState, requestEnd, type Transition } from '../context.ts'
 import { askForSlot } from '../controls.ts'
 import { mergeState } from '../shared-state.ts'
 import { detachMade } from '../state/made-steps.ts'
+import type { OriginIds } from '../state/renames.ts'
 import type { Kept, LeftByOther, MadeStep, Signal } from '../state/types.ts'
 import type { Ref } from '../state/values.ts'
 import { hasMatch } from './kept.ts'
@@ -19,6 +21,8 @@ export interface HandoverPage {
   next?: number
   /** On the last page. */
   left?: LeftByOther[]
+  /** On the last page, if a migration has renamed steps. */
+  originIds?: OriginIds
   /** On the last page, unless the retry named a new ceiling. */
   cost?: { spentUsd: number; maxUsd?: number; unpriced?: string }
 }
@@ -40,6 +44,7 @@ export function importPage(tx: Transition, cursor: number, page: HandoverPage | 
     else run.signals.set(`kept:${cursor + index}`, { ...copy.signal, payload: run.values.put(copy.signal.payload) })
   }
   for (const left of page?.left ?? []) run.leftByOthers.push(left)
+  for (const [origin, ids] of Object.entries(page?.originIds ?? {})) run.originIds.set(origin, ids)
   if (page?.cost) {
     run.head.earlierCost = page.cost.spentUsd || undefined
     run.head.maxCost = page.cost.maxUsd

@@ -1,5 +1,5 @@
 import type { Json } from '../../common/json-types.ts'
-import { Records } from '../../common/records.ts'
+import { Records, replayTables, snapshotTables } from '../../common/records.ts'
 import type { Plan, Step } from '../../definition/plan.ts'
 import type { RunStatus } from '../../wire/runs.ts'
 import { AttemptIndex } from './attempt-index.ts'
@@ -27,9 +27,10 @@ import type { Ref, Values } from './values.ts'
 
 /** A run in memory. Its size follows what is live, not what has happened. */
 export class RunRecords {
-  readonly spec: Spec
+  /** Only `become` replaces it, the plan, the indexes and the timers. */
+  spec: Spec
   readonly head: Head
-  readonly plan: Plan
+  plan: Plan
   readonly values: Values
 
   /** By step key, as are `attempts` and `children`. */
@@ -59,6 +60,8 @@ export class RunRecords {
   readonly choices = new Records<{ choice: string; at: number }>()
   /** What the run's tokens and links are signed with. It is a record, so that only snapshots repeat it. */
   readonly secrets = new Records<string>()
+  /** By the id of a run that this one retries: see `OriginIds`. */
+  readonly originIds = new Records<[string, string][]>()
   /** The records of every `PagedList`. */
   readonly lists = new Records<unknown>()
 
@@ -74,6 +77,7 @@ export class RunRecords {
     unanswered: this.unanswered,
     choices: this.choices,
     secrets: this.secrets,
+    originIds: this.originIds,
     lists: this.lists,
   }
 
@@ -90,12 +94,12 @@ export class RunRecords {
   readonly waitedFor: PagedList<{ event: string; key: string }>
   readonly stream: PagedList<StreamPart>
 
-  readonly frameIndex: FrameIndex
-  readonly attemptIndex: AttemptIndex
-  readonly timers = new Timers((timer) => this.#deadlineOf(timer))
+  frameIndex: FrameIndex
+  attemptIndex: AttemptIndex
+  timers = new Timers((timer) => this.#deadlineOf(timer))
 
   /** Worked out from the above; never stored. */
-  readonly memo: {
+  memo: {
     /** By the key of a `foreach`, its array. */
     items?: Map<string, Json[]>
     /** By the key of a long `foreach`, where each item is in its list. */
@@ -145,6 +149,19 @@ export class RunRecords {
   /** A step of the plan, or a step from code that has not ended. */
   step(key: string): Step {
     return this.plan.step(key, this.frames.get(key)?.code)
+  }
+
+  /** Takes on the version and the records of `next`. The commit must be stored as a snapshot. */
+  become(next: RunRecords): void {
+    for (const table of Object.values(this.tables)) for (const [key] of table.entries()) table.delete(key)
+    Object.assign(this.head, next.head)
+    this.spec = next.spec
+    this.plan = next.plan
+    this.frameIndex = new FrameIndex(next.plan)
+    this.attemptIndex = new AttemptIndex(next.plan)
+    this.timers = new Timers((timer) => this.#deadlineOf(timer))
+    this.memo = {}
+    replayTables(this.tables, snapshotTables(next.tables))
   }
 
   /** Lets go of what was kept for one request: a parsed array is large, and runs share their memory. */

@@ -49,7 +49,13 @@ export interface RetrySource<Options = RetryOptions> {
   options: Options
 }
 
-/** What never changes after the start. */
+/** A version that the run has been migrated from. */
+export interface EarlierVersion extends Pick<Spec, 'version' | 'body' | 'input'> {
+  /** The commit of that migration. */
+  until: number
+}
+
+/** What only a migration changes after the start. */
 export interface Spec {
   id: string
   project: string
@@ -76,6 +82,10 @@ export interface Spec {
   /** The name of the slots that this run shares with others, and how many there are. */
   slots?: { name: string; max: number }
   retry?: RetrySource<Ref<RetryOptions>>
+  /** Oldest first. */
+  earlier?: EarlierVersion[]
+  /** For each node that a migration has renamed, the ids that it has had, oldest first. */
+  renames?: string[][]
 }
 
 /**
@@ -254,6 +264,8 @@ export interface StepState extends Omit<Outcome, 'status'> {
   tookEvent?: string
   /** How many events the stream had as the step began. */
   streamedBefore?: number
+  /** A migration added it behind the run, so it counts as skipped. */
+  passedOver?: boolean
 }
 
 /** An item or a round that has ended: the state of its body and, by node id, of the steps inside that. */
@@ -380,6 +392,8 @@ export interface Child {
   node: string
   /** Only for a step from code. Any other has its pin. */
   version?: number | 'latest'
+  /** The version of its pin before a migration. */
+  pinned?: number
   definition: string
   runId: string
   span: string

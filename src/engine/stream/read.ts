@@ -1,4 +1,5 @@
 /** Reading a run's stream, a bounded page at a time. No part of it looks at the journal. */
+
 import { Refusal } from '../../common/errors.ts'
 import { expected } from '../../common/invariant.ts'
 import { describeValue } from '../../common/json.ts'
@@ -8,6 +9,7 @@ import type { RunState } from '../context.ts'
 import { treeHasEnded } from '../rerun/review.ts'
 import { iterates, stateOf } from '../state/lookup.ts'
 import { itemsIn } from '../state/paged-list.ts'
+import { currentKey, firstKey } from '../state/renames.ts'
 import { type StreamWrite, skipEvents } from '../state/stream.ts'
 import { bytesOf } from '../state/values.ts'
 
@@ -60,20 +62,21 @@ export function readStream(run: RunState, after: number): StreamPage {
 /** `key` with its `[-1]` resolved, and an id that no event of that step comes before. */
 export function findStreamStart(run: RunState, given: string): { key: string; after: number } {
   const [outermost = '', ...inner] = given.replace(/\/$/, '').split(NEWEST)
-  const key = inner.reduce((container, rest) => `${container}[${newestIn(run, container)}]${rest}`, outermost)
+  const asked = inner.reduce((container, rest) => `${container}[${newestIn(run, container)}]${rest}`, outermost)
+  const key = currentKey(run, asked)
   // What is inside a step, such as the steps of its child run, is not in the plan.
   for (let outer = key; outer !== ''; outer = outer.slice(0, Math.max(0, outer.lastIndexOf('/')))) {
     const step = stepOrRound(run.plan, outer)
     if (!step) continue
     if (outer !== key && step.position.members.length > 0) break
     const state = stateOf(run, step)
-    return { key, after: (state ? state.streamedBefore : run.head.streamed) ?? 0 }
+    return { key: firstKey(run, key), after: (state ? state.streamedBefore : run.head.streamed) ?? 0 }
   }
   throw new Refusal('bad_request', `Run ${run.spec.id} has no step ${describeValue(given)}.`, { field: 'from_step' })
 }
 
 function newestIn(run: RunState, containerKey: string): number {
-  const container = run.plan.findStep(containerKey)
+  const container = run.plan.findStep(currentKey(run, containerKey))
   return Math.max(0, ((container && stateOf(run, container))?.progress?.opened ?? 0) - 1)
 }
 

@@ -1,9 +1,11 @@
 /** Adding to a run's stream: what its bodies write, and what its children pass on. */
+
 import type { ErrorBody } from '../../common/errors.ts'
 import { jsonBytes } from '../../common/json.ts'
 import type { ReportItem } from '../../wire/steps.ts'
 import type { Transition } from '../context.ts'
 import { hasMadeSteps } from '../state/made-steps.ts'
+import { firstKey } from '../state/renames.ts'
 import { eventsIn, type StreamWrite, skipEvents } from '../state/stream.ts'
 import type { LiveAttempt } from '../state/types.ts'
 
@@ -18,8 +20,9 @@ export interface ChildStream {
   writes: StreamWrite[]
 }
 
+/** A reader that has chunks of a step must know its `reset` by the same key, so a rename does not show here. */
 function write({ run, writes }: Transition, added: StreamWrite): void {
-  writes.push(added)
+  writes.push(added.child ? added : { ...added, key: firstKey(run, added.key) })
   run.head.streamed = (run.head.streamed ?? 0) + eventsIn(added)
 }
 
@@ -61,7 +64,7 @@ export function receiveChildStream(tx: Transition, { key, after, writes }: Child
   let { streamed = 0 } = child
   for (const fresh of after > streamed ? [] : skipEvents(writes, streamed - after)) {
     const { runId, path } = fresh.child ?? { runId: child.runId, path: fresh.key }
-    write(tx, { ...fresh, child: { runId, path: `${key}/${path}` } })
+    write(tx, { ...fresh, child: { runId, path: `${firstKey(tx.run, key)}/${path}` } })
     streamed += eventsIn(fresh)
   }
   if (streamed > (child.streamed ?? 0)) tx.run.children.set(key, { ...child, streamed })

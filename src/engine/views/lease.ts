@@ -9,6 +9,7 @@ import type { RunState } from '../context.ts'
 import { SKIPPED, viewStep } from '../scope.ts'
 import { readState } from '../shared-state.ts'
 import { aloneMs, workOf } from '../state/attempt-rules.ts'
+import { idempotencyKeyOf } from '../state/renames.ts'
 import type { HeldLease, LiveAttempt, StepState } from '../state/types.ts'
 import { bytesOf, load } from '../state/values.ts'
 import { briefError, correlationOf, parentSpanOf } from './run.ts'
@@ -42,7 +43,7 @@ export function viewLease(
     attempt: attempt.attempt,
     effect: work.effect ?? 'at_least_once',
     expires_at: timestamp(held.until),
-    idempotency_key: `${attempt.origin ?? spec.id}:${step.key}`,
+    idempotency_key: idempotencyKeyOf(run, step.key, attempt.origin),
     input: given.input,
     state: readState(values, head.state),
     prior: given.prior,

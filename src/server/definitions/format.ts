@@ -2,14 +2,15 @@
  * A definition has format 1 if the first release runs it as this one does, and otherwise format 2. That release refuses
  * a record or a call of format 2, so during a deploy it cannot misread one. The lists here describe it and never grow.
  */
-import { RenderError } from '../../common/errors.ts'
+
 import type { FieldPath } from '../../common/field-path.ts'
-import { loneReference, parseTemplate } from '../../definition/parse-template.ts'
+import { loneReference } from '../../definition/parse-template.ts'
 import { parsePath } from '../../definition/path.ts'
 import type { AnyNode } from '../../definition/plan.ts'
+import { comparisonsOf, referencesIn } from '../../definition/references.ts'
 import { isRendered } from '../../definition/rendered-fields.ts'
 import { compensationOf, membersOf, nodesOf } from '../../definition/tree.ts'
-import type { Comparison, DefinitionBody, Guard, WorkflowNode } from '../../definition/types.ts'
+import type { DefinitionBody, Guard, WorkflowNode } from '../../definition/types.ts'
 import { recordFormat } from '../platform/record.ts'
 
 /** The format of a stored version, in its Registry and in KV. Write it with `definitionFormat` of its body. */
@@ -97,20 +98,7 @@ function guardsOf(node: WorkflowNode): Guard[] {
   return [node.when, node.end_when, node.kind === 'loop' ? node.until : undefined].filter((guard) => !!guard)
 }
 
-function comparisonsOf(guard: Guard): Comparison[] {
-  if ('path' in guard) return [guard]
-  return 'not' in guard ? comparisonsOf(guard.not) : ('all' in guard ? guard.all : guard.any).flatMap(comparisonsOf)
-}
-
 function templatePathsIn(value: unknown): FieldPath[] {
-  if (typeof value === 'object' && value !== null) return Object.values(value).flatMap(templatePathsIn)
-  if (typeof value !== 'string' || !value.includes('${')) return []
-  try {
-    const operands = parseTemplate(value).flatMap((part) => (typeof part === 'string' ? [] : part.operands))
-    return operands.flatMap((operand) => ('path' in operand ? [operand.path] : []))
-  } catch (error) {
-    // Not every string is a template: a description may hold anything.
-    if (error instanceof RenderError) return []
-    throw error
-  }
+  const operands = referencesIn(value).flatMap((reference) => reference.operands)
+  return operands.flatMap((operand) => ('path' in operand ? [operand.path] : []))
 }

@@ -47,9 +47,14 @@ export interface Tombstone {
   until: number
 }
 
-export const runRecords = recordFormat(2, (value) => {
+/** Only a run whose steps have been renamed needs format 3. Older code would give them other idempotency keys. */
+export const PLAIN_FORMAT = 2
+
+export const runRecords = recordFormat(3, (value, from) => {
   const commit = value as Commit
-  return commit.entries ? { ...commit, entries: commit.entries.map(upgradeEntry), isFormat1: true } : value
+  return from === 1 && commit.entries
+    ? { ...commit, entries: commit.entries.map(upgradeEntry), isFormat1: true }
+    : value
 })
 
 export type State = Pick<Commit, 'head' | 'notes' | 'patch'> & { spec: Spec }

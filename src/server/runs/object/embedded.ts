@@ -2,6 +2,7 @@
 
 import { expected } from '../../../common/invariant.ts'
 import { MAX_BATCH_BYTES } from '../../../common/limits.ts'
+import type { Plan } from '../../../definition/plan.ts'
 import { type AdmissionNeeds, countReady, type GrantOrNeeds, type LeaseRequest } from '../../../engine/index.ts'
 import { EXECUTOR_TERMS } from '../../../wire/leases.ts'
 import type { Lease } from '../../../wire/steps.ts'
@@ -32,8 +33,7 @@ class EmbeddedSteps implements OwnSteps {
   readonly #code: WorkerCode
   readonly #invocation: Invocation
   readonly #jobs: OwnJobs
-  /** Unknown for a moment if the run's version is not the code's. */
-  #served: ServedSteps | undefined
+  #known: { plan: Plan; served: ServedSteps | undefined } | undefined
   /** It is waiting to hear which steps it serves, or whether it may lease them. */
   #asking = false
   /** Set while nothing comes of asking. */
@@ -52,7 +52,6 @@ class EmbeddedSteps implements OwnSteps {
     const setting = { ...jobSetting(platform, code, this.#invocation), hasRoom: () => this.#hasRoom() }
     this.#jobs = new OwnJobs(session, setting, () => this.#confirmed())
     this.#runners = new Runners(platform, run.spec, (didWork) => this.#afterAsking(didWork))
-    this.#served = code.stepsOf(run.spec.definitionId, run.plan)
   }
 
   serves(pool: string): boolean {
@@ -103,6 +102,13 @@ class EmbeddedSteps implements OwnSteps {
       isBusy ? now + this.#code.leaseMs : Infinity,
       canBegin ? Math.max(now, this.#stuck?.until ?? 0) : Infinity,
     )
+  }
+
+  /** Unknown for a moment if the run's version is not the code's. */
+  get #served(): ServedSteps | undefined {
+    const { plan, spec } = this.#session.run
+    if (this.#known?.plan !== plan) this.#known = { plan, served: this.#code.stepsOf(spec.definitionId, plan) }
+    return this.#known.served
   }
 
   /** Calls are charged to the object's newest request, so after a call from another object only an alarm begins anything. */
@@ -189,7 +195,8 @@ class EmbeddedSteps implements OwnSteps {
 
   async #findServed(): Promise<boolean> {
     const { platform, run } = this.#session
-    this.#served = await this.#code.stepsOfOther(platform, run.spec.definitionId, run.spec.version, run.plan)
+    const { plan, spec } = run
+    this.#known = { plan, served: await this.#code.stepsOfOther(platform, spec.definitionId, spec.version, plan) }
     return true
   }
 
@@ -199,7 +206,7 @@ class EmbeddedSteps implements OwnSteps {
     const admitted = needs && (await askAdmission(session, needs))
     const lease = (most: number, maxBytes?: number): boolean | 'no room' => {
       const max = Math.min(this.#freeSlots(), this.#invocation.room, most)
-      if (session.isRetired || session.log.tombstone || max <= 0) return true
+      if (session.isRetired || session.log.tombstone || max <= 0 || !this.#served) return true
       const admission = admitted?.(session.platform.now())
       const grant = session.apply({ type: 'exchange', want: this.#request(max, maxBytes), admission })
       this.#begin(grant.leases)

@@ -1,7 +1,16 @@
 /** The messages that a run sends to its children, to its parent, and to the run that it retries. */
 import { isRefusal } from '../../../common/errors.ts'
 import { expected } from '../../../common/invariant.ts'
-import { bytesOf, bytesOfEnd, type ChildEnd, childStartOf, endOf, totalsReportOf } from '../../../engine/index.ts'
+import {
+  bytesOf,
+  bytesOfEnd,
+  type ChildEnd,
+  childStartOf,
+  currentId,
+  currentKey,
+  endOf,
+  totalsReportOf,
+} from '../../../engine/index.ts'
 import { definitionFormat } from '../../definitions/format.ts'
 import { messageBudget } from '../../platform/in-flight.ts'
 import { runOf } from '../client.ts'
@@ -13,7 +22,7 @@ import { forwardStream } from './stream.ts'
 
 export async function tellChild(session: RunSession, { key, start, revision }: PostedOf<'child'>): Promise<Receipt> {
   const { run, platform } = session
-  const child = run.children.get(key)
+  const child = run.children.get(currentKey(run, key))
   if (!child) return 'done'
   const control = { revision, paused: run.head.paused ?? false, stop: child.stop }
   const neverRan = (end: Pick<ChildEnd, 'status' | 'error' | 'errorClass'>): void =>
@@ -24,14 +33,15 @@ export async function tellChild(session: RunSession, { key, start, revision }: P
   }
   try {
     const { project, pins } = run.spec
-    const version = child.version === 'latest' ? undefined : (child.version ?? pins[child.node]?.version)
+    const version =
+      child.version === 'latest' ? undefined : (child.version ?? child.pinned ?? pins[child.node]?.version)
     const prepared = await prepareStart(platform, child.runId, project, child.definition, version)
     await messageBudget(platform).during(platform, child.inputBytes ?? 0, async () => {
       // One from code may have been stopped meanwhile. Its input is gone, and a stop has taken this message's place.
-      if (child.version !== undefined && !run.frames.get(key)) return
+      if (child.version !== undefined && !run.frames.get(currentKey(run, key))) return
       await runOf(platform, child.runId, definitionFormat(prepared.body)).startChild({
         ...prepared,
-        ...childStartOf(run, child, control),
+        ...childStartOf(run, { ...child, key: currentKey(run, key), node: currentId(run, child.node) }, control),
       })
     })
   } catch (error) {

@@ -1,14 +1,19 @@
 /** Reading a run's past from its commits, a bounded page at a time. */
+
 import { Refusal } from '../../../common/errors.ts'
 import { jsonBytes } from '../../../common/json.ts'
 import { FULL_ANSWER_BYTES } from '../../../common/limits.ts'
 import {
+  currentKey,
   endedActivities,
   endedSpans,
+  entriesThatStand,
   liveActivities,
   liveSpans,
   MAX_PARSED_BYTES,
   outerSpans,
+  type RunState,
+  spanWithCurrentKey,
   viewAttempt,
   viewEntry,
   viewSteps,
@@ -19,6 +24,7 @@ import type { JournalEvent, JournalPage, Page, RunDetail, Trace } from '../../..
 import { redactSpans } from '../../redaction.ts'
 import type { DetailQuery, JournalQuery } from '../client.ts'
 import type { Commit } from './commits.ts'
+import { versionFinder } from './earlier-versions.ts'
 import type { RunLog } from './log.ts'
 import type { RunSession } from './session.ts'
 
@@ -32,33 +38,46 @@ export function readDetail(
   { cursor, limit = DEFAULT_PAGE_ITEMS, values = true, step_key }: DetailQuery,
 ): RunDetail {
   const { log, run } = session
+  const runAt = versionFinder(session)
+  const wanted = step_key && currentKey(run, step_key)
   const rest = { run: session.view(values), timers: viewTimers(run), waits: viewWaits(run), steps: viewSteps(run) }
   const { items, page } = readPage(log, {
     cursor,
     limit,
     bytes: FULL_ANSWER_BYTES - jsonBytes(rest),
-    sources: (commit) =>
-      (commit ? endedActivities(commit.entries, commit.at) : [...liveActivities(run)]).filter(
-        ({ key }) => key === (step_key ?? key),
+    sources: (commit, number) =>
+      (commit ? endedActivities(entriesOf(run, commit, number), commit.at) : [...liveActivities(run)]).filter(
+        ({ key }) => wanted === undefined || currentKey(run, key) === wanted,
       ),
-    view: (activity) => viewAttempt(run, activity, values),
+    view: (activity, number) => ({
+      ...viewAttempt(runAt(number), activity, values),
+      step_key: currentKey(run, activity.key),
+    }),
   })
   run.releaseMemory()
   return { ...rest, seq: log.nextSeq - 1, last_stream_id: run.head.streamed, attempts: items, page }
 }
 
-export function readTrace({ log, run }: RunSession, cursor: string | undefined): Trace {
+function entriesOf(run: RunState, { entries }: Commit, number: number): Commit['entries'] {
+  return number < (run.spec.earlier?.at(-1)?.until ?? 0) ? entriesThatStand(run, entries) : entries
+}
+
+export function readTrace(session: RunSession, cursor: string | undefined): Trace {
+  const { log, run } = session
+  const runAt = versionFinder(session)
+  const endedIn = (commit: Commit, number: number): Trace['spans'] => {
+    const then = runAt(number)
+    const spans = endedSpans(then, entriesOf(run, commit, number), commit.at)
+    return then === run ? spans : spans.map((span) => spanWithCurrentKey(run, span))
+  }
   const outer = cursor === undefined ? redactSpans(outerSpans(run)) : []
   const { items, page } = readPage(log, {
     cursor,
     limit: SPANS_PER_PAGE,
     bytes: FULL_ANSWER_BYTES - jsonBytes(outer),
-    sources: (commit) =>
+    sources: (commit, number) =>
       commit
-        ? [
-            ...redactSpans(endedSpans(run, commit.entries, commit.at)),
-            ...(commit.spans ?? []).flatMap((ref) => log.values.get(ref)),
-          ]
+        ? [...redactSpans(endedIn(commit, number)), ...(commit.spans ?? []).flatMap((ref) => log.values.get(ref))]
         : redactSpans(liveSpans(run)),
     view: (span) => span,
   })
@@ -92,8 +111,8 @@ interface PageRequest<Source, Item> {
   limit: number
   bytes: number
   /** What one commit contributes or, with no commit, what is still live. */
-  sources(commit: Commit | undefined): Source[]
-  view(source: Source): Item
+  sources(commit: Commit | undefined, number: number): Source[]
+  view(source: Source, number: number): Item
 }
 
 /** A cursor is `<commit>.<item>`, or `<commit>.<item>.live` once the commits before that one have all been read. */
@@ -113,11 +132,11 @@ function readPage<Source, Item>(log: RunLog, request: PageRequest<Source, Item>)
       page: { has_more: true, next_cursor: `${number}.${index}${live ? '.live' : ''}`, ...(live && { resume_cursor }) },
     })
     if (number - Number(firstCommit) >= COMMITS_PER_PAGE) return more(0)
-    for (const [index, source] of request.sources(live ? undefined : log.read(number)).entries()) {
+    for (const [index, source] of request.sources(live ? undefined : log.read(number), number).entries()) {
       if (index < skip) continue
       if (items.length >= request.limit || (items.length > 0 && log.values.parsedBytes > parsedLimit))
         return more(index)
-      const item = request.view(source)
+      const item = request.view(source, number)
       bytes += jsonBytes(item) + 1
       if (bytes > request.bytes && items.length > 0) return more(index)
       items.push(item)

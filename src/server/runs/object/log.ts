@@ -14,7 +14,7 @@ import { Plan } from '../../../definition/plan.ts'
 import type { DefinitionBody } from '../../../definition/types.ts'
 import { emptyRun, type RunState, type Spec, type Transitioned } from '../../../engine/index.ts'
 import { type Host, type Platform, perIsolate } from '../../platform/ports.ts'
-import { type Commit, runRecords, type Spilled, type Tombstone, upgradeState } from './commits.ts'
+import { type Commit, PLAIN_FORMAT, runRecords, type Spilled, type Tombstone, upgradeState } from './commits.ts'
 import { Outbox } from './outbox.ts'
 import { ValueStore } from './value-store.ts'
 
@@ -29,6 +29,11 @@ export interface StoredRun {
   outbox: Outbox
 }
 
+interface Parsed {
+  commit: Commit
+  chars: number
+}
+
 export class RunLog {
   readonly values: ValueStore
   nextSeq = 0
@@ -37,6 +42,8 @@ export class RunLog {
   readonly #platform: Platform
   /** The commit with the latest snapshot, or 0 if the next must be one. */
   #base = 0
+  /** As that snapshot has it. */
+  #spec: Spec | undefined
   #snapshotChars = 0
   #charsSinceSnapshot = 0
 
@@ -56,21 +63,20 @@ export class RunLog {
     if (newest?.[0] === 0) this.tombstone = runRecords.decode(newest[1])
     if (!newest || this.tombstone) return undefined
     const last = this.#parse(newest[1])
-    const { head, notes, base, seq, entries, overflowRows, storedBytes, isFormat1 } = last.commit
+    const { base, seq, entries, overflowRows, storedBytes, isFormat1 } = last.commit
     Object.assign(this.values, { commitRow: newest[0] + 1, overflowRows, storedBytes })
     this.nextSeq = seq + entries.length
-    const snapshot = base === this.last ? last : this.#parse(this.#row(base))
-    const spec = expected(snapshot.commit.spec, 'the spec in a snapshot')
-    const plan = this.planOf(spec, () => JSON.parse(writeJson(this.values.get(spec.body))))
-    const patches = this.#patchesSince(base, snapshot.commit, last)
-    // A run of an older format is upgraded each time it is loaded, until its next commit stores a snapshot.
-    const upgraded = isFormat1 ? upgradeState(spec, head, [...patches], this.last, plan, this.values) : undefined
-    const run = emptyRun(upgraded?.spec ?? spec, upgraded?.head ?? head, plan, this.values)
-    const outbox = new Outbox(upgraded?.notes ?? notes)
-    for (const patch of upgraded ? [upgraded.patch] : patches) replayTables({ ...run.tables, ...outbox.tables }, patch)
-    this.#base = upgraded ? 0 : base
-    this.#snapshotChars = snapshot.chars
-    return { run, outbox }
+    const { stored, snapshotChars, charsSince } = this.#restore(this.last, last)
+    this.#base = isFormat1 ? 0 : base
+    this.#spec = stored.run.spec
+    this.#snapshotChars = snapshotChars
+    this.#charsSinceSnapshot = charsSince
+    return stored
+  }
+
+  /** The run as that commit left it, for reading only. */
+  runAfter(commit: number): RunState {
+    return this.#restore(commit, this.#parse(this.#row(commit))).stored.run
   }
 
   /** One plan serves every run of a version. */
@@ -92,9 +98,13 @@ export class RunLog {
     at: number,
   ): void {
     const { values } = this
-    const whole = this.#base === 0 || this.#charsSinceSnapshot > Math.max(REPLAY_CHARS, this.#snapshotChars)
+    const whole =
+      this.#base === 0 ||
+      this.#spec !== run.spec ||
+      this.#charsSinceSnapshot > Math.max(REPLAY_CHARS, this.#snapshotChars)
     const changed = { ...changes, ...flushTables(outbox.tables) }
     if (whole) this.#base = values.commitRow
+    this.#spec = run.spec
     const commit: Commit = {
       at,
       seq: this.nextSeq,
@@ -108,10 +118,10 @@ export class RunLog {
       overflowRows: values.overflowRows,
       storedBytes: values.storedBytes,
     }
-    const header = runRecords.encode(commit)
+    const header = runRecords.encode(commit, run.spec.renames || run.originIds.size > 0 ? undefined : PLAIN_FORMAT)
     const spills = header.length > HEADER_CHARS
     const rowChars = values.write(
-      spills ? runRecords.encode({ spilled: values.putText(header) } satisfies Spilled) : header,
+      spills ? runRecords.encode({ spilled: values.putText(header) } satisfies Spilled, PLAIN_FORMAT) : header,
     )
     const chars = rowChars + (spills ? header.length : 0)
     if (whole) this.#snapshotChars = chars
@@ -139,22 +149,37 @@ export class RunLog {
   wipe(): void {
     const tombstone = { until: this.#platform.now() + TOMBSTONE_MS }
     this.#host.rewrite(() => {
-      this.#host.numbered.put(0, runRecords.encode(tombstone))
+      this.#host.numbered.put(0, runRecords.encode(tombstone, PLAIN_FORMAT))
       this.#host.setAlarm(tombstone.until)
     })
     this.tombstone = tombstone
   }
 
-  *#patchesSince(base: number, snapshot: Commit, last: { commit: Commit; chars: number }): Generator<Patch> {
-    yield snapshot.patch
-    for (let number = base + 1; number <= this.last; number++) {
-      const { commit, chars } = number === this.last ? last : this.#parse(this.#row(number))
-      this.#charsSinceSnapshot += chars
-      yield commit.patch
+  #restore(number: number, last: Parsed): { stored: StoredRun; snapshotChars: number; charsSince: number } {
+    const { head, notes, base, isFormat1 } = last.commit
+    const read = (row: number): Parsed => (row === number ? last : this.#parse(this.#row(row)))
+    const snapshot = read(base)
+    const spec = expected(snapshot.commit.spec, 'the spec in a snapshot')
+    const plan = this.planOf(spec, () => JSON.parse(writeJson(this.values.get(spec.body))))
+    let charsSince = 0
+    function* patches(): Generator<Patch> {
+      yield snapshot.commit.patch
+      for (let row = base + 1; row <= number; row++) {
+        const { commit, chars } = read(row)
+        charsSince += chars
+        yield commit.patch
+      }
     }
+    // A run of an older format is upgraded each time it is loaded, until its next commit stores a snapshot.
+    const upgraded = isFormat1 ? upgradeState(spec, head, [...patches()], number, plan, this.values) : undefined
+    const run = emptyRun(upgraded?.spec ?? spec, upgraded?.head ?? head, plan, this.values)
+    const outbox = new Outbox(upgraded?.notes ?? notes)
+    for (const patch of upgraded ? [upgraded.patch] : patches())
+      replayTables({ ...run.tables, ...outbox.tables }, patch)
+    return { stored: { run, outbox }, snapshotChars: snapshot.chars, charsSince }
   }
 
-  #parse(row: string): { commit: Commit; chars: number } {
+  #parse(row: string): Parsed {
     const lineEnd = row.indexOf('\n')
     const header = runRecords.decode<Commit | Spilled>(lineEnd < 0 ? row : row.slice(0, lineEnd))
     if (!('spilled' in header)) return { commit: header, chars: row.length }
