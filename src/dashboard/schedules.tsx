@@ -26,6 +26,7 @@ function ScheduleRow({ schedule, onChange }: { schedule: Schedule; onChange(): v
         <small>
           starts <a href={href('definitions', definition_id)}>{definition_id}</a>
           {schedule.overlap && `, overlap: ${schedule.overlap}`}
+          {schedule.priority ? `, priority: ${schedule.priority}` : ''}
         </small>
       </td>
       <td>

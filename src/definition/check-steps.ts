@@ -63,6 +63,7 @@ function checkStartFields(node: WorkflowNode, place: FieldPath, reads: Reads): v
       break
     case 'subworkflow':
       checkRenderedName('definition', node.definition, place, reads)
+      checkRenderedNumber('priority', node.priority, place, reads)
       checkTemplate(node.input, [...place, 'input'], reads)
       break
     case 'sleep':
@@ -101,9 +102,10 @@ function checkStartFields(node: WorkflowNode, place: FieldPath, reads: Reads): v
   }
 }
 
-function checkWork({ input, pool, rate }: Work, place: FieldPath, reads: Reads): void {
+function checkWork({ input, pool, priority, rate }: Work, place: FieldPath, reads: Reads): void {
   checkTemplate(input, [...place, 'input'], reads)
   checkRenderedName('pool', pool, place, reads)
+  checkRenderedNumber('priority', priority, place, reads)
   checkTemplate(rate?.key, [...place, 'rate', 'key'], reads)
   checkRenderedNumber('rate.max', rate?.max, place, reads)
 }

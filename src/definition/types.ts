@@ -50,6 +50,7 @@ export interface Work {
   step_timeout_ms?: number
   retry?: RetryPolicy
   pool?: string
+  priority?: Rendered<number>
   rate?: Rate
   accepts_older_input?: boolean
   prior?: boolean
@@ -97,6 +98,7 @@ export interface SubworkflowNode extends NodeBase {
   kind: 'subworkflow'
   definition: string
   version?: number | 'latest'
+  priority?: Rendered<number>
   input?: Template
   compensate?: Compensation
 }

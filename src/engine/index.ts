@@ -13,6 +13,7 @@ export {
   type LeaseRequest,
   offeredByPool,
 } from './attempts/leases.ts'
+export { firstInPool, type Rival } from './attempts/priorities.ts'
 export { type Reported, UNKNOWN_LEASE } from './attempts/results.ts'
 export { type Charge, type TotalsAnswer, type TotalsReport, totalsReportOf } from './ceilings.ts'
 export { holderOf, isNews, newsOf } from './code/news.ts'

@@ -27,6 +27,16 @@ export type KeyScope = 'read' | 'write' | 'execute' | 'worker' | 'admin'
 
 export type HookScheme = 'standard_webhooks' | 'stripe' | 'github' | 'slack' | 'token'
 
+/**
+ * Higher goes first. Children and retries inherit it. Default: 0.
+ */
+export type Priority = number
+
+/**
+ * Among a definition's runs of equal priority, the values of this key take turns.
+ */
+export type FairnessKey = string
+
 export type StartCorrelation = {
   /**
    * Set by the engine; ignored here.
@@ -310,6 +320,8 @@ export type StartRequest = {
   definition_id: Id
   version?: Version
   input?: Json
+  priority?: Priority
+  fairness_key?: FairnessKey
   correlation?: StartCorrelation
   /**
    * The same key gives the same run.
@@ -831,6 +843,21 @@ export type ReportRequest = {
    */
   items: ReportItemHead[]
   /**
+   * From a worker with no free slot: `take` gives nothing where a step that waits for this worker should go first.
+   */
+  gives_way?: {
+    /**
+     * As in its claims.
+     *
+     * @maxItems 1000
+     */
+    definitions?: Id[]
+    /**
+     * Also leave one slot to any waiting step of the same priority.
+     */
+    to_equals?: boolean
+  }
+  /**
    * How many follow-on leases the worker can take, by run id. Only runs that `items` names count.
    */
   take?: {
@@ -884,6 +911,14 @@ export type HookStart = {
    * A template; the default is the body.
    */
   input?: Json
+  /**
+   * A number, or a lone `${path}` that gives one.
+   */
+  priority?: number | string
+  /**
+   * A template.
+   */
+  fairness_key?: Id
   correlation?: StartCorrelation
 }
 
@@ -962,6 +997,8 @@ export type ScheduleRequest = {
   cron: string
   time_zone?: string
   input?: Json
+  priority?: Priority
+  fairness_key?: FairnessKey
   overlap?: 'skip' | 'allow'
 }
 
@@ -985,6 +1022,8 @@ export type Requests = {
   RunStatus: RunStatus
   KeyScope: KeyScope
   HookScheme: HookScheme
+  Priority: Priority
+  FairnessKey: FairnessKey
   StartCorrelation: StartCorrelation
   Usage: Usage
   Usages: Usages
@@ -1307,6 +1346,8 @@ export type Run = {
    * A model whose usage has no price, and so is missing from `cost_usd`.
    */
   unpriced_model?: string
+  priority?: Priority
+  fairness_key?: FairnessKey
   /**
    * The tick of the schedule that started it.
    */
@@ -2009,6 +2050,8 @@ export type Schedule = {
   cron: string
   time_zone?: string
   input?: Json
+  priority?: Priority
+  fairness_key?: FairnessKey
   overlap?: 'skip' | 'allow'
   paused: boolean
   /**

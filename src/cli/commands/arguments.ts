@@ -10,7 +10,7 @@ export const INPUT_HELP = `${JSON_VALUE_HELP} (default: {})`
 
 export function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): (text: string) => number {
   return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text)
+    if (/^-?\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text)
     const upTo = max === Number.MAX_SAFE_INTEGER ? 'up' : `to ${max}`
     throw new InvalidArgumentError(`It must be a whole number from ${min} ${upTo}.`)
   }
@@ -53,6 +53,12 @@ export function timeOrSpan(direction: 1 | -1): (text: string) => string {
     return ms === undefined ? text : new Date(Date.now() + direction * ms).toISOString()
   }
 }
+
+export const priorityOption = (): Option =>
+  new Option('--priority <number>', 'from -100 to 100; higher goes first (default: 0)').argParser(wholeNumber(-100, 100))
+
+export const fairnessKeyOption = (): Option =>
+  new Option('--fairness-key <key>', 'runs with different keys take turns')
 
 export function correlationOption(): Option {
   const option = new Option('--correlation <field=value>', 'such as user_id=42; may be repeated')

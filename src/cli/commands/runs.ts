@@ -7,7 +7,7 @@ import { note, print, printJson } from '../terminal.ts'
 import { describeEvent } from '../views/journal.ts'
 import { noteNextPage, printRunDetail, printRuns } from '../views/runs.ts'
 import { warnOfRun } from '../views/warnings.ts'
-import { correlationOption, INPUT_HELP, jsonValue, wholeNumber } from './arguments.ts'
+import { correlationOption, fairnessKeyOption, priorityOption, INPUT_HELP, jsonValue, wholeNumber } from './arguments.ts'
 import { type FilterOptions, filterOf, withFilterOptions } from './filter.ts'
 import { clientOf, present, remoteCommand } from './remote.ts'
 import { addStreamCommands } from './streams.ts'
@@ -24,6 +24,8 @@ interface StartOptions extends RemoteOptions {
   version?: number
   idempotencyKey?: string
   correlation?: CorrelationInput
+  priority?: number
+  fairnessKey?: string
   wait?: boolean
 }
 
@@ -40,10 +42,13 @@ export function addRunCommands(program: Command): void {
     .option('--version <number>', 'default: the current one', wholeNumber(1))
     .option('--idempotency-key <key>', 'the same key gives the same run')
     .addOption(correlationOption())
+    .addOption(priorityOption())
+    .addOption(fairnessKeyOption())
     .action(async (definitionId: string, { version, idempotencyKey, correlation, ...options }: StartOptions) => {
       const input = await jsonValue('--input', options.input)
       const client = clientOf(options)
-      const run = await client.runs.start({ definitionId, version, input, idempotencyKey, correlation })
+      const { priority, fairnessKey } = options
+      const run = await client.runs.start({ definitionId, version, priority, fairnessKey, input, idempotencyKey, correlation })
       await presentStarted(client, run, options)
     })
 

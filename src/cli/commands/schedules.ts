@@ -4,7 +4,7 @@ import type { RemoteOptions } from '../connection.ts'
 import { print } from '../terminal.ts'
 import { instant, status } from '../views/format.ts'
 import { printTable } from '../views/table.ts'
-import { INPUT_HELP, jsonValue } from './arguments.ts'
+import { fairnessKeyOption, priorityOption, INPUT_HELP, jsonValue } from './arguments.ts'
 import { clientOf, present, remoteCommand } from './remote.ts'
 
 interface ScheduleOptions extends RemoteOptions {
@@ -13,6 +13,8 @@ interface ScheduleOptions extends RemoteOptions {
   timeZone?: string
   input?: string
   overlap?: Schedule['overlap']
+  priority?: number
+  fairnessKey?: string
 }
 
 export function addScheduleCommands(program: Command): void {
@@ -28,9 +30,12 @@ export function addScheduleCommands(program: Command): void {
     .option('--time-zone <zone>', 'such as Europe/Berlin (default: UTC)')
     .option('--input <value>', INPUT_HELP)
     .addOption(new Option('--overlap <policy>', 'while the last run is still going').choices(['skip', 'allow']))
+    .addOption(priorityOption())
+    .addOption(fairnessKeyOption())
     .action(async (id: string, { definition, cron, timeZone, overlap, ...options }: ScheduleOptions) => {
       const input = await jsonValue('--input', options.input)
-      const schedule = { definitionId: definition, cron, timeZone, overlap, input }
+      const { priority, fairnessKey } = options
+      const schedule = { definitionId: definition, cron, timeZone, overlap, priority, fairnessKey, input }
       present(options, await clientOf(options).schedules.put(id, schedule), printSchedules)
     })
 

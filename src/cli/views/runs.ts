@@ -50,6 +50,8 @@ function printSummary(run: Run): void {
     needs: version === undefined || endpoint ? undefined : `a worker that serves v${version}`,
     error: run.error,
     'failed step': run.failed_step,
+    priority: run.priority?.toString(),
+    'fairness key': run.fairness_key,
     scheduled: instant(run.scheduled_for),
     started: instant(run.created_at),
     [run.ended_at ? 'took' : 'age']: elapsed(run.created_at, run.ended_at),

@@ -16,14 +16,15 @@ interface KindView<Node> {
 }
 
 const inPool = (kind: string, pool: string | undefined): string => (pool ? `${kind} in ${pool}` : kind)
+const atPriority = (priority?: number | string): string => (priority === undefined ? '' : ` at priority ${priority}`)
 
 const KINDS: { [Kind in NodeKind]: KindView<NodeOf<Kind>> } = {
-  task: { summary: ({ pool }) => inPool('task', pool) },
-  agent: { summary: ({ pool }) => inPool('agent', pool) },
+  task: { summary: ({ pool, priority }) => inPool('task', pool) + atPriority(priority) },
+  agent: { summary: ({ pool, priority }) => inPool('agent', pool) + atPriority(priority) },
   sleep: { summary: ({ ms }) => `sleep ${typeof ms === 'number' ? duration(ms) : ms}` },
   sleep_until: { summary: ({ at }) => `until ${at}` },
   wait_event: { summary: (node) => `on ${eventsOf(node).join(' or ')}` },
-  subworkflow: { summary: ({ definition }) => `run ${definition}` },
+  subworkflow: { summary: ({ definition, priority }) => `run ${definition}${atPriority(priority)}` },
   fail: { summary: ({ message }) => `fail: ${message}` },
   sequence: { layout: 'steps', summary: ({ steps }) => counted(steps.length, 'step') },
   switch: { layout: 'choices', summary: ({ branches }) => `first match of ${count(branches.length)}` },

@@ -74,6 +74,8 @@ export function Figures({
   const facts = {
     Started: <Ago time={run.created_at} />,
     'Scheduled for': run.scheduled_for && localTime(run.scheduled_for),
+    Priority: run.priority?.toString(),
+    'Fairness key': run.fairness_key,
     'Needs a worker for': run.waiting_on?.version !== undefined && `v${run.waiting_on.version}`,
     Duration: <Elapsed run={run} />,
     Deadline: run.deadline_at && !run.ended_at && <Ago time={run.deadline_at} />,

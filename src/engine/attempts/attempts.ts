@@ -22,7 +22,7 @@ import { discardCheckpoint } from './checkpoints.ts'
 
 type Inherited = Pick<LiveAttempt, 'origin' | 'checkpoint' | 'inDoubt' | 'undoFor'>
 type NextAttempt = Inherited &
-  Pick<LiveAttempt, 'key' | 'node' | 'code' | 'attempt' | 'pool' | 'rate' | 'notBefore' | 'chunks'>
+  Pick<LiveAttempt, 'key' | 'node' | 'code' | 'attempt' | 'pool' | 'priority' | 'rate' | 'notBefore' | 'chunks'>
 
 /** The input is not stored. It is rendered here so that a bad template fails the step at once. */
 export function makeFirstAttempt(tx: Transition, step: Step<TaskNode | Compensation>, inherited: Inherited): void {
@@ -33,21 +33,22 @@ export function makeFirstAttempt(tx: Transition, step: Step<TaskNode | Compensat
   makeAttempt(tx, { key, node: node.id, attempt: 0, ...terms, ...inherited })
 }
 
-export function renderTerms(run: RunState, step: Step<TaskNode | Compensation>): Pick<LiveAttempt, 'pool' | 'rate'> {
+export function renderTerms(run: RunState, step: Step<TaskNode | Compensation>): Pick<LiveAttempt, 'pool' | 'priority' | 'rate'> {
   const { node } = step
   const scope = () => scopeAt(run, step)
   const pool = node.pool === undefined ? undefined : renderName('pool', node.pool, scope)
+  const priority = renderNumber('priority', node.priority ?? run.spec.priority ?? 0, scope) || undefined
   const rate = node.rate && {
     key: renderKey(node.rate.key, scope()),
     max: renderNumber('rate.max', node.rate.max, scope),
   }
-  return { pool, rate }
+  return { pool, priority, rate }
 }
 
 /** A step from code is in its body's pool, and its idempotency key has the same run in it. */
 export function makeCodeAttempt(tx: Transition, key: string, code: LiveAttempt['code']): void {
-  const { node, pool, origin } = expected(tx.run.attempts.get(bodyKeyOf(key)), `the body of ${key}`)
-  makeAttempt(tx, { key, node, code, attempt: 0, pool, origin })
+  const { node, pool, priority, origin } = expected(tx.run.attempts.get(bodyKeyOf(key)), `the body of ${key}`)
+  makeAttempt(tx, { key, node, code, attempt: 0, pool, priority, origin })
 }
 
 function makeAttempt(tx: Transition, next: NextAttempt): boolean {
@@ -94,7 +95,7 @@ export function failAttempt(
   details: FailureDetails = {},
 ): number {
   const { run } = tx
-  const { key, node, code, origin, pool, rate, checkpoint, undoFor } = attempt
+  const { key, node, code, origin, pool, priority, rate, checkpoint, undoFor } = attempt
   const { retry: policy = {}, effect } = workOf(run.plan, attempt)
   const unseen = details.refused || (details.reported ? given.in_doubt : mayHaveBegun(run.plan, attempt))
   const unknown =
@@ -119,6 +120,7 @@ export function failAttempt(
       attempt: attempt.attempt + 1,
       origin,
       pool,
+      priority,
       rate,
       checkpoint,
       undoFor,

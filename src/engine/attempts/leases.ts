@@ -16,6 +16,7 @@ import { chunksForNewLease } from '../stream/write.ts'
 import { type Prior, priorOf, viewLease } from '../views/lease.ts'
 import { advance } from '../walk.ts'
 import { rememberCharge } from './charges.ts'
+import { groupsByPriority, type Rival, slotsLeftTo } from './priorities.ts'
 import { returnToHolder } from './lapsed-leases.ts'
 
 /** What a lease adds to its values and its correlation, with room for the longest ids. */
@@ -33,6 +34,7 @@ export interface LeaseRequest {
   servedBy?: ServedBy
   /** The Run object itself will run the bodies. */
   inRun?: boolean
+  rival?: Rival
 }
 
 /** What must be asked of others before a request can be granted. */
@@ -70,14 +72,12 @@ export function offeredByPool(run: RunState): ReadonlyMap<string, number> {
   return run.head.paused ? new Map() : run.attemptIndex.offered
 }
 
-function* candidates(run: RunState, { terms, servedBy }: LeaseRequest, now: number): Generator<LiveAttempt> {
-  for (const pool of run.head.paused ? [] : poolsOf(terms)) {
-    for (const { keys } of run.attemptIndex.offerable.get(pool)) {
+function* candidates(run: RunState, { terms, servedBy, rival }: LeaseRequest, now: number): Generator<LiveAttempt> {
+  for (const { keys } of groupsByPriority(run, run.head.paused ? [] : poolsOf(terms), rival)) {
       for (const key of keys) {
         const attempt = expected(run.attempts.get(key), `attempt ${key}`)
         const refusedUntil = run.refusals.size > 0 && run.refusals.get(refusalKey(terms.worker_id, attempt.node))
         if ((servedBy?.has(attempt.node) ?? true) && (!refusedUntil || refusedUntil <= now)) yield attempt
-      }
     }
   }
 }
@@ -95,11 +95,19 @@ export function isLeaseLive(run: RunState, leaseId: string): boolean {
 }
 
 /** Grants what it can at once, or says what must be asked of others first. */
-export function grantOrAsk(tx: Transition, want: LeaseRequest | undefined, admission?: Admission): GrantOrNeeds {
+export function grantOrAsk(tx: Transition, asked: LeaseRequest | undefined, admission?: Admission): GrantOrNeeds {
+  const want = asked?.rival ? givingWay(tx.run, asked) : asked
   const needs = want && !admission ? admissionNeeds(tx, want) : undefined
   const grant = want && !needs ? grantLeases(tx, want, admission) : { leases: [], bytes: 0, oversize: false }
   advance(tx)
   return { ...grant, needs }
+}
+
+function givingWay(run: RunState, request: LeaseRequest): LeaseRequest | undefined {
+  // A repeat is owed what it was granted before.
+  if (repeatedLeases(run, request.terms).length > 0) return request
+  const max = request.max - slotsLeftTo(request.rival, run, poolsOf(request.terms))
+  return max > 0 ? { ...request, max } : undefined
 }
 
 function admissionNeeds({ run, now }: Transition, request: LeaseRequest): AdmissionNeeds | undefined {

@@ -6,7 +6,7 @@ import { jsonBytes } from '../../common/json.ts'
 import type { Json, JsonObject } from '../../common/json-types.ts'
 import { MAX_CHILD_DEPTH } from '../../common/limits.ts'
 import type { Step } from '../../definition/plan.ts'
-import { renderName } from '../../definition/rendered-fields.ts'
+import { renderName, renderNumber } from '../../definition/rendered-fields.ts'
 import type { SubworkflowNode } from '../../definition/types.ts'
 import type { RunStatus } from '../../wire/runs.ts'
 import type { ErrorClass } from '../../wire/steps.ts'
@@ -50,6 +50,7 @@ export const subworkflow: NodeBehaviour<SubworkflowNode> = {
     tx.renderedBytes += inputBytes
     run.children.set(key, {
       ...{ key, node: (fromCode && parent ? parent.node : node).id, definition, runId, inputBytes, steps: 0, cost: 0 },
+      priority: priorityOf(run, step),
       span: newSpanId(tx),
       createdAt: tx.now,
       version: fromCode ? (node.version ?? 'latest') : undefined,
@@ -73,6 +74,13 @@ export const subworkflow: NodeBehaviour<SubworkflowNode> = {
     if (stop === 'abandon' || step.position.fromCode || (stop === 'cancel' && !undoes))
       endChildStep(tx, step, child, failure(run, stopError(run)))
   },
+}
+
+/** A child from code has its body's. */
+function priorityOf(run: RunState, step: Step<SubworkflowNode>): number | undefined {
+  if (step.position.fromCode) return run.attempts.get(bodyKeyOf(step.key))?.priority ?? 0
+  const { priority } = step.node
+  return priority === undefined ? undefined : renderNumber('priority', priority, () => scopeAt(run, step))
 }
 
 /** The child run that this one retries, and the outputs that were given by hand for its steps. */

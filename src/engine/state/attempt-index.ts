@@ -7,9 +7,12 @@ import type { LiveAttempt } from './types.ts'
 /** Pending attempts that the same workers may take on the same terms, oldest first. */
 export interface ReadyGroup {
   pool: string
+  priority: number
   rateKey: string | undefined
   keys: Set<string>
 }
+
+export const levelOf = (pool: string, priority: number): string => `${pool}\n${priority}`
 
 export const requestOf = (workerId: string, requestId: string): string => JSON.stringify([workerId, requestId])
 
@@ -18,12 +21,14 @@ export class AttemptIndex {
   readonly byToken = new Map<string, LiveAttempt>()
   /** The keys of the attempts that workers hold, by the request that leased them. */
   readonly byRequest = new Groups<string>()
-  /** By pool, the groups that no rate limit holds back. */
+  /** By `levelOf`, the groups that no rate limit holds back. */
   readonly offerable = new Groups<ReadyGroup>()
   /** By pool, how many attempts are in those groups. */
   readonly offered = new Map<string, number>()
+  /** By pool, the same counts for each priority. */
+  readonly offeredByPriority = new Map<string, Map<number, number>>()
   readonly byRateKey = new Groups<ReadyGroup>()
-  /** By the id of a `foreach`, how many first steps of its items wait for nothing but a worker, all of one pool. */
+  /** By the id of a `foreach`, how many first steps of its items wait for nothing but a worker, all of one pool and priority. */
   readonly unclaimed = new Map<string, number>()
   readonly uncounted = new Set<string>()
   held = 0
@@ -45,8 +50,7 @@ export class AttemptIndex {
     if (held) this.#heldBack.add(rateKey)
     else this.#heldBack.delete(rateKey)
     for (const group of this.byRateKey.get(rateKey)) {
-      this.offerable.toggle(group.pool, group, !held)
-      add(this.offered, group.pool, held ? -group.keys.size : group.keys.size)
+      this.#offer(group, !held, held ? -group.keys.size : group.keys.size)
     }
   }
 
@@ -67,8 +71,10 @@ export class AttemptIndex {
   #countReady(attempt: LiveAttempt, change: 1 | -1): void {
     const pool = poolOf(attempt)
     const rateKey = attempt.rate?.key
-    const name = rateKey === undefined ? pool : `${pool}\n${attempt.node}\n${rateKey}`
-    const group = this.#groups.get(name) ?? { pool, rateKey, keys: new Set<string>() }
+    const { priority = 0 } = attempt
+    const level = levelOf(pool, priority)
+    const name = rateKey === undefined ? level : `${level}\n${attempt.node}\n${rateKey}`
+    const group = this.#groups.get(name) ?? { pool, priority, rateKey, keys: new Set<string>() }
     if (change > 0) group.keys.add(attempt.key)
     else group.keys.delete(attempt.key)
     const exists = group.keys.size > 0
@@ -77,8 +83,17 @@ export class AttemptIndex {
     if (rateKey === undefined) this.#countUnclaimed(attempt, change)
     else this.byRateKey.toggle(rateKey, group, exists)
     if (rateKey !== undefined && this.#heldBack.has(rateKey)) return
-    this.offerable.toggle(pool, group, exists)
+    this.#offer(group, exists, change)
+  }
+
+  #offer(group: ReadyGroup, isOfferable: boolean, change: number): void {
+    const { pool, priority } = group
+    const byPriority = this.offeredByPriority.get(pool) ?? new Map<number, number>()
+    this.offerable.toggle(levelOf(pool, priority), group, isOfferable)
     add(this.offered, pool, change)
+    add(byPriority, priority, change)
+    if (byPriority.size > 0) this.offeredByPriority.set(pool, byPriority)
+    else this.offeredByPriority.delete(pool)
   }
 
   #countUnclaimed({ node }: LiveAttempt, change: 1 | -1): void {
@@ -89,30 +104,31 @@ export class AttemptIndex {
     ) {
       const container = position.parent.node
       if (container.kind === 'sequence' && position.order > 0) return
-      if (container.kind === 'foreach' && beginsInOnePool(position)) add(this.unclaimed, container.id, change)
+      if (container.kind === 'foreach' && beginsInOneLine(position)) add(this.unclaimed, container.id, change)
     }
   }
 }
 
-const onePool = new WeakMap<Position, boolean>()
+const oneLine = new WeakMap<Position, boolean>()
 
-/** Otherwise items that wait for one pool would keep later ones from another. */
-function beginsInOnePool(body: Position): boolean {
-  const known = onePool.get(body)
+/** Otherwise items that wait for one pool would keep later ones from another, and those of a higher priority from theirs. */
+function beginsInOneLine(body: Position): boolean {
+  const known = oneLine.get(body)
   if (known !== undefined) return known
-  const pools = new Set(firstPools(body))
-  const isOne = pools.size <= 1 && ![...pools].some(isRendered)
-  onePool.set(body, isOne)
+  const lines = firstLines(body)
+  const isOne = new Set(lines.map(String)).size <= 1 && !lines.flat().some(isRendered)
+  oneLine.set(body, isOne)
   return isOne
 }
 
-function firstPools(position: Position): (string | undefined)[] {
+/** The pool and the priority of each step that may come first. */
+function firstLines(position: Position): unknown[][] {
   const { node, members } = position
-  if (isWork(position)) return ['pool' in node ? node.pool : undefined]
-  return (node.kind === 'sequence' ? members.slice(0, 1) : members).flatMap(firstPools)
+  if (isWork(position)) return [['pool' in node ? node.pool : undefined, 'priority' in node ? node.priority : undefined]]
+  return (node.kind === 'sequence' ? members.slice(0, 1) : members).flatMap(firstLines)
 }
 
-function add(counts: Map<string, number>, name: string, change: number): void {
+function add<Name>(counts: Map<Name, number>, name: Name, change: number): void {
   const count = (counts.get(name) ?? 0) + change
   if (count === 0) counts.delete(name)
   else counts.set(name, count)

@@ -66,6 +66,9 @@ export interface Spec {
   correlation: CorrelationInput
   idempotencyKey?: string
   scheduledFor?: string
+  /** Left out for 0. */
+  priority?: number
+  fairnessKey?: string
   pins: Record<string, Pin>
   createdAt: number
   traceId: string
@@ -345,6 +348,8 @@ export interface LiveAttempt {
   origin?: string
   /** Left out for the default pool. */
   pool?: string
+  /** The step's own, or else the run's. Left out for 0. */
+  priority?: number
   rate?: { key: string; max: number }
   notBefore?: number
   /** Its body waits for its steps from code, and has given up its worker. */
@@ -399,6 +404,8 @@ export interface Child {
   span: string
   createdAt: number
   inputBytes: number
+  /** Set if its step names one. */
+  priority?: number
   steps: number
   cost: number
   retry?: RetrySource<Ref<RetryOptions>>

@@ -17,12 +17,14 @@ export function childStartOf(
   run: RunState,
   child: Child,
   steering: ParentControl,
-): Pick<Start, 'input' | 'correlation' | 'retry' | 'child'> {
+): Pick<Start, 'input' | 'correlation' | 'priority' | 'fairnessKey' | 'retry' | 'child'> {
   const { spec, values } = run
   const { key, span, retry } = child
   return {
     input: inputAt(run, run.step(key)),
     correlation: spec.correlation,
+    priority: child.priority ?? spec.priority,
+    fairnessKey: spec.fairnessKey,
     retry: retry && { runId: retry.runId, options: values.get(retry.options) },
     child: {
       parent: { runId: spec.id, key, span },

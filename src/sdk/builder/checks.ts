@@ -26,7 +26,7 @@ type UnknownOptions<Options, Shape> = Options extends object
   : never
 
 /** The options in which a lone `${path}` may stand for a number, and for a name. */
-type Numbers<Options> = Extract<Option<Options, 'ms' | 'timeoutMs'> | RateOption<Options, 'max'>, string>
+type Numbers<Options> = Extract<Option<Options, 'ms' | 'timeoutMs' | 'priority'> | RateOption<Options, 'max'>, string>
 type Names<Options> = Extract<Option<Options, 'pool' | 'definition'>, string>
 
 type Mistyped<Scope, Text, Wanted, Noun extends string> = Text extends string

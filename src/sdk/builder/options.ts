@@ -63,6 +63,8 @@ export interface WorkOptions {
   retry?: RetryOptions
   /** Only a worker that names this pool gets the step. May be a lone `${path}`. */
   pool?: string
+  /** From -100 to 100; higher goes first. May be a lone `${path}`. Default: the run's. */
+  priority?: number | Reference
   /** At most `max` attempts begin in any `perMs`, across all runs of the project whose `key` renders the same. */
   rate?: { key: string; max: number | Reference; perMs: number }
   /** The body can also read what older versions' `input` templates give it; `ctx.version` says which. Default false. */
@@ -91,6 +93,8 @@ export interface ChildOptions extends NodeOptions {
   definition: string | Workflow
   /** Default: the version that is current when the parent starts. `latest` looks again as each child starts. */
   version?: number | 'latest'
+  /** The child's, from -100 to 100. May be a lone `${path}`. Default: this run's. */
+  priority?: number | Reference
   /** A template. Default: the run's input, or in a `foreach` the item. */
   input?: Data
 }

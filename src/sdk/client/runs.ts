@@ -36,6 +36,10 @@ export interface StartOptions {
   correlation?: Camel<CorrelationInput> | CorrelationInput
   /** The same key and input give the same run, also after a deploy. Default: a new one, which makes the client's own retries safe. */
   idempotencyKey?: string
+  /** From -100 to 100; higher goes first. Children and retries inherit it. Default 0. */
+  priority?: number
+  /** Among the workflow's runs of equal priority, the values of this key take turns. Often a tenant's id. */
+  fairnessKey?: string
 }
 
 export interface Start extends StartOptions {

@@ -1,5 +1,6 @@
 import { isRefusal } from '../../common/errors.ts'
 import { checkAt } from '../../definition/check-expressions.ts'
+import { renderNumber } from '../../definition/rendered-fields.ts'
 import { keyText, render, renderKey } from '../../definition/template.ts'
 import type { Scope } from '../../definition/types.ts'
 import type { HookRequest } from '../../wire/operations.ts'
@@ -43,7 +44,7 @@ function renderCorrelation(templates: Record<string, string>, scope: Scope): Cor
 
 function startAction(
   caller: InProject,
-  { definition_id, input = '${body}', correlation = {} }: NonNullable<HookRequest['start']>,
+  { definition_id, input = '${body}', correlation = {}, priority, fairness_key }: NonNullable<HookRequest['start']>,
   idempotency_key: string,
   scope: Scope,
 ): () => Promise<ActionReceipt> {
@@ -52,6 +53,8 @@ function startAction(
     input: input === null ? null : (checkAt(['start', 'input'], () => render(input, scope)) ?? {}),
     correlation: renderCorrelation(correlation, scope),
     idempotency_key,
+    ...(priority && { priority: checkAt(['start', 'priority'], () => renderNumber('priority', priority, () => scope)) }),
+    ...(fairness_key && { fairness_key: renderText('start.fairness_key', fairness_key, scope) }),
   })
   const start = checkedStart(request, caller.project)
   return async () => {

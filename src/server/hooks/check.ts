@@ -3,6 +3,7 @@ import { refusalAt } from '../../common/field-path.ts'
 import { jsonBytes } from '../../common/json.ts'
 import { standardWebhooksKey } from '../../common/standard-webhooks.ts'
 import { checkGuard, checkTemplate } from '../../definition/check-expressions.ts'
+import { checkRenderedNumber } from '../../definition/check-rendered.ts'
 import { checkGuardForm } from '../../definition/schema.ts'
 import { ANY, readsOf } from '../../definition/shapes.ts'
 import type { HookRequest } from '../../wire/operations.ts'
@@ -44,6 +45,7 @@ export function checkHook(hook: HookRequest): void {
   checkSecret(hook, 'secret')
   checkSecret(hook, 'previous_secret')
   checkAction(hook)
+  checkRenderedNumber('priority', hook.start?.priority, ['start'], reads)
   if (hook.when) checkGuard(checkGuardForm(hook.when, ['when']), ['when'], reads)
   for (const field of ['event', 'key', 'event_id', 'user_id', 'start'] as const)
     checkTemplate(hook[field], [field], reads)

@@ -31,6 +31,7 @@ function resultOf(run: Run, sent: Partial<StartRequest>): Run {
     // A start only ever answers with a run that has its input.
     input: sent.definition_id === undefined ? undefined : input,
     idempotency_key: sent.idempotency_key,
+    fairness_key: sent.fairness_key,
     correlation: { ...sent.correlation, project: correlation.project, run_id: correlation.run_id },
     waiting_on: waiting_on && withoutKey(waiting_on),
   }

@@ -104,6 +104,8 @@ async function startRetry(caller: Caller, runId: string, request: RetryRequest):
     correlation,
     idempotencyKey: request.idempotency_key,
     scheduledFor: run.scheduled_for,
+    priority: run.priority,
+    fairnessKey: run.fairness_key,
     retry: { runId, options },
     firstCreatedAt: review.firstCreatedAt,
     restartedAt: goesBack ? platform.now() : review.restartedAt,

@@ -23,6 +23,8 @@ export async function startRun(
     correlation,
     idempotencyKey,
     scheduledFor: request.scheduled_for,
+    priority: request.priority,
+    fairnessKey: request.fairness_key,
     versionNamed: version !== undefined,
   }
   return runOf(platform, id, definitionFormat(start.body)).start({

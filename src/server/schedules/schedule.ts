@@ -118,13 +118,14 @@ export class Schedule implements ScheduleCalls, PlatformObject {
   /** Throws when trying again may help. */
   async #run(state: State, tick: number): Promise<Outcome> {
     const platform = this.#platform
-    const { id, project, definition_id, overlap = 'skip' } = state.settings
+    const { id, project, definition_id, priority, fairness_key, overlap = 'skip' } = state.settings
     const input = state.inputRows === 0 ? {} : this.#readInput(state)
     if (overlap === 'skip' && (await this.#isRunning(state.last_run_id))) return { coversUntil: platform.now() }
     try {
       const scheduled_for = new Date(tick).toISOString()
       const idempotency_key = `schedule:${id}:${scheduled_for}`
-      const run = await startRun({ platform }, { project, definition_id, input, idempotency_key, scheduled_for })
+      const start = { project, definition_id, input, priority, fairness_key }
+      const run = await startRun({ platform }, { ...start, idempotency_key, scheduled_for })
       // A run made after downtime stands for every tick missed; one made before it leaves a catch-up run owed.
       return { coversUntil: Date.parse(run.created_at), last_run_id: run.run_id, last_error: undefined }
     } catch (error) {
