@@ -1,6 +1,7 @@
 /** The whole engine in memory, with the SDK's own clients and workers, at a distance and on a virtual clock. */
+import type { Json } from '../../src/common/json-types.ts'
 import type { Workflow } from '../../src/sdk/builder/workflow.ts'
-import { Client, Worker, type WorkerOptions } from '../../src/sdk/index.ts'
+import { Client, createHandler, Worker, type WorkerOptions } from '../../src/sdk/index.ts'
 import { DeployedCode } from '../../src/server/embedded/deployed-code.ts'
 import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { handleRequest } from '../../src/server/router.ts'
@@ -8,6 +9,7 @@ import type { Profile } from '../../src/testing/memory/distance.ts'
 import { drainPromises, MemoryWorld, SeededRandom, type WorldOptions } from '../../src/testing/memory/index.ts'
 
 const KEY = 'the-admin-key-of-the-distance-benchmark'
+const SECRET = `whsec_${btoa('the secret of the distance benchmark')}`
 /** Work that takes longer than this is stuck. */
 const PATIENCE_MS = 3_600_000
 
@@ -16,6 +18,12 @@ export const PROFILES = ['near', 'far'] as const
 export class Deployment {
   readonly world: MemoryWorld
   readonly #random = new SeededRandom(2)
+  readonly #runtime = {
+    now: () => this.world.clock.now(),
+    setTimer: (fire: () => void, ms: number) => this.world.clock.after(ms, fire),
+    random: () => this.#random.fraction(),
+    uniqueId: () => this.#random.hex(16),
+  }
 
   constructor(profile: Profile, { variables, ...options }: Partial<WorldOptions> = {}) {
     this.world = new MemoryWorld({
@@ -37,14 +45,7 @@ export class Deployment {
   }
 
   client(project?: string): Client {
-    const { clock } = this.world
-    const runtime = {
-      now: () => clock.now(),
-      setTimer: (fire: () => void, ms: number) => clock.after(ms, fire),
-      random: () => this.#random.fraction(),
-      uniqueId: () => this.#random.hex(16),
-    }
-    return new Client({ url: 'http://stepward.test', key: KEY, project, runtime, fetch: this.fetch })
+    return new Client({ url: 'http://stepward.test', key: KEY, project, runtime: this.#runtime, fetch: this.fetch })
   }
 
   /** Starts a polling worker, and resolves once it has published. It needs no stopping: it moves only with the clock. */
@@ -60,9 +61,22 @@ export class Deployment {
     await this.client().definitions.list()
   }
 
+  /** Puts the workflows behind an endpoint, which is as far from the router as a client is. */
+  async push(workflows: Workflow[]): Promise<void> {
+    const { clock, distance } = this.world
+    const handler = createHandler({ workflows, secret: SECRET, runtime: this.#runtime, fetch: this.fetch })
+    this.world.outside = async (url, init) => {
+      await clock.sleep(distance.clientMs)
+      return handler(new Request(url, init)).finally(() => clock.sleep(distance.clientMs))
+    }
+    await this.client().endpoints.put('app', { url: 'https://app.test/stepward', secret: SECRET })
+  }
+
   /** Starts the runs in one batch, and gives their ids. */
-  async startMany({ id }: Workflow, count: number): Promise<string[]> {
-    const { runs } = await this.client().runs.startBatch(Array.from({ length: count }, () => ({ definitionId: id })))
+  async startMany({ id }: Workflow, count: number, input?: Json): Promise<string[]> {
+    const { runs } = await this.client().runs.startBatch(
+      Array.from({ length: count }, () => ({ definitionId: id, input })),
+    )
     return runs.map((run) => {
       if (!('run_id' in run)) throw new Error(`a start was refused: ${run.message}`)
       return run.run_id

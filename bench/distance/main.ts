@@ -3,11 +3,13 @@ import { Command, Option } from 'commander'
 import { type Target, targetTable } from '../targets.ts'
 import { measureCatalog } from './catalog.ts'
 import { measureDepth } from './depth.ts'
+import { measureRates } from './rates.ts'
 import { measureShards } from './shards.ts'
 
 const SUBJECTS: Record<string, () => Promise<Target[]>> = {
   catalog: measureCatalog,
   depth: measureDepth,
+  rates: measureRates,
   shards: measureShards,
 }
 

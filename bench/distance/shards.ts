@@ -1,4 +1,4 @@
-/** What more shards cost a deployment that does not need them. */
+/** What more shards cost a deployment that does not need them, and what they bring one that does. */
 import { workflow } from '../../src/sdk/index.ts'
 import type { Profile } from '../../src/testing/memory/distance.ts'
 import { figure } from '../harness/markdown.ts'
@@ -8,6 +8,8 @@ import { Deployment, PROFILES } from './deployment.ts'
 const MANY = 48
 const RUNS = 20
 const IDLE_MINUTES = 10
+const FLOOD_A_SECOND = 600
+const FLOOD_MS = 3_000
 
 const threeSteps = workflow({ id: 'three' })
   .step('a', () => 1)
@@ -33,18 +35,40 @@ function runMs(profile: Profile, shards: number, gapMs: number): Promise<number>
   })
 }
 
-/** Object requests a minute, for one worker whose work is done. */
+/** Object requests a minute, for one worker that has got through a flood. */
 function idleRequests(shards: number): Promise<number> {
   const deployment = withShards('near', shards)
   const { counts } = deployment.world
   return deployment.play(async () => {
-    const { runs } = deployment.client()
     await deployment.serve([threeSteps])
-    await Promise.all(Array.from({ length: 100 }, () => runs.startAndWait(threeSteps)))
+    await deployment.finish(await deployment.startMany(threeSteps, 400))
     await deployment.sleep(5 * 60_000)
     const before = counts.requests
     await deployment.sleep(IDLE_MINUTES * 60_000)
     return (counts.requests - before) / IDLE_MINUTES
+  })
+}
+
+/** The calls that the busiest Queue has in the last second of a flood. */
+function busiestQueue(shards: number): Promise<number> {
+  const deployment = withShards('near', shards)
+  const oneStep = workflow({ id: 'one' }).step('a', () => 1)
+  const calls = new Map<object, number>()
+  deployment.world.faults.carry = ({ to }, deliver) => {
+    if (to.kind === 'Queue') calls.set(to, (calls.get(to) ?? 0) + 1)
+    return deliver()
+  }
+  return deployment.play(async () => {
+    for (let count = 0; count < 8; count++) await deployment.serve([oneStep], { concurrency: 100 })
+    const starts = []
+    for (let atMs = 0; atMs < FLOOD_MS; atMs += 10) {
+      if (atMs === FLOOD_MS - 1_000) calls.clear()
+      starts.push(deployment.startMany(oneStep, FLOOD_A_SECOND / 100))
+      await deployment.sleep(10)
+    }
+    const busiest = Math.max(...calls.values())
+    await deployment.finish((await Promise.all(starts)).flat())
+    return busiest
   })
 }
 
@@ -62,5 +86,9 @@ export async function measureShards(): Promise<Target[]> {
       await compared(`${profile}: time of runs 7 s apart`, 'ms', 1.2, (shards) => runMs(profile, shards, 7_000)),
     )
   }
-  return [...targets, await compared("an idle worker's object requests", 'a minute', 1, idleRequests)]
+  return [
+    ...targets,
+    await compared("an idle worker's object requests", 'a minute', 1, idleRequests),
+    await compared(`the busiest Queue's calls at ${FLOOD_A_SECOND} runs a second`, 'a second', 0.5, busiestQueue),
+  ]
 }

@@ -30,6 +30,8 @@ export type Command =
   | { type: 'pause'; paused: boolean }
   | { type: 'parent_control'; control: ParentControl }
   | { type: 'slot_granted' }
+  /** That rate key is about to have a permit for this run. */
+  | { type: 'rate_turn'; key: string }
   | { type: 'signal'; signal: SignalCommand }
   /** The sender of a signal with no id has its answer, so the same content is a new signal from now on. */
   | { type: 'signal_answered'; digest: string }
@@ -53,6 +55,8 @@ export type CommandOf<Type> = Extract<Command, { type: Type }> & { type: Type }
 interface Replies {
   exchange: GrantOrNeeds & { answers: ReportAnswer[] }
   signal: SignalAnswer | Refusal
+  /** Whether the run still wants the permit. */
+  rate_turn: boolean
   event: 'taken' | 'refused'
   child_totals: TotalsAnswer
   child_streams: (number | null)[]

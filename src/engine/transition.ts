@@ -3,7 +3,7 @@ import { MAX_RUN_BYTES } from '../common/limits.ts'
 import { flushTables, type Patch } from '../common/records.ts'
 import type { Span } from '../wire/steps.ts'
 import { loseLeases } from './attempts/expiry.ts'
-import { type GrantOrNeeds, grantOrAsk, type LeaseRequest } from './attempts/leases.ts'
+import { endHold, type GrantOrNeeds, grantOrAsk, type LeaseRequest } from './attempts/leases.ts'
 import { leaseFinder } from './attempts/past-leases.ts'
 import type { Reported } from './attempts/results.ts'
 import { receiveTotals } from './ceilings.ts'
@@ -56,6 +56,7 @@ const HANDLERS: Handlers = {
   pause: (tx, { paused }) => setPaused(tx, paused),
   parent_control: (tx, { control }) => applyParentControl(tx, control),
   slot_granted: takeSlot,
+  rate_turn: (tx, { key }) => endHold(tx, key),
   signal: (tx, { signal }) => receiveSignal(tx, signal),
   signal_answered: (tx, { digest }) => tx.run.unanswered.delete(digest),
   signal_returned: (tx, { effect }) => void (tx.run.head.ending || useOrPark(tx, effect.id, effect.signal)),

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
+import { deliver } from '../../bench/distance/rates.ts'
 import { foreach, HOUR, MINUTE, range, SECOND, task, tries } from '../engine/nodes.ts'
-import { inTurn, newEngine } from './engine.ts'
+import { inTurn, lost, newEngine } from './engine.ts'
 
 const done = ({ lease_id }) => ({ lease_id, type: 'complete' })
 const limited = (key = 'api', fields = {}) => [
@@ -78,4 +79,69 @@ test('a retry and a lease after a lost one count toward the rate', async () => {
     await engine.advance(HOUR)
     expect((await engine.lease()).attempt).toBe(1)
   }
+})
+
+const oneCall = (per_ms = SECOND) => [task('a', { rate: { key: 'api', max: 1, per_ms } })]
+
+/** Starts runs that each come for a permit, so that all but the first wait in this order. */
+async function lineUp(engine, count, perMs) {
+  await engine.define('call', oneCall(perMs))
+  return inTurn(range(count), async (n) => {
+    const id = await engine.start('call', n)
+    await engine.serve()
+    return id
+  })
+}
+
+const nextInput = async (engine) => (await engine.lease({ wait_ms: MINUTE })).input
+
+test('runs get their permits in the order in which they first asked, also across a restart and past newcomers', async () => {
+  const engine = newEngine()
+  await lineUp(engine, 4, 5 * SECOND)
+  engine.restart()
+  const order = await inTurn(range(4), async (n) => {
+    await engine.start('call', 10 + n)
+    return nextInput(engine)
+  })
+  expect(order).toEqual([1, 2, 3, 10])
+})
+
+test.each([
+  { name: 'cancelled', act: (engine, id) => engine.control(id, 'cancel') },
+  { name: 'paused', act: (engine, id) => engine.control(id, 'pause') },
+])('runs that are $name give up their places', async ({ act }) => {
+  const engine = newEngine()
+  const began = engine.now()
+  const ids = await lineUp(engine, 40, 10 * SECOND)
+  for (const id of ids.slice(1, -1)) await act(engine, id)
+  expect(await nextInput(engine)).toBe(39)
+  expect(engine.now() - began).toBeLessThan(11 * SECOND)
+})
+
+test("a cancelled run leaves nothing in the Gate, and adds nothing to a later run's expected wait", async () => {
+  const engine = newEngine()
+  const ids = await lineUp(engine, 10, HOUR)
+  for (const id of ids.slice(1)) await engine.control(id, 'cancel')
+  expect(engine.holders('run_')).not.toContain('Gate')
+  const id = await engine.start('call')
+  await engine.serve()
+  expect(Date.parse((await engine.run(id)).waiting_on.until) - engine.now()).toBeLessThan(HOUR + MINUTE)
+})
+
+test.each([
+  { name: 'its call is lost', harm: (engine) => engine.intercept('Run.rateTurn', lost) },
+  { name: "the Gate's alarm is dropped", harm: (engine) => engine.world.objects('Gate')[0].dropAlarm() },
+])('a run comes for its permit by itself if $name', async ({ harm }) => {
+  const engine = newEngine()
+  await lineUp(engine, 3, 10 * SECOND)
+  harm(engine)
+  expect([await nextInput(engine), await nextInput(engine)]).toEqual([1, 2])
+})
+
+test.each(['a worker', 'the engine'])('clocks that disagree by seconds do not let %s pass the rate', async (place) => {
+  const rate = { max: 10, perMs: SECOND }
+  const load = { profile: 'far', place, runs: 50, steps: 100, rate, clockOffsetsMs: [0, 2_000, -3_000] }
+  const { peak, share } = await deliver(load)
+  expect(peak).toBe(10)
+  expect(share).toBeGreaterThan(0.5)
 })

@@ -10,6 +10,8 @@ export interface RunRecord {
   plan: Plan
   attempts: Attempt[]
   journal: JournalEvent[]
+  /** How far the clock that gave its times is ahead of the true one. */
+  clockOffsetMs?: number
   /** The run whose results this one may have kept. `checkHistory` sets it. */
   forerunner?: RunRecord
 }
@@ -45,6 +47,9 @@ export async function readRecord(
 }
 
 export const ms = (time: string | undefined): number => Date.parse(time ?? '')
+
+/** For comparing a time in one run's record with one in another's. */
+export const trueMs = ({ clockOffsetMs = 0 }: RunRecord, time: string | undefined): number => ms(time) - clockOffsetMs
 
 /** A run's place in its tree, which is the same in every retry of that tree. */
 export function lineageOf(records: History['records'], runId: string): string {

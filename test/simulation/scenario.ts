@@ -72,8 +72,10 @@ export class Scenario {
 
   async #reshard(): Promise<void> {
     const { dice, world } = this.#stage
-    await pauseUpTo(this.#stage, 20_000)
-    world.deploy({ STEPWARD_SHARDS: String(Number(world.platform.variables.STEPWARD_SHARDS) + dice.between(1, 2)) })
+    for (let deploys = dice.between(1, 2); deploys > 0; deploys--) {
+      await pauseUpTo(this.#stage, 20_000)
+      world.deploy({ STEPWARD_SHARDS: String(dice.between(1, 4)) })
+    }
   }
 
   async #schedule(definitionId: string): Promise<void> {

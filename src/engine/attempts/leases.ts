@@ -127,6 +127,12 @@ function grantLeases(tx: Transition, request: LeaseRequest, admission?: Admissio
   return grant
 }
 
+/** Offers the attempts of a rate key again, and says whether there are any. */
+export function endHold({ run }: Transition, key: string): boolean {
+  run.holds.delete(key)
+  return !run.head.paused && run.attemptIndex.byRateKey.get(key).size > 0
+}
+
 function grantWithin(tx: Transition, request: LeaseRequest, admission: Admission | undefined): Grant {
   const { run } = tx
   const { terms, max, maxBytes, repeatOnly } = request

@@ -68,6 +68,7 @@ export function finish(tx: Transition): void {
   head.phase = 'ended'
   head.endedAt = tx.now
   spreadPause(tx, false)
+  for (const [key] of tx.run.holds.entries()) tx.effects.push({ type: 'leave_rate', key })
   for (const table of [tx.run.holds, tx.run.refusals, tx.run.charges])
     for (const [key] of table.entries()) table.delete(key)
   if (spec.slots) tx.effects.push({ type: 'slot', release: true })

@@ -188,6 +188,8 @@ export interface SweepWork {
   /** The ProjectCatalogs that have work. 0.1.0 answers without this and `hasOldRows`. */
   catalogs?: DueCatalog[]
   hasOldRows?: boolean
+  /** If it was asked with `shards`: the answer of `noteShards`. */
+  shards?: number
 }
 
 /** 0.1.0 makes and answers these calls during a deploy, so their names and formats stay. */
@@ -195,7 +197,7 @@ export interface ShardCatalogCalls extends SenderCalls {
   file(summary: Summary): Promise<Omit<Stored, 'unconfirmed'>>
   search(query: Query): Promise<FromVolume<Found>>
   oldestLive(request: { project?: string }): Promise<FromVolume<{ began?: number }>>
-  errands(request: RetentionPolicy & { overdueAfter?: string }): FromVolume<SweepWork>
+  errands(request: RetentionPolicy & { overdueAfter?: string; shards?: number }): FromVolume<SweepWork>
   /** For an old row whose run no longer exists. */
   drop(request: { rowKey: string }): void
   /** Moves one batch of old rows to their projects' Catalogs. */
@@ -205,6 +207,8 @@ export interface ShardCatalogCalls extends SenderCalls {
   planVisit(request: CatalogAddress & NextVisit): void
 
   // Only for the first volume of the first shard.
+  /** Answers the most shards that it has been told of. */
+  noteShards(request: { count: number }): number
   planChecks(plan: CheckPlan): void
   retention(): Retention
   setRetention(request: { project: string; retentionMs: number | null }): void

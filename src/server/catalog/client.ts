@@ -1,7 +1,6 @@
 /** The Catalog as one whole, over its shards and their volumes. */
 import { type Platform, perIsolate } from '../platform/ports.ts'
 import type { Stub } from '../platform/rpc.ts'
-import { allShards } from '../platform/shards.ts'
 import { redactErrors } from '../redaction.ts'
 import { enableSweep } from '../sweep/enable.ts'
 import { catalogName, projectCatalogOf, shardCatalogOf } from './address.ts'
@@ -18,6 +17,7 @@ import type {
   Summary,
 } from './calls.ts'
 import { mergeFound } from './queries.ts'
+import { askEveryShard, noteShard } from './shards.ts'
 import { announceVisit } from './visits.ts'
 
 /** When each volume was sealed, as far as this isolate has heard. A seal never moves. */
@@ -33,6 +33,7 @@ export async function fileSummary(
   const createdAt = Date.parse(summary.run.created_at)
   const seals = sealsOf(platform)
   enableSweep(platform)
+  if (shard > 0) await noteShard(platform, shard)
   for (let volume = 0; ; volume++) {
     const address = { project: summary.run.project, shard, volume }
     if (createdAt > (seals.get(catalogName(address)) ?? Infinity)) continue
@@ -77,7 +78,7 @@ export async function askEveryVolume<Answer>(
     const answer = await ask(shard, volume)
     return answer.sealed ? [answer, ...(await askFrom(shard, volume + 1))] : [answer]
   }
-  return (await Promise.all(allShards(platform).map((shard) => askFrom(shard, 0)))).flat()
+  return (await askEveryShard(platform, (shard) => askFrom(shard, 0))).flat()
 }
 
 /** It keeps what belongs to no shard: schedule checks and retention settings. */

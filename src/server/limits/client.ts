@@ -1,4 +1,5 @@
 /** A Gate is a limit that runs share: the slots of one concurrency key, or the permits of one rate key. */
+import { fingerprint } from '../../common/hash.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
 
@@ -28,17 +29,34 @@ export interface SlotAnswer {
   unchecked: SlotGrant[]
 }
 
-export interface PermitRequest {
-  count: number
+export interface Rate {
   max: number
   perMs: number
-  /** The caller uses its permits within this long, or not at all. */
-  slackMs: number
 }
 
+/** Clocks that differ by no more than this count as one. */
+export const CLOCK_TOLERANCE_MS = 10
+
+/** An older run sends only the rate, `count` and `slackMs`, and is never called. */
+export interface PermitRequest extends Rate {
+  count: number
+  /** How late the run may be in using its permits. */
+  slackMs: number
+  runId?: string
+  /** By the run's clock. Left out if that is known to disagree with the Gate's. */
+  askedAt?: number
+  /** It takes permits that come free only a moment after the answer. */
+  mayWait?: boolean
+  /** The same for the runs that one request of a worker goes to. */
+  batch?: string
+}
+
+/** Times are by the Gate's clock. An older Gate gives none: its permits are good for `slackMs` from the asking. */
 export interface Permits {
   granted: number
-  /** Set when fewer were granted than asked for. */
+  at?: number
+  usable?: { from: number; by: number }
+  /** Set when fewer were granted than asked for. The run is in line, and should ask again by then if it is not called. */
   waitMs?: number
 }
 
@@ -48,7 +66,11 @@ export interface GateCalls {
   /** Frees the slots of ended runs. Answers with the runs that now hold a slot, for `caller` to tell them. */
   settle(statuses: RunStatuses & { caller?: string }): Promise<SlotGrant[]>
   permit(request: PermitRequest): Permits
+  /** The run wants no more permits. */
+  leaveLine(run: { runId: string }): void
 }
+
+export const rateGateName = (project: string, key: string): string => fingerprint('rate', project, key)
 
 export function gateOf(platform: Platform, name: string): Stub<GateCalls> {
   return stub(platform, 'Gate', name)

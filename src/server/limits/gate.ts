@@ -2,8 +2,9 @@ import { handleAlarm, logUnlessRefusal, retryAt, wakeBy } from '../platform/alar
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { destroyIfEmpty } from '../platform/rows.ts'
+import { runOf } from '../runs/client.ts'
 import type { GateCalls, PermitRequest, Permits, SlotAnswer, SlotGrant, SlotRequest } from './client.ts'
-import { RateWindow } from './rate.ts'
+import { RateLimit } from './rate.ts'
 import { admitAll, BACKSTOP_MS, Slots } from './slots.ts'
 
 /** How long a rate's storage outlives its window, so that a key in steady use is not deleted and made again. */
@@ -13,13 +14,13 @@ export class Gate implements GateCalls, PlatformObject {
   readonly #host: Host
   readonly #platform: Platform
   readonly #slots: Slots
-  readonly #rate: RateWindow
+  readonly #rate: RateLimit
 
   constructor(host: Host, platform: Platform) {
     this.#host = host
     this.#platform = platform
     this.#slots = new Slots(host.keyed, platform)
-    this.#rate = new RateWindow(host.keyed)
+    this.#rate = new RateLimit(host.keyed)
   }
 
   acquire({ runId, max }: SlotRequest): SlotAnswer {
@@ -37,18 +38,46 @@ export class Gate implements GateCalls, PlatformObject {
   permit(request: PermitRequest): Permits {
     const now = this.#platform.now()
     return this.#host.transact(() => {
-      wakeBy(this.#host, now + request.perMs + IDLE_RATE_MS, now)
-      return this.#rate.permit(request, now)
+      const permits = this.#rate.permit(request, now)
+      wakeBy(this.#host, Math.min(now + request.perMs + IDLE_RATE_MS, this.#rate.nextCallAt(now)), now)
+      return permits
+    })
+  }
+
+  leaveLine({ runId }: { runId: string }): void {
+    this.#host.transact(() => {
+      this.#rate.leave(runId)
+      this.#planCalls()
     })
   }
 
   alarm(): Promise<void> {
     return handleAlarm(this.#host, this.#platform, async () => {
+      this.#callWaitingRuns()
       const confirmAt = await this.#confirmGrants()
       const windowEnd = this.#rate.expire(this.#platform.now())
       await destroyIfEmpty(this.#host)
-      return Math.min(confirmAt, windowEnd + IDLE_RATE_MS)
+      return Math.min(confirmAt, windowEnd + IDLE_RATE_MS, this.#rate.nextCallAt(this.#platform.now()))
     })
+  }
+
+  /** Only as an alarm begins, so that the calls are charged to no run's request. A run that misses one has its own timer. */
+  #callWaitingRuns(): void {
+    const platform = this.#platform
+    const call = async (runId: string): Promise<void> => {
+      const isComing = await runOf(platform, runId)
+        .rateTurn({ gate: this.#host.name })
+        .catch((error: unknown) => logUnlessRefusal(platform, error))
+      if (isComing) return
+      this.#rate.forgetCall(runId)
+      this.#planCalls()
+    }
+    for (const runId of this.#host.transact(() => this.#rate.callNext(platform.now()))) platform.background(call(runId))
+  }
+
+  #planCalls(): void {
+    const now = this.#platform.now()
+    wakeBy(this.#host, this.#rate.nextCallAt(now), now)
   }
 
   /** Asks each run apart, so that one which cannot answer holds up no other. Returns when to ask again. */

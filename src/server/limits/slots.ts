@@ -2,9 +2,10 @@
 
 import { invariant } from '../../common/invariant.ts'
 import type { Platform, Table } from '../platform/ports.ts'
-import { sortable, under } from '../platform/rows.ts'
+import { under } from '../platform/rows.ts'
 import { runOf } from '../runs/client.ts'
 import type { RunStatuses, SlotGrant } from './client.ts'
+import { Line } from './line.ts'
 import { records } from './records.ts'
 
 const ADMITTED_AT_ONCE = 32
@@ -21,8 +22,6 @@ interface Counts {
 type RunEntry = { ticket?: number }
 
 const COUNTS = 'tally'
-const RUNS = 'run/'
-const LINE = 'line/'
 /** Given a slot when another run ended, and not yet told. */
 const UNTOLD = 'untold/'
 /** Given a slot on asking. The request may have been a stale one, from a run that has since ended. */
@@ -31,25 +30,23 @@ const UNCHECKED = 'unchecked/'
 export class Slots {
   readonly #table: Table<string>
   readonly #platform: Platform
+  readonly #line: Line<RunEntry>
   /** By the token of a grant, the run that was asked to tell its holder. */
   readonly #tellers = new Map<string, { runId: string | undefined; until: number }>()
 
   constructor(table: Table<string>, platform: Platform) {
     this.#table = table
     this.#platform = platform
+    this.#line = new Line(table)
   }
 
   acquire(runId: string, max: number): boolean {
-    const entry = records.read<RunEntry>(this.#table.get(RUNS + runId))
+    const entry = this.#line.find(runId)
     if (entry) return entry.ticket === undefined
     const counts = { ...this.#counts(), max }
-    const granted = counts.held < max && this.#first(LINE, 1).length === 0
+    const granted = counts.held < max && this.#line.front(1).length === 0
     if (granted) this.#grant(counts, runId, UNCHECKED)
-    else {
-      const ticket = counts.arrivals++
-      this.#table.put(RUNS + runId, records.encode({ ticket }))
-      this.#table.put(LINE + sortable(ticket), records.encode(runId))
-    }
+    else this.#line.put(runId, { ticket: counts.arrivals++ })
     this.#promote(counts)
     return granted
   }
@@ -63,10 +60,8 @@ export class Slots {
       for (const runId of [...confirmed.map((grant) => grant.runId), ...ended]) this.#table.delete(list + runId)
     }
     for (const runId of ended) {
-      const entry = records.read<RunEntry>(this.#table.get(RUNS + runId))
-      this.#table.delete(RUNS + runId)
-      if (entry?.ticket !== undefined) this.#table.delete(LINE + sortable(entry.ticket))
-      else if (entry) counts.held--
+      const entry = this.#line.remove(runId)
+      if (entry && entry.ticket === undefined) counts.held--
     }
     invariant(counts.held >= 0, 'a slot is freed only once')
     this.#promote(counts)
@@ -94,17 +89,14 @@ export class Slots {
   }
 
   #promote(counts: Counts): void {
-    for (const [key, text] of this.#table.scan({ ...under(LINE), limit: Math.max(counts.max - counts.held, 0) })) {
-      this.#table.delete(key)
-      this.#grant(counts, records.decode(text), UNTOLD)
-    }
+    for (const runId of this.#line.front(Math.max(counts.max - counts.held, 0))) this.#grant(counts, runId, UNTOLD)
     if (counts.held === 0) this.#table.delete(COUNTS)
     else this.#table.put(COUNTS, records.encode(counts))
   }
 
   #grant(counts: Counts, runId: string, list: string): void {
     counts.held++
-    this.#table.put(RUNS + runId, records.encode({}))
+    this.#line.put(runId, {})
     const grant: SlotGrant = { runId, token: this.#platform.randomHex(6), at: this.#platform.now() }
     this.#table.put(list + runId, records.encode(grant))
   }

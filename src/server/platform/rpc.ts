@@ -62,6 +62,9 @@ function valueOfReply(text: string): unknown {
 export const beingUpgraded = (): Refusal =>
   new Refusal('unavailable', 'The engine is being upgraded; try again shortly.')
 
+export const isBeingUpgraded = (error: unknown): boolean =>
+  error instanceof Refusal && error.message === beingUpgraded().message
+
 /**
  * Runs one message on an object. The method gets the argument, and then the newest format that its caller accepts.
  * A `Refusal` is an answer; any other throw is a fault.

@@ -127,6 +127,8 @@ export interface RunCalls {
   tally(report: TotalsReport): TotalsAnswer
   /** The run holds a concurrency slot now. */
   admit(): 'running' | 'ended'
+  /** The rate of that Gate is about to allow more. Answers whether the run will come for a permit. */
+  rateTurn(turn: { gate: string }): boolean
   forwardedSignal(signal: SignalCommand): 'taken' | 'refused' | 'unstarted'
   handOver(request: { options: RetryOptions; cursor: number }): HandoverPage | undefined
   isWaiting(wait: { waitId: string; listener?: boolean }): boolean

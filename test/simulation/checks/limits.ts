@@ -1,6 +1,6 @@
 import { memberOf } from '../../../src/definition/plan.ts'
 import { renderNumber } from '../../../src/definition/rendered-fields.ts'
-import { entriesInside, entriesOf, type History, ms, type RunRecord, treeOf } from '../history.ts'
+import { entriesInside, entriesOf, type History, ms, type RunRecord, treeOf, trueMs } from '../history.ts'
 import { fieldsOf } from '../oracle/leaves.ts'
 import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
@@ -35,14 +35,14 @@ export function checkRunConcurrency({ records }: History): void {
     // A run that times out while it waits for a slot runs its `on_failure` without one.
     const began = attempts
       .filter(({ kept, status, step_key }) => !kept && status !== 'skipped' && !plan.step(step_key).position.onFailure)
-      .map(({ created_at }) => ms(created_at))
+      .map(({ created_at }) => trueMs(record, created_at))
     if (!limit) continue
     const name = `${run.definition_id} ${limit.key ? keyOf(record) : ''}`
     const max = renderNumber('limits.concurrency.max', limit.max, () => ({ input: run.input ?? null }))
     const group = groups.get(name) ?? { max, spans: [] }
     // A definition's versions share its slots.
     group.max = Math.max(group.max, max)
-    if (began.length > 0) group.spans.push([Math.min(...began), ms(run.ended_at)])
+    if (began.length > 0) group.spans.push([Math.min(...began), trueMs(record, run.ended_at)])
     groups.set(name, group)
   }
   for (const [name, { max, spans }] of groups) {
@@ -50,17 +50,20 @@ export function checkRunConcurrency({ records }: History): void {
   }
 }
 
-export function checkRates({ records }: History): void {
-  const groups = new Map<string, { rate: { max: number; per_ms: number }; times: number[] }>()
-  for (const record of records.values()) {
-    for (const { payload, at } of entriesOf(record, 'step_leased')) {
+/** The leases of steps that have a rate. */
+export function ratedLeases({ records }: History) {
+  return [...records.values()].flatMap((record) =>
+    entriesOf(record, 'step_leased').flatMap(({ payload, at }) => {
       const { rate } = fieldsOf(readingOf(record).scopes, record.plan.step(String(payload.step_key)))
-      if (!rate) continue
-      if (!groups.has(rate.key)) groups.set(rate.key, { rate, times: [] })
-      groups.get(rate.key)?.times.push(ms(at))
-    }
-  }
-  for (const { rate, times } of groups.values()) {
+      return rate ? { runId: record.run.run_id, rate, atMs: trueMs(record, at) } : []
+    }),
+  )
+}
+
+export function checkRates(history: History): void {
+  const leases = ratedLeases(history)
+  for (const rate of new Map(leases.map(({ rate }) => [rate.key, rate])).values()) {
+    const times = leases.filter((lease) => lease.rate.key === rate.key).map(({ atMs }) => atMs)
     const windows = times.map((time): [number, number] => [time, time + rate.per_ms])
     ensure(mostAtOnce(windows) <= rate.max, 'a rate is never passed', { rate, times: times.sort() })
   }

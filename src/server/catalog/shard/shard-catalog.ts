@@ -104,7 +104,7 @@ export class ShardCatalog extends Senders implements ShardCatalogCalls {
     return { began: times.length > 0 ? Math.min(...times) : undefined, sealed: this.#isSealed }
   }
 
-  errands(request: RetentionPolicy & { overdueAfter?: string }): FromVolume<SweepWork> {
+  errands(request: RetentionPolicy & { overdueAfter?: string; shards?: number }): FromVolume<SweepWork> {
     const { keyed } = this.#host
     const now = this.#platform.now()
     const { defaultRetentionMs, retention = this.retention() } = request
@@ -116,8 +116,15 @@ export class ShardCatalog extends Senders implements ShardCatalogCalls {
       retention,
       catalogs: this.#directory.due(now, retention, defaultRetentionMs, CATALOGS_AT_ONCE),
       hasOldRows: this.#hasOldRows(),
+      shards: request.shards && this.noteShards({ count: request.shards }),
       sealed: this.#isSealed,
     }
+  }
+
+  noteShards({ count }: { count: number }): number {
+    const known = records.read<number>(this.#host.keyed.get('shards')) ?? 1
+    if (count > known) this.#host.keyed.put('shards', records.encode(count))
+    return Math.max(count, known)
   }
 
   drop({ rowKey }: { rowKey: string }): void {

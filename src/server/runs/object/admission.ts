@@ -1,44 +1,116 @@
 /** Asking the runs above, and the Gates of rate limits, before a lease. With no answer, nothing is admitted. */
 import { fingerprint } from '../../../common/hash.ts'
 import type { Admission, AdmissionNeeds } from '../../../engine/index.ts'
-import { gateOf } from '../../limits/client.ts'
+import type { LeaseTerms } from '../../../wire/steps.ts'
+import { CLOCK_TOLERANCE_MS, gateOf, type PermitRequest, rateGateName } from '../../limits/client.ts'
+import { sleep } from '../../platform/ports.ts'
 import { reportTotals } from './family.ts'
 import type { RunSession } from './session.ts'
 
-const LEAST_SLACK_MS = 100
+/** The share of a rate that is given up so that a run may use its permit a little late. */
+const SLACK_SHARE = 0.04
+const LEAST_SLACK_MS = 20
 const MOST_SLACK_MS = 10_000
+/** A slower call could hide a clock that is out by this much. */
+const LONGEST_TRUSTED_CALL_MS = 1_000
 
-/** How long each run has found that its permits need to stay good. */
-const slackOf = new WeakMap<RunSession, number>()
+/** What a run that is in memory knows of its dealings with Gates. */
+interface Dealings {
+  /** Learnt from its last permits. */
+  slackMs: number
+  clocksAgree: boolean
+  /** For each admission that is under way, the keys that have had no call to come since it began. */
+  readonly open: Set<Set<string>>
+}
 
-/**
- * A permit is good for `slackMs` from the asking and is counted until that plus `per_ms`, so the limit holds for the
- * leases themselves, however long the answer took. The result says what still holds at the moment of leasing.
- */
-export async function askAdmission(session: RunSession, needs: AdmissionNeeds): Promise<(now: number) => Admission> {
-  const { run, platform } = session
+const dealings = new WeakMap<RunSession, Dealings>()
+
+function dealingsOf(session: RunSession): Dealings {
+  const known = dealings.get(session) ?? { slackMs: 0, clocksAgree: true, open: new Set() }
+  dealings.set(session, known)
+  return known
+}
+
+/** Permits that may be used between two times of the run's own clock. */
+interface Answer {
+  key: string
+  granted: number
+  from: number
+  by: number
+  slackMs: number
+  clocksAgree: boolean
+  waitMs: number | undefined
+}
+
+/** Resolves when the permits may be used. The result says what still holds at the moment of leasing. */
+export async function askAdmission(
+  session: RunSession,
+  needs: AdmissionNeeds,
+  terms?: LeaseTerms,
+): Promise<(now: number) => Admission> {
+  const { platform } = session
   const steps = needs.ceilings ? await countSteps(session) : 0
-  // A slow rate meets a cold Gate and a run that has forgotten what it learnt, and can spare the time.
-  const shortestMs = Math.min(...[...needs.rates.values()].map(({ perMs }) => perMs))
-  const slackMs = Math.min(Math.max(slackOf.get(session) ?? 0, shortestMs / 10, LEAST_SLACK_MS), MOST_SLACK_MS)
-  const askedAt = platform.now()
-  const permits = new Map<string, number>()
-  const waits = new Map<string, number>()
-  await Promise.allSettled(
-    [...needs.rates].map(async ([key, rate]) => {
-      const { granted, waitMs } = await gateOf(platform, fingerprint('rate', run.spec.project, key)).permit({
-        ...rate,
-        slackMs,
-      })
-      if (granted > 0) permits.set(key, granted)
-      if (waitMs) waits.set(key, waitMs)
-    }),
-  )
-  return (now) => {
-    if (now - askedAt <= slackMs) return { steps, permits, waits }
-    slackOf.set(session, 2 * (now - askedAt))
-    return { steps, permits: new Map(), waits }
+  const known = dealingsOf(session)
+  const uncalled = new Set(needs.rates.keys())
+  // While it waited for one key's permits, another's would lapse.
+  const asking = {
+    mayWait: needs.rates.size === 1,
+    batch: terms?.request_id && fingerprint(terms.worker_id, terms.request_id),
   }
+  known.open.add(uncalled)
+  const asked = await Promise.allSettled(
+    [...needs.rates].map(([key, rate]) => askGate(session, key, { ...rate, ...asking })),
+  )
+  const answers = asked.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []))
+  const granted = answers.filter((answer) => answer.granted > 0)
+  const usableAt = Math.max(...granted.map(({ from }) => from))
+  while (platform.now() < usableAt) await sleep(platform, usableAt - platform.now())
+  known.open.delete(uncalled)
+  known.clocksAgree = answers.every(({ clocksAgree }) => clocksAgree)
+  return (now) => {
+    const slacks = granted.map(({ by, slackMs }) => (now <= by ? slackMs / 2 : 2 * (slackMs + now - by)))
+    if (slacks.length > 0) known.slackMs = Math.max(...slacks)
+    return {
+      steps,
+      permits: new Map(granted.flatMap(({ key, granted, by }) => (now <= by ? [[key, granted]] : []))),
+      waits: new Map(answers.flatMap(({ key, waitMs }) => (waitMs && uncalled.has(key) ? [[key, waitMs]] : []))),
+    }
+  }
+}
+
+async function askGate(session: RunSession, key: string, rate: Omit<PermitRequest, 'slackMs'>): Promise<Answer> {
+  const { run, platform } = session
+  const known = dealingsOf(session)
+  const slackMs = Math.ceil(Math.min(Math.max(known.slackMs, rate.perMs * SLACK_SHARE, LEAST_SLACK_MS), MOST_SLACK_MS))
+  const askedAt = platform.now()
+  const { granted, waitMs, at, usable } = await gateOf(platform, rateGateName(run.spec.project, key)).permit({
+    ...rate,
+    slackMs,
+    runId: run.spec.id,
+    askedAt: known.clocksAgree ? askedAt : undefined,
+  })
+  const answeredAt = platform.now()
+  const clocksAgree = at === undefined || (at >= askedAt - CLOCK_TOLERANCE_MS && at <= answeredAt + CLOCK_TOLERANCE_MS)
+  const answer = { key, granted, waitMs, slackMs, clocksAgree }
+  if (at === undefined || !usable)
+    return { ...answer, from: answeredAt, by: granted > 0 ? askedAt + slackMs : Infinity }
+  if (clocksAgree && answeredAt - askedAt < LONGEST_TRUSTED_CALL_MS - CLOCK_TOLERANCE_MS)
+    return { ...answer, ...usable }
+  // All that is certain is that the Gate decided at some time between the question and the answer.
+  return { ...answer, from: answeredAt + usable.from - at, by: askedAt + usable.by - at }
+}
+
+/** The Gate of that name will soon have a permit for this run. Answers whether the run will come for it. */
+export function takeRateTurn(session: RunSession | undefined, gate: string): boolean {
+  if (!session) return false
+  const { holds, spec } = session.run
+  const { open } = dealingsOf(session)
+  const keys = [...holds.entries()].map(([key]) => key).concat(...[...open].map((uncalled) => [...uncalled]))
+  const key = keys.find((key) => rateGateName(spec.project, key) === gate)
+  if (key === undefined) return false
+  // The call may overtake the answer that put the run in line, and that must not hold it back afterwards.
+  for (const uncalled of open) uncalled.delete(key)
+  return session.applyForObject({ type: 'rate_turn', key })
 }
 
 /** How many of this tree's steps every run above has now counted. */

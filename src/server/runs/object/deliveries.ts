@@ -3,8 +3,9 @@ import { expected } from '../../../common/invariant.ts'
 import { type Delivery, offeredByPool } from '../../../engine/index.ts'
 import { findRunThatMayWait } from '../../catalog/live-runs.ts'
 import { queueOf } from '../../dispatch/client.ts'
+import { postOffer } from '../../dispatch/spread.ts'
 import { mailboxOf } from '../../events/client.ts'
-import { gateOf } from '../../limits/client.ts'
+import { gateOf, rateGateName } from '../../limits/client.ts'
 import { admitAll } from '../../limits/slots.ts'
 import { runOf } from '../client.ts'
 import { copyResults, forwardSignal, reportTotals, tellChild, tellParent } from './family.ts'
@@ -19,6 +20,7 @@ const DELIVERIES: { [Type in Message['type']]: (session: RunSession, message: Po
   summary: sendSummary,
   wait: tellMailbox,
   slot: tellGate,
+  leave_rate: leaveRate,
   child: tellChild,
   ended: tellParent,
   totals: (session) => reportTotals(session).then(() => 'done'),
@@ -35,13 +37,12 @@ export function deliver(session: RunSession, message: Posted): Promise<Receipt> 
 
 async function sendOffer(
   { run, platform }: RunSession,
-  { pool, seq, at, withdraw }: PostedOf<'offer'>,
+  { pool, seq, at, withdraw, queue = run.spec.shard }: PostedOf<'offer'>,
 ): Promise<Receipt> {
-  const { id: runId, project, shard, definitionId, version } = run.spec
-  const queue = queueOf(platform, project, shard)
+  const { id: runId, project, definitionId, version } = run.spec
   const name = { runId, definitionId, pool, seq, at, version }
-  if (withdraw) await queue.withdraw(name)
-  else await queue.offer({ ...name, count: offeredByPool(run).get(pool) ?? 0, store: true })
+  if (withdraw) await queueOf(platform, project, queue).withdraw(name)
+  else await postOffer(platform, project, queue, { ...name, count: offeredByPool(run).get(pool) ?? 0 })
   return 'done'
 }
 
@@ -80,6 +81,11 @@ async function tellGate(session: RunSession, { release }: PostedOf<'slot'>): Pro
     if (session.lastCalledByObject) return 'later'
     grants = await gate.settle({ ...(await admitAll(session.platform, grants)), caller: runId })
   }
+  return 'done'
+}
+
+async function leaveRate({ platform, run }: RunSession, { key }: PostedOf<'leave_rate'>): Promise<Receipt> {
+  await gateOf(platform, rateGateName(run.spec.project, key)).leaveLine({ runId: run.spec.id })
   return 'done'
 }
 

@@ -26,7 +26,7 @@ export async function exchange(
     { type: 'exchange', items, pools, want },
     { holdMessages: true, amend },
   )
-  const admitted = needs && (await askAdmission(session, needs))
+  const admitted = needs && (await askAdmission(session, needs, asked?.terms))
   checkNotErased(session)
   const { leases, bytes, oversize } = admitted
     ? session.apply({ type: 'exchange', want, admission: admitted(platform.now()) }, { amend })

@@ -5,7 +5,7 @@ import type { Outbox } from './outbox.ts'
 /** By pool, how many attempts are ready. */
 type Offered = ReadonlyMap<string, number>
 
-export function updateOffers(outbox: Outbox, offered: Offered, now: number): void {
+export function updateOffers(outbox: Outbox, offered: Offered, now: number, pickQueue: () => number): void {
   for (const [pool, offer] of outbox.offers.entries()) {
     if (offered.has(pool)) continue
     outbox.offers.delete(pool)
@@ -13,7 +13,7 @@ export function updateOffers(outbox: Outbox, offered: Offered, now: number): voi
   }
   for (const pool of offered.keys()) {
     if (outbox.offers.get(pool)) continue
-    const offer = { seq: ++outbox.notes.revision, at: now }
+    const offer = { seq: ++outbox.notes.revision, at: now, queue: pickQueue() }
     outbox.offers.set(pool, offer)
     outbox.post({ type: 'offer', pool, ...offer }, now)
   }

@@ -3,10 +3,17 @@ import { Records } from '../../../common/records.ts'
 import type { Command, Effect } from '../../../engine/index.ts'
 import type { Period } from '../client.ts'
 
+interface StoredOffer {
+  seq: number
+  at: number
+  /** The shard of its Queue. An older offer has none, and is on the run's own. */
+  queue?: number
+}
+
 export type Message =
   | Exclude<Effect, { type: 'child' }>
   | { type: 'child'; key: string; start: boolean }
-  | { type: 'offer'; pool: string; seq: number; at: number; withdraw?: boolean }
+  | ({ type: 'offer'; pool: string; withdraw?: boolean } & StoredOffer)
   /** Until an `urgent` one arrives, the sweep would not find this run in time. A `delayed` one may soon be replaced. */
   | { type: 'summary'; urgent?: boolean; delayed?: boolean; erases?: boolean }
   | { type: 'erase'; runId: string }
@@ -47,6 +54,8 @@ export function keyOf(message: Message): string {
       return `child:${message.key}`
     case 'signal':
       return `signal:${message.id}`
+    case 'leave_rate':
+      return `leave_rate:${message.key}`
     case 'offer':
       return `offer:${message.seq}`
     case 'erase':
@@ -68,7 +77,7 @@ export class Outbox {
   /** By `keyOf`. Forgetting one that was delivered can wait for the next commit, which saves a row. */
   readonly messages = new Records<Posted>()
   /** What the Queue holds for this run, by pool. */
-  readonly offers = new Records<{ seq: number; at: number }>()
+  readonly offers = new Records<StoredOffer>()
   readonly tables = { outbox: this.messages, offers: this.offers }
 
   constructor(notes: Notes = { revision: 0 }) {

@@ -6,6 +6,7 @@ import type { Scoped } from '../../platform/caller.ts'
 import type { Host, Platform, PlatformObject } from '../../platform/ports.ts'
 import { HOLD_OPEN_MS } from '../../platform/waiting.ts'
 import { journalTopic, noSuchRun, type RunCalls } from '../client.ts'
+import { takeRateTurn } from './admission.ts'
 import { beginErasure, lifetimeOf, listAsUnfinished } from './erasure.ts'
 import { readDetail, readEntries, readTrace } from './history.ts'
 import { exchange } from './leasing.ts'
@@ -207,6 +208,10 @@ export class Run implements RunCalls, PlatformObject {
     const session = this.#loader.find()
     session?.applyForObject({ type: 'slot_granted' })
     return session && !session.run.ended ? 'running' : 'ended'
+  }
+
+  rateTurn({ gate }: Call<'rateTurn'>): Answer<'rateTurn'> {
+    return takeRateTurn(this.#loader.find(), gate)
   }
 
   forwardedSignal(signal: Call<'forwardedSignal'>): Answer<'forwardedSignal'> {

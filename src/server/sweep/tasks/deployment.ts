@@ -3,7 +3,7 @@ import type { DueCatalog, RetentionPolicy } from '../../catalog/calls.ts'
 import { oldestFirst } from '../../catalog/shard/directory.ts'
 import { mapInParallel } from '../../platform/parallel.ts'
 import type { Platform } from '../../platform/ports.ts'
-import { allShards } from '../../platform/shards.ts'
+import { shardCount } from '../../platform/shards.ts'
 import { CALLS_PER_TURN, sweeperOf, type Task, type TaskOf, type Turn } from '../client.ts'
 import { policyFor } from '../retention.ts'
 
@@ -45,9 +45,14 @@ export async function sweepDeployment(
 async function survey(platform: Platform, code: string | undefined, given: RetentionPolicy): Promise<Survey> {
   const found: Survey = { tasks: code ? [{ kind: 'release', code }] : [], policy: given, calls: 0, failures: [] }
   const catalogs: DueCatalog[] = []
+  let shards = shardCount(platform)
   const ask = async (shard: number, volume: number): Promise<void> => {
     found.calls++
-    const work = await shardCatalogOf(platform, shard, volume).errands(found.policy)
+    const work = await shardCatalogOf(platform, shard, volume).errands({
+      ...found.policy,
+      shards: shard + volume === 0 ? shards : undefined,
+    })
+    shards = work.shards ?? shards
     found.policy = { ...found.policy, retention: work.retention }
     if (work.schedules.length > 0) found.tasks.push({ kind: 'checks' })
     if (work.hasOldRows || work.overdue.length + work.expired.length > 0)
@@ -56,11 +61,13 @@ async function survey(platform: Platform, code: string | undefined, given: Reten
     if (work.sealed) await ask(shard, volume + 1)
   }
   const askShard = (shard: number): Promise<unknown> => ask(shard, 0).catch((error) => found.failures.push(error))
-  const [first = 0, ...others] = allShards(platform)
-  await askShard(first)
+  await askShard(0)
   // The first shard has the projects' own settings. Without them, erasing by the deployment's could take too much.
   if (!found.policy.retention) found.policy = { retention: [] }
-  await mapInParallel(others, askShard)
+  await mapInParallel(
+    Array.from({ length: shards - 1 }, (_, index) => index + 1),
+    askShard,
+  )
   for (const { since: _, ...address } of oldestFirst(catalogs).slice(0, MAX_CATALOGS))
     found.tasks.push({ kind: 'catalog', address })
   return found

@@ -1,0 +1,42 @@
+/** The runs that a Gate knows, of which those with a ticket wait in its order. */
+import type { Table } from '../platform/ports.ts'
+import { sortable, under } from '../platform/rows.ts'
+import { records } from './records.ts'
+
+export class Line<Entry extends { ticket?: number }> {
+  readonly #table: Table<string>
+  readonly #runs: string
+  readonly #tickets: string
+
+  constructor(table: Table<string>, prefix = '') {
+    this.#table = table
+    this.#runs = `${prefix}run/`
+    this.#tickets = `${prefix}line/`
+  }
+
+  find(runId: string): Entry | undefined {
+    return records.read(this.#table.get(this.#runs + runId))
+  }
+
+  put(runId: string, entry: Entry): void {
+    this.#dropTicket(this.find(runId))
+    this.#table.put(this.#runs + runId, records.encode(entry))
+    if (entry.ticket !== undefined) this.#table.put(this.#tickets + sortable(entry.ticket), records.encode(runId))
+  }
+
+  remove(runId: string): Entry | undefined {
+    const entry = this.find(runId)
+    this.#dropTicket(entry)
+    if (entry) this.#table.delete(this.#runs + runId)
+    return entry
+  }
+
+  /** The ids of the runs whose turn comes first. */
+  front(limit: number): string[] {
+    return this.#table.scan({ ...under(this.#tickets), limit }).map(([, text]) => records.decode(text))
+  }
+
+  #dropTicket(entry: Entry | undefined): void {
+    if (entry?.ticket !== undefined) this.#table.delete(this.#tickets + sortable(entry.ticket))
+  }
+}
