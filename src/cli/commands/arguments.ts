@@ -55,10 +55,11 @@ export function timeOrSpan(direction: 1 | -1): (text: string) => string {
 }
 
 export const priorityOption = (): Option =>
-  new Option('--priority <number>', 'from -100 to 100; higher goes first (default: 0)').argParser(wholeNumber(-100, 100))
+  new Option('--priority <number>', 'from -100 to 100; higher goes first (default: 0)').argParser(
+    wholeNumber(-100, 100),
+  )
 
-export const fairnessKeyOption = (): Option =>
-  new Option('--fairness-key <key>', 'runs with different keys take turns')
+export const fairnessKeyOption = (): Option => new Option('--fairness-key <key>', 'runs with different keys take turns')
 
 export function correlationOption(): Option {
   const option = new Option('--correlation <field=value>', 'such as user_id=42; may be repeated')

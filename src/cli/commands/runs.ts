@@ -7,7 +7,14 @@ import { note, print, printJson } from '../terminal.ts'
 import { describeEvent } from '../views/journal.ts'
 import { noteNextPage, printRunDetail, printRuns } from '../views/runs.ts'
 import { warnOfRun } from '../views/warnings.ts'
-import { correlationOption, fairnessKeyOption, priorityOption, INPUT_HELP, jsonValue, wholeNumber } from './arguments.ts'
+import {
+  correlationOption,
+  fairnessKeyOption,
+  INPUT_HELP,
+  jsonValue,
+  priorityOption,
+  wholeNumber,
+} from './arguments.ts'
 import { type FilterOptions, filterOf, withFilterOptions } from './filter.ts'
 import { clientOf, present, remoteCommand } from './remote.ts'
 import { addStreamCommands } from './streams.ts'
@@ -48,7 +55,15 @@ export function addRunCommands(program: Command): void {
       const input = await jsonValue('--input', options.input)
       const client = clientOf(options)
       const { priority, fairnessKey } = options
-      const run = await client.runs.start({ definitionId, version, priority, fairnessKey, input, idempotencyKey, correlation })
+      const run = await client.runs.start({
+        definitionId,
+        version,
+        priority,
+        fairnessKey,
+        input,
+        idempotencyKey,
+        correlation,
+      })
       await presentStarted(client, run, options)
     })
 

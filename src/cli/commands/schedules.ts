@@ -4,7 +4,7 @@ import type { RemoteOptions } from '../connection.ts'
 import { print } from '../terminal.ts'
 import { instant, status } from '../views/format.ts'
 import { printTable } from '../views/table.ts'
-import { fairnessKeyOption, priorityOption, INPUT_HELP, jsonValue } from './arguments.ts'
+import { fairnessKeyOption, INPUT_HELP, jsonValue, priorityOption } from './arguments.ts'
 import { clientOf, present, remoteCommand } from './remote.ts'
 
 interface ScheduleOptions extends RemoteOptions {

@@ -33,7 +33,10 @@ export function makeFirstAttempt(tx: Transition, step: Step<TaskNode | Compensat
   makeAttempt(tx, { key, node: node.id, attempt: 0, ...terms, ...inherited })
 }
 
-export function renderTerms(run: RunState, step: Step<TaskNode | Compensation>): Pick<LiveAttempt, 'pool' | 'priority' | 'rate'> {
+export function renderTerms(
+  run: RunState,
+  step: Step<TaskNode | Compensation>,
+): Pick<LiveAttempt, 'pool' | 'priority' | 'rate'> {
   const { node } = step
   const scope = () => scopeAt(run, step)
   const pool = node.pool === undefined ? undefined : renderName('pool', node.pool, scope)

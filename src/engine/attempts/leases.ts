@@ -16,8 +16,8 @@ import { chunksForNewLease } from '../stream/write.ts'
 import { type Prior, priorOf, viewLease } from '../views/lease.ts'
 import { advance } from '../walk.ts'
 import { rememberCharge } from './charges.ts'
-import { groupsByPriority, type Rival, slotsLeftTo } from './priorities.ts'
 import { returnToHolder } from './lapsed-leases.ts'
+import { groupsByPriority, type Rival, slotsLeftTo } from './priorities.ts'
 
 /** What a lease adds to its values and its correlation, with room for the longest ids. */
 const LEASE_OVERHEAD_BYTES = 1_500
@@ -74,10 +74,10 @@ export function offeredByPool(run: RunState): ReadonlyMap<string, number> {
 
 function* candidates(run: RunState, { terms, servedBy, rival }: LeaseRequest, now: number): Generator<LiveAttempt> {
   for (const { keys } of groupsByPriority(run, run.head.paused ? [] : poolsOf(terms), rival)) {
-      for (const key of keys) {
-        const attempt = expected(run.attempts.get(key), `attempt ${key}`)
-        const refusedUntil = run.refusals.size > 0 && run.refusals.get(refusalKey(terms.worker_id, attempt.node))
-        if ((servedBy?.has(attempt.node) ?? true) && (!refusedUntil || refusedUntil <= now)) yield attempt
+    for (const key of keys) {
+      const attempt = expected(run.attempts.get(key), `attempt ${key}`)
+      const refusedUntil = run.refusals.size > 0 && run.refusals.get(refusalKey(terms.worker_id, attempt.node))
+      if ((servedBy?.has(attempt.node) ?? true) && (!refusedUntil || refusedUntil <= now)) yield attempt
     }
   }
 }

@@ -124,7 +124,8 @@ function beginsInOneLine(body: Position): boolean {
 /** The pool and the priority of each step that may come first. */
 function firstLines(position: Position): unknown[][] {
   const { node, members } = position
-  if (isWork(position)) return [['pool' in node ? node.pool : undefined, 'priority' in node ? node.priority : undefined]]
+  if (isWork(position))
+    return [['pool' in node ? node.pool : undefined, 'priority' in node ? node.priority : undefined]]
   return (node.kind === 'sequence' ? members.slice(0, 1) : members).flatMap(firstLines)
 }
 

@@ -24,8 +24,12 @@ export class Bodies {
   readonly #implemented = new Map<string, Map<string, StepBody>>()
   /** The remote steps whose workflow was given as an object, and so can be checked. */
   readonly #declared: { workflow: Workflow; step: Work }[] = []
+  /** By `id@version`, the id of the last top-level step. */
+  readonly #lastSteps = new Map<string, string | undefined>()
 
-  add({ id, bodies }: Workflow, version: number): void {
+  add(workflow: Workflow, version: number): void {
+    const { id, bodies } = workflow
+    this.#lastSteps.set(`${id}@${version}`, workflow.document().body.steps.at(-1)?.id)
     this.#registered.set(id, (this.#registered.get(id) ?? new Map()).set(version, bodies))
   }
 
@@ -71,6 +75,10 @@ export class Bodies {
   /** A definition that is only implemented is left out, and so is served in any version. */
   versions(): Record<string, number[]> {
     return Object.fromEntries([...this.#registered].map(([id, byVersion]) => [id, [...byVersion.keys()]]))
+  }
+
+  isLast({ definition_id, definition_version, step_key }: Lease): boolean {
+    return this.#lastSteps.get(`${definition_id}@${definition_version}`) === step_key
   }
 
   /** The engine picks the version, since only it knows what input every version gives the step. */

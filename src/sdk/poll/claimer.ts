@@ -1,12 +1,13 @@
-import type { ClaimRequest, Lease } from '../../wire/steps.ts'
+import type { ClaimRequest, Lease, ReportRequest } from '../../wire/steps.ts'
 import { type Connection, LONG_POLL_MS } from '../client/connection.ts'
 import { isTransient } from '../errors.ts'
 import { sleep, steadyNow } from '../runtime.ts'
 import type { Slots } from './slots.ts'
 
 export const MAX_CLAIM = 100
-/** A full worker looks at the queue again once both have passed, so that a big run cannot starve a small one. */
+/** A full worker asks this often whether a waiting step should go before the next steps of its own runs. */
 const TURN_MS = 150
+/** After this many results any step of equal priority should, so that a big run cannot starve a small one. */
 const TURN_RESULTS = 4
 /** An empty answer that comes later than this is the engine checking that the worker is alive, or the poll's end. */
 const EARLY_MS = 400
@@ -36,7 +37,9 @@ export class Claimer {
   readonly #host: ClaimerHost
   readonly #abandon = new AbortController()
   #open: Promise<void> | undefined
-  #answeredAt = 0
+  /** When a claim was last answered, or a report last offered to give way. */
+  #lookedAt = 0
+  #mayHaveGivenWay = false
   #resultsSinceAnswer = 0
   #earlyEmptyAnswers = 0
 
@@ -49,20 +52,28 @@ export class Claimer {
 
   claimIfFree(): void {
     if (this.#open || this.#host.stopping || this.#slots.free <= 0) return
+    this.#slots.reservedForClaim = this.#mayHaveGivenWay
     this.#open = this.#claim().then((leases) => {
       this.#open = undefined
       this.#slots.reservedForClaim = false
-      this.#answeredAt = steadyNow(this.#connection.runtime)
+      this.#mayHaveGivenWay = false
+      this.#lookedAt = steadyNow(this.#connection.runtime)
       this.#resultsSinceAnswer = 0
       this.#host.admit(leases)
     })
   }
 
-  /** Asked as each body ends: whether its slot should go to a claim this time, and not to its run's next step. */
-  wantsTurn(): boolean {
-    if (this.#open || ++this.#resultsSinceAnswer < TURN_RESULTS) return false
-    this.#slots.reservedForClaim = steadyNow(this.#connection.runtime) - this.#answeredAt >= TURN_MS
-    return this.#slots.reservedForClaim
+  countResult(): void {
+    if (!this.#open) this.#resultsSinceAnswer++
+  }
+
+  /** For a report that asks for next steps. With a claim open there is room for whatever waits. */
+  givesWay(): ReportRequest['gives_way'] {
+    const now = steadyNow(this.#connection.runtime)
+    if (this.#open || now - this.#lookedAt < TURN_MS) return undefined
+    this.#lookedAt = now
+    this.#mayHaveGivenWay = true
+    return { definitions: this.#terms.definitions, to_equals: this.#resultsSinceAnswer >= TURN_RESULTS }
   }
 
   /** Has the engine answer the open claim. Merely hanging up would strand any lease that is on its way. */

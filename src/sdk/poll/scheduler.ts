@@ -30,6 +30,8 @@ export interface SchedulerOptions {
   concurrency: number
   heartbeatMs: number
   bodyFor(lease: Lease): StepBody | undefined
+  /** Whether its run ends with this step. Such a result frees its slot, so it has no need to give way. */
+  isLast?(lease: Lease): boolean
   setting: JobSetting
   /** How many more leases it may ask for with its results. Default: all that it has room for. */
   mayTake?(): number
@@ -122,7 +124,9 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
   }
 
   offer(results: Reported[]): Take {
-    return this.#slots.offer(this.stopping ? [] : results, this.#options.mayTake?.())
+    const take = this.#slots.offer(this.stopping ? [] : results, this.#options.mayTake?.())
+    const goesOn = results.some(({ runId, isLast }) => take.byRun[runId] && !isLast)
+    return { ...take, givesWay: goesOn ? this.#claimer?.givesWay() : undefined }
   }
 
   withdraw(take: Take): void {
@@ -163,9 +167,11 @@ export class Scheduler implements ClaimerHost, ReporterHost, JobHost {
     const message = await job.run()
     const hadSlot = this.#vacate(job)
     if (hadSlot && message && isResult(message)) {
-      const keepsSlot = slots.free > 0 && !this.#claimer?.wantsTurn()
+      const { run_id: runId, definition_id: definitionId } = job.lease
+      const keepsSlot = slots.free > 0
+      this.#claimer?.countResult()
       if (keepsSlot) slots.kept++
-      this.#close(job.lease, message, { runId: job.lease.run_id, definitionId: job.lease.definition_id, keepsSlot })
+      this.#close(job.lease, message, { runId, definitionId, keepsSlot, isLast: this.#options.isLast?.(job.lease) })
     } else if (message) this.#close(job.lease, message)
     else this.#forget(job.lease)
     if (hadSlot) this.#fillSlot()

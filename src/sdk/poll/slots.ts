@@ -1,4 +1,4 @@
-import { MAX_REPORT_ITEMS } from '../../wire/steps.ts'
+import { MAX_REPORT_ITEMS, type ReportRequest } from '../../wire/steps.ts'
 
 /** A result on its way to the engine. */
 export interface Reported {
@@ -6,6 +6,8 @@ export interface Reported {
   definitionId: string
   /** Whether the slot of its body is kept for the run's next step. */
   keepsSlot: boolean
+  /** No step of its run is expected to follow it. */
+  isLast?: boolean
 }
 
 export interface Take {
@@ -14,6 +16,7 @@ export interface Take {
   definitionIds: Set<string>
   /** The part of it that is free slots, not kept ones. */
   spare: number
+  givesWay?: ReportRequest['gives_way']
 }
 
 /**

@@ -157,6 +157,7 @@ export class Worker {
       concurrency,
       heartbeatMs,
       bodyFor: (lease) => this.#bodies.find(lease),
+      isLast: (lease) => this.#bodies.isLast(lease),
       setting: {
         env,
         ...this['~internals'],

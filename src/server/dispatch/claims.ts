@@ -2,12 +2,13 @@
 import { isRefusal, Refusal } from '../../common/errors.ts'
 import { expected } from '../../common/invariant.ts'
 import { FULL_ANSWER_BYTES, MAX_BATCH_BYTES } from '../../common/limits.ts'
-import { type ClaimRequest, DEFAULT_POOL, type Lease, type LeaseTerms, type WithdrawRequest } from '../../wire/steps.ts'
+import type { ClaimRequest, Lease, LeaseTerms, WithdrawRequest } from '../../wire/steps.ts'
 import { type Caller, type InProject, scopeOf } from '../platform/caller.ts'
 import { answerBudget } from '../platform/in-flight.ts'
 import type { Platform } from '../platform/ports.ts'
 import { commitTopic, type Exchanged, runOf } from '../runs/client.ts'
 import { FIRST_QUEUE, type Outcomes, queueOf, type Ticket, type TicketOutcome } from './client.ts'
+import { interestOf } from './offer-names.ts'
 import { QueueSearch } from './queue-search.ts'
 
 /** A claim that has waited this long may have outlived its worker. */
@@ -21,10 +22,7 @@ export async function claimLeases(caller: Caller, request: InProject<ClaimReques
   const since = platform.now()
   const deadline = since + wait_ms
   if (run_id !== undefined) return claimFromRun(caller, run_id, terms, max, deadline)
-  const pools = terms.pools?.length ? terms.pools : [DEFAULT_POOL]
-  const newest =
-    terms.versions && Object.fromEntries(Object.entries(terms.versions).map(([id, own]) => [id, Math.max(...own)]))
-  const claim = { workerId: terms.worker_id, requestId: terms.request_id, pools, definitions, newest, max, since }
+  const claim = { ...interestOf(terms, definitions), requestId: terms.request_id, max, since }
   const search = new QueueSearch(caller, project, claim)
   for (let calls = 0; calls < MAX_CALLS && !signal?.aborted; ) {
     const taken = await search.take(deadline)

@@ -27,6 +27,16 @@ export interface Front extends Pick<OfferName, 'definitionId' | 'fairness'> {
   newcomer?: boolean
 }
 
+/** What is first in line for a worker with no free slot, as it asks a run for that run's next steps. */
+export interface Rivals {
+  /** All have the same priority. */
+  fronts: Front[]
+  /** How many slots steps of that priority leave to a newcomer of another definition or fairness key. */
+  slots: number
+  /** They leave them to any of these. */
+  toAny?: boolean
+}
+
 /** The lanes in which a Queue other than the first holds offers, or did a moment ago. */
 export interface Listing {
   shard: number

@@ -2,6 +2,7 @@
  * Where an offer is stored, and which workers it is for. The key is `pool/definition[@priority]/[~fairness/]time/run/seq`,
  * so an offer with neither of the two has the key that every release gives it.
  */
+import { DEFAULT_POOL, type LeaseTerms } from '../../wire/steps.ts'
 import { sortable, under } from '../platform/rows.ts'
 import type { Interest, OfferName, WorkKind } from './client.ts'
 
@@ -22,6 +23,11 @@ export const flowRangeOf = (lanePrefix: string, fairness = ''): KeyRange =>
 
 export const keyOf = (name: OfferName): string =>
   `${flowRangeOf(lanePrefixOf(name), name.fairness).from}${sortable(name.at)}/${name.runId}/${name.seq}`
+
+export function interestOf({ worker_id, pools, versions }: LeaseTerms, definitions: string[] | undefined): Interest {
+  const newest = versions && Object.fromEntries(Object.entries(versions).map(([id, own]) => [id, Math.max(...own)]))
+  return { workerId: worker_id, pools: pools?.length ? pools : [DEFAULT_POOL], definitions, newest }
+}
 
 export function covers(
   { pools, definitions, newest }: Interest,

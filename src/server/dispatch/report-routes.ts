@@ -1,6 +1,9 @@
 import { Refusal } from '../../common/errors.ts'
-import type { ReportAnswer, StepNews } from '../../wire/steps.ts'
+import type { ReportAnswer, ReportReply, StepNews } from '../../wire/steps.ts'
 import type { Handler, Handlers } from '../http/route.ts'
+import type { Rivals } from './client.ts'
+import { Fronts } from './fronts.ts'
+import { interestOf } from './offer-names.ts'
 import { readItems, refusedItem, toItem } from './report-items.ts'
 import { report } from './reports.ts'
 import { readStepNews } from './step-news.ts'
@@ -30,6 +33,23 @@ function leaseHandler<Type extends SingleType>(type: Type, summary: string): Han
   return handler as Handler<`${Type}Step`>
 }
 
+type BatchCall = Parameters<Handler<'reportSteps'>['handle']>[0]
+
+export async function reportBatch({ platform, caller, body, flaws }: BatchCall, rivals?: Rivals): Promise<ReportReply> {
+  const { gives_way: _givesWay, ...request } = body
+  const { items, allAnswers } = readItems(platform, body.items, flaws)
+  const { answers, leases } = await report(caller, { ...request, items, rivals })
+  return { answers: allAnswers(answers), leases }
+}
+
+async function rivalsOf({ platform, caller, project, body }: BatchCall): Promise<Rivals | undefined> {
+  const { gives_way, worker_id } = body
+  if (!gives_way || worker_id === undefined) return undefined
+  const interest = interestOf({ ...body, worker_id }, gives_way.definitions ?? caller.definitions)
+  const fronts = await new Fronts(platform, project, interest).highest()
+  return fronts.length > 0 ? { fronts, slots: 1, toAny: gives_way.to_equals } : undefined
+}
+
 export const reportHandlers = {
   reportSteps: {
     summary: 'Send many starts, heartbeats and results at once, and take the leases that follow from them',
@@ -37,11 +57,7 @@ export const reportHandlers = {
     limits: 'hides',
     envelope: 3,
     takesFlaws: true,
-    async handle({ platform, caller, body, flaws }) {
-      const { items, allAnswers } = readItems(platform, body.items, flaws)
-      const { answers, leases } = await report(caller, { ...body, items })
-      return { answers: allAnswers(answers), leases }
-    },
+    handle: async (call) => reportBatch(call, await rivalsOf(call)),
   },
   readStepNews: {
     summary: "Read what has become of a body's steps from code, waiting up to wait_ms for something new",

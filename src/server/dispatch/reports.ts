@@ -6,11 +6,14 @@ import { type Reported, UNKNOWN_LEASE } from '../../engine/index.ts'
 import { parseLeaseId } from '../../wire/lease-id.ts'
 import { MAX_REPORT_ITEMS, type ReportReply, type ReportRequest } from '../../wire/steps.ts'
 import { type Caller, scopeOf } from '../platform/caller.ts'
+import type { Platform } from '../platform/ports.ts'
 import { refusalOfChild } from '../projects/key-limits.ts'
 import { runOf } from '../runs/client.ts'
+import type { Rivals } from './client.ts'
 import { type Item, prepareItem } from './report-items.ts'
 
-export interface Report extends Omit<ReportRequest, 'items' | 'worker_id'> {
+export interface Report extends Omit<ReportRequest, 'items' | 'worker_id' | 'gives_way'> {
+  rivals?: Rivals
   worker_id?: string
   items: Item[]
 }
@@ -25,7 +28,10 @@ interface Part {
   bytes: number
 }
 
-export async function report(caller: Caller, { items, take = {}, worker_id, ...rest }: Report): Promise<ReportReply> {
+export async function report(
+  caller: Caller,
+  { items, take = {}, worker_id, rivals, ...rest }: Report,
+): Promise<ReportReply> {
   const { platform, pools: allowed } = caller
   // A key that is limited to pools takes follow-on leases from no others.
   const pools = allowed
@@ -53,6 +59,12 @@ export async function report(caller: Caller, { items, take = {}, worker_id, ...r
     part.items.push(await prepareItem(platform, refusal ? { ...item, refusal } : item))
   }
   const maxBytes = (replyBytes - items.length * ANSWER_BYTES) / partsByRun.size
+  const givesTurn =
+    rivals &&
+    oneOf(
+      platform,
+      Object.keys(take).filter((runId) => take[runId]),
+    )
   let room = MAX_REPORT_ITEMS
   await Promise.all(
     [...partsByRun].map(async ([runId, parts]) => {
@@ -69,6 +81,7 @@ export async function report(caller: Caller, { items, take = {}, worker_id, ...r
           const { answers, leases } = await runOf(platform, runId, format).exchange({
             ...scopeOf(caller),
             items: part.items,
+            rivals: rivals && (runId === givesTurn ? rivals : { ...rivals, slots: 0 }),
             want: parts.length === 1 ? want : undefined,
           })
           for (const [index, position] of part.positions.entries())
@@ -84,4 +97,9 @@ export async function report(caller: Caller, { items, take = {}, worker_id, ...r
     }),
   )
   return reply
+}
+
+/** One run is enough to give equals a turn. It is drawn by lot, since the first might always outrank them. */
+function oneOf(platform: Platform, runIds: string[]): string | undefined {
+  return runIds[Number.parseInt(platform.randomHex(2), 16) % runIds.length]
 }

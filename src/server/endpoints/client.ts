@@ -1,6 +1,6 @@
 /** An Endpoint is the engine's side of one handler: it takes offers as a worker would, and calls the handler for each. */
 import type { Endpoint, EndpointRequest } from '../../wire/push.ts'
-import type { OfferName } from '../dispatch/client.ts'
+import type { Interest, OfferName } from '../dispatch/client.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
 
@@ -36,6 +36,8 @@ export interface Permit {
   sealKey: string
   /** Those that it may take steps from: none once the call is over or the endpoint deleted. */
   pools: string[]
+  /** Set while the endpoint has no room for another call: what it serves. */
+  fullFor?: Interest
 }
 
 export interface EndpointCalls {

@@ -6,13 +6,15 @@ import { sameSecret } from '../../common/same-secret.ts'
 import { deriveKey } from '../../common/token.ts'
 import { DEFAULT_LEASE_MS, type Lease, type LeaseTerms, type ReportAnswer } from '../../wire/steps.ts'
 import { claimOffer } from '../dispatch/claims.ts'
-import { reportHandlers } from '../dispatch/report-routes.ts'
+import type { Rivals } from '../dispatch/client.ts'
+import { reportBatch } from '../dispatch/report-routes.ts'
 import { readStepNews } from '../dispatch/step-news.ts'
 import { bearerOf } from '../http/auth.ts'
 import type { Handler, Route } from '../http/route.ts'
 import type { Platform } from '../platform/ports.ts'
 import { leasedReads } from '../platform/read-lease.ts'
 import { endpointOf, PERMIT_MS, type Permit } from './client.ts'
+import { lookLater, reportGivingWay } from './giving-way.ts'
 import { type CallClaims, readCallToken } from './token.ts'
 
 type Grant = CallClaims & Permit
@@ -52,6 +54,7 @@ async function claim(grant: Grant, { platform, body }: CallTo<'claimSteps'>): Pr
   const terms = narrowTerms(grant, asked)
   const requestId = terms.request_id ?? platform.randomHex(16)
   const { shard, name } = await endpointOf(platform, project, endpoint).admit({ callId, requestId })
+  lookLater(platform, grant)
   const leases = await claimOffer(platform, project, shard, { name, share: max, stored: true }, terms, {
     endpoint,
     callId,
@@ -67,7 +70,9 @@ async function report(grant: Grant, call: CallTo<'reportSteps'>): Promise<unknow
     items: items.map((item) => unsealedItem(grant, item)),
     take: terms.pools.length > 0 ? take : {},
   }
-  const { answers, leases } = await reportHandlers.reportSteps.handle({ ...call, body })
+  const send = (rivals?: Rivals) => reportBatch({ ...call, body }, rivals)
+  const takesMore = Object.values(body.take ?? {}).some((count) => count > 0)
+  const { answers, leases } = await (takesMore ? reportGivingWay(call.platform, grant, send) : send())
   return {
     answers: answers.map((answer) => sealedAnswer(grant, answer)),
     leases: leases.map((lease) => sealed(grant, lease)),

@@ -53,7 +53,9 @@ function startAction(
     input: input === null ? null : (checkAt(['start', 'input'], () => render(input, scope)) ?? {}),
     correlation: renderCorrelation(correlation, scope),
     idempotency_key,
-    ...(priority && { priority: checkAt(['start', 'priority'], () => renderNumber('priority', priority, () => scope)) }),
+    ...(priority && {
+      priority: checkAt(['start', 'priority'], () => renderNumber('priority', priority, () => scope)),
+    }),
     ...(fairness_key && { fairness_key: renderText('start.fairness_key', fairness_key, scope) }),
   })
   const start = checkedStart(request, caller.project)

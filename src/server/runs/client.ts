@@ -25,6 +25,7 @@ import type {
 } from '../../engine/index.ts'
 import type { JournalPage, Run, RunDetail, StreamPage, Trace } from '../../wire/runs.ts'
 import type { NewsRequest, ReportAnswer, StepNews } from '../../wire/steps.ts'
+import type { Rivals } from '../dispatch/client.ts'
 import type { Scoped } from '../platform/caller.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type MessageFormat, type Stub, stub } from '../platform/rpc.ts'
@@ -47,8 +48,9 @@ export interface OfferTicket {
 
 export interface Exchange extends Scoped {
   items?: Reported[]
-  want?: Omit<LeaseRequest, 'servedBy'>
+  want?: Omit<LeaseRequest, 'servedBy' | 'rival'>
   ticket?: OfferTicket
+  rivals?: Rivals
 }
 
 export interface Exchanged extends Grant {

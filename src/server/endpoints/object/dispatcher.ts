@@ -1,5 +1,6 @@
 /** Turns offers into calls to the handler, within the endpoint's slots and as its health allows. */
 import { Refusal } from '../../../common/errors.ts'
+import type { Interest } from '../../dispatch/client.ts'
 import { relayOf } from '../../outbound/relay.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
 import type { EndpointAddress } from '../client.ts'
@@ -47,6 +48,10 @@ export class Dispatcher {
   nextAt(config: Config): number {
     if (this.#freeSlots(config) === 0) return Infinity
     return Math.max(this.#tickets.length > 0 ? 0 : this.offers.nextAt, this.#health.retryAt)
+  }
+
+  interestIfFull(config: Config): Interest | undefined {
+    return this.calls.size < maxConcurrencyOf(config) ? undefined : interestOf(this.#address.name, config.deployment)
   }
 
   expireCalls(): void {

@@ -125,7 +125,12 @@ export class Endpoint implements EndpointCalls, PlatformObject {
     const call = this.#dispatcher.calls.find(callId)
     if (call) this.#dispatcher.calls.hear(call, this.#platform.now())
     this.#arm()
-    return { sealKey: deriveKey(this.#key, callId), pools: (call && this.#live?.deployment.pools) ?? [] }
+    const config = call && this.#live
+    return {
+      sealKey: deriveKey(this.#key, callId),
+      pools: config?.deployment.pools ?? [],
+      fullFor: config && this.#dispatcher.interestIfFull(config),
+    }
   }
 
   admit({ callId, requestId }: Argument<'admit'>): Answer<'admit'> {

@@ -1,6 +1,6 @@
 /** Delivers one message of a run's outbox and applies the answer. Each is harmless when repeated or overtaken. */
 import { expected } from '../../../common/invariant.ts'
-import { type Delivery, offeredByPool } from '../../../engine/index.ts'
+import { type Delivery, firstInPool } from '../../../engine/index.ts'
 import { findRunThatMayWait } from '../../catalog/live-runs.ts'
 import { queueOf } from '../../dispatch/client.ts'
 import { postOffer } from '../../dispatch/spread.ts'
@@ -9,6 +9,7 @@ import { gateOf, rateGateName } from '../../limits/client.ts'
 import { admitAll } from '../../limits/slots.ts'
 import { runOf } from '../client.ts'
 import { copyResults, forwardSignal, reportTotals, tellChild, tellParent } from './family.ts'
+import { fairnessOf } from './offers.ts'
 import type { Message, Posted, PostedOf } from './outbox.ts'
 import type { Receipt } from './sender.ts'
 import { type RunSession, TICK } from './session.ts'
@@ -37,12 +38,12 @@ export function deliver(session: RunSession, message: Posted): Promise<Receipt> 
 
 async function sendOffer(
   { run, platform }: RunSession,
-  { pool, seq, at, withdraw, queue = run.spec.shard }: PostedOf<'offer'>,
+  { pool, seq, at, priority, withdraw, gaveWay, queue = run.spec.shard }: PostedOf<'offer'>,
 ): Promise<Receipt> {
   const { id: runId, project, definitionId, version } = run.spec
-  const name = { runId, definitionId, pool, seq, at, version }
+  const name = { runId, definitionId, pool, seq, at, version, priority, fairness: fairnessOf(run) }
   if (withdraw) await queueOf(platform, project, queue).withdraw(name)
-  else await postOffer(platform, project, queue, { ...name, count: offeredByPool(run).get(pool) ?? 0 })
+  else await postOffer(platform, project, queue, { ...name, gaveWay, count: firstInPool(run, pool).count })
   return 'done'
 }
 

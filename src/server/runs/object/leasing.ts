@@ -4,23 +4,26 @@ import type { LeaseTerms } from '../../../wire/steps.ts'
 import { planOfVersion } from '../../definitions/plans.ts'
 import { type Exchange, type Exchanged, noSuchRun } from '../client.ts'
 import { askAdmission } from './admission.ts'
-import { redeemOffer } from './offers.ts'
+import { redeemOffer, rivalOf, updateOffers } from './offers.ts'
 import type { RunSession } from './session.ts'
 import { isStreaming, takeStreaming } from './stream.ts'
 
 export async function exchange(
   session: RunSession,
-  { items, want: asked, ticket, pools }: Exchange,
+  { items, want: asked, ticket, pools, rivals }: Exchange,
 ): Promise<Exchanged> {
-  const { run, outbox, platform } = session
+  const { run, platform } = session
   if (!asked && items && isStreaming(items)) return takeStreaming(session, items, pools)
   const versions = otherVersions(session, asked?.terms)
-  const want = asked && { ...asked, servedBy: versions && (await servedByNewer(session, versions)) }
+  const rival = rivals && rivalOf(run, rivals)
+  const want = asked && { ...asked, rival, servedBy: versions && (await servedByNewer(session, versions)) }
   checkNotErased(session)
   let remaining = 0
-  const amend = (): void => {
+  const amend = (now: number): void => {
     if (asked) session.embedded?.noteClaim(asked.terms.worker_id)
-    if (ticket) remaining = redeemOffer(outbox, session.offered(), ticket)
+    if (ticket) remaining = redeemOffer(session, ticket)
+    // As a newcomer it would have its rival give way in turn, and the two would pay for an offer at every step.
+    if (rival) updateOffers(session, now, true)
   }
   const { answers, needs, ...first } = session.apply(
     { type: 'exchange', items, pools, want },

@@ -1,30 +1,62 @@
-/** Keeping the Queue told: one offer for each pool that has an attempt ready, and none otherwise. */
+/** Keeping the Queue told: one offer for each pool that has an attempt ready, at the highest priority among those. */
+import { fingerprint } from '../../../common/hash.ts'
+import { firstInPool, type Rival, type RunState } from '../../../engine/index.ts'
+import type { Front, Rivals } from '../../dispatch/client.ts'
+import { queueForOffer } from '../../dispatch/spread.ts'
+import type { Platform } from '../../platform/ports.ts'
 import type { OfferTicket } from '../client.ts'
 import type { Outbox } from './outbox.ts'
 
-/** By pool, how many attempts are ready. */
-type Offered = ReadonlyMap<string, number>
+interface Offering {
+  run: RunState
+  outbox: Outbox
+  platform: Platform
+  /** By pool, how many attempts are ready. */
+  offered(): ReadonlyMap<string, number>
+}
 
-export function updateOffers(outbox: Outbox, offered: Offered, now: number, pickQueue: () => number): void {
+/** The key may name a person, and a Queue's rows are not erased with the run. */
+export const fairnessOf = ({ spec: { project, fairnessKey } }: RunState): string | undefined =>
+  fairnessKey && fingerprint('fairness', project, fairnessKey).slice(0, 16)
+
+export function updateOffers(session: Offering, now: number, gaveWay?: true): void {
+  const { run, outbox, platform } = session
+  const offered = session.offered()
   for (const [pool, offer] of outbox.offers.entries()) {
-    if (offered.has(pool)) continue
+    if (offered.has(pool) && firstInPool(run, pool).priority === (offer.priority ?? 0)) continue
     outbox.offers.delete(pool)
     outbox.post({ type: 'offer', pool, ...offer, withdraw: true }, now)
   }
   for (const pool of offered.keys()) {
     if (outbox.offers.get(pool)) continue
-    const offer = { seq: ++outbox.notes.revision, at: now, queue: pickQueue() }
+    const queue = queueForOffer(platform, run.spec.project, run.spec.id)
+    const offer = {
+      seq: ++outbox.notes.revision,
+      at: now,
+      queue,
+      priority: firstInPool(run, pool).priority || undefined,
+    }
     outbox.offers.set(pool, offer)
-    outbox.post({ type: 'offer', pool, ...offer }, now)
+    outbox.post({ type: 'offer', pool, ...offer, gaveWay }, now)
   }
 }
 
 /** After a claim. Returns how many attempts the offer still stands for. At 0 the claim withdraws it, which saves a message. */
-export function redeemOffer(outbox: Outbox, offered: Offered, { pool, seq }: OfferTicket): number {
-  if (outbox.offers.get(pool)?.seq !== seq) return 0
-  const ready = offered.get(pool) ?? 0
+export function redeemOffer(session: Offering, { pool, seq }: OfferTicket): number {
+  const { run, outbox } = session
+  const offer = outbox.offers.get(pool)
+  if (offer?.seq !== seq) return 0
+  const { priority, count } = firstInPool(run, pool)
+  const ready = session.offered().has(pool) && priority === (offer.priority ?? 0) ? count : 0
   if (ready === 0) outbox.offers.delete(pool)
   // The claim shows that the Queue has the offer.
   outbox.messages.delete(`offer:${seq}`)
   return ready
+}
+
+export function rivalOf(run: RunState, { fronts, slots, toAny }: Rivals): Rival {
+  const isOther = ({ definitionId, fairness }: Front): boolean =>
+    definitionId !== run.spec.definitionId || fairness !== fairnessOf(run)
+  const isDue = toAny || fronts.some((front) => front.newcomer && isOther(front))
+  return { priority: fronts[0]?.priority ?? 0, slots: isDue ? slots : 0 }
 }

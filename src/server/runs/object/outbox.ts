@@ -6,6 +6,8 @@ import type { Period } from '../client.ts'
 interface StoredOffer {
   seq: number
   at: number
+  /** Left out for 0. */
+  priority?: number
   /** The shard of its Queue. An older offer has none, and is on the run's own. */
   queue?: number
 }
@@ -13,7 +15,7 @@ interface StoredOffer {
 export type Message =
   | Exclude<Effect, { type: 'child' }>
   | { type: 'child'; key: string; start: boolean }
-  | ({ type: 'offer'; pool: string; withdraw?: boolean } & StoredOffer)
+  | ({ type: 'offer'; pool: string; withdraw?: boolean; gaveWay?: true } & StoredOffer)
   /** Until an `urgent` one arrives, the sweep would not find this run in time. A `delayed` one may soon be replaced. */
   | { type: 'summary'; urgent?: boolean; delayed?: boolean; erases?: boolean }
   | { type: 'erase'; runId: string }

@@ -16,7 +16,6 @@ import {
 } from '../../../engine/index.ts'
 import type { Run } from '../../../wire/runs.ts'
 import { publicUrlOf } from '../../approvals/public-url.ts'
-import { queueForOffer } from '../../dispatch/spread.ts'
 import { logUnlessRefusal, wakeBy } from '../../platform/alarms.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
 import { Condition, HOLD_OPEN_MS } from '../../platform/waiting.ts'
@@ -248,7 +247,7 @@ export class RunSession implements StoredRun {
     const changed = result.changes !== undefined
     options.amend?.(now)
     if (!outbox.notes.setAside && !options.holdBodies) this.embedded?.afterTransition(result.granted)
-    updateOffers(outbox, this.offered(), now, () => queueForOffer(this.platform, run.spec.project, run.spec.id))
+    updateOffers(this, now)
     if (onAlarm && !changed && owesErasure(run, outbox)) beginOwedErasure(run, outbox, now)
     advanceErasure(run, outbox, now)
     updateListing(run, outbox, { now, deadline: this.#deadline(), changed, onAlarm })
