@@ -113,6 +113,14 @@ describe('a worker that resumes', () => {
     expect(core.complete(lease)).toMatchObject({ run_status: 'succeeded' })
   })
 
+  test('gets a newer lease for an at_most_once step, so that two holders cannot start and release the same one', () => {
+    const core = begin([task('a', ONCE)])
+    const lease = core.lease(RESUMES)
+    core.tick(LEASE_MS)
+    expect(core.lease(RESUMES).lapsed).toBeUndefined()
+    expect(core.report(lease, 'started')).toMatchObject({ reason: 'fenced' })
+  })
+
   test("does not get another worker's", () => {
     const { core, lease } = started({}, RESUMES)
     core.tick(LEASE_MS)

@@ -2,7 +2,7 @@
 import { LAST_CHANCE_MS } from '../../wire/leases.ts'
 import { DEFAULT_LEASE_MS, type LeaseTerms } from '../../wire/steps.ts'
 import type { Transition } from '../context.ts'
-import { deadlineOf, mayHaveBegun } from '../state/attempt-rules.ts'
+import { deadlineOf, mayHaveBegun, workOf } from '../state/attempt-rules.ts'
 import type { HeldLease, LiveAttempt } from '../state/types.ts'
 
 /** A deadline that is met later than this was missed because the engine was down. */
@@ -38,6 +38,8 @@ export function returnToHolder(
   terms: LeaseTerms,
 ): HeldLease | undefined {
   if (!terms.resumes || attempt.lease?.owner !== terms.worker_id) return undefined
+  // Such a body has not begun, so nothing is fenced. And two calls to an endpoint share an id: one could release what the other starts.
+  if (workOf(run.plan, attempt).effect === 'at_most_once') return undefined
   const lengthMs = terms.lease_ms ?? DEFAULT_LEASE_MS
   const lease = { ...attempt.lease, request: terms.request_id, lengthMs, until: now + lengthMs, returned: true }
   run.attempts.set(attempt.key, { ...attempt, status: 'leased', lease })
