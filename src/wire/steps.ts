@@ -28,7 +28,7 @@ export const DEFAULT_POOL = 'default'
 export const MAX_REPORT_ITEMS = 1_000
 
 /** Who asks for leases, and on what terms. */
-export type LeaseTerms = Omit<Requests['ReportRequest'], 'project' | 'items' | 'take'>
+export type LeaseTerms = Omit<Requests['ReportRequest'], 'project' | 'items' | 'take' | 'gives_way'>
 
 /** A single-lease route's body as an item of a report: without its sender, and with spans as they are stored. */
 type ItemFields<Body> = Omit<Body, 'project' | 'worker_id' | 'spans'> & { spans?: Span[] }

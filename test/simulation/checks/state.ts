@@ -21,9 +21,19 @@ export function checkReplay(inMemory: StoredRun, reloaded: StoredRun | undefined
   ensure(same, 'the journal replays to the state that is in memory', { live, stored })
 }
 
+function checkOffers({ run, outbox }: StoredRun): void {
+  for (const [pool, offer] of outbox.offers.entries()) {
+    const groups = [...run.attemptIndex.offerable.values()].flatMap((level) => [...level])
+    const ready = groups.flatMap((group) => (group.pool === pool ? [...group.keys] : []))
+    const highest = Math.max(...ready.map((key) => run.attempts.get(key)?.priority ?? 0))
+    ensure((offer.priority ?? 0) === highest, 'an offer has the highest priority that is ready', { offer, ready })
+  }
+}
+
 /** Holds after every commit. */
 export function checkState({ run, outbox }: StoredRun): void {
   ensure(!outbox.notes.setAside, 'no run is set aside', outbox.notes)
+  checkOffers({ run, outbox })
   if (!treeHasEnded(run)) return
   const { attempts, holds, refusals, frames } = run
   const live = [

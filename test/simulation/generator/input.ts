@@ -5,6 +5,7 @@ import type { Dice } from '../dice.ts'
 export const EVENT_NAMES = ['paid', 'declined'] as const
 export const CANCEL_EVENT = 'withdrawn'
 export const POOLS = ['heavy', 'light'] as const
+export const PRIORITIES = [-100, -1, 0, 5, 100] as const
 export const RATE = { key: 'api', max: 2, per_ms: 3_000 }
 /** The definition that starts no child, so that any other may start it. */
 export const LEAF = 'leaf'
@@ -15,6 +16,7 @@ export function drawInput(dice: Dice, own: { tag: string; key: string; at: numbe
   const settings = {
     ms: dice.duration(2_000),
     pool: dice.pick(POOLS),
+    priority: 7,
     rate: RATE.max,
     slots: dice.between(1, 2),
     usd: dice.between(1, 8),
