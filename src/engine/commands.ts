@@ -1,5 +1,7 @@
 /** Everything that can happen to a run, and what each is answered with. */
+
 import type { Refusal } from '../common/errors.ts'
+import type { Migration } from '../wire/runs.ts'
 import type { ReportAnswer } from '../wire/steps.ts'
 import type { Admission, GrantOrNeeds, LeaseRequest } from './attempts/leases.ts'
 import type { Reported } from './attempts/results.ts'
@@ -9,6 +11,7 @@ import type { Effect } from './effects.ts'
 import type { Approval } from './events/approvals.ts'
 import type { Delivery } from './events/events.ts'
 import type { SignalAnswer, SignalCommand } from './events/signals.ts'
+import type { MigrationTarget } from './migration/migrate.ts'
 import type { ChildEnd } from './nodes/subworkflow.ts'
 import type { HandoverPage } from './rerun/import.ts'
 import type { Start } from './start.ts'
@@ -29,6 +32,8 @@ export type Command =
   | { type: 'abort'; stop: Stop }
   | { type: 'pause'; paused: boolean }
   | { type: 'parent_control'; control: ParentControl }
+  /** It fires no timer first, so that each commit belongs to one version. */
+  | { type: 'migrate'; target: MigrationTarget; dryRun?: boolean }
   | { type: 'slot_granted' }
   /** That rate key is about to have a permit for this run. */
   | { type: 'rate_turn'; key: string }
@@ -60,6 +65,7 @@ interface Replies {
   event: 'taken' | 'refused'
   child_totals: TotalsAnswer
   child_streams: (number | null)[]
+  migrate: Migration | Error
   choose: Approval
   make_secret: string
 }

@@ -77,7 +77,7 @@ export function createRun(
   return run
 }
 
-function renderLimits(run: RunState): void {
+export function renderLimits(run: RunState): void {
   const { spec, plan } = run
   const { concurrency, max_cost_usd } = plan.body.limits ?? {}
   const scope = () => scopeAtStart(run)
@@ -124,19 +124,23 @@ export function checkRepeat(run: RunState, start: Start): void {
   if (start.child || start.retry) return
   const differs =
     (start.definitionId !== spec.definitionId && 'definition') ||
-    (start.versionNamed && start.version !== spec.version && 'version') ||
+    (start.versionNamed && !hasHadVersion(spec, start.version) && 'version') ||
     (!isSameInput(run, start.input) && 'input')
   if (!differs) return
   const message = `This idempotency_key started run ${spec.id} with another ${differs}.`
   throw new Refusal('conflict', message, { field: 'idempotency_key', run_id: spec.id })
 }
 
-/** The stored input has the defaults of the run's own version, so the repeat is given those too. */
-function isSameInput({ spec, values, plan }: RunState, input: Json | undefined): boolean {
-  const stored = canonicalJson(spec.input ? values.get(spec.input) : null)
+const hasHadVersion = (spec: Spec, wanted: number): boolean =>
+  [spec, ...(spec.earlier ?? [])].some(({ version }) => version === wanted)
+
+/** The stored input has the defaults of the run's first version, so the repeat is given those too. */
+function isSameInput({ spec, values }: RunState, input: Json | undefined): boolean {
+  const first = spec.earlier?.[0] ?? spec
+  const stored = canonicalJson(first.input ? values.get(first.input) : null)
   if (canonicalJson(input ?? null) === stored) return true
   try {
-    return canonicalJson(checkInput(plan.body.input_schema, input)) === stored
+    return canonicalJson(checkInput(values.get(first.body).input_schema, input)) === stored
   } catch (error) {
     if (isRefusal(error, 'bad_request', 'payload_too_large')) return false
     throw error

@@ -16,6 +16,8 @@ import { abort } from './ending/abort.ts'
 import { choose } from './events/approvals.ts'
 import { receiveEvent, receiveNoEvent } from './events/events.ts'
 import { receiveSignal, useOrPark } from './events/signals.ts'
+import { withCurrentKeys, withFirstKeys } from './migration/keys.ts'
+import { migrate } from './migration/migrate.ts'
 import { childEnded } from './nodes/subworkflow.ts'
 import { importPage } from './rerun/import.ts'
 import { ensureSecret } from './secret.ts'
@@ -55,6 +57,7 @@ const HANDLERS: Handlers = {
   abort: (tx, { stop }) => abort(tx, stop),
   pause: (tx, { paused }) => setPaused(tx, paused),
   parent_control: (tx, { control }) => applyParentControl(tx, control),
+  migrate: (tx, { target, dryRun }) => migrate(tx, target, dryRun),
   slot_granted: takeSlot,
   rate_turn: (tx, { key }) => endHold(tx, key),
   signal: (tx, { signal }) => receiveSignal(tx, signal),
@@ -94,8 +97,9 @@ export function transition<Type extends Command['type']>(
     renderedBytes: 0,
   }
   const headBefore = JSON.stringify(run.head)
-  if (command.type !== 'begin' && command.type !== 'abort' && command.type !== 'exchange') passTime(tx)
-  const reply = (HANDLERS[command.type] as (tx: Transition, command: CommandOf<Type>) => ReplyTo<Type>)(tx, command)
+  if (!['begin', 'abort', 'exchange', 'migrate'].includes(command.type)) passTime(tx)
+  const handle = HANDLERS[command.type] as (tx: Transition, command: Command) => ReplyTo<Type>
+  const reply = handle(tx, withCurrentKeys(run, command))
   if (env.storedBytes > MAX_RUN_BYTES) {
     const error = `the run has stored ${env.storedBytes} bytes; the limit is ${MAX_RUN_BYTES}`
     requestEnd(tx, { status: 'failed', code: 'storage_limit', error })
@@ -104,7 +108,8 @@ export function transition<Type extends Command['type']>(
   const granted = standing && grantOrAsk(tx, standing)
   storeWrites(tx)
   run.releaseMemory()
-  const { journal, spans, effects } = tx
+  const { journal, spans } = tx
+  const effects = withFirstKeys(run, tx.effects)
   if (journal.length > 0) run.head.updatedAt = env.now
   const patch = flushTables(run.tables)
   const changed =

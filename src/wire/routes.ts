@@ -65,6 +65,7 @@ export const ROUTE_TABLE = {
   cancelRun: { method: 'POST', path: '/runs/:run_id/cancel', body: 'CancelRequest', answer: 'Run' },
   pauseRun: { method: 'POST', path: '/runs/:run_id/pause', body: 'EmptyRequest', answer: 'Run' },
   resumeRun: { method: 'POST', path: '/runs/:run_id/resume', body: 'EmptyRequest', answer: 'Run' },
+  migrateRun: { method: 'POST', path: '/runs/:run_id/migrate', body: 'MigrateRequest', answer: 'Run' },
   retryRun: { method: 'POST', path: '/runs/:run_id/retry', body: 'RetryRequest', answer: 'RetryAnswer' },
 
   publishEvent: { method: 'POST', path: '/events', body: 'EventRequest', answer: 'EventReceipt' },
@@ -79,6 +80,7 @@ export const ROUTE_TABLE = {
     answer: 'EventBatchReply',
   },
   cancelRuns: { method: 'POST', path: '/runs/cancel', body: 'BulkCancelRequest', needsBody: true, answer: 'BulkReply' },
+  migrateRuns: { method: 'POST', path: '/runs/migrate', body: 'BulkMigrateRequest', answer: 'BulkReply' },
   retryRuns: { method: 'POST', path: '/runs/retry', body: 'BulkRetryRequest', needsBody: true, answer: 'BulkReply' },
 
   registerWorker: { method: 'POST', path: '/workers/register', body: 'RegisterRequest', answer: 'Registration' },

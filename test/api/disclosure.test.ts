@@ -91,6 +91,8 @@ const TABLE = [
   ['cancelRun', '/runs/:succeeded/cancel', {}, 404, ['output']],
   ['cancelRun', '/runs/:waiting/cancel', {}, 404, []],
   ['pauseRun', '/runs/:waiting/pause', {}, 404, []],
+  ['migrateRun', '/runs/:waiting/migrate', { version: 1 }, 404, []],
+  ['migrateRuns', '/runs/migrate', { definition_id: 'theirs', version: 1 }, 403, READ],
   ['resumeRun', '/runs/:waiting/resume', {}, 404, []],
   ['retryRun', '/runs/:failed/retry', {}, 404, []],
   ['retryRun', '/runs/:waiting/retry', {}, 404, [], 409],

@@ -69,6 +69,8 @@ export async function tour(call) {
 
   const order = (await post('/runs', { definition_id: 'order', input: { order: 1 } })).run_id
   await get(`/runs/${order}`)
+  await post(`/runs/${order}/migrate`, { version: 1, rename: {}, dry_run: true })
+  await post('/runs/migrate', { definition_id: 'order', version: 1, from_version: 1, dry_run: true })
   await post(`/runs/${order}/pause`, {})
   await post(`/runs/${order}/resume`, {})
   await post(`/runs/${order}/signal`, { event: 'paid', payload: { e: 1 }, event_id: 's' })

@@ -7,6 +7,7 @@ import { costCeiling } from '../ceilings.ts'
 import type { RunState } from '../context.ts'
 import { readState } from '../shared-state.ts'
 import { codeOf } from '../state/lookup.ts'
+import { firstKey } from '../state/renames.ts'
 import type { LeftByOther, Outcome, Spec } from '../state/types.ts'
 import { load } from '../state/values.ts'
 import { runDeadline } from '../time.ts'
@@ -19,9 +20,10 @@ export function correlationOf({ correlation, project, id }: Spec): Correlation {
 }
 
 /** A container inside an item or a round does not stay in the state, so its span id follows from its key. */
-export function spanOfContainer({ spec, frames }: RunState, { key, indices }: Step): string {
+export function spanOfContainer(run: RunState, { key, indices }: Step): string {
+  const { spec, frames } = run
   if (key === ROOT) return spec.span
-  return (indices.length === 0 && frames.get(key)?.span) || fingerprint(spec.span, key).slice(0, 16)
+  return (indices.length === 0 && frames.get(key)?.span) || fingerprint(spec.span, firstKey(run, key)).slice(0, 16)
 }
 
 export function parentSpanOf(run: RunState, step: Step): string {

@@ -15,6 +15,7 @@ import { isOutOfCalls } from '../platform/call-limit.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import { redactErrors } from '../redaction.ts'
 import { cancelRun } from './controls.ts'
+import { migrateRun } from './migrations.ts'
 import { NO_FAILED_ITEMS, previewRetry, retryRun } from './retries.ts'
 import { startRun } from './starts.ts'
 
@@ -128,6 +129,19 @@ export const bulkHandlers = {
       return actOnPage(call, filter, { status: 'running' }, ({ run_id }) =>
         cancelRun(call.caller, run_id, { compensate }),
       )
+    },
+  },
+  migrateRuns: {
+    summary: "Migrate one page of a definition's live runs; repeat with the cursor",
+    access: ['execute'],
+    alsoNeeds: 'read',
+    limits: 'hides',
+    handle(call) {
+      const { version, rename, dry_run, from_version, ...filter } = call.body
+      return actOnPage(call, filter, { status: 'running' }, async ({ run_id, definition_version: own }) => {
+        const isMeant = own !== version && own === (from_version ?? own)
+        return isMeant ? migrateRun(call.caller, run_id, { version, rename, dry_run }) : undefined
+      })
     },
   },
   retryRuns: {

@@ -11,6 +11,7 @@ import type { Call, Handlers } from '../http/route.ts'
 import { answerBudget } from '../platform/in-flight.ts'
 import { cancelRun, pauseRun } from './controls.ts'
 import { streamJournal } from './journal-stream.ts'
+import { migrateRun } from './migrations.ts'
 import { awaitResult, getRun, readJournal, readTrace, withoutLargeValues } from './reads.ts'
 import { previewRetry, retryRun } from './retries.ts'
 import { startRun } from './starts.ts'
@@ -125,6 +126,12 @@ export const runHandlers = {
     access: ['execute'],
     limits: 'hides',
     handle: ({ caller, params }) => pauseRun(caller, params.run_id, false),
+  },
+  migrateRun: {
+    summary: 'Move a live run to another version of its definition',
+    access: ['execute'],
+    limits: 'hides',
+    handle: ({ caller, params, body }) => migrateRun(caller, params.run_id, body),
   },
   retryRun: {
     summary: 'Start a new run that keeps what an ended one achieved',

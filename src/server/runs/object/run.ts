@@ -1,4 +1,5 @@
 /** The object that is the only authority on one run. Its methods say who may call; the engine says what happens. */
+
 import { Refusal } from '../../../common/errors.ts'
 import { handOver, mayWaitFor, reachOf, reviewRetry, type Start, treeHasEnded } from '../../../engine/index.ts'
 import { retryDelayMs } from '../../platform/alarms.ts'
@@ -6,11 +7,13 @@ import type { Scoped } from '../../platform/caller.ts'
 import type { Host, Platform, PlatformObject } from '../../platform/ports.ts'
 import { HOLD_OPEN_MS } from '../../platform/waiting.ts'
 import { journalTopic, noSuchRun, type RunCalls } from '../client.ts'
+import type { MigrationCalls, MigrationRequest } from '../migrations.ts'
 import { takeRateTurn } from './admission.ts'
 import { beginErasure, lifetimeOf, listAsUnfinished } from './erasure.ts'
 import { readDetail, readEntries, readTrace } from './history.ts'
 import { exchange } from './leasing.ts'
 import { isInScope, RunLoader } from './loader.ts'
+import { migrate } from './migration.ts'
 import { TICK } from './session.ts'
 import { awaitStepNews } from './step-news.ts'
 import { readStreamFrom, takeChildStream } from './stream.ts'
@@ -22,7 +25,7 @@ const UNLISTED_MS = 700
 type Call<Name extends keyof RunCalls> = Parameters<RunCalls[Name]>[0]
 type Answer<Name extends keyof RunCalls> = ReturnType<RunCalls[Name]>
 
-export class Run implements RunCalls, PlatformObject {
+export class Run implements RunCalls, MigrationCalls, PlatformObject {
   readonly #host: Host
   readonly #platform: Platform
   readonly #loader: RunLoader
@@ -111,6 +114,10 @@ export class Run implements RunCalls, PlatformObject {
     const session = this.#loader.visible(scoped)
     await (paused === undefined ? session.applyForRouter(TICK) : session.applyForRouter({ type: 'pause', paused }))
     return { run: session.view(), children: [...session.run.children.values()].map(({ runId }) => runId) }
+  }
+
+  migrate(request: MigrationRequest): ReturnType<MigrationCalls['migrate']> {
+    return migrate(this.#loader.current(request), request)
   }
 
   async signal(signal: Call<'signal'>): Answer<'signal'> {
