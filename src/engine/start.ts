@@ -20,7 +20,7 @@ import type { Values } from './state/values.ts'
 type Given =
   'id' | 'project' | 'definitionId' | 'version' | 'correlation' | 'idempotencyKey' | 'scheduledFor' | 'pins' | 'shard'
 
-export interface Start extends Pick<Spec, Given> {
+export interface Start extends Pick<Spec, Given | 'priority' | 'fairnessKey'> {
   body: DefinitionBody
   input?: Json
   /** The caller asked for this very version, not for the current one. */
@@ -52,6 +52,8 @@ export function createRun(
   const input = checkInput(body.input_schema, start.input)
   const spec: Spec = {
     ...{ id, project, definitionId, version, correlation, idempotencyKey, scheduledFor, pins, shard },
+    priority: start.priority || undefined,
+    fairnessKey: start.fairnessKey,
     body: values.put(body),
     input: values.put(input),
     createdAt: now,

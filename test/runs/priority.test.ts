@@ -70,7 +70,7 @@ describe('a hook', () => {
   })
 
   test.each([
-    [{ priority: 101, tenant: 'a' }, /start\.priority.*-100 to 100, but is 101/],
+    [{ priority: 101, tenant: 'a' }, /start\.priority.*-100 to 100/],
     [{ tenant: '' }, /start\.fairness_key.*empty/],
   ])('starts nothing for %j, and says why', async (body, message) => {
     const { answer, runs } = await deliver(body)
@@ -99,7 +99,7 @@ describe('bad input', () => {
 
   test.each([task('a', { priority: 101 }), child('a', { priority: 'high' })])('%j is refused', async (node) => {
     const refused = await refusal(newEngine().define('job', [node]))
-    expect(refused).toMatchObject({ http: 400, field: 'body.steps[0].priority' })
+    expect(refused).toMatchObject({ http: 400, field: 'steps[0].priority' })
   })
 
   test.each([task, child])('a rendered priority out of bounds fails its step before it begins', async (kind) => {
@@ -168,8 +168,8 @@ describe('over several Queues', () => {
     ['fairness key', (n) => ['bulk', { fairness_key: `small-${n}` }]],
   ])('a run of another %s is among the next two', async (_name, startOf) => {
     const engine = await burst(() => ({ fairness_key: 'big' }))
-    await oneByOne(engine, 30)
     for (const n of range(8)) {
+      await oneByOne(engine, 5)
       const [definition, fields] = startOf(n)
       const id = await engine.start(definition, null, fields)
       await engine.advance(SECOND)

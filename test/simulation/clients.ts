@@ -6,7 +6,7 @@ import { awaitResult } from '../../src/server/runs/reads.ts'
 import { previewRetry, retryRun } from '../../src/server/runs/retries.ts'
 import { startRun } from '../../src/server/runs/starts.ts'
 import type { RetryRequest, Run } from '../../src/wire/runs.ts'
-import { drawInput } from './generator/input.ts'
+import { drawInput, PRIORITIES } from './generator/input.ts'
 import { KEYS, sendAtRandom, watchAndAnswer } from './messages.ts'
 import { PROJECT, pauseUpTo, type Stage } from './stage.ts'
 
@@ -40,6 +40,8 @@ export class Customer {
       input: inputFor(stage, this.#tag),
       // A run with no subject whose starter waits is listed late, which is a path of its own.
       correlation: erases || dice.chance(0.3) ? { user_id: this.#tag } : {},
+      ...dice.maybe(features.has('priority') ? 0.6 : 0, () => ({ priority: dice.pick(PRIORITIES) })),
+      ...dice.maybe(features.has('priority') ? 0.7 : 0, () => ({ fairness_key: dice.pick([this.#tag, 'shared']) })),
       idempotency_key: `start-${dice.hex(4)}`,
     }
     const waitMs = dice.pick([0, 0, 2_000])

@@ -62,6 +62,8 @@ export function summarize(run: RunState): Run {
     earlier_cost_usd: head.earlierCost,
     unpriced_model: head.unpriced,
     scheduled_for: spec.scheduledFor,
+    priority: spec.priority,
+    fairness_key: spec.fairnessKey,
     root_run_id: spec.root.id,
     depth: spec.depth,
     created_at: timestamp(spec.createdAt),

@@ -7,17 +7,19 @@ import { FIRST_QUEUE, type Front, type Interest, queueOf } from './client.ts'
 
 /** How long the claims of one isolate go by what it has seen of the Queues. */
 const TRUSTED_MS = 250
+/** Then one claim does not, or a stream of newcomers would starve the other Queues. */
+export const MOST_DETOURS = 6
 
 interface Seen {
   byShard: Map<number, Front[]>
   until: number
-  /** The last claim went to a newcomer. The next does not, or a stream of them would starve the other Queues. */
-  afterNewcomer?: boolean
+  /** How many claims in a row have gone out of their way for a newcomer. */
+  detours: number
 }
 
 const seenOf = perIsolate(() => new LRUCache<string, Seen>({ max: 200 }))
 
-export const topPriority = (fronts: Front[]): number => Math.max(...fronts.map(({ priority }) => priority))
+const topPriority = (fronts: Front[]): number => Math.max(...fronts.map(({ priority }) => priority))
 
 export class Fronts {
   readonly #platform: Platform
@@ -61,12 +63,12 @@ export class Fronts {
       return fronts.length > 0 ? [{ shard, fronts }] : []
     })
     const flows = new Set(waiting.flatMap(({ fronts }) => fronts.map((it) => `${it.definitionId}/${it.fairness}`)))
-    const favoursNewcomers = flows.size > 1 && !seen.afterNewcomer
+    const favoursNewcomers = flows.size > 1 && seen.detours < MOST_DETOURS
     const rankOf = (fronts: Front[]): number =>
       topPriority(fronts) + (favoursNewcomers && fronts.some(({ newcomer }) => newcomer) ? 0.5 : 0)
     const ranked = waiting.map(({ shard, fronts }) => ({ shard, rank: rankOf(fronts) })).sort((a, b) => b.rank - a.rank)
     const ahead = ranked.filter(({ rank }) => rank > (ranked.at(-1)?.rank ?? rank))
-    seen.afterNewcomer = !Number.isInteger(ahead[0]?.rank ?? 0)
+    seen.detours = Number.isInteger(ahead[0]?.rank ?? 0) ? 0 : seen.detours + 1
     return ahead.map(({ shard }) => shard)
   }
 
@@ -79,7 +81,7 @@ export class Fronts {
     const { pools, definitions, newest } = this.#interest
     const key = JSON.stringify([this.#project, pools, definitions, newest])
     const cache = seenOf(this.#platform)
-    const seen = cache.get(key) ?? { byShard: new Map(), until: -Infinity }
+    const seen = cache.get(key) ?? { byShard: new Map(), until: -Infinity, detours: 0 }
     cache.set(key, seen)
     return seen
   }

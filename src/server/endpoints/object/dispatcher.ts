@@ -74,10 +74,8 @@ export class Dispatcher {
   /** Asks every Queue, and calls for nothing. Those that have work stay due. */
   async survey(config: Config): Promise<void> {
     this.offers.visitAll()
-    const pull = () => this.offers.pull(this.#request(config, 1))
-    // The first Queue names the others.
-    const pulled = [await pull(), await pull()]
-    for (const { shard } of pulled.flatMap(({ tickets }) => tickets)) this.offers.visit(shard)
+    const { tickets } = await this.offers.pull(this.#request(config, 1))
+    for (const { shard } of tickets) this.offers.visit(shard)
   }
 
   /** Makes the calls for what was pulled, as far as there is still room. */

@@ -1,5 +1,6 @@
 /** Which of a project's Queues an endpoint should go to, and when. */
 import { FIRST_QUEUE, type Pull, queueOf } from '../../dispatch/client.ts'
+import { MOST_DETOURS } from '../../dispatch/fronts.ts'
 import { logUnlessRefusal, retryAt, retryDelayMs } from '../../platform/alarms.ts'
 import type { Platform } from '../../platform/ports.ts'
 import { CODE_TRUSTED_MS } from '../client.ts'
@@ -14,7 +15,8 @@ export class Offers {
   readonly #failingSince = new Map<number, number>()
   /** The Queues that the first one last named. Each has been gone to, or is due, and tells of its own offers after that. */
   #extras: number[] = []
-  #afterNewcomer = false
+  /** How many pulls in a row have put a newcomer first. */
+  #detours = 0
 
   constructor(platform: Platform, project: string, calls: Calls) {
     this.#platform = platform
@@ -38,11 +40,10 @@ export class Offers {
 
   /** `unserved`: some offer waits for code that the endpoint is not known to have. */
   async pull(request: Omit<Pull, 'underWay'>): Promise<{ tickets: Ticket[]; unserved: boolean }> {
-    const now = this.#platform.now()
-    const due = [...this.#dueAt].filter(([, at]) => at <= now)
-    const answers = await Promise.all(due.map(([shard]) => this.#pullFrom(shard, request)))
-    // A stream of newcomers must not starve the other Queues, so they go first only every other time.
-    const favoured = (index: number, toNewcomer = 0): boolean => index < toNewcomer && !this.#afterNewcomer
+    const answers = await this.#pullDue(request, [])
+    // The first Queue may have named others, whose offers may come first.
+    answers.push(...(await this.#pullDue(request, answers)))
+    const favoured = (index: number, toNewcomer = 0): boolean => index < toNewcomer && this.#detours < MOST_DETOURS
     const ranked = answers.flatMap(({ shard, offers, toNewcomer }) =>
       offers.map((name, index) => ({ shard, name, isFavoured: favoured(index, toNewcomer) })),
     )
@@ -50,7 +51,7 @@ export class Offers {
       (a, b) => (b.name.priority ?? 0) - (a.name.priority ?? 0) || Number(b.isFavoured) - Number(a.isFavoured),
     )
     const tickets = ranked.slice(0, request.maxCalls).map(({ shard, name }) => ({ shard, name }))
-    if (ranked.length > tickets.length) this.#afterNewcomer = ranked[0]?.isFavoured ?? false
+    if (ranked.length > tickets.length) this.#detours = ranked[0]?.isFavoured ? this.#detours + 1 : 0
     const served: number[] = []
     for (const { shard, offers } of answers) {
       const taken = tickets.filter((ticket) => ticket.shard === shard)
@@ -63,6 +64,12 @@ export class Offers {
       this.visit(shard)
     }
     return { tickets, unserved: answers.some(({ unserved }) => unserved) }
+  }
+
+  #pullDue(request: Omit<Pull, 'underWay'>, done: { shard: number }[]) {
+    const now = this.#platform.now()
+    const due = [...this.#dueAt].filter(([shard, at]) => at <= now && !done.some((other) => other.shard === shard))
+    return Promise.all(due.map(([shard]) => this.#pullFrom(shard, request)))
   }
 
   async #pullFrom(shard: number, request: Omit<Pull, 'underWay'>) {
