@@ -16,7 +16,7 @@ import { changedFields, type Move } from './move.ts'
 /** These are read afresh whenever they are needed, or are judged below. Any other may be held for the attempt elsewhere. */
 const MAY_CHANGE = [
   ...['id', 'kind', 'description', 'when', 'when_unknown', 'on_error', 'end_when', 'compensate', 'retry', 'rate'],
-  ...['accepts_older_input', 'prior', 'approval_links', 'input', 'pool', 'effect', 'step_timeout_ms'],
+  ...['accepts_older_input', 'prior', 'approval_links', 'input', 'pool', 'priority', 'effect', 'step_timeout_ms'],
 ]
 
 export function moveOpenWork(move: Move): void {
