@@ -40,8 +40,8 @@ export class Customer {
       input: inputFor(stage, this.#tag),
       // A run with no subject whose starter waits is listed late, which is a path of its own.
       correlation: erases || dice.chance(0.3) ? { user_id: this.#tag } : {},
-      ...dice.maybe(features.has('priority') ? 0.6 : 0, () => ({ priority: dice.pick(PRIORITIES) })),
-      ...dice.maybe(features.has('priority') ? 0.7 : 0, () => ({ fairness_key: dice.pick([this.#tag, 'shared']) })),
+      ...dice.maybe(features.has('pools') ? 0.6 : 0, () => ({ priority: dice.pick(PRIORITIES) })),
+      ...dice.maybe(features.has('pools') ? 0.7 : 0, () => ({ fairness_key: dice.pick([this.#tag, 'shared']) })),
       idempotency_key: `start-${dice.hex(4)}`,
     }
     const waitMs = dice.pick([0, 0, 2_000])

@@ -160,7 +160,9 @@ export class Reporter {
     const take = this.#host.offer(results)
     // A worker may serve hundreds of definitions, and a report can bring leases of only these.
     const ownVersions = Object.fromEntries([...take.definitionIds].map((id) => [id, this.#terms.versions?.[id]]))
-    const asked = take.givesWay ? { project: this.#connection.project, gives_way: take.givesWay } : { versions: ownVersions }
+    const asked = take.givesWay
+      ? { project: this.#connection.project, gives_way: take.givesWay }
+      : { versions: ownVersions }
     const envelope = JSON.stringify({ ...this.#terms, ...asked, request_id: requestId, take: take.byRun })
     const report = {
       body: `${envelope.slice(0, -1)},"items":[${entries.map(({ text }) => text)}]}`,

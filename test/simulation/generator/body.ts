@@ -118,7 +118,7 @@ export class BodyWriter {
           input: { ...this.#input(readable), ...CHILD_INPUT },
           definition: this.#orSetting('child', dice.pick(this.#children)),
           ...this.#with('republish', 0.5, () => ({ version: dice.pick([1, 'latest']) })),
-          ...this.#with('priority', 0.3, () => ({ priority: this.#orSetting('priority', dice.pick(PRIORITIES)) })),
+          ...this.#with('pools', 0.3, () => ({ priority: this.#orSetting('priority', dice.pick(PRIORITIES)) })),
           ...undo(),
         }
       case 'sleep':
@@ -234,7 +234,7 @@ export class BodyWriter {
       ...this.#with('at_most_once', 0.6, () => ({ effect: 'at_most_once' })),
       ...this.#with('step_timeout', 0.4, () => ({ step_timeout_ms: dice.between(100, this.#longestMs / 4) })),
       ...this.#with('pools', 0.6, () => ({ pool: this.#orSetting('pool', dice.pick(POOLS)) })),
-      ...this.#with('priority', 0.5, () => ({ priority: this.#orSetting('priority', dice.pick(PRIORITIES)) })),
+      ...this.#with('pools', 0.5, () => ({ priority: this.#orSetting('priority', dice.pick(PRIORITIES)) })),
       ...this.#with('rate', 0.6, () => ({ rate: { ...RATE, max: this.#orSetting('rate', RATE.max) } })),
     }
   }
