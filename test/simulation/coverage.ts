@@ -117,7 +117,8 @@ function* clientSituations({ ledger }: History): Generator<string> {
 export class Coverage {
   readonly counts = new Map<string, number>()
 
-  add({ history, struck, profile }: Simulation): void {
+  add({ history, struck, profile, situations }: Simulation): void {
+    for (const situation of situations) this.#count(situation)
     this.#count(`profile ${profile}`)
     for (const [fault, times] of struck) this.#count(`fault ${fault}`, times)
     for (const situation of [...clientSituations(history), ...bodySituations(history), ...codeSituations(history)])

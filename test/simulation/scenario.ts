@@ -37,9 +37,10 @@ export class Scenario {
     await this.#places.deploy()
     const stepIds = this.#bodies.get('root')?.steps.map(({ id }) => id) ?? []
     const listens = features.has('wait_event') || features.has('cancel_on')
-    const mostCustomers = features.has('crowd') ? 6 : features.has('concurrency') || listens ? 3 : 2
+    const fewestCustomers = features.has('backlog') ? 10 : features.has('crowd') ? 3 : 1
+    const mostCustomers = fewestCustomers > 1 ? fewestCustomers + 3 : features.has('concurrency') || listens ? 3 : 2
     await Promise.all([
-      ...dice.list(features.has('crowd') ? 3 : 1, mostCustomers, (index) =>
+      ...dice.list(fewestCustomers, mostCustomers, (index) =>
         new Customer(stage, `customer-${index}`).act('root', stepIds),
       ),
       ...dice.list(0, listens ? 3 : 0, () => sendAtRandom(stage)),

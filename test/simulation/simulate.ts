@@ -5,10 +5,12 @@ import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { sweep } from '../../src/server/sweep/sweep.ts'
 import type { Profile } from '../../src/testing/memory/distance.ts'
 import { drainPromises, FREE_PLAN, MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
+import { BusyQueue } from './busy-queue.ts'
 import { reconcile } from './checks/effects.ts'
 import { checkHistory } from './checks/index.ts'
 import { checkAtRest, checkLongAfter, checkParkedEvents } from './checks/leftovers.ts'
 import { checkSchedule } from './checks/schedule.ts'
+import { allowForClocks, drawClockOffsets } from './clocks.ts'
 import { Dice } from './dice.ts'
 import { type Fault, FaultInjector, InjectedFault } from './faults.ts'
 import { drawFeatures } from './generator/features.ts'
@@ -40,6 +42,8 @@ export interface Simulation {
   profile: Profile
   history: History
   struck: Map<Fault, number>
+  /** What the history does not show. */
+  situations: string[]
 }
 
 /** Plays one seed: faults for a while, then none until every run has ended, then the checks. Throws if one fails. */
@@ -52,7 +56,14 @@ export async function simulate(seed: number, { trace, profile }: SimulationOptio
   let simulation: Simulation | undefined
   stage.spawn(
     perform(stage, places, storage, trace).then((history) => {
-      simulation = { profile: stage.profile, history, struck: stage.injector.struck }
+      const situations = [
+        ...[...storage.limits.reached].map((limit) => `reached ${limit}`),
+        ...(new Set(world.clockOffsetsMs).size > 1 ? ['clocks that disagree'] : []),
+        ...(world.objects('Queue').filter(({ disk }) => disk.numbered.size > 0).length > 2
+          ? ['offers on several Queues']
+          : []),
+      ]
+      simulation = { profile: stage.profile, history, struck: stage.injector.struck, situations }
     }),
   )
   do {
@@ -80,7 +91,7 @@ function setStage(
   fail: (error: unknown) => void,
 ): { stage: Stage; places: Places; storage: RunStorage } {
   const dice = new Dice(seed)
-  const variables = { STEPWARD_SHARDS: dice.pick(['1', '1', '2']), STEPWARD_ADMIN_KEY: ADMIN_KEY }
+  const variables = { STEPWARD_SHARDS: dice.pick(['1', '1', '2', '4']), STEPWARD_ADMIN_KEY: ADMIN_KEY }
   // Drawn even when one is chosen, so that naming the seed's own profile plays the same seed.
   const drawn = dice.pick(['zero', 'near', 'far'])
   const profile = chosen ?? drawn
@@ -88,7 +99,8 @@ function setStage(
   // Steps that a body makes side by side all run where it does, and Cloudflare queues their calls past the sixth.
   const limits = features.has('code_steps') ? { ...FREE_PLAN, waitingCalls: Number.POSITIVE_INFINITY } : FREE_PLAN
   const world = new MemoryWorld({
-    classes: OBJECT_CLASSES,
+    classes: { ...OBJECT_CLASSES, Queue: BusyQueue },
+    clockOffsetsMs: drawClockOffsets(dice),
     seed: ~seed,
     variables,
     profile,
@@ -124,7 +136,8 @@ function setStage(
 async function perform(stage: Stage, places: Places, storage: RunStorage, trace?: Trace): Promise<History> {
   const { world, dice, injector, ledger } = stage
   const { clock } = world
-  const calmMs = clock.now() + dice.between(2_000, 120_000)
+  const isFaultless = stage.features.has('backlog') && dice.chance(0.6)
+  const calmMs = clock.now() + (isFaultless ? 0 : dice.between(2_000, 120_000))
   clock.after(calmMs - clock.now(), () => injector.calm())
   let played = false
   stage.spawn(
@@ -152,10 +165,12 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
   await passMinutes(stage, places, storage, 1)
   places.stop()
   await passMinutes(stage, places, storage, 15)
+  const clockErrorMs = Math.max(...world.clockOffsetsMs.map(Math.abs))
+  allowForClocks(ledger, clockErrorMs)
   const history = {
     records: await storage.records(),
     ledger,
-    troubledFromMs: injector.firstStrikeMs,
+    troubledFromMs: injector.firstStrikeMs - 2 * clockErrorMs,
     distance: world.distance,
   }
   for (const execution of ledger.executions) trace?.(JSON.stringify(execution))
@@ -163,7 +178,18 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
   reconcile(history)
   checkHistory(history)
   const scheduleStalled = [...injector.lostAlarms].some(({ kind }) => kind === 'Schedule')
-  checkSchedule(history, scheduleStalled ? Number.POSITIVE_INFINITY : calmMs + MINUTE_MS)
+  checkSchedule(history, scheduleStalled ? Number.POSITIVE_INFINITY : calmMs + MINUTE_MS + clockErrorMs, clockErrorMs)
+  // After the last fault, late alarms and backoffs have run out within a few minutes. A lost alarm waits for the sweep.
+  const recoveredMs = injector.lostAlarms.size > 0 ? Infinity : calmMs + 3 * MINUTE_MS
+  storage.limits.check(
+    history,
+    injector.struck.size === 0
+      ? [[0, Infinity]]
+      : [
+          [0, injector.firstStrikeMs],
+          [recoveredMs, Infinity],
+        ],
+  )
   checkAtRest(stage)
   checkParkedEvents(stage, history)
   await clock.sleep(90 * DAY_MS)

@@ -5,6 +5,7 @@ import type { Host } from '../../src/server/platform/ports.ts'
 import { RunLog, type StoredRun } from '../../src/server/runs/object/log.ts'
 import { getRun, readJournal } from '../../src/server/runs/reads.ts'
 import { type MemoryObject, MemoryWorld } from '../../src/testing/memory/index.ts'
+import { LimitWatch } from './checks/reached.ts'
 import { checkReplay, checkState } from './checks/state.ts'
 import { PlanWithCode } from './code-steps.ts'
 import { type History, readRecord } from './history.ts'
@@ -14,6 +15,7 @@ const REPLAYED_SHARE = 0.1
 
 /** Looks at runs' rows behind the engine's back, so that looking moves nothing. */
 export class RunStorage {
+  readonly limits = new LimitWatch()
   readonly #stage: Stage
   /** Holds a copy of each run: an erased one as it was just before. */
   readonly #copies: MemoryWorld
@@ -62,6 +64,7 @@ export class RunStorage {
       append.call(this, stored, ...rest)
       const check = async (): Promise<void> => {
         checkState(stored)
+        storage.limits.note(stored.run, world.clock.now())
         if (dice.chance(REPLAYED_SHARE)) checkReplay(stored, storage.load(object))
       }
       // Thrown into the engine, a violation would pass for a fault of the platform.
@@ -87,7 +90,11 @@ export class RunStorage {
       const entries = (after: number) => readJournal(caller, copy.name, { after })
       const record = await readRecord(() => body, detail, entries)
       const programOf = (nodeId: string) => ledger.programs.get(`${record.run.definition_id}/${nodeId}`)
-      records.set(copy.name, { ...record, plan: new PlanWithCode(body, programOf) })
+      records.set(copy.name, {
+        ...record,
+        clockOffsetMs: world.object('Run', copy.name).clockOffsetMs,
+        plan: new PlanWithCode(body, programOf),
+      })
     }
     this.#isReadingCopies = false
     return records

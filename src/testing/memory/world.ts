@@ -51,7 +51,7 @@ export class MemoryWorld implements Surroundings {
   readonly #objects = new Map<string, MemoryObject>()
   readonly #classes: WorldOptions['classes']
   readonly #random: SeededRandom
-  readonly #clockOffsetsMs: number[]
+  readonly clockOffsetsMs: number[]
   /** By machine. */
   #platforms: Platform[]
   #requests = 0
@@ -65,7 +65,7 @@ export class MemoryWorld implements Surroundings {
     this.clock = new VirtualClock(startMs)
     this.#classes = classes
     this.#random = new SeededRandom(seed)
-    this.#clockOffsetsMs = options.clockOffsetsMs ?? [0]
+    this.clockOffsetsMs = options.clockOffsetsMs ?? [0]
     this.#platforms = this.#createPlatforms(variables, 'first', code)
   }
 
@@ -188,7 +188,7 @@ export class MemoryWorld implements Surroundings {
   #createPlatforms(variables: Platform['variables'], build: string, code: WorkerCode | undefined): Platform[] {
     const { clock } = this
     const logFault = (error: unknown): void => void this.logged.push(error)
-    return this.#clockOffsetsMs.map((offsetMs) => ({
+    return this.clockOffsetsMs.map((offsetMs) => ({
       now: () => clock.now() + offsetMs,
       randomHex: (bytes) => this.#random.hex(bytes),
       setTimer: (delayMs, fire) => clock.after(delayMs, fire),

@@ -4,7 +4,7 @@ import type { WaitEventNode } from '../../../src/definition/types.ts'
 import { REPEAT_WINDOW_MS } from '../../../src/server/events/repeats.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
 import { isFromCode } from '../code-steps.ts'
-import { entriesInside, type History, lineageOf, ms, type RunRecord } from '../history.ts'
+import { entriesInside, type History, lineageOf, ms, type RunRecord, trueMs } from '../history.ts'
 import type { Message } from '../ledger.ts'
 import { fieldsOf } from '../oracle/leaves.ts'
 import { readingOf } from '../oracle/reading.ts'
@@ -151,7 +151,9 @@ function checkMessage(history: History, message: Message, waits: EndedWait[]): v
       childless && run_id,
       wasOpen && isInReachOfRoot(records, wait, acknowledged.atMs) && root_run_id,
     ].includes(message.runId)
-    const spokenFor = takers.some(({ openedMs }) => openedMs <= ms(wait.attempt.ended_at))
+    const spokenFor = takers.some(
+      ({ record, attempt }) => trueMs(record, attempt.created_at) <= trueMs(wait.record, wait.attempt.ended_at),
+    )
     const knownOpen = message.sentMs > wait.openedMs + hopMs(history) && message.sentMs < troubledFromMs
     // An erasure spares an event for the runs that the Catalog knows by then.
     const listedMs = ms(wait.record.run.created_at) + 4 * hopMs(history)

@@ -42,10 +42,13 @@ const OTHERS = [
   'reshard',
 ] as const
 
-export type Feature = (typeof COMMON | typeof OTHERS)[number] | 'crowd' | 'busy' | 'bad_network'
+export type Feature = (typeof COMMON | typeof OTHERS)[number] | 'crowd' | 'backlog' | 'busy' | 'bad_network'
 
 /** Many runs that wait on the same keys and keep being pulled away, so that events pass from one wait to the next. */
 const CROWD: Feature[] = ['crowd', 'wait_event', 'ends_with', 'cancel', 'signals']
+
+/** Many runs behind the same limits, so that it shows whether those are used in full. */
+const BACKLOG: Feature[] = ['backlog', 'concurrency', 'rate', 'foreach', 'reshard']
 
 /** Nothing but bodies in the engine's Worker, in chains and wide fan-outs, so that they share commits and crashes. */
 const BUSY: Feature[] = ['busy', 'sdk', 'nesting', 'sequence', 'parallel', 'foreach', 'tolerate', 'compensation']
@@ -57,6 +60,8 @@ const BAD_NETWORK: Feature[] = ['bad_network', 'sdk', 'at_most_once', 'step_time
 export function drawFeatures(dice: Dice, seed: number): Set<Feature> {
   if (seed % 8 === 7) return new Set(CROWD)
   if (seed % 8 === 3) return new Set(dice.chance(0.3) ? [...BUSY, 'code_steps'] : BUSY)
+  if (seed % 16 === 1)
+    return new Set([...BACKLOG, ...(['sdk', 'cancel', 'pause'] as const).filter(() => dice.chance(0.5))])
   const share = dice.pick([0.2, 0.35, 0.5])
   const drawn = [...COMMON.filter(() => dice.chance(0.6)), ...OTHERS.filter(() => dice.chance(share))]
   // A new version brings a second worker, which may take over a lease that has lapsed.
