@@ -17,15 +17,19 @@ export function checksEveryChild({ review, target }: Reviewed, options: RetryOpt
 
 export async function checkRetry(
   platform: Platform,
-  { tree, whole }: ReviewedTree,
+  { tree: reviewed, whole }: ReviewedTree,
   options: RetryOptions,
 ): Promise<void> {
+  const everyChild = checksEveryChild(reviewed[0], options)
+  const given = Object.keys(options.outputs ?? {})
+  // A dry run reviews every child, but may be refused only for those that the real retry would look at.
+  const tree = reviewed.filter(({ prefix }) => everyChild || !prefix || given.some((key) => key.startsWith(prefix)))
   const [stray] = keysIn(tree, ({ review }) => review.strays)
   if (stray !== undefined) {
     const message = `outputs: no step with the key ${JSON.stringify(stray)} began in this run.`
     throw new Refusal('bad_request', message, { field: 'outputs' })
   }
-  if (!whole && checksEveryChild(tree[0], options)) {
+  if (!whole && everyChild) {
     throw new Refusal(
       'conflict',
       `Over ${MAX_TREE_VISITS} child runs would have to be checked; pass force: true and keep_events: true.`,
