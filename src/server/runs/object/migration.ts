@@ -1,6 +1,6 @@
 import type { Run } from '../../../wire/runs.ts'
 import type { MigrationRequest } from '../migrations.ts'
-import { updateOffers } from './offers.ts'
+import { withdrawOffers } from './offers.ts'
 import { type RunSession, TICK } from './session.ts'
 
 export async function migrate(session: RunSession, request: MigrationRequest): Promise<Run> {
@@ -11,7 +11,7 @@ export async function migrate(session: RunSession, request: MigrationRequest): P
   // Offers and summaries name the version, so they are made anew.
   const amend = (now: number): void => {
     if (run.spec === spec) return
-    updateOffers(outbox, new Map(), now, () => run.spec.shard)
+    withdrawOffers(outbox, now)
     outbox.post({ type: 'summary', urgent: true }, now)
   }
   const migration = session.apply({ type: 'migrate', target, dryRun }, { holdBodies: true, amend })

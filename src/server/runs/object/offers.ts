@@ -19,14 +19,22 @@ interface Offering {
 export const fairnessOf = ({ spec: { project, fairnessKey } }: RunState): string | undefined =>
   fairnessKey && fingerprint('fairness', project, fairnessKey).slice(0, 16)
 
-export function updateOffers(session: Offering, now: number, gaveWay?: true): void {
-  const { run, outbox, platform } = session
-  const offered = session.offered()
+export function withdrawOffers(
+  outbox: Outbox,
+  now: number,
+  stands?: (pool: string, priority: number) => boolean,
+): void {
   for (const [pool, offer] of outbox.offers.entries()) {
-    if (offered.has(pool) && firstInPool(run, pool).priority === (offer.priority ?? 0)) continue
+    if (stands?.(pool, offer.priority ?? 0)) continue
     outbox.offers.delete(pool)
     outbox.post({ type: 'offer', pool, ...offer, withdraw: true }, now)
   }
+}
+
+export function updateOffers(session: Offering, now: number, gaveWay?: true): void {
+  const { run, outbox, platform } = session
+  const offered = session.offered()
+  withdrawOffers(outbox, now, (pool, priority) => offered.has(pool) && firstInPool(run, pool).priority === priority)
   for (const pool of offered.keys()) {
     if (outbox.offers.get(pool)) continue
     const queue = queueForOffer(platform, run.spec.project, run.spec.id)
