@@ -86,6 +86,18 @@ describe.each(
   })
 })
 
+test('an outage while a later pass reads its finished steps does not count toward its timeout', async () => {
+  const engine = engineWithProxy()
+  const nap = (ctx) => ctx.sleep('nap', { ms: 5_000 })
+  const { errors } = await engine.serve(workflow({ id: 'order' }).agent('body', nap, { stepTimeoutMs: 10_000 }))
+  const id = await engine.start()
+  await engine.advance(3_000)
+  engine.proxy.spoil('/news', () => engine.proxy.cut(MINUTE_MS) ?? refused())
+  await engine.advance(2 * MINUTE_MS)
+  expect(errors[0]).toContain('connection refused')
+  expect((await engine.run(id)).status).toBe('succeeded')
+})
+
 test('a step from code is charged once when the answer that opened it is lost in an outage', async () => {
   const engine = engineWithProxy()
   const think = (ctx) => ctx.step('think', (step) => step.addUsage({ costUsd: 1 }) ?? ctx.env.sleep(5_000))

@@ -1,6 +1,7 @@
 import type { ErrorBody } from '../../../common/errors.ts'
 import type { Lease, StepNews } from '../../../wire/steps.ts'
 import type { JobHost } from '../host.ts'
+import type { Stopwatch } from '../stopwatch.ts'
 
 const WAIT_MS = 25_000
 
@@ -17,18 +18,17 @@ export class Listener {
     this.#onAnswer = onAnswer
   }
 
-  listen(after: number, unleased: () => string[]): void {
+  /** With `awaitEngine`, the news is known to be there, and the body can do nothing until it has come. */
+  listen(after: number, unleased: () => string[], awaitEngine?: Stopwatch['awaitEngine']): void {
     if (this.#open) return
     const open = new AbortController()
     this.#open = open
     // Steps that the body asks for together then share one request.
     queueMicrotask(async () => {
       if (open.signal.aborted) return
-      const answer = await this.#host.listen(
-        this.#lease,
-        { after, unleased: unleased(), wait_ms: WAIT_MS },
-        open.signal,
-      )
+      const request = { after, unleased: unleased(), wait_ms: awaitEngine ? 0 : WAIT_MS }
+      const news = this.#host.listen(this.#lease, request, open.signal)
+      const answer = await (awaitEngine?.(news) ?? news)
       if (open.signal.aborted) return
       this.#open = undefined
       this.#onAnswer(answer)

@@ -175,7 +175,9 @@ export class CodeSteps implements StepChannel {
       return
     }
     const needsNews = this.#ended.areAllRead ? this.#waiting.size > 0 : this.#calls.size > 0
-    if (needsNews && this.#unanswered.size === 0) this.#listener.listen(this.#ended.read, () => this.#unleased())
+    const catchingUp = this.#ended.areAllRead ? undefined : this.#body.awaitEngine
+    if (needsNews && this.#unanswered.size === 0)
+      this.#listener.listen(this.#ended.read, () => this.#unleased(), catchingUp)
     if (isBusy || this.#due.size > 0 || !this.#awaitsAny()) return
     this.#cancelIdleTimer = this.host.runtime.setTimer(() => this.#suspend(false), IDLE_MS)
   }
