@@ -7,6 +7,7 @@ import { addEndpointCommands } from './commands/endpoints.ts'
 import { addEventCommands } from './commands/events.ts'
 import { addHookCommands } from './commands/hooks.ts'
 import { addKeyCommands } from './commands/keys.ts'
+import { addMigrateCommand } from './commands/migrate.ts'
 import { addRunCommands } from './commands/runs.ts'
 import { addScheduleCommands } from './commands/schedules.ts'
 import { EXIT } from './failure.ts'
@@ -27,6 +28,7 @@ addDefinitionCommands(program.commandsGroup('Definitions:'))
 addRunCommands(program.commandsGroup('Runs:'))
 addEventCommands(program)
 addControlCommands(program)
+addMigrateCommand(program)
 addKeyCommands(program.commandsGroup('Operations:'))
 addHookCommands(program)
 addScheduleCommands(program)

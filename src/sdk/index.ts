@@ -30,7 +30,7 @@ export { Client } from './client/client.ts'
 export type { CallOptions, ClientOptions } from './client/connection.ts'
 export type { KeyedEvent, Signal } from './client/events.ts'
 export type { HookOptions } from './client/operations.ts'
-export type { Start, StartOptions, SucceededRun, TokenOptions, WaitOptions } from './client/runs.ts'
+export type { MigrateOptions, Start, StartOptions, SucceededRun, TokenOptions, WaitOptions } from './client/runs.ts'
 export type { WatchOptions } from './client/watch.ts'
 export type {
   ApprovalOptions,

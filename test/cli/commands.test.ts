@@ -173,3 +173,25 @@ test.each([
 ])('$line exits $code', async ({ line, env, code, says }) => {
   expect(await stepward(line, { env })).toEqual({ code, stdout: '', stderr: expect.stringContaining(says) })
 })
+
+test('migrate moves one run or many to the current version, and names what does not fit', async () => {
+  const put = (...ids) =>
+    engine.api.post('/definitions', {
+      id: 'naps',
+      body: { steps: ids.map((id) => ({ id, kind: 'sleep', ms: 600_000 })) },
+    })
+  await put('nap')
+  const [one, other] = [await start('naps'), await start('naps')]
+  await put('early', 'rest')
+  expect(await stepward(`migrate ${one}`)).toMatchObject({
+    code: 5,
+    stderr: expect.stringContaining('nap is under way'),
+  })
+  const printed = async (line) => (await stepward(`migrate ${line} --rename nap=rest`)).stdout
+  expect(await printed(`${one} --dry-run`)).toBe(`${one} would move from v1 to v2, skipping early\n`)
+  expect(await printed(one)).toBe(`${one} moved from v1 to v2, skipping early\n`)
+  await untilListed('definition_id=naps', 2)
+  expect(await printed('--all --definition naps --from-version 1')).toBe(
+    `${other} moved from v1 to v2, skipping early\n`,
+  )
+})

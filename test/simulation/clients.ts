@@ -8,6 +8,7 @@ import { startRun } from '../../src/server/runs/starts.ts'
 import type { RetryRequest, Run } from '../../src/wire/runs.ts'
 import { drawInput, PRIORITIES } from './generator/input.ts'
 import { KEYS, sendAtRandom, watchAndAnswer } from './messages.ts'
+import { migrateAtRandom } from './migrations.ts'
 import { PROJECT, pauseUpTo, type Stage } from './stage.ts'
 
 export function inputFor({ dice, world, features }: Stage, tag: string): JsonObject {
@@ -61,6 +62,7 @@ export class Customer {
     const meddling = Promise.all([
       features.has('cancel') && dice.chance(0.6) && this.#cancel(runId),
       features.has('pause') && dice.chance(0.8) && this.#pause(runId),
+      ...(features.has('migrate') ? dice.list(1, 5, () => migrateAtRandom(this.#stage, runId)) : []),
       ...(features.has('signals') ? dice.list(0, 3, () => sendAtRandom(this.#stage, runId)) : []),
       dice.chance(0.6) && watchAndAnswer(this.#stage, runId),
     ])

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../../src/common/json-types.ts'
+import type { DefinitionBody } from '../../src/definition/types.ts'
 import type { EventReceipt, JournalEvent, RetryPreview, RetryRequest, Run } from '../../src/wire/runs.ts'
 import type { Lease, StepError } from '../../src/wire/steps.ts'
 import type { Program } from './generator/program.ts'
@@ -78,6 +79,10 @@ export class Ledger {
   readonly entries: JournalEvent[] = []
   readonly cancels: { runId: string; compensate: boolean; answer?: Run }[] = []
   readonly pauses: { runId: string; acknowledgedMs: number; resumeSentMs: number }[] = []
+  /** By version, the bodies of the root that its runs are moved between. */
+  readonly twins = new Map<number, DefinitionBody>()
+  /** Those that were acknowledged. */
+  readonly migrations: { runId: string; version: number }[] = []
   readonly retries: { of: string; request: RetryRequest; preview?: RetryPreview | 'too early'; runId?: string }[] = []
   /** Subjects whose erasure was asked for; `done` once it was answered with no run in flight. */
   readonly erasures: { tag: string; askedMs: number; done: boolean }[] = []

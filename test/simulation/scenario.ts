@@ -1,3 +1,4 @@
+import { Plan } from '../../src/definition/plan.ts'
 import type { DefinitionBody, DefinitionDocument } from '../../src/definition/types.ts'
 import { validateDocument } from '../../src/definition/validate.ts'
 import { publishDefinition } from '../../src/server/definitions/client.ts'
@@ -6,6 +7,7 @@ import { Customer, inputFor } from './clients.ts'
 import { BodyWriter } from './generator/body.ts'
 import { LEAF } from './generator/input.ts'
 import { sendAtRandom } from './messages.ts'
+import { firstId, twinOf } from './migrations.ts'
 import type { Places } from './places/index.ts'
 import { PROJECT, pauseUpTo, type Stage } from './stage.ts'
 import type { Trace } from './trace.ts'
@@ -34,6 +36,7 @@ export class Scenario {
         ])
       : ['root']
     for (const [index, id] of ids.entries()) await this.#publish(this.#write(id, ids.slice(0, index)))
+    if (features.has('migrate')) await this.#publishTwins(ids.slice(0, -1))
     await this.#places.deploy()
     const stepIds = this.#bodies.get('root')?.steps.map(({ id }) => id) ?? []
     const listens = features.has('wait_event') || features.has('cancel_on')
@@ -62,6 +65,23 @@ export class Scenario {
 
   async #publish(document: DefinitionDocument): Promise<void> {
     await this.#stage.network.insist(({ platform }) => publishDefinition(platform, PROJECT, document))
+  }
+
+  async #publishTwins(children: string[]): Promise<void> {
+    const { dice, ledger } = this.#stage
+    const first = this.#bodies.get('root') as DefinitionBody
+    ledger.twins.set(1, first)
+    for (const version of [2, 3]) {
+      const body = twinOf(dice, first, version)
+      for (const { node } of new Plan(body).positions()) {
+        const program = ledger.programs.get(`root/${firstId(node.id)}`)
+        if (program) ledger.programs.set(`root/${node.id}`, program)
+      }
+      ledger.twins.set(version, body)
+      this.#trace?.(JSON.stringify(body))
+      this.#places.add('root', body, children)
+      await this.#publish(validateDocument({ id: 'root', version, body }))
+    }
   }
 
   async #republish(): Promise<void> {

@@ -41,6 +41,8 @@ const MUST_BE_REACHED = {
   event: ['delivered', 'parked', 'duplicate'],
   signal: ['delivered', 'parked', 'duplicate', 'with step_key delivered', 'with step_key refused'],
   'retry with': ['force', 'from_step', 'keep_events', 'max_cost_usd'],
+  migrated: ['a retry', 'past a new step', 'inside an item'],
+  'migrated beside a': ['lease', 'wait', 'child', 'step from code'],
   kept: ['nested'],
   entry: ['run_paused'],
   subject: ['erased'],

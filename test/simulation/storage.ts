@@ -9,6 +9,7 @@ import { LimitWatch } from './checks/reached.ts'
 import { checkReplay, checkState } from './checks/state.ts'
 import { PlanWithCode } from './code-steps.ts'
 import { type History, readRecord } from './history.ts'
+import { firstBody, retellLedger, withoutMigrations } from './migrations.ts'
 import type { Stage } from './stage.ts'
 
 const REPLAYED_SHARE = 0.1
@@ -77,7 +78,7 @@ export class RunStorage {
 
   /** Every run that there ever was, as the API shows it. */
   async records(): Promise<History['records']> {
-    const { world, ledger } = this.#stage
+    const { world, ledger, features } = this.#stage
     const caller = { platform: this.#copies.platform }
     const records: History['records'] = new Map()
     for (const object of world.objects('Run')) this.#copy(object)
@@ -91,12 +92,13 @@ export class RunStorage {
       const record = await readRecord(() => body, detail, entries)
       const programOf = (nodeId: string) => ledger.programs.get(`${record.run.definition_id}/${nodeId}`)
       records.set(copy.name, {
-        ...record,
+        ...(features.has('migrate') ? withoutMigrations(record, ledger) : record),
         clockOffsetMs: world.object('Run', copy.name).clockOffsetMs,
-        plan: new PlanWithCode(body, programOf),
+        plan: new PlanWithCode(firstBody(body), programOf),
       })
     }
     this.#isReadingCopies = false
+    if (features.has('migrate')) retellLedger(ledger, records)
     return records
   }
 

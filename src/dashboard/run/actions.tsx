@@ -8,6 +8,7 @@ import { announceOutcome } from '../parts/notices.tsx'
 import { stateOfRun } from '../parts/status.tsx'
 import { useClient } from '../session.ts'
 import type { Snapshot } from './history.ts'
+import { MigrateButton } from './migrate-dialog.tsx'
 import { RetryDialog } from './retry-dialog.tsx'
 import { SignalDialog } from './signal-dialog.tsx'
 
@@ -49,6 +50,7 @@ function LiveActions({ snapshot: { run, waits }, plan }: { snapshot: Snapshot; p
           {paused ? 'Resume' : 'Pause'}
         </button>
       )}
+      {!isSetAside && !run.ending_as && <MigrateButton run={run} plan={plan} />}
       <Opener label="Cancel" icon="cancelled">
         {(close) => <CancelDialog run={run} onClose={close} />}
       </Opener>

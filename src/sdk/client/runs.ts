@@ -1,5 +1,5 @@
 import type { Json } from '../../common/json-types.ts'
-import type { BulkCancelRequest, BulkRetryRequest } from '../../wire/generated.ts'
+import type { BulkCancelRequest, BulkMigrateRequest, BulkRetryRequest } from '../../wire/generated.ts'
 import type { StartBatchReply } from '../../wire/operations.ts'
 import type { Grant } from '../../wire/run-token.ts'
 import type {
@@ -10,6 +10,7 @@ import type {
   EventReceipt,
   JournalEvent,
   JournalPage,
+  MigrateRequest,
   RetryPreview,
   RetryRequest,
   Run,
@@ -59,6 +60,8 @@ export interface TokenOptions extends CallOptions {
   /** Default: an hour. At most 30 days. */
   expiresInMs?: number
 }
+
+export type MigrateOptions = Camel<Pick<MigrateRequest, 'rename' | 'dry_run'>> & CallOptions
 
 export type SucceededRun<Output = Json> = Omit<Run, 'output' | 'status'> & { status: 'succeeded'; output: Output }
 
@@ -193,6 +196,25 @@ export class Runs {
     return this.#connection.call('retryRun', { params: { run_id: runId }, body: snakeCased(request), signal })
   }
 
+  /** Moves a live run to exactly this workflow, publishing it if need be. Throws a `conflict` that names what does not fit. */
+  migrate(runId: string, workflow: Workflow<never, unknown>, options?: MigrateOptions): Promise<Run>
+  /** Moves a live run to a stored version. Throws a `conflict` that names what does not fit. */
+  migrate(runId: string, options: MigrateOptions & { version: number }): Promise<Run>
+  async migrate(
+    runId: string,
+    target: Workflow<never, unknown> | (MigrateOptions & { version: number }),
+    options?: MigrateOptions,
+  ): Promise<Run> {
+    const { signal, ...request } =
+      'document' in target ? { ...options, version: await this.#versionFor(runId, target as Workflow) } : target
+    return this.#connection.call('migrateRun', { params: { run_id: runId }, body: snakeCased(request), signal })
+  }
+
+  /** Migrates one page of a definition's live runs. Repeat with `cursor` for the next. */
+  migrateMany(request: Camel<BulkMigrateRequest>, options?: CallOptions): Promise<BulkReply> {
+    return this.#connection.call('migrateRuns', { ...options, body: this.#connection.inProject(request) })
+  }
+
   /** Cancels one page of the runs that match. Repeat with `cursor` for the next. */
   cancelMany(request: Camel<BulkCancelRequest>, options?: CallOptions): Promise<BulkReply> {
     // A repeat would find the next page in the place of this one, and cancel more than `limit`.
@@ -226,6 +248,17 @@ export class Runs {
         once = part !== undefined
       }
     }
+  }
+
+  /** Another workflow's version number would name some unrelated version of the run's own. */
+  async #versionFor(runId: string, workflow: Workflow): Promise<number> {
+    const { definition_id } = await this.#connection.call('awaitResult', {
+      params: { run_id: runId },
+      query: { wait_ms: 0 },
+    })
+    if (definition_id !== workflow.id)
+      throw new TypeError(`Run ${runId} is a run of "${definition_id}", so it cannot be migrated to "${workflow.id}".`)
+    return this.#versions.of(workflow)
   }
 
   #awaitResult(runId: string, poll: Poll): Promise<Run> {

@@ -5,7 +5,7 @@ import { searchCatalog } from '../catalog/client.ts'
 import { isOutOfCalls } from '../platform/call-limit.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type Gap, type NextCode, ReleaseGaps } from './release-gaps.ts'
-import { RUNS_EXAMINED, RUNS_NAMED, stepsAhead } from './stranded.ts'
+import { migrateCommand, RUNS_EXAMINED, RUNS_NAMED, stepsAhead } from './stranded.ts'
 
 /** Of `RUNS_EXAMINED` each. The runs of old versions are the oldest, so one page would miss just those. */
 const MAX_PAGES = 20
@@ -53,6 +53,8 @@ function describe({ id, version, code, steps, runIds, count }: Group): ReleaseCh
     own && adviceFor(code, id, own),
     children.size > 0 &&
       `The new code cannot serve children that are still to start, of ${[...children].join(', ')}. Keep the old workflow object of each in \`workflows\` until then.`,
+    code !== 'none' &&
+      `Or deploy with --force, and then move the runs to the new code's version: ${migrateCommand(id, version)}`,
   ]
     .filter(Boolean)
     .join(' ')

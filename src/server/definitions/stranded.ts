@@ -34,6 +34,9 @@ export function stepsAhead({ cursor }: Run, steps: Position[]): Position[] {
   return steps.filter(({ top, isCompensation }) => isCompensation || top >= cursor.index)
 }
 
+export const migrateCommand = (id: string, fromVersion: number): string =>
+  `stepward migrate --all --definition ${id} --from-version ${fromVersion}`
+
 /** Versions that are published together count as one worker's code. The newest of each definition gets the warning. */
 export function withStranded(
   platform: Platform,
@@ -94,12 +97,12 @@ async function findStranded(
     const count = `${hasMoreRuns ? 'At least ' : ''}${stuck.length} live ${stuck.length === 1 ? 'run' : 'runs'}`
     const message = [
       stuck.length > 0 &&
-        `${count} of version ${version} of ${id}, such as ${run_ids[0]}, cannot be served: ${cause}. Keep a worker with version ${version} until they end, or ${otherFix}.`,
+        `${count} of version ${version} of ${id}, such as ${run_ids[0]}, cannot be served: ${cause}. Keep a worker with version ${version} until they end, or ${otherFix}. Or move them to this code's version: ${migrateCommand(id, version)} --version ${code[0]}`,
       strandsNewRuns &&
         `New starts and schedule ticks of ${id} get version ${version}, which cannot be served: ${cause}. To give them this code's version, run: stepward rollback ${id} ${code[0]}`,
     ]
       .filter(Boolean)
-      .join(' ')
+      .join('. ')
     stranded.push({ version, step_ids, run_ids, has_more: hasMoreRuns || stuck.length > RUNS_NAMED, message })
   }
   return stranded

@@ -80,6 +80,11 @@ export interface StreamQuery {
   fromStep?: string
 }
 
+export interface MigrationRequest extends Pick<Start, 'version' | 'body' | 'pins'> {
+  rename?: Record<string, string>
+  dryRun?: boolean
+}
+
 export interface Period {
   from: number
   until: number
@@ -106,6 +111,7 @@ export interface RunCalls {
   cancel(request: Scoped & { compensate: boolean }): Promise<Run>
   /** With no `paused`, only sends what it owes its children. Either way it names them, for the router to go on. */
   pause(request: Scoped & { paused?: boolean }): Promise<{ run: Run; children: string[] }>
+  migrate(request: Scoped & MigrationRequest): Promise<Run>
   signal(signal: Scoped & SignalCommand): Promise<SignalAnswer>
   signalAnswered(signal: { digest: string }): void
   reach(query: { event: string }): SignalReach

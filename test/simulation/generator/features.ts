@@ -42,7 +42,7 @@ const OTHERS = [
   'reshard',
 ] as const
 
-export type Feature = (typeof COMMON | typeof OTHERS)[number] | 'crowd' | 'backlog' | 'busy' | 'bad_network'
+export type Feature = (typeof COMMON | typeof OTHERS)[number] | 'migrate' | 'crowd' | 'backlog' | 'busy' | 'bad_network'
 
 /** Many runs that wait on the same keys and keep being pulled away, so that events pass from one wait to the next. */
 const CROWD: Feature[] = ['crowd', 'wait_event', 'ends_with', 'cancel', 'signals']
@@ -56,8 +56,13 @@ const BUSY: Feature[] = ['busy', 'sdk', 'nesting', 'sequence', 'parallel', 'fore
 /** Healthy processes and a healthy engine, with only the network between them at fault. */
 const BAD_NETWORK: Feature[] = ['bad_network', 'sdk', 'at_most_once', 'step_timeout']
 
-/** A seed uses a few features heavily. That meets more of their pairings than using all of them a little. */
 export function drawFeatures(dice: Dice, seed: number): Set<Feature> {
+  const features = drawOthers(dice, seed)
+  return seed % 5 === 2 ? features.add('migrate') : features
+}
+
+/** A seed uses a few features heavily. That meets more of their pairings than using all of them a little. */
+function drawOthers(dice: Dice, seed: number): Set<Feature> {
   if (seed % 8 === 7) return new Set(CROWD)
   if (seed % 8 === 3) return new Set(dice.chance(0.3) ? [...BUSY, 'code_steps'] : BUSY)
   if (seed % 16 === 1)

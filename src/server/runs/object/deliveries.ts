@@ -1,6 +1,6 @@
 /** Delivers one message of a run's outbox and applies the answer. Each is harmless when repeated or overtaken. */
 import { expected } from '../../../common/invariant.ts'
-import { type Delivery, firstInPool } from '../../../engine/index.ts'
+import { currentKey, type Delivery, firstInPool } from '../../../engine/index.ts'
 import { findRunThatMayWait } from '../../catalog/live-runs.ts'
 import { queueOf } from '../../dispatch/client.ts'
 import { postOffer } from '../../dispatch/spread.ts'
@@ -57,7 +57,8 @@ async function tellMailbox(session: RunSession, message: PostedOf<'wait'>): Prom
   if (answer === 'closed') session.apply({ type: 'no_event', waitId, event })
   else if (answer) {
     // A wait for several events takes the one that came first, whichever mailbox answers first.
-    const others = session.run.frames.get(waitId)?.wait?.events.filter((name) => name !== event) ?? []
+    const open = session.run.frames.get(currentKey(session.run, waitId))?.wait
+    const others = open?.events.filter((name) => name !== event) ?? []
     const rivals = await Promise.all(others.map((name) => mailbox(name).peek({ ...wait, event: name })))
     const delivery = rivals.reduce<Delivery>(
       (oldest, rival) => (rival && rival.uid < oldest.uid ? rival : oldest),

@@ -16,7 +16,10 @@ export async function exchange(
   if (!asked && items && isStreaming(items)) return takeStreaming(session, items, pools)
   const versions = otherVersions(session, asked?.terms)
   const rival = rivals && rivalOf(run, rivals)
-  const want = asked && { ...asked, rival, servedBy: versions && (await servedByNewer(session, versions)) }
+  const { plan } = run
+  const served = versions && (await servedByNewer(session, versions))
+  // A migration while this request waits changes what its worker can serve, so it must claim again.
+  const want = () => (asked && run.plan === plan ? { ...asked, rival, servedBy: served } : undefined)
   checkNotErased(session)
   let remaining = 0
   const amend = (now: number): void => {
@@ -26,13 +29,13 @@ export async function exchange(
     if (rival) updateOffers(session, now, true)
   }
   const { answers, needs, ...first } = session.apply(
-    { type: 'exchange', items, pools, want },
+    { type: 'exchange', items, pools, want: want() },
     { holdMessages: true, amend },
   )
   const admitted = needs && (await askAdmission(session, needs, asked?.terms))
   checkNotErased(session)
   const { leases, bytes, oversize } = admitted
-    ? session.apply({ type: 'exchange', want, admission: admitted(platform.now()) }, { amend })
+    ? session.apply({ type: 'exchange', want: want(), admission: admitted(platform.now()) }, { amend })
     : first
   // A Runner's call is one from an object, after which messages are left to the alarm.
   if (!session.lastCalledByObject) session.sender.sendDue()

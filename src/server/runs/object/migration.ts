@@ -1,5 +1,5 @@
 import type { Run } from '../../../wire/runs.ts'
-import type { MigrationRequest } from '../migrations.ts'
+import type { MigrationRequest } from '../client.ts'
 import { withdrawOffers } from './offers.ts'
 import { type RunSession, TICK } from './session.ts'
 

@@ -7,7 +7,6 @@ import type { Scoped } from '../../platform/caller.ts'
 import type { Host, Platform, PlatformObject } from '../../platform/ports.ts'
 import { HOLD_OPEN_MS } from '../../platform/waiting.ts'
 import { journalTopic, noSuchRun, type RunCalls } from '../client.ts'
-import type { MigrationCalls, MigrationRequest } from '../migrations.ts'
 import { takeRateTurn } from './admission.ts'
 import { beginErasure, lifetimeOf, listAsUnfinished } from './erasure.ts'
 import { readDetail, readEntries, readTrace } from './history.ts'
@@ -25,7 +24,7 @@ const UNLISTED_MS = 700
 type Call<Name extends keyof RunCalls> = Parameters<RunCalls[Name]>[0]
 type Answer<Name extends keyof RunCalls> = ReturnType<RunCalls[Name]>
 
-export class Run implements RunCalls, MigrationCalls, PlatformObject {
+export class Run implements RunCalls, PlatformObject {
   readonly #host: Host
   readonly #platform: Platform
   readonly #loader: RunLoader
@@ -116,7 +115,7 @@ export class Run implements RunCalls, MigrationCalls, PlatformObject {
     return { run: session.view(), children: [...session.run.children.values()].map(({ runId }) => runId) }
   }
 
-  migrate(request: MigrationRequest): ReturnType<MigrationCalls['migrate']> {
+  migrate(request: Call<'migrate'>): Answer<'migrate'> {
     return migrate(this.#loader.current(request), request)
   }
 
