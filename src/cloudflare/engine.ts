@@ -1,17 +1,14 @@
 /** The Worker's handlers: the engine's own, in front of the user's. */
 import { exports, waitUntil } from 'cloudflare:workers'
-import { STATUS_OF_ERROR } from '../common/errors.ts'
 import { Client } from '../sdk/client/client.ts'
 import type { StepwardEnv } from '../sdk/context.ts'
 import { sweepOnCron } from '../server/deployment/cron.ts'
 import { type CodeOptions, DeployedCode } from '../server/embedded/deployed-code.ts'
 import { isEnvOfBody } from '../server/embedded/environment.ts'
 import { inProcess } from '../server/embedded/in-process.ts'
-import { withinBudget } from '../server/http/body.ts'
 import { handleRequest, isEnginePath } from '../server/router.ts'
 import { type Env, Bindings as WorkerBindings } from './bindings.ts'
 import { serveDashboard } from './dashboard.ts'
-import { discardBody } from './discard-body.ts'
 import { createPlatform, deployCode } from './platform.ts'
 
 /** The Cron Trigger in wrangler.toml. */
@@ -56,10 +53,7 @@ export function createEngine<Bindings = StepwardEnv>(options: EngineOptions<Bind
       const dashboard = serveDashboard(request, options.fetch ? DASHBOARD_BESIDE_APP : '')
       if (dashboard) return dashboard
       if (options.fetch && !isEnginePath(new URL(request.url).pathname)) return options.fetch(request, env, context)
-      const platform = createPlatform(env as Env, context)
-      const response = await withinBudget(request, platform, () => handleRequest(request, platform))
-      if (response.status === STATUS_OF_ERROR.payload_too_large) await discardBody(request)
-      return response
+      return handleRequest(request, createPlatform(env as Env, context))
     },
 
     async scheduled(controller, env, context) {

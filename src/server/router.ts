@@ -4,7 +4,7 @@ import { APPROVAL_ROOT } from '../wire/approvals.ts'
 import { API_ROOT, fullPath } from '../wire/routes.ts'
 import { serveApproval } from './approvals/serve.ts'
 import { errorBodyOf, errorResponse } from './http/answers.ts'
-import { discardBody } from './http/body.ts'
+import { discardBody, withinBudget } from './http/body.ts'
 import { answerPreflight, openToOrigins } from './http/cors.ts'
 import { serve } from './http/serve.ts'
 import { logUnlessRefusal } from './platform/alarms.ts'
@@ -49,8 +49,8 @@ export function isEnginePath(path: string): boolean {
 }
 
 export async function handleRequest(request: Request, platform: Platform): Promise<Response> {
-  const response = await answer(request, withinCallLimit(platform)).catch((error) =>
-    errorResponse(errorBodyOf(platform, error)),
+  const response = await withinBudget(request, platform, () => answer(request, withinCallLimit(platform))).catch(
+    (error) => errorResponse(errorBodyOf(platform, error)),
   )
   if (!request.bodyUsed || response.status === 413) await discardBody(request, platform)
   return response

@@ -1,6 +1,5 @@
 import type { ClientOptions } from '../../sdk/client/connection.ts'
 import { ownRequests } from '../http/auth.ts'
-import { withinBudget } from '../http/body.ts'
 import type { Platform } from '../platform/ports.ts'
 import { handleRequest } from '../router.ts'
 import { runtimeOf } from './environment.ts'
@@ -14,7 +13,7 @@ export function inProcess(platform: Platform): ClientOptions {
     fetch(url, init) {
       const request = new Request(url, init)
       ownRequests.add(request)
-      return withinBudget(request, platform, () => handleRequest(request, platform))
+      return handleRequest(request, platform)
     },
   }
 }

@@ -1,5 +1,5 @@
 import { type ErrorBody, isRefusal, Refusal } from '../../common/errors.ts'
-import { isObject, jsonBytes } from '../../common/json.ts'
+import { isObject } from '../../common/json.ts'
 import { refusalOfFlaw } from '../../common/parse-json.ts'
 import { redactText } from '../../common/redact-text.ts'
 import type { BulkReply, BulkRequest, RetryPreview, Run, RunFilter } from '../../wire/runs.ts'
@@ -16,18 +16,13 @@ import { mapInParallel } from '../platform/parallel.ts'
 import { redactErrors } from '../redaction.ts'
 import { cancelRun } from './controls.ts'
 import { migrateRun } from './migrations.ts'
+import { withoutLargeValues } from './reads.ts'
 import { NO_FAILED_ITEMS, previewRetry, retryRun } from './retries.ts'
 import { startRun } from './starts.ts'
 
-/** A thousand runs of this size fit in one reply. */
-const MAX_ECHOED_RUN_BYTES = 16_000
 const KEYS_PREVIEWED_EACH = 50
 
-function brief(whole: Run): Run {
-  const run = redactErrors(whole)
-  if (jsonBytes(run, MAX_ECHOED_RUN_BYTES) <= MAX_ECHOED_RUN_BYTES) return run
-  return { ...run, input: undefined, output: undefined, state: undefined }
-}
+const brief = (run: Run): Run => withoutLargeValues(redactErrors(run))
 
 /** Answers each item of the body's `list` by itself, with what the route for one would have answered. */
 function answerEach<Answer>(
