@@ -1,5 +1,6 @@
 /** Turns offers into calls to the handler, within the endpoint's slots and as its health allows. */
 import { Refusal } from '../../../common/errors.ts'
+import type { Interest } from '../../dispatch/client.ts'
 import { relayOf } from '../../outbound/relay.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
 import type { EndpointAddress } from '../client.ts'
@@ -49,6 +50,10 @@ export class Dispatcher {
     return Math.max(this.#tickets.length > 0 ? 0 : this.offers.nextAt, this.#health.retryAt)
   }
 
+  interestIfFull(config: Config): Interest | undefined {
+    return this.calls.size < maxConcurrencyOf(config) ? undefined : interestOf(this.#address.name, config.deployment)
+  }
+
   expireCalls(): void {
     const now = this.#platform.now()
     for (const { shard, requestId } of this.calls.expire(now)) {
@@ -69,10 +74,8 @@ export class Dispatcher {
   /** Asks every Queue, and calls for nothing. Those that have work stay due. */
   async survey(config: Config): Promise<void> {
     this.offers.visitAll()
-    const pull = () => this.offers.pull(this.#request(config, 1))
-    // The first Queue names the others.
-    const pulled = [await pull(), await pull()]
-    for (const { shard } of pulled.flatMap(({ tickets }) => tickets)) this.offers.visit(shard)
+    const { tickets } = await this.offers.pull(this.#request(config, 1))
+    for (const { shard } of tickets) this.offers.visit(shard)
   }
 
   /** Makes the calls for what was pulled, as far as there is still room. */
