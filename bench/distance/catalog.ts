@@ -108,7 +108,9 @@ function minutesToRepair(profile: Profile): Promise<number> {
   const deployment = new Deployment(profile)
   return deployment.play(async () => {
     const client = deployment.client()
-    const { run_id } = await client.runs.start(brief)
+    const { run_id } = await client.runs.start(workflow({ id: 'napping' }).sleep('nap', { ms: 30_000 }))
+    // Until its summary is answered, the run would set the alarm again.
+    await deployment.sleep(20_000)
     deployment.world.object('Run', run_id).dropAlarm()
     for (let minutes = 0; ; minutes++) {
       if ((await client.runs.list({ status: 'succeeded' })).runs.length > 0) return minutes

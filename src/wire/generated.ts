@@ -190,6 +190,14 @@ export type ProjectQuery = {
   project?: Project
 }
 
+export type PublishQuery = {
+  project?: Project
+  /**
+   * `false` does not look for runs that this version cannot serve, and so does not wait for the list of runs. Default: `true`.
+   */
+  stranded?: boolean
+}
+
 export type PageQuery = {
   project?: Project
   cursor?: Cursor
@@ -1035,6 +1043,7 @@ export type Requests = {
   CodeVersions: CodeVersions
   PathParameters: PathParameters
   ProjectQuery: ProjectQuery
+  PublishQuery: PublishQuery
   PageQuery: PageQuery
   WaitQuery: WaitQuery
   DefinitionsQuery: DefinitionsQuery

@@ -24,7 +24,13 @@ export interface RouteRow {
 
 /** By name, which is also OpenAPI's `operationId`. */
 export const ROUTE_TABLE = {
-  publishDefinition: { method: 'POST', path: '/definitions', body: 'DefinitionRequest', answer: 'PublishedDefinition' },
+  publishDefinition: {
+    method: 'POST',
+    path: '/definitions',
+    query: 'PublishQuery',
+    body: 'DefinitionRequest',
+    answer: 'PublishedDefinition',
+  },
   listDefinitions: { method: 'GET', path: '/definitions', query: 'DefinitionsQuery', answer: 'DefinitionList' },
   getDefinition: {
     method: 'GET',

@@ -3,6 +3,11 @@ import type { PublishedDefinition, StoredDefinition } from '../../wire/runs.ts'
 import { type Workflow, withDescendants } from '../builder/workflow.ts'
 import type { CallOptions, Connection } from './connection.ts'
 
+interface PutOptions extends CallOptions {
+  /** `false` does not look for live runs that this version cannot serve, which is quicker. */
+  stranded?: boolean
+}
+
 export class Definitions {
   readonly #connection: Connection
 
@@ -14,14 +19,15 @@ export class Definitions {
    * Stores a definition; for a workflow object, its child workflows first. A body that is already stored gives its
    * existing version, a new one the next number.
    */
-  async put(definition: DefinitionDocument | Workflow, options?: CallOptions): Promise<PublishedDefinition> {
+  async put(definition: DefinitionDocument | Workflow, options: PutOptions = {}): Promise<PublishedDefinition> {
     if ('document' in definition) {
       const children = withDescendants([definition]).filter((workflow) => workflow !== definition)
       for (const child of children) await this.put(child.document(), options)
       return this.put(definition.document(), options)
     }
     const body = { project: this.#connection.project, ...definition }
-    return this.#connection.call('publishDefinition', { ...options, body })
+    const { signal, stranded } = options
+    return this.#connection.call('publishDefinition', { signal, query: { stranded }, body })
   }
 
   /** Default: the version that a start would take. */

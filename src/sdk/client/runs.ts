@@ -137,7 +137,7 @@ export class Runs {
     return this.#connection.call('getRun', { params: { run_id: runId }, query: snakeCased(query), signal })
   }
 
-  /** One page, newest first, at most about a second behind. Listed runs may lack input, output and state. */
+  /** One page, newest first. It can be a moment behind, and listed runs may lack input, output and state. */
   list({ signal, ...filter }: Camel<RunFilter> & Paging = {}): Promise<RunList> {
     return this.#connection.call('listRuns', { signal, query: this.#connection.inProject(filter) })
   }

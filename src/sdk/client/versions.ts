@@ -66,7 +66,7 @@ export class Versions {
 
   async #find(workflow: Workflow): Promise<number> {
     try {
-      return (await this.#definitions.put(workflow)).version
+      return (await this.#definitions.put(workflow, { stranded: false })).version
     } catch (error) {
       if (!isForbidden(error)) throw error
       // A key that may not publish can still start a version that a worker has published.

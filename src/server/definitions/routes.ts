@@ -8,8 +8,9 @@ export const definitionHandlers = {
     summary: 'Store a version of a definition, or find the one that has this body',
     access: ['write'],
     limits: 'refuses',
-    async handle({ platform, caller, project, body }) {
-      return publishDefinition(platform, project, await allowedDocument(caller, project, checkedDocument(body)))
+    async handle({ platform, caller, project, query, body }) {
+      const document = await allowedDocument(caller, project, checkedDocument(body))
+      return publishDefinition(platform, project, document, query.stranded)
     },
   },
   listDefinitions: {

@@ -37,7 +37,7 @@ export function propertiesOf(name: keyof Requests): Map<string, JsonObject> {
   return new Map(fieldsOf(schemaOf(name)))
 }
 
-/** Refuses a field that the route takes in its `other` part, and says where it goes. */
+/** Refuses a field that the route takes in its `other` part, and says where it goes. `project` may be in either. */
 export function checkPlacement(
   value: unknown,
   own: keyof Requests,
@@ -46,6 +46,7 @@ export function checkPlacement(
 ): void {
   if (!other || !isObject(value)) return
   for (const [key] of fieldsOf(schemaOf(other))) {
+    if (key === 'project') continue
     if ((value[key] ?? null) !== null && !propertiesOf(own).has(key)) throw refusalAt([key], `belongs in ${home}`)
   }
 }
