@@ -163,3 +163,15 @@ test('a description is given back, and keys that begin with x- are accepted', as
     expect(await api.post('/definitions', stored)).toEqual({ id, version: 1, assigned: false })
   }
 })
+
+test("a run that 0.1.0 started with another deployment's definition keeps it, and gives it to no other run", async () => {
+  const { api, world } = await engineWith({ id: 'job', body: { steps: [], output: 'ours' } })
+  const start = () => api.post('/runs?wait_ms=1000', { definition_id: 'job' })
+  for (const document of world.documents.values()) document.value = document.value.replace('ours', 'them')
+  world.crash()
+  const mistaken = await start()
+  world.documents.clear()
+  world.crash()
+  expect((await api.get(`/runs/${mistaken.run_id}`)).run.output).toBe('them')
+  expect((await start()).output).toBe('ours')
+})
