@@ -149,10 +149,17 @@ export type WorkflowNode =
 export type NodeKind = WorkflowNode['kind']
 export type NodeOf<Kind extends NodeKind> = WorkflowNode & { kind: Kind }
 
+export interface Debounce {
+  key: string
+  period_ms: number
+  max_wait_ms?: number
+}
+
 export interface Limits {
   max_steps?: number
   run_timeout_ms?: number
   max_cost_usd?: Rendered<number>
+  debounce?: Debounce
   /** `key` is a template over `input`. */
   concurrency?: { max: Rendered<number>; key?: string }
 }

@@ -1,6 +1,7 @@
 /** Everything that can happen to a run, and what each is answered with. */
 
 import type { Refusal } from '../common/errors.ts'
+import type { Plan } from '../definition/plan.ts'
 import type { Migration } from '../wire/runs.ts'
 import type { ReportAnswer } from '../wire/steps.ts'
 import type { Admission, GrantOrNeeds, LeaseRequest } from './attempts/leases.ts'
@@ -21,6 +22,8 @@ import type { ChildStream } from './stream/write.ts'
 export type Command =
   /** The first command of a run that `createRun` made. */
   | { type: 'begin'; child?: Start['child'] }
+  /** A further start for a debounced run. */
+  | { type: 'join'; start: Start; plan: Plan }
   /** Only time has passed. */
   | { type: 'tick' }
   /** A worker reports on leases, asks for more, or both. `pools` are the only ones whose leases it may touch. */
@@ -58,6 +61,8 @@ export type Command =
 export type CommandOf<Type> = Extract<Command, { type: Type }> & { type: Type }
 
 interface Replies {
+  /** Whether the run was still pending, and took it. */
+  join: boolean
   exchange: GrantOrNeeds & { answers: ReportAnswer[] }
   signal: SignalAnswer | Refusal
   /** Whether the run still wants the permit. */

@@ -1,21 +1,23 @@
 import { isRefusal, Refusal, RenderError } from '../common/errors.ts'
 import { fingerprint } from '../common/hash.ts'
+import { expected } from '../common/invariant.ts'
 import { canonicalJson } from '../common/json.ts'
 import type { Json } from '../common/json-types.ts'
 import { checkInput } from '../definition/input-schema.ts'
 import type { Plan } from '../definition/plan.ts'
 import { renderNumber } from '../definition/rendered-fields.ts'
 import { renderKey } from '../definition/template.ts'
-import type { DefinitionBody } from '../definition/types.ts'
+import type { Debounce, DefinitionBody } from '../definition/types.ts'
 import { type Env, type RunState, record, type Transition } from './context.ts'
 import { applyParentControl, askForSlot, type ParentControl } from './controls.ts'
+import { countStart, isPending } from './debounce.ts'
 import { announceCancelOn } from './events/cancel-on.ts'
 import { NODE_BEHAVIOURS } from './nodes/index.ts'
 import { scopeAtStart } from './scope.ts'
 import { ensureSecret } from './secret.ts'
 import { RunRecords } from './state/run-records.ts'
 import type { Head, RetrySource, Signal, Spec } from './state/types.ts'
-import type { Values } from './state/values.ts'
+import { load, type Values } from './state/values.ts'
 
 type Given =
   'id' | 'project' | 'definitionId' | 'version' | 'correlation' | 'idempotencyKey' | 'scheduledFor' | 'pins' | 'shard'
@@ -109,6 +111,11 @@ export function beginRun(tx: Transition, child: Start['child']): void {
   const { spec, head, signals, values } = tx.run
   record(tx, 'run_started', { definition_id: spec.definitionId, definition_version: spec.version })
   ensureSecret(tx)
+  // A child belongs to its step, and a retry to the run that it follows.
+  if (tx.run.plan.body.limits?.debounce && !child && !spec.retry) {
+    countStart(tx)
+    return
+  }
   announceCancelOn(tx, 'open')
   if (child) applyParentControl(tx, child.steering)
   for (const [index, signal] of (child?.signals ?? []).entries()) {
@@ -118,6 +125,41 @@ export function beginRun(tx: Transition, child: Start['child']): void {
     head.copied = 0
     tx.effects.push({ type: 'copy', cursor: 0 })
   } else askForSlot(tx)
+}
+
+const UNSTORED: Values = {
+  parsedBytes: 0,
+  put: (value) => ({ v: value }),
+  get: (ref) => expected('v' in ref ? ref : undefined, 'a value in its reference').v,
+  replace: (_, value) => ({ v: value }),
+  discard() {},
+}
+
+/** Refuses what `createRun` would, before any object has heard of the start. The input has its defaults. */
+export function reviewDebounced(
+  start: Start,
+  plan: Plan,
+  { key }: Debounce,
+  { randomHex }: Pick<Env, 'randomHex'>,
+): { key: string; input: Json } {
+  const run = createRun(start, plan, UNSTORED, { now: 0, randomHex })
+  return {
+    key: refusing('limits.debounce.key: ', () => renderKey(key, scopeAtStart(run))),
+    input: load(UNSTORED, run.spec.input) ?? null,
+  }
+}
+
+/** Makes a pending run the run of this start. False if it is pending no longer. */
+export function joinRun(tx: Transition, start: Start, plan: Plan): boolean {
+  const { run } = tx
+  if (!isPending(run)) return false
+  const { spec } = createRun(start, plan, UNSTORED, tx)
+  const { createdAt, traceId, span, root, shard, correlation, version } = run.spec
+  const body = start.version === version ? run.spec.body : run.values.put(start.body)
+  const input = run.values.put(load(UNSTORED, spec.input) ?? null)
+  run.respecify({ ...spec, createdAt, traceId, span, root, shard, correlation, body, input }, plan)
+  countStart(tx)
+  return true
 }
 
 /** A start that finds its run already there must be asking for the same thing. */

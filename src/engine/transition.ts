@@ -21,7 +21,7 @@ import { migrate } from './migration/migrate.ts'
 import { childEnded } from './nodes/subworkflow.ts'
 import { importPage } from './rerun/import.ts'
 import { ensureSecret } from './secret.ts'
-import { beginRun } from './start.ts'
+import { beginRun, joinRun } from './start.ts'
 import type { Entry } from './state/journal.ts'
 import type { Ref } from './state/values.ts'
 import { receiveChildStream, storeWrites } from './stream/write.ts'
@@ -50,6 +50,7 @@ type Handlers = {
 
 const HANDLERS: Handlers = {
   begin: (tx, { child }) => beginRun(tx, child),
+  join: (tx, { start, plan }) => joinRun(tx, start, plan),
   tick: () => {},
   exchange,
   leases_lost: (tx, { keys }) => loseLeases(tx, keys),

@@ -1191,6 +1191,7 @@ export type WaitingOn = {
     | 'child'
     | 'rate'
     | 'concurrency'
+    | 'debounce'
     | 'paused'
     | 'copy'
     | 'set_aside'
@@ -1322,6 +1323,10 @@ export type Run = {
   waiting_on?: WaitingOn
   max_steps?: number
   max_cost_usd?: number
+  /**
+   * Under `limits.debounce`: how many starts became this run.
+   */
+  debounced_starts?: number
   deadline_at?: Time
   idempotency_key?: string
   parent_run_id?: string
@@ -1487,6 +1492,7 @@ export type JournalKind =
   | 'run_resumed'
   | 'run_paused'
   | 'run_unpaused'
+  | 'run_debounced'
   | 'run_migrated'
   | 'run_compensating'
   | 'run_ended'

@@ -21,7 +21,7 @@ test('a record of an older format is upgraded, and one of a newer format is refu
 test.each([
   [1, { value: 'hello' }],
   [2, { value: 'hello' }],
-  [3, { refusal: { error: 'unavailable' } }],
+  [4, { refusal: { error: 'unavailable' } }],
 ])('a call of format %i is answered %j', async (format, reply) => {
   const message = JSON.stringify({ format, method: 'echo', argument: 'hello' })
   expect(JSON.parse(await dispatch({ echo: (text) => text }, message))).toMatchObject(reply)

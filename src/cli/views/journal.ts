@@ -32,6 +32,7 @@ const WORD_OF_KIND: Record<JournalKind, string | typeof endedAs | undefined> = {
   run_resumed: undefined,
   run_paused: 'paused',
   run_unpaused: 'resumed',
+  run_debounced: 'debounced',
   run_migrated: 'migrated',
   run_compensating: 'compensating',
   run_ended: endedAs,

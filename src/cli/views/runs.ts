@@ -58,6 +58,7 @@ function printSummary(run: Run): void {
     cost: costOf(run),
     'earlier cost': dollars(run.earlier_cost_usd),
     ceiling: dollars(run.max_cost_usd),
+    starts: run.debounced_starts?.toString(),
     parent: run.parent_run_id,
     'retry of': run.retry_of,
     ...Object.fromEntries(CORRELATION_FIELDS.map((field) => [field, run.correlation[field]])),

@@ -15,7 +15,10 @@ const REST_PER_READ = 4
 
 /** Heartbeats bring cost and spans, children bring cost and gates open, all without a journal entry. */
 function changesSilently({ run: { waiting_on } }: Snapshot): boolean {
-  return !waiting_on || ['child', 'concurrency', 'rate', 'copy', 'retry', 'set_aside'].includes(waiting_on.reason)
+  return (
+    !waiting_on ||
+    ['child', 'concurrency', 'debounce', 'rate', 'copy', 'retry', 'set_aside'].includes(waiting_on.reason)
+  )
 }
 
 /** Ends when the journal is past `seq`, or after `pollMs` once someone is looking. */

@@ -73,6 +73,7 @@ export function Figures({
   const cost = dollars(run.cost_usd, run.unpriced_model !== undefined)
   const facts = {
     Started: <Ago time={run.created_at} />,
+    'Starts merged': run.debounced_starts && count(run.debounced_starts),
     'Scheduled for': run.scheduled_for && localTime(run.scheduled_for),
     Priority: run.priority?.toString(),
     'Fairness key': run.fairness_key,

@@ -11,8 +11,10 @@ export function cancelOnKeys(run: RunState): { event: string; key: string }[] {
 }
 
 export function announceCancelOn({ run, effects }: Transition, action: 'open' | 'close'): void {
+  // The keys are those of the last input, which is not known yet.
+  if (run.head.phase === 'debouncing') return
   for (const [index, address] of cancelOnKeys(run).entries()) {
-    const period = { from: run.spec.createdAt, until: END_OF_TIME }
+    const period = { from: run.head.debounce?.lastAt ?? run.spec.createdAt, until: END_OF_TIME }
     effects.push({
       type: 'wait',
       action,

@@ -11,7 +11,7 @@ import { changedFields, type Move } from './move.ts'
 
 /** Any other field may be held for the run elsewhere. A run keeps the `concurrency` slot that it has or waits for. */
 const BODY_MAY_CHANGE = ['steps', 'output', 'on_failure', 'input_schema', 'limits', 'cancel_on']
-const LIMITS_MAY_CHANGE = ['max_steps', 'run_timeout_ms', 'max_cost_usd', 'concurrency']
+const LIMITS_MAY_CHANGE = ['max_steps', 'run_timeout_ms', 'max_cost_usd', 'debounce', 'concurrency']
 
 export function moveTerms(move: Move, now: number): void {
   const [before, after] = [move.from.plan.body, move.to.plan.body]

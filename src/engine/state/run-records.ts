@@ -27,7 +27,7 @@ import type { Ref, Values } from './values.ts'
 
 /** A run in memory. Its size follows what is live, not what has happened. */
 export class RunRecords {
-  /** Only `become` replaces it, the plan, the indexes and the timers. */
+  /** Only `become` and `respecify` replace it, the plan, the indexes and the timers. */
   spec: Spec
   readonly head: Head
   plan: Plan
@@ -90,6 +90,8 @@ export class RunRecords {
   readonly kept: PagedList<Kept>
   /** Hashes of the ids of the signals that were accepted. */
   readonly signalIds: PagedList<string>
+  /** Hashes of the idempotency keys of the starts that a debounced run has taken. */
+  readonly startKeys: PagedList<string>
   /** What the waits inside items and rounds waited for, so that an erasure finds their events. */
   readonly waitedFor: PagedList<{ event: string; key: string }>
   readonly stream: PagedList<StreamPart>
@@ -124,6 +126,7 @@ export class RunRecords {
     this.unborn = new PagedList(this.lists, values, 'unborn')
     this.kept = new PagedList(this.lists, values, 'kept')
     this.signalIds = new PagedList(this.lists, values, 'signals')
+    this.startKeys = new PagedList(this.lists, values, 'starts')
     this.waitedFor = new PagedList(this.lists, values, 'waited')
     this.stream = new PagedList(this.lists, values, 'stream')
   }
@@ -155,13 +158,18 @@ export class RunRecords {
   become(next: RunRecords): void {
     for (const table of Object.values(this.tables)) for (const [key] of table.entries()) table.delete(key)
     Object.assign(this.head, next.head)
-    this.spec = next.spec
-    this.plan = next.plan
-    this.frameIndex = new FrameIndex(next.plan)
-    this.attemptIndex = new AttemptIndex(next.plan)
+    this.respecify(next.spec, next.plan)
+    replayTables(this.tables, snapshotTables(next.tables))
+  }
+
+  /** Only for a run that has no frames. */
+  respecify(spec: Spec, plan: Plan): void {
+    this.spec = spec
+    this.plan = plan
+    this.frameIndex = new FrameIndex(plan)
+    this.attemptIndex = new AttemptIndex(plan)
     this.timers = new Timers((timer) => this.#deadlineOf(timer))
     this.memo = {}
-    replayTables(this.tables, snapshotTables(next.tables))
   }
 
   /** Lets go of what was kept for one request: a parsed array is large, and runs share their memory. */

@@ -55,7 +55,7 @@ export interface EarlierVersion extends Pick<Spec, 'version' | 'body' | 'input'>
   until: number
 }
 
-/** What only a migration changes after the start. */
+/** What only a migration, or a later start of a debounced run, changes. */
 export interface Spec {
   id: string
   project: string
@@ -115,7 +115,7 @@ export interface SharedState {
 
 /** The few fields that most transitions change. Every commit stores it whole. */
 export interface Head {
-  phase: 'copying' | 'queued' | 'walking' | 'compensating' | 'on_failure' | 'ended'
+  phase: 'debouncing' | 'copying' | 'queued' | 'walking' | 'compensating' | 'on_failure' | 'ended'
   /** The top-level node that the run is at. */
   index: number
   updatedAt: number
@@ -147,6 +147,8 @@ export interface Head {
   undone?: number
   /** The charges of lost leases up to this commit may have been forgotten. */
   chargesForgottenTo?: number
+  /** How many starts became this run, when the last came, and when the run begins or began. */
+  debounce?: { starts: number; lastAt: number; until: number }
   /** How many events its stream has. */
   streamed?: number
 }

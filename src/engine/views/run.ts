@@ -74,6 +74,7 @@ export function summarize(run: RunState): Run {
     waiting_on: waitingOn(run),
     max_steps: plan.body.limits?.max_steps,
     max_cost_usd: costCeiling(run),
+    debounced_starts: head.debounce?.starts,
     deadline_at: optionalTime(runDeadline(run)),
     idempotency_key: spec.idempotencyKey,
     parent_run_id: spec.parent?.runId,

@@ -10,10 +10,22 @@ export function waitingOn(run: RunState): WaitingOn | undefined {
   if (run.ended) return undefined
   if (paused) return { reason: 'paused', message: 'Paused: no step is handed out until the run is resumed.' }
   if (run.attemptIndex.held > 0) return undefined
+  if (phase === 'debouncing') return waitingOnQuiet(run)
   if (phase === 'copying') return { reason: 'copy', message: 'Taking over the results of the run that it retries.' }
   if (phase === 'queued')
     return { reason: 'concurrency', message: `Waiting for its turn: the concurrency limit is ${run.spec.slots?.max}.` }
   return waitingOnWorker(run) ?? waitingOnRate(run) ?? waitingOnRetry(run) ?? waitingOnChild(run) ?? waitingOnFrame(run)
+}
+
+function waitingOnQuiet({ head }: RunState): WaitingOn {
+  const { starts = 1, until: at = 0 } = head.debounce ?? {}
+  const until = timestamp(at)
+  const taken = starts === 1 ? '1 start' : `${starts} starts`
+  return {
+    reason: 'debounce',
+    message: `Debounced: it has taken ${taken}, and begins at ${until} unless another puts that off.`,
+    until,
+  }
 }
 
 function waitingOnWorker({ attemptIndex, refusals, spec }: RunState): WaitingOn | undefined {

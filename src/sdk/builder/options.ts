@@ -35,6 +35,11 @@ export interface WorkflowOptions<Input = unknown, Start = Input> {
     runTimeoutMs?: number
     /** Covers the run and its retries together. Aborts a step midway once the usage it has reported passes this. */
     maxCostUsd?: number | Reference
+    /**
+     * Starts whose `key`, a template over `input`, renders the same become one run. It begins with the last input once
+     * there has been no start for `periodMs`, or `maxWaitMs` after the first.
+     */
+    debounce?: { key: string; periodMs: number; maxWaitMs?: number }
     /** At most `max` runs at once for each `key`, a template over `input`. The others wait in order. */
     concurrency?: { max: number | Reference; key?: string }
   }

@@ -1,6 +1,6 @@
 /**
- * A definition has format 1 if the first release runs it as this one does, and otherwise format 2. That release refuses
- * a record or a call of format 2, so during a deploy it cannot misread one. The lists here describe it and never grow.
+ * A definition has the oldest format whose release runs it as this one does. A release refuses a record or a call of a
+ * newer format, so during a deploy it cannot misread one. The lists here describe those releases and never grow.
  */
 
 import type { FieldPath } from '../../common/field-path.ts'
@@ -12,9 +12,10 @@ import { isRendered } from '../../definition/rendered-fields.ts'
 import { compensationOf, membersOf, nodesOf } from '../../definition/tree.ts'
 import type { DefinitionBody, Guard, WorkflowNode } from '../../definition/types.ts'
 import { recordFormat } from '../platform/record.ts'
+import type { MessageFormat } from '../platform/rpc.ts'
 
 /** The format of a stored version, in its Registry and in KV. Write it with `definitionFormat` of its body. */
-export const versionRecords = recordFormat(2)
+export const versionRecords = recordFormat(3)
 
 const BODY_FIELDS = ['steps', 'output', 'input_schema', 'limits', 'cancel_on']
 const LIMITS_FIELDS = ['max_steps', 'run_timeout_ms', 'max_cost_usd', 'concurrency']
@@ -35,13 +36,19 @@ const FIELDS_OF_KIND: Record<string, string[] | undefined> = {
 }
 const MEMBER_KINDS = ['task', 'agent', 'subworkflow']
 
-const formats = new WeakMap<DefinitionBody, 1 | 2>()
+const formats = new WeakMap<DefinitionBody, MessageFormat>()
 
 /** Also the format for `stub`, in a call that holds this body. */
-export function definitionFormat(body: DefinitionBody): 1 | 2 {
-  const format = formats.get(body) ?? (hasOldFields(body) && hasOldExpressions(body) ? 1 : 2)
+export function definitionFormat(body: DefinitionBody): MessageFormat {
+  const format = formats.get(body) ?? oldestFormatOf(body)
   formats.set(body, format)
   return format
+}
+
+function oldestFormatOf(body: DefinitionBody): MessageFormat {
+  // The release of format 2 would run it as if it had no such limit.
+  if (!hasOnly(body.limits, LIMITS_FIELDS)) return 3
+  return hasOldFields(body) && hasOldExpressions(body) ? 1 : 2
 }
 
 const hasOnly = (value: object | undefined, fields: string[]): boolean =>
@@ -50,7 +57,7 @@ const hasOnly = (value: object | undefined, fields: string[]): boolean =>
 function hasOldFields(body: DefinitionBody): boolean {
   const { limits, steps } = body
   const isLiteral = ![limits?.max_cost_usd, limits?.concurrency?.max].some(isRendered)
-  return isLiteral && hasOnly(body, BODY_FIELDS) && hasOnly(limits, LIMITS_FIELDS) && steps.every(isOldNode)
+  return isLiteral && hasOnly(body, BODY_FIELDS) && steps.every(isOldNode)
 }
 
 function isOldNode(node: AnyNode): boolean {

@@ -28,8 +28,8 @@ function resultOf(run: Run, sent: Partial<StartRequest>): Run {
   const { input, state: _state, idempotency_key: _key, correlation, waiting_on, ...shown } = redactErrors(run)
   return {
     ...shown,
-    // A start only ever answers with a run that has its input.
-    input: sent.definition_id === undefined ? undefined : input,
+    // A start answers with a run that has its input, unless that is debounced and so may have another's.
+    input: sent.definition_id === undefined ? undefined : run.debounced_starts ? sent.input : input,
     idempotency_key: sent.idempotency_key,
     fairness_key: sent.fairness_key,
     correlation: { ...sent.correlation, project: correlation.project, run_id: correlation.run_id },

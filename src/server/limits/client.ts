@@ -2,6 +2,7 @@
 import { fingerprint } from '../../common/hash.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
+import type { PendingRequest } from './debounce.ts'
 
 /** A slot given to a run. `token` tells two grants apart, since a late request can get one for a run that has ended. */
 export interface SlotGrant {
@@ -61,6 +62,8 @@ export interface Permits {
 }
 
 export interface GateCalls {
+  /** The id of the run to offer a debounced start to. It may not exist yet. */
+  pendingRun(request: PendingRequest): string
   /** A run that is refused joins the line, and is admitted when its turn comes. */
   acquire(request: SlotRequest): SlotAnswer
   /** Frees the slots of ended runs. Answers with the runs that now hold a slot, for `caller` to tell them. */

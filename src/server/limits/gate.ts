@@ -4,6 +4,7 @@ import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { destroyIfEmpty } from '../platform/rows.ts'
 import { runOf } from '../runs/client.ts'
 import type { GateCalls, PermitRequest, Permits, SlotAnswer, SlotGrant, SlotRequest } from './client.ts'
+import { expirePending, type PendingRequest, pendingRun } from './debounce.ts'
 import { RateLimit } from './rate.ts'
 import { admitAll, BACKSTOP_MS, Slots } from './slots.ts'
 
@@ -51,13 +52,22 @@ export class Gate implements GateCalls, PlatformObject {
     })
   }
 
+  pendingRun(request: PendingRequest): string {
+    return this.#host.transact(() => {
+      const { runId, keepUntil } = pendingRun(this.#host.keyed, this.#platform, request)
+      wakeBy(this.#host, keepUntil, this.#platform.now())
+      return runId
+    })
+  }
+
   alarm(): Promise<void> {
     return handleAlarm(this.#host, this.#platform, async () => {
       this.#callWaitingRuns()
       const confirmAt = await this.#confirmGrants()
+      const pendingEnd = expirePending(this.#host.keyed, this.#platform.now())
       const windowEnd = this.#rate.expire(this.#platform.now())
       await destroyIfEmpty(this.#host)
-      return Math.min(confirmAt, windowEnd + IDLE_RATE_MS, this.#rate.nextCallAt(this.#platform.now()))
+      return Math.min(confirmAt, pendingEnd, windowEnd + IDLE_RATE_MS, this.#rate.nextCallAt(this.#platform.now()))
     })
   }
 

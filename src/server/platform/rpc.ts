@@ -6,11 +6,11 @@ import type { ObjectKind, Platform, PlatformObject } from './ports.ts'
 
 /**
  * During a deploy new code meets old objects for minutes, and an object refuses a format that is newer than it knows.
- * Every release reads format 1. Format 2 is for a call that holds a definition of format 2.
+ * Every release reads format 1. A later one is for a call that holds a definition of that format.
  */
-export type MessageFormat = 1 | 2
+export type MessageFormat = 1 | 2 | 3
 
-const NEWEST_FORMAT: MessageFormat = 2
+const NEWEST_FORMAT: MessageFormat = 3
 
 interface Call {
   format: number

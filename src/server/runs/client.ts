@@ -90,10 +90,32 @@ export interface Period {
   until: number
 }
 
+/** Where the debounced start with some idempotency key went. */
+export interface Binding {
+  runId: string
+  definitionId: string
+  version: number
+  /** Of its input. */
+  digest: string
+  gate: string
+  /** By the clock of the object that holds it. */
+  at?: number
+}
+
+export interface Bound {
+  runId: string
+  /** Left out if this call bound it. */
+  boundAgoMs?: number
+}
+
 export interface RunCalls {
   // Made by the router. The answer waits for what the caller may rely on next, such as a wait being open.
 
   start(request: Scoped & { start: Start; waitMs: number }): Promise<Run>
+  /** A debounced start. A run that answers `closed` has not taken it, and never will. */
+  join(start: Start): Promise<Run | 'closed' | { erasedAgoMs: number }>
+  /** Keeps the binding that it has, unless that is to the `closed` run. `null`: the key has, or had, a run of its own. */
+  bindKey(request: { binding: Binding; versionNamed?: boolean; closed?: string }): Bound | null
   exchange(request: Exchange): Promise<Exchanged>
   stepNews(query: Scoped & NewsRequest & { leaseId: string }): Promise<{ news: StepNews; commit: number }>
   detail(query: Scoped & DetailQuery): RunDetail
@@ -139,6 +161,7 @@ export interface RunCalls {
   rateTurn(turn: { gate: string }): boolean
   forwardedSignal(signal: SignalCommand): 'taken' | 'refused' | 'unstarted'
   handOver(request: { options: RetryOptions; cursor: number }): HandoverPage | undefined
+  exists(): boolean
   isWaiting(wait: { waitId: string; listener?: boolean }): boolean
   mayWait(address: { event: string; key: string }): boolean
   /** From the parent. True once nothing is left. */
@@ -152,7 +175,17 @@ export function noSuchRun(runId: string): Refusal {
   return new Refusal('not_found', RUN_ID.test(runId) ? `There is no run ${runId}.` : notAnId)
 }
 
-/** Give `format` 2 for a call that older code would misread. */
+export const erasedStart = (runId: string): Refusal =>
+  new Refusal('conflict', `This start belongs to run ${runId}, which was erased.`, { field: 'idempotency_key' })
+
+/** With `bound_version`, the router makes the start again under that version, whose debounce leads it to its run. */
+export function boundElsewhere({ definitionId, version }: Binding, wanted: string): Refusal {
+  const details = { field: 'idempotency_key', ...(wanted === definitionId && { bound_version: version }) }
+  const other = wanted === definitionId ? 'version' : 'definition'
+  return new Refusal('conflict', `This idempotency_key started a run with another ${other}.`, details)
+}
+
+/** Give a later `format` for a call that older code would misread. */
 export function runOf(platform: Platform, runId: string, format?: MessageFormat): Stub<RunCalls> {
   if (!RUN_ID.test(runId)) throw noSuchRun(runId)
   return stub(platform, 'Run', runId, format)

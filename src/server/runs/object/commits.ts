@@ -7,6 +7,7 @@ import {
   type Head,
   type Location,
   type Ref,
+  type RunState,
   type Spec,
   upgradeEntry,
   upgradeRun,
@@ -14,7 +15,7 @@ import {
 } from '../../../engine/index.ts'
 import type { Span } from '../../../wire/steps.ts'
 import { recordFormat } from '../../platform/record.ts'
-import type { Period } from '../client.ts'
+import type { Binding, Period } from '../client.ts'
 import type { Notes, Posted } from './outbox.ts'
 
 export interface Commit {
@@ -45,10 +46,16 @@ export interface Spilled {
 /** All that is left of a run that was erased, or cancelled before its start arrived. */
 export interface Tombstone {
   until: number
+  /** No run ever had this id: its idempotency key went to a debounced one. */
+  binding?: Binding
 }
 
-/** Only a run whose steps have been renamed needs format 3. Older code would give them other idempotency keys. */
 export const PLAIN_FORMAT = 2
+
+/** Older code would give renamed steps other idempotency keys, and would never begin a pending run. */
+export function formatOfRun({ spec, head, originIds }: RunState): number {
+  return spec.renames || originIds.size > 0 || head.debounce ? 3 : PLAIN_FORMAT
+}
 
 export const runRecords = recordFormat(3, (value, from) => {
   const commit = value as Commit

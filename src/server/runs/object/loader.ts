@@ -3,7 +3,7 @@ import { Refusal } from '../../../common/errors.ts'
 import { checkRepeat, createRun, type Start } from '../../../engine/index.ts'
 import type { Scoped } from '../../platform/caller.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
-import { noSuchRun } from '../client.ts'
+import { boundElsewhere, erasedStart, noSuchRun } from '../client.ts'
 import { deliver } from './deliveries.ts'
 import { embed } from './embedded.ts'
 import { RunLog, type StoredRun } from './log.ts'
@@ -82,8 +82,9 @@ export class RunLoader {
     const existing = this.find()
     const refuse = (message: string): Refusal => new Refusal('conflict', message, { field: 'idempotency_key' })
     if (existing && !isInScope(existing, scoped)) throw refuse('This idempotency_key is taken.')
-    if (this.#log.tombstone || existing?.outbox.notes.erasure)
-      throw refuse(`This start belongs to run ${start.id}, which was erased.`)
+    const { tombstone } = this.#log
+    if (tombstone?.binding) throw boundElsewhere(tombstone.binding, start.definitionId)
+    if (tombstone || existing?.outbox.notes.erasure) throw erasedStart(start.id)
     if (existing) checkRepeat(existing.run, start)
     return existing
   }

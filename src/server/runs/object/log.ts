@@ -14,7 +14,15 @@ import { Plan } from '../../../definition/plan.ts'
 import type { DefinitionBody } from '../../../definition/types.ts'
 import { emptyRun, type RunState, type Spec, type Transitioned } from '../../../engine/index.ts'
 import { type Host, type Platform, perIsolate } from '../../platform/ports.ts'
-import { type Commit, PLAIN_FORMAT, runRecords, type Spilled, type Tombstone, upgradeState } from './commits.ts'
+import {
+  type Commit,
+  formatOfRun,
+  PLAIN_FORMAT,
+  runRecords,
+  type Spilled,
+  type Tombstone,
+  upgradeState,
+} from './commits.ts'
 import { Outbox } from './outbox.ts'
 import { ValueStore } from './value-store.ts'
 
@@ -118,7 +126,7 @@ export class RunLog {
       overflowRows: values.overflowRows,
       storedBytes: values.storedBytes,
     }
-    const header = runRecords.encode(commit, run.spec.renames || run.originIds.size > 0 ? undefined : PLAIN_FORMAT)
+    const header = runRecords.encode(commit, formatOfRun(run))
     const spills = header.length > HEADER_CHARS
     const rowChars = values.write(
       spills ? runRecords.encode({ spilled: values.putText(header) } satisfies Spilled, PLAIN_FORMAT) : header,
@@ -146,8 +154,8 @@ export class RunLog {
   }
 
   /** Replaces all that is stored with a tombstone. */
-  wipe(): void {
-    const tombstone = { until: this.#platform.now() + TOMBSTONE_MS }
+  wipe(binding?: Tombstone['binding']): void {
+    const tombstone = { until: this.#platform.now() + TOMBSTONE_MS, binding }
     this.#host.rewrite(() => {
       this.#host.numbered.put(0, runRecords.encode(tombstone, PLAIN_FORMAT))
       this.#host.setAlarm(tombstone.until)

@@ -8,6 +8,7 @@ import type { Host, Platform, PlatformObject } from '../../platform/ports.ts'
 import { HOLD_OPEN_MS } from '../../platform/waiting.ts'
 import { journalTopic, noSuchRun, type RunCalls } from '../client.ts'
 import { takeRateTurn } from './admission.ts'
+import { bindKey, isStillBound, join } from './debounce.ts'
 import { beginErasure, lifetimeOf, listAsUnfinished } from './erasure.ts'
 import { readDetail, readEntries, readTrace } from './history.ts'
 import { exchange } from './leasing.ts'
@@ -50,6 +51,14 @@ export class Run implements RunCalls, PlatformObject {
     if (!session.run.ended) session.sender.sendSummary()
     if (!session.run.ended || !delaySummary) await session.catchUp()
     return session.view()
+  }
+
+  join(start: Start): Answer<'join'> {
+    return join(this.#loader, start, this.#platform.now())
+  }
+
+  bindKey(request: Call<'bindKey'>): Answer<'bindKey'> {
+    return bindKey(this.#loader, request, this.#platform.now())
   }
 
   exchange(request: Call<'exchange'>): Answer<'exchange'> {
@@ -234,6 +243,10 @@ export class Run implements RunCalls, PlatformObject {
     return page
   }
 
+  exists(): boolean {
+    return this.#loader.find() !== undefined
+  }
+
   isWaiting({ waitId, listener }: Call<'isWaiting'>): boolean {
     const run = this.#loader.find()?.run
     return run !== undefined && (listener ? !run.ended : run.frames.get(waitId)?.wait !== undefined)
@@ -258,6 +271,9 @@ export class Run implements RunCalls, PlatformObject {
       const { tombstone } = this.#loader.log
       if (!tombstone) return
       if (tombstone.until > this.#platform.now()) return this.#host.setAlarm(tombstone.until)
+      const isBound = tombstone.binding && (await isStillBound(this.#platform, tombstone.binding))
+      if (isBound || this.#loader.log.tombstone !== tombstone)
+        return this.#loader.log.wipe(this.#loader.log.tombstone?.binding)
       this.#loader.forget()
       await this.#host.destroy()
     } catch (error) {
