@@ -93,12 +93,7 @@ export class RunLoader {
     // A fresh log, so that a refused start leaves nothing behind.
     const log = new RunLog(this.#host, this.#platform)
     const { now, randomHex } = this.#platform
-    const run = createRun(
-      start,
-      log.planOf(start, () => start.body),
-      log.values,
-      { now: now(), randomHex },
-    )
+    const run = createRun(start, log.planOf(start, JSON.stringify(start.body)), log.values, { now: now(), randomHex })
     this.#log = log
     this.#session = this.#open({ run, outbox: new Outbox() })
     return this.#session

@@ -11,7 +11,6 @@ import { TOMBSTONE_MS } from '../../../common/limits.ts'
 import { writeJson } from '../../../common/packed.ts'
 import { flushTables, type Patch, replayTables, snapshotTables } from '../../../common/records.ts'
 import { Plan } from '../../../definition/plan.ts'
-import type { DefinitionBody } from '../../../definition/types.ts'
 import { emptyRun, type RunState, type Spec, type Transitioned } from '../../../engine/index.ts'
 import { type Host, type Platform, perIsolate } from '../../platform/ports.ts'
 import {
@@ -87,16 +86,16 @@ export class RunLog {
     return this.#restore(commit, this.#parse(this.#row(commit))).stored.run
   }
 
-  /** One plan serves every run of a version. */
-  planOf(
-    { project, definitionId, version }: Pick<Spec, 'project' | 'definitionId' | 'version'>,
-    body: () => DefinitionBody,
-  ): Plan {
-    const key = `${project}/${definitionId}/${version}`
+  /**
+   * One plan serves every run of a version. The body's JSON is part of the key, since 0.1.0 could start a run with what
+   * another deployment had under that number.
+   */
+  planOf({ project, definitionId, version }: Pick<Spec, 'project' | 'definitionId' | 'version'>, body: string): Plan {
+    const key = `${project}/${definitionId}/${version}/${body}`
     const known = plans(this.#platform).get(key)
     if (known) return known
-    const plan = new Plan(body())
-    plans(this.#platform).set(key, plan, { size: JSON.stringify(plan.body).length })
+    const plan = new Plan(JSON.parse(body))
+    plans(this.#platform).set(key, plan, { size: key.length })
     return plan
   }
 
@@ -168,7 +167,7 @@ export class RunLog {
     const read = (row: number): Parsed => (row === number ? last : this.#parse(this.#row(row)))
     const snapshot = read(base)
     const spec = expected(snapshot.commit.spec, 'the spec in a snapshot')
-    const plan = this.planOf(spec, () => JSON.parse(writeJson(this.values.get(spec.body))))
+    const plan = this.planOf(spec, 'v' in spec.body ? writeJson(spec.body.v) : this.values.textAt(spec.body))
     let charsSince = 0
     function* patches(): Generator<Patch> {
       yield snapshot.commit.patch

@@ -7,7 +7,7 @@ export async function migrate(session: RunSession, request: MigrationRequest): P
   const { run, log, outbox } = session
   const { version, body, pins, rename, dryRun } = request
   const { spec } = run
-  const target = { version, pins, rename, plan: log.planOf({ ...spec, version }, () => body) }
+  const target = { version, pins, rename, plan: log.planOf({ ...spec, version }, JSON.stringify(body)) }
   // Offers and summaries name the version, so they are made anew.
   const amend = (now: number): void => {
     if (run.spec === spec) return
