@@ -25,7 +25,7 @@ export async function join(loader: RunLoader, start: Start, now: number): Return
     const amend = (now: number): void => {
       if (run.spec.version !== version) outbox.post({ type: 'summary', urgent: true }, now)
     }
-    const plan = log.planOf(start, () => start.body)
+    const plan = log.planOf(start, JSON.stringify(start.body))
     if (!session.apply({ type: 'join', start, plan }, { amend })) return 'closed'
   }
   session.sender.sendSummary()
