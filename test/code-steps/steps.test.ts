@@ -211,6 +211,20 @@ describe.each(PLACES)('in $place', ({ open }) => {
     expect(await engine.runFor(SECOND)).toMatchObject({ output: 3, state: { count: 3 } })
   })
 
+  test("in the body's abort listener, the context is the body's", async () => {
+    const seen = []
+    const engine = await open([
+      agent(async (ctx) => {
+        ctx.signal.addEventListener('abort', () => seen.push(ctx.signal.aborted, ctx.idempotencyKey.split(':')[1]))
+        for (let round = 0; ; round++) await ctx.step(`poll_${round}`, () => engine.call(300))
+      }),
+    ])
+    const { run_id: id } = await engine.runFor(SECOND)
+    await engine.control(id, 'cancel')
+    await engine.advance(60 * SECOND)
+    expect(seen).toEqual([true, 'chat'])
+  })
+
   test('a body that catches its cancel and makes more steps is left, and does not spin', async () => {
     let caught = 0
     const engine = await open([

@@ -158,7 +158,10 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
       this.#after(ABORT_GRACE_MS, () => this.#settle(undefined))
     else if (this.onHung && !this.#renewals.isClosed) this.#after(HUNG_AFTER_MS, this.onHung)
     this.#steps?.abort(this.#abortReason)
-    this.#controller?.abort(this.#abortReason)
+    const notify = (): void => this.#controller?.abort(this.#abortReason)
+    // Listeners would otherwise run as part of whichever step's answer brought the abort.
+    if (enclosingStep && (this.#steps || this.#parent)) enclosingStep.run(this, notify)
+    else notify()
   }
 
   readonly awaitEngine = <Answer>(answer: Promise<Answer>): Promise<Answer> =>
