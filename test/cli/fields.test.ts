@@ -18,6 +18,15 @@ test('no input counts as {}, and null stays null', async () => {
   expect((await json('run bare --wait')).output).toEqual({ got: {} })
 })
 
+test('a start and a schedule take a priority and a fairness key', async () => {
+  await api.post('/definitions', { id: 'ranked', body: { steps: [{ id: 'nap', kind: 'sleep', ms: 0 }] } })
+  const options = '--priority -5 --fairness-key acme'
+  expect(await succeed(`show ${await succeed(`run ranked ${options}`)}`)).toMatch(/priority +-5\nfairness key +acme\n/)
+  const schedule = await json(`schedules put ranked --definition ranked --cron @yearly ${options}`)
+  expect(schedule).toMatchObject({ priority: -5, fairness_key: 'acme' })
+  expect((await stepward('run ranked --priority 101')).stderr).toMatch(/--priority.*from -100 to 100/)
+})
+
 test('a retry of a refunded order needs --keep-events, alone and by filter', async () => {
   const [one, other] = [await states.refunded('refunded'), await states.refunded('refunded')]
   expect(await stepward(`retry ${one}`)).toMatchObject({ code: 5, stderr: expect.stringContaining('--keep-events') })
