@@ -190,6 +190,14 @@ export type ProjectQuery = {
   project?: Project
 }
 
+export type PublishQuery = {
+  project?: Project
+  /**
+   * `false` does not look for runs that this version cannot serve, and so does not wait for the list of runs. Default: `true`.
+   */
+  stranded?: boolean
+}
+
 export type PageQuery = {
   project?: Project
   cursor?: Cursor
@@ -1035,6 +1043,7 @@ export type Requests = {
   CodeVersions: CodeVersions
   PathParameters: PathParameters
   ProjectQuery: ProjectQuery
+  PublishQuery: PublishQuery
   PageQuery: PageQuery
   WaitQuery: WaitQuery
   DefinitionsQuery: DefinitionsQuery
@@ -1191,6 +1200,7 @@ export type WaitingOn = {
     | 'child'
     | 'rate'
     | 'concurrency'
+    | 'debounce'
     | 'paused'
     | 'copy'
     | 'set_aside'
@@ -1322,6 +1332,10 @@ export type Run = {
   waiting_on?: WaitingOn
   max_steps?: number
   max_cost_usd?: number
+  /**
+   * Under `limits.debounce`: how many starts became this run.
+   */
+  debounced_starts?: number
   deadline_at?: Time
   idempotency_key?: string
   parent_run_id?: string
@@ -1487,6 +1501,7 @@ export type JournalKind =
   | 'run_resumed'
   | 'run_paused'
   | 'run_unpaused'
+  | 'run_debounced'
   | 'run_migrated'
   | 'run_compensating'
   | 'run_ended'
