@@ -51,7 +51,8 @@ export class LimitWatch {
 
   /** `calm` is when no fault can have been holding anything up. */
   check(history: History, calm: Span[]): void {
-    const runs = [...this.#runs.values()]
+    // A run whose first commit was lost was noted, but never was.
+    const runs = [...this.#runs].flatMap(([id, spans]) => (history.records.has(id) ? [spans] : []))
     for (const name of new Set(runs.flatMap(({ slots }) => slots?.name ?? [])))
       this.#checkSlots(
         runs.filter(({ slots }) => slots?.name === name),
