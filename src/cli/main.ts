@@ -1,5 +1,6 @@
 import { Command, CommanderError } from 'commander'
 import { MANIFEST } from '../local/package.ts'
+import { addBudgetCommand } from './commands/budgets.ts'
 import { addControlCommands } from './commands/control.ts'
 import { addDefinitionCommands } from './commands/definitions.ts'
 import { addDevelopCommands } from './commands/develop.ts'
@@ -33,6 +34,7 @@ addKeyCommands(program.commandsGroup('Operations:'))
 addHookCommands(program)
 addScheduleCommands(program)
 addEndpointCommands(program)
+addBudgetCommand(program)
 
 // A reader such as `head` may leave before the output ends.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : EXIT.other))

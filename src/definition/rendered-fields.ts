@@ -10,13 +10,16 @@ const wholeFrom = (least: number, most: number) => ({
   fits: (value: number) => Number.isInteger(value) && value >= least && value <= most,
 })
 
+const POSITIVE = { rule: 'a number above 0', fits: (value: number) => value > 0 }
+
 const NUMBERS = {
   ms: wholeFrom(0, MAX_DURATION_MS),
   timeout_ms: wholeFrom(1, MAX_DURATION_MS),
   priority: wholeFrom(-100, 100),
   'rate.max': wholeFrom(1, 100_000),
   'limits.concurrency.max': wholeFrom(1, Number.MAX_SAFE_INTEGER),
-  'limits.max_cost_usd': { rule: 'a number above 0', fits: (value: number) => value > 0 },
+  'limits.max_cost_usd': POSITIVE,
+  'limits.budget.max_usd': POSITIVE,
 }
 
 const NAME = /^[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}$/

@@ -159,6 +159,7 @@ export interface Limits {
   max_steps?: number
   run_timeout_ms?: number
   max_cost_usd?: Rendered<number>
+  budget?: { key: string; max_usd: Rendered<number>; per_ms: number }
   debounce?: Debounce
   /** `key` is a template over `input`. */
   concurrency?: { max: Rendered<number>; key?: string }

@@ -36,11 +36,13 @@ function checkBody(value: unknown): void {
   if (body.input_schema !== undefined) checkInputSchema(body.input_schema, patterns)
 }
 
-function checkLimits({ concurrency, max_cost_usd, debounce }: Limits): void {
+function checkLimits({ concurrency, max_cost_usd, budget, debounce }: Limits): void {
   const reads = readsOf({ input: ANY })
   checkTemplate(concurrency?.key, ['limits', 'concurrency', 'key'], reads)
   checkRenderedNumber('limits.concurrency.max', concurrency?.max, [], reads)
   checkRenderedNumber('limits.max_cost_usd', max_cost_usd, [], reads)
+  checkTemplate(budget?.key, ['limits', 'budget', 'key'], reads)
+  checkRenderedNumber('limits.budget.max_usd', budget?.max_usd, [], reads)
   checkTemplate(debounce?.key, ['limits', 'debounce', 'key'], reads)
   if (debounce?.max_wait_ms !== undefined && debounce.max_wait_ms < debounce.period_ms) {
     const field = 'limits.debounce.max_wait_ms'

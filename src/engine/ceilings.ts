@@ -2,6 +2,7 @@
  * `max_steps` and `max_cost_usd` over a tree. Every run keeps running totals for itself and the runs under it. A run
  * under a ceiling reports its totals up to the root before each lease, and each run on the way checks its own limits.
  */
+import { checkBudgets, enforcedBudgets } from './budgets.ts'
 import { requestEnd, type Transition } from './context.ts'
 import { isUnderCeilings } from './state/attempt-rules.ts'
 import type { RunRecords } from './state/run-records.ts'
@@ -41,7 +42,15 @@ export function spendStep(tx: Transition): boolean {
 }
 
 export function spendUsd(tx: Transition, usd: number, unpriced: string | undefined): void {
+  const { run } = tx
+  if (run.spec.budgets && usd > 0) {
+    run.head.ownCost = addUsd(run.head.ownCost ?? 0, usd)
+    checkBudgets(tx)
+  }
+  // An ended run stays as it is. Only its budgets hear of what a stopped step reports late.
+  if (run.ended) return
   if (addCost(tx, usd, unpriced)) reportTotals(tx)
+  checkPriced(tx, unpriced)
 }
 
 /** Takes in a child's totals. True if they held anything that the runs above must hear. */
@@ -103,13 +112,11 @@ function addCost(tx: Transition, usd: number, unpriced: string | undefined): boo
   const { head } = tx.run
   if (usd <= 0 && (unpriced === undefined || head.unpriced !== undefined)) return false
   head.cost = addUsd(head.cost, Math.max(usd, 0))
+  const isFirstUnpriced = head.unpriced === undefined
   head.unpriced ??= unpriced
   const max = costCeiling(tx.run)
-  if (max === undefined) return true
-  if (head.unpriced !== undefined) {
-    const error = `max_cost_usd is set, but a call of the model ${head.unpriced} has no token counts or no known price; send counts or cost_usd with its usage, or add it to STEPWARD_PRICES`
-    requestEnd(tx, { status: 'failed', code: 'unpriced_usage', error })
-  } else if (costSoFar(tx.run) > max) {
+  if (max !== undefined || isFirstUnpriced) checkPriced(tx, head.unpriced)
+  if (max !== undefined && costSoFar(tx.run) > max) {
     requestEnd(tx, {
       status: 'failed',
       code: 'max_cost_usd',
@@ -117,4 +124,11 @@ function addCost(tx: Transition, usd: number, unpriced: string | undefined): boo
     })
   }
   return true
+}
+
+function checkPriced(tx: Transition, unpriced: string | undefined): void {
+  const hasCeiling = costCeiling(tx.run) !== undefined
+  if (unpriced === undefined || !(hasCeiling || enforcedBudgets(tx.run).length > 0)) return
+  const error = `${hasCeiling ? 'max_cost_usd' : 'a budget'} is set, but a call of the model ${unpriced} has no token counts or no known price; send counts or cost_usd with its usage, or add it to STEPWARD_PRICES`
+  requestEnd(tx, { status: 'failed', code: 'unpriced_usage', error })
 }

@@ -55,6 +55,8 @@ export type Command =
   | { type: 'child_totals'; report: TotalsReport }
   /** The runs above have counted this many of the tree's steps. */
   | { type: 'totals_counted'; steps: number }
+  /** Its budgets have counted this much of the run's own cost. `spent` is the error to end with. */
+  | { type: 'budget_answered'; charged: number; spent?: string }
   | { type: 'child_streams'; streams: ChildStream[] }
   | { type: 'copied'; cursor: number; page: HandoverPage | undefined }
 

@@ -2,6 +2,7 @@
 import { fingerprint } from '../common/hash.ts'
 import { MAX_RUN_BYTES } from '../common/limits.ts'
 import { timestamp } from '../common/time.ts'
+import { checkBudgets } from './budgets.ts'
 import { record, type Transition } from './context.ts'
 import { askForSlot } from './controls.ts'
 import { announceCancelOn } from './events/cancel-on.ts'
@@ -42,4 +43,5 @@ export function beginIfDue(tx: Transition): void {
   if (debounceDeadline(tx.run) > tx.now) return
   askForSlot(tx)
   announceCancelOn(tx, 'open')
+  checkBudgets(tx)
 }

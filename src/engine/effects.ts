@@ -32,6 +32,8 @@ export type Effect =
   | { type: 'copy'; cursor: number }
   /** Report the tree's steps and cost to the runs above. */
   | { type: 'totals' }
+  /** Charge the run's own cost to its budgets, and ask whether they are spent. */
+  | { type: 'budget' }
   /** Pass what is new in the stream on to the parent. */
   | { type: 'stream' }
   /** Tell the parent how this run ended, once every run under it has ended too. */

@@ -8,6 +8,7 @@ import type { Plan } from '../definition/plan.ts'
 import { renderNumber } from '../definition/rendered-fields.ts'
 import { renderKey } from '../definition/template.ts'
 import type { Debounce, DefinitionBody } from '../definition/types.ts'
+import { budgetGateName, checkBudgets } from './budgets.ts'
 import { type Env, type RunState, record, type Transition } from './context.ts'
 import { applyParentControl, askForSlot, type ParentControl } from './controls.ts'
 import { countStart, isPending } from './debounce.ts'
@@ -31,7 +32,7 @@ export interface Start extends Pick<Spec, Given | 'priority' | 'fairnessKey'> {
   /** When the first of a line of retries began: a retry may take the parked events that it could have. */
   firstCreatedAt?: number
   restartedAt?: number
-  child?: Pick<Spec, 'parent' | 'root' | 'depth' | 'traceId' | 'governed'> & {
+  child?: Pick<Spec, 'parent' | 'root' | 'depth' | 'traceId' | 'governed' | 'budgets'> & {
     steering: ParentControl
     signals: Signal[]
   }
@@ -65,6 +66,7 @@ export function createRun(
     depth: child?.depth ?? 0,
     parent: child?.parent,
     governed: child?.governed,
+    budgets: child?.budgets,
     retry: retry && { runId: retry.runId, options: values.put(retry.options) },
   }
   const head: Head = {
@@ -83,12 +85,18 @@ export function createRun(
 
 export function renderLimits(run: RunState): void {
   const { spec, plan } = run
-  const { concurrency, max_cost_usd } = plan.body.limits ?? {}
+  const { concurrency, max_cost_usd, budget } = plan.body.limits ?? {}
   const scope = () => scopeAtStart(run)
   const keyAt = (field: string, key: string | undefined): string =>
     key === undefined ? '' : refusing(`${field}.key: `, () => renderKey(key, scope()))
   if (max_cost_usd !== undefined)
     spec.maxCost = refusing('', () => renderNumber('limits.max_cost_usd', max_cost_usd, scope))
+  if (budget) {
+    const key = keyAt('limits.budget', budget.key)
+    const maxUsd = refusing('', () => renderNumber('limits.budget.max_usd', budget.max_usd, scope))
+    const own = { gate: budgetGateName(spec.project, key), key, maxUsd, perMs: budget.per_ms, runId: spec.id }
+    spec.budgets = [...(spec.budgets ?? []), own]
+  }
   if (concurrency) {
     spec.slots = {
       name: fingerprint('slots', spec.project, spec.definitionId, keyAt('limits.concurrency', concurrency.key)),
@@ -117,6 +125,8 @@ export function beginRun(tx: Transition, child: Start['child']): void {
     return
   }
   announceCancelOn(tx, 'open')
+  // A run that finds its budget spent need not wait for a worker to hear of it.
+  checkBudgets(tx)
   if (child) applyParentControl(tx, child.steering)
   for (const [index, signal] of (child?.signals ?? []).entries()) {
     signals.set(`inherited:${index}`, { ...signal, payload: values.put(signal.payload), lent: true })

@@ -6,6 +6,7 @@ import { loseLeases } from './attempts/expiry.ts'
 import { endHold, type GrantOrNeeds, grantOrAsk, type LeaseRequest } from './attempts/leases.ts'
 import { leaseFinder } from './attempts/past-leases.ts'
 import type { Reported } from './attempts/results.ts'
+import { takeBudgetAnswer } from './budgets.ts'
 import { receiveTotals } from './ceilings.ts'
 import { admitCounted, applyItems } from './code/calls.ts'
 import type { Command, CommandOf, ReplyTo } from './commands.ts'
@@ -71,6 +72,7 @@ const HANDLERS: Handlers = {
   child_ended: (tx, { key, end }) => childEnded(tx, key, end),
   child_totals: (tx, { report }) => receiveTotals(tx, report),
   totals_counted: (tx, { steps }) => admitCounted(tx, steps),
+  budget_answered: (tx, { charged, spent }) => takeBudgetAnswer(tx, charged, spent),
   child_streams: (tx, { streams }) => streams.map((stream) => receiveChildStream(tx, stream)),
   copied: (tx, { cursor, page }) => importPage(tx, cursor, page),
 }

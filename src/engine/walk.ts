@@ -1,6 +1,7 @@
 /** Moves a run as far as it can go. Commands only record what happened; all that follows from it is decided here. */
 import { expected } from '../common/invariant.ts'
 import { ROOT, type Step, stepAt } from '../definition/plan.ts'
+import { owesCharge } from './budgets.ts'
 import { behaviourOf, isSpent, requestEnd, revisit, type Transition } from './context.ts'
 import { advanceEnding, stopLiveWork } from './ending/ending.ts'
 import { advanceUndo } from './ending/undo.ts'
@@ -35,7 +36,8 @@ function advanceRoot(tx: Transition): void {
   if (!head.ending && !head.draining && head.phase === 'walking' && !frames.get(ROOT)) openStep(tx, root)
   if (head.draining) stopStep(tx, root, 'drain')
   const frame = frames.get(ROOT)
-  if (!head.ending && (frame ? !isLive(frame) : head.draining)) requestEnd(tx, endingOf(tx, frame))
+  const awaitsBudget = frame?.status === 'succeeded' && owesCharge(tx.run)
+  if (!head.ending && !awaitsBudget && (frame ? !isLive(frame) : head.draining)) requestEnd(tx, endingOf(tx, frame))
   stopLiveWork(tx)
 }
 

@@ -4,7 +4,7 @@ type CamelKey<Key> = Key extends `${infer Head}_${infer Rest}` ? `${Head}${Capit
 export type Camel<Wire> = { [Key in keyof Wire as CamelKey<Key>]: Wire[Key] }
 
 /** Fields that hold more of our own fields. Every other value is the user's data, and is never re-cased. */
-const NESTED_OPTIONS = new Set(['retry', 'rate', 'limits', 'correlation', 'start', 'verify'])
+const NESTED_OPTIONS = new Set(['retry', 'rate', 'limits', 'budget', 'debounce', 'correlation', 'start', 'verify'])
 
 /** Spells options as the wire does, leaving out those that are `undefined`. */
 export function toWire(options: object): Record<string, unknown> {

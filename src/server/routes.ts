@@ -11,6 +11,7 @@ import { eventHandlers } from './events/routes.ts'
 import { hookHandlers } from './hooks/routes.ts'
 import { describeApi } from './http/openapi.ts'
 import type { Handlers, Route } from './http/route.ts'
+import { budgetHandlers } from './limits/routes.ts'
 import { projectHandlers } from './projects/routes.ts'
 import { bulkHandlers } from './runs/bulk-routes.ts'
 import { runHandlers } from './runs/routes.ts'
@@ -33,6 +34,7 @@ const HANDLERS: Handlers = {
   ...hookHandlers,
   ...endpointHandlers,
   ...scheduleHandlers,
+  ...budgetHandlers,
   ...projectHandlers,
   ...erasureHandlers,
   ...sweepHandlers,

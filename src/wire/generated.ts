@@ -221,6 +221,18 @@ export type DefinitionsQuery = {
   cursor?: Cursor
 }
 
+export type BudgetQuery = {
+  project?: Project
+  /**
+   * As a run rendered it.
+   */
+  key: string
+  /**
+   * How far to look back. Default: the `per_ms` of the latest run.
+   */
+  per_ms?: number
+}
+
 export type VersionQuery = {
   project?: Project
   version?: Version
@@ -1047,6 +1059,7 @@ export type Requests = {
   PageQuery: PageQuery
   WaitQuery: WaitQuery
   DefinitionsQuery: DefinitionsQuery
+  BudgetQuery: BudgetQuery
   VersionQuery: VersionQuery
   RunsQuery: RunsQuery
   RunQuery: RunQuery
@@ -1201,6 +1214,7 @@ export type WaitingOn = {
     | 'rate'
     | 'concurrency'
     | 'debounce'
+    | 'budget'
     | 'paused'
     | 'copy'
     | 'set_aside'
@@ -1245,6 +1259,7 @@ export type RunErrorCode =
   | 'invalid_input'
   | 'max_steps'
   | 'max_cost_usd'
+  | 'budget'
   | 'unpriced_usage'
   | 'run_timeout_ms'
   | 'storage_limit'
@@ -1332,6 +1347,14 @@ export type Run = {
   waiting_on?: WaitingOn
   max_steps?: number
   max_cost_usd?: number
+  /**
+   * The run's own `limits.budget`, rendered. Left out wherever `input` is.
+   */
+  budget?: {
+    key: string
+    max_usd: number
+    per_ms: number
+  }
   /**
    * Under `limits.debounce`: how many starts became this run.
    */
@@ -2084,6 +2107,27 @@ export type ScheduleList = {
 
 export type Retention = ProjectSettings
 
+/**
+ * A key under which nothing has been spent lately has only `key` and `spent_usd`.
+ */
+export type BudgetUse = {
+  key: string
+  /**
+   * In the last `per_ms`.
+   */
+  spent_usd: number
+  /**
+   * As the latest run had it.
+   */
+  max_usd?: number
+  remaining_usd?: number
+  per_ms?: number
+  /**
+   * If it is spent: when some of it is free again.
+   */
+  available_at?: Time
+}
+
 export type DeploymentStatus = {
   /**
    * STEPWARD_LOCATION.
@@ -2189,6 +2233,7 @@ export type Answers = {
   Schedule: Schedule
   ScheduleList: ScheduleList
   Retention: Retention
+  BudgetUse: BudgetUse
   DeploymentStatus: DeploymentStatus
   KvCheck: KvCheck
   SweepReport: SweepReport

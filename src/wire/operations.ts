@@ -2,6 +2,7 @@ import type { KeyRequest } from './generated.ts'
 
 export type {
   ApiKey,
+  BudgetUse,
   CreatedKey,
   DeploymentStatus,
   EventBatch,

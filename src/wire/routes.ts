@@ -128,6 +128,7 @@ export const ROUTE_TABLE = {
   revokeKey: { method: 'DELETE', path: '/keys/:key_id', answer: 'Deleted' },
   eraseRun: { method: 'DELETE', path: '/runs/:run_id', answer: 'Erasure' },
   eraseSubject: { method: 'DELETE', path: '/subjects/:user_id', answer: 'Erasure' },
+  getBudget: { method: 'GET', path: '/budget', query: 'BudgetQuery', answer: 'BudgetUse' },
   getProject: { method: 'GET', path: '/projects/:project', answer: 'Retention' },
   putProject: { method: 'PUT', path: '/projects/:project', body: 'ProjectSettings', answer: 'Retention' },
   sweep: { method: 'POST', path: '/sweep', body: 'EmptyRequest', answer: 'SweepReport' },

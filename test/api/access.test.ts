@@ -69,6 +69,7 @@ const TABLE = [
   ['GET /keys?project=shop', ['admin']],
   ['DELETE /keys/:key_id', ['admin']],
   ['DELETE /subjects/:user_id?project=shop', ['admin']],
+  ['GET /budget?key=k&project=shop', ['read']],
   ['GET /projects/:project', ['read', 'admin']],
   ['PUT /projects/:project', ['admin'], { retention_ms: null }],
   ['POST /sweep', []],

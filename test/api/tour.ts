@@ -115,6 +115,7 @@ export async function tour(call) {
   await remove(`/keys/${key_id}`)
   await put('/projects/default', { retention_ms: 86_400_000 })
   await get('/projects/default')
+  await get('/budget?key=k')
   await post('/sweep', {})
   await get('/deployment')
   await post('/doctor/kv', {})

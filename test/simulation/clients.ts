@@ -6,6 +6,7 @@ import { awaitResult } from '../../src/server/runs/reads.ts'
 import { previewRetry, retryRun } from '../../src/server/runs/retries.ts'
 import { startRun } from '../../src/server/runs/starts.ts'
 import type { RetryRequest, Run } from '../../src/wire/runs.ts'
+import { debounces } from './generator/features.ts'
 import { drawInput, PRIORITIES } from './generator/input.ts'
 import { KEYS, sendAtRandom, watchAndAnswer } from './messages.ts'
 import { migrateAtRandom } from './migrations.ts'
@@ -46,7 +47,9 @@ export class Customer {
       idempotency_key: `start-${dice.hex(4)}`,
     }
     const waitMs = dice.pick([0, 0, 2_000])
-    const started = await network.insist((caller) => startRun(caller, request, waitMs))
+    const started = debounces(features)
+      ? await this.#startMany(request)
+      : await network.insist((caller) => startRun(caller, request, waitMs))
     if (erases && dice.chance(0.4)) return void (await Promise.all([this.#follow(started), this.#erase()]))
     let run = await this.#follow(started)
     for (let round = 0; run && round < 2 && features.has('retry'); round++) {
@@ -54,6 +57,22 @@ export class Customer {
       run = retry && (await this.#follow(retry))
     }
     if (erases) await this.#erase(started.run_id)
+  }
+
+  /** Sends a burst of starts, and then repeats each. Gives the run of the first. */
+  async #startMany(request: Parameters<typeof startRun>[1]): Promise<Run> {
+    const { dice, network, ledger } = this.#stage
+    const start = async (idempotency_key: string): Promise<Run> => {
+      await pauseUpTo(this.#stage, 6_000)
+      const run = await network.insist((caller) => startRun(caller, { ...request, idempotency_key }))
+      const first = ledger.debounced.get(idempotency_key) ?? run.run_id
+      this.#stage.require(first === run.run_id, 'a repeated start names the same run', { first, run })
+      ledger.debounced.set(idempotency_key, run.run_id)
+      return run
+    }
+    const keys = dice.list(2, 5, (index) => `${request.idempotency_key}-${index}`)
+    const [first] = await Promise.all([...keys, ...keys].map(start))
+    return first as Run
   }
 
   async #follow(started: Run): Promise<Run | undefined> {

@@ -72,6 +72,8 @@ export class Ledger {
   /** By definition and node, as in `root/s3`, for the bodies that make steps from code. */
   readonly programs = new Map<string, Program>()
   readonly observations: Observation[] = []
+  /** By idempotency key, the run that a debounced start was answered with. */
+  readonly debounced = new Map<string, string>()
   readonly messages: Message[] = []
   /** Every `Run` that an answer held. */
   readonly sightings: Run[] = []

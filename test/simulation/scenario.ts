@@ -1,10 +1,12 @@
+import { DAY_MS } from '../../src/common/limits.ts'
 import { Plan } from '../../src/definition/plan.ts'
-import type { DefinitionBody, DefinitionDocument } from '../../src/definition/types.ts'
+import type { DefinitionBody, DefinitionDocument, Limits } from '../../src/definition/types.ts'
 import { validateDocument } from '../../src/definition/validate.ts'
 import { publishDefinition } from '../../src/server/definitions/client.ts'
 import { deleteSchedule, putSchedule } from '../../src/server/schedules/client.ts'
 import { Customer, inputFor } from './clients.ts'
 import { BodyWriter } from './generator/body.ts'
+import { debounces } from './generator/features.ts'
 import { LEAF } from './generator/input.ts'
 import { sendAtRandom } from './messages.ts'
 import { firstId, twinOf } from './migrations.ts'
@@ -56,11 +58,23 @@ export class Scenario {
   #write(id: string, children: string[]): DefinitionDocument {
     const { dice, features } = this.#stage
     const body = new BodyWriter(dice, features, children).write(id === 'root' ? 4 : 2)
+    if (id === 'root') body.limits = { ...body.limits, ...this.#sharedLimits() }
     const document = validateDocument({ id, body })
     this.#bodies.set(id, body)
     this.#trace?.(JSON.stringify(document))
     this.#places.add(id, body, children)
     return document
+  }
+
+  #sharedLimits(): Limits {
+    const { dice, features } = this.#stage
+    const limits: Limits = {}
+    if (features.has('budget')) limits.budget = { key: '${input.key}', max_usd: dice.between(1, 8), per_ms: DAY_MS }
+    if (debounces(features)) {
+      const period_ms = dice.duration(5_000)
+      limits.debounce = { key: '${input.tag}', period_ms, ...dice.maybe(0.5, () => ({ max_wait_ms: 2 * period_ms })) }
+    }
+    return limits
   }
 
   async #publish(document: DefinitionDocument): Promise<void> {

@@ -10,6 +10,7 @@ import { reconcile } from './checks/effects.ts'
 import { checkHistory } from './checks/index.ts'
 import { checkAtRest, checkLongAfter, checkParkedEvents } from './checks/leftovers.ts'
 import { checkSchedule } from './checks/schedule.ts'
+import { checkBudgets } from './checks/shared-limits.ts'
 import { allowForClocks, drawClockOffsets } from './clocks.ts'
 import { Dice } from './dice.ts'
 import { type Fault, FaultInjector, InjectedFault } from './faults.ts'
@@ -177,6 +178,7 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
   for (const { journal } of history.records.values()) for (const entry of journal) trace?.(JSON.stringify(entry))
   reconcile(history)
   checkHistory(history)
+  await checkBudgets(stage, history)
   const scheduleStalled = [...injector.lostAlarms].some(({ kind }) => kind === 'Schedule')
   checkSchedule(history, scheduleStalled ? Number.POSITIVE_INFINITY : calmMs + MINUTE_MS + clockErrorMs, clockErrorMs)
   // After the last fault, late alarms and backoffs have run out within a few minutes. A lost alarm waits for the sweep.

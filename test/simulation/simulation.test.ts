@@ -22,7 +22,7 @@ const MUST_BE_REACHED = {
   level: ['16'],
   run: [
     ...['succeeded', 'step_failed', 'cancelled', 'wait_timed_out', 'invalid_input'],
-    ...['max_steps', 'max_cost_usd', 'run_timeout_ms', 'retried', 'compensated', 'scheduled'],
+    ...['max_steps', 'max_cost_usd', 'budget', 'run_timeout_ms', 'retried', 'compensated', 'scheduled'],
   ],
   reached: ['slots', 'rate', 'foreach concurrency'],
   clocks: ['that disagree'],
@@ -44,7 +44,7 @@ const MUST_BE_REACHED = {
   migrated: ['a retry', 'past a new step', 'inside an item'],
   'migrated beside a': ['lease', 'wait', 'child', 'step from code'],
   kept: ['nested'],
-  entry: ['run_paused'],
+  entry: ['run_debounced', 'run_paused'],
   subject: ['erased'],
   'effect in': ['Run', 'Runner', 'endpoint', 'worker'],
   'pass in': ['Run', 'Runner', 'endpoint', 'worker'],

@@ -54,5 +54,8 @@ function saysItsType({ tag, source = '', value }: Scalar, parent: unknown): bool
   if (value === null) return source === '' || source === '~'
   if (typeof value === 'boolean') return source.toLowerCase() === String(value)
   if (typeof value !== 'number' || !DECIMAL.test(source) || !Number.isSafeInteger(Math.trunc(value))) return false
-  return tag !== undefined || (isPair(parent) && isScalar(parent.key) && parent.key.value === 'max_cost_usd')
+  return (
+    tag !== undefined ||
+    (isPair(parent) && isScalar(parent.key) && ['max_cost_usd', 'max_usd'].includes(String(parent.key.value)))
+  )
 }

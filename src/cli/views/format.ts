@@ -31,9 +31,13 @@ export const UNITS = [
   ['s', 1_000],
 ] as const
 
-/** From `start` to `end`, or to now, in the largest unit that fits. */
+/** From `start` to `end`, or to now. */
 export function elapsed(start: string, end?: string): string {
-  const ms = Math.max(0, (end ? Date.parse(end) : Date.now()) - Date.parse(start))
+  return duration(Math.max(0, (end ? Date.parse(end) : Date.now()) - Date.parse(start)))
+}
+
+/** In the largest unit that fits. */
+export function duration(ms: number): string {
   const [unit, size] = UNITS.find(([, size]) => ms >= size) ?? ['ms', 1]
   return `${Number((ms / size).toFixed(1))}${unit}`
 }

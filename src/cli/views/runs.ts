@@ -3,7 +3,7 @@ import { note, type Piece, print, styled } from '../terminal.ts'
 import { printAttempts } from './attempts.ts'
 import { printContainers } from './containers.ts'
 import { printFailures } from './failures.ts'
-import { counted, dollars, elapsed, instant, preview, status } from './format.ts'
+import { counted, dollars, duration, elapsed, instant, preview, status } from './format.ts'
 import { printColumns, printTable } from './table.ts'
 import { describeCompensation, notUndone } from './warnings.ts'
 
@@ -58,6 +58,7 @@ function printSummary(run: Run): void {
     cost: costOf(run),
     'earlier cost': dollars(run.earlier_cost_usd),
     ceiling: dollars(run.max_cost_usd),
+    budget: run.budget && `${run.budget.key}: ${dollars(run.budget.max_usd)} per ${duration(run.budget.per_ms)}`,
     starts: run.debounced_starts?.toString(),
     parent: run.parent_run_id,
     'retry of': run.retry_of,

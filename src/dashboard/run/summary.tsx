@@ -5,6 +5,7 @@ import { count, counted, dollars, elapsed, localTime, tokensOf, words } from '..
 import { href } from '../navigation.ts'
 import { StateIcon, stateOfRun, toneOf } from '../parts/status.tsx'
 import { Ago, Facts, RunLink, StepLink, sentenceOf } from '../parts/text.tsx'
+import { BudgetUse } from './budget.tsx'
 import type { Snapshot } from './history.ts'
 import { nodeStepOf } from './marks.ts'
 
@@ -83,6 +84,7 @@ export function Figures({
     Steps: `${count(run.steps_used)}${run.max_steps ? ` of ${count(run.max_steps)}` : ''}`,
     [hasTree ? 'Own tokens' : 'Tokens']: tokens > 0 && `${count(tokens)}${extent === 'whole' ? '' : '+'}`,
     Cost: run.max_cost_usd ? `${cost || '$0'} of ${dollars(run.max_cost_usd)}` : cost,
+    Budget: run.budget && <BudgetUse run={run} budget={run.budget} />,
     'Spent before this retry': dollars(run.earlier_cost_usd),
     'No price for': run.unpriced_model,
     Parent: run.parent_run_id && <RunLink runId={run.parent_run_id} />,

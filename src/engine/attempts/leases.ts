@@ -4,6 +4,7 @@ import { jsonBytes } from '../../common/json.ts'
 import type { ServedBy } from '../../definition/code-versions.ts'
 import { LEASE_TOKEN_BYTES } from '../../wire/lease-id.ts'
 import { DEFAULT_LEASE_MS, DEFAULT_POOL, type Lease, type LeaseTerms } from '../../wire/steps.ts'
+import { enforcedBudgets } from '../budgets.ts'
 import { holderOf } from '../code/news.ts'
 import { isSpent, type RunState, record, type Transition } from '../context.ts'
 import { approvalTermsOf } from '../events/approvals.ts'
@@ -40,6 +41,7 @@ export interface LeaseRequest {
 /** What must be asked of others before a request can be granted. */
 export interface AdmissionNeeds {
   ceilings: boolean
+  budgets?: boolean
   rates: Map<string, { max: number; perMs: number; count: number }>
 }
 
@@ -47,6 +49,8 @@ export interface AdmissionNeeds {
 export interface Admission {
   /** The runs above have counted this many steps and are within their ceilings. */
   steps: number
+  /** No budget of the run is spent. */
+  budgets?: boolean
   /** Leases left for each rate key. */
   permits: Map<string, number>
   /** Rate keys that gave less than was asked, and how long until they have more. */
@@ -111,19 +115,20 @@ function givingWay(run: RunState, request: LeaseRequest): LeaseRequest | undefin
 }
 
 function admissionNeeds({ run, now }: Transition, request: LeaseRequest): AdmissionNeeds | undefined {
-  if (!run.spec.governed && run.attemptIndex.byRateKey.values().next().done) return undefined
+  if (!run.spec.governed && !run.spec.budgets && run.attemptIndex.byRateKey.values().next().done) return undefined
   if (request.repeatOnly || repeatedLeases(run, request.terms).length > 0) return undefined
   const needs: AdmissionNeeds = { ceilings: false, rates: new Map() }
   let wanted = 0
   for (const attempt of candidates(run, request, now)) {
     if (wanted++ === request.max) break
     if (run.spec.governed && isUnderCeilings(run.plan, attempt)) needs.ceilings = true
+    if (isUnderBudget(run, attempt)) needs.budgets = true
     if (!attempt.rate) continue
     const { key, max } = attempt.rate
     const perMs = expected(workOf(run.plan, attempt).rate, 'a rate').per_ms
     needs.rates.set(key, { max, perMs, count: (needs.rates.get(key)?.count ?? 0) + 1 })
   }
-  return needs.ceilings || needs.rates.size > 0 ? needs : undefined
+  return needs.ceilings || needs.budgets || needs.rates.size > 0 ? needs : undefined
 }
 
 function grantLeases(tx: Transition, request: LeaseRequest, admission?: Admission): Grant {
@@ -200,7 +205,12 @@ function repeatedLeases(run: RunState, terms: LeaseTerms): LiveAttempt[] {
   return held.filter((attempt) => poolsOf(terms).includes(poolOf(attempt)))
 }
 
+function isUnderBudget(run: RunState, attempt: LiveAttempt): boolean {
+  return enforcedBudgets(run).length > 0 && isUnderCeilings(run.plan, attempt)
+}
+
 function isAdmitted(run: RunState, attempt: LiveAttempt, admission: Admission | undefined): boolean {
+  if (!admission?.budgets && isUnderBudget(run, attempt)) return false
   if (run.spec.governed && isUnderCeilings(run.plan, attempt) && attempt.ordinal > (admission?.steps ?? 0)) return false
   if (!attempt.rate) return true
   const permits = admission?.permits.get(attempt.rate.key) ?? 0

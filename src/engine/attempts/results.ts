@@ -169,7 +169,10 @@ function applyLate(tx: Transition, item: Reported, name: LeaseName, findLease: F
   const { key, attempt, ended } = found
   const status = ended?.status ?? run.attempts.get(key)?.status
   if (ended?.token === name.token) return { conflict: 'already_applied', attempt, status }
-  if (run.ended) return { conflict: 'run_terminal', attempt, status }
+  if (run.ended) {
+    if (item.charge && run.spec.budgets) chargeLate(tx, name, item.charge)
+    return { conflict: 'run_terminal', attempt, status }
+  }
   const live = ended ? undefined : run.attempts.get(key)
   if (live && 'ran_ms' in item && item.ran_ms) allowForSlowBody(tx, live, item.ran_ms)
   if (item.charge) chargeLate(tx, name, item.charge)

@@ -30,7 +30,11 @@ export function awaitsCall({ attempts }: RunRecords, bodyKey: string, name: stri
 /** A step that begins unasked costs one round trip, but nothing can hold it back. */
 export function mustAskFirst({ head, spec, plan, frames }: RunRecords, bodyKey: string): true | undefined {
   const mayRefuse =
-    head.paused || spec.governed || plan.body.limits?.max_steps !== undefined || frames.get(bodyKey)?.stop
+    head.paused ||
+    spec.governed ||
+    spec.budgets ||
+    plan.body.limits?.max_steps !== undefined ||
+    frames.get(bodyKey)?.stop
   return mayRefuse ? true : undefined
 }
 

@@ -69,7 +69,8 @@ export function finish(tx: Transition): void {
   head.endedAt = tx.now
   spreadPause(tx, false)
   for (const [key] of tx.run.holds.entries()) tx.effects.push({ type: 'leave_rate', key })
-  for (const table of [tx.run.holds, tx.run.refusals, tx.run.charges])
+  // A budget is still charged for what a stopped step reports late.
+  for (const table of [tx.run.holds, tx.run.refusals, ...(spec.budgets ? [] : [tx.run.charges])])
     for (const [key] of table.entries()) table.delete(key)
   if (spec.slots) tx.effects.push({ type: 'slot', release: true })
   if (spec.parent) tx.effects.push({ type: 'ended' })

@@ -55,6 +55,18 @@ export interface EarlierVersion extends Pick<Spec, 'version' | 'body' | 'input'>
   until: number
 }
 
+/** A `limits.budget`, rendered. */
+export interface Budget {
+  gate: string
+  key: string
+  maxUsd: number
+  perMs: number
+  /** The run that declared it. */
+  runId: string
+  /** This run is under that one's `on_failure`, so it pays but is never stopped. */
+  chargeOnly?: boolean
+}
+
 /** What only a migration, or a later start of a debounced run, changes. */
 export interface Spec {
   id: string
@@ -80,6 +92,8 @@ export interface Spec {
   parent?: { runId: string; key: string; span: string }
   /** A run above this one has `max_steps` or `max_cost_usd`. */
   governed?: boolean
+  /** Those of the runs above it, from the top, and then its own. */
+  budgets?: Budget[]
   /** The definition's `max_cost_usd`, rendered. */
   maxCost?: number
   /** The name of the slots that this run shares with others, and how many there are. */
@@ -124,6 +138,9 @@ export interface Head {
   cost: number
   descendants: number
   unpriced?: string
+  /** Only under a budget: what its own steps have cost, and how much of that the budgets have counted. */
+  ownCost?: number
+  charged?: number
   /** What the runs that this one retries have spent under the same ceiling. */
   earlierCost?: number
   /** A ceiling that a retry named in place of the definition's. */

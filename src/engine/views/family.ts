@@ -9,6 +9,7 @@ import type { ChildEnd } from '../nodes/subworkflow.ts'
 import { hasNoFailedItems } from '../rerun/failed-items.ts'
 import { inputAt } from '../scope.ts'
 import type { Start } from '../start.ts'
+import { isUnderCeilings } from '../state/attempt-rules.ts'
 import type { Child } from '../state/types.ts'
 import { bytesOf, load } from '../state/values.ts'
 import { notUndone } from './run.ts'
@@ -32,6 +33,9 @@ export function childStartOf(
       depth: spec.depth + 1,
       traceId: spec.traceId,
       governed: governs(run, child) || undefined,
+      budgets: isUnderCeilings(run.plan, child)
+        ? spec.budgets
+        : spec.budgets?.map((budget) => ({ ...budget, chargeOnly: true })),
       steering,
       signals: (child.signals ?? []).map((signal) => ({ ...signal, payload: values.get(signal.payload) })),
     },

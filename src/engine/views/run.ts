@@ -3,6 +3,7 @@ import { timestamp } from '../../common/time.ts'
 import { parentOf, ROOT, type Step } from '../../definition/plan.ts'
 import type { CompensationOutcome, Correlation, Run } from '../../wire/runs.ts'
 import type { StepError } from '../../wire/steps.ts'
+import { ownBudget } from '../budgets.ts'
 import { costCeiling } from '../ceilings.ts'
 import type { RunState } from '../context.ts'
 import { readState } from '../shared-state.ts'
@@ -89,6 +90,8 @@ export function summarize(run: RunState): Run {
 export function viewRun(run: RunState, withValues = true): Run {
   const view = summarize(run)
   if (withValues) {
+    const budget = ownBudget(run)
+    view.budget = budget && { key: budget.key, max_usd: budget.maxUsd, per_ms: budget.perMs }
     view.input = load(run.values, run.spec.input)
     view.output = run.status === 'succeeded' ? load(run.values, run.frames.get(ROOT)?.output) : undefined
     view.state = run.head.state && readState(run.values, run.head.state)

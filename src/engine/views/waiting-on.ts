@@ -1,6 +1,8 @@
 import { timestamp } from '../../common/time.ts'
+import { ROOT } from '../../definition/plan.ts'
 import type { WaitingOn } from '../../wire/runs.ts'
 import { DEFAULT_POOL } from '../../wire/steps.ts'
+import { owesCharge } from '../budgets.ts'
 import { behaviourOf, type RunState } from '../context.ts'
 import { isAwaited } from '../nodes/subworkflow.ts'
 import { frameOf } from '../state/lookup.ts'
@@ -11,6 +13,8 @@ export function waitingOn(run: RunState): WaitingOn | undefined {
   if (paused) return { reason: 'paused', message: 'Paused: no step is handed out until the run is resumed.' }
   if (run.attemptIndex.held > 0) return undefined
   if (phase === 'debouncing') return waitingOnQuiet(run)
+  if (!run.head.ending && owesCharge(run) && run.frames.get(ROOT)?.status === 'succeeded')
+    return { reason: 'budget', message: 'Its steps are done, and their cost is being charged to its budget.' }
   if (phase === 'copying') return { reason: 'copy', message: 'Taking over the results of the run that it retries.' }
   if (phase === 'queued')
     return { reason: 'concurrency', message: `Waiting for its turn: the concurrency limit is ${run.spec.slots?.max}.` }

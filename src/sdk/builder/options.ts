@@ -35,6 +35,8 @@ export interface WorkflowOptions<Input = unknown, Start = Input> {
     runTimeoutMs?: number
     /** Covers the run and its retries together. Aborts a step midway once the usage it has reported passes this. */
     maxCostUsd?: number | Reference
+    /** At most `maxUsd` in any `perMs`, for all the project's runs whose `key`, a template over `input`, renders the same. */
+    budget?: { key: string; maxUsd: number | Reference; perMs: number }
     /**
      * Starts whose `key`, a template over `input`, renders the same become one run. It begins with the last input once
      * there has been no start for `periodMs`, or `maxWaitMs` after the first.

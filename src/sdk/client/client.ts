@@ -1,4 +1,5 @@
 import type { DeploymentStatus, SweepReport } from '../../wire/operations.ts'
+import { Budgets } from './budgets.ts'
 import { type CallOptions, type ClientOptions, Connection } from './connection.ts'
 import { Definitions } from './definitions.ts'
 import { Endpoints } from './endpoints.ts'
@@ -23,6 +24,7 @@ export class Client {
   readonly hooks: Hooks
   readonly endpoints: Endpoints
   readonly schedules: Schedules
+  readonly budgets: Budgets
   readonly projects: Projects
   /** What a Worker shares with its client. Not part of the public API. */
   readonly '~internals': { connection: Connection; versions: Versions }
@@ -37,6 +39,7 @@ export class Client {
     this.hooks = new Hooks(connection)
     this.endpoints = new Endpoints(connection)
     this.schedules = new Schedules(connection)
+    this.budgets = new Budgets(connection)
     this.projects = new Projects(connection)
     this['~internals'] = { connection, versions }
   }

@@ -25,7 +25,15 @@ function withoutKey({ key, ...shown }: WaitingOn): WaitingOn {
 
 /** A run's progress and result, and what the request itself said of it. */
 function resultOf(run: Run, sent: Partial<StartRequest>): Run {
-  const { input, state: _state, idempotency_key: _key, correlation, waiting_on, ...shown } = redactErrors(run)
+  const {
+    input,
+    state: _state,
+    budget: _budget,
+    idempotency_key: _key,
+    correlation,
+    waiting_on,
+    ...shown
+  } = redactErrors(run)
   return {
     ...shown,
     // A start answers with a run that has its input, unless that is debounced and so may have another's.

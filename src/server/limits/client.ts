@@ -1,4 +1,4 @@
-/** A Gate is a limit that runs share: the slots of one concurrency key, or the permits of one rate key. */
+/** A Gate is a limit that runs share: the slots, permits, pending run or budget of one key. */
 import { fingerprint } from '../../common/hash.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
@@ -61,7 +61,30 @@ export interface Permits {
   waitMs?: number
 }
 
+export interface BudgetTerms {
+  maxUsd: number
+  perMs: number
+}
+
+export interface BudgetCharge extends BudgetTerms {
+  /** A hash of the run's id. */
+  payer: string
+  totalUsd: number
+  /** How much of that the run knows to have been counted. */
+  countedUsd: number
+}
+
+export interface BudgetUse {
+  spentUsd: number
+  terms?: BudgetTerms
+  /** Set if it is spent: how long until some of it is free again. */
+  freeInMs?: number
+}
+
 export interface GateCalls {
+  /** Counts what is new in a run's total. With nothing new, it only reads. */
+  charge(charge: BudgetCharge): BudgetUse
+  budgetUse(terms: Partial<BudgetTerms>): BudgetUse
   /** The id of the run to offer a debounced start to. It may not exist yet. */
   pendingRun(request: PendingRequest): string
   /** A run that is refused joins the line, and is admitted when its turn comes. */

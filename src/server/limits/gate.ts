@@ -3,7 +3,18 @@ import { mapInParallel } from '../platform/parallel.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { destroyIfEmpty } from '../platform/rows.ts'
 import { runOf } from '../runs/client.ts'
-import type { GateCalls, PermitRequest, Permits, SlotAnswer, SlotGrant, SlotRequest } from './client.ts'
+import { firstExpiry, Spending } from './budget.ts'
+import type {
+  BudgetCharge,
+  BudgetTerms,
+  BudgetUse,
+  GateCalls,
+  PermitRequest,
+  Permits,
+  SlotAnswer,
+  SlotGrant,
+  SlotRequest,
+} from './client.ts'
 import { expirePending, type PendingRequest, pendingRun } from './debounce.ts'
 import { RateLimit } from './rate.ts'
 import { admitAll, BACKSTOP_MS, Slots } from './slots.ts'
@@ -16,12 +27,14 @@ export class Gate implements GateCalls, PlatformObject {
   readonly #platform: Platform
   readonly #slots: Slots
   readonly #rate: RateLimit
+  readonly #spending: Spending
 
   constructor(host: Host, platform: Platform) {
     this.#host = host
     this.#platform = platform
     this.#slots = new Slots(host.keyed, platform)
     this.#rate = new RateLimit(host.keyed)
+    this.#spending = new Spending(host.keyed)
   }
 
   acquire({ runId, max }: SlotRequest): SlotAnswer {
@@ -60,14 +73,33 @@ export class Gate implements GateCalls, PlatformObject {
     })
   }
 
+  charge(charge: BudgetCharge): BudgetUse {
+    const now = this.#platform.now()
+    return this.#host.transact(() => {
+      if (charge.totalUsd > charge.countedUsd) wakeBy(this.#host, firstExpiry(now), now)
+      return this.#spending.charge(charge, now)
+    })
+  }
+
+  budgetUse(terms: Partial<BudgetTerms>): BudgetUse {
+    return this.#spending.use(terms, this.#platform.now())
+  }
+
   alarm(): Promise<void> {
     return handleAlarm(this.#host, this.#platform, async () => {
       this.#callWaitingRuns()
       const confirmAt = await this.#confirmGrants()
+      const spendingEnd = this.#spending.expire(this.#platform.now())
       const pendingEnd = expirePending(this.#host.keyed, this.#platform.now())
       const windowEnd = this.#rate.expire(this.#platform.now())
       await destroyIfEmpty(this.#host)
-      return Math.min(confirmAt, pendingEnd, windowEnd + IDLE_RATE_MS, this.#rate.nextCallAt(this.#platform.now()))
+      return Math.min(
+        confirmAt,
+        spendingEnd,
+        pendingEnd,
+        windowEnd + IDLE_RATE_MS,
+        this.#rate.nextCallAt(this.#platform.now()),
+      )
     })
   }
 

@@ -1,12 +1,12 @@
 /**
  * The permits of one rate key that still count. Each does from its grant until `perMs` after the last instant at which
- * it may be used, so the limit holds for the leases themselves, wherever in their time they fall.
+ * it may be used, so the limit holds for the leases themselves, wherever in their time they fall. A budget keeps its
+ * dollars in one too.
  */
 import type { Table } from '../platform/ports.ts'
 import type { Rate } from './client.ts'
 import { records } from './records.ts'
 
-const WINDOW = 'window'
 /** Permits are grouped in time, which keeps the window in one small row whatever the rate. */
 const GROUPS = 200
 
@@ -18,21 +18,26 @@ interface Stored {
 
 export class RateWindow {
   readonly #table: Table<string>
+  readonly #row: string
   #keepMs: number
   /** Newest first. */
   #groups: Stored['groups']
 
-  constructor(table: Table<string>) {
-    const { keepMs = 0, groups = [] } = records.read<Stored>(table.get(WINDOW)) ?? {}
+  constructor(table: Table<string>, row = 'window') {
+    const { keepMs = 0, groups = [] } = records.read<Stored>(table.get(row)) ?? {}
     this.#table = table
+    this.#row = row
     this.#keepMs = keepMs
     this.#groups = groups.sort(([a], [b]) => b - a)
   }
 
   /** How many more permits could be used from that time on. */
   freeAt({ max, perMs }: Rate, at: number): number {
-    const used = this.#groups.reduce((sum, [usedBy, count]) => (usedBy + perMs >= at ? sum + count : sum), 0)
-    return Math.max(max - used, 0)
+    return Math.max(max - this.usedAt(perMs, at), 0)
+  }
+
+  usedAt(perMs: number, at: number): number {
+    return this.#groups.reduce((sum, [usedBy, count]) => (usedBy + perMs >= at ? sum + count : sum), 0)
   }
 
   /** From when on that many more could be used: 0 if they always could, and never if they are more than `max`. */
@@ -55,7 +60,7 @@ export class RateWindow {
     groups.set(usedBy, (groups.get(usedBy) ?? 0) + count)
     this.#keepMs = keepMs
     this.#groups = [...groups].sort(([a], [b]) => b - a)
-    this.#table.put(WINDOW, records.encode({ keepMs, groups: this.#groups } satisfies Stored))
+    this.#table.put(this.#row, records.encode({ keepMs, groups: this.#groups } satisfies Stored))
     return usedBy
   }
 
@@ -65,7 +70,7 @@ export class RateWindow {
     if (!newest) return Infinity
     const until = newest[0] + this.#keepMs + 1
     if (until > now) return until
-    this.#table.delete(WINDOW)
+    this.#table.delete(this.#row)
     this.#groups = []
     this.#keepMs = 0
     return Infinity

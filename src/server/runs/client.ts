@@ -153,6 +153,8 @@ export interface RunCalls {
   childEnded(news: { key: string; end: ChildEnd }): void
   /** Answers how many of the child's events the run has, or `null` if it wants no more. */
   childStream(stream: ChildStream & { urgent?: boolean }): Promise<number | null>
+  /** A run under this one has found this one's budget spent. */
+  budgetSpent(news: { error: string }): void
   /** A child's totals. */
   tally(report: TotalsReport): TotalsAnswer
   /** The run holds a concurrency slot now. */

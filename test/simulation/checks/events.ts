@@ -10,6 +10,7 @@ import { fieldsOf } from '../oracle/leaves.ts'
 import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
 import { keyOf } from './outcomes.ts'
+import { beganMs } from './shared-limits.ts'
 
 /** With no fault, a run and an object that it has never called have heard from each other within this long. */
 const hopMs = ({ distance }: History): number =>
@@ -175,7 +176,7 @@ export function checkCancelOn(history: History, record: RunRecord): void {
   for (const message of ledger.messages) {
     const matches = message.key === keyOf(record) && plan.body.cancel_on?.some(({ event }) => event === message.event)
     const during =
-      message.sentMs > ms(run.created_at) + hopMs(history) &&
+      message.sentMs > beganMs(record) + hopMs(history) &&
       Number(message.acknowledged?.atMs) + hopMs(history) < ms(run.ended_at)
     ensure(!matches || !during, 'a cancel_on event cancels the run', { message, run })
   }

@@ -9,6 +9,7 @@ import { checkJournal, checkSightings, checkSleeps } from './journal.ts'
 import { checkCeilings, checkForeachConcurrency, checkRates, checkRunConcurrency } from './limits.ts'
 import { checkOutcome } from './outcomes.ts'
 import { checkRetry, checkUnforcedRetries } from './retries.ts'
+import { checkDebounce } from './shared-limits.ts'
 import { checkAtMostOnce, checkIdempotencyKeys, checkSteps } from './steps.ts'
 
 /** Throws a `Violation` at the first broken promise. It reads only what the API shows, so the crash test uses it too. */
@@ -43,4 +44,5 @@ export function checkHistory(history: History): void {
   checkEvents(history)
   checkRunConcurrency(history)
   checkRates(history)
+  checkDebounce(history)
 }

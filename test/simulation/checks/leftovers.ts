@@ -21,7 +21,8 @@ export function checkAtRest({ world, ledger }: Stage): void {
   const erased = ledger.erasures.filter(({ done }) => done)
   for (const object of world.objects()) {
     const isTombstone = object.kind === 'Run' && object.disk.numbered.get(0) !== undefined
-    const remembers = object.kind === 'Mailbox' || isTombstone
+    const isBudget = object.kind === 'Gate' && rowsOf(object).some(([key]) => String(key).startsWith('budget/'))
+    const remembers = object.kind === 'Mailbox' || isBudget || isTombstone
     if (object.awake) ensure(false, 'nothing stays awake', describe(object))
     if (object.alarmMs !== undefined && !remembers) ensure(false, 'no alarm is left', describe(object))
     if (object.kind === 'Queue' && object.disk.keyed.size > 0) ensure(false, 'no offer is left', describe(object))
@@ -59,7 +60,9 @@ export function checkParkedEvents({ world }: Stage, history: History): void {
 /** After everything that is kept for a time has expired. */
 export async function checkLongAfter({ world, injector, ledger }: Stage, { records }: History): Promise<void> {
   for (const object of world.objects()) {
-    if (object.alarmMs !== undefined) ensure(false, 'no alarm is left', describe(object))
+    // An idempotency key is looked at each month for as long as its debounced run is kept.
+    const isBound = object.kind === 'Run' && object.disk.numbered.get(0)?.includes('"binding"')
+    if (object.alarmMs !== undefined && !isBound) ensure(false, 'no alarm is left', describe(object))
     const passing = ['Mailbox', 'Gate', 'Schedule'].includes(object.kind) && !injector.lostAlarms.has(object)
     if (passing && rowsOf(object).length > 0) ensure(false, 'no wait, event or slot is left', describe(object))
   }

@@ -5,6 +5,7 @@ import { fieldsOf } from '../oracle/leaves.ts'
 import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
 import { keyOf, maxCostOf, reportedCost, workIn } from './outcomes.ts'
+import { beganMs } from './shared-limits.ts'
 
 /** Each span is `[from, to)`. */
 function mostAtOnce(spans: [number, number][]): number {
@@ -96,5 +97,5 @@ export function checkCeilings(history: History, record: RunRecord): void {
   const acceptedUsd = accepted.reduce((sum, { costUsd }) => sum + costUsd, 0)
   ensure(run.cost_usd >= acceptedUsd, 'acknowledged usage is charged', { run, acceptedUsd })
   ensure(!(acceptedUsd > Number(max_cost_usd)), 'a run past max_cost_usd does not succeed', { run, acceptedUsd })
-  ensure(!(ms(run.ended_at) - ms(run.created_at) > Number(run_timeout_ms)), 'a run past its age does not succeed', run)
+  ensure(!(ms(run.ended_at) - beganMs(record) > Number(run_timeout_ms)), 'a run past its age does not succeed', run)
 }

@@ -104,6 +104,9 @@ function wasStopped(history: History, record: RunRecord): boolean {
     case 'max_steps':
       ensure(workIn(tree).length >= Number(limits.max_steps), 'max_steps stops a run only once it is used up', run)
       return true
+    // `checkBudgets` sees that it was spent.
+    case 'budget':
+      return true
     case 'max_cost_usd':
       ensure(
         reportedCost(history, tree) + (run.earlier_cost_usd ?? 0) >= Number(maxCostOf(history, record)),

@@ -29,6 +29,8 @@ const OTHERS = [
   'ceilings',
   'concurrency',
   'rate',
+  'debounce',
+  'budget',
   'pools',
   'cancel_on',
   'cancel',
@@ -72,3 +74,6 @@ function drawOthers(dice: Dice, seed: number): Set<Feature> {
   // A new version brings a second worker, which may take over a lease that has lapsed.
   return new Set(seed % 8 === 5 ? [...BAD_NETWORK, ...drawn.filter((feature) => feature !== 'republish')] : drawn)
 }
+
+/** A schedule's checks expect a run for each tick. */
+export const debounces = (features: Set<Feature>): boolean => features.has('debounce') && !features.has('schedule')

@@ -4,6 +4,7 @@ import type { Admission, AdmissionNeeds } from '../../../engine/index.ts'
 import type { LeaseTerms } from '../../../wire/steps.ts'
 import { CLOCK_TOLERANCE_MS, gateOf, type PermitRequest, rateGateName } from '../../limits/client.ts'
 import { sleep } from '../../platform/ports.ts'
+import { askBudgets } from './budgets.ts'
 import { reportTotals } from './family.ts'
 import type { RunSession } from './session.ts'
 
@@ -50,6 +51,7 @@ export async function askAdmission(
 ): Promise<(now: number) => Admission> {
   const { platform } = session
   const steps = needs.ceilings ? await countSteps(session) : 0
+  const budgets = needs.budgets && (await askBudgets(session, true).catch(() => false))
   const known = dealingsOf(session)
   const uncalled = new Set(needs.rates.keys())
   // While it waited for one key's permits, another's would lapse.
@@ -72,6 +74,7 @@ export async function askAdmission(
     if (slacks.length > 0) known.slackMs = Math.max(...slacks)
     return {
       steps,
+      budgets,
       permits: new Map(granted.flatMap(({ key, granted, by }) => (now <= by ? [[key, granted]] : []))),
       waits: new Map(answers.flatMap(({ key, waitMs }) => (waitMs && uncalled.has(key) ? [[key, waitMs]] : []))),
     }

@@ -52,9 +52,9 @@ export interface Tombstone {
 
 export const PLAIN_FORMAT = 2
 
-/** Older code would give renamed steps other idempotency keys, and would never begin a pending run. */
+/** Older code would give renamed steps other idempotency keys, never begin a pending run, and ignore a budget. */
 export function formatOfRun({ spec, head, originIds }: RunState): number {
-  return spec.renames || originIds.size > 0 || head.debounce ? 3 : PLAIN_FORMAT
+  return spec.renames || originIds.size > 0 || head.debounce || spec.budgets ? 3 : PLAIN_FORMAT
 }
 
 export const runRecords = recordFormat(3, (value, from) => {

@@ -8,6 +8,7 @@ import { mailboxOf } from '../../events/client.ts'
 import { gateOf, rateGateName } from '../../limits/client.ts'
 import { admitAll } from '../../limits/slots.ts'
 import { runOf } from '../client.ts'
+import { askBudgets } from './budgets.ts'
 import { copyResults, forwardSignal, reportTotals, tellChild, tellParent } from './family.ts'
 import { fairnessOf } from './offers.ts'
 import type { Message, Posted, PostedOf } from './outbox.ts'
@@ -25,6 +26,7 @@ const DELIVERIES: { [Type in Message['type']]: (session: RunSession, message: Po
   child: tellChild,
   ended: tellParent,
   totals: (session) => reportTotals(session).then(() => 'done'),
+  budget: (session) => askBudgets(session).then(() => 'done'),
   stream: (session) => forwardStream(session).then(() => 'done'),
   signal: forwardSignal,
   copy: copyResults,

@@ -39,7 +39,8 @@ export async function tellChild(session: RunSession, { key, start, revision }: P
     await messageBudget(platform).during(platform, child.inputBytes ?? 0, async () => {
       // One from code may have been stopped meanwhile. Its input is gone, and a stop has taken this message's place.
       if (child.version !== undefined && !run.frames.get(currentKey(run, key))) return
-      await runOf(platform, child.runId, definitionFormat(prepared.body)).startChild({
+      // Older code would drop the budgets that it inherits.
+      await runOf(platform, child.runId, run.spec.budgets ? 3 : definitionFormat(prepared.body)).startChild({
         ...prepared,
         ...childStartOf(run, { ...child, key: currentKey(run, key), node: currentId(run, child.node) }, control),
       })

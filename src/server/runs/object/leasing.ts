@@ -4,6 +4,7 @@ import type { LeaseTerms } from '../../../wire/steps.ts'
 import { planOfVersion } from '../../definitions/plans.ts'
 import { type Exchange, type Exchanged, noSuchRun } from '../client.ts'
 import { askAdmission } from './admission.ts'
+import { withBudgetVerdict } from './budgets.ts'
 import { redeemOffer, rivalOf, updateOffers } from './offers.ts'
 import type { RunSession } from './session.ts'
 import { isStreaming, takeStreaming } from './stream.ts'
@@ -41,7 +42,7 @@ export async function exchange(
   if (!session.lastCalledByObject) session.sender.sendDue()
   const commit = run.ended ? undefined : session.log.last
   await session.catchUp()
-  return { leases, bytes, oversize, remaining, commit, answers }
+  return { leases, bytes, oversize, remaining, commit, answers: withBudgetVerdict(session, items ?? [], answers) }
 }
 
 /** It may have been while this request waited for another object. */

@@ -67,6 +67,7 @@ export function keyOf(message: Message): string {
     case 'slot':
     case 'copy':
     case 'totals':
+    case 'budget':
     case 'stream':
     case 'ended':
     case 'summary':

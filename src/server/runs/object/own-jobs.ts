@@ -2,7 +2,7 @@
 import type { ErrorBody } from '../../../common/errors.ts'
 import { writeJson } from '../../../common/packed.ts'
 import { parseJson } from '../../../common/parse-json.ts'
-import { isLeaseLive } from '../../../engine/index.ts'
+import { isLeaseLive, owesCharge } from '../../../engine/index.ts'
 import type { StepBody } from '../../../sdk/context.ts'
 import type { JobHost, JobSetting, Message } from '../../../sdk/execute/host.ts'
 import { Job } from '../../../sdk/execute/job.ts'
@@ -12,6 +12,8 @@ import type { Lease, NewsRequest, ReportAnswer, StepNews } from '../../../wire/s
 import { prepareItem, readItems } from '../../dispatch/report-items.ts'
 import { runtimeOf } from '../../embedded/environment.ts'
 import { StepMemory } from '../../embedded/step-memory.ts'
+import { HOLD_OPEN_MS } from '../../platform/waiting.ts'
+import { withBudgetVerdict } from './budgets.ts'
 import type { RunSession } from './session.ts'
 import { awaitStepNews } from './step-news.ts'
 import { isStreaming, reportInTurn } from './stream.ts'
@@ -124,7 +126,12 @@ export class OwnJobs implements JobHost {
     const { items, allAnswers } = readItems(platform, (value as { items: unknown[] }).items, flaws)
     const prepared = await Promise.all(items.map((item) => prepareItem(platform, item)))
     if (this.#session.isRetired || this.#session.log.tombstone) return []
-    if (isStreaming(prepared)) return copyOf(allAnswers(await reportInTurn(this.#session, prepared)))
-    return copyOf(allAnswers(this.#session.apply({ type: 'exchange', items: prepared }).answers))
+    const session = this.#session
+    const answers = isStreaming(prepared)
+      ? await reportInTurn(session, prepared)
+      : session.apply({ type: 'exchange', items: prepared }).answers
+    // The body makes its next call once it is answered.
+    if (owesCharge(session.run)) await session.condition.until(() => !owesCharge(session.run), HOLD_OPEN_MS)
+    return copyOf(allAnswers(withBudgetVerdict(session, prepared, answers)))
   }
 }

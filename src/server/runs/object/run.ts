@@ -215,6 +215,10 @@ export class Run implements RunCalls, PlatformObject {
     return takeChildStream(this.#loader.find(), stream)
   }
 
+  budgetSpent({ error }: Call<'budgetSpent'>): void {
+    this.#loader.find()?.applyForObject({ type: 'budget_answered', charged: 0, spent: error })
+  }
+
   tally(report: Call<'tally'>): Answer<'tally'> {
     return this.#loader.find()?.applyForObject({ type: 'child_totals', report }) ?? { stop: 'abandon' }
   }

@@ -11,6 +11,7 @@ import {
 import type { StreamPage } from '../../../wire/runs.ts'
 import type { ReportAnswer } from '../../../wire/steps.ts'
 import { type Exchanged, noSuchRun, runOf, type StreamQuery } from '../client.ts'
+import { withBudgetVerdict } from './budgets.ts'
 import type { RunSession } from './session.ts'
 
 export function readStreamFrom(run: RunState, { after, fromStep }: StreamQuery): StreamPage & { stepKey?: string } {
@@ -47,7 +48,14 @@ export async function takeStreaming(session: RunSession, items: Reported[], pool
   const answers = await reportInTurn(session, items, pools)
   await session.catchUp()
   const commit = session.run.ended ? undefined : session.log.last
-  return { answers, commit, leases: [], bytes: 0, oversize: false, remaining: 0 }
+  return {
+    answers: withBudgetVerdict(session, items, answers),
+    commit,
+    leases: [],
+    bytes: 0,
+    oversize: false,
+    remaining: 0,
+  }
 }
 
 export async function takeChildStream(

@@ -1,0 +1,16 @@
+import type { Run } from '../../wire/runs.ts'
+import { dollars, duration } from '../format.ts'
+import { useLoad } from '../load.ts'
+import { useClient } from '../session.ts'
+
+/** What all the runs of this run's budget key have spent by now. */
+export function BudgetUse({ run, budget }: { run: Run; budget: NonNullable<Run['budget']> }) {
+  const { key, max_usd, per_ms } = budget
+  const client = useClient()
+  const { data } = useLoad(`budget ${per_ms} ${key}`, (signal) => client.budgets.get(key, { perMs: per_ms, signal }), {
+    poll: !run.ended_at,
+    revision: `${run.cost_usd} ${run.status}`,
+  })
+  const spent = data ? `${dollars(data.spent_usd) || '$0'} of ` : ''
+  return <>{`${key}: ${spent}${dollars(max_usd)} per ${duration(per_ms)}`}</>
+}
