@@ -131,7 +131,7 @@ const TABLE = [
   ['revokeKey', '/keys/:key_id', {}, 404, []],
   ['eraseRun', '/runs/:succeeded', {}, 404, []],
   ['eraseSubject', '/subjects/SEEN_user', {}, 403, []],
-  ['getBudget', '/budget?key=k', undefined, 403, []],
+  ['getBudget', '/budget?key=k', undefined, 403, READ],
   ['getProject', '/projects/default', undefined, 403, []],
   ['putProject', '/projects/default', { retention_ms: null }, 403, []],
   ['sweep', '/sweep', {}, 403, [], 403],
