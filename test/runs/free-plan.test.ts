@@ -69,14 +69,14 @@ test('a tree of 1,100 children is started, searched, paused, cancelled, reviewed
   expect(await engine.list()).toEqual([])
 })
 
-test('the SDK sends on what is left of a series of events for one key, in order', async () => {
+test('a whole batch of events for one key gets through in one request, in order', async () => {
   const engine = freeEngine()
   const { client, requests } = clientOf(engine)
   const events = range(500).map((payload) => ({ event: 'go', key: 'k', payload, userId: 'ann' }))
   const sending = engine.watch(client.events.publishBatch(events))
   await engine.advance(MINUTE)
   expect([requests.length, new Set(sending.answer.events.map(({ outcome }) => outcome))]).toEqual([
-    2,
+    1,
     new Set(['parked']),
   ])
   const parked = engine.world.objects('Mailbox')[0].disk.keyed.scan({ from: 'parked/', to: 'parked0', limit: 600 })

@@ -51,20 +51,8 @@ export class Events {
   }
 
   /** Up to 500 events. Each is answered by itself, in order: with its receipt or with an error. */
-  async publishBatch(events: readonly KeyedEvent[], options?: CallOptions): Promise<EventBatchReply> {
+  publishBatch(events: readonly KeyedEvent[], options?: CallOptions): Promise<EventBatchReply> {
     const all = events.map((event) => snakeCased(withEventId(this.#connection, event)))
-    const answers: EventBatchReply['events'] = []
-    // One request may not get through a long series for one key. Its ids make it safe to send the rest again.
-    for (let left = [...all.entries()]; ; ) {
-      const body = this.#connection.inProject({ events: left.map(([, event]) => event) })
-      const reply = await this.#connection.call('publishEvents', { ...options, body })
-      const unfinished = left.filter(([position], index) => {
-        const answer = reply.events[index]
-        if (answer) answers[position] = answer
-        return answer && 'error' in answer && answer.error === 'unavailable'
-      })
-      if (unfinished.length === 0 || unfinished.length === left.length) return { events: answers }
-      left = unfinished
-    }
+    return this.#connection.call('publishEvents', { ...options, body: this.#connection.inProject({ events: all }) })
   }
 }

@@ -1,3 +1,5 @@
+import type { EventReceipt } from '../../wire/runs.ts'
+import { publishEvent } from '../events/publish.ts'
 import { forwardCalls, type Outcome, type Sent } from '../platform/call-limit.ts'
 import type { Host, Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
@@ -30,6 +32,11 @@ export class Relay {
   /** Calls objects for a request that is short of calls. */
   forward(calls: Sent[]): Promise<Outcome[]> {
     return forwardCalls(this.#platform, calls)
+  }
+
+  /** For a series of events, whose calls follow one another and so cannot be forwarded together. */
+  publish(request: Parameters<typeof publishEvent>[1]): Promise<EventReceipt> {
+    return publishEvent({ platform: this.#platform }, request)
   }
 }
 

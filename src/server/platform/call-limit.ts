@@ -28,7 +28,9 @@ interface Queued {
 const limiters = new WeakMap<Platform['send'], CallLimiter>()
 
 /** Whether a request should begin no more work, and leave the rest to its caller. */
-export const isOutOfCalls = ({ send }: Platform): boolean => (limiters.get(send)?.calls ?? 0) >= CALLS_BEFORE_STOPPING
+export const isOutOfCalls = (platform: Platform): boolean => callsLeft(platform) <= 0
+
+export const callsLeft = ({ send }: Platform): number => CALLS_BEFORE_STOPPING - (limiters.get(send)?.calls ?? 0)
 
 /** The platform for one request. */
 export function withinCallLimit(platform: Platform): Platform {

@@ -11,7 +11,8 @@ import { allowedStart, checkedEvent, checkedFilter } from '../http/inputs.ts'
 import { flawsByItem } from '../http/items.ts'
 import type { Call, Handlers } from '../http/route.ts'
 import { checkShape } from '../http/shape.ts'
-import { isOutOfCalls } from '../platform/call-limit.ts'
+import { relayOf } from '../outbound/relay.ts'
+import { callsLeft, isOutOfCalls } from '../platform/call-limit.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import { redactErrors } from '../redaction.ts'
 import { cancelRun } from './controls.ts'
@@ -21,6 +22,7 @@ import { NO_FAILED_ITEMS, previewRetry, retryRun } from './retries.ts'
 import { startRun } from './starts.ts'
 
 const KEYS_PREVIEWED_EACH = 50
+const SPARE_CALLS = 100
 
 const brief = (run: Run): Run => withoutLargeValues(redactErrors(run))
 
@@ -106,10 +108,19 @@ export const bulkHandlers = {
     envelope: 3,
     takesFlaws: true,
     async handle(call) {
+      const { platform, body } = call
+      const begun = new Set<string>()
+      const relayName = `events/${platform.randomHex(8)}`
       const publish = (item: unknown) => {
         const event = checkShape('EventRequest', item)
         const project = chooseProject(call.caller.project, [event.project], call.project)
-        return publishEvent(call.caller, checkedEvent(event, project))
+        const request = checkedEvent(event, project)
+        const isInSeries = begun.has(laneOfEvent(item))
+        begun.add(laneOfEvent(item))
+        // Through a Relay each event is one call, and that many are kept in hand.
+        return isInSeries && callsLeft(platform) < body.events.length + SPARE_CALLS
+          ? relayOf(platform, relayName, 0).publish(request)
+          : publishEvent(call.caller, request)
       }
       return { events: await answerEach(call, ['events', call.body.events], publish, laneOfEvent) }
     },
