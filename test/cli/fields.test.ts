@@ -27,6 +27,36 @@ test('a start and a schedule take a priority and a fairness key', async () => {
   expect((await stepward('run ranked --priority 101')).stderr).toMatch(/--priority.*from -100 to 100/)
 })
 
+test('the deliveries of a hook are debounced, and what their run spends shows under its budget', async () => {
+  const limits = {
+    debounce: { key: '${input.customer}', period_ms: 600_000 },
+    budget: { key: '${input.customer}', max_usd: 2.5, per_ms: 86_400_000 },
+  }
+  const steps = [{ id: 'ask', kind: 'task', pool: 'metered' }]
+  await api.post('/definitions', { id: 'merged', body: { steps, limits } })
+  const verify = { scheme: 'token', header: 'x-key', secret: 'a secret of enough length' }
+  await api.put('/hooks/merged', { verify, start: { definition_id: 'merged' } })
+  const deliver = async (n) => {
+    const request = {
+      method: 'POST',
+      headers: { 'x-key': verify.secret },
+      body: JSON.stringify({ customer: 'acme', n }),
+    }
+    return (await (await fetch(`${engine.url}/v1/hooks/default/merged`, request)).json()).run_id
+  }
+  const ids = [...new Set(await Promise.all(Array.from({ length: 100 }, (_, n) => deliver(n))))]
+  expect(ids).toHaveLength(1)
+  expect(await succeed(`show ${ids[0]}`)).toMatch(/Debounced.*acme: \$2.50* per 1d\nstarts +100\n/s)
+
+  await api.post('/definitions', { id: 'metered', body: { steps, limits: { budget: limits.budget } } })
+  await api.post('/runs', { definition_id: 'metered', input: { customer: 'acme' } })
+  const { leases } = await api.post('/steps/claim', { worker_id: 'w', pools: ['metered'], wait_ms: 20_000 })
+  await api.post(`/steps/${leases[0].lease_id}/complete`, { usage: { cost_usd: 3 } })
+  await expect
+    .poll(() => succeed('budget acme'), { timeout: 20_000 })
+    .toMatch(/^\$3.* of \$2.5.* in the last 1d\nIts runs fail until/)
+})
+
 test('a retry of a refunded order needs --keep-events, alone and by filter', async () => {
   const [one, other] = [await states.refunded('refunded'), await states.refunded('refunded')]
   expect(await stepward(`retry ${one}`)).toMatchObject({ code: 5, stderr: expect.stringContaining('--keep-events') })

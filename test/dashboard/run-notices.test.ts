@@ -36,6 +36,18 @@ describe.skipIf(!CHROMIUM)('what a run page points out', () => {
     expect(await figureText(page, 'Cost')).toBe('$0 of $2.50')
   })
 
+  test('a pending run says that it is debounced, and shows its budget', async () => {
+    const limits = {
+      debounce: { key: 'k', period_ms: 600_000 },
+      budget: { key: 'acme', max_usd: 2.5, per_ms: 86_400_000 },
+    }
+    await stage.client.definitions.put({ id: 'merged', body: { steps: [{ id: 'nap', kind: 'sleep', ms: 0 }], limits } })
+    await stage.client.runs.start({ definitionId: 'merged' })
+    const page = await open((await stage.client.runs.start({ definitionId: 'merged' })).run_id)
+    await page.getByText('it has taken 2 starts').waitFor()
+    await figure(page, 'Budget').getByText('acme: $0 of $2.50 per').waitFor()
+  })
+
   test('a retry shows what was spent before it', async () => {
     const { run_id } = await stage.client.runs.retry(await states().spent('spent'))
     expect(await figureText(await open(run_id), 'Spent before this retry')).toBe('$0.25')

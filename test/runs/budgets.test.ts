@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest'
+import { workflow } from '../../src/sdk/index.ts'
+import { engineWith } from '../embedded/engine.ts'
 import { CONTINUE, child, loop, MINUTE, range, SECOND, task } from '../engine/nodes.ts'
 import { failing, refusal } from './driver.ts'
 import { doubled, inTurn, lost, newEngine, once, replyLost } from './engine.ts'
@@ -184,6 +186,8 @@ test('while its Gate does not answer, nothing is leased and no run succeeds', as
   await engine.complete(lease, null, usd(1))
   expect(await engine.claim()).toEqual([])
   expect((await engine.run(id)).waiting_on.reason).toBe('budget')
+  await engine.define('chat', { steps: [task('a'), task('b')], limits: { budget } })
+  expect((await refusal(engine.control(id, 'migrate', { version: 2 }))).message).toContain('is ending')
   mend()
   await engine.advance(MINUTE)
   expect((await engine.run(id)).status).toBe('succeeded')
@@ -221,4 +225,24 @@ test('a child under a budget is started in a format that the released engine ref
   await start()
   await engine.advance(SECOND)
   expect(formats).toEqual([3, 3])
+})
+
+test("bodies in the engine's Worker are aborted midway, 200 side by side", async () => {
+  let calls = 0
+  const limits = { budget: { key: 'all', maxUsd: 300, perMs: DAY } }
+  const chat = workflow({ id: 'chat', limits }).step('talk', async (ctx) => {
+    while (!ctx.signal.aborted) {
+      calls++
+      await engine.call(5 * SECOND)
+      ctx.addUsage({ costUsd: 1 })
+      await engine.call(5 * SECOND)
+    }
+  })
+  const engine = engineWith([chat])
+  await inTurn(range(200), () => engine.start('chat'))
+  await engine.advance(MINUTE)
+  const runs = await engine.list('status=failed')
+  expect(runs.filter(({ error_code }) => error_code === 'budget')).toHaveLength(200)
+  expect(calls).toBeLessThanOrEqual(300 + 200)
+  expect((await engine.get('/budget?key=all')).spent_usd).toBe(calls)
 })

@@ -232,3 +232,27 @@ test('a bad key or bound is named, and changes nothing', async () => {
     expect((await refusal(engine.define('bad', { steps: [task('a')], limits }))).field).toBe(`limits.debounce.${field}`)
   }
 })
+
+test("a key without the read scope is never shown another start's input", async () => {
+  const { engine, start } = await debounced()
+  const { key } = await engine.post('/keys', { scopes: ['execute'] })
+  const body = { definition_id: 'sync', input: { doc: 'd', n: 1 }, ...keyed(1) }
+  const send = async () => (await engine.fetch('POST', '/runs', body, { authorization: `Bearer ${key}` })).json()
+  const { run_id } = await send()
+  await start(2)
+  expect(await send()).toMatchObject({ run_id, input: { n: 1 }, debounced_starts: 2 })
+})
+
+test('a pending run can be migrated, and still takes starts', async () => {
+  const { engine, start } = await debounced()
+  const id = await start(1)
+  await engine.define('sync', { steps: [task('b')], limits: { debounce } })
+  await engine.control(id, 'migrate', { version: 2, rename: { a: 'b' } })
+  expect((await engine.run(id)).waiting_on.reason).toBe('debounce')
+  await engine.advance(SECOND)
+  expect(await start(2)).toBe(id)
+  engine.restart()
+  await engine.advance(MINUTE)
+  expect(await engine.serve()).toMatchObject([{ step_key: 'b', input: { n: 2 } }])
+  expect((await engine.journal(id)).at(-1).kind).toBe('run_ended')
+})

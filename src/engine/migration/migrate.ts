@@ -46,7 +46,8 @@ export function migrate(tx: Transition, target: MigrationTarget, dryRun?: boolea
 function review(run: RunState, target: MigrationTarget, now: number): Migration {
   const { spec, head } = run
   if (spec.version === target.version) return { from_version: spec.version, to_version: spec.version, skipped: [] }
-  if (head.ending || head.draining) {
+  // Its steps may all be done while it waits for its budget's answer.
+  if (head.ending || head.draining || run.frames.get(ROOT)?.status === 'succeeded') {
     const advice = `${run.ended ? 'has ended' : 'is ending'}, so it cannot be migrated. A retry can take another version.`
     throw new Refusal('conflict', `Run ${spec.id} ${advice}`, { run_status: run.status })
   }
