@@ -1348,7 +1348,7 @@ export type Run = {
   max_steps?: number
   max_cost_usd?: number
   /**
-   * The run's own `limits.budget`, rendered. Left out wherever `input` is.
+   * The run's own `limits.budget`, rendered. Lists leave it out.
    */
   budget?: {
     key: string

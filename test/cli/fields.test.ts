@@ -34,15 +34,14 @@ test('the deliveries of a hook are debounced, and what their run spends shows un
   }
   const steps = [{ id: 'ask', kind: 'task', pool: 'metered' }]
   await api.post('/definitions', { id: 'merged', body: { steps, limits } })
-  const verify = { scheme: 'token', header: 'x-key', secret: 'a secret of enough length' }
+  const verify = { scheme: 'token', secret: 'a-token' }
   await api.put('/hooks/merged', { verify, start: { definition_id: 'merged' } })
   const deliver = async (n) => {
     const request = {
       method: 'POST',
-      headers: { 'x-key': verify.secret },
       body: JSON.stringify({ customer: 'acme', n }),
     }
-    return (await (await fetch(`${engine.url}/v1/hooks/default/merged`, request)).json()).run_id
+    return (await (await fetch(`${engine.url}/v1/hooks/default/merged?token=a-token`, request)).json()).run_id
   }
   const ids = [...new Set(await Promise.all(Array.from({ length: 100 }, (_, n) => deliver(n))))]
   expect(ids).toHaveLength(1)

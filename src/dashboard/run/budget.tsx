@@ -7,7 +7,8 @@ import { useClient } from '../session.ts'
 export function BudgetUse({ run, budget }: { run: Run; budget: NonNullable<Run['budget']> }) {
   const { key, max_usd, per_ms } = budget
   const client = useClient()
-  const { data } = useLoad(`budget ${per_ms} ${key}`, (signal) => client.budgets.get(key, { perMs: per_ms, signal }), {
+  const load = (signal: AbortSignal) => client.budgets.get(key, { perMs: per_ms, project: run.project, signal })
+  const { data } = useLoad(`budget ${run.run_id}`, load, {
     poll: !run.ended_at,
     revision: `${run.cost_usd} ${run.status}`,
   })

@@ -89,9 +89,9 @@ export function summarize(run: RunState): Run {
 
 export function viewRun(run: RunState, withValues = true): Run {
   const view = summarize(run)
+  const budget = ownBudget(run)
+  view.budget = budget && { key: budget.key, max_usd: budget.maxUsd, per_ms: budget.perMs }
   if (withValues) {
-    const budget = ownBudget(run)
-    view.budget = budget && { key: budget.key, max_usd: budget.maxUsd, per_ms: budget.perMs }
     view.input = load(run.values, run.spec.input)
     view.output = run.status === 'succeeded' ? load(run.values, run.frames.get(ROOT)?.output) : undefined
     view.state = run.head.state && readState(run.values, run.head.state)

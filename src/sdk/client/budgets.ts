@@ -9,8 +9,11 @@ export class Budgets {
   }
 
   /** What has been spent under a `limits.budget` whose key rendered as `key`. `perMs` looks back over another time. */
-  get(key: string, { perMs, ...options }: CallOptions & { perMs?: number } = {}): Promise<BudgetUse> {
-    const query = { project: this.#connection.project, key, per_ms: perMs }
+  get(
+    key: string,
+    { perMs, project, ...options }: CallOptions & { perMs?: number; project?: string } = {},
+  ): Promise<BudgetUse> {
+    const query = { project: project ?? this.#connection.project, key, per_ms: perMs }
     return this.#connection.call('getBudget', { ...options, query })
   }
 }
