@@ -66,6 +66,7 @@ export interface Compensation extends Work {
 
 export interface TaskNode extends NodeBase, Work {
   kind: 'task' | 'agent'
+  claim_timeout_ms?: number
   compensate?: Compensation
 }
 

@@ -1,5 +1,6 @@
 /** What an operator, or a parent, can tell a run to do. */
 import { record, requestEnd, type Transition } from './context.ts'
+import { claimDeadline } from './state/attempt-rules.ts'
 import type { Stop } from './state/types.ts'
 
 export interface ParentControl {
@@ -24,9 +25,13 @@ export function setPaused(tx: Transition, paused: boolean): void {
 }
 
 /** Children that were stopped earlier must hear of it too: they may still have compensations or `on_failure` to run. */
-export function spreadPause({ run, effects }: Transition, paused: boolean): void {
+export function spreadPause({ run, effects, now }: Transition, paused: boolean): void {
   if (paused === (run.head.paused ?? false)) return
   run.head.paused = paused || undefined
+  for (const attempt of paused ? [] : [...run.attempts.values()]) {
+    const claimBy = claimDeadline(run.plan, attempt, now)
+    if (claimBy !== undefined) run.attempts.set(attempt.key, { ...attempt, claimBy })
+  }
   for (const { key } of run.children.values()) effects.push({ type: 'child', key, action: 'pause' })
 }
 

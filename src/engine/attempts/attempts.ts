@@ -13,7 +13,7 @@ import { addToUndone } from '../ending/undo-list.ts'
 import { concludeStep } from '../frames.ts'
 import { failure, MAX_MESSAGE_CHARS, stopError } from '../outcomes.ts'
 import { inputAt, scopeAt } from '../scope.ts'
-import { hasBegunOnce, isUnderCeilings, mayHaveBegun, workOf } from '../state/attempt-rules.ts'
+import { claimDeadline, hasBegunOnce, isUnderCeilings, mayHaveBegun, workOf } from '../state/attempt-rules.ts'
 import type { Ended } from '../state/journal.ts'
 import { bodyKeyOf, hasMadeSteps } from '../state/made-steps.ts'
 import type { LiveAttempt, Outcome } from '../state/types.ts'
@@ -61,6 +61,7 @@ function makeAttempt(tx: Transition, next: NextAttempt): boolean {
   run.attempts.set(next.key, {
     ...next,
     status: 'pending',
+    claimBy: claimDeadline(run.plan, next, tx.now),
     uncounted: (next.code && counts && run.spec.governed) || undefined,
     span: newSpanId(tx),
     createdAt: tx.now,
@@ -132,7 +133,7 @@ export function failAttempt(
       chunks: attempt.chunks,
     }
     if (makeAttempt(tx, next)) {
-      if (code && notBefore === undefined) wakeBody(run, bodyKeyOf(key))
+      if (code && notBefore === undefined) wakeBody(tx, bodyKeyOf(key))
       return left
     }
   }

@@ -1,7 +1,16 @@
 import { expected } from '../../common/invariant.ts'
+import type { TaskNode } from '../../definition/types.ts'
 import { wakeBody } from '../code/bodies.ts'
 import { record, revisit, type Transition } from '../context.ts'
-import { awaitsTurn, enforcedTimeoutOf, hasBegunOnce, lossOf, workOf } from '../state/attempt-rules.ts'
+import {
+  awaitsTurn,
+  claimDeadline,
+  enforcedTimeoutOf,
+  hasBegunOnce,
+  lossOf,
+  poolOf,
+  workOf,
+} from '../state/attempt-rules.ts'
 import { bodyKeyOf } from '../state/made-steps.ts'
 import type { RunRecords } from '../state/run-records.ts'
 import type { LiveAttempt } from '../state/types.ts'
@@ -11,13 +20,14 @@ import { excuseAfterOutage } from './lapsed-leases.ts'
 const MAX_LOSSES = 10
 const UNREPEATABLE = '; it is at_most_once and had started, so it is not run again'
 
-/** An attempt's deadline has come: its backoff is over, it has timed out, or its lease is lost. */
+/** An attempt's deadline has come: its backoff is over, nobody took it, it has timed out, or its lease is lost. */
 export function expireAttempt(tx: Transition, key: string): void {
   const { attempts, plan } = tx.run
   const attempt = expected(attempts.get(key), `attempt ${key}`)
-  if (attempt.status === 'pending') {
+  if (attempt.status === 'pending' && attempt.notBefore === undefined) giveUpUnclaimed(tx, attempt)
+  else if (attempt.status === 'pending') {
     attempts.set(key, { ...attempt, notBefore: undefined })
-    if (attempt.code) wakeBody(tx.run, bodyKeyOf(key))
+    if (attempt.code) wakeBody(tx, bodyKeyOf(key))
   } else if (!excuseAfterOutage(tx, attempt)) {
     if (enforcedTimeoutOf(plan, attempt) <= lossOf(plan, attempt)) timeOut(tx, attempt)
     else loseLease(tx, attempt)
@@ -30,6 +40,18 @@ export function timeOut(tx: Transition, attempt: LiveAttempt): number {
   const unrepeatable = hasBegunOnce(plan, attempt) ? UNREPEATABLE : ''
   const message = `${attempt.key} timed out: it ran past step_timeout_ms (${workOf(plan, attempt).step_timeout_ms})${unrepeatable}`
   return failAttempt(tx, attempt, { class: 'retryable', message }, { status: 'timed_out' })
+}
+
+function giveUpUnclaimed(tx: Transition, attempt: LiveAttempt): void {
+  const { attempts, head, plan, spec } = tx.run
+  // No worker could have taken it. The time begins again when the run is resumed.
+  if (head.paused) return void attempts.set(attempt.key, { ...attempt, claimBy: undefined })
+  const pool = poolOf(attempt)
+  const { claim_timeout_ms } = workOf(plan, attempt) as TaskNode
+  const limits = attempt.rate ? "the step's rate or claim_timeout_ms" : 'claim_timeout_ms'
+  const advice = `Start or add workers that name this pool and serve version ${spec.version} of ${spec.definitionId}, or raise ${limits}; then retry the run`
+  const message = `no worker of the pool ${pool} took ${attempt.key} within claim_timeout_ms (${claim_timeout_ms}). ${advice}`
+  failAttempt(tx, attempt, { class: 'fatal', message })
 }
 
 function loseLease(tx: Transition, attempt: LiveAttempt): void {
@@ -61,8 +83,10 @@ export function requeue(
   reason: 'lease_lost' | 'released' | 'unservable' | 'suspended',
 ): void {
   const { key } = attempt
-  tx.run.attempts.set(key, { ...attempt, status: 'pending' })
+  // A worker that lacks the step's code has not taken it.
+  const claimBy = reason === 'unservable' ? attempt.claimBy : claimDeadline(tx.run.plan, attempt, tx.now)
+  tx.run.attempts.set(key, { ...attempt, status: 'pending', claimBy })
   record(tx, 'step_requeued', { step_key: key, attempt: attempt.attempt, reason })
-  if (attempt.code) wakeBody(tx.run, bodyKeyOf(key))
+  if (attempt.code) wakeBody(tx, bodyKeyOf(key))
   if (tx.run.frames.get(key)?.stop) revisit(tx, tx.run.step(key))
 }

@@ -3,13 +3,15 @@ import type { Step } from '../../definition/plan.ts'
 import type { Transition } from '../context.ts'
 import { stopStep } from '../frames.ts'
 import { sealMade } from '../rerun/made-steps.ts'
-import type { RunRecords } from '../state/run-records.ts'
+import { claimDeadline } from '../state/attempt-rules.ts'
 import type { MadeSteps } from '../state/types.ts'
 
 /** Puts a suspended body back on offer. */
-export function wakeBody({ attempts }: RunRecords, bodyKey: string): void {
-  const attempt = attempts.get(bodyKey)
-  if (attempt?.suspended) attempts.set(bodyKey, { ...attempt, suspended: undefined })
+export function wakeBody({ run, now }: Transition, bodyKey: string): void {
+  const attempt = run.attempts.get(bodyKey)
+  if (!attempt?.suspended) return
+  const woken = { ...attempt, suspended: undefined }
+  run.attempts.set(bodyKey, { ...woken, claimBy: claimDeadline(run.plan, woken, now) })
 }
 
 /** Stops what is still open, which ends it at once, and gives all that the body made. */

@@ -168,11 +168,12 @@ function suspend(
 }
 
 /** The runs above have counted this many of the tree's steps, and are within their ceilings. */
-export function admitCounted({ run }: Transition, steps: number): void {
+export function admitCounted(tx: Transition, steps: number): void {
+  const { run } = tx
   for (const key of [...run.attemptIndex.uncounted]) {
     const attempt = expected(run.attempts.get(key), `attempt ${key}`)
     if (attempt.ordinal > steps) continue
     run.attempts.set(key, { ...attempt, uncounted: undefined })
-    if (attempt.notBefore === undefined) wakeBody(run, bodyKeyOf(key))
+    if (attempt.notBefore === undefined) wakeBody(tx, bodyKeyOf(key))
   }
 }

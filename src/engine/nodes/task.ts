@@ -40,9 +40,9 @@ export const task: NodeBehaviour<TaskNode> = {
     makeFirstAttempt(tx, step, { origin, checkpoint, inDoubt })
     takeOverMade(tx, step)
   },
-  memberEnded({ run }, body, member, state) {
-    archiveMade(run, member, state)
-    wakeBody(run, body.key)
+  memberEnded(tx, body, member, state) {
+    archiveMade(tx.run, member, state)
+    wakeBody(tx, body.key)
   },
   advance: stop,
   stop,

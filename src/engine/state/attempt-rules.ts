@@ -57,7 +57,17 @@ export function lossOf(plan: Plan, attempt: LiveAttempt): number {
   return Math.max(lease.until + waitMs, lease.at + needsMs)
 }
 
+/** A step from code is given only to its body, and a suspended body asks for no worker. */
+export function claimDeadline(
+  plan: Plan,
+  attempt: Pick<LiveAttempt, 'node' | 'code' | 'notBefore' | 'suspended'>,
+  now: number,
+): number | undefined {
+  const work = attempt.code || attempt.suspended ? undefined : (plan.work(attempt.node) as TaskNode)
+  return work?.claim_timeout_ms && Math.max(now, attempt.notBefore ?? 0) + work.claim_timeout_ms
+}
+
 export function deadlineOf(plan: Plan, attempt: LiveAttempt | undefined): number {
-  if (!attempt || attempt.status === 'pending') return attempt?.notBefore ?? Infinity
+  if (!attempt || attempt.status === 'pending') return attempt?.notBefore ?? attempt?.claimBy ?? Infinity
   return Math.max(Math.min(enforcedTimeoutOf(plan, attempt), lossOf(plan, attempt)), attempt.lease?.keptUntil ?? 0)
 }

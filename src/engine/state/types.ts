@@ -371,6 +371,8 @@ export interface LiveAttempt {
   priority?: number
   rate?: { key: string; max: number }
   notBefore?: number
+  /** While it waits for a worker: when its `claim_timeout_ms` is over. */
+  claimBy?: number
   /** Its body waits for its steps from code, and has given up its worker. */
   suspended?: boolean
   /** A step from code that the ceilings of the runs above have yet to count. */

@@ -82,7 +82,10 @@ export interface WorkOptions {
   approvalLinks?: boolean
 }
 
-export interface StepOptions extends WorkOptions, NodeOptions {}
+export interface StepOptions extends WorkOptions, NodeOptions {
+  /** The step fails if it has waited this long for a worker. Default: it waits for ever. */
+  claimTimeoutMs?: number
+}
 
 export interface RemoteOptions extends StepOptions {
   /** The pool that the other service's workers name, and this one's do not. May be a lone `${path}`. */

@@ -3,7 +3,7 @@ import { bodyKeyOf, isFromCode } from '../code-steps.ts'
 import { attemptsAt, type History, type RunRecord, workAt } from '../history.ts'
 import type { Execution } from '../ledger.ts'
 import { ensure } from '../violation.ts'
-import { isRecorded } from './steps.ts'
+import { isRecorded, wasUnclaimed } from './steps.ts'
 
 export function checkHealthySteps({ ledger }: History, record: RunRecord, executions: Execution[]): void {
   const { executor } = ledger
@@ -21,7 +21,11 @@ export function checkHealthySteps({ ledger }: History, record: RunRecord, execut
     const tries = 1 + bodies.filter((body) => body.status !== 'succeeded').length
     const isOwnFailure =
       error?.class === 'cancelled' || tries > 1 || own.some((execution) => isRecorded(execution, attempt))
-    ensure(status !== 'failed' || isOwnFailure, 'a healthy step does not fail for the network', evidence)
+    ensure(
+      status !== 'failed' || isOwnFailure || wasUnclaimed(record, attempt),
+      'a healthy step does not fail for the network',
+      evidence,
+    )
     // A second call to an endpoint is another worker, which may take over a lease that has lapsed.
     const begun = own.filter(({ isPass, ranIn }) => !isPass && ranIn !== 'endpoint')
     ensure(begun.length <= tries, 'a healthy step does not repeat for the network', evidence)

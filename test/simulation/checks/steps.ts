@@ -1,5 +1,5 @@
 import { jsonEqual } from '../../../src/common/json.ts'
-import type { Work } from '../../../src/definition/types.ts'
+import type { TaskNode, Work } from '../../../src/definition/types.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
 import { endedWithBody, mayBeginUnasked } from '../code-steps.ts'
 import { attemptsAt, entriesOf, type History, lineageOf, ms, type RunRecord, workAt } from '../history.ts'
@@ -52,6 +52,14 @@ function checkAttempts(record: RunRecord, work: Work, attempts: Attempt[], execu
     ensure(attempt.attempt === index && attempt.ended_at, 'attempts are numbered from 0, and all end', attempts)
     const reported = executions.some((execution) => execution.lease.attempt === index && isRecorded(execution, attempt))
     if (!reported) checkUnreportedEnd(record, work, attempt, executions)
+    const [first] = entriesOf(record, 'step_leased', attempt)
+    const isTimed = index === 0 && first && entriesOf(record, 'run_paused').length === 0 && !record.run.parent_run_id
+    const waitedMs = isTimed ? ms(first.at) - ms(attempt.created_at) : 0
+    ensure(
+      waitedMs <= ((work as TaskNode).claim_timeout_ms ?? Infinity),
+      'no step is taken after claim_timeout_ms',
+      attempt,
+    )
     const next = attempts[index + 1]
     const retryable = attempt.error?.class === 'retryable'
     if (!next) {
@@ -67,6 +75,16 @@ function checkAttempts(record: RunRecord, work: Work, attempts: Attempt[], execu
   }
 }
 
+/** It failed for its `claim_timeout_ms`, and had by then been on offer for that long. */
+export function wasUnclaimed(record: RunRecord, attempt: Attempt): boolean {
+  const { claim_timeout_ms } = record.plan.step(attempt.step_key).node as TaskNode
+  const requeues = entriesOf(record, 'step_requeued', attempt)
+  const since = requeues.findLast(({ payload }) => payload.reason !== 'unservable')?.at ?? attempt.created_at
+  const isOnOffer = requeues.length >= entriesOf(record, 'step_leased', attempt).length
+  const waited = ms(attempt.ended_at) - ms(since) >= Number(claim_timeout_ms)
+  return isOnOffer && waited && attempt.error?.message.includes('within claim_timeout_ms') === true
+}
+
 /** An attempt that no worker's result ended needs another cause. */
 function checkUnreportedEnd(record: RunRecord, work: Work, attempt: Attempt, executions: Execution[]): void {
   ensure(attempt.status !== 'succeeded', 'a success is one that a worker reported', attempt)
@@ -77,7 +95,8 @@ function checkUnreportedEnd(record: RunRecord, work: Work, attempt: Attempt, exe
     heldMs >= Number(work.step_timeout_ms) ||
     executions.some(({ lease, hangsForMs }) => lease.attempt === attempt.attempt && heldMs >= Number(hangsForMs)) ||
     (work.effect === 'at_most_once' && entriesOf(record, 'step_started', attempt).length > 0) ||
-    leases.length >= MAX_LOSSES
+    leases.length >= MAX_LOSSES ||
+    wasUnclaimed(record, attempt)
   ensure(explained, 'an attempt fails only for a reason', { attempt, leases })
 }
 

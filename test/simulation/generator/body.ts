@@ -110,7 +110,14 @@ export class BodyWriter {
     switch (kind) {
       case 'task':
       case 'agent':
-        return { id, kind, ...dice.maybe(0.85, () => ({ input: this.#input(readable) })), ...this.#work(), ...undo() }
+        return {
+          id,
+          kind,
+          ...dice.maybe(0.85, () => ({ input: this.#input(readable) })),
+          ...this.#work(),
+          ...this.#with('step_timeout', 0.25, () => ({ claim_timeout_ms: dice.between(100, this.#longestMs) })),
+          ...undo(),
+        }
       case 'subworkflow':
         return {
           id,
