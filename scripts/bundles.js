@@ -17,6 +17,11 @@ const common = {
   logLevel: 'silent',
 }
 
+/** Names stay, for stack traces. */
+const COMPACT = { minifyWhitespace: true, minifySyntax: true, lineLimit: 160 }
+/** Only the engine that the test kit holds, and its validators, are larger. */
+const LARGEST_READABLE_CHUNK = 300_000
+
 const CONTENT_TYPES = { '.html': 'text/html', '.js': 'text/javascript', '.css': 'text/css' }
 
 /** The dashboard's files by URL path, as src/cloudflare/dashboard.ts serves them. */
@@ -48,15 +53,13 @@ export async function bundleServer(entry = 'src/cloudflare/index.ts') {
     ...common,
     entryPoints: [entry],
     conditions: ['workerd', 'worker'],
-    // Names stay, for stack traces.
-    minifyWhitespace: true,
-    lineLimit: 160,
+    ...COMPACT,
     external: ['cloudflare:*', 'node:*'],
     define: { DASHBOARD_FILES: JSON.stringify(await bundleDashboard()) },
   })
   const { text } = outputFiles[0]
   // This is `Platform.build`; see src/cloudflare/platform.ts.
-  return text.replace('stepward-build-hash', createHash('sha256').update(text).digest('hex').slice(0, 16))
+  return text.replaceAll('stepward-build-hash', createHash('sha256').update(text).digest('hex').slice(0, 16))
 }
 
 /** sql.js calls `require('node:crypto')`, which an ES module cannot. This turns such a call into an import. */
@@ -101,7 +104,8 @@ export async function bundleLibrary() {
     outputFiles.map(async ({ path, text }) => {
       const inputs = Object.keys(metafile.outputs[relative(root, path).replaceAll(sep, '/')].inputs)
       const isForeign = inputs.length > 0 && inputs.every((input) => input.includes('node_modules/'))
-      return { path, text: isForeign ? (await transform(text, { minify: true, format: 'esm' })).code : text }
+      const options = isForeign ? { minify: true } : text.length > LARGEST_READABLE_CHUNK && COMPACT
+      return { path, text: options ? (await transform(text, { ...options, format: 'esm' })).code : text }
     }),
   )
 }

@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module'
 import { Ajv } from 'ajv'
 import standaloneCode from 'ajv/dist/standalone/index.js'
+import { transform } from 'esbuild'
 
 const load = createRequire(import.meta.url)
 
@@ -9,7 +10,7 @@ const load = createRequire(import.meta.url)
 export const precompileValidators = {
   name: 'precompile-validators',
   setup(build) {
-    build.onLoad({ filter: /[\\/]definition[\\/]validators\.ts$/ }, () => {
+    build.onLoad({ filter: /[\\/]definition[\\/]validators\.ts$/ }, async () => {
       const schema = load('../../schemas/definition.schema.json')
       const ajv = new Ajv({ ...load('./ajv-options.json'), schemas: [schema], code: { source: true, esm: true } })
       const exported = {
@@ -17,7 +18,8 @@ export const precompileValidators = {
         validBody: `${schema.$id}#/$defs/body`,
         validGuard: `${schema.$id}#/$defs/guard`,
       }
-      return { contents: standaloneCode(ajv, exported), loader: 'js' }
+      const { code } = await transform(standaloneCode(ajv, exported), { minify: true })
+      return { contents: code, loader: 'js' }
     })
   },
 }

@@ -75,6 +75,17 @@ test.each(
   expect(definitionFormat(bodyOf(definition))).toBe(2)
 })
 
+test.each(
+  Object.entries({
+    debounce: { steps: [], limits: { debounce: { key: 'k', period_ms: 1 } } },
+    priority: [foreach('f', task('a', { priority: 1 }))],
+    "a compensation's priority": [task('a', { compensate: { id: 'undo', priority: 1 } })],
+    claim_timeout_ms: [task('a', { claim_timeout_ms: 1 })],
+  }),
+)('a definition with %s has format 3', (_, definition) => {
+  expect(definitionFormat(bodyOf(definition))).toBe(3)
+})
+
 describe.each([
   { format: 1, steps: [task('a')], toOlderCaller: { value: { version: 1 } } },
   { format: 2, steps: [sequence('s', [task('a')])], toOlderCaller: { refusal: { error: 'unavailable' } } },

@@ -47,8 +47,15 @@ export function definitionFormat(body: DefinitionBody): MessageFormat {
 
 function oldestFormatOf(body: DefinitionBody): MessageFormat {
   // The release of format 2 would run it as if it had no such limit.
-  if (!hasOnly(body.limits, LIMITS_FIELDS)) return 3
+  if (!hasOnly(body.limits, LIMITS_FIELDS) || nodesOf(body).some(hasFlowControl)) return 3
   return hasOldFields(body) && hasOldExpressions(body) ? 1 : 2
+}
+
+function hasFlowControl(node: AnyNode): boolean {
+  const compensation = compensationOf(node)
+  return (
+    'priority' in node || 'claim_timeout_ms' in node || (compensation !== undefined && hasFlowControl(compensation))
+  )
 }
 
 const hasOnly = (value: object | undefined, fields: string[]): boolean =>

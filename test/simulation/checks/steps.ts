@@ -90,12 +90,16 @@ function checkUnreportedEnd(record: RunRecord, work: Work, attempt: Attempt, exe
   ensure(attempt.status !== 'succeeded', 'a success is one that a worker reported', attempt)
   const leases = entriesOf(record, 'step_leased', attempt)
   const heldMs = ms(attempt.ended_at) - ms(leases.at(-1)?.at)
+  // A lapsed lease that went back to its holder can be lost again without being granted again.
+  const lostBefore = entriesOf(record, 'step_requeued', attempt).filter(
+    ({ payload }) => payload.reason === 'lease_lost',
+  )
   const explained =
     (attempt.error?.class === 'cancelled' && isUnwanted(record, attempt)) ||
     heldMs >= Number(work.step_timeout_ms) ||
     executions.some(({ lease, hangsForMs }) => lease.attempt === attempt.attempt && heldMs >= Number(hangsForMs)) ||
     (work.effect === 'at_most_once' && entriesOf(record, 'step_started', attempt).length > 0) ||
-    leases.length >= MAX_LOSSES ||
+    lostBefore.length + 1 >= MAX_LOSSES ||
     wasUnclaimed(record, attempt)
   ensure(explained, 'an attempt fails only for a reason', { attempt, leases })
 }
