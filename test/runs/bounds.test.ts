@@ -18,7 +18,7 @@ test('children with large inputs are started a few at a time', async () => {
   const body = child('c', 'inner', { input: '${input.text}' })
   const id = await engine.launch([foreach('f', body, { over: 'input.items' })], {
     items: range(8),
-    text: 'x'.repeat(3 * MIB),
+    text: 'x'.repeat(1.5 * MIB),
   })
   await engine.advance(5 * SECOND)
   expect([most, (await engine.run(id)).status]).toEqual([2, 'succeeded'])

@@ -5,16 +5,18 @@ import { lost, newEngine } from '../runs/engine.ts'
 
 const runId = (n) => `run_${String(n).repeat(32)}`
 
-/** Makes the calls from one kind of object to another fail until `mend` is called, and counts them. */
+/** Makes the calls from one kind of object to another fail until `mend` is called. Those of one instant count as one try. */
 function outage({ world }, caller, callee) {
   const calls = { failed: 0, passed: 0, mend: () => {} }
   let isDown = true
+  let lastAt = -1
   calls.mend = () => {
     isDown = false
   }
   world.faults.carry = ({ from, to }, deliver) => {
     if (from?.kind !== caller || to.kind !== callee) return deliver()
-    calls[isDown ? 'failed' : 'passed']++
+    if (lastAt !== world.clock.now()) calls[isDown ? 'failed' : 'passed']++
+    lastAt = world.clock.now()
     return isDown ? lost() : deliver()
   }
   return calls

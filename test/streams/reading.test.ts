@@ -1,5 +1,4 @@
 import { describe, expect, test } from 'vitest'
-import { drainPromises } from '../../src/testing/memory/index.ts'
 import { foreach, HOUR, loop, MINUTE, parallel, range, SECOND, sequence, task, wait } from '../engine/nodes.ts'
 import { refusal } from '../runs/driver.ts'
 import { newEngine } from '../runs/engine.ts'
@@ -102,7 +101,7 @@ test('an answer closes before its request runs out of calls', async () => {
   const { requests } = await engine.costOf(async () => {
     for (let restarts = 0; restarts < 1_000 && !reader.closed; restarts++) {
       engine.world.object('Run', id).restart()
-      await drainPromises()
+      await engine.advance(1)
     }
   })
   expect(reader).toMatchObject({ closed: true, end: undefined })
