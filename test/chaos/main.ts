@@ -29,7 +29,7 @@ const startedMs = performance.now()
 const { history, kills, chains } = await runChaos({ ...plan, progress: console.log })
 const { executions } = history.ledger
 const coverage = new Coverage()
-coverage.add({ history, struck: new Map(), profile: 'zero' })
+coverage.add({ history, struck: new Map(), profile: 'zero', situations: [] })
 console.log(coverage.describe())
 console.log(
   `Every promise held: ${history.records.size} runs with their children, ${executions.length} bodies begun,`,

@@ -69,6 +69,22 @@ describe.each(Object.entries({ refused, swallowed }))('stop() while requests are
     expect(errors.at(-1)).toContain('results were not delivered')
   })
 
+  test.each([
+    { name: 'a checkpoint', save: (ctx) => ctx.saveCheckpoint(1) },
+    { name: 'a chunk', save: (ctx) => ctx.stream.flush(ctx.stream.write(1)) },
+  ])('$name that it gives up on does not fail the step', async ({ save }) => {
+    const engine = engineWithProxy()
+    const body = async (ctx) => {
+      engine.proxy.cut(200_000, fault)
+      void worker.stop()
+      await save(ctx).catch((error) => engine.world.clock.sleep(2 * MINUTE_MS).then(() => Promise.reject(error)))
+    }
+    const { worker } = await engine.serve(workflow({ id: payment().order.id }).step('save', body))
+    const id = await engine.start()
+    await engine.advance(6 * MINUTE_MS)
+    expect((await engine.run(id)).status).toBe('running')
+  })
+
   test('with no grace tries for as long as the engine waits', async () => {
     const { tookMs } = await stopInOutage(10 * MINUTE_MS, {})
     expect(tookMs).toBeGreaterThanOrEqual(150_000)

@@ -104,7 +104,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
         signal,
         awaitEngine,
         hasEnded: () => this.#renewals.isClosed,
-        renew: (members) => this.#renewals.renew(members),
+        renew: (members) => this.#renewals.store(members),
       },
       (this.#parent ?? this).#host,
     )

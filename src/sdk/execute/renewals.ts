@@ -56,8 +56,15 @@ export class Renewals implements TelemetryListener {
     return this.ask({ type: 'heartbeat', members: members + this.drain() })
   }
 
+  /** For what the body cannot go on without. If the engine is given up on, so is the lease: the step has not failed. */
+  async store(members: string): Promise<ReportAnswer> {
+    const answer = await this.renew(members)
+    if ('error' in answer && (answer.error === 'unavailable' || answer.error === 'internal_error')) this.#onLost(answer)
+    return answer
+  }
+
   saveCheckpoint(text: string): Promise<ReportAnswer> {
-    return this.renew(`,"checkpoint":${text},"checkpoint_number":${++this.#checkpoints}`)
+    return this.store(`,"checkpoint":${text},"checkpoint_number":${++this.#checkpoints}`)
   }
 
   /** Renews the lease, unless a message that will do so is on its way. */

@@ -121,9 +121,7 @@ export class ChunkWriter {
     this.#pace.notBefore(sentAt + CHUNK_GAP_MS)
     const answer = await this.#job.renew(membersOf(offset, batch))
     if ('error' in answer) {
-      const isFault = answer.error === 'unavailable' || answer.error === 'internal_error'
-      const message = `chunks were not stored: ${answer.message}`
-      this.#refusal ??= isFault ? new StepFailure(message, { class: 'retryable' }) : invalid(message)
+      this.#refusal ??= invalid(`chunks were not stored: ${answer.message}`)
     } else {
       for (const text of this.#unstored.splice(0, batch.length)) this.#unstoredChars -= text.length
       this.#stored += batch.length
