@@ -18,7 +18,8 @@ rememberLocalEngine({ port: Number(new URL(url).port), dataDir })
 console.log(`Stepward is listening on ${url}, with its data in ${dataDir}\n`)
 
 const client = new Client({ url, key })
-const serving = new Worker(client).register(supportTicket).serve()
+// The journal, which is printed below, shows the failure that the example plans.
+const serving = new Worker(client, { onStepFailure() {} }).register(supportTicket).serve()
 
 /** All that an outside system needs is one POST. It knows the ticket, and nothing of the run. */
 async function approve(ticket: string): Promise<void> {

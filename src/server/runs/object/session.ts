@@ -107,7 +107,11 @@ export class RunSession implements StoredRun {
   /** For a fault in work that no caller waits for. The alarm loads the run again. */
   failInBackground(error: unknown): void {
     logUnlessRefusal(this.platform, error)
-    if (this.#retired) wakeBy(this.#host, this.platform.now() + RELOAD_MS, this.platform.now())
+    try {
+      if (this.#retired) wakeBy(this.#host, this.platform.now() + RELOAD_MS, this.platform.now())
+    } catch {
+      // The object has been reset, and the alarm that it had stored wakes the next instance.
+    }
   }
 
   /** One transition, and one commit if anything changed. */
