@@ -3,6 +3,7 @@ import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks'
 import type { Json } from '../../common/json-types.ts'
 import { parseJson, refusalOfFlaw } from '../../common/parse-json.ts'
 import { messageOf } from '../../sdk/errors.ts'
+import { isRepeatClick } from './action-button.tsx'
 import { Icon, type IconName } from './icon.tsx'
 import { Problem } from './notices.tsx'
 
@@ -43,10 +44,15 @@ export function Dialog({ title, confirm, danger, onSubmit, onClose, children }: 
         {children}
         <Problem message={error} />
         <footer>
-          <button type="button" class="button" onClick={() => dialog.current?.close()}>
+          <button type="button" class="button" onClick={(event) => isRepeatClick(event) || dialog.current?.close()}>
             Close
           </button>
-          <button type="submit" class={`button ${danger ? 'danger' : 'primary'}`} aria-disabled={busy}>
+          <button
+            type="submit"
+            class={`button ${danger ? 'danger' : 'primary'}`}
+            aria-disabled={busy}
+            onClick={(event) => isRepeatClick(event) && event.preventDefault()}
+          >
             {confirm}
           </button>
         </footer>
@@ -67,7 +73,11 @@ export function Opener({ label, icon, primary, children }: OpenerProps) {
   const [open, setOpen] = useState(false)
   return (
     <>
-      <button type="button" class={primary ? 'button primary' : 'button'} onClick={() => setOpen(true)}>
+      <button
+        type="button"
+        class={primary ? 'button primary' : 'button'}
+        onClick={(event) => isRepeatClick(event) || setOpen(true)}
+      >
         {icon && <Icon name={icon} />}
         {label}
       </button>

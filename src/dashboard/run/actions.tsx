@@ -2,9 +2,8 @@ import type { Plan } from '../../definition/plan.ts'
 import { eventsOf } from '../../definition/tree.ts'
 import type { Run } from '../../wire/runs.ts'
 import { href } from '../navigation.ts'
+import { ActionButton } from '../parts/action-button.tsx'
 import { Dialog, Opener } from '../parts/dialog.tsx'
-import { Icon } from '../parts/icon.tsx'
-import { announceOutcome } from '../parts/notices.tsx'
 import { stateOfRun } from '../parts/status.tsx'
 import { useClient } from '../session.ts'
 import type { Snapshot } from './history.ts'
@@ -36,7 +35,6 @@ function LiveActions({ snapshot: { run, waits }, plan }: { snapshot: Snapshot; p
   const hasAgentAhead = plan.positions().some(({ node, top }) => node.kind === 'agent' && top >= run.cursor.index)
   const takesEvents = waits.length > 0 || (!run.ending_as && (ahead.length > 0 || hasChildren || hasAgentAhead))
   const isSetAside = stateOfRun(run) === 'set_aside'
-  const toggle = (): void => announceOutcome(runs[paused ? 'resume' : 'pause'](run_id), paused ? 'Resumed.' : 'Paused.')
   return (
     <>
       {takesEvents && !isSetAside && (
@@ -45,10 +43,12 @@ function LiveActions({ snapshot: { run, waits }, plan }: { snapshot: Snapshot; p
         </Opener>
       )}
       {!isSetAside && (
-        <button type="button" class="button" onClick={toggle}>
-          <Icon name={paused ? 'play' : 'pause'} />
-          {paused ? 'Resume' : 'Pause'}
-        </button>
+        <ActionButton
+          label={paused ? 'Resume' : 'Pause'}
+          icon={paused ? 'play' : 'pause'}
+          done={paused ? 'Resumed.' : 'Paused.'}
+          onAct={() => runs[paused ? 'resume' : 'pause'](run_id)}
+        />
       )}
       {!isSetAside && !run.ending_as && <MigrateButton run={run} plan={plan} />}
       <Opener label="Cancel" icon="cancelled">
