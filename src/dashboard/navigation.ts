@@ -14,12 +14,12 @@ export interface Route {
 function readAddress(): Route {
   const [, key] = /^#key=(.*)$/.exec(location.hash) ?? []
   if (key !== undefined) {
-    history.replaceState(null, '', '#/runs')
+    history.replaceState(null, '', '#/')
     signIn(decode(key), false)
   }
   const [, section, id, search] = /^#?\/?([^/?]*)\/?([^?]*)\??(.*)$/.exec(location.hash) ?? []
   const query = Object.fromEntries([...new URLSearchParams(search)].filter(([, value]) => value))
-  return { section: section || 'runs', id: id ? decode(id) : undefined, query }
+  return { section: section ?? '', id: id ? decode(id) : undefined, query }
 }
 
 /** A stray `%` stands for itself. */

@@ -4,10 +4,10 @@ import { messageOf } from '../sdk/errors.ts'
 import { go, href, type Route } from './navigation.ts'
 import { Icon, Logo } from './parts/icon.tsx'
 import { Problem, Toast } from './parts/notices.tsx'
+import { SECTIONS } from './sections.tsx'
 import { reachable, signOut } from './session.ts'
 import { useStore } from './store.ts'
 
-const SECTIONS = { runs: 'Runs', definitions: 'Definitions', schedules: 'Schedules', endpoints: 'Endpoints' }
 const THEME_ITEM = 'stepward.theme'
 const PROJECTS_ITEM = 'stepward.projects'
 const PROJECTS_KEPT = 12
@@ -70,11 +70,11 @@ export function Shell({ route, children }: { route: Route; children: ComponentCh
   return (
     <>
       <header class="bar">
-        <a class="brand" href={href('runs')}>
+        <a class="brand" href={href('')}>
           <Logo /> Stepward
         </a>
         <nav aria-label="Sections">
-          {Object.entries(SECTIONS).map(([section, label]) => (
+          {Object.entries(SECTIONS).map(([section, { label }]) => (
             <a key={section} href={href(section)} aria-current={section === route.section ? 'page' : undefined}>
               {label}
             </a>

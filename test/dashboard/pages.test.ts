@@ -17,7 +17,7 @@ describe.skipIf(!CHROMIUM)('the dashboard', () => {
     const page = await stage.newPage()
     await page.goto(`${url}/#key=${key}`)
     await page.getByText('No runs yet').waitFor()
-    expect(page.url()).toBe(`${url}/#/runs`)
+    expect(page.url()).toBe(`${url}/#/`)
     await page.reload()
     await button(page, 'Sign out').click()
     await page.getByLabel('API key').waitFor()

@@ -1,0 +1,26 @@
+import type { ComponentChildren } from 'preact'
+import type { RouteName } from '../wire/routes.ts'
+import { DefinitionList } from './definitions/list.tsx'
+import { DefinitionPage } from './definitions/page.tsx'
+import { Endpoints } from './endpoints.tsx'
+import type { Route } from './navigation.ts'
+import { RunPage } from './run/page.tsx'
+import { RunList } from './runs/list.tsx'
+import { Schedules } from './schedules.tsx'
+
+export interface Section {
+  label: string
+  /** The route that its page reads. A key that may not call it is not offered the section. */
+  needs: RouteName
+  page(route: Route): ComponentChildren
+  /** The page at `#/<section>/<id>`. */
+  item?(route: Route & { id: string }): ComponentChildren
+}
+
+/** By their name in an address, in the order of the bar. The dashboard opens on the first that the key may see. */
+export const SECTIONS: Record<string, Section> = {
+  runs: { label: 'Runs', needs: 'listRuns', page: RunList, item: ({ id }) => <RunPage runId={id} /> },
+  definitions: { label: 'Definitions', needs: 'listDefinitions', page: DefinitionList, item: DefinitionPage },
+  schedules: { label: 'Schedules', needs: 'listSchedules', page: Schedules },
+  endpoints: { label: 'Endpoints', needs: 'listEndpoints', page: Endpoints },
+}
