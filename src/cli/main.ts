@@ -9,6 +9,7 @@ import { addEventCommands } from './commands/events.ts'
 import { addHookCommands } from './commands/hooks.ts'
 import { addKeyCommands } from './commands/keys.ts'
 import { addMigrateCommand } from './commands/migrate.ts'
+import { addProjectCommands } from './commands/projects.ts'
 import { addRunCommands } from './commands/runs.ts'
 import { addScheduleCommands } from './commands/schedules.ts'
 import { EXIT } from './failure.ts'
@@ -31,6 +32,7 @@ addEventCommands(program)
 addControlCommands(program)
 addMigrateCommand(program)
 addKeyCommands(program.commandsGroup('Operations:'))
+addProjectCommands(program)
 addHookCommands(program)
 addScheduleCommands(program)
 addEndpointCommands(program)

@@ -1,33 +1,77 @@
 import { render } from 'preact'
-import { useMemo } from 'preact/hooks'
-import { type Route, route } from './navigation.ts'
-import { Empty } from './parts/notices.tsx'
-import { SECTIONS } from './sections.tsx'
-import { ClientContext, connect, session } from './session.ts'
+import { useLayoutEffect, useMemo } from 'preact/hooks'
+import { DEFAULT_PROJECT } from '../wire/keys.ts'
+import type { Me } from '../wire/operations.ts'
+import { askOtherTabs, session } from './key-store.ts'
+import { useLoad } from './load.ts'
+import { href, type Route, replaceAddress, route } from './navigation.ts'
+import { Await, Empty } from './parts/notices.tsx'
+import { SECTIONS, sectionsFor } from './sections.tsx'
+import { connect, SignedIn, useCan, useMe } from './session.ts'
 import { Shell } from './shell.tsx'
 import { SignIn } from './sign-in.tsx'
 import { useStore } from './store.ts'
 
 function Page(current: Route) {
+  const { project, scopes, definitions, pools } = useMe()
+  const can = useCan()
   const section = Object.hasOwn(SECTIONS, current.section) ? SECTIONS[current.section] : undefined
-  if (!section) return <Empty title="There is no such page">Choose one from the bar above.</Empty>
+  if (project && project !== current.query.project) {
+    return (
+      <Empty title="This link is for another project">
+        It leads to <b>{current.query.project}</b>, and your key is for{' '}
+        <a href={href('', undefined, { project })}>{project}</a>. Sign out to use another key.
+      </Empty>
+    )
+  }
+  if (current.section && !section) return <Empty title="There is no such page">Choose one from the bar above.</Empty>
+  if (!section || !can(section.needs)) {
+    return (
+      <Empty title="Your key may not see this page">
+        It has {scopes.join(', ')}
+        {(definitions || pools) && ', for only a part of the project'}. Sign out to use another key.
+      </Empty>
+    )
+  }
   return current.id && section.item ? <section.item {...current} id={current.id} /> : <section.page {...current} />
 }
 
-function App() {
-  const { key, refusal } = useStore(session)
-  const address = useStore(route)
-  const current = { ...address, section: address.section || (Object.keys(SECTIONS)[0] ?? '') }
-  const { project } = current.query
-  const client = useMemo(() => (key ? connect(key, project) : undefined), [key, project])
-  if (!client) return <SignIn refusal={refusal} />
+function Dashboard({ secret, me }: { secret: string; me: Me }) {
+  const current = useStore(route)
+  const { id, query } = current
+  const section = current.section || (sectionsFor(me)[0]?.[0] ?? '')
+  const project = query.project ?? me.project ?? DEFAULT_PROJECT
+  const isComplete = section === current.section && project === query.project
+  // An address that is copied must lead to the same page under any other key.
+  useLayoutEffect(() => {
+    if (!isComplete) replaceAddress(href(section, id, { ...query, project }))
+  })
+  const signedIn = useMemo(() => ({ client: connect(secret, project), me }), [secret, project, me])
+  if (!isComplete) return null
   return (
-    <ClientContext.Provider value={client}>
+    <SignedIn.Provider value={signedIn}>
       <Shell route={current}>
-        <Page key={JSON.stringify([key, project, current.id])} {...current} />
+        <Page {...current} />
       </Shell>
-    </ClientContext.Provider>
+    </SignedIn.Provider>
   )
 }
 
+function CheckedKey({ secret }: { secret: string }) {
+  const loaded = useLoad('me', (signal) => connect(secret).me({ signal }))
+  if (loaded.data) return <Dashboard secret={secret} me={loaded.data} />
+  return (
+    <main>
+      <Await loaded={loaded}>{() => null}</Await>
+    </main>
+  )
+}
+
+function App() {
+  const { key, refusal, isAskingTabs } = useStore(session)
+  if (key) return <CheckedKey key={key} secret={key} />
+  return isAskingTabs ? null : <SignIn refusal={refusal} />
+}
+
+askOtherTabs(route.value.query.project)
 render(<App />, document.getElementById('app') ?? document.body)

@@ -1,6 +1,6 @@
 /** Addresses are `#/<section>/<id>?<query>`. The fragment never reaches the engine or its logs. */
 import { useEffect } from 'preact/hooks'
-import { signIn } from './session.ts'
+import { signIn } from './key-store.ts'
 import { Store } from './store.ts'
 
 export type Query = Record<string, string | undefined>
@@ -43,8 +43,16 @@ export function href(section: string, id?: string, query: Query = {}): string {
   return `#/${section}${id ? `/${encodeURIComponent(id)}` : ''}${search.size > 0 ? `?${search}` : ''}`
 }
 
+/** The page changes at once, not on `hashchange`, so that a click which is under way meets the new page's links. */
 export function go(address: string): void {
   location.hash = address
+  route.set(readAddress())
+}
+
+/** Like `go`, but Back does not return here. */
+export function replaceAddress(address: string): void {
+  history.replaceState(null, '', address)
+  route.set(readAddress())
 }
 
 export function useTitle(title: string): void {

@@ -1,4 +1,5 @@
 import type { ComponentChildren } from 'preact'
+import type { Me } from '../wire/operations.ts'
 import type { RouteName } from '../wire/routes.ts'
 import { DefinitionList } from './definitions/list.tsx'
 import { DefinitionPage } from './definitions/page.tsx'
@@ -24,3 +25,6 @@ export const SECTIONS: Record<string, Section> = {
   schedules: { label: 'Schedules', needs: 'listSchedules', page: Schedules },
   endpoints: { label: 'Endpoints', needs: 'listEndpoints', page: Endpoints },
 }
+
+export const sectionsFor = ({ operations }: Me): [name: string, section: Section][] =>
+  Object.entries(SECTIONS).filter(([, { needs }]) => operations.includes(needs))

@@ -2,49 +2,39 @@ import { createContext } from 'preact'
 import { useContext } from 'preact/hooks'
 import { expected } from '../common/invariant.ts'
 import { Client } from '../sdk/client/client.ts'
+import type { Me } from '../wire/operations.ts'
+import type { RouteName } from '../wire/routes.ts'
+import { currentKey, dropKey } from './key-store.ts'
 import { Store } from './store.ts'
-
-const KEY_ITEM = 'stepward.key'
-const PRINTABLE = /^[ -~]+$/
-
-/** `refusal` says why the last key was given up. */
-export const session = new Store<{ key?: string; refusal?: string }>({
-  key: sessionStorage.getItem(KEY_ITEM) ?? localStorage.getItem(KEY_ITEM) ?? undefined,
-})
 
 export const reachable = new Store(true)
 
-/** Unless it is remembered, the key goes when the tab closes. */
-export function signIn(key: string, remember: boolean): void {
-  if (!PRINTABLE.test(key)) {
-    session.set({ refusal: 'That is not a key: a key is printable ASCII.' })
-    return
-  }
-  ;(remember ? localStorage : sessionStorage).setItem(KEY_ITEM, key)
-  session.set({ key })
-}
-
-export function signOut(refusal?: string): void {
-  sessionStorage.removeItem(KEY_ITEM)
-  localStorage.removeItem(KEY_ITEM)
-  session.set({ refusal })
-}
-
-export function connect(key: string, project: string | undefined): Client {
+export function connect(key: string, project?: string): Client {
   async function send(url: string, init: RequestInit): Promise<Response> {
+    // A request that was being retried must not outlast a sign-out.
+    if (currentKey() !== key) return Response.json({ error: 'unauthorized', message: 'Signed out.' }, { status: 401 })
     const response = await fetch(url, init).catch((error: unknown) => {
       if (!init.signal?.aborted) reachable.set(false)
       throw error
     })
     reachable.set(true)
-    if (response.status === 401 && session.value.key === key) signOut((await response.clone().json()).message)
+    if (response.status === 401) dropKey(key, (await response.clone().json()).message)
     return response
   }
   return new Client({ url: location.origin, key, project, retries: 2, fetch: send })
 }
 
-export const ClientContext = createContext<Client | undefined>(undefined)
+export const SignedIn = createContext<{ client: Client; me: Me } | undefined>(undefined)
 
-export function useClient(): Client {
-  return expected(useContext(ClientContext), 'the signed-in client')
+const useSignedIn = () => expected(useContext(SignedIn), 'the signed-in client')
+
+/** It works in the project of the address. */
+export const useClient = (): Client => useSignedIn().client
+
+export const useMe = (): Me => useSignedIn().me
+
+/** Whether the key may call a route. `Allowed` hides a button by it. */
+export function useCan(): (route: RouteName) => boolean {
+  const { operations } = useMe()
+  return (route) => operations.includes(route)
 }

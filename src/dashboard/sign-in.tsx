@@ -1,7 +1,7 @@
+import { signIn } from './key-store.ts'
 import { useTitle } from './navigation.ts'
 import { Logo } from './parts/icon.tsx'
 import { Problem } from './parts/notices.tsx'
-import { signIn } from './session.ts'
 
 /** The first request checks the key. If the engine refuses it, this form comes back with the reason. */
 export function SignIn({ refusal }: { refusal?: string }) {

@@ -27,6 +27,10 @@ export class Store<Value> {
 
 export function useStore<Value>(store: Store<Value>): Value {
   const [, show] = useState(store.value)
-  useLayoutEffect(() => store.subscribe(() => show(store.value)), [store])
+  useLayoutEffect(() => {
+    // A child's effect runs first, and may have changed it.
+    show(store.value)
+    return store.subscribe(() => show(store.value))
+  }, [store])
   return store.value
 }

@@ -1,3 +1,4 @@
+import { KEY_SCOPES } from '../wire/keys.ts'
 import { ROUTE_TABLE, type RouteName } from '../wire/routes.ts'
 import { releaseCheckHandlers } from './definitions/release-routes.ts'
 import { definitionHandlers } from './definitions/routes.ts'
@@ -9,6 +10,7 @@ import { endpointHandlers } from './endpoints/routes.ts'
 import { erasureHandlers } from './erasure/routes.ts'
 import { eventHandlers } from './events/routes.ts'
 import { hookHandlers } from './hooks/routes.ts'
+import { describeKey } from './http/auth.ts'
 import { describeApi } from './http/openapi.ts'
 import type { Handlers, Route } from './http/route.ts'
 import { budgetHandlers } from './limits/routes.ts'
@@ -39,6 +41,12 @@ const HANDLERS: Handlers = {
   ...erasureHandlers,
   ...sweepHandlers,
   ...deploymentHandlers,
+  getMe: {
+    summary: "Describe the request's key: its project, its scopes and the routes that it may call",
+    access: KEY_SCOPES,
+    limits: 'unaffected',
+    handle: ({ key }) => describeKey(key, ROUTES),
+  },
   health: {
     summary: 'Say that the engine is up',
     access: 'open',

@@ -1983,6 +1983,30 @@ export type CreatedKey = {
   pools?: string[]
 }
 
+/**
+ * The request's key. The deployment's admin key has every scope, and neither `key_id` nor `project`.
+ */
+export type Me = {
+  key_id?: string
+  project?: string
+  scopes: KeyScope[]
+  created_at?: Time
+  expires_at?: Time
+  definitions?: string[]
+  pools?: string[]
+  /**
+   * The `operationId` of each route that it may call.
+   */
+  operations: string[]
+}
+
+export type ProjectList = {
+  projects: {
+    name: string
+  }[]
+  page: Page
+}
+
 export type KeyList = {
   keys: ApiKey[]
   page: Page
@@ -2224,6 +2248,8 @@ export type Answers = {
   ReportReply: ReportReply
   ApiKey: ApiKey
   CreatedKey: CreatedKey
+  Me: Me
+  ProjectList: ProjectList
   KeyList: KeyList
   Hook: Hook
   HookList: HookList

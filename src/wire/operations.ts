@@ -12,6 +12,8 @@ export type {
   HookScheme,
   KeyRequest,
   KeyScope,
+  Me,
+  ProjectList,
   ProjectSettings,
   Release,
   ReleaseCheck,

@@ -115,6 +115,8 @@ export async function tour(call) {
   await remove(`/keys/${key_id}`)
   await put('/projects/default', { retention_ms: 86_400_000 })
   await get('/projects/default')
+  await get('/projects?cursor=a')
+  await get('/me')
   await get('/budget?key=k')
   await post('/sweep', {})
   await get('/deployment')

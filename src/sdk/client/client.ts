@@ -1,4 +1,4 @@
-import type { DeploymentStatus, SweepReport } from '../../wire/operations.ts'
+import type { DeploymentStatus, Me, SweepReport } from '../../wire/operations.ts'
 import { Budgets } from './budgets.ts'
 import { type CallOptions, type ClientOptions, Connection } from './connection.ts'
 import { Definitions } from './definitions.ts'
@@ -42,6 +42,11 @@ export class Client {
     this.budgets = new Budgets(connection)
     this.projects = new Projects(connection)
     this['~internals'] = { connection, versions }
+  }
+
+  /** The client's key: its project, its scopes and its limits. */
+  me(options?: CallOptions): Promise<Me> {
+    return this['~internals'].connection.call('getMe', { ...options })
   }
 
   /** Where the deployment's objects are, and when its Cron Trigger last ran the sweep. */

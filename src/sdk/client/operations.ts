@@ -4,6 +4,7 @@ import type {
   Hook,
   HookRequest,
   KeyRequest,
+  ProjectList,
   ProjectSettings,
   Schedule,
   ScheduleRequest,
@@ -111,12 +112,18 @@ export class Schedules {
   }
 }
 
-/** The settings of the client's project. */
+/** The deployment's projects, and the settings of the client's. */
 export class Projects {
   readonly #connection: Connection
 
   constructor(connection: Connection) {
     this.#connection = connection
+  }
+
+  /** A project's key sees only its own. */
+  async list(options?: CallOptions): Promise<Pick<ProjectList, 'projects'>> {
+    const pages = await this.#connection.pages('listProjects', { ...options, query: {} })
+    return { projects: pages.flatMap(({ projects }) => projects) }
   }
 
   get(options?: CallOptions): Promise<ProjectSettings> {

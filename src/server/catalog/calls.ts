@@ -205,6 +205,8 @@ export interface ShardCatalogCalls extends SenderCalls {
 
   // Only for a shard's first volume.
   planVisit(request: CatalogAddress & NextVisit): void
+  /** The names in the directory, in order. */
+  projects(request: { from: string; limit: number }): string[]
 
   // Only for the first volume of the first shard.
   /** Answers the most shards that it has been told of. */

@@ -1,12 +1,11 @@
 import { Refusal } from '../../common/errors.ts'
 import { sameSecret } from '../../common/same-secret.ts'
-import type { ApiKey, KeyScope } from '../../wire/operations.ts'
+import { DEFAULT_PROJECT, KEY_SCOPES } from '../../wire/keys.ts'
+import type { ApiKey, KeyScope, Me } from '../../wire/operations.ts'
 import type { Platform } from '../platform/ports.ts'
 import { isLimited } from '../projects/key-limits.ts'
 import { findKey } from '../projects/keys.ts'
 import type { Route } from './route.ts'
-
-const DEFAULT_PROJECT = 'default'
 
 /** Requests that the Worker's own code made, in this isolate. They need no key. */
 export const ownRequests = new WeakSet<Request>()
@@ -17,8 +16,7 @@ export function bearerOf(request: Request): string | undefined {
 
 /** Answers with the request's key, unless that is the deployment's admin key or the route needs none. */
 export async function authorize(platform: Platform, request: Request, route: Route): Promise<ApiKey | undefined> {
-  const { access, alsoNeeds, limits } = route
-  if (access === 'open' || ownRequests.has(request)) return undefined
+  if (route.access === 'open' || ownRequests.has(request)) return undefined
   // A secret piped in from a file ends in a newline, which no header can.
   const adminKey = platform.variables.STEPWARD_ADMIN_KEY?.trim()
   if (!adminKey) {
@@ -34,16 +32,26 @@ export async function authorize(platform: Platform, request: Request, route: Rou
   if (key.expires_at && Date.parse(key.expires_at) <= platform.now()) {
     throw new Refusal('unauthorized', `The key expired at ${key.expires_at}.`)
   }
-  if (access === 'deployment') throw new Refusal('forbidden', "Only the deployment's admin key may do this.")
-  if (!access.some((scope) => key.scopes.includes(scope)) || (alsoNeeds && !key.scopes.includes(alsoNeeds))) {
-    const held = key.scopes.join(', ')
-    throw new Refusal('forbidden', `This needs a key with ${describeScopes(access, alsoNeeds)}; this key has ${held}.`)
-  }
-  if (!limits && isLimited(key)) {
-    const message = 'This reaches the whole project, so it needs a key that is not limited to definitions or pools.'
-    throw new Refusal('forbidden', message)
-  }
+  const objection = objectionTo(key, route)
+  if (objection) throw new Refusal('forbidden', objection)
   return key
+}
+
+/** Why the key may not call the route, if it may not. */
+function objectionTo(key: ApiKey, { access, alsoNeeds, limits }: Route): string | undefined {
+  if (access === 'open') return undefined
+  if (access === 'deployment') return "Only the deployment's admin key may do this."
+  if (!access.some((scope) => key.scopes.includes(scope)) || (alsoNeeds && !key.scopes.includes(alsoNeeds))) {
+    return `This needs a key with ${describeScopes(access, alsoNeeds)}; this key has ${key.scopes.join(', ')}.`
+  }
+  if (limits || !isLimited(key)) return undefined
+  return 'This reaches the whole project, so it needs a key that is not limited to definitions or pools.'
+}
+
+/** No `key` stands for the deployment's admin key. */
+export function describeKey(key: ApiKey | undefined, routes: readonly Route[]): Me {
+  const operations = routes.filter((route) => !key || !objectionTo(key, route)).map(({ name }) => name)
+  return { ...(key ?? { scopes: KEY_SCOPES }), operations }
 }
 
 export function describeScopes(anyOf: readonly KeyScope[], also: KeyScope | undefined): string {

@@ -3,6 +3,7 @@ import type { ApiKey, Hook, HookRequest, Release } from '../../wire/operations.t
 import type { Page } from '../../wire/runs.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
+import { noteProject } from './names.ts'
 
 export type UnusableDelivery = NonNullable<Hook['unusable']>[number]
 
@@ -33,7 +34,8 @@ export interface EntryPage<Entry = unknown> {
 export interface ProjectCalls {
   /** The caller may reuse a hook for `READ_LEASE_MS`. */
   get(address: EntryAddress): unknown
-  put(write: EntryAddress & { entry: unknown }): Promise<void>
+  /** Answers whether it is the project's first entry. */
+  put(write: EntryAddress & { entry: unknown }): Promise<boolean>
   /** Answers whether there was one. */
   remove(address: EntryAddress): Promise<boolean>
   /** By name, beginning at `first`. */
@@ -56,7 +58,9 @@ export function collectionOf<Name extends keyof Collections>(platform: Platform,
   }
   return {
     get: (name: string) => object.get(address(name)) as Promise<Entry | undefined>,
-    put: (name: string, entry: Entry) => object.put({ ...address(name), entry }),
+    async put(name: string, entry: Entry): Promise<void> {
+      if (await object.put({ ...address(name), entry })) await noteProject(platform, project)
+    },
     remove: (name: string) => object.remove(address(name)),
     list,
     all,

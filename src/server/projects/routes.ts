@@ -3,6 +3,7 @@ import { checkedTime } from '../http/inputs.ts'
 import type { Handlers } from '../http/route.ts'
 import { getRetention, setRetention } from '../sweep/retention.ts'
 import { createKey, listKeys, revokeKey } from './keys.ts'
+import { listProjects } from './names.ts'
 
 export const projectHandlers = {
   createKey: {
@@ -31,6 +32,13 @@ export const projectHandlers = {
       await revokeKey(caller, params.key_id)
       return { deleted: true }
     },
+  },
+  listProjects: {
+    summary: "List the projects; a project's key sees only its own",
+    access: ['read', 'admin'],
+    limits: 'unaffected',
+    handle: ({ platform, key, query }) =>
+      key ? { projects: [{ name: key.project }], page: { has_more: false } } : listProjects(platform, query.cursor),
   },
   getProject: {
     summary: "Read a project's retention",

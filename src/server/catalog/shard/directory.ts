@@ -51,6 +51,12 @@ export class Directory {
     return this.#select('NULL', 'catalogs LIMIT ?', limit)
   }
 
+  projects(from: string, limit: number): string[] {
+    if (!this.#hasTable) return []
+    const query = 'SELECT DISTINCT project FROM catalogs WHERE project >= ? ORDER BY project LIMIT ?'
+    return this.#host.sql<{ project: string }>(query, from, limit).map(({ project }) => project)
+  }
+
   /** Up to `limit` with overdue runs, and as many with trees past retention. Each kind is taken oldest first. */
   due(now: number, retention: Retention, defaultRetentionMs: number | undefined, limit: number): DueCatalog[] {
     const settings = JSON.stringify(retention)

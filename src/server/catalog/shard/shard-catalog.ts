@@ -148,6 +148,10 @@ export class ShardCatalog extends Senders implements ShardCatalogCalls {
     this.#directory.planVisit(request)
   }
 
+  projects({ from, limit }: { from: string; limit: number }): string[] {
+    return this.#directory.projects(from, limit)
+  }
+
   planChecks(plan: CheckPlan): void {
     this.#host.transact(() => planChecks(this.#host.keyed, plan))
   }
