@@ -1,25 +1,65 @@
 import type { Schedule } from '../wire/operations.ts'
-import { localTime } from './format.ts'
+import { count, counted, localTime } from './format.ts'
 import { useLoad } from './load.ts'
 import { href, useTitle } from './navigation.ts'
+import { ActionButton } from './parts/action-button.tsx'
+import { Allowed } from './parts/allowed.tsx'
 import { Dialog, Opener } from './parts/dialog.tsx'
-import { Await, announceOutcome, Empty } from './parts/notices.tsx'
+import { Await, Empty } from './parts/notices.tsx'
 import { Badge } from './parts/status.tsx'
 import { Ago, RunLink, Table } from './parts/text.tsx'
 import { useClient } from './session.ts'
 
+function Trouble({ schedule: { status, skips, failures, last_run_id, last_error } }: { schedule: Schedule }) {
+  return (
+    <>
+      {status === 'blocked' && skips?.since && last_run_id && (
+        <small class="state tone-waiting">
+          <span>
+            {counted(skips.in_a_row, 'tick')} skipped in a row, the first <Ago time={skips.since} />:{' '}
+            <RunLink runId={last_run_id} /> has not ended.
+          </span>
+        </small>
+      )}
+      {failures && (
+        <small class="state tone-failed">
+          <span>
+            {counted(failures.in_a_row, 'failure')} in a row, the first <Ago time={failures.since} />.
+          </span>
+        </small>
+      )}
+      {last_error && <small class="state tone-failed">Its last start was refused: {last_error}</small>}
+    </>
+  )
+}
+
+function LastRuns({ schedule: { last_outcome, last_run_id } }: { schedule: Schedule }) {
+  return (
+    <>
+      {last_outcome && (
+        <>
+          <Badge state={last_outcome.status} />
+          <small>
+            <RunLink runId={last_outcome.run_id} /> <Ago time={last_outcome.ended_at} />
+          </small>
+        </>
+      )}
+      {last_run_id && last_run_id !== last_outcome?.run_id && (
+        <small>
+          started <RunLink runId={last_run_id} />
+        </small>
+      )}
+    </>
+  )
+}
+
 function ScheduleRow({ schedule, onChange }: { schedule: Schedule; onChange(): void }) {
   const { schedules } = useClient()
-  const { id, paused, next, definition_id, last_run_id, last_error } = schedule
-  const toggle = (): void =>
-    announceOutcome(
-      schedules[paused ? 'resume' : 'pause'](id).then(onChange),
-      `${paused ? 'Resumed' : 'Paused'} ${id}.`,
-    )
+  const { id, paused, next, definition_id, skips } = schedule
   return (
     <tr>
       <td class="status">
-        <Badge state={paused ? 'paused' : 'active'} />
+        <Badge state={schedule.status} />
       </td>
       <td class="name">
         <b>{id}</b>
@@ -28,6 +68,7 @@ function ScheduleRow({ schedule, onChange }: { schedule: Schedule; onChange(): v
           {schedule.overlap && `, overlap: ${schedule.overlap}`}
           {schedule.priority ? `, priority: ${schedule.priority}` : ''}
         </small>
+        <Trouble schedule={schedule} />
       </td>
       <td>
         <code>{schedule.cron}</code>
@@ -42,27 +83,42 @@ function ScheduleRow({ schedule, onChange }: { schedule: Schedule; onChange(): v
         )}
       </td>
       <td>
-        {last_run_id && <RunLink runId={last_run_id} />}
-        {last_error && <small class="state tone-failed">{last_error}</small>}
+        <LastRuns schedule={schedule} />
+      </td>
+      <td>
+        {skips && (
+          <>
+            {count(skips.total)} skipped
+            <small>
+              last <Ago time={skips.last_at} />
+            </small>
+          </>
+        )}
       </td>
       <td class="controls">
         <div class="actions">
-          <button type="button" class="button" onClick={toggle}>
-            {paused ? 'Resume' : 'Pause'}
-          </button>
-          <Opener label="Delete">
-            {(close) => (
-              <Dialog
-                title={`Delete ${id}?`}
-                confirm="Delete schedule"
-                danger
-                onSubmit={() => schedules.delete(id).then(onChange)}
-                onClose={close}
-              >
-                <p>It starts no more runs. Those that it has started stay.</p>
-              </Dialog>
-            )}
-          </Opener>
+          <Allowed to="pauseSchedule">
+            <ActionButton
+              label={paused ? 'Resume' : 'Pause'}
+              done={`${paused ? 'Resumed' : 'Paused'} ${id}.`}
+              onAct={() => schedules[paused ? 'resume' : 'pause'](id).then(onChange)}
+            />
+          </Allowed>
+          <Allowed to="deleteSchedule">
+            <Opener label="Delete">
+              {(close) => (
+                <Dialog
+                  title={`Delete ${id}?`}
+                  confirm="Delete schedule"
+                  danger
+                  onSubmit={() => schedules.delete(id).then(onChange)}
+                  onClose={close}
+                >
+                  <p>It starts no more runs. Those that it has started stay.</p>
+                </Dialog>
+              )}
+            </Opener>
+          </Allowed>
         </div>
       </td>
     </tr>
@@ -83,7 +139,7 @@ export function Schedules() {
               Add one with <code>stepward schedules</code> or <code>client.schedules.put</code>.
             </Empty>
           ) : (
-            <Table name="schedules" columns={['Status', 'Schedule', 'Cron', 'Next', 'Last run', 'Actions']}>
+            <Table name="schedules" columns={['Status', 'Schedule', 'Cron', 'Next', 'Last run', 'Skips', 'Actions']}>
               {schedules.map((schedule) => (
                 <ScheduleRow key={schedule.id} schedule={schedule} onChange={loaded.reload} />
               ))}

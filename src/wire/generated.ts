@@ -2121,7 +2121,48 @@ export type Schedule = {
    */
   next: Time[]
   last_run_id?: string
+  /**
+   * Why the latest start was refused.
+   */
   last_error?: string
+  /**
+   * blocked: it has skipped a tick for a run that is still going. failing: see `failures`.
+   */
+  status: 'active' | 'paused' | 'blocked' | 'failing'
+  /**
+   * If it is blocked or failing.
+   */
+  status_since?: Time
+  /**
+   * The latest of its runs to end.
+   */
+  last_outcome?: {
+    run_id: string
+    status: RunStatus
+    ended_at: Time
+  }
+  /**
+   * Runs that failed or timed out, and starts that were refused, since a run last succeeded.
+   */
+  failures?: {
+    in_a_row: number
+    since: Time
+  }
+  /**
+   * Ticks that were skipped because the last run had not ended.
+   */
+  skips?: {
+    total: number
+    last_at: Time
+    /**
+     * Since the last start.
+     */
+    in_a_row: number
+    /**
+     * The first of those in a row.
+     */
+    since?: Time
+  }
 }
 
 export type ScheduleList = {

@@ -12,6 +12,8 @@ const COLOUR_OF_STATUS: Record<string, 'green' | 'red' | 'dim' | undefined> = {
   skipped: 'dim',
   stopped: 'dim',
   set_aside: 'red',
+  active: 'green',
+  failing: 'red',
 }
 
 export function status(text: string): Piece {

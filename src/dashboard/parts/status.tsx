@@ -22,6 +22,7 @@ const TONES = {
   active: 'succeeded',
   ok: 'succeeded',
   failing: 'failed',
+  blocked: 'waiting',
   not_reached: 'idle',
 } as const
 

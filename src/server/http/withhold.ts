@@ -56,6 +56,18 @@ function withoutRunIds(published: PublishedDefinition): PublishedDefinition {
   return { ...published, stranded }
 }
 
+function withoutHistory(schedule: Schedule, sent: Partial<Schedule>): Schedule {
+  const {
+    last_run_id: _runId,
+    last_error: _error,
+    last_outcome: _outcome,
+    failures: _failures,
+    skips: _skips,
+    ...shown
+  } = schedule
+  return { ...shown, input: sent.input }
+}
+
 const VIEWS: Partial<Record<Route['answer'], (answer: never, sent: never) => unknown>> = {
   Run: resultOf,
   RetryAnswer: (answer: Run | RetryPreview, sent: Partial<StartRequest>) =>
@@ -68,10 +80,7 @@ const VIEWS: Partial<Record<Route['answer'], (answer: never, sent: never) => unk
   Endpoint: (answer: Endpoint) => ({ ...answer, published: answer.published?.map(withoutRunIds) }),
   CurrentDefinition: ({ body: _body, ...shown }: StoredDefinition) => shown,
   Hook: ({ unusable: _unusable, ...shown }: Hook) => shown,
-  Schedule: ({ last_run_id: _runId, last_error: _error, ...shown }: Schedule, sent: Partial<Schedule>) => ({
-    ...shown,
-    input: sent.input,
-  }),
+  Schedule: withoutHistory,
 }
 
 /** `sent` is the request's body. */

@@ -17,11 +17,12 @@ export type ScheduleSettings = ScheduleRequest & { id: string; project: string }
 
 /** Those that answer with a schedule answer `undefined` if there is none. */
 export interface ScheduleCalls {
+  /** It calls no run, since a run's own isolate may be waiting for it. So its answer may lack the last outcome. */
   put(settings: ScheduleSettings): ScheduleView
-  /** Also sets the alarm again if that was lost. `maxInputLength` leaves out an input whose JSON is longer. */
-  read(options: { maxInputLength?: number }): ScheduleView | undefined
+  /** Also asks after its runs, and sets a lost alarm again. `maxInputLength` leaves out an input whose JSON is longer. */
+  read(options: { maxInputLength?: number }): Promise<ScheduleView | undefined>
   /** Ticks that pass during a pause are not made up for. */
-  setPaused(paused: boolean): ScheduleView | undefined
+  setPaused(paused: boolean): Promise<ScheduleView | undefined>
   /** Answers whether there was one. */
   remove(): Promise<boolean>
 }
@@ -38,7 +39,8 @@ const notFound = (project: string, id: string): Refusal =>
 export async function putSchedule(platform: Platform, settings: ScheduleSettings): Promise<ScheduleView> {
   const schedule = await storeSchedule(platform, settings)
   await planScheduleChecks(platform, { next: nextCheck(schedule) })
-  return schedule
+  if (schedule.last_run_id === undefined) return schedule
+  return (await scheduleOf(platform, settings.project, settings.id).read({})) ?? schedule
 }
 
 /** The sweep does not look after the schedule until a check is planned for it. */

@@ -1,6 +1,6 @@
 import { isRefusal, Refusal } from '../../common/errors.ts'
+import { expected } from '../../common/invariant.ts'
 import type { Json } from '../../common/json-types.ts'
-import { redactText } from '../../common/redact-text.ts'
 import type { Schedule as ScheduleView } from '../../wire/operations.ts'
 import { handleAlarm, logUnlessRefusal, retryAt, wakeBy } from '../platform/alarms.ts'
 import { deleteLargeValue, type LargeValue, putLargeValue, readLargeValue } from '../platform/large-values.ts'
@@ -10,10 +10,19 @@ import { awaitResult } from '../runs/reads.ts'
 import { startRun } from '../runs/starts.ts'
 import type { ScheduleCalls, ScheduleSettings } from './client.ts'
 import { comingTicks, nextTick } from './cron.ts'
+import {
+  afterEnds,
+  afterTick,
+  describeHistory,
+  type End,
+  type History,
+  type TickResult,
+  watchedRuns,
+} from './history.ts'
 
 const records = recordFormat(1)
 
-interface State {
+interface State extends History {
   settings: Omit<ScheduleSettings, 'input'>
   /** The input's JSON is in numbered rows from 0, since it may not fit in one. */
   inputRows: number
@@ -22,12 +31,11 @@ interface State {
   dueAt?: number
   /** After a start that may work if tried again. `since` is the tick's first failure; older records lack it. */
   retry?: { at: number; since?: number }
-  last_run_id?: string
-  last_error?: string
 }
 
 /** What became of a tick. Later ticks up to `coversUntil` are folded into it. */
-interface Outcome extends Pick<State, 'last_run_id' | 'last_error'> {
+interface Outcome {
+  result: TickResult
   coversUntil: number
 }
 
@@ -38,7 +46,7 @@ const inputOf = ({ inputRows }: State): LargeValue => ({ row: 0, rows: inputRows
 
 const nextAlarmOf = ({ dueAt = Infinity, retry }: State): number => Math.max(dueAt, retry?.at ?? 0)
 
-/** One schedule. It calls Runs and Registries, only from its alarm, and nothing but the router calls it. */
+/** One schedule. It starts runs from its alarm, and asks how they ended at the next tick or when it is read. */
 export class Schedule implements ScheduleCalls, PlatformObject {
   readonly #host: Host
   readonly #platform: Platform
@@ -62,19 +70,24 @@ export class Schedule implements ScheduleCalls, PlatformObject {
     })
   }
 
-  read({ maxInputLength }: { maxInputLength?: number }): ScheduleView | undefined {
-    const state = this.#state()
-    if (!state) return undefined
+  async read({ maxInputLength }: { maxInputLength?: number }): Promise<ScheduleView | undefined> {
+    const { ends } = await this.#askAfterRuns(this.#state() ?? {})
+    const stored = this.#state()
+    if (!stored) return undefined
+    const state = afterEnds(stored, ends)
+    if (state !== stored) this.#host.transact(() => this.#save(state))
     // The platform can drop an alarm, so looking at a schedule also repairs it.
     wakeBy(this.#host, nextAlarmOf(state), this.#platform.now())
     return this.#view(state, maxInputLength)
   }
 
-  setPaused(paused: boolean): ScheduleView | undefined {
+  setPaused(paused: boolean): Promise<ScheduleView | undefined> {
     const state = this.#state()
-    if (!state || state.paused === paused) return this.read({})
-    const dueAt = paused ? undefined : nextTick(state.settings, this.#platform.now())
-    return this.#view(this.#host.transact(() => this.#save({ ...state, paused, dueAt, retry: undefined })))
+    if (state && state.paused !== paused) {
+      const dueAt = paused ? undefined : nextTick(state.settings, this.#platform.now())
+      this.#host.transact(() => this.#save({ ...state, paused, dueAt, retry: undefined }))
+    }
+    return this.read({})
   }
 
   async remove(): Promise<boolean> {
@@ -95,13 +108,14 @@ export class Schedule implements ScheduleCalls, PlatformObject {
     const state = this.#state()
     const tick = state?.dueAt
     if (!state || tick === undefined || this.#platform.now() < nextAlarmOf(state)) return
-    const outcome = await this.#run(state, tick).catch((error: unknown) => {
+    const { ends, running } = await this.#askAfterRuns(state)
+    const outcome = await this.#run(afterEnds(state, ends), tick, running).catch((error: unknown) => {
       logUnlessRefusal(this.#platform, error)
       return undefined
     })
     // The schedule may have been changed, paused or deleted meanwhile.
     const latest = this.#state()
-    if (latest) this.#host.transact(() => this.#save(this.#afterTick(latest, tick, outcome)))
+    if (latest) this.#host.transact(() => this.#save(this.#afterTick(afterEnds(latest, ends), tick, outcome)))
   }
 
   #afterTick(state: State, tick: number, outcome: Outcome | undefined): State {
@@ -110,50 +124,60 @@ export class Schedule implements ScheduleCalls, PlatformObject {
       const since = state.retry?.since ?? now
       return state.dueAt === tick ? { ...state, retry: { at: retryAt(since, now), since } } : state
     }
-    const { coversUntil, ...last } = outcome
+    const { coversUntil, result } = outcome
     const dueAt = state.dueAt === tick ? nextTick(state.settings, Math.max(tick, coversUntil)) : state.dueAt
-    return { ...state, ...last, dueAt, retry: undefined }
+    return { ...afterTick(state, tick, result), dueAt, retry: undefined }
   }
 
-  /** Throws when trying again may help. */
-  async #run(state: State, tick: number): Promise<Outcome> {
+  /** Throws, or answers nothing, when trying again may help. */
+  async #run(state: State, tick: number, running: string[]): Promise<Outcome | undefined> {
     const platform = this.#platform
     const { id, project, definition_id, priority, fairness_key, overlap = 'skip' } = state.settings
     const input = state.inputRows === 0 ? {} : this.#readInput(state)
-    if (overlap === 'skip' && (await this.#isRunning(state.last_run_id))) return { coversUntil: platform.now() }
+    const mayBeRunning = watchedRuns(state).find((runId) => runId === state.last_run_id)
+    if (overlap === 'skip' && mayBeRunning) {
+      return running.includes(mayBeRunning) ? { coversUntil: platform.now(), result: 'skipped' } : undefined
+    }
     try {
       const scheduled_for = new Date(tick).toISOString()
       const idempotency_key = `schedule:${id}:${scheduled_for}`
       const start = { project, definition_id, input, priority, fairness_key }
       const run = await startRun({ platform }, { ...start, idempotency_key, scheduled_for })
       // A run made after downtime stands for every tick missed; one made before it leaves a catch-up run owed.
-      return { coversUntil: Date.parse(run.created_at), last_run_id: run.run_id, last_error: undefined }
+      return { coversUntil: Date.parse(run.created_at), result: { runId: run.run_id } }
     } catch (error) {
       if (!(error instanceof Refusal) || error.body.error === 'unavailable') throw error
       // The tick has its run already: the reply to that start was lost, and the schedule has been changed since.
       if (error.body.error === 'conflict' && 'run_id' in error.body) {
-        return { coversUntil: tick, last_run_id: String(error.body.run_id), last_error: undefined }
+        return { coversUntil: tick, result: { runId: String(error.body.run_id) } }
       }
-      return { coversUntil: platform.now(), last_error: error.message }
+      return { coversUntil: platform.now(), result: { refusal: error.message } }
     }
   }
 
-  async #isRunning(runId: string | undefined): Promise<boolean> {
-    if (runId === undefined) return false
-    try {
-      return (await awaitResult({ platform: this.#platform }, runId, 0)).status === 'running'
-    } catch (error) {
-      if (isRefusal(error, 'not_found')) return false
-      throw error
+  /** A run that cannot be reached is in neither list. */
+  async #askAfterRuns(history: History): Promise<{ ends: End[]; running: string[] }> {
+    const ends: End[] = []
+    const running: string[] = []
+    const ask = async (runId: string): Promise<void> => {
+      try {
+        const { status, ended_at } = await awaitResult({ platform: this.#platform }, runId, 0)
+        if (status === 'running') running.push(runId)
+        else ends.push({ runId, outcome: { run_id: runId, status, ended_at: expected(ended_at, "a run's end") } })
+      } catch (error) {
+        if (isRefusal(error, 'not_found')) ends.push({ runId })
+        else logUnlessRefusal(this.#platform, error)
+      }
     }
+    await Promise.all(watchedRuns(history).map(ask))
+    return { ends, running }
   }
 
   #view(state: State, maxInputLength?: number): ScheduleView {
-    const { settings, paused, last_run_id } = state
-    const last_error = state.last_error && redactText(state.last_error)
+    const { settings, paused } = state
     const ticks = paused ? [] : comingTicks(settings, this.#platform.now(), SHOWN_TICKS)
     const next = ticks.map((tick) => new Date(tick).toISOString())
-    return { ...settings, input: this.#readInput(state, maxInputLength), paused, next, last_run_id, last_error }
+    return { ...settings, input: this.#readInput(state, maxInputLength), paused, next, ...describeHistory(state) }
   }
 
   #state(): State | undefined {
