@@ -9,6 +9,8 @@ export const bodyKeyOf = (key: string): string => key.slice(0, Math.max(key.last
 /** A plan that also knows the steps which its bodies may make. They come from the programs, not from the engine. */
 export class PlanWithCode extends Plan {
   readonly #programOf: (nodeId: string) => Program | undefined
+  /** The checks look up each key of a journal many times over. */
+  readonly #found = new Map<string, Step | undefined>()
 
   constructor(body: DefinitionBody, programOf: (nodeId: string) => Program | undefined) {
     super(body)
@@ -16,6 +18,11 @@ export class PlanWithCode extends Plan {
   }
 
   override findStep(key: string): Step | undefined {
+    if (!this.#found.has(key)) this.#found.set(key, this.#lookUp(key))
+    return this.#found.get(key)
+  }
+
+  #lookUp(key: string): Step | undefined {
     const planned = super.findStep(key)
     const body = planned ? undefined : super.findStep(bodyKeyOf(key))
     const program = body && this.#programOf(body.node.id)

@@ -1,7 +1,11 @@
+import { setImmediate } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
 import { Coverage } from './coverage.ts'
 import { profileOf, wholeNumber } from './options.ts'
 import { simulate } from './simulate.ts'
+import { Violation } from './violation.ts'
+
+const stackOf = (error: unknown): string => String(error instanceof Error ? error.stack : error)
 
 const { values } = parseArgs({
   options: {
@@ -21,15 +25,25 @@ const profile = profileOf(values.profile)
 const coverage = new Coverage()
 const failures = new Map<string, number[]>()
 const startedMs = performance.now()
+const unhandled: unknown[] = []
 let done = 0
+
+process.on('unhandledRejection', (reason) => unhandled.push(reason))
+
+/** A seed never lets the event loop turn, and until it does Node neither reports a rejection nor forgets one. */
+async function play(seed: number): Promise<void> {
+  unhandled.length = 0
+  coverage.add(await simulate(seed, { profile, trace: values.trace ? console.log : undefined }).finally(setImmediate))
+  if (unhandled.length > 0) throw new Violation('no rejection is left unhandled', unhandled.map(stackOf))
+}
 
 while (done < count && (failures.size === 0 || values['keep-going'])) {
   const seed = from + done++
   try {
-    coverage.add(await simulate(seed, { profile, trace: values.trace ? console.log : undefined }))
+    await play(seed)
   } catch (error) {
     const [promise = ''] = String(error).split('\n')
-    if (!failures.has(promise)) console.error(`Seed ${seed}: ${error instanceof Error ? error.stack : error}\n`)
+    if (!failures.has(promise)) console.error(`Seed ${seed}: ${stackOf(error)}\n`)
     failures.set(promise, [...(failures.get(promise) ?? []), seed])
   }
   if (done % 5_000 === 0) console.log(`${done} seeds`)

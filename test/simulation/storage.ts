@@ -22,6 +22,8 @@ export class RunStorage {
   readonly #copies: MemoryWorld
   readonly #inputs = new Map<string, Json | undefined>()
   readonly #settled = new Set<MemoryObject>()
+  /** Each run as it was last looked at, and the newest row that it had then. */
+  readonly #seen = new Map<MemoryObject, { row: string | undefined; stored: StoredRun | undefined }>()
   #isReadingCopies = false
 
   constructor(stage: Stage) {
@@ -30,15 +32,22 @@ export class RunStorage {
     this.#copies.faults.carry = ({ from }, deliver) => (from ? new Promise(() => {}) : deliver())
   }
 
+  /** The run as it is on disk, for reading only. */
+  peek(object: MemoryObject): StoredRun | undefined {
+    const row = object.disk.numbered.scan({ from: 0, reverse: true, limit: 1 })[0]?.[1]
+    if (this.#seen.get(object)?.row !== row) this.#seen.set(object, { row, stored: this.#load(object) })
+    return this.#seen.get(object)?.stored
+  }
+
   /** The run as a fresh instance would load it. */
-  load({ disk }: MemoryObject): StoredRun | undefined {
+  #load({ disk }: MemoryObject): StoredRun | undefined {
     const host = { numbered: disk.numbered } as unknown as Host
     return new RunLog(host, this.#copies.platform).load()
   }
 
   /** Unset once the run has been erased. */
   inputOf(runId: string): Json | undefined {
-    const run = this.#inputs.has(runId) ? undefined : this.load(this.#stage.world.object('Run', runId))?.run
+    const run = this.#inputs.has(runId) ? undefined : this.peek(this.#stage.world.object('Run', runId))?.run
     if (run) this.#inputs.set(runId, viewRun(run, true).input)
     return this.#inputs.get(runId)
   }
@@ -46,7 +55,7 @@ export class RunStorage {
   /** The runs that have not ended, or wait for a child to. */
   unsettled(): StoredRun[] {
     return this.#stage.world.objects('Run').flatMap((object) => {
-      const stored = this.#settled.has(object) ? undefined : this.load(object)
+      const stored = this.#settled.has(object) ? undefined : this.peek(object)
       if (stored && treeHasEnded(stored.run)) this.#settled.add(object)
       return stored && !treeHasEnded(stored.run) ? [stored] : []
     })
@@ -66,7 +75,7 @@ export class RunStorage {
       const check = async (): Promise<void> => {
         checkState(stored)
         storage.limits.note(stored.run, world.clock.now())
-        if (dice.chance(REPLAYED_SHARE)) checkReplay(stored, storage.load(object))
+        if (dice.chance(REPLAYED_SHARE)) checkReplay(stored, storage.#load(object))
       }
       // Thrown into the engine, a violation would pass for a fault of the platform.
       spawn(check())
@@ -85,7 +94,7 @@ export class RunStorage {
     this.#copies.clock.skipTo(world.clock.now())
     this.#isReadingCopies = true
     for (const copy of this.#copies.objects('Run')) {
-      const body = this.load(copy)?.run.plan.body
+      const body = this.#load(copy)?.run.plan.body
       if (!body) continue
       const detail = (cursor?: string) => getRun(caller, copy.name, { cursor })
       const entries = (after: number) => readJournal(caller, copy.name, { after })
@@ -94,7 +103,7 @@ export class RunStorage {
       records.set(copy.name, {
         ...(features.has('migrate') ? withoutMigrations(record, ledger) : record),
         clockOffsetMs: world.object('Run', copy.name).clockOffsetMs,
-        plan: new PlanWithCode(firstBody(body), programOf),
+        plan: new PlanWithCode(features.has('migrate') ? firstBody(body) : body, programOf),
       })
     }
     this.#isReadingCopies = false
@@ -105,7 +114,7 @@ export class RunStorage {
   /** A later copy replaces one whose commits may have been lost since, unless the erasure has begun. */
   #copy(object: MemoryObject): void {
     const rows = this.#copies.object('Run', object.name).disk.numbered
-    const stored = rows.size > 0 ? this.load(object) : undefined
+    const stored = rows.size > 0 ? this.peek(object) : undefined
     if (rows.size > 0 && (!stored || stored.outbox.notes.erasure)) return
     for (const [key] of rows.all()) rows.set(key, undefined)
     for (const [key, value] of object.disk.numbered.all()) rows.set(key, value)

@@ -19,7 +19,7 @@ function listedRevision(world: MemoryWorld, runId: string): number | undefined {
 export async function askAfterUnheardRuns({ world, injector, network }: Stage, storage: RunStorage): Promise<void> {
   for (const { kind, name } of injector.lostAlarms) {
     const object = world.object(kind, name)
-    const summary = kind === 'Run' && object.alarmMs === undefined && storage.load(object)?.outbox.summary
+    const summary = kind === 'Run' && object.alarmMs === undefined && storage.peek(object)?.outbox.summary
     if (!summary || summary.erases) continue
     const listed = listedRevision(world, name)
     if (listed === undefined || (summary.urgent && listed < summary.revision))
