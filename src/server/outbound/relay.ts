@@ -3,7 +3,7 @@ import { publishEvent } from '../events/publish.ts'
 import { forwardCalls, type Outcome, type Sent } from '../platform/call-limit.ts'
 import type { Host, Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
-import { type Delivery, type OutboundMessage, sendSigned } from './send.ts'
+import { type Delivery, type OutboundMessage, sendMessage } from './send.ts'
 
 /**
  * Posts one message for another object, and stores nothing. An invocation may have only six calls waiting, and a Worker
@@ -23,7 +23,7 @@ export class Relay {
     if (current?.id === message.id && !current.hangUp.signal.aborted) return current.delivery
     current?.hangUp.abort()
     const hangUp = new AbortController()
-    this.#current = { id: message.id, hangUp, delivery: sendSigned(this.#platform, message, hangUp) }
+    this.#current = { id: message.id, hangUp, delivery: sendMessage(this.#platform, message, hangUp) }
     // The receiver may be at work, and must not be cut off because the sender was reset.
     this.#platform.background(this.#current.delivery)
     return this.#current.delivery

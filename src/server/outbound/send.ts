@@ -1,4 +1,4 @@
-/** The one way in which the engine posts to the outside: signed, within a time and a size, and never redirected. */
+/** The one way in which the engine posts to the outside: within a time and a size, and never redirected. */
 import { utf8ToBytes } from '@noble/hashes/utils.js'
 import { nameCloudflarePage } from '../../common/cloudflare-pages.ts'
 import { clip } from '../../common/json.ts'
@@ -11,14 +11,18 @@ import type { Target } from './target.ts'
 
 export interface OutboundMessage {
   target: Target
-  secret: string
-  /** The `webhook-id`. */
+  /** Signs it as Standard Webhooks describes. */
+  secret?: string
+  /** Names in lower case. */
+  headers?: Record<string, string>
+  /** The `webhook-id`, if it is signed. */
   id: string
   /** JSON text. */
   body: string
   /** For the whole exchange, the answer's body included. */
   timeoutMs: number
-  maxAnswerBytes: number
+  /** Left out, the answer's body is not read. */
+  maxAnswerBytes?: number
 }
 
 export interface Answered {
@@ -36,7 +40,7 @@ export type Delivery = Answered | { failure: string }
 const BOUND_URL = 'https://stepward.invalid/'
 
 /** Never rejects. `hangUp` ends the call early, and is aborted once that is over. */
-export async function sendSigned(
+export async function sendMessage(
   platform: Platform,
   message: OutboundMessage,
   hangUp = new AbortController(),
@@ -54,14 +58,12 @@ export async function sendSigned(
 }
 
 async function post(platform: Platform, message: OutboundMessage, signal: AbortSignal): Promise<Delivery> {
-  const { target, secret, id, body, maxAnswerBytes } = message
-  const timestamp = String(Math.floor(platform.now() / 1000))
+  const { target, body, maxAnswerBytes } = message
   const headers = {
     'content-type': 'application/json',
     'user-agent': 'Stepward',
-    'webhook-id': id,
-    'webhook-timestamp': timestamp,
-    'webhook-signature': standardSignature(secret, id, timestamp, utf8ToBytes(body)),
+    ...message.headers,
+    ...signatureOf(message, platform.now()),
   }
   const init = { method: 'POST', headers, body, redirect: 'manual', signal } as const
   const response = await platform.fetch(target.url ?? BOUND_URL, init, target.binding)
@@ -69,11 +71,18 @@ async function post(platform: Platform, message: OutboundMessage, signal: AbortS
   if (status >= 300 && status < 400) {
     return { failure: `answered with a redirect (HTTP ${status}), which is not followed. Give the final address` }
   }
-  const bytes = await readUpTo(response.body, maxAnswerBytes)
+  const bytes = maxAnswerBytes === undefined ? new Uint8Array() : await readUpTo(response.body, maxAnswerBytes)
   if (typeof bytes === 'number') return { failure: `answered HTTP ${status} with more than ${maxAnswerBytes} bytes` }
   const { headers: got } = response
   const text = new TextDecoder().decode(bytes)
   return { status, contentType: got.get('content-type') ?? '', text, page: nameCloudflarePage(status, got, text) }
+}
+
+function signatureOf({ secret, id, body }: OutboundMessage, now: number): Record<string, string> {
+  if (secret === undefined) return {}
+  const timestamp = String(Math.floor(now / 1000))
+  const signature = standardSignature(secret, id, timestamp, utf8ToBytes(body))
+  return { 'webhook-id': id, 'webhook-timestamp': timestamp, 'webhook-signature': signature }
 }
 
 /** A runtime may quote the address, whose query can hold a secret. */

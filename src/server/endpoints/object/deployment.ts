@@ -7,7 +7,7 @@ import { publishDefinitions, setServedBy } from '../../definitions/client.ts'
 import type { Interest } from '../../dispatch/client.ts'
 import { checkedDocument } from '../../http/inputs.ts'
 import { checkShape } from '../../http/shape.ts'
-import { sendSigned } from '../../outbound/send.ts'
+import { sendMessage } from '../../outbound/send.ts'
 import { withinCallLimit } from '../../platform/call-limit.ts'
 import { mapInParallel } from '../../platform/parallel.ts'
 import type { Platform } from '../../platform/ports.ts'
@@ -30,7 +30,7 @@ export async function askManifest(
   { url, binding, secret }: EndpointSettings,
   callback?: Callback,
 ): Promise<EndpointManifest> {
-  const delivery = await sendSigned(platform, {
+  const delivery = await sendMessage(platform, {
     target: { url, binding },
     secret,
     id: `msg_${platform.randomHex(12)}`,
