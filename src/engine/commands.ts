@@ -66,6 +66,7 @@ interface Replies {
   /** Whether the run was still pending, and took it. */
   join: boolean
   exchange: GrantOrNeeds & { answers: ReportAnswer[] }
+  pause: Refusal | undefined
   signal: SignalAnswer | Refusal
   /** Whether the run still wants the permit. */
   rate_turn: boolean

@@ -1,4 +1,5 @@
 /** What an operator, or a parent, can tell a run to do. */
+import { Refusal } from '../common/errors.ts'
 import { record, requestEnd, type Transition } from './context.ts'
 import { claimDeadline } from './state/attempt-rules.ts'
 import type { Stop } from './state/types.ts'
@@ -17,7 +18,20 @@ export function stopRun(tx: Transition, stop: Stop): void {
   if (stop === 'abandon' && head.ending) head.ending = { ...head.ending, abandon: true }
 }
 
-export function setPaused(tx: Transition, paused: boolean): void {
+/** An operator's pause or resume. Neither undoes a pause of the parent. */
+export function pauseRun(tx: Transition, paused: boolean): Refusal | undefined {
+  const { head, spec, ended } = tx.run
+  if (ended) return undefined
+  if (spec.parent && !paused && head.pausedByParent && !head.pausedItself) {
+    const message = `Run ${spec.id} is paused because its parent is; resume ${spec.parent.runId}.`
+    return new Refusal('conflict', message, { run_id: spec.parent.runId })
+  }
+  head.pausedItself = (spec.parent && paused) || undefined
+  setPaused(tx, paused || head.pausedByParent === true)
+  return undefined
+}
+
+function setPaused(tx: Transition, paused: boolean): void {
   const { run } = tx
   if (run.ended || paused === (run.head.paused ?? false)) return
   record(tx, paused ? 'run_paused' : 'run_unpaused')
@@ -28,6 +42,7 @@ export function setPaused(tx: Transition, paused: boolean): void {
 export function spreadPause({ run, effects, now }: Transition, paused: boolean): void {
   if (paused === (run.head.paused ?? false)) return
   run.head.paused = paused || undefined
+  if (!paused) run.head.pausedByParent = run.head.pausedItself = undefined
   for (const attempt of paused ? [] : [...run.attempts.values()]) {
     const claimBy = claimDeadline(run.plan, attempt, now)
     if (claimBy !== undefined) run.attempts.set(attempt.key, { ...attempt, claimBy })
@@ -41,7 +56,10 @@ export function applyParentControl(tx: Transition, { revision, paused, stop }: P
   if (tx.run.ended) return
   if (revision > (head.controlled ?? 0)) {
     head.controlled = revision
-    setPaused(tx, paused)
+    head.pausedByParent = paused || undefined
+    // The parent may be waiting for this run to end.
+    if (stop) head.pausedItself = undefined
+    setPaused(tx, paused || head.pausedItself === true)
   }
   if (stop) stopRun(tx, stop)
 }

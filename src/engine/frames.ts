@@ -35,6 +35,7 @@ export function openStep(tx: Transition, step: Step, skip = false): void {
   run.frames.set(step.key, {
     status: 'running',
     startedAt: kept?.startedAt ?? tx.now,
+    reopenedAt: kept?.startedAt === undefined ? undefined : tx.now,
     stateBefore,
     streamedBefore,
     code: codeOf(step),

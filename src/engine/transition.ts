@@ -11,7 +11,7 @@ import { receiveTotals } from './ceilings.ts'
 import { admitCounted, applyItems } from './code/calls.ts'
 import type { Command, CommandOf, ReplyTo } from './commands.ts'
 import { type Env, type RunState, requestEnd, type Transition } from './context.ts'
-import { applyParentControl, setPaused, stopRun, takeSlot } from './controls.ts'
+import { applyParentControl, pauseRun, stopRun, takeSlot } from './controls.ts'
 import type { Effect } from './effects.ts'
 import { abort } from './ending/abort.ts'
 import { choose } from './events/approvals.ts'
@@ -57,7 +57,7 @@ const HANDLERS: Handlers = {
   leases_lost: (tx, { keys }) => loseLeases(tx, keys),
   stop: (tx, { stop }) => stopRun(tx, stop),
   abort: (tx, { stop }) => abort(tx, stop),
-  pause: (tx, { paused }) => setPaused(tx, paused),
+  pause: (tx, { paused }) => pauseRun(tx, paused),
   parent_control: (tx, { control }) => applyParentControl(tx, control),
   migrate: (tx, { target, dryRun }) => migrate(tx, target, dryRun),
   slot_granted: takeSlot,

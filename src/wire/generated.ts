@@ -536,7 +536,7 @@ export type SignalRequest = {
    */
   event_id?: Id
   /**
-   * The open wait that is to take it. The signal is then never parked.
+   * The open wait that is to take it. The signal is then never parked. A wait of a child run is `<the child's step key>/<its own>`.
    */
   step_key?: string
 }

@@ -66,6 +66,8 @@ export const CORRELATION_FIELDS = [
 export const RETRY_LISTS = ['keeps', 'repeats', 'undone', 'in_doubt'] as const satisfies (keyof RetryPreview)[]
 export type RetryList = (typeof RETRY_LISTS)[number]
 
+export type MemberCounts = NonNullable<StepProgress['members']> & { cancelled?: number; stopped?: number }
+
 /** How a node ended. */
 export type StepStatus = Exclude<StepProgress['status'], 'running'>
 

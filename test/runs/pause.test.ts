@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { child, DAY, HOUR, keysOf, LEASE_MS, MINUTE, parallel, SECOND, sleep, task, wait } from '../engine/nodes.ts'
+import { refusal } from './driver.ts'
 import { newEngine } from './engine.ts'
 
 test('grants no lease, but records results, events and timers', async () => {
@@ -52,4 +53,35 @@ test('run_timeout_ms goes on counting', async () => {
   await engine.control(id, 'pause')
   await engine.advance(HOUR)
   expect((await engine.run(id)).status).toBe('timed_out')
+})
+
+async function family() {
+  const engine = newEngine()
+  await engine.define('leaf', [task('a')])
+  const parent = await engine.launch([child('c', 'leaf')])
+  return { engine, parent, leaf: (await engine.tree(parent))[1].run_id }
+}
+
+test('a child cannot be resumed while its parent is paused', async () => {
+  const { engine, parent, leaf } = await family()
+  await engine.control(parent, 'pause')
+  expect((await engine.run(leaf)).waiting_on).toMatchObject({ reason: 'paused', run_id: parent })
+  expect(await refusal(engine.control(leaf, 'resume'))).toMatchObject({ http: 409, run_id: parent })
+  await engine.control(leaf, 'pause')
+  expect((await engine.control(leaf, 'resume')).paused).toBe(true)
+  expect(await engine.claim()).toEqual([])
+  await engine.control(parent, 'resume')
+  expect(keysOf(await engine.claim())).toEqual(['a'])
+})
+
+test.each([
+  ['resume', 'running'],
+  ['cancel', 'cancelled'],
+])("after its parent's pause and %s, a child that was paused itself is %s", async (action, status) => {
+  const { engine, parent, leaf } = await family()
+  await engine.control(leaf, 'pause')
+  await engine.control(parent, 'pause')
+  await engine.control(parent, action)
+  await engine.advance(SECOND)
+  expect([(await engine.run(leaf)).status, await engine.claim()]).toEqual([status, []])
 })

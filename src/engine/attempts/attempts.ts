@@ -22,7 +22,10 @@ import { discardCheckpoint } from './checkpoints.ts'
 
 type Inherited = Pick<LiveAttempt, 'origin' | 'checkpoint' | 'inDoubt' | 'undoFor'>
 type NextAttempt = Inherited &
-  Pick<LiveAttempt, 'key' | 'node' | 'code' | 'attempt' | 'pool' | 'priority' | 'rate' | 'notBefore' | 'chunks'>
+  Pick<
+    LiveAttempt,
+    'key' | 'node' | 'code' | 'attempt' | 'pool' | 'priority' | 'rate' | 'notBefore' | 'lastError' | 'chunks'
+  >
 
 /** The input is not stored. It is rendered here so that a bad template fails the step at once. */
 export function makeFirstAttempt(tx: Transition, step: Step<TaskNode | Compensation>, inherited: Inherited): void {
@@ -108,9 +111,10 @@ export function failAttempt(
   const unused = (policy.max_attempts ?? 1) - attempt.attempt - 1
   const error = details.reported && unused > 0 ? explainNoRetry(given, unknown) : given
   const left = error.class === 'retryable' && !unknown && !run.frames.get(key)?.stop ? unused : 0
+  const stored = run.values.put({ ...error, message: clip(error.message, MAX_MESSAGE_CHARS) })
   endAttempt(tx, attempt, {
     status: details.status ?? 'failed',
-    error: run.values.put({ ...error, message: clip(error.message, MAX_MESSAGE_CHARS) }),
+    error: stored,
     token: details.reported ? attempt.lease?.token : undefined,
     retrying: left > 0 || undefined,
   })
@@ -129,6 +133,7 @@ export function failAttempt(
       checkpoint,
       undoFor,
       notBefore,
+      lastError: notBefore === undefined ? undefined : stored,
       inDoubt,
       chunks: attempt.chunks,
     }

@@ -54,7 +54,9 @@ function compensate(tx: Transition): boolean {
   const { run } = tx
   const awaitsSteps = isLive(run.frames.get(ROOT))
   if (run.head.phase !== 'compensating') {
-    if (!awaitsSteps && !hasStepsToUndo(run)) return false
+    // A child from code has no pin to say whether it compensates, and what it leaves undone must show on this run.
+    const mayUndo = [...run.children.values()].some(({ version }) => version !== undefined)
+    if (!awaitsSteps && !mayUndo && !hasStepsToUndo(run)) return false
     run.head.phase = 'compensating'
     record(tx, 'run_compensating', { ending_as: run.head.ending?.status ?? null })
   }

@@ -6,6 +6,7 @@ import type { Json } from '../../common/json-types.ts'
 import { DAY_MS, MAX_BATCH_BYTES } from '../../common/limits.ts'
 import type { EventReceipt } from '../../wire/runs.ts'
 import { type RunState, record, type Transition } from '../context.ts'
+import { stepInChild } from '../nodes/subworkflow.ts'
 import { openWaitAt, takeEvent } from '../nodes/wait.ts'
 import { itemsIn } from '../state/paged-list.ts'
 import type { Signal } from '../state/types.ts'
@@ -30,8 +31,16 @@ export interface SignalCommand {
   route?: { runId: string; outcome: 'delivered' | 'parked' } | 'nobody'
 }
 
-/** `id` is that of the unanswered signal which this one repeats. `search` names the children whose trees to look in. */
-export type SignalAnswer = { outcome: EventReceipt['outcome']; id?: string } | { search: string[] }
+/** It may be for a run under this one: `search` names the children whose trees to look in, `child` the one to ask. */
+type Referral = { search: string[] } | { child: { runId: string; stepKey: string } }
+
+/** `id` is that of the unanswered signal which this one repeats. */
+export type SignalAnswer = { outcome: EventReceipt['outcome']; id?: string } | Referral
+
+export function noOpenWait(runId: string, stepKey: string, event: string): Refusal {
+  const message = `Run ${runId} has no open wait ${describeValue(stepKey)} for the event ${event}.`
+  return new Refusal('conflict', message, { field: 'step_key' })
+}
 
 type Use = (signal: Signal<Ref<Json>>) => EventReceipt['outcome']
 
@@ -53,10 +62,7 @@ export function receiveSignal(tx: Transition, command: SignalCommand): SignalAns
   return { outcome: use({ event, payload: run.values.put(payload), at: now, lent }) }
 }
 
-function findUse(
-  tx: Transition,
-  { id, event, stepKey, route, lent }: SignalCommand,
-): Use | { search: string[] } | Refusal {
+function findUse(tx: Transition, { id, event, stepKey, route, lent }: SignalCommand): Use | Referral | Refusal {
   const { run } = tx
   const runId = run.spec.id
   const open =
@@ -74,16 +80,14 @@ function findUse(
     return new Refusal('conflict', message, { waits: open.map((step_key) => ({ run_id: runId, step_key })) })
   }
   if (open.length > 0) return (signal) => useOrPark(tx, id, signal, open[0])
+  const child = stepKey === undefined ? undefined : stepInChild(run, stepKey)
+  if (child) return { child }
   const { later, children } = reachOf(run, event)
   if (run.head.ending && (run.ended || (!later && children.length === 0))) {
     const state = run.ended ? `has ended (${run.status})` : 'is ending'
     return new Refusal('conflict', `Run ${runId} ${state} and takes no new signal.`, { run_status: run.status })
   }
-  if (stepKey !== undefined) {
-    return new Refusal('conflict', `Run ${runId} has no open wait ${describeValue(stepKey)} for the event ${event}.`, {
-      field: 'step_key',
-    })
-  }
+  if (stepKey !== undefined) return noOpenWait(runId, stepKey, event)
   if (!route && children.length > 0) return { search: children }
   if (route && route !== 'nobody') {
     return (signal) => {

@@ -3,6 +3,7 @@ import { expected } from '../../common/invariant.ts'
 import type { JsonObject } from '../../common/json-types.ts'
 import { memberOf, ROOT, type Step } from '../../definition/plan.ts'
 import type { ContainerNode } from '../../definition/types.ts'
+import type { MemberCounts } from '../../wire/runs.ts'
 import { type NodeBehaviour, newSpanId, type RunState, revisit, type Transition } from '../context.ts'
 import { concludeStep, openStep, updateFrame } from '../frames.ts'
 import { failure, runsMembersApart, stoppedOutcome } from '../outcomes.ts'
@@ -76,20 +77,29 @@ export function closeContainer(tx: Transition, step: Container, outcome?: Outcom
     status: ended.status,
     stopped: ended.stopped || (frame.stop && ended.status !== 'succeeded'),
   })
-  if (step.key !== ROOT) tx.journal.push({ kind: 'container_ended', payload, startedAt: frame.startedAt })
+  if (step.key !== ROOT) tx.journal.push({ kind: 'container_ended', payload, startedAt: shownStartOf(frame) })
   concludeStep(tx, step, ended)
+}
+
+/** When it began in this run. */
+export const shownStartOf = ({ reopenedAt, startedAt }: StepState): number | undefined => reopenedAt ?? startedAt
+
+/** A member that was cancelled counts against its container as a failure does, but is not shown as one. */
+export function countMembers({ total, ended, failed, cancelled, stopped }: Progress): MemberCounts {
+  return { total, ended, failed: failed - (cancelled ?? 0), cancelled, stopped }
 }
 
 /** What the journal and the trace say of a container. */
 export function summaryOf(step: Step, state: StepState): JsonObject {
   const { status, stopped, exhausted } = state
-  const { ended: members, failed } = progressOf(state)
+  const { ended: members, failed, cancelled } = countMembers(progressOf(state))
   const branch = branchOf(step, state)
   return {
     step_key: step.key,
     status,
     members,
     failed,
+    ...(cancelled && { cancelled }),
     ...(branch && { branch }),
     ...(stopped && { stopped }),
     ...(exhausted && { exhausted }),

@@ -41,6 +41,7 @@ export function memberEnded(tx: Transition, step: Container, member: Step, state
   progress.ended++
   progress.bytes += bytesOf(state.output) + bytesOf(state.error) + (state.progress?.bytes ?? 0)
   if (state.stopped) progress.cutShort = true
+  if (state.stopped && state.status === 'skipped') progress.stopped = (progress.stopped ?? 0) + 1
   if (node.kind === 'sequence' && state.status !== 'skipped') progress.last = indexOf(member)
   updateFrame(tx.run, step, { progress })
   revisit(tx, step)
@@ -63,6 +64,7 @@ function countFailure(tx: Transition, step: Container, member: Step, failure: Fa
   // The winner itself can still fail, in its `output`.
   const isWinner = progress.winner === indexOf(member) && !isCancelled(frame.stop)
   progress.failed++
+  if (tx.run.values.get(failure.error).class === 'cancelled') progress.cancelled = (progress.cancelled ?? 0) + 1
   const halts = mayHalt && (isWinner || isUndecided(frame)) && progress.failed > toleranceOf(step.node, progress)
   if (halts || !progress.failure) progress.failure = failure
   const holder = parentOf(step) as Container | undefined

@@ -5,7 +5,7 @@ import { expected } from '../../common/invariant.ts'
 import { jsonBytes } from '../../common/json.ts'
 import type { Json, JsonObject } from '../../common/json-types.ts'
 import { MAX_CHILD_DEPTH } from '../../common/limits.ts'
-import type { Step } from '../../definition/plan.ts'
+import { isWork, type Step } from '../../definition/plan.ts'
 import { renderName, renderNumber } from '../../definition/rendered-fields.ts'
 import type { SubworkflowNode } from '../../definition/types.ts'
 import type { RunStatus } from '../../wire/runs.ts'
@@ -46,7 +46,7 @@ export const subworkflow: NodeBehaviour<SubworkflowNode> = {
     const { fromCode, parent } = step.position
     const definition = fromCode ? node.definition : renderName('definition', node.definition, () => scopeAt(run, step))
     const inputBytes = jsonBytes(inputAt(run, step))
-    const runId = `run_${fingerprint('child', run.spec.id, key)}`
+    const runId = childIdOf(run, key)
     tx.renderedBytes += inputBytes
     run.children.set(key, {
       ...{ key, node: (fromCode && parent ? parent.node : node).id, definition, runId, inputBytes, steps: 0, cost: 0 },
@@ -74,6 +74,23 @@ export const subworkflow: NodeBehaviour<SubworkflowNode> = {
     if (stop === 'abandon' || step.position.fromCode || (stop === 'cancel' && !undoes))
       endChildStep(tx, step, child, failure(run, stopError(run)))
   },
+}
+
+const childIdOf = ({ spec }: RunState, key: string): string => `run_${fingerprint('child', spec.id, key)}`
+
+/** The run and the step that `<a child's step key>/<its own>` names. That run may have ended, or never begun. */
+export function stepInChild(run: RunState, path: string): { runId: string; stepKey: string } | undefined {
+  const segments = path.split('/')
+  const keyOf = (length: number): string => segments.slice(0, length).join('/')
+  for (let length = 1; length < segments.length; length++) {
+    const position = run.plan.findStep(keyOf(length))?.position
+    if (!position || (position.node.kind !== 'subworkflow' && !isWork(position))) continue
+    // A child from code is one level under its body.
+    const key = keyOf(length + Number(isWork(position)))
+    if (key === path) return undefined
+    return { runId: run.children.get(key)?.runId ?? childIdOf(run, key), stepKey: path.slice(key.length + 1) }
+  }
+  return undefined
 }
 
 /** A child from code has its body's. */

@@ -151,6 +151,9 @@ export interface Head {
   stopSent?: Stop
   endedAt?: number
   paused?: boolean
+  /** Why a child is paused. It goes on once neither holds. */
+  pausedByParent?: boolean
+  pausedItself?: boolean
   draining?: boolean
   /** The revision of the parent's last control. */
   controlled?: number
@@ -252,6 +255,10 @@ export interface Progress {
   opened: number
   ended: number
   failed: number
+  /** Of those that failed, how many were cancelled. */
+  cancelled?: number
+  /** Members that were cut short with no error. */
+  stopped?: number
   /** Of all outputs and errors. */
   bytes: number
   /** The first failure, or the one that halted the container. */
@@ -276,6 +283,8 @@ export interface Progress {
 export interface StepState extends Omit<Outcome, 'status'> {
   status: StepStatus | 'running'
   startedAt?: number
+  /** Set if `startedAt` is that of the run that this one retries, from which `accept_since` still counts. */
+  reopenedAt?: number
   endedAt?: number
   progress?: Progress
   /** The items or rounds of a `foreach` or `loop` that has ended, in the order they ended. */
@@ -371,6 +380,8 @@ export interface LiveAttempt {
   priority?: number
   rate?: { key: string; max: number }
   notBefore?: number
+  /** Of the attempt before, if this one had to wait out a backoff. */
+  lastError?: Ref<StoredError>
   /** While it waits for a worker: when its `claim_timeout_ms` is over. */
   claimBy?: number
   /** Its body waits for its steps from code, and has given up its worker. */

@@ -3,7 +3,7 @@ import { stepAt } from '../../definition/plan.ts'
 import { eventsOf } from '../../definition/tree.ts'
 import type { StepProgress, Timer, Wait } from '../../wire/runs.ts'
 import { behaviourOf, type RunState } from '../context.ts'
-import { branchOf } from '../nodes/container.ts'
+import { branchOf, countMembers, shownStartOf } from '../nodes/container.ts'
 import { openWaitAt } from '../nodes/wait.ts'
 import { timeoutOf } from '../state/attempt-rules.ts'
 import { frameOf } from '../state/lookup.ts'
@@ -49,16 +49,16 @@ export function viewSteps(run: RunState): StepProgress[] {
   return run.plan.positions().flatMap((position): StepProgress[] => {
     const frame = position.iterations.length === 0 ? run.frames.get(position.pattern) : undefined
     if (!frame) return []
-    const { status, startedAt, endedAt, progress, exhausted, stopped } = frame
+    const { status, endedAt, progress, exhausted, stopped } = frame
     return [
       {
         id: position.node.id,
         step_key: position.pattern,
         status,
-        started_at: optionalTime(startedAt),
+        started_at: optionalTime(shownStartOf(frame)),
         ended_at: optionalTime(endedAt),
         error: briefError(run, frame.error),
-        members: progress && { total: progress.total, ended: progress.ended, failed: progress.failed },
+        members: progress && countMembers(progress),
         branch: branchOf(stepAt(position), frame),
         exhausted,
         stopped,

@@ -48,7 +48,7 @@ export function briefError(run: RunState, ref: Outcome['error']): StepError | un
 export function summarize(run: RunState): Run {
   const { spec, head, plan } = run
   const node = plan.body.steps[head.index]
-  const ending = run.ended ? head.ending : undefined
+  const { ending } = head
   return {
     run_id: spec.id,
     project: spec.project,
@@ -83,7 +83,7 @@ export function summarize(run: RunState): Run {
     ended_at: optionalTime(head.endedAt),
     paused: head.paused,
     retry_of: spec.retry?.runId,
-    ending_as: run.ended ? undefined : head.ending?.status,
+    ending_as: run.ended ? undefined : ending?.status,
   }
 }
 

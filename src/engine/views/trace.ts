@@ -4,7 +4,7 @@ import { timestamp } from '../../common/time.ts'
 import { type Step, stepAt } from '../../definition/plan.ts'
 import type { Span } from '../../wire/steps.ts'
 import { behaviourOf, type RunState } from '../context.ts'
-import { summaryOf } from '../nodes/container.ts'
+import { shownStartOf, summaryOf } from '../nodes/container.ts'
 import type { Entry } from '../state/journal.ts'
 import { load } from '../state/values.ts'
 import { type Activity, endedActivities, liveActivities, wasStopped } from './attempts.ts'
@@ -53,7 +53,9 @@ export function liveSpans(run: RunState): Span[] {
 
 function spanOfFrame(run: RunState, step: Step): Span[] {
   const frame = run.frames.get(step.key)
-  return frame?.progress ? [containerSpan(run, step, summaryOf(step, frame), frame.startedAt ?? 0, frame.endedAt)] : []
+  return frame?.progress
+    ? [containerSpan(run, step, summaryOf(step, frame), shownStartOf(frame) ?? 0, frame.endedAt)]
+    : []
 }
 
 function containerSpan(run: RunState, step: Step, attributes: JsonObject, startedAt: number, endedAt?: number): Span {

@@ -1,3 +1,4 @@
+import { clip } from '../../common/json.ts'
 import { timestamp } from '../../common/time.ts'
 import { ROOT } from '../../definition/plan.ts'
 import type { WaitingOn } from '../../wire/runs.ts'
@@ -6,11 +7,16 @@ import { owesCharge } from '../budgets.ts'
 import { behaviourOf, type RunState } from '../context.ts'
 import { isAwaited } from '../nodes/subworkflow.ts'
 import { frameOf } from '../state/lookup.ts'
+import type { LiveAttempt } from '../state/types.ts'
+import { load } from '../state/values.ts'
+
+const QUOTED_ERROR_CHARS = 300
+const POOLS_NAMED = 5
 
 export function waitingOn(run: RunState): WaitingOn | undefined {
   const { paused, phase } = run.head
   if (run.ended) return undefined
-  if (paused) return { reason: 'paused', message: 'Paused: no step is handed out until the run is resumed.' }
+  if (paused) return waitingOnResume(run)
   if (run.attemptIndex.held > 0) return undefined
   if (phase === 'debouncing') return waitingOnQuiet(run)
   if (!run.head.ending && owesCharge(run) && run.frames.get(ROOT)?.status === 'succeeded')
@@ -18,7 +24,30 @@ export function waitingOn(run: RunState): WaitingOn | undefined {
   if (phase === 'copying') return { reason: 'copy', message: 'Taking over the results of the run that it retries.' }
   if (phase === 'queued')
     return { reason: 'concurrency', message: `Waiting for its turn: the concurrency limit is ${run.spec.slots?.max}.` }
-  return waitingOnWorker(run) ?? waitingOnRate(run) ?? waitingOnRetry(run) ?? waitingOnChild(run) ?? waitingOnFrame(run)
+  for (const reason of REASONS_OF_STEPS) {
+    const found = reason(run)
+    if (found) return found
+  }
+  return undefined
+}
+
+/** What holds up one step while others may go on, the most pressing first. */
+const REASONS_OF_STEPS = [waitingOnWorker, waitingOnRate, waitingOnRetry, waitingOnChild, waitingOnFrame]
+
+/** What `waitingOn` leaves unsaid: one step for each other reason, and for each pool that lacks a worker. */
+export function alsoWaitingOn(run: RunState): WaitingOn[] {
+  if (run.ended || run.head.paused) return []
+  const first = waitingOn(run)
+  const others = REASONS_OF_STEPS.flatMap((reason) =>
+    reason === waitingOnWorker ? unclaimed(run) : (reason(run) ?? []),
+  )
+  return others.filter(({ reason, pool }) => reason !== first?.reason || pool !== first.pool)
+}
+
+function waitingOnResume({ head, spec }: RunState): WaitingOn {
+  if (!head.pausedByParent)
+    return { reason: 'paused', message: 'Paused: no step is handed out until the run is resumed.' }
+  return { reason: 'paused', message: 'Paused with its parent, until that is resumed.', run_id: spec.parent?.runId }
 }
 
 function waitingOnQuiet({ head }: RunState): WaitingOn {
@@ -32,11 +61,27 @@ function waitingOnQuiet({ head }: RunState): WaitingOn {
   }
 }
 
-function waitingOnWorker({ attemptIndex, refusals, spec }: RunState): WaitingOn | undefined {
-  const [[group] = []] = attemptIndex.offerable.values()
-  if (!group) return undefined
-  const { pool } = group
-  const [step_key] = group.keys
+function waitingOnWorker(run: RunState): WaitingOn | undefined {
+  const [[group] = []] = run.attemptIndex.offerable.values()
+  const [key] = group?.keys ?? []
+  return group && needsWorker(run, group.pool, key)
+}
+
+/** Items that queue behind others at the same node do not lack a worker. */
+function unclaimed(run: RunState): WaitingOn[] {
+  const served = new Set<string | undefined>()
+  for (const { node, status } of run.attempts.values()) if (status !== 'pending') served.add(node)
+  const byPool = new Map<string, WaitingOn>()
+  for (const groups of run.attemptIndex.offerable.values()) {
+    for (const { pool, keys } of groups) {
+      const key = [...keys].find((each) => !served.has(run.attempts.get(each)?.node))
+      if (key !== undefined && !byPool.has(pool)) byPool.set(pool, needsWorker(run, pool, key))
+    }
+  }
+  return [...byPool.values()].slice(0, POOLS_NAMED)
+}
+
+function needsWorker({ refusals, spec }: RunState, pool: string, step_key: string | undefined): WaitingOn {
   const worker = pool === DEFAULT_POOL ? 'a worker' : `a worker of the pool ${pool}`
   const refused = refusals.size > 0 ? ' A worker that took a step of this run did not have it.' : ''
   const message = `Waiting for ${worker} to take ${step_key}. It needs code that serves version ${spec.version} of ${spec.definitionId}.${refused}`
@@ -51,13 +96,20 @@ function waitingOnRate({ attemptIndex, holds }: RunState): WaitingOn | undefined
   return { reason: 'rate', message: `${step_key} is held back by its rate limit.`, step_key, key: group.rateKey, until }
 }
 
-function waitingOnRetry({ attempts }: RunState): WaitingOn | undefined {
-  let next: { key: string; at: number } | undefined
-  for (const { key, notBefore: at } of attempts.values())
-    if (at !== undefined && at < (next?.at ?? Infinity)) next = { key, at }
-  if (!next) return undefined
-  const until = timestamp(next.at)
-  return { reason: 'retry', message: `${next.key} failed and is tried again at ${until}.`, step_key: next.key, until }
+function waitingOnRetry({ attempts, values }: RunState): WaitingOn | undefined {
+  let next: LiveAttempt | undefined
+  for (const attempt of attempts.values())
+    if ((attempt.notBefore ?? Infinity) < (next?.notBefore ?? Infinity)) next = attempt
+  if (next?.notBefore === undefined) return undefined
+  const until = timestamp(next.notBefore)
+  const error = load(values, next.lastError)
+  const why = error ? ` Last error: ${clip(error.message, QUOTED_ERROR_CHARS)}` : ''
+  return {
+    reason: 'retry',
+    message: `${next.key} failed and is tried again at ${until}.${why}`,
+    step_key: next.key,
+    until,
+  }
 }
 
 function waitingOnChild(run: RunState): WaitingOn | undefined {

@@ -1,9 +1,9 @@
-import { Refusal } from '../../common/errors.ts'
+import { isRefusal, Refusal } from '../../common/errors.ts'
 import { fingerprint } from '../../common/hash.ts'
 import { canonicalJson } from '../../common/json.ts'
-import { type SignalCommand, WAITS_LISTED } from '../../engine/index.ts'
+import { noOpenWait, type SignalCommand, WAITS_LISTED } from '../../engine/index.ts'
 import type { EventReceipt, SignalRequest } from '../../wire/runs.ts'
-import { type Caller, scopeOf } from '../platform/caller.ts'
+import { type Caller, type Scoped, scopeOf } from '../platform/caller.ts'
 import type { Platform } from '../platform/ports.ts'
 import { runOf } from './client.ts'
 import { MAX_TREE_VISITS, walkTree } from './tree.ts'
@@ -16,14 +16,31 @@ export async function signalRun(caller: Caller, runId: string, request: SignalRe
   const { platform } = caller
   const { event, step_key: stepKey, payload = null, event_id = `evt_${platform.randomHex(16)}` } = request
   const digest = request.event_id === undefined ? fingerprint(event, stepKey ?? '', canonicalJson(payload)) : undefined
+  const signal = { id: JSON.stringify([event, event_id]), event, payload, stepKey, digest }
+  const { outcome, id = signal.id } = await send(platform, runId, signal, scopeOf(caller))
+  return { outcome, event_id: JSON.parse(id)[1] }
+}
+
+async function send(
+  platform: Platform,
+  runId: string,
+  signal: SignalCommand,
+  scoped: Scoped = {},
+): Promise<{ outcome: EventReceipt['outcome']; id?: string }> {
+  const { event, stepKey, digest } = signal
   // Older code would pass over `step_key`, and could give the signal to another wait.
   const run = runOf(platform, runId, stepKey === undefined ? 1 : 2)
-  const signal = { ...scopeOf(caller), id: JSON.stringify([event, event_id]), event, payload, stepKey, digest }
-  let answer = await run.signal(signal)
+  let answer = await run.signal({ ...scoped, ...signal })
   while ('search' in answer)
-    answer = await run.signal({ ...signal, route: await findWait(platform, answer.search, event) })
+    answer = await run.signal({ ...scoped, ...signal, route: await findWait(platform, answer.search, event) })
+  if ('child' in answer) {
+    // It goes straight to the child. Through the parent's outbox, one that came too late would be kept for the next.
+    return send(platform, answer.child.runId, { ...signal, stepKey: answer.child.stepKey }).catch((error: unknown) => {
+      throw isRefusal(error, 'conflict', 'not_found') ? noOpenWait(runId, stepKey ?? '', event) : error
+    })
+  }
   if (digest !== undefined) await run.signalAnswered({ digest }).catch(() => {})
-  return { outcome: answer.outcome, event_id: answer.id === undefined ? event_id : JSON.parse(answer.id)[1] }
+  return answer
 }
 
 /** The one run under these that waits for the event or, if none does yet, the one that may. */

@@ -120,7 +120,8 @@ export class Run implements RunCalls, PlatformObject {
 
   async pause({ paused, ...scoped }: Call<'pause'>): Answer<'pause'> {
     const session = this.#loader.visible(scoped)
-    await (paused === undefined ? session.applyForRouter(TICK) : session.applyForRouter({ type: 'pause', paused }))
+    const refusal = await session.applyForRouter(paused === undefined ? TICK : { type: 'pause', paused })
+    if (refusal) throw refusal
     return { run: session.view(), children: [...session.run.children.values()].map(({ runId }) => runId) }
   }
 
@@ -132,7 +133,7 @@ export class Run implements RunCalls, PlatformObject {
     const session = this.#loader.visible(signal)
     const answer = await session.applyForRouter({ type: 'signal', signal })
     if (answer instanceof Refusal) throw answer
-    if ('search' in answer) return answer
+    if (!('outcome' in answer)) return answer
     // Until the child has it, the child's wait could still time out.
     if (session.outbox.messages.get(`signal:${answer.id ?? signal.id}`)) {
       throw new Refusal('unavailable', 'The signal is stored but has not yet reached the child run; send it again.')
