@@ -7,6 +7,7 @@ import { catalogName, projectCatalogOf, shardCatalogOf } from './address.ts'
 import type {
   CatalogAddress,
   CheckPlan,
+  Count,
   Found,
   FromVolume,
   Query,
@@ -16,7 +17,7 @@ import type {
   Stored,
   Summary,
 } from './calls.ts'
-import { mergeFound } from './queries.ts'
+import { beyond, countOf, formatOf, mergeFound } from './queries.ts'
 import { askEveryShard, noteShard } from './shards.ts'
 import { announceVisit } from './visits.ts'
 
@@ -46,22 +47,36 @@ export async function fileSummary(
   }
 }
 
-/** Up to `limit` rows, newest first. There may be fewer, or none, and yet more `below`. `prepare` precedes each search. */
+/** Up to `limit` rows. There may be fewer, or none, and yet more `below` or `above`. `prepare` precedes each search. */
 export async function searchCatalog(
   platform: Platform,
-  { limit, ...filter }: Query,
+  wanted: Query,
   prepare?: (address: CatalogAddress) => Promise<void>,
-): Promise<{ rows: Found['rows']; below?: string }> {
+): Promise<Pick<Found, 'rows'> & Pick<Query, 'below' | 'above'>> {
   // One row more tells a last page from a full one.
-  const query = { ...filter, limit: limit + 1 }
+  const query = { ...wanted, limit: wanted.limit + 1 }
+  const format = formatOf(query)
   const answers = await askEveryVolume(platform, async (shard, volume) => {
     const address = { project: query.project, shard, volume }
     if (prepare) await prepare(address)
-    const found = await projectCatalogOf(platform, address).list({ query })
-    return found ?? shardCatalogOf(platform, shard, volume).search(query)
+    const found = await projectCatalogOf(platform, address, format).list({ query })
+    return found ?? shardCatalogOf(platform, shard, volume, format).search(query)
   })
-  const { rows, reached } = mergeFound(answers, limit)
-  return { rows, below: reached }
+  const { rows, reached } = mergeFound(answers, wanted)
+  return { rows, ...beyond(wanted, reached) }
+}
+
+/** Counts no further than `limit`. */
+export async function countInCatalog(platform: Platform, wanted: Query): Promise<Count> {
+  const query = { ...wanted, limit: wanted.limit + 1 }
+  const counts = await askEveryVolume(platform, async (shard, volume) => {
+    const counted = await projectCatalogOf(platform, { project: query.project, shard, volume }).count({ query })
+    if (counted) return counted
+    const { sealed, ...found } = await shardCatalogOf(platform, shard, volume, formatOf(query)).search(query)
+    return { ...countOf(found, query), sealed }
+  })
+  const sum = counts.reduce((total, { count }) => total + count, 0)
+  return { count: Math.min(sum, wanted.limit), exact: sum <= wanted.limit && counts.every(({ exact }) => exact) }
 }
 
 /** A search after this finds each run of the user that the Catalog has, and the others learn of the erasure when it does. */

@@ -1,55 +1,66 @@
 import { isRefusal, Refusal } from '../../common/errors.ts'
+import type { RunsQuery } from '../../wire/generated.ts'
 import { CORRELATION_FIELDS, type Page, type Run, type RunFilter, type RunList } from '../../wire/runs.ts'
 import type { Caller, InProject } from '../platform/caller.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Platform } from '../platform/ports.ts'
-import { allows, checkAllowed } from '../projects/key-limits.ts'
+import { checkAllowed } from '../projects/key-limits.ts'
 import { redactErrors } from '../redaction.ts'
 import { runOf } from '../runs/client.ts'
-import { searchCatalog } from './client.ts'
-import { keyOfRun, positionOf } from './queries.ts'
+import type { Query } from './calls.ts'
+import { countInCatalog, searchCatalog } from './client.ts'
+import { beyond, filterOf, keyOfRun, positionOf } from './queries.ts'
 
 const DEFAULT_LIMIT = 50
+const MAX_ASKED_IN_VAIN = 200
 const CURSOR = /^\d{15}\/run_[0-9a-f]{32}$/
 
-export async function listRuns(
-  caller: Caller,
-  request: InProject<RunFilter> & { limit?: number; cursor?: string },
-): Promise<RunList> {
+export async function listRuns(caller: Caller, request: InProject<RunsQuery>): Promise<RunList> {
   const { platform, definitions } = caller
   checkAllowed(caller, 'definitions', request.definition_id, 'definition_id')
-  const { cursor, limit = DEFAULT_LIMIT, ...filter } = request
+  const { cursor, limit = DEFAULT_LIMIT, count_up_to, ...filter } = request
   const position = cursor?.replace('.', '/')
   if (position !== undefined && !CURSOR.test(position)) {
     throw new Refusal('bad_request', 'cursor is not one that this list gave out.', { field: 'cursor' })
   }
   const named = await locate(platform, filter.run_id ?? filter.root_run_id)
-  if (named === 'not_found' || (named && !sharesCorrelation(named, filter)))
-    return { runs: [], page: { has_more: false } }
-  const namedRun = named && keyOfRun(named)
-  const { rows, below } = await searchCatalog(platform, { ...filter, definitions, namedRun, limit, below: position })
-  // During a deploy, a Catalog may not know `definitions` yet.
-  const allowed = rows.filter(({ run }) => allows(caller, 'definitions', run.definition_id))
-  // A busy run does not pay for a row each time it moves; whoever lists it asks it instead.
-  const runs = await mapInParallel(allowed, async ({ run, exact }) =>
-    exact
-      ? run
-      : runOf(platform, run.run_id)
-          .summary({})
-          .catch(() => run),
-  )
-  return {
-    runs: runs.filter(({ status }) => status === (filter.status ?? status)).map(redactErrors),
-    page: pageAbove(below),
+  const isEmpty = named === 'not_found' || (named && !sharesCorrelation(named, filter))
+  const query = { ...filter, definitions, namedRun: typeof named === 'object' ? keyOfRun(named) : undefined, limit }
+  const { runs, reached } = isEmpty ? { runs: [], reached: undefined } : await readPage(platform, query, position)
+  const list = { runs: runs.map(redactErrors), page: pageBeyond(reached) }
+  if (count_up_to === undefined) return list
+  if (isEmpty || (position ?? reached) === undefined) return { ...list, total: { count: runs.length, exact: true } }
+  const { count, exact } = await countInCatalog(platform, { ...query, limit: count_up_to })
+  return { ...list, total: { count: exact ? count : Math.max(count, runs.length), exact } }
+}
+
+/** A page can be short, since runs that are asked may turn out not to match. It goes on for a while if none does. */
+async function readPage(platform: Platform, query: Query, from?: string): Promise<{ runs: Run[]; reached?: string }> {
+  const { matches } = filterOf(query)
+  for (let position = from, asked = 0; ; ) {
+    const { rows, below, above } = await searchCatalog(platform, { ...query, ...beyond(query, position) })
+    // During a deploy, a Catalog may not know `definitions` yet.
+    const current = await mapInParallel(rows.filter(matches), ({ run, exact }) => (exact ? run : ask(platform, run)))
+    const runs = current.filter((run) => matches({ run, exact: true }))
+    position = below ?? above
+    asked += rows.length
+    if (runs.length > 0 || position === undefined || rows.length === 0 || asked >= MAX_ASKED_IN_VAIN)
+      return { runs, reached: position }
   }
 }
 
-const pageAbove = (position: string | undefined): Page => ({
+/** A busy run does not pay for a row each time it moves; whoever lists it asks it instead. */
+const ask = (platform: Platform, listed: Run): Promise<Run> =>
+  runOf(platform, listed.run_id)
+    .summary({})
+    .catch(() => listed)
+
+const pageBeyond = (position: string | undefined): Page => ({
   has_more: position !== undefined,
   next_cursor: position?.replace('/', '.'),
 })
 
-export const pageEndingAt = (run: Run): Page => pageAbove(positionOf(keyOfRun(run)))
+export const pageEndingAt = (run: Run): Page => pageBeyond(positionOf(keyOfRun(run)))
 
 /** The runs of a tree have their root's correlation, so either all of them match or none does. */
 const sharesCorrelation = ({ correlation }: Run, filter: RunFilter): boolean =>

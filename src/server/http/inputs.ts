@@ -42,7 +42,10 @@ export function checkedTime(field: string, text: string | undefined): string | u
 }
 
 export function checkedFilter<Filter extends RunFilter>(filter: Filter, project: string): Filter & { project: string } {
-  const created_after = checkedTime('created_after', filter.created_after)
-  const created_before = checkedTime('created_before', filter.created_before)
-  return { ...filter, ...(created_after && { created_after }), ...(created_before && { created_before }), project }
+  const checked = { ...filter, project }
+  for (const field of ['created_after', 'created_before', 'ended_after', 'ended_before'] as const)
+    if (filter[field] !== undefined) checked[field] = checkedTime(field, filter[field])
+  const prefix = filter.run_id_prefix
+  if (prefix !== undefined) checked.run_id_prefix = `run_${prefix.toLowerCase().replace(/^run_/, '')}`
+  return checked
 }

@@ -2,6 +2,7 @@ import { type ErrorBody, isRefusal, Refusal } from '../../common/errors.ts'
 import { isObject } from '../../common/json.ts'
 import { refusalOfFlaw } from '../../common/parse-json.ts'
 import { redactText } from '../../common/redact-text.ts'
+import { timestamp } from '../../common/time.ts'
 import type { BulkReply, BulkRequest, RetryPreview, Run, RunFilter } from '../../wire/runs.ts'
 import { listRuns, pageEndingAt } from '../catalog/lists.ts'
 import { publishEvent } from '../events/publish.ts'
@@ -52,6 +53,17 @@ function laneOfEvent(event: unknown): string {
   return isObject(event) ? `${part(event.event)}/${part(event.key)}` : ''
 }
 
+/**
+ * Going from the oldest, the pages would come to the retries that they started, and retry those that failed for ever. So
+ * the cursor holds the time of the first page, and later runs are left out. Returns that time.
+ */
+function holdToFirstPage(request: Pick<BulkRequest, 'cursor' | 'created_before'>, now: number): number {
+  const [, cursor = request.cursor, began = now] = /^(.+)-(\d{1,14})$/.exec(request.cursor ?? '') ?? []
+  const before = Math.min(Number(began) + 1, request.created_before ? Date.parse(request.created_before) : Infinity)
+  Object.assign(request, { cursor, created_before: timestamp(before) })
+  return Number(began)
+}
+
 /** Acts on one page of the runs that the filter lists. `act` answers nothing for a run that it passes over. */
 async function actOnPage(
   { platform, caller, project }: Call,
@@ -59,11 +71,13 @@ async function actOnPage(
   defaults: Pick<BulkRequest, 'status'>,
   act: (run: Run) => Promise<Run | RetryPreview | undefined>,
 ): Promise<BulkReply> {
-  if (Object.keys(filter).length === 0) {
-    const choices = 'status, definition_id, root_run_id, created_after, created_before or a correlation field'
-    throw new Refusal('bad_request', `Acting on many runs needs at least one filter: ${choices}.`)
+  if (!Object.entries(filter).some(([name, value]) => name !== 'order' && value !== undefined && value !== false)) {
+    const choices = 'status, definition_id, root_run_id, tags, a time or a correlation field'
+    throw new Refusal('bad_request', `Acting on many runs needs at least one filter, such as ${choices}.`)
   }
-  const listed = await listRuns(caller, checkedFilter({ ...defaults, ...filter, limit, cursor }, project))
+  const request = checkedFilter({ ...defaults, ...filter, limit, cursor }, project)
+  const began = filter.order === 'oldest' ? holdToFirstPage(request, platform.now()) : undefined
+  const listed = await listRuns(caller, request)
   let lastBegun: Run | undefined
   const tried = await mapInParallel(listed.runs, async (run) => {
     if (lastBegun && isOutOfCalls(platform)) return []
@@ -79,11 +93,12 @@ async function actOnPage(
   })
   const outcomes = tried.flat()
   const previews = outcomes.filter((outcome): outcome is RetryPreview & { run_id: string } => 'keeps' in outcome)
+  const page = lastBegun && outcomes.length < listed.runs.length ? pageEndingAt(lastBegun) : listed.page
   return {
     runs: outcomes.filter((outcome) => 'status' in outcome),
     previews: previews.length > 0 ? previews : undefined,
     refused: outcomes.filter((outcome) => 'message' in outcome),
-    page: lastBegun && outcomes.length < listed.runs.length ? pageEndingAt(lastBegun) : listed.page,
+    page: began && page.next_cursor ? { ...page, next_cursor: `${page.next_cursor}-${began}` } : page,
   }
 }
 
@@ -144,10 +159,9 @@ export const bulkHandlers = {
     limits: 'hides',
     handle(call) {
       const { version, rename, dry_run, from_version, ...filter } = call.body
-      return actOnPage(call, filter, { status: 'running' }, async ({ run_id, definition_version: own }) => {
-        const isMeant = own !== version && own === (from_version ?? own)
-        return isMeant ? migrateRun(call.caller, run_id, { version, rename, dry_run }) : undefined
-      })
+      return actOnPage(call, { ...filter, version: from_version }, { status: 'running' }, async (run) =>
+        run.definition_version === version ? undefined : migrateRun(call.caller, run.run_id, { version, rename, dry_run }),
+      )
     },
   },
   retryRuns: {
@@ -156,7 +170,8 @@ export const bulkHandlers = {
     alsoNeeds: 'read',
     limits: 'hides',
     handle(call) {
-      const { version, force, keep_events, max_cost_usd, failed_items, dry_run, ...filter } = call.body
+      const { version, force, keep_events, max_cost_usd, failed_items, dry_run, from_version, ...others } = call.body
+      const filter = { ...others, version: from_version }
       const options = { version, force, keep_events, max_cost_usd, failed_items }
       const retry = ({ run_id }: Run): Promise<Run | RetryPreview> =>
         dry_run

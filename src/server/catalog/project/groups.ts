@@ -3,25 +3,14 @@
  * and by root are split into the same groups. Their entries are rewritten with each change of status anyway.
  */
 import { fingerprint } from '../../../common/hash.ts'
-import type { Run, RunStatus } from '../../../wire/runs.ts'
+import type { Run } from '../../../wire/runs.ts'
 import type { Host } from '../../platform/ports.ts'
 import type { Query, RunKey } from '../calls.ts'
-import { keyOfRun, positionOf } from '../queries.ts'
+import { keyOfRun, positionOf, statusesOf } from '../queries.ts'
 import type { Range } from './range-reader.ts'
-
-const EVERY_STATUS: Record<RunStatus, true> = {
-  running: true,
-  succeeded: true,
-  failed: true,
-  timed_out: true,
-  cancelled: true,
-}
-export const STATUSES = Object.keys(EVERY_STATUS)
 
 /** Sorts after every name, since those are ASCII. */
 const LAST = '\x7f'
-
-export const statusesOf = ({ status }: Query): string[] => (status === undefined ? STATUSES : [status])
 
 /** Unset if any will do. */
 export const definitionsOf = ({ definition_id, definitions }: Query): string[] | undefined =>
@@ -53,14 +42,17 @@ export class Groups {
   }
 
   inTable(query: Query): Range[] {
-    const definitions = definitionsOf(query)?.map((id) => [id, undefined] as const)
-    return statusesOf(query).flatMap((status) =>
-      [...(definitions ?? this.#newestOf(status))].map(([id, newest]) => ({
-        rows: 'runs WHERE status = ? AND definition_id = ?',
-        values: [status, id],
-        newest,
-      })),
-    )
+    const definitions = definitionsOf(query)
+    return statusesOf(query).flatMap((status) => {
+      const known = definitions ? this.#newest.get(status) : this.#newestOf(status)
+      return (definitions ?? [...(known?.keys() ?? [])])
+        .filter((id) => known?.has(id) ?? true)
+        .map((id) => ({
+          rows: 'runs WHERE status = ? AND definition_id = ?',
+          values: [status, id],
+          newest: known?.get(id),
+        }))
+    })
   }
 
   /** The groups of one user's hash or of one root's id. Rows of format 1 are in a group that has only that for a name. */
@@ -71,17 +63,20 @@ export class Groups {
       values: [name],
       newest,
     })
-    const prefix = query.status === undefined ? `${owner}/` : `${owner}/${query.status}/`
+    const statuses: string[] = statusesOf(query)
+    const prefix = statuses.length === 1 ? `${owner}/${statuses[0]}/` : `${owner}/`
     const definitions = definitionsOf(query)
     const ranges = [rangeOf(owner)]
     for (let below = prefix + LAST; ; ) {
-      const [row] = this.#host.sql<RunKey & { name: string }>(
-        `SELECT ${column} AS name, definition_id AS definitionId, created_at AS createdAt, run_id AS runId FROM ${rows}
-         WHERE ${column} > ? AND ${column} < ? ORDER BY ${column} DESC, created_at DESC, run_id DESC LIMIT 1`,
+      const [row] = this.#host.sql<RunKey & { name: string; status: string }>(
+        `SELECT ${column} AS name, status, definition_id AS definitionId, created_at AS createdAt, run_id AS runId
+         FROM ${rows} WHERE ${column} > ? AND ${column} < ?
+         ORDER BY ${column} DESC, created_at DESC, run_id DESC LIMIT 1`,
         ...[prefix, below],
       )
       if (!row) return ranges
-      if (definitions?.includes(row.definitionId) ?? true) ranges.push(rangeOf(row.name, positionOf(row)))
+      const isWanted = statuses.includes(row.status) && (definitions?.includes(row.definitionId) ?? true)
+      if (isWanted) ranges.push(rangeOf(row.name, positionOf(row)))
       below = row.name
     }
   }

@@ -6,8 +6,9 @@
 import type { Run } from '../../../wire/runs.ts'
 import type { Host } from '../../platform/ports.ts'
 import type { Query } from '../calls.ts'
-import { keyOfRun, positionOf, rangeOf } from '../queries.ts'
-import { type Entry, hashesOf, hasLabels, lineFilterOf, lineOf, positionIn } from './labels.ts'
+import { isOldestFirst, keyOfRun, orderOf, positionOf, spanOf } from '../queries.ts'
+import { type Entry, hashesWanted, lineFilterOf, lineOf, listedPartOf, listOfHashes, positionIn } from './labels.ts'
+import { firstPositionAt, LAST_SLOT, lastPositionAt, slotOf } from './slots.ts'
 
 const RECENT_SLOT = -1
 const MAX_RECENT = 64
@@ -27,12 +28,6 @@ interface Page {
 /** By position. A line that is only a position removes its run. */
 type Changes = Map<string, string>
 
-/** Keeps the order of positions. The key is a number because SQLite reads large rows whole to compare a text key. */
-function slotOf(position: string): number {
-  const [createdAt, runId = ''] = position.split('/')
-  return Number(createdAt) * 256 + (Number.parseInt(runId.slice('run_'.length, 'run_00'.length), 16) || 0)
-}
-
 const linesIn = (text = ''): string[] => (text === '' ? [] : text.split('\n'))
 const changesOf = (lines: string[]): Changes => new Map(lines.map((line) => [positionIn(line), line]))
 
@@ -44,16 +39,18 @@ export class LabelIndex {
     this.#host = host
   }
 
-  put(run: Run): void {
-    if (hasLabels(run.correlation)) this.#change(lineOf(run))
+  /** `before` is the run as it was last put. */
+  put(run: Run, before: Run | undefined): void {
+    const line = lineOf(run)
+    if (line !== (before && lineOf(before))) this.#change(line ?? positionOf(keyOfRun(run)))
   }
 
   remove(run: Run): void {
-    if (hasLabels(run.correlation)) this.#change(positionOf(keyOfRun(run)))
+    if (lineOf(run) !== undefined) this.#change(positionOf(keyOfRun(run)))
   }
 
   putAll(runs: Run[]): void {
-    this.#apply(runs.filter(({ correlation }) => hasLabels(correlation)).map(lineOf))
+    this.#apply(runs.flatMap((run) => lineOf(run) ?? []))
   }
 
   /** Moves the recent changes to their pages. */
@@ -64,26 +61,27 @@ export class LabelIndex {
     this.#write(RECENT_SLOT, [])
   }
 
-  /** The runs that may match, newest first. If it stops short, it returns the position that it reached. */
+  /** The runs that may match, in the query's order. If it stops short, it returns the position that it reached. */
   *search(query: Query): Generator<Entry, string | undefined> {
-    const { from, to } = rangeOf(query)
-    const hashes = hashesOf(query)
+    const { from, to } = spanOf(query)
+    const [isUpward, order] = [isOldestFirst(query), orderOf(query)]
+    const hashes = hashesWanted(query)
     const entryOf = lineFilterOf(query)
     const recent = this.#recent
-    for (let top = slotOf(to), pages = 1; ; pages++) {
-      const { slot, lines } = this.#pageAt(top)
-      const stored = hashes.every((hash) => lines.includes(hash)) ? linesIn(lines) : []
-      const changed = [...recent].filter(([position]) => slotOf(position) >= slot && slotOf(position) <= top)
-      const entries = [
-        ...stored.flatMap((line) => entryOf(line) ?? []).filter(({ position }) => !recent.has(position)),
-        ...changed.flatMap(([, line]) => entryOf(line) ?? []),
+    const changed = [...recent.values()].flatMap((line) => entryOf(line) ?? [])
+    for (let at = slotOf(isUpward ? from : to), pages = 1; ; pages++) {
+      const { slot, lines } = this.#pageAt(at, hashes)
+      const top = isUpward ? this.#lastSlotOf(slot) : at
+      const stored = linesWith(lines, hashes[0] ?? '\t').flatMap((line) => entryOf(line) ?? [])
+      yield* [
+        ...stored.filter(({ position }) => !recent.has(position)),
+        ...changed.filter(({ position }) => slotOf(position) >= slot && slotOf(position) <= top),
       ]
-      yield* entries
         .filter(({ position }) => position >= from && position < to)
-        .sort((a, b) => (a.position < b.position ? 1 : -1))
-      if (slot <= slotOf(from)) return undefined
-      if (pages >= MAX_PAGES_SEARCHED) return firstPositionAt(slot)
-      top = slot - 1
+        .sort((a, b) => order(a.position, b.position))
+      if (isUpward ? top >= slotOf(to) : slot <= slotOf(from)) return undefined
+      if (pages >= MAX_PAGES_SEARCHED) return isUpward ? lastPositionAt(top) : firstPositionAt(slot)
+      at = isUpward ? top + 1 : slot - 1
     }
   }
 
@@ -114,7 +112,7 @@ export class LabelIndex {
     const chars = lines.reduce((sum, line) => sum + line.length + 1, 0)
     const before = chars < SHORT_PAGE_CHARS && slot > 0 ? this.#pageAt(slot - 1) : undefined
     if (before && before.lines !== '' && before.lines.length + chars <= FULL_PAGE_CHARS) {
-      this.#write(before.slot, [before.lines, ...lines])
+      this.#write(before.slot, [...linesIn(before.lines), ...lines])
       this.#write(slot, [])
       return
     }
@@ -130,20 +128,34 @@ export class LabelIndex {
     for (const [index, part] of parts.entries()) this.#write(index === 0 ? slot : slotOf(part[0] ?? ''), part)
   }
 
-  #pageAt(slot: number): Page {
-    const query = 'SELECT slot, lines FROM label_pages WHERE slot BETWEEN 0 AND ? ORDER BY slot DESC LIMIT 1'
-    return this.#host.sql<Page>(query, slot)[0] ?? { slot: 0, lines: '' }
+  /** Its lines are left out unless it has every one of the hashes. */
+  #pageAt(slot: number, hashes: string[] = []): Page {
+    const query = `SELECT slot, CASE WHEN 1${' AND instr(hashes, ?)'.repeat(hashes.length)} THEN lines ELSE '' END AS lines
+      FROM label_pages WHERE slot BETWEEN 0 AND ? ORDER BY slot DESC LIMIT 1`
+    return this.#host.sql<Page>(query, ...hashes.map(listedPartOf), slot)[0] ?? { slot: 0, lines: '' }
+  }
+
+  #lastSlotOf(slot: number): number {
+    const [next] = this.#host.sql<Page>('SELECT slot FROM label_pages WHERE slot > ? ORDER BY slot LIMIT 1', slot)
+    return (next?.slot ?? LAST_SLOT) - 1
   }
 
   #write(slot: number, lines: string[]): void {
+    const hashes = slot === RECENT_SLOT ? '' : listOfHashes(lines)
     if (lines.length === 0) this.#host.sql('DELETE FROM label_pages WHERE slot = ?', slot)
-    else this.#host.sql('INSERT OR REPLACE INTO label_pages VALUES (?, ?)', slot, lines.join('\n'))
+    else this.#host.sql('INSERT OR REPLACE INTO label_pages VALUES (?, ?, ?)', slot, hashes, lines.join('\n'))
   }
 }
 
-function firstPositionAt(slot: number): string {
-  const runId = `run_${(slot % 256).toString(16).padStart(2, '0').padEnd(32, '0')}`
-  return positionOf({ createdAt: Math.floor(slot / 256), runId })
+/** Quicker than splitting a page, when few of its lines are wanted. */
+function linesWith(text: string, part: string): string[] {
+  const lines: string[] = []
+  for (let at = text.indexOf(part); at >= 0; ) {
+    const end = text.indexOf('\n', at)
+    lines.push(text.slice(text.lastIndexOf('\n', at) + 1, end < 0 ? undefined : end))
+    at = end < 0 ? -1 : text.indexOf(part, end)
+  }
+  return lines
 }
 
 /** Into full pages and a rest. Lines of one slot stay together. */

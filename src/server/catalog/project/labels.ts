@@ -1,25 +1,52 @@
 /** A label is a name and a value that a list can filter by. A run's line in the label index holds a short hash of each. */
 import { fingerprint } from '../../../common/hash.ts'
-import { CORRELATION_FIELDS, type CorrelationInput, type Run } from '../../../wire/runs.ts'
+import { CORRELATION_FIELDS, type CorrelationInput, type Run, type RunFilter } from '../../../wire/runs.ts'
 import type { Query } from '../calls.ts'
-import { keyOfRun, positionOf } from '../queries.ts'
+import { keyOfRun, positionOf, statusesOf, wantsRoots } from '../queries.ts'
 import { definitionsOf } from './groups.ts'
 
 /** A false match only costs the read of a row. */
 const HASH_CHARS = 8
+/** A page's list of its hashes keeps this much of each. A false match there only costs the read of the page. */
+const LISTED_CHARS = 6
 
-/** `user_id` has an index of its own, so by itself it puts no run in this one. */
-export const hasLabels = (fields: CorrelationInput): boolean =>
+type Labels = CorrelationInput & Pick<RunFilter, 'tags' | 'version' | 'root_only'>
+
+/** `user_id` has an index of its own, and every run has a version, so these alone put no run in this one. */
+export const hasLabels = (fields: Labels): boolean =>
+  Object.keys(fields.tags ?? {}).length > 0 ||
   CORRELATION_FIELDS.some((name) => name !== 'user_id' && fields[name] !== undefined)
 
-export const hashesOf = (fields: CorrelationInput): string[] =>
-  CORRELATION_FIELDS.flatMap((name) => {
-    const value = fields[name]
-    return value === undefined ? [] : `\t${fingerprint(name, value).slice(0, HASH_CHARS)}`
-  })
+/** Those that are likely to be rare come first. */
+function hashesOf(fields: Labels): string[] {
+  const labels: (readonly [name: string, value: string | number | undefined])[] = [
+    ...Object.entries(fields.tags ?? {}).map(([name, value]) => [`tag.${name}`, value] as const),
+    ...CORRELATION_FIELDS.map((name) => [name, fields[name]] as const),
+    ['version', fields.version],
+    ['depth', fields.root_only ? 0 : undefined],
+  ]
+  return labels.flatMap(([name, value]) =>
+    value === undefined ? [] : `\t${fingerprint(name, value).slice(0, HASH_CHARS)}`,
+  )
+}
 
-export const lineOf = (run: Run): string =>
-  [positionOf(keyOfRun(run)), run.status, run.definition_id].join('\t') + hashesOf(run.correlation).join('')
+export const hashesWanted = (query: Query): string[] => hashesOf({ ...query, root_only: wantsRoots(query) })
+
+/** Unset for a run that is not in the index. */
+export function lineOf(run: Run): string | undefined {
+  const labels = { ...run.correlation, tags: run.tags, version: run.definition_version, root_only: run.depth === 0 }
+  if (!hasLabels(labels)) return undefined
+  return [positionOf(keyOfRun(run)), run.status, run.definition_id].join('\t') + hashesOf(labels).join('')
+}
+
+export const listedPartOf = (hash: string): string => hash.slice(-LISTED_CHARS)
+
+/** Each hash of the lines once, so that a search can pass over a page without reading it. */
+export function listOfHashes(lines: string[]): string {
+  const listed = new Set<string>()
+  for (const line of lines) for (const hash of line.split('\t').slice(3)) listed.add(listedPartOf(hash))
+  return [...listed].join('')
+}
 
 export function positionIn(line: string): string {
   const end = line.indexOf('\t')
@@ -35,12 +62,13 @@ export interface Entry {
 
 /** Gives the entry of a line whose run may match the query. */
 export function lineFilterOf(query: Query): (line: string) => Entry | undefined {
-  const hashes = hashesOf(query)
+  const hashes = hashesWanted(query)
+  const statuses: string[] = statusesOf(query)
   const definitions = definitionsOf(query)
   return (line) => {
     if (!hashes.every((hash) => line.includes(hash))) return undefined
     const [position = '', status = '', definitionId = ''] = line.split('\t', 3)
-    const matches = status === (query.status ?? status) && (definitions?.includes(definitionId) ?? true)
+    const matches = statuses.includes(status) && (definitions?.includes(definitionId) ?? true)
     return matches ? { position, status, definitionId } : undefined
   }
 }

@@ -1,31 +1,45 @@
 /**
  * Lists. A page is a merge of groups, and reads its own rows and about one more for each group. With a label in its
- * filter, it reads its own rows and the pages of the label index that it passes.
+ * filter, it reads its own rows and the pages of the label index that it passes. Filters that neither serves are looked
+ * for in the blocks that may hold a match.
  */
-import TinyQueue from 'tinyqueue'
 import type { Host } from '../../platform/ports.ts'
 import type { Found, Query } from '../calls.ts'
-import { filterOf, MAX_ROWS_EXAMINED, rangeOf } from '../queries.ts'
-import { type Groups, statusesOf, userHash } from './groups.ts'
+import { filterOf, isOldestFirst, MAX_ROWS_EXAMINED, overlapOf, spanOf, statusesOf } from '../queries.ts'
+import { tokensWanted, usesDigests } from './block-digest.ts'
+import { type Blocks, spanOfBlock } from './blocks.ts'
+import { definitionsOf, type Groups, userHash } from './groups.ts'
 import type { LabelIndex } from './label-index.ts'
 import { hasLabels } from './labels.ts'
-import { columnsOf, type Range, RangeReader } from './range-reader.ts'
+import { columnsOf, mergeRanges, type Range } from './range-reader.ts'
+import { firstPositionAt, lastPositionAt } from './slots.ts'
 
 /** Most users have fewer runs than this, and then their own index is the quicker way. */
 const FEW_RUNS = 20
+/** The work of reading one row by its key, or a block's digest, in rows that a scan examines. */
+const LOOKUP_IN_ROWS = 10
 
-/** `labels` is unset while that index is being built. */
-export function findRuns(host: Host, groups: Groups, labels: LabelIndex | undefined, query: Query): Found {
-  if (!labels || !hasLabels(query) || query.namedRun) return merge(host, groups, query)
-  const hasFew = query.user_id !== undefined && groups.countOfUser(query.user_id, FEW_RUNS) < FEW_RUNS
-  return hasFew ? merge(host, groups, query) : findByLabels(host, labels, query)
+export interface Indexes {
+  groups: Groups
+  blocks: Blocks
+  /** Unset while it is being built. */
+  labels?: LabelIndex
+}
+
+export function findRuns(host: Host, indexes: Indexes, query: Query): Found {
+  const { groups, labels } = indexes
+  const byLabels = labels && hasLabels(query) && tokensWanted(query).length === 0
+  const hasFew = (): boolean => query.user_id !== undefined && groups.countOfUser(query.user_id, FEW_RUNS) < FEW_RUNS
+  if (query.namedRun || !(byLabels || usesDigests(query)) || hasFew())
+    return mergeRanges(host, rangesOf(groups, query), query, spanOf(query)).found
+  return byLabels ? findByLabels(host, labels, query) : findInBlocks(host, indexes, query)
 }
 
 function findByLabels(host: Host, labels: LabelIndex, query: Query): Found {
   const { matches } = filterOf(query)
   const rows: Found['rows'] = []
   const entries = labels.search(query)
-  for (let next = entries.next(); ; next = entries.next()) {
+  for (let next = entries.next(), examined = 0; ; next = entries.next()) {
     if (next.done) return { rows, reached: next.value }
     const { position, status, definitionId } = next.value
     const [row] = host.sql<{ exact: number; summary: string }>(
@@ -33,25 +47,29 @@ function findByLabels(host: Host, labels: LabelIndex, query: Query): Found {
       ...[status, definitionId, ...columnsOf(position)],
     )
     const found = row && { position, exact: row.exact === 1, run: JSON.parse(row.summary) }
-    if (found && matches(found.run) && rows.push(found) === query.limit) return { rows, reached: position }
+    if (found && matches(found)) rows.push(found)
+    else examined += LOOKUP_IN_ROWS
+    if (rows.length === query.limit || examined >= MAX_ROWS_EXAMINED) return { rows, reached: position }
   }
 }
 
-function merge(host: Host, groups: Groups, query: Query): Found {
-  const { from, to } = rangeOf(query)
-  const filter = filterOf(query)
-  const readers = rangesOf(groups, query).map((range) => new RangeReader(host, range, filter, from, to))
-  const queue = new TinyQueue(readers, (a, b) => (a.next < b.next ? 1 : -1))
+function findInBlocks(host: Host, { groups, blocks }: Indexes, query: Query): Found {
+  const span = spanOf(query)
+  const wanted = definitionsOf(query)
   const rows: Found['rows'] = []
-  for (let examined = 0, reader = queue.pop(); reader; reader = queue.pop()) {
-    const row = reader.take()
-    if (row && rows.push(row) === query.limit) return { rows, reached: row.position }
-    if (!row) {
-      if (reader.hasEnded) continue
-      if (examined >= MAX_ROWS_EXAMINED && reader.hasRead) return { rows, reached: reader.next }
-      examined += reader.read()
-    }
-    queue.push(reader)
+  let examined = 0
+  for (const block of blocks.search(query)) {
+    if (examined >= MAX_ROWS_EXAMINED)
+      return { rows, reached: isOldestFirst(query) ? lastPositionAt(block.slot - 1) : firstPositionAt(block.until) }
+    examined += LOOKUP_IN_ROWS
+    const definitions = block.definitions?.filter((id) => wanted?.includes(id) ?? true) ?? query.definitions
+    if (definitions?.length === 0) continue
+    const part = { ...query, definitions, limit: query.limit - rows.length }
+    const merged = mergeRanges(host, rangesOf(groups, part), part, overlapOf(span, spanOfBlock(block)))
+    rows.push(...merged.found.rows)
+    if (merged.found.reached !== undefined) return { rows, reached: merged.found.reached }
+    if (query.waiting_on && merged.found.rows.length === 0) blocks.forgetOldWaits(block)
+    examined += merged.examined
   }
   return { rows }
 }
