@@ -70,7 +70,7 @@ export async function searchCatalog(
 export async function countInCatalog(platform: Platform, wanted: Query): Promise<Count> {
   const query = { ...wanted, limit: wanted.limit + 1 }
   const counts = await askEveryVolume(platform, async (shard, volume) => {
-    const counted = await projectCatalogOf(platform, { project: query.project, shard, volume }).count({ query })
+    const counted = await projectCatalogOf(platform, { project: query.project, shard, volume }).countMatches({ query })
     if (counted) return counted
     const { sealed, ...found } = await shardCatalogOf(platform, shard, volume, formatOf(query)).search(query)
     return { ...countOf(found, query), sealed }
