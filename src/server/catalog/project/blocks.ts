@@ -4,6 +4,7 @@
  * that has gained or lost a run: an open block is scanned, and changes in it cost nothing.
  */
 import type { Run } from '../../../wire/runs.ts'
+import { wakeBy } from '../../platform/alarms.ts'
 import type { Host } from '../../platform/ports.ts'
 import type { Filed, Found, Query } from '../calls.ts'
 import { isOldestFirst, keyOfRun, positionOf, type Span, spanOf } from '../queries.ts'
@@ -17,12 +18,14 @@ import {
   waitsOf,
   widened,
 } from './block-digest.ts'
+import type { Groups } from './groups.ts'
+import { mergeRanges } from './range-reader.ts'
 import { firstPositionAt, LAST_SLOT, slotOf } from './slots.ts'
 
 const BLOCK_RUNS = 500
 /** Most runs are heard of sooner, so few arrive in a block that is sealed already. */
 const SEALED_AFTER_MS = 10_000
-const SEALED_AT_ONCE = 4
+const SEALED_AT_ONCE = 6
 const MAX_READ_AT_ONCE = 256
 
 /** It covers the slots from `slot` up to but not including `until`. */
@@ -39,51 +42,49 @@ export interface SearchedBlock extends Pick<Block, 'slot' | 'until'> {
   definitions?: string[]
 }
 
-/** Oldest first. */
-export type ReadRuns = (span: Span, query: Pick<Query, 'limit' | 'status'>) => Found['rows']
-
 export const spanOfBlock = ({ slot, until }: Pick<Block, 'slot' | 'until'>): Span => ({
   from: firstPositionAt(slot),
   to: firstPositionAt(until),
 })
 
-/** True of one run in 256. Counting runs would take a row, and a count in memory is lost whenever the object sleeps. */
-export const isTimeToSeal = ({ run_id }: Run): boolean => run_id.endsWith('00')
-
 const slotOfRun = (run: Run): number => slotOf(positionOf(keyOfRun(run)))
 
 export class Blocks {
   readonly #host: Host
-  readonly #read: ReadRuns
+  readonly #groups: Groups
 
-  constructor(host: Host, read: ReadRuns) {
+  constructor(host: Host, groups: Groups) {
     this.#host = host
-    this.#read = read
+    this.#groups = groups
   }
 
-  put(row: Pick<Filed, 'run' | 'exact'>): void {
+  /** After the run's row has been written. */
+  put(row: Pick<Filed, 'run' | 'exact'>, now: number): void {
     const [block] = this.#downFrom(slotOfRun(row.run), tokensOf(row.run))
-    if (!block?.digest) return
-    const digest: Digest = JSON.parse(block.digest)
-    if (block.hasTokens && hasKindOf(digest, row.run)) this.#amend(block, widened(digest, row))
-    else this.#write(block)
+    if (block?.digest) {
+      const digest: Digest = JSON.parse(block.digest)
+      if (block.hasTokens && hasKindOf(digest, row.run)) this.#amend(block, widened(digest, row))
+      else this.#write(block)
+    }
+    this.#sealNowAndThen(row.run, now)
   }
 
-  /** Opening the block drops all that it knew of the run. */
-  remove(run: Run): void {
+  /** After the run's row has been deleted. Opening the block drops all that it knew of the run. */
+  remove(run: Run, now: number): void {
     const [block] = this.#downFrom(slotOfRun(run))
     if (block?.digest) this.#write(block)
+    this.#sealNowAndThen(run, now)
   }
 
-  /** Returns whether more may be left to seal. */
-  sealSome(now: number): boolean {
+  /** If more may be left, it sets the alarm, which is to call it again. */
+  sealSome(now: number, againAt = now): void {
     for (let count = 0; count < SEALED_AT_ONCE; count++) {
       const [open] = this.#host.sql<Block>(
         'SELECT slot, until FROM blocks INDEXED BY open_blocks WHERE digest IS NULL ORDER BY slot LIMIT 1',
       )
-      if (!open || !this.#seal(open, now)) return false
+      if (!open || !this.#seal(open, now)) return
     }
-    return true
+    wakeBy(this.#host, againAt, now)
   }
 
   /** The blocks that a query covers, in its order. */
@@ -113,6 +114,11 @@ export class Blocks {
     this.#amend(block, { ...JSON.parse(block.digest), waits: waitsOf(live) })
   }
 
+  /** For one run in 256. Counting runs would take a row, and a count in memory is lost whenever the object sleeps. */
+  #sealNowAndThen({ run_id }: Run, now: number): void {
+    if (run_id.endsWith('00')) this.sealSome(now, now + SEALED_AFTER_MS)
+  }
+
   /** Seals the block or its oldest part, or joins it to the one before. Returns false if it has to stay open. */
   #seal(block: Block, now: number): boolean {
     const isNewest = block.until === LAST_SLOT
@@ -132,6 +138,12 @@ export class Blocks {
     this.#write({ slot: block.slot, until }, digestOf(own), own.flatMap(({ run }) => tokensOf(run)).join(''))
     if (surplus) this.#write({ slot: until, until: block.until })
     return true
+  }
+
+  /** Oldest first. */
+  #read(span: Span, wanted: Pick<Query, 'limit' | 'status'>): Found['rows'] {
+    const query: Query = { ...wanted, project: '', order: 'oldest' }
+    return mergeRanges(this.#host, this.#groups.inTable(query), query, span).found.rows
   }
 
   #downFrom(slot: number, tokens: string[] = [], limit = 1): Block[] {

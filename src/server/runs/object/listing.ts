@@ -14,14 +14,11 @@ export interface Movement {
   /** When the run is next due to move by itself. */
   deadline: number
   changed: boolean
-  /** Its tags have changed, which lists must hear of. */
-  retagged?: boolean
   /** The promise is put off only when an alarm fires, so a short wait costs no summary. */
   onAlarm?: boolean
 }
 
-export function updateListing(run: RunState, outbox: Outbox, movement: Movement): void {
-  const { now, deadline, changed, retagged, onAlarm } = movement
+export function updateListing(run: RunState, outbox: Outbox, { now, deadline, changed, onAlarm }: Movement): void {
   const { listing, erasure, setAside } = outbox.notes
   if (erasure) return
   const next = !setAside && hasUndelivered(run, outbox) ? now : deadline
@@ -35,7 +32,7 @@ export function updateListing(run: RunState, outbox: Outbox, movement: Movement)
   const stale = listing?.ended !== run.ended || (listing.exact && changed && !run.ended)
   // No alarm would come to say that these rest, and a list by `waiting_on` would have to ask each of them.
   const rests = !isLeased && next - now > OVERDUE_MS && (!listing || run.head.paused === true || setAside !== undefined)
-  if (!sooner && !later && !stale && !retagged && !(rests && !listing?.exact)) return
+  if (!sooner && !later && !stale && !(rests && !listing?.exact)) return
   // The sweep never looks in on a run that promised nothing, so its end cannot be left to an alarm.
   const urgent = sooner || (run.ended && promised === Infinity) || outbox.summary?.urgent
   outbox.notes.listing = { dueAt, ended: run.ended, exact: run.ended || rests || (later && !isLeased) }
