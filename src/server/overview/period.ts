@@ -2,13 +2,18 @@ import { Refusal } from '../../common/errors.ts'
 import { DAY_MS } from '../../common/limits.ts'
 import type { OverviewQuery } from '../../wire/overview.ts'
 import { type Period, REACH_DAYS, roundDown, widthAtAge } from '../catalog/counts/buckets.ts'
+import { checkedTime } from '../http/inputs.ts'
 
 const MAX_INTERVALS = 48
 
 /** The asked time, widened to the edges of the buckets that reach back to its start. */
 export function periodOf(query: Pick<OverviewQuery, 'since' | 'until'>, now: number): Period {
-  const until = query.until === undefined ? now + 1 : Math.min(instantOf(query.until, 'until'), now + 1)
-  const since = query.since === undefined ? until - DAY_MS : instantOf(query.since, 'since')
+  const timeOf = (field: 'since' | 'until', otherwise: number): number => {
+    const time = checkedTime(field, query[field])
+    return time === undefined ? otherwise : Date.parse(time)
+  }
+  const until = Math.min(timeOf('until', Infinity), now + 1)
+  const since = timeOf('since', until - DAY_MS)
   const widthMs = widthAtAge(now - since)
   if (since >= until) throw new Refusal('bad_request', 'since must be before until, and not in the future.', { field: 'since' })
   if (!widthMs) {

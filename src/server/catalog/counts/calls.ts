@@ -29,8 +29,8 @@ export interface DefinitionCounts {
   period?: PeriodCounts
 }
 
-export interface CountsReport {
-  definitions: DefinitionCounts[]
+export interface CountsReport<Counts = DefinitionCounts> {
+  definitions: Counts[]
   /** Some runs have yet to be counted. */
   isPartial: boolean
 }

@@ -6,22 +6,23 @@ import type { CountsReport, CountsRequest, DefinitionCounts, PeriodCounts } from
 import { addTotals, noTotals } from './counts.ts'
 import { addSums, addTally, emptyTally, noSums } from './tally.ts'
 
-export async function readCounts(platform: Platform, project: string, request: CountsRequest): Promise<CountsReport> {
+export type SummedCounts = Required<DefinitionCounts>
+
+export async function readCounts(platform: Platform, project: string, request: CountsRequest): Promise<CountsReport<SummedCounts>> {
   const reports = await askEveryVolume(platform, async (shard, volume) => {
     const own = await projectCatalogOf(platform, { project, shard, volume }).count({ request })
     return own ?? shardCatalogOf(platform, shard, volume).countRuns({ project, request })
   })
-  const byId = Map.groupBy(
-    reports.flatMap(({ definitions }) => definitions),
-    ({ id }) => id,
-  )
+  const byId = new Map<string, DefinitionCounts[]>()
+  for (const counts of reports.flatMap(({ definitions }) => definitions))
+    byId.set(counts.id, [...(byId.get(counts.id) ?? []), counts])
   return {
     definitions: [...byId].map(([id, parts]) => sumOfCounts(id, parts)),
     isPartial: reports.some(({ isPartial }) => isPartial),
   }
 }
 
-export function sumOfCounts(id: string, parts: DefinitionCounts[]): Required<DefinitionCounts> {
+export function sumOfCounts(id: string, parts: DefinitionCounts[]): SummedCounts {
   const period: PeriodCounts = { ended: emptyTally(), trend: {}, examples: {} }
   for (const { ended, trend, examples } of parts.flatMap((part) => part.period ?? [])) {
     addTally(period.ended, ended)
