@@ -20,6 +20,8 @@ export function summaryOf(n, options = {}) {
     created_at: new Date(createdAt).toISOString(),
     ended_at: ended ? new Date(endedAt).toISOString() : undefined,
     retry_of: retryOf,
+    cost_usd: 0,
+    ...options.fields,
   }
   return { run, revision: erases ? 3 : 1 + Number(ended), dueAt, exact: true, erases }
 }

@@ -2,6 +2,7 @@ import { expect, onTestFinished } from 'vitest'
 import { Refusal } from '../../src/common/errors.ts'
 import { projectCatalogOf, shardCatalogOf } from '../../src/server/catalog/address.ts'
 import { fileSummary, searchCatalog } from '../../src/server/catalog/client.ts'
+import { SEAL_BYTES } from '../../src/server/catalog/project/project-catalog.ts'
 import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { setRetention } from '../../src/server/sweep/retention.ts'
 import { sweep } from '../../src/server/sweep/sweep.ts'
@@ -56,11 +57,14 @@ export function catalogWorld({ released = false, variables = {} } = {}) {
     }
   }
 
+  /** The names of the Catalogs that have reached the size at which they are sealed. */
+  const full = new Set()
   let writeDirectly: ((host: unknown) => void) | undefined
 
   function AnyCatalog(host, platform) {
     if (writeDirectly) return { list: () => writeDirectly(host) }
-    return new (isReleased(host.name) ? ReleasedCatalog : OBJECT_CLASSES.Catalog)(host, platform)
+    const sizeBytes = () => (full.has(host.name) ? SEAL_BYTES : host.sizeBytes())
+    return new (isReleased(host.name) ? ReleasedCatalog : OBJECT_CLASSES.Catalog)({ ...host, sizeBytes }, platform)
   }
 
   const world = new MemoryWorld({
@@ -72,9 +76,9 @@ export function catalogWorld({ released = false, variables = {} } = {}) {
   const { platform } = world
   onTestFinished(() => expect(world.logged.filter((fault) => !(fault instanceof ObjectReset))).toEqual([]))
 
-  function file(summary) {
+  function file(summary, shard = 0) {
     if (!summary.erases) runs.set(summary.run.run_id, summary)
-    return fileSummary(platform, 0, summary)
+    return fileSummary(platform, shard, summary)
   }
 
   return {
@@ -82,6 +86,7 @@ export function catalogWorld({ released = false, variables = {} } = {}) {
     runs,
     woken,
     erased,
+    full,
     file,
     sweep: () => sweep(platform),
     setRetention: (project, retention_ms) => setRetention(platform, project, { retention_ms }),

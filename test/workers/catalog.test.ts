@@ -43,13 +43,33 @@ test.each([
     rows: 8,
   },
   { name: 'under another', summaries: [{ dueAt: LATER }, { status: 'succeeded' }], also: { root: 1 }, rows: 5 },
-  { name: 'that is then erased', summaries: [{ status: 'succeeded' }, { erases: true }], rows: 5 },
+  { name: 'that is then erased', summaries: [{ status: 'succeeded' }, { erases: true }], rows: 6 },
 ])('a run $name writes $rows rows', async ({ name, summaries, also, rows }) => {
   const life = (n) => (catalog) => {
     for (const options of summaries) catalog.store({ summary: summaryOf(n, { ...options, ...also }), handover })
   }
   await measure(name, life(2))
   expect((await measure(name, life(3))).written).toBe(rows)
+})
+
+describe('counts', () => {
+  const store = (name, numbers, options) =>
+    measure(name, (catalog) => {
+      for (const n of numbers) catalog.store({ summary: summaryOf(n, options(n)), handover })
+    })
+  const numbers = (from) => Array.from({ length: 640 }, (_, n) => from + n)
+
+  test('cost short runs a row for every 64', async () => {
+    await store('short', numbers(0), () => ({ status: 'succeeded' }))
+    expect((await store('short', numbers(640), () => ({ status: 'succeeded' }))).written).toBe(2 * 640 + 10)
+  })
+
+  test('cost a long run one row, also when each ends in a bucket of its own', async () => {
+    const ending = (n) => ({ status: 'succeeded', endedAt: Date.now() + n * 3_600_000 })
+    await store('long', [...numbers(0), ...numbers(640), 2_048], () => ({}))
+    await store('long', numbers(0), ending)
+    expect((await store('long', numbers(640), ending)).written).toBe(3 * 640)
+  })
 })
 
 const statusOf = (n) => (n % 1_000 === 7 ? 'failed' : n % 11 === 0 ? 'running' : 'succeeded')
@@ -66,13 +86,13 @@ const nth = (n) =>
 const listIn = (name, filter, options = {}) =>
   measure(name, (catalog) => catalog.list({ query: { project: 'default', limit: 50, ...filter } }), options)
 
-test('labels cost a row for each summary, and their pages next to nothing', async () => {
+test('labels cost a row for each summary, and their pages next to nothing, as do counts', async () => {
   const store = (from) => (catalog) => {
     for (let n = from; n < from + 640; n++)
       catalog.store({ summary: summaryOf(n, { status: 'failed', session: `session_${n}` }), handover })
   }
   await measure('pages', store(0))
-  expect((await measure('pages', store(640))).written).toBe(3 * 640 + 10)
+  expect((await measure('pages', store(640))).written).toBe(3 * 640 + 10 + 10)
 })
 
 test('tables of format 1 are upgraded without rewriting their rows', async () => {
@@ -138,6 +158,24 @@ describe('among 100,000 runs of 10 definitions', () => {
     const twice = await measure('many', (catalog) => [catalog.list({ query }), catalog.list({ query })])
     expect(twice.answer[1]).toEqual(once.answer)
     expect(twice.read - once.read).toBeLessThan(once.read - 20)
+  })
+
+  test('counting them reads no more than counting 1,000', async () => {
+    const since = Date.parse(nth(0).run.created_at)
+    const request = { period: { since, until: since + 3_600_000, intervalMs: 300_000 } }
+    await measure('few', (catalog) =>
+      catalog.store({ copied: Array.from({ length: 1_000 }, (_, n) => nth(n)), handover }),
+    )
+    const countIn = async (name) => {
+      while ((await measure(name, (catalog) => catalog.count({ request }))).answer.isPartial);
+      return measure(name, (catalog) => catalog.count({ request }), { withWaking: true })
+    }
+    const [few, many] = [await countIn('few'), await countIn('many')]
+    const sum = (of) => many.answer.definitions.reduce((total, { totals }) => total + of(totals), 0)
+    expect(sum(({ running, ended }) => running + ended.succeeded + ended.failed)).toBe(RUNS)
+    expect(sum(({ ended }) => ended.failed)).toBe(100)
+    expect(many.read).toBeLessThan(Math.min(2 * few.read, 300))
+    expect(many.written).toBe(0)
   })
 
   test('the oldest live tree takes a row for each definition', async () => {

@@ -3,6 +3,7 @@
  * lists a shard's ProjectCatalogs for the sweep, and holds the rows that version 0.1.0 stored until they are copied.
  */
 import type { Run, RunFilter } from '../../wire/runs.ts'
+import type { CountsReport, CountsRequest } from './counts/calls.ts'
 
 export interface Filed {
   run: Run
@@ -130,6 +131,7 @@ export interface ProjectCatalogCalls extends SenderCalls {
   confirmVisit(request: { sequence: number }): void
   list(request: { query: Query; handover?: Handover }): FromVolume<Found> | null
   firstLive(request: { handover?: Handover }): FromVolume<{ began?: number }> | null
+  count(request: { request: CountsRequest; handover?: Handover }): FromVolume<CountsReport> | null
   dueRuns(request: DueRunsRequest): DueRuns
   noteExceptions(exceptions: Exceptions): void
   /** From now on, a run of this user that is heard of late is told of the erasure. */
@@ -200,6 +202,8 @@ export interface ShardCatalogCalls extends SenderCalls {
   errands(request: RetentionPolicy & { overdueAfter?: string; shards?: number }): FromVolume<SweepWork>
   /** For an old row whose run no longer exists. */
   drop(request: { rowKey: string }): void
+  /** Old rows are counted once they have been copied. */
+  countRuns(request: { project: string; request: CountsRequest }): Promise<FromVolume<CountsReport>>
   /** Moves one batch of old rows to their projects' Catalogs. */
   copyOldRows(): Promise<{ hasOldRows: boolean }>
 

@@ -8,7 +8,11 @@ import { addSums, addTally, emptyTally, noSums } from './tally.ts'
 
 export type SummedCounts = Required<DefinitionCounts>
 
-export async function readCounts(platform: Platform, project: string, request: CountsRequest): Promise<CountsReport<SummedCounts>> {
+export async function readCounts(
+  platform: Platform,
+  project: string,
+  request: CountsRequest,
+): Promise<CountsReport<SummedCounts>> {
   const reports = await askEveryVolume(platform, async (shard, volume) => {
     const own = await projectCatalogOf(platform, { project, shard, volume }).count({ request })
     return own ?? shardCatalogOf(platform, shard, volume).countRuns({ project, request })

@@ -4,7 +4,6 @@
  */
 import { fingerprint } from '../../../common/hash.ts'
 import { clip } from '../../../common/json.ts'
-import type { RunError } from '../../../wire/overview.ts'
 import type { Run } from '../../../wire/runs.ts'
 import type { Host } from '../../platform/ports.ts'
 
@@ -24,7 +23,7 @@ export interface ErrorCount {
 
 export type ErrorCounts = Record<string, ErrorCount>
 
-export type ErrorExample = Omit<RunError, 'count'>
+export type ErrorExample = Pick<Run, 'error_code' | 'failed_step' | 'run_id'> & { message: string }
 
 /** Long enough to tell a definition's errors apart, and too short to confirm a guess at one's text. */
 export function errorKindOf({ status, error = '', error_code = '', failed_step = '' }: Run): string {

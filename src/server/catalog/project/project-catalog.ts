@@ -17,6 +17,8 @@ import type {
   Stored,
   Summary,
 } from '../calls.ts'
+import type { CountsReport, CountsRequest } from '../counts/calls.ts'
+import { reportCounts } from '../counts/report.ts'
 import { keyOfRun } from '../queries.ts'
 import { Senders } from '../senders.ts'
 import { earlier, endedRoots, overdueRuns, type VisitTimes, visitTimes } from './due.ts'
@@ -84,6 +86,7 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
 
   async alarm(): Promise<void> {
     this.#host.transact(() => this.#indexSome())
+    this.#count({})
   }
 
   store({
@@ -132,6 +135,10 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
     return { began: this.#hasTables ? oldestLive(this.#host, this.#rows.groups) : undefined, sealed: this.#isSealed }
   }
 
+  count({ request, handover }: { request: CountsRequest; handover?: Handover }): FromVolume<CountsReport> | null {
+    return this.#serves(handover) ? { ...this.#count(request), sealed: this.#isSealed } : null
+  }
+
   dueRuns({ endedBy, overdueAfter, expiredAfter, erasedAfter, limit }: DueRunsRequest): DueRuns {
     const host = this.#host
     const now = this.#platform.now()
@@ -152,7 +159,7 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
 
   noteExceptions({ gone, inFlight, unfinished }: Exceptions): void {
     this.#host.transact(() => {
-      for (const key of gone) this.#rows.delete(key)
+      for (const key of gone) this.#rows.delete(key, this.#platform.now())
       for (const run of inFlight) this.#rows.countRetentionFrom(run.at, run)
       for (const tombstone of unfinished) checkAgainLater(this.#host, tombstone, this.#platform.now())
     })
@@ -179,6 +186,15 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
     this.#update({})
   }
 
+  /** The alarm goes on with the runs that one call cannot count. */
+  #count(request: CountsRequest): CountsReport {
+    if (!this.#hasTables) return { definitions: [], isPartial: false }
+    const now = this.#platform.now()
+    const report = this.#host.transact(() => reportCounts(this.#host, this.#rows.groups, request, now))
+    if (report.isPartial) wakeBy(this.#host, now, now)
+    return report
+  }
+
   #indexSome(): void {
     const { indexing } = this.#state
     if (!indexing) return
@@ -199,7 +215,7 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
     for (const summary of summaries) {
       const { run, erases } = summary
       if (erases) {
-        this.#rows.delete(keyOfRun(run))
+        this.#rows.delete(keyOfRun(run), now, run)
         dueAt = earlier(dueAt, buryRun(host, run, now))
         continue
       }

@@ -3,6 +3,7 @@ import type { Run } from '../../../wire/runs.ts'
 import { OVERDUE_MS } from '../../platform/alarms.ts'
 import type { Host } from '../../platform/ports.ts'
 import type { RunKey, Summary } from '../calls.ts'
+import { countChange, countRemoval } from '../counts/counter.ts'
 import { keyOfRun } from '../queries.ts'
 import { earlier } from './due.ts'
 import { Groups, rootGroupOf, STATUSES, userGroupOf } from './groups.ts'
@@ -37,8 +38,8 @@ export class RunRows {
   put({ run, revision, dueAt: promised, exact, knowsOfErasure }: Summary, now: number): Put {
     const host = this.#host
     const key = keyOfRun(run)
-    const [before] = host.sql<{ revision: number; status: string; missedAt: number | null }>(
-      `SELECT revision, status, missed_erasure_at AS missedAt FROM runs WHERE ${OF_RUN}`,
+    const [before] = host.sql<{ revision: number; status: string; missedAt: number | null; summary: string }>(
+      `SELECT revision, status, missed_erasure_at AS missedAt, summary FROM runs WHERE ${OF_RUN}`,
       ...valuesOf(key),
     )
     if (!before && wasErased(host, key)) return { missedErasureAt: null }
@@ -69,14 +70,18 @@ export class RunRows {
       this.groups.add(run)
       this.labels.put(run)
     }
+    countChange(host, before && JSON.parse(before.summary), run, now)
     return { written: { dueAt }, missedErasureAt }
   }
 
-  delete(key: RunKey): void {
+  /** `last` is the summary that erases the run, which may be the first to say that it has ended. */
+  delete(key: RunKey, now: number, last?: Run): void {
     const [row] = this.#host.sql<{ summary: string }>(`SELECT summary FROM runs WHERE ${OF_RUN}`, ...valuesOf(key))
-    if (!row) return
+    const run: Run | undefined = row && JSON.parse(row.summary)
+    if (run || !wasErased(this.#host, key)) countRemoval(this.#host, run, last, now)
+    if (!run) return
     this.#host.sql(`DELETE FROM runs WHERE ${OF_RUN}`, ...valuesOf(key))
-    this.labels.remove(JSON.parse(row.summary))
+    this.labels.remove(run)
   }
 
   countRetentionFrom(at: number, key: RunKey): void {

@@ -47,6 +47,16 @@ const FORMATS = [
     'ALTER TABLE tombstones ADD COLUMN is_root INTEGER',
     'CREATE TABLE label_pages (slot INTEGER PRIMARY KEY, lines TEXT NOT NULL)',
   ],
+  [
+    // See ../counts/stored-counts.ts. In a table WITHOUT ROWID, SQLite would read the long rows whole to compare keys.
+    `CREATE TABLE counts (
+      definition_id TEXT NOT NULL,
+      part TEXT NOT NULL,
+      head TEXT NOT NULL,
+      buckets TEXT NOT NULL,
+      UNIQUE (definition_id, part)
+    )`,
+  ],
 ]
 
 export const FORMAT = FORMATS.length

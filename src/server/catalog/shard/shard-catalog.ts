@@ -26,6 +26,7 @@ import type {
   Summary,
   SweepWork,
 } from '../calls.ts'
+import type { CountsReport, CountsRequest } from '../counts/calls.ts'
 import { mergeFound } from '../queries.ts'
 import { records } from '../records.ts'
 import { Senders } from '../senders.ts'
@@ -90,6 +91,19 @@ export class ShardCatalog extends Senders implements ShardCatalogCalls {
     const answer = await this.#catalogOf(query.project).list({ query, handover: this.#handoverOf(query.project) })
     const { sealed, ...copied } = expected(answer ?? undefined, 'the answer to a handover')
     return { ...mergeFound([old, copied], query.limit), sealed: sealed || this.#isSealed }
+  }
+
+  async countRuns({
+    project,
+    request,
+  }: {
+    project: string
+    request: CountsRequest
+  }): Promise<FromVolume<CountsReport>> {
+    const handover = this.#handoverOf(project)
+    const answer = await this.#catalogOf(project).count({ request, handover })
+    const { definitions, isPartial, sealed } = expected(answer ?? undefined, 'the answer to a handover')
+    return { definitions, isPartial: isPartial || !handover.complete, sealed: sealed || this.#isSealed }
   }
 
   /** Where finding out would take a scan, it answers 0: that only keeps parked events for longer. */
