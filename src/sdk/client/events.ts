@@ -1,5 +1,5 @@
 import type { EventBatchReply } from '../../wire/operations.ts'
-import type { EventReceipt } from '../../wire/runs.ts'
+import type { EventReceipt, ParkedEvent, ParkedEventList, ParkedEventsQuery } from '../../wire/runs.ts'
 import type { CallOptions, Connection } from './connection.ts'
 import { snakeCased } from './request.ts'
 
@@ -54,5 +54,24 @@ export class Events {
   publishBatch(events: readonly KeyedEvent[], options?: CallOptions): Promise<EventBatchReply> {
     const all = events.map((event) => snakeCased(withEventId(this.#connection, event)))
     return this.#connection.call('publishEvents', { ...options, body: this.#connection.inProject({ events: all }) })
+  }
+
+  /** One page of the events that no run has taken yet. Only small payloads are included. */
+  list({ signal, ...query }: ParkedEventsQuery & CallOptions = {}): Promise<ParkedEventList> {
+    return this.#connection.call('listParkedEvents', { signal, query: this.#connection.inProject(query) })
+  }
+
+  /** A parked event with its payload, by the `id` that `list` gives. */
+  get(id: string, options?: CallOptions): Promise<ParkedEvent> {
+    return this.#connection.call('getParkedEvent', { ...options, ...this.#address(id) })
+  }
+
+  /** No run will take it. Its `eventId` is still remembered, so a redelivery is a duplicate. */
+  async delete(id: string, options?: CallOptions): Promise<void> {
+    await this.#connection.call('deleteParkedEvent', { ...options, ...this.#address(id) })
+  }
+
+  #address(id: string) {
+    return { params: { parked_id: id }, query: { project: this.#connection.project } }
   }
 }

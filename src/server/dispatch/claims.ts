@@ -22,7 +22,8 @@ export async function claimLeases(caller: Caller, request: InProject<ClaimReques
   const since = platform.now()
   const deadline = since + wait_ms
   if (run_id !== undefined) return claimFromRun(caller, run_id, terms, max, deadline)
-  const claim = { ...interestOf(terms, definitions), requestId: terms.request_id, max, since }
+  const polling = { versions: terms.versions }
+  const claim = { ...interestOf(terms, definitions), requestId: terms.request_id, max, since, polling }
   const search = new QueueSearch(caller, project, claim)
   for (let calls = 0; calls < MAX_CALLS && !signal?.aborted; ) {
     const taken = await search.take(deadline)

@@ -1,4 +1,5 @@
 /** A Queue is where runs with work meet workers without a run id. It only gives hints: the lease comes from the Run. */
+import type { WorkerList } from '../../wire/operations.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
 
@@ -77,7 +78,18 @@ export interface Claim extends Interest {
   parkMs: number
   /** The other Queues that it knows of. If the first knows of more, it answers with those and no tickets. */
   extras?: number[]
+  /** Set for a polling worker's claim. */
+  polling?: { versions?: Record<string, number[]> }
 }
+
+/** A worker that has held a lease for longer than `SEEN_EVERY_MS`. */
+export interface BusyWorker {
+  project: string
+  workerId: string
+}
+
+/** How often the first Queue hears of a worker that only sends heartbeats, and stores when it saw one. */
+export const SEEN_EVERY_MS = 60_000
 
 /** The topic of a claim that listens to a Queue. */
 export interface ClaimTopic extends Interest {
@@ -164,6 +176,10 @@ export interface QueueCalls {
   remember(taken: { claim: Claim; tickets: Ticket[] }): void
   /** Ends the worker's claims that began by `at`. The first Queue answers with the others that are in use. */
   withdrawClaims(withdrawal: { workerId: string; at: number }): number[] | undefined
+  /** To the first Queue, of a worker that is too busy to claim. */
+  heardFrom(worker: { workerId: string }): void
+  /** To the first Queue: the polling workers that it has seen lately. */
+  workers(): WorkerList
   /** To the first Queue, from another. It is answered once claims and endpoints have been told. */
   list(listing: Listing): Promise<void>
   /** To another Queue, from the first. */

@@ -1,10 +1,14 @@
 /** Claims that wait in their routers, listening to a Queue without keeping it awake. */
 import type { Host, Listener, Platform } from '../platform/ports.ts'
-import type { ClaimTopic, Listing, OfferName } from './client.ts'
+import type { ClaimTopic, Interest, Listing, OfferName } from './client.ts'
 import { covers, keyOf } from './offer-names.ts'
 
 /** Long enough for a distant claim to come for an offer and report its outcome. */
 const WAKE_OTHERS_AFTER_MS = 750
+const MAX_TOPIC_CHARS = 2_500
+
+export const fitsTopic = ({ workerId, pools, definitions, newest }: Interest): boolean =>
+  JSON.stringify([workerId, pools, definitions, newest]).length <= MAX_TOPIC_CHARS
 
 export const parseTopic = (topic: string): ClaimTopic => JSON.parse(topic)
 

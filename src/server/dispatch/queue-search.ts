@@ -7,8 +7,8 @@ import { perIsolate, sleep } from '../platform/ports.ts'
 import { allShards, shardFor } from '../platform/shards.ts'
 import { type Claim, type ClaimTopic, FIRST_QUEUE, queueName, queueOf, type Taken, type Ticket } from './client.ts'
 import { Fronts } from './fronts.ts'
+import { fitsTopic } from './listening-claims.ts'
 
-const MAX_TOPIC_CHARS = 2_500
 const BROAD_TOPIC_PAUSE_MS = 250
 /** Several Queues are in use only while each gets an offer every few milliseconds, and another may have one waiting. */
 const HOLD_AMONG_SEVERAL_MS = 50
@@ -137,7 +137,7 @@ export class QueueSearch {
     const { platform, signal } = this.#caller
     const { workerId, pools, definitions, newest, since } = this.#claim
     // Too long a list is dropped. The claim then also wakes for others' work, so it pauses rather than spin on it.
-    const isTooLong = JSON.stringify([workerId, pools, definitions, newest]).length > MAX_TOPIC_CHARS
+    const isTooLong = !fitsTopic(this.#claim)
     const interest = isTooLong ? { workerId, pools } : { workerId, pools, definitions, newest }
     const stop = new AbortController()
     const abort = (): void => stop.abort()

@@ -24,6 +24,7 @@ import { HeldClaims } from './held-claims.ts'
 import { ListeningClaims, parseTopic } from './listening-claims.ts'
 import { covers, keyOf } from './offer-names.ts'
 import { OwnListing } from './own-listing.ts'
+import { SeenWorkers } from './seen-workers.ts'
 import { OfferRate } from './spread.ts'
 import { Subscribers } from './subscribers.ts'
 
@@ -53,6 +54,7 @@ export class Queue implements QueueCalls, PlatformObject {
   /** The first Queue has the one, and every other the other. */
   readonly #extras: ExtraQueues | undefined
   readonly #ownListing: OwnListing | undefined
+  readonly #workers: SeenWorkers | undefined
 
   constructor(host: Host, platform: Platform) {
     this.#host = host
@@ -63,6 +65,7 @@ export class Queue implements QueueCalls, PlatformObject {
     this.#subscribers = new Subscribers(host, platform)
     if (parseQueueName(host.name).shard === FIRST_QUEUE) this.#extras = new ExtraQueues(host, platform)
     else this.#ownListing = new OwnListing(host, platform, this.#backlog)
+    this.#workers = this.#extras && new SeenWorkers(host, platform)
   }
 
   async offer({ count, store: _store, spread, gaveWay, ...name }: Offer): ReturnType<QueueCalls['offer']> {
@@ -86,11 +89,13 @@ export class Queue implements QueueCalls, PlatformObject {
     if (survey) await survey
     const goesElsewhere = claim.repeatOnly || this.#missesQueue(claim)
     const taken = this.#answerFromMemory(claim) ?? (goesElsewhere ? { tickets: [] } : await this.#serve(claim))
+    if (!taken.withdrawn) this.#workers?.claimed(claim, taken.tickets.length > 0 || goesElsewhere)
     const fronts = claim.extras?.length ? this.#backlog.fronts(claim, this.#platform.now()) : undefined
     return { ...taken, fronts, extras: this.#extrasFor(claim) }
   }
 
   peek(interest: Interest): ReturnType<QueueCalls['peek']> {
+    this.heardFrom(interest)
     return { fronts: this.#backlog.fronts(interest, this.#platform.now()), extras: this.#extrasFor(interest) }
   }
 
@@ -164,9 +169,18 @@ export class Queue implements QueueCalls, PlatformObject {
 
   withdrawClaims({ workerId, at }: { workerId: string; at: number }): number[] | undefined {
     this.#withdrawals.set(workerId, at)
+    this.#workers?.stopped(workerId)
     this.#held.withdraw((claim) => claim.workerId === workerId)
     this.#listening.wakeWorker(workerId)
     return this.#extras?.holding(() => true)
+  }
+
+  heardFrom({ workerId }: { workerId: string }): void {
+    this.#workers?.heardFrom(workerId)
+  }
+
+  workers(): ReturnType<QueueCalls['workers']> {
+    return expected(this.#workers, 'the first Queue').list()
   }
 
   async list(listing: Listing): Promise<void> {

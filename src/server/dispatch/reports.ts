@@ -9,6 +9,7 @@ import { type Caller, scopeOf } from '../platform/caller.ts'
 import type { Platform } from '../platform/ports.ts'
 import { refusalOfChild } from '../projects/key-limits.ts'
 import { runOf } from '../runs/client.ts'
+import { noteBusyWorker } from './busy-workers.ts'
 import type { Rivals } from './client.ts'
 import { type Item, prepareItem } from './report-items.ts'
 
@@ -78,7 +79,7 @@ export async function report(
         for (let part = parts[0]; part; part = parts[0]) {
           // Older code would pass over the chunks, and answer as if it had stored them.
           const format = part.items.some((item) => 'chunks' in item) ? 2 : 1
-          const { answers, leases } = await runOf(platform, runId, format).exchange({
+          const { answers, leases, busy } = await runOf(platform, runId, format).exchange({
             ...scopeOf(caller),
             items: part.items,
             rivals: rivals && (runId === givesTurn ? rivals : { ...rivals, slots: 0 }),
@@ -87,6 +88,7 @@ export async function report(
           for (const [index, position] of part.positions.entries())
             reply.answers[position] = answers[index] ?? UNKNOWN_LEASE
           reply.leases.push(...leases)
+          if (busy) noteBusyWorker(platform, busy)
           parts.shift()
         }
       } catch (error) {

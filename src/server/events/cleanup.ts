@@ -5,6 +5,7 @@ import { wakeBy } from '../platform/alarms.ts'
 import type { Host, Platform } from '../platform/ports.ts'
 import { hasRows, sortable } from '../platform/rows.ts'
 import type { Sending } from './client.ts'
+import { LISTING } from './listing.ts'
 import { records } from './records.ts'
 import { KEPT_MS, SEEN } from './repeats.ts'
 import type { StoredEvents } from './stored-events.ts'
@@ -64,11 +65,12 @@ export class Cleanup {
   /** Writes the file anew, as deleted rows stay in it. A crash could lose its rows, so this is done only if all are hashes. */
   scrub(): void {
     const rows = this.#host.keyed.scan({ limit: MAX_SCRUBBED_ROWS })
-    const onlyHashes = rows.every(([key]) => key === PURGE_AT || key.startsWith(SEEN) || key.startsWith(SENDINGS))
+    const onlyHashes = rows.every(([key]) => key === PURGE_AT || key === LISTING || key.startsWith(SEEN) || key.startsWith(SENDINGS))
     if (!onlyHashes || rows.length === MAX_SCRUBBED_ROWS) return
+    const alarm = this.#host.alarm() ?? Infinity
     this.#host.rewrite(() => {
       for (const [key, text] of rows) this.#host.keyed.put(key, text)
-      wakeBy(this.#host, this.purgeAt, this.#platform.now())
+      wakeBy(this.#host, Math.min(alarm, this.purgeAt), this.#platform.now())
     })
   }
 

@@ -6,6 +6,7 @@
 import { fingerprint } from '../../common/hash.ts'
 import type { Json } from '../../common/json-types.ts'
 import type { Delivery } from '../../engine/index.ts'
+import type { ParkedEvent } from '../../wire/runs.ts'
 import type { Sending } from '../catalog/calls.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type Stub, stub } from '../platform/rpc.ts'
@@ -29,7 +30,14 @@ export interface Wait {
   restarted?: number
 }
 
-export interface IncomingEvent {
+/** Kept only with the event itself, so that it can be shown while it is parked. An older release kept none. */
+export interface EventNames {
+  event?: string
+  key?: string
+  eventId?: string
+}
+
+export interface IncomingEvent extends EventNames {
   project?: string
   sending?: Sending
   payload: Json
@@ -53,6 +61,20 @@ export interface AcceptedEvent {
 
 export type DeliveryAnswer = Pick<Delivery, 'runId' | 'waitId' | 'uid'> & { taken: boolean }
 
+export interface ParkedAddress {
+  project: string
+  uid: string
+}
+
+export interface ParkedQuery {
+  project: string
+  limit: number
+  /** A uid. */
+  below?: string
+  /** The index's entry that led here. */
+  entry?: string
+}
+
 export interface MailboxCalls {
   publish(event: IncomingEvent): AcceptedEvent
   /** Takes runs' answers. Returns where the refused events go next. */
@@ -69,9 +91,34 @@ export interface MailboxCalls {
   eraseUnlessParked(period: Period): boolean
   eraseParked(period: Period): void
   eraseSentBy(sender: { user: string }): void
+  /** Newest first. Nothing if the index should no longer have that `entry`. */
+  listParked(query: ParkedQuery): ParkedEvent[] | undefined
+  readParked(address: ParkedAddress): ParkedEvent | undefined
+  deleteParked(address: ParkedAddress): true | undefined
   /** For the sweep: sets the alarm again. True while events are reserved. */
   repair(): boolean
 }
+
+/** An entry is `<time>-<nonce>/<mailbox>`. */
+export interface IndexChange {
+  add?: { entry: string; eventHash: string }
+  remove: string[]
+}
+
+export interface IndexQuery {
+  below?: string
+  eventHash?: string
+  limit: number
+}
+
+export interface EventIndexCalls {
+  change(change: IndexChange): void
+  /** Newest first. */
+  entries(query: IndexQuery): string[]
+}
+
+export const eventIndexOf = (platform: Platform, project: string): Stub<EventIndexCalls> =>
+  stub(platform, 'EventIndex', project)
 
 /** Named by a hash, so that a key leaves no trace of itself. */
 export const mailboxName = (project: string, event: string, key: string): string => fingerprint(project, event, key)

@@ -1,12 +1,15 @@
+import type { ParkedEvent } from '../../wire/runs.ts'
 import { handleAlarm, logUnlessRefusal, retryAt, wakeBy } from '../platform/alarms.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { destroyIfEmpty, sortable } from '../platform/rows.ts'
 import { runOf } from '../runs/client.ts'
 import { planMailboxCheck } from './checks.ts'
 import { Cleanup } from './cleanup.ts'
-import type { AcceptedEvent, Delivery, DeliveryAnswer, IncomingEvent, MailboxCalls, Period, Wait } from './client.ts'
+import type { AcceptedEvent, Delivery, DeliveryAnswer, IncomingEvent, MailboxCalls, ParkedAddress, ParkedQuery, Period, Wait } from './client.ts'
 import { deliverAll } from './deliver.ts'
+import { Listing } from './listing.ts'
 import { OpenWaits } from './open-waits.ts'
+import { viewParked } from './parked-view.ts'
 import { surelyKeptUntil } from './repeats.ts'
 import { type Reservation, Reservations } from './reservations.ts'
 import { StoredEvents } from './stored-events.ts'
@@ -21,6 +24,7 @@ export class Mailbox implements MailboxCalls, PlatformObject {
   readonly #waits: OpenWaits
   readonly #reservations: Reservations
   readonly #cleanup: Cleanup
+  readonly #listing: Listing
   /** Orders events that arrive within one millisecond. */
   #arrivals = 0
 
@@ -31,9 +35,17 @@ export class Mailbox implements MailboxCalls, PlatformObject {
     this.#waits = new OpenWaits(host.keyed)
     this.#reservations = new Reservations(host.keyed, platform, this.#events, this.#waits)
     this.#cleanup = new Cleanup(host, platform, this.#events)
+    this.#listing = new Listing(host, platform, this.#events)
   }
 
-  publish({ project, payload, digest, idHash, idIsGenerated, broadcast, sending }: IncomingEvent): AcceptedEvent {
+  publish(incoming: IncomingEvent): AcceptedEvent {
+    const accepted = this.#accept(incoming)
+    // It leaves beside the answer, and so is ahead of any list that the sender asks for next.
+    if (accepted.deliveries.length === 0) this.#platform.background(this.#listing.send())
+    return accepted
+  }
+
+  #accept({ project, payload, digest, idHash, idIsGenerated, broadcast, sending, ...names }: IncomingEvent): AcceptedEvent {
     const now = this.#platform.now()
     const recipients = this.#waits.recipients(now, broadcast === true)
     const identical = this.#events.findIdentical(digest, now)
@@ -51,7 +63,7 @@ export class Mailbox implements MailboxCalls, PlatformObject {
         return { uid: sameId ? '' : (identical?.uid ?? ''), duplicate, expiresAt, deliveries, hasMore }
       }
       const uid = `${sortable(now)}-${String(this.#arrivals++).padStart(9, '0')}-${this.#platform.randomHex(4)}`
-      const arrival = { uid, at: now, digest, project, user: sending?.user, ...repeat }
+      const arrival = { uid, at: now, digest, project, user: sending?.user, ...names, ...repeat }
       const event = this.#events.create(arrival, payload, idHash)
       const deliveries = this.#reservations.deliveriesOf(this.#reservations.reserve(event, recipients))
       const hasMore = deliveries.length < recipients.length
@@ -130,6 +142,25 @@ export class Mailbox implements MailboxCalls, PlatformObject {
     this.#cleanup.scrub()
   }
 
+  listParked({ limit, below, entry, project }: ParkedQuery): ParkedEvent[] | undefined {
+    if (entry !== undefined && !this.#listing.isCurrent(entry)) return undefined
+    const own = this.#events.newestParked(limit, below).filter((event) => (event.project ?? project) === project)
+    return own.map((event) => viewParked(this.#host.name, event))
+  }
+
+  readParked(address: ParkedAddress): ParkedEvent | undefined {
+    const event = this.#events.findParked(address)
+    return event && { ...viewParked(this.#host.name, event), payload: this.#events.payloadOf(event) }
+  }
+
+  deleteParked(address: ParkedAddress): true | undefined {
+    const event = this.#events.findParked(address)
+    if (!event) return undefined
+    this.#change(() => this.#events.discard(event))
+    this.#cleanup.scrub()
+    return true
+  }
+
   repair(): boolean {
     return this.#change(() => !this.#reservations.isEmpty)
   }
@@ -137,8 +168,9 @@ export class Mailbox implements MailboxCalls, PlatformObject {
   alarm(): Promise<void> {
     return handleAlarm(this.#host, this.#platform, async () => {
       const dueAt = Math.min(await this.#deliverReserved(), await this.#purge(), await this.#checkWait())
+      const listAt = await this.#listing.catchUp()
       await destroyIfEmpty(this.#host)
-      return dueAt
+      return Math.min(dueAt, listAt)
     })
   }
 
@@ -185,11 +217,8 @@ export class Mailbox implements MailboxCalls, PlatformObject {
       const result = work()
       const now = this.#platform.now()
       const isIdle = this.#reservations.isEmpty
-      wakeBy(
-        this.#host,
-        isIdle ? Math.min(this.#cleanup.purgeAt, this.#waits.nextToCheck().checkAt) : now + BACKSTOP_MS,
-        now,
-      )
+      const dueAt = isIdle ? Math.min(this.#cleanup.purgeAt, this.#waits.nextToCheck().checkAt) : now + BACKSTOP_MS
+      wakeBy(this.#host, Math.min(dueAt, this.#listing.update()), now)
       return result
     })
   }

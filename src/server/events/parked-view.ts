@@ -14,7 +14,7 @@ export function viewParked(mailbox: string, stored: StoredEvent): ParkedEvent {
     id: `${mailbox}.${uid}`,
     event,
     key,
-    event_id: eventId,
+    event_id: event && (eventId ?? eventIdOf(uid)),
     parked_at: timestamp(at),
     expires_at: timestamp(surelyKeptUntil(stored)),
     payload: 'value' in payload ? payload.value : undefined,

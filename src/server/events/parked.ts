@@ -41,10 +41,10 @@ export async function listParkedEvents(
   for (let asked = 0; asked < entries.length && found.length <= limit; asked += MAILBOXES_AT_ONCE) {
     const read = async (entry: string): Promise<typeof found> => {
       const place = entry === first ? { below } : { entry }
-      const query = { project, limit: limit + 1 - found.length, name: isDirect ? { event, key } : undefined, ...place }
+      const query = { project, limit: limit + 1 - found.length, ...place }
       const events = await mailboxNamed(platform, mailboxOfEntry(entry)).listParked(query)
       if (!events) stale.push(entry)
-      return (events ?? []).map((event) => ({ entry, event }))
+      return (events ?? []).map((parked) => ({ entry, event: isDirect ? { event, key, ...parked } : parked }))
     }
     found.push(...(await Promise.all(entries.slice(asked, asked + MAILBOXES_AT_ONCE).map(read))).flat())
   }

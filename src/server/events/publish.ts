@@ -7,6 +7,7 @@ import type { Caller, InProject } from '../platform/caller.ts'
 import { planMailboxCheck } from './checks.ts'
 import { mailboxName, mailboxOf } from './client.ts'
 import { deliverAll } from './deliver.ts'
+import { eventIdOf } from './parked-view.ts'
 
 /** How many waits in a row may turn out to have ended before the event is left to the Mailbox's alarm. */
 const MAX_ROUNDS = 20
@@ -30,7 +31,8 @@ export async function publishEvent(
   // The index goes first, so that no event is ever stored where an erasure would not look.
   if (sending) await noteSending(platform, sending)
   const digest = fingerprint(canonicalJson(payload))
-  const accepted = await mailbox.publish({ project, payload, digest, idHash, idIsGenerated, broadcast, sending })
+  const names = { event, key, eventId: request.event_id }
+  const accepted = await mailbox.publish({ ...names, project, payload, digest, idHash, idIsGenerated, broadcast, sending })
   let { deliveries, hasMore: isLeftToAlarm } = accepted
   let delivered = false
   for (let round = 0; round < MAX_ROUNDS && deliveries.length > 0; round++) {
@@ -44,7 +46,7 @@ export async function publishEvent(
   }
   // The event is safe, but an alarm can be dropped. It is acknowledged only once the sweep would make that good.
   if (isLeftToAlarm || deliveries.length > 0) await planMailboxCheck(platform, mailboxName(project, event, key))
-  const event_id = request.event_id ?? `evt_${fingerprint(accepted.uid)}`
+  const event_id = request.event_id ?? eventIdOf(accepted.uid)
   if (accepted.duplicate) return { outcome: 'duplicate', event_id }
   if (delivered) return { outcome: 'delivered', event_id }
   return { outcome: 'parked', event_id, expires_at: timestamp(accepted.expiresAt) }

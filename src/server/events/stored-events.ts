@@ -7,7 +7,7 @@ import { END_OF_TIME } from '../../common/time.ts'
 import { deleteLargeValue, type LargeValue, putLargeValue, readLargeValue } from '../platform/large-values.ts'
 import type { Host } from '../platform/ports.ts'
 import { hasRows, sortable, under, walk } from '../platform/rows.ts'
-import type { Wait } from './client.ts'
+import type { EventNames, ParkedAddress, Wait } from './client.ts'
 import { records } from './records.ts'
 import { type Arrival, KEPT_MS, REPEAT_WINDOW_MS, Repeats, SEEN } from './repeats.ts'
 
@@ -15,7 +15,7 @@ const INLINE_CHARS = 600
 const PURGED_AT_ONCE = 10_000
 
 /** Its `uid` sorts in arrival order. */
-export interface StoredEvent extends Arrival {
+export interface StoredEvent extends Arrival, EventNames {
   payload: { value: Json } | LargeValue
   project?: string
   /** A hash of the user whose erasure takes it along. */
@@ -107,6 +107,17 @@ export class StoredEvents {
   *parkedBetween(from: number, until: number): Generator<StoredEvent> {
     const range = { from: PARKED + sortable(from), to: PARKED + sortable(until) }
     for (const [, text] of walk(this.#host.keyed, range, 4)) yield records.decode(text)
+  }
+
+  newestParked(limit: number, below?: string): StoredEvent[] {
+    const range = { ...under(PARKED), ...(below && { to: PARKED + below }), limit, reverse: true }
+    return this.#host.keyed.scan(range).map(([, text]) => records.decode(text))
+  }
+
+  /** An id names its mailbox by a hash, which does not say whose that is. */
+  findParked({ project, uid }: ParkedAddress): StoredEvent | undefined {
+    const event = records.read<StoredEvent>(this.#host.keyed.get(PARKED + uid))
+    return (event?.project ?? project) === project ? event : undefined
   }
 
   /** Forgets a parked event. Its id stays known, so that a redelivery does not bring it back. */

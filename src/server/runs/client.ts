@@ -25,7 +25,7 @@ import type {
 } from '../../engine/index.ts'
 import type { JournalPage, Run, RunDetail, StreamPage, Trace } from '../../wire/runs.ts'
 import type { NewsRequest, ReportAnswer, StepNews } from '../../wire/steps.ts'
-import type { Rivals } from '../dispatch/client.ts'
+import type { BusyWorker, Rivals } from '../dispatch/client.ts'
 import type { Scoped } from '../platform/caller.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type MessageFormat, type Stub, stub } from '../platform/rpc.ts'
@@ -59,6 +59,7 @@ export interface Exchanged extends Grant {
   remaining: number
   /** The run's newest commit, unless it has ended. */
   commit?: number
+  busy?: BusyWorker
 }
 
 export interface DetailQuery {

@@ -1,7 +1,9 @@
 /** Reports and claims. Usually a result and the next lease share one commit; a ceiling or a rate takes a second. */
 import { type ServedBy, servedBy } from '../../../definition/code-versions.ts'
+import { holderOf } from '../../../engine/index.ts'
 import type { LeaseTerms } from '../../../wire/steps.ts'
 import { planOfVersion } from '../../definitions/plans.ts'
+import { type BusyWorker, SEEN_EVERY_MS } from '../../dispatch/client.ts'
 import { type Exchange, type Exchanged, noSuchRun } from '../client.ts'
 import { askAdmission } from './admission.ts'
 import { withBudgetVerdict } from './budgets.ts'
@@ -14,7 +16,8 @@ export async function exchange(
   { items, want: asked, ticket, pools, rivals }: Exchange,
 ): Promise<Exchanged> {
   const { run, platform } = session
-  if (!asked && items && isStreaming(items)) return takeStreaming(session, items, pools)
+  const busy = busyWorkerOf(session, items)
+  if (!asked && items && isStreaming(items)) return { ...(await takeStreaming(session, items, pools)), busy }
   const versions = otherVersions(session, asked?.terms)
   const rival = rivals && rivalOf(run, rivals)
   const { plan } = run
@@ -42,7 +45,13 @@ export async function exchange(
   if (!session.lastCalledByObject) session.sender.sendDue()
   const commit = run.ended ? undefined : session.log.last
   await session.catchUp()
-  return { leases, bytes, oversize, remaining, commit, answers: withBudgetVerdict(session, items ?? [], answers) }
+  return { leases, bytes, oversize, remaining, commit, busy, answers: withBudgetVerdict(session, items ?? [], answers) }
+}
+
+function busyWorkerOf({ run, platform }: RunSession, items: Exchange['items']): BusyWorker | undefined {
+  const lease = items?.[0] && holderOf(run, items[0].lease_id)?.lease
+  const isLong = lease && platform.now() - lease.at >= SEEN_EVERY_MS
+  return isLong ? { project: run.spec.project, workerId: lease.owner } : undefined
 }
 
 /** It may have been while this request waited for another object. */
