@@ -12,6 +12,7 @@ import { addMigrateCommand } from './commands/migrate.ts'
 import { addProjectCommands } from './commands/projects.ts'
 import { addRunCommands } from './commands/runs.ts'
 import { addScheduleCommands } from './commands/schedules.ts'
+import { addWorkersCommand } from './commands/workers.ts'
 import { EXIT } from './failure.ts'
 import { reportError } from './report-error.ts'
 import { printableLines } from './terminal.ts'
@@ -35,6 +36,7 @@ addKeyCommands(program.commandsGroup('Operations:'))
 addProjectCommands(program)
 addHookCommands(program)
 addScheduleCommands(program)
+addWorkersCommand(program)
 addEndpointCommands(program)
 addBudgetCommand(program)
 

@@ -18,6 +18,7 @@ const CLASS_OF_KIND: Record<ObjectKind, DeployedKind> = {
   Relay: 'Queue',
   Sweeper: 'Queue',
   Deployment: 'Queue',
+  EventIndex: 'Queue',
 }
 
 export const DEPLOYED_KINDS = [...new Set(Object.values(CLASS_OF_KIND))]

@@ -3,7 +3,8 @@ import type { Me } from '../wire/operations.ts'
 import type { RouteName } from '../wire/routes.ts'
 import { DefinitionList } from './definitions/list.tsx'
 import { DefinitionPage } from './definitions/page.tsx'
-import { Endpoints } from './endpoints.tsx'
+import { ParkedEvents } from './events.tsx'
+import { Workers } from './workers.tsx'
 import type { Route } from './navigation.ts'
 import { RunPage } from './run/page.tsx'
 import { RunList } from './runs/list.tsx'
@@ -23,7 +24,8 @@ export const SECTIONS: Record<string, Section> = {
   runs: { label: 'Runs', needs: 'listRuns', page: RunList, item: ({ id }) => <RunPage runId={id} /> },
   definitions: { label: 'Definitions', needs: 'listDefinitions', page: DefinitionList, item: DefinitionPage },
   schedules: { label: 'Schedules', needs: 'listSchedules', page: Schedules },
-  endpoints: { label: 'Endpoints', needs: 'listEndpoints', page: Endpoints },
+  workers: { label: 'Workers', needs: 'listWorkers', page: Workers },
+  events: { label: 'Events', needs: 'listParkedEvents', page: ParkedEvents },
 }
 
 export const sectionsFor = ({ operations }: Me): [name: string, section: Section][] =>

@@ -4,6 +4,7 @@ import { Deployment } from './deployment/deployment.ts'
 import { Queue } from './dispatch/queue.ts'
 import { Runner } from './embedded/runner.ts'
 import { Endpoint } from './endpoints/object/endpoint.ts'
+import { EventIndex } from './events/event-index.ts'
 import { Mailbox } from './events/mailbox.ts'
 import { Gate } from './limits/gate.ts'
 import { Relay } from './outbound/relay.ts'
@@ -27,4 +28,5 @@ export const OBJECT_CLASSES: Record<ObjectKind, new (host: Host, platform: Platf
   Relay,
   Sweeper,
   Deployment,
+  EventIndex,
 }

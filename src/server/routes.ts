@@ -21,6 +21,7 @@ import { scheduleHandlers } from './schedules/routes.ts'
 import { streamHandlers } from './streams/routes.ts'
 import { sweepHandlers } from './sweep/routes.ts'
 import { tokenHandlers } from './tokens/routes.ts'
+import { workerHandlers } from './workers/routes.ts'
 
 const HANDLERS: Handlers = {
   ...definitionHandlers,
@@ -31,6 +32,7 @@ const HANDLERS: Handlers = {
   ...tokenHandlers,
   ...eventHandlers,
   ...bulkHandlers,
+  ...workerHandlers,
   ...claimHandlers,
   ...reportHandlers,
   ...hookHandlers,

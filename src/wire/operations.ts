@@ -12,6 +12,7 @@ export type {
   HookScheme,
   KeyRequest,
   KeyScope,
+  ListedWorker,
   Me,
   ProjectList,
   ProjectSettings,
@@ -23,6 +24,7 @@ export type {
   StartBatch,
   StartBatchReply,
   SweepReport,
+  WorkerList,
 } from './generated.ts'
 
 /** What a key is limited to. A list that is left out allows all. */

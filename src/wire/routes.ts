@@ -75,6 +75,9 @@ export const ROUTE_TABLE = {
   retryRun: { method: 'POST', path: '/runs/:run_id/retry', body: 'RetryRequest', answer: 'RetryAnswer' },
 
   publishEvent: { method: 'POST', path: '/events', body: 'EventRequest', answer: 'EventReceipt' },
+  listParkedEvents: { method: 'GET', path: '/events', query: 'ParkedEventsQuery', answer: 'ParkedEventList' },
+  getParkedEvent: { method: 'GET', path: '/events/:parked_id', answer: 'ParkedEvent' },
+  deleteParkedEvent: { method: 'DELETE', path: '/events/:parked_id', answer: 'Deleted' },
   signalRun: { method: 'POST', path: '/runs/:run_id/signal', body: 'SignalRequest', answer: 'EventReceipt' },
 
   startRuns: { method: 'POST', path: '/runs/batch', body: 'StartBatch', batch: 'runs', answer: 'StartBatchReply' },
@@ -89,6 +92,7 @@ export const ROUTE_TABLE = {
   migrateRuns: { method: 'POST', path: '/runs/migrate', body: 'BulkMigrateRequest', answer: 'BulkReply' },
   retryRuns: { method: 'POST', path: '/runs/retry', body: 'BulkRetryRequest', needsBody: true, answer: 'BulkReply' },
 
+  listWorkers: { method: 'GET', path: '/workers', answer: 'WorkerList' },
   registerWorker: { method: 'POST', path: '/workers/register', body: 'RegisterRequest', answer: 'Registration' },
   claimSteps: { method: 'POST', path: '/steps/claim', body: 'ClaimRequest', answer: 'ClaimReply' },
   withdrawClaims: { method: 'POST', path: '/steps/withdraw', body: 'WithdrawRequest', answer: 'Done' },

@@ -42,11 +42,15 @@ const TABLE = [
   ['POST /runs/:run_id/signal', ['execute'], { event: 'e' }],
   ['DELETE /runs/:run_id', ['admin']],
   ['POST /events', ['execute'], { ...named, event: 'e', key: 'k' }],
+  ['GET /events?project=shop', ['read']],
+  ['GET /events/:parked_id?project=shop', ['read']],
+  ['DELETE /events/:parked_id?project=shop', ['execute']],
   ['POST /runs/batch', ['execute'], { ...named, runs: [] }],
   ['POST /events/batch', ['execute'], { ...named, events: [] }],
   ['POST /runs/cancel', ['execute+read'], { ...named, definition_id: 'other' }],
   ['POST /runs/migrate', ['execute+read'], { ...named, definition_id: 'other', version: 1 }],
   ['POST /runs/retry', ['execute+read'], { ...named, definition_id: 'other' }],
+  ['GET /workers?project=shop', ['read']],
   ['POST /workers/register', ['worker'], { ...named, worker_id: 'w', definitions: [] }],
   ['POST /steps/claim', ['worker'], { ...named, worker_id: 'w', definitions: ['other'], wait_ms: 0 }],
   ['POST /steps/withdraw', ['worker'], { ...named, worker_id: 'w' }],
@@ -90,7 +94,10 @@ const outsider = apiAt(engine.url, (await makeKey('other', SCOPES)).key)
 await engine.api.post('/definitions?project=shop', task('job'))
 const { run_id, lease_id } = await leaseOne(engine.api, 'job', 'shop')
 const { key_id } = await makeKey('shop', ['read'])
+await engine.api.post('/events', { ...named, event: 'parked', key: 'k' })
+const { events: parked } = await engine.api.get('/events?project=shop&event=parked&key=k')
 const ids = {
+  parked_id: parked[0].id,
   run_id,
   lease_id,
   key_id,

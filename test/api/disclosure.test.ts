@@ -58,8 +58,10 @@ async function stockedProject() {
   const lease = await leaseOf(await begin({}))
   await begin({})
   const { key_id } = await api.post('/keys', { scopes: ['read'] })
+  await api.post('/events', { event: 'unwanted', key: 'SEEN_key', payload: 'SEEN_payload' })
   await world.clock.advance(5_000)
-  return { api, ids: { succeeded, failed, waiting, lease, key_id } }
+  const parked = (await api.get('/events')).events[0].id
+  return { api, ids: { parked, succeeded, failed, waiting, lease, key_id } }
 }
 
 const READ = 'needs read'
@@ -102,6 +104,10 @@ const TABLE = [
   ['retryRuns', '/runs/retry', { status: 'failed' }, 200, READ],
   ['publishEvent', '/events', { event: 'paid', key: 'SEEN_input' }, 403, []],
   ['publishEvents', '/events/batch', { events: [{ event: 'paid', key: 'SEEN_input' }] }, 403, []],
+  ['listParkedEvents', '/events', undefined, 403, READ],
+  ['getParkedEvent', '/events/:parked', undefined, 403, READ],
+  ['deleteParkedEvent', '/events/:parked', {}, 403, []],
+  ['listWorkers', '/workers', undefined, 403, READ],
   ['registerWorker', '/workers/register', { ...worker, definitions: [theirs] }, 403, []],
   ['claimSteps', '/steps/claim', worker, 200, ['input', 'user']],
   ['claimSteps', '/steps/claim', { ...worker, definitions: ['theirs'] }, 403, ['input', 'user']],

@@ -77,6 +77,9 @@ export async function tour(call) {
   await post(`/runs/${order}/cancel`, { compensate: false })
   const event = { event: 'paid', key: 2, payload: { e: 1 }, event_id: 'e', broadcast: false }
   await post('/events', event)
+  const [parked] = (await get('/events?event=paid&key=2&limit=5')).events
+  await get(`/events/${parked.id}`)
+  await remove(`/events/${parked.id}`)
   await post('/events/batch', { events: [event, { event: 'paid', key: '' }] })
 
   const filter = { definition_id: 'job', created_after: '2020-01-01', ...correlation, limit: 5 }
@@ -108,6 +111,7 @@ export async function tour(call) {
   await put('/endpoints/e', { ...(await serveOnLoopback(idleHandler)), secret: SECRET, max_concurrency: 2 })
   await get('/endpoints?cursor=a')
   await get('/endpoints/e')
+  await get('/workers')
   await remove('/endpoints/e')
 
   const { key_id } = await post('/keys', { scopes: ['read'], expires_at: '2100-01-01' })

@@ -1,10 +1,13 @@
 import type { Command } from 'commander'
-import type { EventReceipt } from '../../wire/runs.ts'
+import type { EventReceipt, ParkedEventList } from '../../wire/runs.ts'
 import type { RemoteOptions } from '../connection.ts'
-import { print } from '../terminal.ts'
-import { instant } from '../views/format.ts'
+import { print, printJson } from '../terminal.ts'
+import { instant, preview } from '../views/format.ts'
+import { noteNextPage } from '../views/runs.ts'
+import { printTable } from '../views/table.ts'
 import { JSON_VALUE_HELP, jsonValue } from './arguments.ts'
 import { clientOf, present, remoteCommand } from './remote.ts'
+import { type PageOptions, withPageOptions } from './runs.ts'
 
 interface EventOptions extends RemoteOptions {
   payload?: string
@@ -36,6 +39,37 @@ export function addEventCommands(program: Command): void {
       const keyed = { event, key, payload, eventId, broadcast, userId: user }
       present(options, await clientOf(options).events.publish(keyed), printReceipt)
     })
+
+  addParkedCommands(program.command('parked').description('see and delete the events that no run has taken'))
+}
+
+function addParkedCommands(parked: Command): void {
+  withPageOptions(remoteCommand(parked, 'list', 'list parked events', true), 'events', 20)
+    .option('--event <name>', 'only those with this name')
+    .option('--key <key>', 'with --event: only those for this key')
+    .action(async ({ event, key, limit, cursor, ...options }: PageOptions & { event?: string; key?: string }) => {
+      present(options, await clientOf(options).events.list({ event, key, limit, cursor }), printParked)
+    })
+
+  remoteCommand(parked, 'get <id>', "print a parked event's payload").action(async (id: string, options: RemoteOptions) => {
+    present(options, await clientOf(options).events.get(id), ({ payload }) => printJson(payload))
+  })
+
+  remoteCommand(parked, 'delete <id>', 'delete a parked event').action(async (id: string, options: RemoteOptions) => {
+    await clientOf(options).events.delete(id)
+    present(options, { deleted: id }, () => print(`Deleted ${id}`))
+  })
+}
+
+function printParked({ events, page }: ParkedEventList): void {
+  printTable(events, {
+    EVENT: ({ event }) => event,
+    KEY: ({ key }) => key,
+    PARKED: ({ parked_at }) => instant(parked_at),
+    ID: ({ id }) => id,
+    PAYLOAD: ({ payload }) => preview(payload) ?? '(large)',
+  })
+  noteNextPage(page)
 }
 
 function printReceipt({ outcome, event_id, expires_at }: EventReceipt): void {

@@ -21,7 +21,7 @@ import { addStreamCommands } from './streams.ts'
 
 export const WAIT_HELP = 'show progress until the run ends, print its output, and exit 1 unless it succeeded'
 
-interface PageOptions extends RemoteOptions {
+export interface PageOptions extends RemoteOptions {
   limit: number
   cursor?: string
 }
@@ -36,7 +36,7 @@ interface StartOptions extends RemoteOptions {
   wait?: boolean
 }
 
-function withPageOptions(command: Command, items: string, limit: number): Command {
+export function withPageOptions(command: Command, items: string, limit: number): Command {
   return command
     .option('--limit <count>', `${items} on a page`, wholeNumber(1), limit)
     .option('--cursor <cursor>', 'go on from an earlier page')

@@ -7,6 +7,7 @@ import { Events } from './events.ts'
 import { Hooks, Keys, Projects, Schedules } from './operations.ts'
 import { Runs } from './runs.ts'
 import { Versions } from './versions.ts'
+import { Workers } from './workers.ts'
 
 /**
  * The engine's HTTP API. Requests are spelled in camelCase; answers are the engine's own JSON.
@@ -22,6 +23,7 @@ export class Client {
   readonly events: Events
   readonly keys: Keys
   readonly hooks: Hooks
+  readonly workers: Workers
   readonly endpoints: Endpoints
   readonly schedules: Schedules
   readonly budgets: Budgets
@@ -37,6 +39,7 @@ export class Client {
     this.events = new Events(connection)
     this.keys = new Keys(connection)
     this.hooks = new Hooks(connection)
+    this.workers = new Workers(connection)
     this.endpoints = new Endpoints(connection)
     this.schedules = new Schedules(connection)
     this.budgets = new Budgets(connection)
