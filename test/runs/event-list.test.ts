@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { parkedBetween } from '../../src/server/events/parked.ts'
 import { DAY, MINUTE, range, SECOND, wait } from '../engine/nodes.ts'
 import { refusal } from './driver.ts'
 import { inTurn, lost, newEngine, replyLost } from './engine.ts'
@@ -117,4 +118,15 @@ test('an entry that arrives after its removal is dropped by the next list', asyn
   await delayed[0]()
   expect(indexRows(engine)).toHaveLength(1)
   expect([await parked(engine), indexRows(engine)]).toEqual([[], []])
+})
+
+test('the events of a period are found, also on a key that has had later ones', async () => {
+  const engine = newEngine()
+  const began = engine.now()
+  for (const [key, payload] of [['a', 0], ['a', 1], ['b', 2], ['b', 3], ['c', 4], ['b', 5]]) {
+    await engine.publish({ key, payload })
+    await engine.advance(40 * SECOND)
+  }
+  const found = await parkedBetween(engine.world.platform, 'default', began, began + 80 * SECOND)
+  expect(found.map(({ payload }) => payload)).toEqual([1, 2])
 })

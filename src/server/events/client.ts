@@ -115,6 +115,8 @@ export interface EventIndexCalls {
   change(change: IndexChange): void
   /** Newest first. */
   entries(query: IndexQuery): string[]
+  /** Oldest first. */
+  entriesSince(query: { at: number; limit: number }): string[]
 }
 
 export const eventIndexOf = (platform: Platform, project: string): Stub<EventIndexCalls> =>

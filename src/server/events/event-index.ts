@@ -3,6 +3,7 @@
  * is only a hint: the events are read from their mailboxes. It calls no other object.
  */
 import type { Host, Platform } from '../platform/ports.ts'
+import { sortable } from '../platform/rows.ts'
 import type { EventIndexCalls, IndexChange, IndexQuery } from './client.ts'
 import { records } from './records.ts'
 
@@ -24,5 +25,9 @@ export class EventIndex implements EventIndexCalls {
   entries({ below, eventHash, limit }: IndexQuery): string[] {
     const containing = eventHash === undefined ? undefined : [eventHash]
     return this.#host.keyed.scan({ to: below, containing, limit, reverse: true }).map(([entry]) => entry)
+  }
+
+  entriesSince({ at, limit }: { at: number; limit: number }): string[] {
+    return this.#host.keyed.scan({ from: sortable(at), limit }).map(([entry]) => entry)
   }
 }

@@ -13,7 +13,7 @@ import type { StoredEvents } from './stored-events.ts'
 
 export const LISTING = 'listing'
 /** An event that comes this much later moves its mailbox to the top of the list again. */
-const MOVED_AFTER_MS = 60_000
+export const MOVED_AFTER_MS = 60_000
 /** How long a change may be on its way before the alarm sends it again. */
 const RESEND_MS = 3_000
 const MAX_OLD_ENTRIES = 8

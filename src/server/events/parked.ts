@@ -4,9 +4,11 @@ import { refusalAt } from '../../common/field-path.ts'
 import { fingerprint } from '../../common/hash.ts'
 import type { ParkedEvent, ParkedEventList, ParkedEventsQuery } from '../../wire/runs.ts'
 import { logUnlessRefusal } from '../platform/alarms.ts'
+import { mapInParallel } from '../platform/parallel.ts'
 import type { Platform } from '../platform/ports.ts'
+import { sortable } from '../platform/rows.ts'
 import { eventIndexOf, mailboxName, mailboxNamed, type ParkedAddress } from './client.ts'
-import { mailboxOfEntry } from './listing.ts'
+import { MOVED_AFTER_MS, mailboxOfEntry } from './listing.ts'
 
 const DEFAULT_LIMIT = 50
 const MAILBOXES_AT_ONCE = 10
@@ -57,6 +59,14 @@ export async function listParkedEvents(
     events: found.slice(0, limit).map(({ event }) => event),
     page: { has_more: next_cursor !== undefined, next_cursor },
   }
+}
+
+/** Events that arrived after `from` and by `to`, and are still parked. Of a flood it gives only some, from each key the latest. */
+export async function parkedBetween(platform: Platform, project: string, from: number, to: number): Promise<ParkedEvent[]> {
+  const entries = await eventIndexOf(platform, project).entriesSince({ at: from - MOVED_AFTER_MS, limit: MAX_MAILBOXES })
+  const query = { project, limit: DEFAULT_LIMIT, below: sortable(to + 1) }
+  const found = await mapInParallel([...new Set(entries.map(mailboxOfEntry))], (name) => mailboxNamed(platform, name).listParked(query))
+  return found.flatMap((events = []) => events.filter(({ parked_at }) => Date.parse(parked_at) > from))
 }
 
 export const getParkedEvent = (platform: Platform, project: string, id: string): Promise<ParkedEvent> =>
