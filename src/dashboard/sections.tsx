@@ -4,11 +4,11 @@ import type { RouteName } from '../wire/routes.ts'
 import { DefinitionList } from './definitions/list.tsx'
 import { DefinitionPage } from './definitions/page.tsx'
 import { ParkedEvents } from './events.tsx'
-import { Workers } from './workers.tsx'
 import type { Route } from './navigation.ts'
 import { RunPage } from './run/page.tsx'
 import { RunList } from './runs/list.tsx'
 import { Schedules } from './schedules.tsx'
+import { Workers } from './workers.tsx'
 
 export interface Section {
   label: string

@@ -183,6 +183,7 @@ export type PathParameters = {
   run_id?: Id
   lease_id?: string
   key_id?: Id
+  parked_id?: Id
   user_id?: Id
 }
 
@@ -218,6 +219,17 @@ export type DefinitionsQuery = {
    * true gives only the current version of each.
    */
   current?: boolean
+  cursor?: Cursor
+}
+
+export type ParkedEventsQuery = {
+  project?: Project
+  event?: Id
+  /**
+   * Only with `event`.
+   */
+  key?: string
+  limit?: number
   cursor?: Cursor
 }
 
@@ -1059,6 +1071,7 @@ export type Requests = {
   PageQuery: PageQuery
   WaitQuery: WaitQuery
   DefinitionsQuery: DefinitionsQuery
+  ParkedEventsQuery: ParkedEventsQuery
   BudgetQuery: BudgetQuery
   VersionQuery: VersionQuery
   RunsQuery: RunsQuery
@@ -1753,6 +1766,69 @@ export type EventBatchReply = {
   events: (EventReceipt | ErrorBody)[]
 }
 
+export type ParkedEvent = {
+  /**
+   * For reading and deleting it.
+   */
+  id: string
+  /**
+   * This, `key` and `event_id` may be missing for an event that an earlier release parked.
+   */
+  event?: string
+  key?: string
+  event_id?: string
+  parked_at: Time
+  /**
+   * A tree of runs that begins by then can take it.
+   */
+  expires_at: Time
+  /**
+   * A list has it only up to 600 characters of JSON.
+   */
+  payload?: Json
+}
+
+export type ParkedEventList = {
+  events: ParkedEvent[]
+  page: Page
+}
+
+export type ListedWorker = {
+  /**
+   * A polling worker's id, an endpoint's name, or `engine`.
+   */
+  id: string
+  kind: 'polling' | 'endpoint' | 'engine'
+  /**
+   * A polling worker is `silent` after three minutes without a sign of it. Only an endpoint is `failing`.
+   */
+  status: 'active' | 'silent' | 'stopped' | 'failing'
+  /**
+   * For a polling worker. It may be up to two minutes behind.
+   */
+  last_seen_at?: Time
+  pools: string[]
+  /**
+   * Missing if it serves any definition.
+   */
+  definitions?: {
+    id: string
+    /**
+     * Those whose code it has. Missing if it serves any.
+     */
+    versions?: number[]
+  }[]
+  endpoint?: Endpoint
+}
+
+export type WorkerList = {
+  workers: ListedWorker[]
+  /**
+   * It has only the 500 polling workers seen last, and the first 250 endpoints.
+   */
+  has_more: boolean
+}
+
 export type Registration = {
   worker_id: string
   registered: PublishedDefinition[]
@@ -2276,6 +2352,10 @@ export type Answers = {
   Erasure: Erasure
   EventReceipt: EventReceipt
   EventBatchReply: EventBatchReply
+  ParkedEvent: ParkedEvent
+  ParkedEventList: ParkedEventList
+  ListedWorker: ListedWorker
+  WorkerList: WorkerList
   Registration: Registration
   Lease: Lease
   Release: Release

@@ -123,7 +123,14 @@ test('an entry that arrives after its removal is dropped by the next list', asyn
 test('the events of a period are found, also on a key that has had later ones', async () => {
   const engine = newEngine()
   const began = engine.now()
-  for (const [key, payload] of [['a', 0], ['a', 1], ['b', 2], ['b', 3], ['c', 4], ['b', 5]]) {
+  for (const [key, payload] of [
+    ['a', 0],
+    ['a', 1],
+    ['b', 2],
+    ['b', 3],
+    ['c', 4],
+    ['b', 5],
+  ]) {
     await engine.publish({ key, payload })
     await engine.advance(40 * SECOND)
   }

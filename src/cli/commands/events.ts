@@ -51,9 +51,11 @@ function addParkedCommands(parked: Command): void {
       present(options, await clientOf(options).events.list({ event, key, limit, cursor }), printParked)
     })
 
-  remoteCommand(parked, 'get <id>', "print a parked event's payload").action(async (id: string, options: RemoteOptions) => {
-    present(options, await clientOf(options).events.get(id), ({ payload }) => printJson(payload))
-  })
+  remoteCommand(parked, 'get <id>', "print a parked event's payload").action(
+    async (id: string, options: RemoteOptions) => {
+      present(options, await clientOf(options).events.get(id), ({ payload }) => printJson(payload))
+    },
+  )
 
   remoteCommand(parked, 'delete <id>', 'delete a parked event').action(async (id: string, options: RemoteOptions) => {
     await clientOf(options).events.delete(id)

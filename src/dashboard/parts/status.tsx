@@ -22,6 +22,7 @@ const TONES = {
   active: 'succeeded',
   ok: 'succeeded',
   failing: 'failed',
+  silent: 'waiting',
   blocked: 'waiting',
   not_reached: 'idle',
 } as const

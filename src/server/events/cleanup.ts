@@ -65,7 +65,9 @@ export class Cleanup {
   /** Writes the file anew, as deleted rows stay in it. A crash could lose its rows, so this is done only if all are hashes. */
   scrub(): void {
     const rows = this.#host.keyed.scan({ limit: MAX_SCRUBBED_ROWS })
-    const onlyHashes = rows.every(([key]) => key === PURGE_AT || key === LISTING || key.startsWith(SEEN) || key.startsWith(SENDINGS))
+    const onlyHashes = rows.every(
+      ([key]) => key === PURGE_AT || key === LISTING || key.startsWith(SEEN) || key.startsWith(SENDINGS),
+    )
     if (!onlyHashes || rows.length === MAX_SCRUBBED_ROWS) return
     const alarm = this.#host.alarm() ?? Infinity
     this.#host.rewrite(() => {

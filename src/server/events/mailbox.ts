@@ -5,7 +5,17 @@ import { destroyIfEmpty, sortable } from '../platform/rows.ts'
 import { runOf } from '../runs/client.ts'
 import { planMailboxCheck } from './checks.ts'
 import { Cleanup } from './cleanup.ts'
-import type { AcceptedEvent, Delivery, DeliveryAnswer, IncomingEvent, MailboxCalls, ParkedAddress, ParkedQuery, Period, Wait } from './client.ts'
+import type {
+  AcceptedEvent,
+  Delivery,
+  DeliveryAnswer,
+  IncomingEvent,
+  MailboxCalls,
+  ParkedAddress,
+  ParkedQuery,
+  Period,
+  Wait,
+} from './client.ts'
 import { deliverAll } from './deliver.ts'
 import { Listing } from './listing.ts'
 import { OpenWaits } from './open-waits.ts'
@@ -45,7 +55,16 @@ export class Mailbox implements MailboxCalls, PlatformObject {
     return accepted
   }
 
-  #accept({ project, payload, digest, idHash, idIsGenerated, broadcast, sending, ...names }: IncomingEvent): AcceptedEvent {
+  #accept({
+    project,
+    payload,
+    digest,
+    idHash,
+    idIsGenerated,
+    broadcast,
+    sending,
+    ...names
+  }: IncomingEvent): AcceptedEvent {
     const now = this.#platform.now()
     const recipients = this.#waits.recipients(now, broadcast === true)
     const identical = this.#events.findIdentical(digest, now)

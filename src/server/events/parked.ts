@@ -62,10 +62,20 @@ export async function listParkedEvents(
 }
 
 /** Events that arrived after `from` and by `to`, and are still parked. Of a flood it gives only some, from each key the latest. */
-export async function parkedBetween(platform: Platform, project: string, from: number, to: number): Promise<ParkedEvent[]> {
-  const entries = await eventIndexOf(platform, project).entriesSince({ at: from - MOVED_AFTER_MS, limit: MAX_MAILBOXES })
+export async function parkedBetween(
+  platform: Platform,
+  project: string,
+  from: number,
+  to: number,
+): Promise<ParkedEvent[]> {
+  const entries = await eventIndexOf(platform, project).entriesSince({
+    at: from - MOVED_AFTER_MS,
+    limit: MAX_MAILBOXES,
+  })
   const query = { project, limit: DEFAULT_LIMIT, below: sortable(to + 1) }
-  const found = await mapInParallel([...new Set(entries.map(mailboxOfEntry))], (name) => mailboxNamed(platform, name).listParked(query))
+  const found = await mapInParallel([...new Set(entries.map(mailboxOfEntry))], (name) =>
+    mailboxNamed(platform, name).listParked(query),
+  )
   return found.flatMap((events = []) => events.filter(({ parked_at }) => Date.parse(parked_at) > from))
 }
 

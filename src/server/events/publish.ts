@@ -32,7 +32,16 @@ export async function publishEvent(
   if (sending) await noteSending(platform, sending)
   const digest = fingerprint(canonicalJson(payload))
   const names = { event, key, eventId: request.event_id }
-  const accepted = await mailbox.publish({ ...names, project, payload, digest, idHash, idIsGenerated, broadcast, sending })
+  const accepted = await mailbox.publish({
+    ...names,
+    project,
+    payload,
+    digest,
+    idHash,
+    idIsGenerated,
+    broadcast,
+    sending,
+  })
   let { deliveries, hasMore: isLeftToAlarm } = accepted
   let delivered = false
   for (let round = 0; round < MAX_ROUNDS && deliveries.length > 0; round++) {

@@ -18,7 +18,9 @@ export async function listWorkers(platform: Platform, project: string): Promise<
     listEndpoints(platform, project),
     queueOf(platform, project, FIRST_QUEUE).workers(),
   ])
-  const inEngine: ListedWorker[] = release ? [{ id: 'engine', kind: 'engine', status: 'active', ...served(release) }] : []
+  const inEngine: ListedWorker[] = release
+    ? [{ id: 'engine', kind: 'engine', status: 'active', ...served(release) }]
+    : []
   const pushed = endpoints.map((endpoint): ListedWorker => {
     const status = endpoint.status === 'ok' ? 'active' : 'failing'
     return { id: endpoint.name, kind: 'endpoint', status, ...served(endpoint), endpoint }
