@@ -26,9 +26,12 @@ export type ErrorCounts = Record<string, ErrorCount>
 export type ErrorExample = Pick<Run, 'error_code' | 'failed_step' | 'run_id'> & { message: string }
 
 /** Long enough to tell a definition's errors apart, and too short to confirm a guess at one's text. */
-export function errorKindOf({ status, error = '', error_code = '', failed_step = '' }: Run): string {
+export function errorKindOf({ status, error = '', error_code, failed_step = '' }: Run): string {
   const step = failed_step.replaceAll(/\[\d+\]/g, '')
-  return fingerprint(status, error_code, step, clip(error, MESSAGE_CHARS).replaceAll(PARTICULARS, '#')).slice(0, 4)
+  return fingerprint(status, error_code ?? '', step, clip(error, MESSAGE_CHARS).replaceAll(PARTICULARS, '#')).slice(
+    0,
+    4,
+  )
 }
 
 export function addErrors(sum: ErrorCounts, more: ErrorCounts): void {
