@@ -3,6 +3,7 @@ import { wakeBy } from '../../platform/alarms.ts'
 import type { Host, Platform, PlatformObject } from '../../platform/ports.ts'
 import { recordFormat } from '../../platform/record.ts'
 import type {
+  Count,
   DueRuns,
   DueRunsRequest,
   Exceptions,
@@ -19,7 +20,7 @@ import type {
 } from '../calls.ts'
 import type { CountsReport, CountsRequest } from '../counts/calls.ts'
 import { reportCounts } from '../counts/report.ts'
-import { keyOfRun } from '../queries.ts'
+import { countOf, keyOfRun } from '../queries.ts'
 import { Senders } from '../senders.ts'
 import { earlier, endedRoots, overdueRuns, type VisitTimes, visitTimes } from './due.ts'
 import { RunRows } from './run-rows.ts'
@@ -46,7 +47,7 @@ interface State {
   visitConfirmed: boolean
   /** The sweep has made sure of the erasures up to here. */
   erasedAfter?: Mark
-  /** Set while rows of format 1 are being put in the label index, newest first. */
+  /** Set while rows of an older format are being put in the label index, newest first. */
   indexing?: { below?: string }
   /** Set if it was stored in an older one. */
   tablesFormat?: number
@@ -76,6 +77,7 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
       upgradeTables(host, older)
       this.#update({ tablesFormat: undefined, indexing: {} })
       this.#indexSome()
+      this.#rows.blocks.sealSome(platform.now())
     })
   }
 
@@ -85,7 +87,10 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
   }
 
   async alarm(): Promise<void> {
-    this.#host.transact(() => this.#indexSome())
+    this.#host.transact(() => {
+      this.#indexSome()
+      this.#rows.blocks.sealSome(this.#platform.now())
+    })
     this.#count({})
   }
 
@@ -125,9 +130,11 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
 
   list({ query, handover }: { query: Query; handover?: Handover }): FromVolume<Found> | null {
     if (!this.#serves(handover)) return null
-    const { groups, labels } = this.#rows
-    const found = this.#hasTables && findRuns(this.#host, groups, this.#state.indexing ? undefined : labels, query)
-    return { ...(found || { rows: [] }), sealed: this.#isSealed }
+    return { ...this.#find(query), sealed: this.#isSealed }
+  }
+
+  countMatches({ query }: { query: Query }): FromVolume<Count> | null {
+    return this.#serves(undefined) ? { ...countOf(this.#find(query), query), sealed: this.#isSealed } : null
   }
 
   firstLive({ handover }: { handover?: Handover }): FromVolume<{ began?: number }> | null {
@@ -195,11 +202,17 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
     return report
   }
 
+  #find(query: Query): Found {
+    if (!this.#hasTables) return { rows: [] }
+    const { groups, blocks, labels } = this.#rows
+    return findRuns(this.#host, { groups, blocks, labels: this.#state.indexing ? undefined : labels }, query)
+  }
+
   #indexSome(): void {
     const { indexing } = this.#state
     if (!indexing) return
     const query = { project: '', below: indexing.below, limit: INDEXED_AT_ONCE }
-    const { rows, reached } = findRuns(this.#host, this.#rows.groups, undefined, query)
+    const { rows, reached } = this.#find(query)
     this.#rows.labels.putAll(rows.map(({ run }) => run))
     this.#update({ indexing: reached === undefined ? undefined : { below: reached } })
     this.called()

@@ -1,12 +1,13 @@
 /** The row of each run, and the indexes that are kept by hand beside it. */
-import type { Run } from '../../../wire/runs.ts'
+import { RUN_STATUSES, type Run } from '../../../wire/runs.ts'
 import { OVERDUE_MS } from '../../platform/alarms.ts'
 import type { Host } from '../../platform/ports.ts'
 import type { RunKey, Summary } from '../calls.ts'
 import { countChange, countRemoval } from '../counts/counter.ts'
 import { keyOfRun } from '../queries.ts'
+import { Blocks } from './blocks.ts'
 import { earlier } from './due.ts'
-import { Groups, rootGroupOf, STATUSES, userGroupOf } from './groups.ts'
+import { Groups, rootGroupOf, userGroupOf } from './groups.ts'
 import { LabelIndex } from './label-index.ts'
 import { userErasedAt, wasErased } from './tombstones.ts'
 
@@ -14,7 +15,7 @@ import { userErasedAt, wasErased } from './tombstones.ts'
 const CLOCKS_AGREE_WITHIN_MS = 60_000
 
 /** The status leads the key, so a run is looked for under each. */
-const OF_RUN = `status IN ('${STATUSES.join("', '")}') AND definition_id = ? AND created_at = ? AND run_id = ?`
+const OF_RUN = `status IN ('${RUN_STATUSES.join("', '")}') AND definition_id = ? AND created_at = ? AND run_id = ?`
 const valuesOf = ({ definitionId, createdAt, runId }: RunKey) => [definitionId, createdAt, runId]
 
 export interface Put {
@@ -27,12 +28,14 @@ export interface Put {
 export class RunRows {
   readonly groups: Groups
   readonly labels: LabelIndex
+  readonly blocks: Blocks
   readonly #host: Host
 
   constructor(host: Host) {
     this.#host = host
     this.groups = new Groups(host)
     this.labels = new LabelIndex(host)
+    this.blocks = new Blocks(host, this.groups)
   }
 
   put({ run, revision, dueAt: promised, exact, knowsOfErasure }: Summary, now: number): Put {
@@ -66,11 +69,11 @@ export class RunRows {
     const slots = values.map(() => '?').join()
     if (before) host.sql(`UPDATE runs SET (${names}) = (${slots}) WHERE ${OF_RUN}`, ...values, ...valuesOf(key))
     else host.sql(`INSERT INTO runs (${names}) VALUES (${slots})`, ...values)
-    if (before?.status !== run.status) {
-      this.groups.add(run)
-      this.labels.put(run)
-    }
-    countChange(host, before && JSON.parse(before.summary), run, now)
+    const previous: Run | undefined = before && JSON.parse(before.summary)
+    if (before?.status !== run.status) this.groups.add(run)
+    this.labels.put(run, previous)
+    this.blocks.put({ run, exact }, now)
+    countChange(host, previous, run, now)
     return { written: { dueAt }, missedErasureAt }
   }
 
@@ -82,6 +85,7 @@ export class RunRows {
     if (!run) return
     this.#host.sql(`DELETE FROM runs WHERE ${OF_RUN}`, ...valuesOf(key))
     this.labels.remove(run)
+    this.blocks.remove(run, now)
   }
 
   countRetentionFrom(at: number, key: RunKey): void {

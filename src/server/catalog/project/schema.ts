@@ -3,6 +3,7 @@
  * order serves the commonest filters and every index covers only the rows that need it.
  */
 import type { Host } from '../../platform/ports.ts'
+import { LAST_SLOT } from './slots.ts'
 
 /**
  * The statements that lead to each format from the one before. They run as an object wakes, on up to 8 GB, so none
@@ -56,6 +57,13 @@ const FORMATS = [
       buckets TEXT NOT NULL,
       UNIQUE (definition_id, part)
     )`,
+    // The hashes come before the lines, so that reading them leaves the lines on disk. Every upgrade fills the table anew.
+    'DROP TABLE label_pages',
+    'CREATE TABLE label_pages (slot INTEGER PRIMARY KEY, hashes TEXT NOT NULL, lines TEXT NOT NULL)',
+    // See blocks.ts.
+    'CREATE TABLE blocks (slot INTEGER PRIMARY KEY, until INTEGER NOT NULL, digest TEXT, tokens TEXT NOT NULL)',
+    'CREATE INDEX open_blocks ON blocks (slot) WHERE digest IS NULL',
+    `INSERT INTO blocks VALUES (0, ${LAST_SLOT}, NULL, '')`,
   ],
 ]
 
