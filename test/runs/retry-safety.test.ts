@@ -1,5 +1,18 @@
 import { describe, expect, test } from 'vitest'
-import { child, DAY, keysOf, LEASE_MS, MINUTE, ONCE, task, wait } from '../engine/nodes.ts'
+import {
+  child,
+  DAY,
+  HOUR,
+  keysOf,
+  LEASE_MS,
+  MINUTE,
+  ONCE,
+  parallel,
+  sequence,
+  sleep,
+  task,
+  wait,
+} from '../engine/nodes.ts'
 import { failing, idempotencyKeys, refusal } from './driver.ts'
 import { lost, newEngine } from './engine.ts'
 
@@ -148,6 +161,52 @@ test('an approval that came before a step was run again does not count for its n
   await engine.advance(MINUTE)
   await engine.retry(old)
   expect(keysOf(await engine.serve())).toEqual(['draft'])
+})
+
+describe('an approval of a container in which only some steps run again', () => {
+  const draft = sequence('draft', [task('read'), task('write', { compensate: { id: 'undo' } })])
+  const approval = wait('w', { accept_since: 'draft' })
+  async function approvedThenFailed(steps) {
+    const engine = newEngine()
+    const old = await engine.launch([draft, ...steps, task('send')])
+    await engine.serve()
+    await engine.publish()
+    await engine.serve(failing('send'))
+    await engine.advance(MINUTE)
+    return { engine, old }
+  }
+
+  test.each([
+    ['by itself', approval, 'w'],
+    [
+      'as the winner of a race',
+      parallel('race', [approval, sleep('nap', HOUR)], { ends_with: ['w', 'nap'] }),
+      'race/w',
+    ],
+  ])('is asked for again, %s', async (_, step, key) => {
+    const { engine, old } = await approvedThenFailed([step])
+    const preview = await engine.control(old, 'retry', { dry_run: true })
+    expect(preview.repeats).toEqual(expect.arrayContaining(['draft/write', key]))
+    await engine.retry(old)
+    expect(keysOf(await engine.serve())).toEqual(['draft/write'])
+    await engine.publish()
+    expect(keysOf(await engine.serve())).toEqual(['send'])
+  })
+
+  test.each([
+    ['while it waits', []],
+    ['before it waits', [task('between', { compensate: { id: 'undo_between' } })]],
+  ])('does not come back after a retry that is cancelled %s', async (_, between) => {
+    const { engine, old } = await approvedThenFailed([...between, approval])
+    const second = await engine.retry(old)
+    await engine.complete((await engine.claim())[0])
+    await engine.control(second, 'cancel', { compensate: false })
+    await engine.advance(MINUTE)
+    await engine.retry(second)
+    expect(keysOf(await engine.serve())).not.toContain('send')
+    await engine.publish()
+    expect(keysOf(await engine.serve())).toEqual(['send'])
+  })
 })
 
 test('a retry that is cancelled at once can itself be retried, and nothing runs twice', async () => {

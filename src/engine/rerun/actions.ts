@@ -3,6 +3,7 @@ import { Refusal } from '../../common/errors.ts'
 import type { RunState } from '../context.ts'
 import { containersAround } from '../ending/undo-list.ts'
 import type { ChildRetry, MadeStep, RetryOptions } from '../state/types.ts'
+import { AnsweredSteps } from './answered-steps.ts'
 import type { FailedItems } from './failed-items.ts'
 import { isGiven } from './given.ts'
 import { history, type PastStep, type Retry } from './history.ts'
@@ -18,6 +19,8 @@ export interface PlannedStep extends PastStep {
   restarts?: boolean
   /** For a subworkflow: how its child is retried. */
   retryAs?: ChildRetry
+  /** For a kept wait: the step that it answered, if that runs again. Unless its guard then skips it, the wait does too. */
+  waitsAgainFor?: string
 }
 
 export function* planRetry(run: RunState, options: RetryOptions, failedItems: FailedItems): Generator<PlannedStep> {
@@ -27,7 +30,7 @@ export function* planRetry(run: RunState, options: RetryOptions, failedItems: Fa
     failedItems,
     undoneAtEnd: new Set(),
     wentPast: new Map(),
-    repeated: new Set(),
+    answered: new AnsweredSteps(run.plan),
   }
   /** By step key, for whose sake it was undone. */
   const undone = new Map<string, string | undefined>()
@@ -45,15 +48,19 @@ export function* planRetry(run: RunState, options: RetryOptions, failedItems: Fa
     const staysUndone = state.undone ? !failedItems.isInReopened(step) : retry.wentPast.get(undone.get(step.key))
     const reason = failedItems.reasonFor(step)
     const again = reason || failedItems.hasItemsInChild(step) || failedItems.reopens(step)
-    const stands = !again && (succeeded ? !wasUndone || staysUndone : passed)
+    const stands = !again && !past.outdated && (succeeded ? !wasUndone || staysUndone : passed)
     const isContainer = step.position.members.length > 0
     if (past.lost) yield* traceOfLost(past, wasUndone)
     else if (past.rejoined) yield { ...past, action: 'keep' }
-    else if (!isContainer && !past.final && isGiven(options, step.key)) yield { ...past, action: 'given' }
-    else if (stands && step.position.top < retry.from)
-      yield { ...past, state: wasUndone ? { ...state, undone: true } : state, action: 'keep' }
-    else if (!isContainer) {
-      for (const { node } of [step, ...containersAround(step)]) retry.repeated.add(node.id)
+    else if (!isContainer && !past.final && isGiven(options, step.key)) {
+      retry.answered.noteNewResult(step)
+      yield { ...past, action: 'given' }
+    } else if (stands && step.position.top < retry.from) {
+      const waitsAgainFor = state.status === 'skipped' ? undefined : retry.answered.repeatedFor(step)
+      if (waitsAgainFor) retry.answered.noteRepeat(step)
+      yield { ...past, state: wasUndone ? { ...state, undone: true } : state, action: 'keep', waitsAgainFor }
+    } else if (!isContainer) {
+      retry.answered.noteRepeat(step)
       // What it did for a failed item still stands, and only its old key keeps that from being done twice.
       const keepsKey = again && reason !== 'stale' && step.position.top < retry.from && step.node.kind !== 'wait_event'
       if ((succeeded && !keepsKey) || wasUndone || (options.redo && child)) yield { ...past, action: 'redo' }

@@ -17,6 +17,7 @@ import type { LeftByOther, RetryOptions } from '../state/types.ts'
 import { load } from '../state/values.ts'
 import { notUndone } from '../views/run.ts'
 import { type PlannedStep, planMade, planRetry } from './actions.ts'
+import { AnsweredSteps } from './answered-steps.ts'
 import { FailedItems } from './failed-items.ts'
 import { outputsUnder } from './given.ts'
 import type { PastStep } from './history.ts'
@@ -33,10 +34,15 @@ interface Handover {
   failedItems: FailedItems
   /** What was not undone, until the walk shows that the retry will run its step again or may compensate it. */
   left: LeftByOther[]
+  /** The steps that a kept wait answered and that run again. A container among them begins anew, whatever it keeps. */
+  begunAnew: Set<string | undefined>
 }
 
 export function handOver(run: RunState, options: RetryOptions, cursor: number): HandoverPage {
-  const handover = { run, options, failedItems: new FailedItems(run, options), left: notUndone(run) }
+  const failedItems = new FailedItems(run, options)
+  const handover: Handover = { run, options, failedItems, left: notUndone(run), begunAnew: new Set() }
+  if (new AnsweredSteps(run.plan).areAny)
+    for (const { waitsAgainFor } of planRetry(run, options, failedItems)) handover.begunAnew.add(waitsAgainFor)
   const parcels: Copy[] = []
   const first = [...stateAndSignals(handover)]
   // Both orders begin alike. A step that is copied twice is kept once, but a signal would count twice.
@@ -181,20 +187,21 @@ function copyKeptContainer(handover: Handover, past: PlannedStep): CopiedStep {
   }
 }
 
-function copyContainer({ run, failedItems }: Handover, step: Step): CopiedStep {
+function copyContainer({ run, failedItems, begunAnew }: Handover, step: Step): CopiedStep {
   const container = { key: step.key, nature: natureOf(step.node) }
   const state = stateOf(run, step)
   const inherited = keptFor(run, step.key)
+  const startedAt = begunAnew.has(step.key) ? undefined : (state?.progress ? state : inherited)?.startedAt
   // Its array is meant to differ, and the items that read a difference are not kept.
   const differs = step.node.kind === 'foreach' && failedItems.changes.areRead(step, [parsePath(step.node.over)])
   if (!state?.progress)
     return {
       ...container,
-      startedAt: inherited?.startedAt,
+      startedAt,
       items: differs ? undefined : inherited?.items,
       opened: inherited?.opened,
       winner: inherited?.winner,
     }
   const items = step.node.kind === 'foreach' && !differs ? itemsOf(run, step as Step<ForeachNode>) : undefined
-  return { ...container, startedAt: state.startedAt, items: Array.isArray(items) ? itemsFingerprint(items) : undefined }
+  return { ...container, startedAt, items: Array.isArray(items) ? itemsFingerprint(items) : undefined }
 }

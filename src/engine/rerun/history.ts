@@ -1,12 +1,13 @@
 import { expected } from '../../common/invariant.ts'
-import { memberOf, type Position, type Step, stepAt } from '../../definition/plan.ts'
+import { memberOf, type Step, stepAt } from '../../definition/plan.ts'
 import type { RunState } from '../context.ts'
 import { containersAround } from '../ending/undo-list.ts'
 import { runsMembersApart } from '../outcomes.ts'
 import { indexOf, reachedMembers, stateOf } from '../state/lookup.ts'
 import type { StepState } from '../state/types.ts'
+import type { AnsweredSteps } from './answered-steps.ts'
 import type { FailedItems } from './failed-items.ts'
-import { keptFor, keptKeys, keptOutcome } from './kept.ts'
+import { isOutdated, keptFor, keptKeys, keptOutcome } from './kept.ts'
 
 export interface PastStep {
   step: Step
@@ -23,6 +24,8 @@ export interface PastStep {
   lost?: 'branch' | 'inside'
   /** For such a race, and the branches that lost it. */
   winner?: Step
+  /** It is a wait with an inherited event, and the step that this answered has run again since. */
+  outdated?: boolean
 }
 
 export interface Retry {
@@ -34,8 +37,7 @@ export interface Retry {
   undoneAtEnd: Set<string>
   /** For each branch, item or container that had its half-done work undone: whether the run went on past it. */
   wentPast: Map<string | undefined, boolean>
-  /** The ids of the nodes so far that run again, and of the containers around them. */
-  repeated: Set<string>
+  answered: AnsweredSteps
 }
 
 export function* history(retry: Retry): Generator<PastStep> {
@@ -83,6 +85,7 @@ export function* history(retry: Retry): Generator<PastStep> {
       lost: containersAround(step).some((container) => lostBranches.has(container.key)) ? 'inside' : undefined,
       state: { ...keptOutcome(kept), checkpoint, startedAt },
       child,
+      outdated: isOutdated(run, step),
       passed: outcome !== undefined && (outcome.status === 'succeeded' || !failedItems.isInReopened(step)),
     }
   }
@@ -134,14 +137,9 @@ function hasWon(run: RunState, { step, state }: PastStep, winner: Step): boolean
   return false
 }
 
-function winnerStands({ from, undoneAtEnd, repeated, failedItems }: Retry, race: StepState, winner: Step): boolean {
+function winnerStands({ from, undoneAtEnd, answered, failedItems }: Retry, race: StepState, winner: Step): boolean {
   if (winner.position.top >= from || undoneAtEnd.has(winner.key) || failedItems.reasonFor(winner)) return false
   // Its `end_when` may no longer hold.
   if (race.endsRun && failedItems.changes.has(winner)) return false
-  return !mayWaitAgain(winner.position, repeated)
-}
-
-function mayWaitAgain({ node, members }: Position, repeated: Set<string>): boolean {
-  const since = 'accept_since' in node ? node.accept_since : undefined
-  return (since !== undefined && repeated.has(since)) || members.some((member) => mayWaitAgain(member, repeated))
+  return !answered.waitsAgainIn(winner)
 }

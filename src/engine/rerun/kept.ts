@@ -35,18 +35,21 @@ export function hasKeptSteps(run: RunRecords, { key, position }: Step): boolean 
 }
 
 /** A received event does not carry over if the step that it answered has run again. One given by hand does. */
-export function stillKept(run: RunRecords, { key, node, indices }: Step): Kept | undefined {
-  const kept = keptFor(run, key)
-  if (node.kind !== 'wait_event' || node.accept_since === undefined || kept?.startedAt === undefined) return kept
+export function stillKept(run: RunRecords, step: Step): Kept | undefined {
+  return isOutdated(run, step) ? undefined : keptFor(run, step.key)
+}
+
+export function isOutdated(run: RunRecords, { key, node, indices }: Step): boolean {
+  if (node.kind !== 'wait_event' || node.accept_since === undefined) return false
+  if (keptFor(run, key)?.startedAt === undefined) return false
   const since = stepAt(run.plan.position(node.accept_since), indices)
   const state = stateOf(run, since)
-  const ranAgain = !didNothing(state) && state?.startedAt !== keptFor(run, since.key)?.startedAt
-  return ranAgain ? undefined : kept
+  return state !== undefined && !didNothing(state) && state.startedAt !== keptFor(run, since.key)?.startedAt
 }
 
 /** It was skipped, or is a container in which nothing ran. */
-function didNothing(state: StepState | undefined): boolean {
-  return state?.status === 'skipped' || (state?.progress?.bytes === 0 && state.endedAt === state.startedAt)
+function didNothing(state: StepState): boolean {
+  return state.status === 'skipped' || (state.progress?.bytes === 0 && state.endedAt === state.startedAt)
 }
 
 /** Whether a round holds a wait that is to wait again, because of a step before its loop. */
@@ -57,7 +60,7 @@ export function waitsAgain(run: RunRecords, round: Step): boolean {
     if (node.kind !== 'wait_event' || node.accept_since === undefined) return members.some(holdsOne)
     const step = stepAt(position, round.indices)
     const isBefore = run.plan.position(node.accept_since).serial < round.position.serial
-    return isBefore && keptFor(run, step.key) !== undefined && stillKept(run, step) === undefined
+    return isBefore && isOutdated(run, step)
   }
   return holdsOne(round.position)
 }

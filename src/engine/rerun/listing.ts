@@ -1,8 +1,7 @@
 /** One run's part of the answer to a dry run. */
-import { type Step, stepAt } from '../../definition/plan.ts'
+import type { Step } from '../../definition/plan.ts'
 import type { RetryList } from '../../wire/runs.ts'
 import type { RunState } from '../context.ts'
-import { containersAround } from '../ending/undo-list.ts'
 import type { Undone } from '../state/types.ts'
 import type { PlannedMade, PlannedStep } from './actions.ts'
 import { keptFor, natureOf } from './kept.ts'
@@ -18,9 +17,6 @@ export interface ListedSteps {
 export class Listing {
   readonly #groups = new Map<string, ListedSteps>()
   readonly #room: Record<RetryList, number>
-  /** The steps that begin when they did before, which is how a wait with `accept_since` knows that it may be kept. */
-  readonly #unmoved = new Set<string>()
-  readonly #moved = new Set<string>()
 
   /** `most` is how many keys of each list are named. The rest are only counted. */
   constructor(most: number) {
@@ -31,14 +27,9 @@ export class Listing {
     return [...this.#groups.values()]
   }
 
-  addStep(run: RunState, { step, state, action, lost }: PlannedStep): void {
-    const { node, position, indices } = step
-    const since =
-      node.kind === 'wait_event' && node.accept_since && stepAt(run.plan.position(node.accept_since), indices).key
-    const waitsAgain = since && action === 'keep' && this.#moved.has(since) && !this.#unmoved.has(since)
-    const isKept = (action === 'keep' || action === 'given') && !waitsAgain
-    for (const { key } of containersAround(step)) (isKept ? this.#unmoved : this.#moved).add(key)
-    if (action !== 'keep' || waitsAgain) this.#moved.add(step.key)
+  addStep(run: RunState, { step, state, action, lost, waitsAgainFor }: PlannedStep): void {
+    const { position } = step
+    const isKept = (action === 'keep' || action === 'given') && !waitsAgainFor
     // A container has a result of its own only if it failed before any member began.
     if (position.members.length > 0 && (state.progress || keptFor(run, step.key)?.opened !== undefined || !state.error))
       return

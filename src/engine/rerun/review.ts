@@ -1,15 +1,13 @@
 /** What would be unsafe about a retry of this run. The caller puts the reviews of a whole tree together. */
 import { Refusal } from '../../common/errors.ts'
-import { stepAt } from '../../definition/plan.ts'
 import { costSoFar } from '../ceilings.ts'
 import type { RunState } from '../context.ts'
 import { containersAround } from '../ending/undo-list.ts'
 import { runsMembersApart } from '../outcomes.ts'
 import type { ChildRetry, RetryOptions, RetrySource } from '../state/types.ts'
-import { planMade, planRetry, type RetryAction } from './actions.ts'
+import { type PlannedStep, planMade, planRetry, type RetryAction } from './actions.ts'
 import { FailedItems } from './failed-items.ts'
 import { isGiven, outputsUnder } from './given.ts'
-import type { PastStep } from './history.ts'
 import { natureOf } from './kept.ts'
 import { type ListedSteps, Listing } from './listing.ts'
 
@@ -83,7 +81,7 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
       action === 'given' || (action === 'keep' ? succeeded : action === 'resume' && (state.inDoubt || succeeded))
     if (mustMatch && !keptNodes.has(node.id)) review.kept.push({ key, nature: natureOf(node) })
     if (mustMatch) keptNodes.add(node.id)
-    if (action === 'keep' && succeeded && !state.undone) noteKeptEvents(run, review, past, repeated)
+    if (action === 'keep' && succeeded && !state.undone) noteKeptEvents(run, review, past)
     listing?.addStep(run, past)
     if (action === 'keep' || action === 'given') continue
     if (succeeded && node.kind === 'wait_event') review.waitsAgain = true
@@ -123,11 +121,10 @@ function failedInItem({ head, plan }: RunState): boolean {
   return step !== undefined && containersAround(step).some(({ position }) => runsMembersApart(position))
 }
 
-function noteKeptEvents(run: RunState, review: RetryReview, { step, child }: PastStep, repeated: Set<string>): void {
-  const { key, node, indices } = step
+function noteKeptEvents(run: RunState, review: RetryReview, { step, child, waitsAgainFor }: PlannedStep): void {
+  const { key, node } = step
   const pin = child === undefined ? undefined : run.spec.pins[node.id]
   if (child && (pin?.events.length || pin?.floats)) review.keptChildren.push({ key, runId: child })
-  if (node.kind !== 'wait_event' || review.keptEvents.length === KEYS_LISTED) return
-  const waitsAgain = node.accept_since && repeated.has(stepAt(run.plan.position(node.accept_since), indices).key)
-  if (!waitsAgain) review.keptEvents.push(key)
+  if (node.kind === 'wait_event' && !waitsAgainFor && review.keptEvents.length < KEYS_LISTED)
+    review.keptEvents.push(key)
 }
