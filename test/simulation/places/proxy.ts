@@ -25,6 +25,7 @@ const refuse = (): Promise<never> => Promise.reject(new InjectedFault('connectio
 /** What stands between one place's processes and the engine. */
 export class FaultyProxy {
   readonly #stage: Stage
+  readonly #bodies = new Set<unknown>()
   #outage: { untilMs: number; answer(): Promise<Response> | Response } | undefined
 
   constructor(stage: Stage) {
@@ -38,13 +39,17 @@ export class FaultyProxy {
       const answer = dice.pick([refuse, swallow, dice.pick(PAGES)])
       this.#outage = { untilMs: now + injector.lengthOfTrouble(), answer }
     }
-    if (this.#outage && now < this.#outage.untilMs) return this.#outage.answer()
     const isBatch = String(body).split('"lease_id"').length > 3
+    const isRepeat = !isBatch && this.#bodies.has(body)
+    this.#bodies.add(body)
+    // No worker can tell a 413 for a report that has failed before from a limit on size, for which a step rightly fails.
+    const passing = (page: Response): Response => (isRepeat && page.status === 413 ? html(502) : page)
+    if (this.#outage && now < this.#outage.untilMs) return passing(await this.#outage.answer())
     if (isBatch && injector.strikes('batch_too_large')) return html(413)
     if (injector.strikes('request_swallowed')) return swallow()
-    if (injector.strikes('request_refused')) return dice.pick(PAGES)()
+    if (injector.strikes('request_refused')) return passing(dice.pick(PAGES)())
     const response = await pass()
     if (injector.strikes('answer_swallowed')) return dice.chance(0.5) ? swallow() : new Response(new ReadableStream())
-    return injector.strikes('answer_replaced') ? dice.pick(PAGES)() : response
+    return injector.strikes('answer_replaced') ? passing(dice.pick(PAGES)()) : response
   }
 }
