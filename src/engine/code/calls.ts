@@ -2,8 +2,8 @@
 import type { ErrorBody } from '../../common/errors.ts'
 import { expected } from '../../common/invariant.ts'
 import { codeStepOf } from '../../definition/plan.ts'
-import { formatLeaseId } from '../../wire/lease-id.ts'
-import type { CodeStepRef, Lease, ReportAnswer, StepNews } from '../../wire/steps.ts'
+import { formatLeaseId, parseLeaseId } from '../../wire/lease-id.ts'
+import type { CodeStepRef, Lease, LeaseConflict, ReportAnswer, StepNews } from '../../wire/steps.ts'
 import { dropAttempt } from '../attempts/attempts.ts'
 import { rememberCharge } from '../attempts/charges.ts'
 import { loseLeases, requeue } from '../attempts/expiry.ts'
@@ -48,7 +48,10 @@ export function applyItems(tx: Transition, items: Reported[], findLease: FindLea
     const renew = (): Verdict => apply({ lease_id, type: 'heartbeat' })
     const renewal = renew()
     const body = holderOf(run, lease_id)
-    if (!('renewed' in renewal) || !body) return plain(renewal)
+    if (!('renewed' in renewal) || !body) {
+      const isFenced = step && 'conflict' in renewal && renewal.conflict === 'fenced'
+      return isFenced ? answerToFenced(run, item, step, renewal, own, findLease) : plain(renewal)
+    }
     if (item.type === 'suspend') {
       const news = newsOf(run, body.key, item, IN_AN_ANSWER)
       return isNews(news) && !item.again ? () => news : plain(suspend(tx, body, item, apply))
@@ -89,6 +92,24 @@ export function applyItems(tx: Transition, items: Reported[], findLease: FindLea
         answer: verdict && (answerOf(run, verdict) as StepNews['answer']),
       }
     }
+  })
+}
+
+/** A step's own lease stands although its body's has gone to another pass. So its holder hears how the step fares. */
+function answerToFenced(
+  run: RunState,
+  { lease_id, type }: Reported,
+  { name }: CodeStepRef,
+  fenced: Verdict,
+  own: Verdict | undefined,
+  findLease: FindLease,
+): Answering {
+  const body = expected(parseLeaseId(lease_id), 'a well-formed lease id')
+  const key = `${findLease(body)?.key}/${name}`
+  return () => ({
+    ...(answerOf(run, fenced) as LeaseConflict),
+    lease: type === 'release' ? undefined : grantedTo(run, key, body.token),
+    answer: own && (answerOf(run, own) as StepNews['answer']),
   })
 }
 
@@ -139,9 +160,14 @@ function leaseFor(tx: Transition, key: string, body: LiveAttempt): Lease | undef
   const { run } = tx
   // In the Run object, the steps of an earlier pass have ended with it.
   if (run.attempts.get(key)?.lease?.request !== body.lease?.token) loseLeases(tx, [key])
-  let attempt = run.attempts.get(key)
-  if (isReady(attempt) && !run.head.paused) attempt = leaseToBody(tx, attempt, body, 0)
-  if (!attempt?.lease || attempt.status === 'pending' || attempt.lease.request !== body.lease?.token) return undefined
+  const attempt = run.attempts.get(key)
+  if (isReady(attempt) && !run.head.paused) leaseToBody(tx, attempt, body, 0)
+  return grantedTo(run, key, body.lease?.token)
+}
+
+function grantedTo(run: RunState, key: string, bodyToken: string | undefined): Lease | undefined {
+  const attempt = run.attempts.get(key)
+  if (!attempt?.lease || attempt.status === 'pending' || attempt.lease.request !== bodyToken) return undefined
   return { ...viewLease(run, run.step(key), attempt, attempt.lease, { input: null, prior: {} }), state: {} }
 }
 

@@ -60,7 +60,9 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
     this.state = (parent ?? lease).state
     this.#body = body
     this.#host = host
-    this.#renewals = new Renewals(lease, host, ({ message }) => this.abort(message))
+    this.#renewals = new Renewals(lease, host, (lost) =>
+      this.#steps ? this.#steps.loseLease(lost) : this.abort(lost.message),
+    )
   }
 
   get renewedAt(): number {
@@ -258,7 +260,7 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
       return this.#completion(output)
     } catch (thrown) {
       // A throw after an abort is caused by the abort, and the engine has already decided how the attempt ends.
-      if (this.#abortReason || this.#hasLeft) return undefined
+      if (this.#abortReason || this.#hasLeft || this.#steps?.fenced) return undefined
       const isExcused = counted?.excuses(messageOf(thrown)) && this.lease.effect === 'at_least_once'
       return isExcused ? undefined : failureOf(thrown, this.lease, this.#host)
     }

@@ -11,12 +11,15 @@ const OPEN_AFTER_MS = 1_000
 
 const RENEWED: ReportAnswer = { expires_at: '', reclaimed: false }
 
+/** A body that has lost its lease is still told of a step that has its own. */
+export type StepAnswer = StepNews | (ErrorBody & Pick<StepNews, 'lease' | 'answer'>)
+
 /** What an attempt needs from its body's steps. */
 export interface StepChannel {
   readonly host: JobHost
   readonly lease: Lease
   jobFor(call: Call, lease: Lease, host: JobHost): RunningJob
-  send(call: Call, message: Message, step: Partial<CodeStepRef>): Promise<StepNews | ErrorBody>
+  send(call: Call, message: Message, step: Partial<CodeStepRef>): Promise<StepAnswer>
 }
 
 export class StepAttempt implements JobHost {
@@ -64,14 +67,14 @@ export class StepAttempt implements JobHost {
   report(_lease: Lease, message: Message, onAnswer: (answer: ReportAnswer) => void): void {
     // Its lease was granted as started.
     if (message.type === 'started') onAnswer(RENEWED)
-    else void this.#send(message).then((answer) => onAnswer('error' in answer ? answer : (answer.answer ?? RENEWED)))
+    else void this.#send(message).then((answer) => onAnswer(answer.answer ?? ('error' in answer ? answer : RENEWED)))
   }
 
   listen(): never {
     throw new Error('a step from code makes no steps')
   }
 
-  async #send(message: Message): Promise<StepNews | ErrorBody> {
+  async #send(message: Message): Promise<StepAnswer> {
     while (this.#opening) await this.#opening
     if (this.leaseId) return this.#channel.send(this.#call, message, { lease_id: this.leaseId })
     const { node, follows } = this.#call

@@ -1,13 +1,13 @@
 /** One pass of a body that makes steps from code: it begins them, hears how they end, and gives up the worker when idle. */
 import type { ErrorBody } from '../../../common/errors.ts'
-import type { CodeStepRef, EndedStep, Lease, ReportAnswer, StepNews } from '../../../wire/steps.ts'
+import type { CodeStepRef, EndedStep, Lease, ReportAnswer } from '../../../wire/steps.ts'
 import type { CountedBody, JobHost, Message } from '../host.ts'
 import { isRefusal, RELEASE } from '../messages.ts'
 import type { Stopwatch } from '../stopwatch.ts'
 import { type Asked, Call } from './call.ts'
 import { EndedSteps } from './ended-steps.ts'
 import { Listener } from './listener.ts'
-import { StepAttempt, type StepChannel } from './step-attempt.ts'
+import { type StepAnswer, StepAttempt, type StepChannel } from './step-attempt.ts'
 
 /** A wait of under a second is sat out, with some time for its answer to arrive. */
 const IDLE_MS = 1_200
@@ -33,6 +33,8 @@ export class CodeSteps implements StepChannel {
   readonly jobFor: StepChannel['jobFor']
   /** From when the body is offered back to the engine, unless that is refused. */
   isSuspended = false
+  /** Set once the body's lease has gone to another pass. Only steps with leases of their own keep this one going. */
+  fenced: ErrorBody | undefined
   readonly #body: BodyJob
   readonly #ended: EndedSteps
   readonly #listener: Listener
@@ -107,6 +109,22 @@ export class CodeSteps implements StepChannel {
     for (const call of this.#calls.values()) call.reject(reason)
   }
 
+  /** Aborts the body. If it was fenced, the steps with leases of their own finish first: no other pass can run them. */
+  loseLease(answer: ErrorBody): void {
+    const isFenced = 'reason' in answer && answer.reason === 'fenced'
+    if (!isFenced || this.#isOver) this.#body.abort(answer.message)
+    else if (!this.fenced) {
+      this.fenced = answer
+      this.#listener.stop()
+      for (const { leaseId, job } of this.#running.values()) {
+        // The body may have been stopped, and its steps with it. Their answers say so.
+        if (leaseId) job.heartbeat()
+        else job.abort(answer.message)
+      }
+    }
+    this.#advance()
+  }
+
   /** As the body ends. Resolves once the engine has all that was said of its steps. */
   async end(): Promise<void> {
     // A step that was never awaited is shown, as stopped.
@@ -115,12 +133,12 @@ export class CodeSteps implements StepChannel {
     while (this.#unanswered.size > 0) await Promise.all(this.#unanswered)
   }
 
-  send(call: Call, message: Message, step: Partial<CodeStepRef>): Promise<StepNews | ErrorBody> {
+  send(call: Call, message: Message, step: Partial<CodeStepRef>): Promise<StepAnswer> {
     // What the body wrote before this step comes before what the step writes.
     this.#body.sendChunks()
     const members = `${message.members},"step":${JSON.stringify({ name: call.name, after: this.#ended.read, ...step })}`
     return this.#report({ type: message.type, members }, (answer) => {
-      if ('error' in answer) return
+      if ('error' in answer && !answer.lease) return
       call.isOpen = true
       // This opened a step that is running, so the lease is for that attempt.
       if (message.type === 'heartbeat' && !step.lease_id) call.leaseId = answer.lease?.lease_id
@@ -129,9 +147,9 @@ export class CodeSteps implements StepChannel {
     })
   }
 
-  #report(message: Message, onAnswer: (answer: StepNews | ErrorBody) => void): Promise<StepNews | ErrorBody> {
-    const asking = new Promise<StepNews | ErrorBody>((resolve) =>
-      this.host.report(this.lease, message, (answer) => resolve(answer as StepNews | ErrorBody)),
+  #report(message: Message, onAnswer: (answer: StepAnswer) => void): Promise<StepAnswer> {
+    const asking = new Promise<StepAnswer>((resolve) =>
+      this.host.report(this.lease, message, (answer) => resolve(answer as StepAnswer)),
     )
     const answered = this.#body.awaitEngine(asking).then((answer) => {
       this.#unanswered.delete(answered)
@@ -145,8 +163,8 @@ export class CodeSteps implements StepChannel {
     return answered
   }
 
-  #hear(answer: StepNews | ErrorBody): void {
-    if ('error' in answer) this.#body.abort(answer.message)
+  #hear(answer: StepAnswer): void {
+    if ('error' in answer) this.loseLease(answer)
     if ('error' in answer || this.#isOver) return
     this.#askFirst = answer.ask_first === true
     for (const name of this.#ended.take(answer)) {
@@ -167,7 +185,8 @@ export class CodeSteps implements StepChannel {
   /** Does whatever can be done now. It is called after every change. */
   #advance(): void {
     this.#cancelIdleTimer?.()
-    if (this.#isOver || this.isSuspended) return
+    if (this.fenced && this.#running.size === 0) this.#body.abort(this.fenced.message)
+    if (this.#isOver || this.isSuspended || this.fenced) return
     const mustLeave = this.#ended.areAllRead && !this.#beginDue()
     const isBusy = this.#running.size > 0 || this.#unanswered.size > 0 || this.#ended.isAnswering
     if (mustLeave && !isBusy) {
@@ -276,7 +295,7 @@ export class CodeSteps implements StepChannel {
     void this.#body.awaitEngine(asking).then((answer) => {
       if ('next' in answer) return this.#body.leave()
       this.isSuspended = false
-      this.#hear(answer as StepNews | ErrorBody)
+      this.#hear(answer as StepAnswer)
     })
   }
 
