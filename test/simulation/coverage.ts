@@ -2,26 +2,12 @@ import type { Position } from '../../src/definition/plan.ts'
 import { isRendered } from '../../src/definition/rendered-fields.ts'
 import { undoablesOf } from './checks/compensation.ts'
 import { endedWithBody, isFromCode } from './code-steps.ts'
+import { flowSituations, migrationSituations } from './flow-coverage.ts'
 import { attemptsAt, type History, isInside, type RunRecord } from './history.ts'
 import { readingOf } from './oracle/reading.ts'
 import type { Simulation } from './simulate.ts'
 
 const levelOf = ({ parent }: Position): number => (parent ? levelOf(parent) + 1 : 0)
-
-/** What was under way as the run was migrated. */
-function* migrationSituations({ journal, attempts, run }: RunRecord): Generator<string> {
-  for (const { at, payload } of journal.filter(({ kind }) => kind === 'run_migrated')) {
-    if (run.retry_of) yield 'migrated a retry'
-    if (String(payload.skipped)) yield 'migrated past a new step'
-    for (const attempt of attempts.filter(({ created_at, ended_at = '' }) => created_at < at && at < ended_at)) {
-      if (attempt.child_run_id) yield 'migrated beside a child'
-      else if (attempt.node) yield 'migrated beside a step from code'
-      else if (attempt.kind === 'wait') yield 'migrated beside a wait'
-      else if ((attempt.started_at ?? at) < at) yield 'migrated beside a lease'
-      if (attempt.step_key.includes('[')) yield 'migrated inside an item'
-    }
-  }
-}
 
 /** What happened to the steps of one run. */
 function* stepSituations(record: RunRecord): Generator<string> {
@@ -136,12 +122,12 @@ export class Coverage {
     for (const situation of situations) this.#count(situation)
     this.#count(`profile ${profile}`)
     for (const [fault, times] of struck) this.#count(`fault ${fault}`, times)
-    for (const situation of [...clientSituations(history), ...bodySituations(history), ...codeSituations(history)])
+    for (const situation of [...clientSituations(history), ...bodySituations(history), ...codeSituations(history), ...flowSituations(history)])
       this.#count(situation)
     for (const record of history.records.values()) {
       const situations = [
         ...runSituations(record),
-        ...migrationSituations(record),
+        ...migrationSituations(history, record),
         ...stepSituations(record),
         ...compensationSituations(history, record),
       ]

@@ -81,10 +81,9 @@ export class Ledger {
   readonly entries: JournalEvent[] = []
   readonly cancels: { runId: string; compensate: boolean; answer?: Run }[] = []
   readonly pauses: { runId: string; acknowledgedMs: number; resumeSentMs: number }[] = []
-  /** By version, the bodies of the root that its runs are moved between. */
-  readonly twins = new Map<number, DefinitionBody>()
-  /** Those that were acknowledged. */
-  readonly migrations: { runId: string; version: number }[] = []
+  /** By definition and version, the bodies that runs are moved between. */
+  readonly twins = new Map<string, Map<number, DefinitionBody>>()
+  readonly migrations: { runId: string; version: number; isDryRun: boolean; acknowledged?: boolean }[] = []
   readonly retries: { of: string; request: RetryRequest; preview?: RetryPreview | 'too early'; runId?: string }[] = []
   /** Subjects whose erasure was asked for; `done` once it was answered with no run in flight. */
   readonly erasures: { tag: string; askedMs: number; done: boolean }[] = []

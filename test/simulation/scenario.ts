@@ -38,7 +38,7 @@ export class Scenario {
         ])
       : ['root']
     for (const [index, id] of ids.entries()) await this.#publish(this.#write(id, ids.slice(0, index)))
-    if (features.has('migrate')) await this.#publishTwins(ids.slice(0, -1))
+    if (features.has('migrate')) for (const [index, id] of ids.entries()) await this.#publishTwins(id, ids.slice(0, index))
     await this.#places.deploy()
     const stepIds = this.#bodies.get('root')?.steps.map(({ id }) => id) ?? []
     const listens = features.has('wait_event') || features.has('cancel_on')
@@ -81,20 +81,21 @@ export class Scenario {
     await this.#stage.network.insist(({ platform }) => publishDefinition(platform, PROJECT, document))
   }
 
-  async #publishTwins(children: string[]): Promise<void> {
+  async #publishTwins(id: string, children: string[]): Promise<void> {
     const { dice, ledger } = this.#stage
-    const first = this.#bodies.get('root') as DefinitionBody
-    ledger.twins.set(1, first)
+    const first = this.#bodies.get(id) as DefinitionBody
+    const twins = new Map([[1, first]])
+    ledger.twins.set(id, twins)
     for (const version of [2, 3]) {
       const body = twinOf(dice, first, version)
       for (const { node } of new Plan(body).positions()) {
-        const program = ledger.programs.get(`root/${firstId(node.id)}`)
-        if (program) ledger.programs.set(`root/${node.id}`, program)
+        const program = ledger.programs.get(`${id}/${firstId(node.id)}`)
+        if (program) ledger.programs.set(`${id}/${node.id}`, program)
       }
-      ledger.twins.set(version, body)
+      twins.set(version, body)
       this.#trace?.(JSON.stringify(body))
-      this.#places.add('root', body, children)
-      await this.#publish(validateDocument({ id: 'root', version, body }))
+      this.#places.add(id, body, children)
+      await this.#publish(validateDocument({ id, version, body }))
     }
   }
 

@@ -103,7 +103,7 @@ export class RunStorage {
       records.set(copy.name, {
         ...(features.has('migrate') ? withoutMigrations(record, ledger) : record),
         clockOffsetMs: world.object('Run', copy.name).clockOffsetMs,
-        plan: new PlanWithCode(features.has('migrate') ? firstBody(body) : body, programOf),
+        plan: new PlanWithCode(features.has('migrate') ? firstBody(body, record, ledger) : body, programOf),
       })
     }
     this.#isReadingCopies = false

@@ -60,7 +60,10 @@ const BAD_NETWORK: Feature[] = ['bad_network', 'sdk', 'at_most_once', 'step_time
 
 export function drawFeatures(dice: Dice, seed: number): Set<Feature> {
   const features = drawOthers(dice, seed)
-  return seed % 5 === 2 ? features.add('migrate') : features
+  if (seed % 5 !== 2) return features
+  // What a run holds elsewhere must outlast its migration.
+  const held = seed % 2 === 0 ? (['subworkflow', 'concurrency', 'budget'] as const).filter(() => dice.chance(0.5)) : []
+  return new Set([...features, ...held, 'migrate'])
 }
 
 /** A seed uses a few features heavily. That meets more of their pairings than using all of them a little. */
