@@ -1963,6 +1963,14 @@ export type LeaseConflict = {
   attempt: number
   attempt_status?: AttemptStatus
   run_status: RunStatus
+  /**
+   * For the step from code that a fenced body's item names: the lease that it was granted.
+   */
+  lease?: Lease
+  /**
+   * For that step: the answer under its own lease.
+   */
+  answer?: LeaseRenewal | ResultReceipt | LeaseConflict | ErrorBody
 }
 
 export type EndedStep = {

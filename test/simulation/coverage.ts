@@ -122,7 +122,12 @@ export class Coverage {
     for (const situation of situations) this.#count(situation)
     this.#count(`profile ${profile}`)
     for (const [fault, times] of struck) this.#count(`fault ${fault}`, times)
-    for (const situation of [...clientSituations(history), ...bodySituations(history), ...codeSituations(history), ...flowSituations(history)])
+    for (const situation of [
+      ...clientSituations(history),
+      ...bodySituations(history),
+      ...codeSituations(history),
+      ...flowSituations(history),
+    ])
       this.#count(situation)
     for (const record of history.records.values()) {
       const situations = [

@@ -37,7 +37,9 @@ function* queueSituations({ records }: History): Generator<string> {
     return { ...record.run, pool: work.pool, priority: work.priority ?? record.run.priority ?? 0, fromMs, toMs }
   })
   for (const wait of waits) {
-    const rivals = waits.filter(({ pool, fromMs, toMs }) => pool === wait.pool && fromMs < wait.toMs && wait.fromMs < toMs)
+    const rivals = waits.filter(
+      ({ pool, fromMs, toMs }) => pool === wait.pool && fromMs < wait.toMs && wait.fromMs < toMs,
+    )
     if (rivals.some(({ priority }) => Number(priority) > Number(wait.priority))) yield 'queued beside a higher priority'
     if (rivals.some(({ priority, fairness_key }) => priority === wait.priority && fairness_key !== wait.fairness_key))
       yield 'queued beside another fairness key'

@@ -135,7 +135,9 @@ const bodyOf = ({ step_key }: { step_key: string }): string => step_key.slice(0,
 
 /** Does the same to what clients and workers saw. `records` have been through `withoutMigrations`. */
 export function retellLedger(ledger: Ledger, records: Map<string, RunRecord>): void {
-  for (const { runId, version } of ledger.migrations.filter(({ acknowledged, isDryRun }) => acknowledged && !isDryRun)) {
+  for (const { runId, version } of ledger.migrations.filter(
+    ({ acknowledged, isDryRun }) => acknowledged && !isDryRun,
+  )) {
     const record = records.get(runId)
     ensure(record && versionsOf(record).includes(version), 'an acknowledged migration is kept', { runId, version })
   }

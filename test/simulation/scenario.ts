@@ -38,7 +38,8 @@ export class Scenario {
         ])
       : ['root']
     for (const [index, id] of ids.entries()) await this.#publish(this.#write(id, ids.slice(0, index)))
-    if (features.has('migrate')) for (const [index, id] of ids.entries()) await this.#publishTwins(id, ids.slice(0, index))
+    if (features.has('migrate'))
+      for (const [index, id] of ids.entries()) await this.#publishTwins(id, ids.slice(0, index))
     await this.#places.deploy()
     const stepIds = this.#bodies.get('root')?.steps.map(({ id }) => id) ?? []
     const listens = features.has('wait_event') || features.has('cancel_on')
