@@ -27,9 +27,9 @@ function withSteps(body: DefinitionBody, change: (steps: WorkflowNode[]) => Work
   )
 }
 
-export function twinOf(dice: Dice, body: DefinitionBody, number: number): DefinitionBody {
+export function twinOf(dice: Dice, body: DefinitionBody, number: number, renames: boolean): DefinitionBody {
   const ids = new Plan(body).positions().map(({ node }) => node.id)
-  const renamed = new Set(ids.filter(() => dice.chance(0.6)))
+  const renamed = new Set(ids.filter(() => renames && dice.chance(0.6)))
   const text = JSON.stringify(body).replace(/\w+/g, (word) => (renamed.has(word) ? `${word}_twin${number}` : word))
   let added = 0
   const extra = (): WorkflowNode => ({ id: `added${number}_${added++}`, kind: 'sleep', ms: 0, when: NEVER })

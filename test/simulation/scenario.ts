@@ -83,12 +83,14 @@ export class Scenario {
   }
 
   async #publishTwins(id: string, children: string[]): Promise<void> {
-    const { dice, ledger } = this.#stage
+    const { dice, features, ledger } = this.#stage
+    // A retry pins its children anew, and rightly keeps nothing under an id that their current version lacks.
+    const renames = id === 'root' || !features.has('retry')
     const first = this.#bodies.get(id) as DefinitionBody
     const twins = new Map([[1, first]])
     ledger.twins.set(id, twins)
     for (const version of [2, 3]) {
-      const body = twinOf(dice, first, version)
+      const body = twinOf(dice, first, version, renames)
       for (const { node } of new Plan(body).positions()) {
         const program = ledger.programs.get(`${id}/${firstId(node.id)}`)
         if (program) ledger.programs.set(`${id}/${node.id}`, program)
