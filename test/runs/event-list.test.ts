@@ -17,7 +17,7 @@ test('an event is listed as soon as it is parked, and until a run takes it', asy
   expect(await parked(engine, 'project=other')).toEqual([])
   await engine.launch([wait('w')])
   await engine.advance(MINUTE)
-  expect([indexRows(engine), await parked(engine), engine.holders('go')]).toEqual([[], [], ['Run']])
+  expect([indexRows(engine), await parked(engine), engine.holders('go')]).toEqual([[], [], ['Registry', 'Run']])
 })
 
 test('an event that is taken at once never reaches the index', async () => {

@@ -77,12 +77,12 @@ test.each([
   expect(await workersOf(engine)).toMatchObject([{ status: 'active', definitions: shown }])
 })
 
-test('a fleet that claims all the time costs one request for each claim, and one row a minute', async () => {
+test('a fleet that claims all the time costs one request for each claim, and a row every two minutes', async () => {
   const engine = newEngine()
   const round = () => inTurn(range(5), (n) => engine.claim({ worker_id: `w${n}` }))
   await round()
   const cost = await engine.costOf(() => inTurn(range(60), () => engine.advance(3 * SECOND).then(round)))
-  expect(cost).toMatchObject({ requests: 300, rowsWritten: 3 })
+  expect(cost).toMatchObject({ requests: 300, rowsWritten: 1 })
   engine.restart()
   expect(await statusesOf(engine)).toEqual(range(5).map((n) => `w${n} active`))
 })

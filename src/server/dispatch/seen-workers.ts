@@ -61,7 +61,7 @@ export class SeenWorkers {
     this.#workers.set(workerId, seen)
     const listens = !isServed && (again === true || parkMs >= LONG_POLL_MS)
     if (listens && !stored && fitsTopic(claim) && serves === servesOf(claim)) return
-    if (this.#isBehind(seen, listens ? Infinity : SEEN_EVERY_MS)) this.#store()
+    if (this.#isBehind(seen, listens ? Infinity : isServed ? SEEN_EVERY_MS : 2 * SEEN_EVERY_MS)) this.#store()
   }
 
   /** A sign of life that does not say what the worker serves. */
