@@ -1,5 +1,6 @@
 /** Whether anyone is looking. Every request costs the engine's owner, so a page that nobody reads makes none. */
 import { useEffect, useState } from 'preact/hooks'
+import { staleSince } from './staleness.ts'
 import { Store, useStore } from './store.ts'
 
 const IDLE_AFTER_MS = 5 * 60_000
@@ -30,13 +31,14 @@ export function pollDelayMs(quietAnswers: number): number {
   return Math.min(FIRST_POLL_MS * 2 ** quietAnswers, SLOWEST_POLL_MS)
 }
 
-/** The time, renewed every second while `ticking` and visible. */
+/** The time, renewed every second while `ticking` and visible. It stands still on a page that is out of date. */
 export function useNow(ticking = true): number {
   const [, tick] = useState(0)
-  const live = useStore(visible) && ticking
+  const stoppedAt = useStore(staleSince)
+  const live = useStore(visible) && ticking && stoppedAt === undefined
   useEffect(() => {
     const timer = live ? setInterval(() => tick(Date.now()), 1_000) : undefined
     return () => clearInterval(timer)
   }, [live])
-  return Date.now()
+  return stoppedAt ?? Date.now()
 }

@@ -1,11 +1,14 @@
 import { useEffect, useRef, useState } from 'preact/hooks'
 import { messageOf } from '../sdk/errors.ts'
 import { attended, pollDelayMs } from './attention.ts'
+import { useHasPassed } from './staleness.ts'
 import { useStore } from './store.ts'
 
 export interface Loaded<Data> {
   data?: Data
   error?: string
+  /** Set if `data` should be kept current, but has not been since then. `Await` tells the reader. */
+  staleSince?: number
   reload(): void
 }
 
@@ -16,13 +19,22 @@ interface LoadOptions {
   revision?: unknown
 }
 
+interface Answer<Data> extends Pick<Loaded<Data>, 'data' | 'error'> {
+  subject: string
+  loadedAt?: number
+  /** When the next poll should have been answered. */
+  dueAt?: number
+}
+
+const SLOWEST_ANSWER_MS = 10_000
+
 /** Loads what `subject` names. A new subject drops the old one's request and its answer. */
 export function useLoad<Data>(
   subject: string,
   load: (signal: AbortSignal) => Promise<Data>,
   { poll = false, revision }: LoadOptions = {},
 ): Loaded<Data> {
-  const [answer, setAnswer] = useState<{ subject: string; data?: Data; error?: string }>()
+  const [answer, setAnswer] = useState<Answer<Data>>()
   const [reloads, setReloads] = useState(0)
   const latest = useRef(load)
   latest.current = load
@@ -38,11 +50,12 @@ export function useLoad<Data>(
         (error: unknown) => ({ error: messageOf(error) }),
       )
       if (controller.signal.aborted) return
-      setAnswer((earlier) => ({ ...(earlier?.subject === subject && earlier), subject, ...outcome }))
-      if (!poll) return
-      const text = JSON.stringify(outcome)
+      const text = poll ? JSON.stringify(outcome) : ''
       const quiet = text === before ? quietAnswers + 1 : 0
-      timer = setTimeout(() => ask(quiet, text), pollDelayMs(quiet))
+      const now = Date.now()
+      const times = poll && 'data' in outcome && { loadedAt: now, dueAt: now + pollDelayMs(quiet) + SLOWEST_ANSWER_MS }
+      setAnswer((earlier) => ({ ...(earlier?.subject === subject && earlier), subject, ...outcome, ...times }))
+      if (poll) timer = setTimeout(() => ask(quiet, text), pollDelayMs(quiet))
     }
     void ask(0)
     return () => {
@@ -51,5 +64,9 @@ export function useLoad<Data>(
     }
   }, [subject, poll, resting, reloads, revision])
 
-  return { ...(answer?.subject === subject && answer), reload: () => setReloads((count) => count + 1) }
+  const { data, error, loadedAt, dueAt } = (answer?.subject === subject && answer) || {}
+  // Polls that rest, hang or sleep with the computer all show as one that is overdue.
+  const isOverdue = useHasPassed(poll ? dueAt : undefined)
+  const staleSince = isOverdue || error ? loadedAt : undefined
+  return { data, error, staleSince, reload: () => setReloads((count) => count + 1) }
 }

@@ -7,17 +7,17 @@ import type { RouteName } from '../wire/routes.ts'
 import { currentKey, dropKey } from './key-store.ts'
 import { Store } from './store.ts'
 
-export const reachable = new Store(true)
+export const unreachableSince = new Store<number | undefined>(undefined)
 
 export function connect(key: string, project?: string): Client {
   async function send(url: string, init: RequestInit): Promise<Response> {
     // A request that was being retried must not outlast a sign-out.
     if (currentKey() !== key) return Response.json({ error: 'unauthorized', message: 'Signed out.' }, { status: 401 })
     const response = await fetch(url, init).catch((error: unknown) => {
-      if (!init.signal?.aborted) reachable.set(false)
+      if (!init.signal?.aborted) unreachableSince.set(unreachableSince.value ?? Date.now())
       throw error
     })
-    reachable.set(true)
+    unreachableSince.set(undefined)
     if (response.status === 401) dropKey(key, (await response.clone().json()).message)
     return response
   }

@@ -7,8 +7,8 @@ import { Icon, Logo } from './parts/icon.tsx'
 import { Problem, Toast } from './parts/notices.tsx'
 import { ProjectSwitcher } from './project-switcher.tsx'
 import { sectionsFor } from './sections.tsx'
-import { reachable, useMe } from './session.ts'
-import { useStore } from './store.ts'
+import { useMe } from './session.ts'
+import { StaleNotice } from './stale-notice.tsx'
 
 const THEME_ITEM = 'stepward.theme'
 
@@ -32,7 +32,6 @@ export function Shell({ route, children }: { route: Route; children: ComponentCh
   const main = useRef<HTMLElement>(null)
   const page = JSON.stringify([route.query.project, route.section, route.id])
   const me = useMe()
-  const online = useStore(reachable)
   // As after a page load, the keyboard and screen readers begin at the new page's top.
   useEffect(() => {
     scrollTo(0, 0)
@@ -60,7 +59,7 @@ export function Shell({ route, children }: { route: Route; children: ComponentCh
         </button>
       </header>
       <main ref={main} tabIndex={-1}>
-        {!online && <Problem message="The engine is not answering, so this page may be out of date." />}
+        <StaleNotice />
         <Contained key={page}>{children}</Contained>
       </main>
       <Toast />

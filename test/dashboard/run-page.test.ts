@@ -212,6 +212,7 @@ describe.skipIf(!CHROMIUM)('the run page', () => {
   test('says when the engine cannot be reached, and recovers', async () => {
     const { run_id } = await stage.client.runs.startAndWait(echo, 'x')
     const page = await stage.open('schedules')
+    await page.getByText('No schedules').waitFor()
     await page.route('**/v1/api/**', (route) => route.abort())
     await page.goto(`${stage.engine.url}/#/runs/${run_id}`)
     await button(page, 'Try again').waitFor()

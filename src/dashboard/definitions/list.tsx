@@ -12,7 +12,7 @@ const STEPS_SKETCHED = 12
 export function DefinitionList() {
   useTitle('Definitions')
   const client = useClient()
-  const loaded = useLoad('definitions', (signal) => client.definitions.list({ current: true, signal }))
+  const loaded = useLoad('definitions', (signal) => client.definitions.list({ current: true, signal }), { poll: true })
   return (
     <>
       <h1>Definitions</h1>

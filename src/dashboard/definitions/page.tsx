@@ -1,32 +1,18 @@
-import { useMemo, useState } from 'preact/hooks'
+import { useMemo, useRef, useState } from 'preact/hooks'
 import { Plan } from '../../definition/plan.ts'
 import type { StoredDefinition } from '../../wire/runs.ts'
 import { Graph } from '../graph/graph.tsx'
 import { factsOfNode } from '../graph/kinds.ts'
-import { useLoad } from '../load.ts'
+import { type Loaded, useLoad } from '../load.ts'
 import { go, href, type Query, useTitle } from '../navigation.ts'
-import { Dialog, JsonField, Opener, readJsonField } from '../parts/dialog.tsx'
+import { Allowed } from '../parts/allowed.tsx'
+import { Dialog, Opener } from '../parts/dialog.tsx'
 import { JsonView } from '../parts/json-view.tsx'
 import { Await, announce, Empty } from '../parts/notices.tsx'
 import { Ago, Facts } from '../parts/text.tsx'
-import { useClient } from '../session.ts'
+import { useClient, useMe } from '../session.ts'
 import { Diff } from './diff.tsx'
-
-function StartDialog({ definition: { id, version }, onClose }: { definition: StoredDefinition; onClose(): void }) {
-  const client = useClient()
-  // Pressing the button again after a lost reply gives the same run.
-  const [idempotencyKey] = useState(() => crypto.randomUUID())
-  async function start(form: FormData): Promise<void> {
-    const input = readJsonField(form, 'input')
-    const { run_id } = await client.runs.start({ definitionId: id, version, input, idempotencyKey })
-    go(href('runs', run_id))
-  }
-  return (
-    <Dialog title={`Start ${id} v${version}`} confirm="Start run" onSubmit={start} onClose={onClose}>
-      <JsonField name="input" label="Input" empty="{}" />
-    </Dialog>
-  )
-}
+import { StartDialog } from './start-dialog.tsx'
 
 function MakeCurrent({ definition, back, onDone }: { definition: StoredDefinition; back: boolean; onDone(): void }) {
   const client = useClient()
@@ -70,21 +56,37 @@ function Versions({ versions, shown, query, reload }: VersionsProps) {
     others.find((other) => other.version < version) ??
     others.at(-1)
   const address = (changes: Query): string => href('definitions', id, { version: String(version), ...changes })
-  const isOlder = others.some((other) => other.current && other.version > version)
+  const current = versions.find((each) => each.current)?.version
+  // A version says which pool gets each step, so the engine lets no key that is limited to pools choose one.
+  const mayChoose = !useMe().pools
   return (
     <>
       <header class="heading">
         <h1>
-          {id} <span class="tag">v{version}</span>
+          {id} <span class="tag">v{version}</span> {!shown.current && <span class="tag">not current</span>}
         </h1>
         <div class="actions">
           <a class="button" href={href('runs', undefined, { definition_id: id })}>
             See runs
           </a>
-          {!shown.current && <MakeCurrent definition={shown} back={isOlder} onDone={reload} />}
-          <Opener label="Start a run" icon="play" primary>
-            {(close) => <StartDialog definition={shown} onClose={close} />}
-          </Opener>
+          <Allowed to="setCurrentVersion">
+            {!shown.current && mayChoose && (
+              <MakeCurrent definition={shown} back={version < (current ?? 0)} onDone={reload} />
+            )}
+          </Allowed>
+          <Allowed to="startRun">
+            <Opener label="Start a run" icon="play" primary>
+              {(close) => (
+                <StartDialog
+                  definition={shown}
+                  isChosen={Boolean(query.version)}
+                  current={current}
+                  onStale={reload}
+                  onClose={close}
+                />
+              )}
+            </Opener>
+          </Allowed>
         </div>
       </header>
       {description && <p class="soft">{description}</p>}
@@ -136,10 +138,22 @@ function Versions({ versions, shown, query, reload }: VersionsProps) {
   )
 }
 
+/** Newest first. A poll reads only the current version, and the others when that has changed. */
+function useVersions(id: string): Loaded<StoredDefinition[]> {
+  const { definitions } = useClient()
+  const known = useRef<StoredDefinition[]>([])
+  async function load(signal: AbortSignal): Promise<StoredDefinition[]> {
+    const current = known.current.find((each) => each.current)
+    const isSame = current && (await definitions.get(id, { signal })).version === current.version
+    if (!isSame) known.current = (await definitions.list({ id, signal })).reverse()
+    return known.current
+  }
+  return useLoad(id, load, { poll: true })
+}
+
 export function DefinitionPage({ id, query }: { id: string; query: Query }) {
   useTitle(id)
-  const client = useClient()
-  const loaded = useLoad(id, async (signal) => (await client.definitions.list({ id, signal })).reverse())
+  const loaded = useVersions(id)
   return (
     <Await loaded={loaded}>
       {(versions) => {

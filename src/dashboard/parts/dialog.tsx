@@ -86,19 +86,36 @@ export function Opener({ label, icon, primary, children }: OpenerProps) {
   )
 }
 
-export function JsonField({ name, label, empty = 'null' }: { name: string; label: string; empty?: string }) {
+interface JsonFieldProps {
+  name: string
+  label: string
+  /** What leaving it empty means. */
+  empty?: string
+  initial?: string
+}
+
+export function JsonField({ name, label, empty = 'null', initial }: JsonFieldProps) {
   return (
     <label class="field">
       {label}
-      <textarea name={name} rows={4} spellcheck={false} placeholder={`JSON, or leave it empty for ${empty}`} />
+      <textarea
+        name={name}
+        rows={4}
+        defaultValue={initial}
+        spellcheck={false}
+        placeholder={`JSON, or leave it empty for ${empty}`}
+      />
     </label>
   )
 }
 
-/** As strict as the engine: a number that parsing would round is refused before it can be sent changed. */
 export function readJsonField(form: FormData, name: string): Json | undefined {
   const text = String(form.get(name)).trim()
-  if (!text) return undefined
+  return text ? readJson(text) : undefined
+}
+
+/** As strict as the engine: a number that parsing would round is refused before it can be sent changed. */
+export function readJson(text: string): Json {
   const { value, flaws } = parseJson(text)
   if (flaws[0]) throw refusalOfFlaw(flaws[0])
   return value

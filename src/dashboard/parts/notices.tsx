@@ -2,6 +2,7 @@ import type { ComponentChildren } from 'preact'
 import { useEffect } from 'preact/hooks'
 import { messageOf } from '../../sdk/errors.ts'
 import type { Loaded } from '../load.ts'
+import { useStale } from '../staleness.ts'
 import { Store, useStore } from '../store.ts'
 import { Icon } from './icon.tsx'
 
@@ -49,9 +50,10 @@ export function Loading() {
   return <p class="loading">Loading…</p>
 }
 
-/** The data once it is there, and the error if there is one. */
+/** The data once it is there, the error if there is one, and a warning while the data is out of date. */
 export function Await<Data>({ loaded, children }: { loaded: Loaded<Data>; children(data: Data): ComponentChildren }) {
-  const { data, error, reload } = loaded
+  const { data, error, staleSince, reload } = loaded
+  useStale(staleSince)
   return (
     <>
       {error && (

@@ -69,7 +69,7 @@ async function follow(client: Client, history: History, signal: AbortSignal, sho
 export function useRun(runId: string): Loaded<Snapshot> {
   const client = useClient()
   const history = useMemo(() => new History(client, runId), [client, runId])
-  const [state, setState] = useState<{ data?: Snapshot; error?: string }>({})
+  const [state, setState] = useState<Omit<Loaded<Snapshot>, 'reload'>>({})
   const [tries, setTries] = useState(0)
   const isFinal = state.data?.run.ended_at !== undefined && state.data.extent !== 'loading'
   const active = useStore(visible) && !isFinal
@@ -82,7 +82,7 @@ export function useRun(runId: string): Loaded<Snapshot> {
     follow(client, history, controller.signal, (data) => setState({ data })).catch((error: unknown) => {
       if (controller.signal.aborted) return
       controller.abort()
-      setState(({ data }) => ({ data, error: messageOf(error) }))
+      setState(({ data, staleSince = data && Date.now() }) => ({ data, staleSince, error: messageOf(error) }))
       if (isTransient(error)) timer = setTimeout(reload, pollDelayMs(tries))
     })
     return () => {
