@@ -3,6 +3,7 @@ import { eventsOf } from '../../definition/tree.ts'
 import type { Run } from '../../wire/runs.ts'
 import { href } from '../navigation.ts'
 import { ActionButton } from '../parts/action-button.tsx'
+import { Allowed } from '../parts/allowed.tsx'
 import { Dialog, Opener } from '../parts/dialog.tsx'
 import { stateOfRun } from '../parts/status.tsx'
 import { useClient } from '../session.ts'
@@ -35,8 +36,9 @@ function LiveActions({ snapshot: { run, waits }, plan }: { snapshot: Snapshot; p
   const hasAgentAhead = plan.positions().some(({ node, top }) => node.kind === 'agent' && top >= run.cursor.index)
   const takesEvents = waits.length > 0 || (!run.ending_as && (ahead.length > 0 || hasChildren || hasAgentAhead))
   const isSetAside = stateOfRun(run) === 'set_aside'
+  // All of these need the same scope.
   return (
-    <>
+    <Allowed to="cancelRun">
       {takesEvents && !isSetAside && (
         <Opener label="Send event" icon="wait_event" primary={waits.length > 0}>
           {(close) => <SignalDialog runId={run_id} waits={waits} suggestions={[...new Set(ahead)]} onClose={close} />}
@@ -54,7 +56,7 @@ function LiveActions({ snapshot: { run, waits }, plan }: { snapshot: Snapshot; p
       <Opener label="Cancel" icon="cancelled">
         {(close) => <CancelDialog run={run} onClose={close} />}
       </Opener>
-    </>
+    </Allowed>
   )
 }
 
@@ -71,8 +73,10 @@ export function Actions({ snapshot, plan, retry }: { snapshot: Snapshot; plan: P
   }
   const reached = plan.body.steps.slice(0, run.cursor.index + 1).map(({ id }) => id)
   return (
-    <Opener label="Retry" icon="loop" primary={run.status !== 'succeeded'}>
-      {(close) => <RetryDialog run={run} reached={reached} onClose={close} />}
-    </Opener>
+    <Allowed to="retryRun">
+      <Opener label="Retry" icon="loop" primary={run.status !== 'succeeded'}>
+        {(close) => <RetryDialog run={run} reached={reached} onClose={close} />}
+      </Opener>
+    </Allowed>
   )
 }

@@ -9,6 +9,7 @@ import type { Usage } from '../../wire/steps.ts'
 import { count, dollars, localTime, words } from '../format.ts'
 import { factsOfNode } from '../graph/kinds.ts'
 import { useLoad } from '../load.ts'
+import { Allowed } from '../parts/allowed.tsx'
 import { Opener } from '../parts/dialog.tsx'
 import { Icon } from '../parts/icon.tsx'
 import { JsonView } from '../parts/json-view.tsx'
@@ -110,9 +111,11 @@ function SendToWait({ row: { step, state, attempt } }: { row: Row }) {
   if (step.node.kind !== 'wait_event' || state !== 'waiting' || !attempt) return null
   const waits = eventsOf(step.node).map((event) => ({ step_key: step.key, event }))
   return (
-    <Opener label="Send to this wait" icon="wait_event">
-      {(close) => <SignalDialog runId={attempt.run_id} waits={waits} suggestions={[]} onClose={close} />}
-    </Opener>
+    <Allowed to="signalRun">
+      <Opener label="Send to this wait" icon="wait_event">
+        {(close) => <SignalDialog runId={attempt.run_id} waits={waits} suggestions={[]} onClose={close} />}
+      </Opener>
+    </Allowed>
   )
 }
 
