@@ -102,12 +102,14 @@ function checkStartFields(node: WorkflowNode, place: FieldPath, reads: Reads): v
   }
 }
 
-function checkWork({ input, pool, priority, rate }: Work, place: FieldPath, reads: Reads): void {
+function checkWork({ input, pool, priority, rate, concurrency }: Work, place: FieldPath, reads: Reads): void {
   checkTemplate(input, [...place, 'input'], reads)
   checkRenderedName('pool', pool, place, reads)
   checkRenderedNumber('priority', priority, place, reads)
   checkTemplate(rate?.key, [...place, 'rate', 'key'], reads)
   checkRenderedNumber('rate.max', rate?.max, place, reads)
+  checkTemplate(concurrency?.key, [...place, 'concurrency', 'key'], reads)
+  checkRenderedNumber('concurrency.max', concurrency?.max, place, reads)
 }
 
 function checkTimeZone(timeZone: string | undefined, place: FieldPath): void {

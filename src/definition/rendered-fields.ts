@@ -2,7 +2,7 @@
 import { RenderError } from '../common/errors.ts'
 import { describeValue } from '../common/json.ts'
 import { MAX_DURATION_MS } from '../common/limits.ts'
-import { render } from './template.ts'
+import { render, renderKey } from './template.ts'
 import type { Rendered, Scope } from './types.ts'
 
 const wholeFrom = (least: number, most: number) => ({
@@ -17,6 +17,7 @@ const NUMBERS = {
   timeout_ms: wholeFrom(1, MAX_DURATION_MS),
   priority: wholeFrom(-100, 100),
   'rate.max': wholeFrom(1, 100_000),
+  'concurrency.max': wholeFrom(1, Number.MAX_SAFE_INTEGER),
   'limits.concurrency.max': wholeFrom(1, Number.MAX_SAFE_INTEGER),
   'limits.max_cost_usd': POSITIVE,
   'limits.budget.max_usd': POSITIVE,
@@ -33,6 +34,14 @@ export function renderNumber(field: keyof typeof NUMBERS, value: Rendered<number
   const found = render(value, scope())
   if (typeof found === 'number' && fits(found)) return found
   throw new RenderError(`${field}: ${value} must be ${rule}, but is ${describeValue(found)}`)
+}
+
+export function renderKeyField(field: 'rate.key' | 'concurrency.key', template: string, scope: () => Scope): string {
+  try {
+    return renderKey(template, scope())
+  } catch (error) {
+    throw error instanceof RenderError ? new RenderError(`${field}: ${error.message}`) : error
+  }
 }
 
 export function renderName(field: 'pool' | 'definition', value: string, scope: () => Scope): string {

@@ -52,6 +52,8 @@ export interface Work {
   pool?: string
   priority?: Rendered<number>
   rate?: Rate
+  /** At most `max` attempts are leased at once, across every run of the project whose `key` renders the same. */
+  concurrency?: { key: string; max: Rendered<number> }
   accepts_older_input?: boolean
   prior?: boolean
   approval_links?: boolean

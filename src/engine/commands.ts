@@ -6,6 +6,7 @@ import type { Migration } from '../wire/runs.ts'
 import type { ReportAnswer } from '../wire/steps.ts'
 import type { Admission, GrantOrNeeds, LeaseRequest } from './attempts/leases.ts'
 import type { Reported } from './attempts/results.ts'
+import type { SlotsAnswered } from './attempts/slots.ts'
 import type { TotalsAnswer, TotalsReport } from './ceilings.ts'
 import type { ParentControl } from './controls.ts'
 import type { Effect } from './effects.ts'
@@ -16,7 +17,7 @@ import type { MigrationTarget } from './migration/migrate.ts'
 import type { ChildEnd } from './nodes/subworkflow.ts'
 import type { HandoverPage } from './rerun/import.ts'
 import type { Start } from './start.ts'
-import type { Stop } from './state/types.ts'
+import type { HeldAbove, Stop } from './state/types.ts'
 import type { ChildStream } from './stream/write.ts'
 
 export type Command =
@@ -27,7 +28,7 @@ export type Command =
   /** Only time has passed. */
   | { type: 'tick' }
   /** A worker reports on leases, asks for more, or both. `pools` are the only ones whose leases it may touch. */
-  | { type: 'exchange'; items?: Reported[]; pools?: string[]; want?: LeaseRequest; admission?: Admission }
+  | { type: 'exchange'; items?: Reported[]; pools?: string[]; want?: LeaseRequest; admission?: Admission; slots?: SlotsAnswered[] }
   /** Nothing runs the bodies of these steps any more, although the Run object itself had leased them. */
   | { type: 'leases_lost'; keys: string[] }
   | { type: 'stop'; stop: Stop }
@@ -38,6 +39,12 @@ export type Command =
   /** It fires no timer first, so that each commit belongs to one version. */
   | { type: 'migrate'; target: MigrationTarget; dryRun?: boolean }
   | { type: 'slot_granted' }
+  /** The run can never get its slot while that run above it holds one. */
+  | { type: 'deadlocked'; holder: HeldAbove }
+  | { type: 'slots_answered'; answers: SlotsAnswered[] }
+  | { type: 'step_slots_granted'; requests: number[] }
+  /** The run is no longer set aside, and has meanwhile given up the slots that it could not use. It fires no timer first. */
+  | { type: 'slots_forfeited' }
   /** That rate key is about to have a permit for this run. */
   | { type: 'rate_turn'; key: string }
   | { type: 'signal'; signal: SignalCommand }
@@ -70,6 +77,8 @@ interface Replies {
   signal: SignalAnswer | Refusal
   /** Whether the run still wants the permit. */
   rate_turn: boolean
+  /** Those of the requests that the run still wants. */
+  step_slots_granted: number[]
   event: 'taken' | 'refused'
   child_totals: TotalsAnswer
   child_streams: (number | null)[]

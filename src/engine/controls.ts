@@ -1,5 +1,6 @@
 /** What an operator, or a parent, can tell a run to do. */
 import { Refusal } from '../common/errors.ts'
+import { returnUnusedSlots } from './attempts/slots.ts'
 import { record, requestEnd, type Transition } from './context.ts'
 import { claimDeadline } from './state/attempt-rules.ts'
 import type { Stop } from './state/types.ts'
@@ -39,9 +40,11 @@ function setPaused(tx: Transition, paused: boolean): void {
 }
 
 /** Children that were stopped earlier must hear of it too: they may still have compensations or `on_failure` to run. */
-export function spreadPause({ run, effects, now }: Transition, paused: boolean): void {
+export function spreadPause(tx: Transition, paused: boolean): void {
+  const { run, effects, now } = tx
   if (paused === (run.head.paused ?? false)) return
   run.head.paused = paused || undefined
+  if (paused) returnUnusedSlots(tx)
   if (!paused) run.head.pausedByParent = run.head.pausedItself = undefined
   for (const attempt of paused ? [] : [...run.attempts.values()]) {
     const claimBy = claimDeadline(run.plan, attempt, now)
@@ -62,14 +65,4 @@ export function applyParentControl(tx: Transition, { revision, paused, stop }: P
     setPaused(tx, paused || head.pausedItself === true)
   }
   if (stop) stopRun(tx, stop)
-}
-
-/** The run has all that it needs to begin, but perhaps a concurrency slot. */
-export function askForSlot({ run, effects }: Transition): void {
-  run.head.phase = run.spec.slots ? 'queued' : 'walking'
-  if (run.spec.slots) effects.push({ type: 'slot', release: false })
-}
-
-export function takeSlot({ run }: Transition): void {
-  if (run.head.phase === 'queued') run.head.phase = 'walking'
 }

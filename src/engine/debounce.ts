@@ -4,7 +4,7 @@ import { MAX_RUN_BYTES } from '../common/limits.ts'
 import { timestamp } from '../common/time.ts'
 import { checkBudgets } from './budgets.ts'
 import { record, type Transition } from './context.ts'
-import { askForSlot } from './controls.ts'
+import { askForSlot } from './run-slot.ts'
 import { announceCancelOn } from './events/cancel-on.ts'
 import type { RunRecords } from './state/run-records.ts'
 

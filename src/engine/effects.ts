@@ -26,6 +26,8 @@ export type Effect =
   | { type: 'signal'; runId: string; id: string; signal: Signal<Ref<Json>> }
   /** Ask for a concurrency slot, or give it back. */
   | { type: 'slot'; release: boolean }
+  /** Tell the Gate of that concurrency key which steps want a slot, and which slots are returned. */
+  | { type: 'step_slots'; key: string }
   /** Give up the run's place in the line for that rate key. */
   | { type: 'leave_rate'; key: string }
   /** Fetch the next page of results from the run that this one retries. */

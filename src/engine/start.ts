@@ -10,10 +10,11 @@ import { renderKey } from '../definition/template.ts'
 import type { Debounce, DefinitionBody } from '../definition/types.ts'
 import { budgetGateName, checkBudgets } from './budgets.ts'
 import { type Env, type RunState, record, type Transition } from './context.ts'
-import { applyParentControl, askForSlot, type ParentControl } from './controls.ts'
+import { applyParentControl, type ParentControl } from './controls.ts'
 import { countStart, isPending } from './debounce.ts'
 import { announceCancelOn } from './events/cancel-on.ts'
 import { NODE_BEHAVIOURS } from './nodes/index.ts'
+import { askForSlot } from './run-slot.ts'
 import { scopeAtStart } from './scope.ts'
 import { ensureSecret } from './secret.ts'
 import { RunRecords } from './state/run-records.ts'
@@ -32,7 +33,7 @@ export interface Start extends Pick<Spec, Given | 'priority' | 'fairnessKey'> {
   /** When the first of a line of retries began: a retry may take the parked events that it could have. */
   firstCreatedAt?: number
   restartedAt?: number
-  child?: Pick<Spec, 'parent' | 'root' | 'depth' | 'traceId' | 'governed' | 'budgets'> & {
+  child?: Pick<Spec, 'parent' | 'root' | 'depth' | 'traceId' | 'governed' | 'budgets' | 'heldAbove'> & {
     steering: ParentControl
     signals: Signal[]
   }
@@ -67,6 +68,7 @@ export function createRun(
     parent: child?.parent,
     governed: child?.governed,
     budgets: child?.budgets,
+    heldAbove: child?.heldAbove,
     retry: retry && { runId: retry.runId, options: values.put(retry.options) },
   }
   const head: Head = {
@@ -98,8 +100,10 @@ export function renderLimits(run: RunState): void {
     spec.budgets = [...(spec.budgets ?? []), own]
   }
   if (concurrency) {
+    const key = keyAt('limits.concurrency', concurrency.key)
     spec.slots = {
-      name: fingerprint('slots', spec.project, spec.definitionId, keyAt('limits.concurrency', concurrency.key)),
+      name: fingerprint('slots', spec.project, spec.definitionId, key),
+      key: key || undefined,
       max: refusing('', () => renderNumber('limits.concurrency.max', concurrency.max, scope)),
     }
   }

@@ -6,12 +6,13 @@ import { loseLeases } from './attempts/expiry.ts'
 import { endHold, type GrantOrNeeds, grantOrAsk, type LeaseRequest } from './attempts/leases.ts'
 import { leaseFinder } from './attempts/past-leases.ts'
 import type { Reported } from './attempts/results.ts'
+import { askForStepSlots, returnForfeitSlots, takeSlotAnswers, takeStepSlots } from './attempts/slots.ts'
 import { takeBudgetAnswer } from './budgets.ts'
 import { receiveTotals } from './ceilings.ts'
 import { admitCounted, applyItems } from './code/calls.ts'
 import type { Command, CommandOf, ReplyTo } from './commands.ts'
 import { type Env, type RunState, requestEnd, type Transition } from './context.ts'
-import { applyParentControl, pauseRun, stopRun, takeSlot } from './controls.ts'
+import { applyParentControl, pauseRun, stopRun } from './controls.ts'
 import type { Effect } from './effects.ts'
 import { abort } from './ending/abort.ts'
 import { choose } from './events/approvals.ts'
@@ -21,6 +22,7 @@ import { withCurrentKeys, withFirstKeys } from './migration/keys.ts'
 import { migrate } from './migration/migrate.ts'
 import { childEnded } from './nodes/subworkflow.ts'
 import { importPage } from './rerun/import.ts'
+import { askForSlot, failForDeadlock, isQueued, takeSlot } from './run-slot.ts'
 import { ensureSecret } from './secret.ts'
 import { beginRun, joinRun } from './start.ts'
 import type { Entry } from './state/journal.ts'
@@ -61,6 +63,10 @@ const HANDLERS: Handlers = {
   parent_control: (tx, { control }) => applyParentControl(tx, control),
   migrate: (tx, { target, dryRun }) => migrate(tx, target, dryRun),
   slot_granted: takeSlot,
+  deadlocked: (tx, { holder }) => failForDeadlock(tx, holder),
+  slots_answered: (tx, { answers }) => takeSlotAnswers(tx, answers),
+  step_slots_granted: (tx, { requests }) => takeStepSlots(tx, requests),
+  slots_forfeited: (tx) => (isQueued(tx.run) ? askForSlot(tx) : returnForfeitSlots(tx)),
   rate_turn: (tx, { key }) => endHold(tx, key),
   signal: (tx, { signal }) => receiveSignal(tx, signal),
   signal_answered: (tx, { digest }) => tx.run.unanswered.delete(digest),
@@ -100,7 +106,7 @@ export function transition<Type extends Command['type']>(
     renderedBytes: 0,
   }
   const headBefore = JSON.stringify(run.head)
-  if (!['begin', 'abort', 'exchange', 'migrate'].includes(command.type)) passTime(tx)
+  if (!['begin', 'abort', 'exchange', 'migrate', 'slots_forfeited'].includes(command.type)) passTime(tx)
   const handle = HANDLERS[command.type] as (tx: Transition, command: Command) => ReplyTo<Type>
   const reply = handle(tx, withCurrentKeys(run, command))
   if (env.storedBytes > MAX_RUN_BYTES) {
@@ -109,6 +115,7 @@ export function transition<Type extends Command['type']>(
   }
   advance(tx)
   const granted = standing && grantOrAsk(tx, standing)
+  askForStepSlots(tx)
   storeWrites(tx)
   run.releaseMemory()
   const { journal, spans } = tx
@@ -137,7 +144,7 @@ function beforeTimers({ run, now }: Transition, items: Reported[]): Set<Reported
 }
 
 /** A result and the lease that follows from it share one commit, unless a ceiling or a rate must be asked first. */
-function exchange(tx: Transition, { items = [], pools, want, admission }: CommandOf<'exchange'>): ReplyTo<'exchange'> {
+function exchange(tx: Transition, { items = [], pools, want, admission, slots = [] }: CommandOf<'exchange'>): ReplyTo<'exchange'> {
   const findLease = leaseFinder(tx)
   const early = beforeTimers(tx, items)
   const first = applyItems(tx, [...early], findLease, pools).values()
@@ -148,6 +155,7 @@ function exchange(tx: Transition, { items = [], pools, want, admission }: Comman
     findLease,
     pools,
   ).values()
+  takeSlotAnswers(tx, slots)
   advance(tx)
   const grant = grantOrAsk(tx, want, admission)
   return {

@@ -2,8 +2,7 @@
 import { expected } from '../../common/invariant.ts'
 import { clip, jsonBytes } from '../../common/json.ts'
 import type { Step } from '../../definition/plan.ts'
-import { renderName, renderNumber } from '../../definition/rendered-fields.ts'
-import { renderKey } from '../../definition/template.ts'
+import { renderKeyField, renderName, renderNumber } from '../../definition/rendered-fields.ts'
 import type { Compensation, RetryPolicy, TaskNode } from '../../definition/types.ts'
 import type { StepError } from '../../wire/steps.ts'
 import { spendStep } from '../ceilings.ts'
@@ -19,12 +18,13 @@ import { bodyKeyOf, hasMadeSteps } from '../state/made-steps.ts'
 import type { LiveAttempt, Outcome } from '../state/types.ts'
 import { rememberCharge } from './charges.ts'
 import { discardCheckpoint } from './checkpoints.ts'
+import { returnSlot } from './slots.ts'
 
 type Inherited = Pick<LiveAttempt, 'origin' | 'checkpoint' | 'inDoubt' | 'undoFor'>
 type NextAttempt = Inherited &
   Pick<
     LiveAttempt,
-    'key' | 'node' | 'code' | 'attempt' | 'pool' | 'priority' | 'rate' | 'notBefore' | 'lastError' | 'chunks'
+    'key' | 'node' | 'code' | 'attempt' | 'pool' | 'priority' | 'rate' | 'concurrency' | 'notBefore' | 'lastError' | 'chunks'
   >
 
 /** The input is not stored. It is rendered here so that a bad template fails the step at once. */
@@ -39,16 +39,20 @@ export function makeFirstAttempt(tx: Transition, step: Step<TaskNode | Compensat
 export function renderTerms(
   run: RunState,
   step: Step<TaskNode | Compensation>,
-): Pick<LiveAttempt, 'pool' | 'priority' | 'rate'> {
+): Pick<LiveAttempt, 'pool' | 'priority' | 'rate' | 'concurrency'> {
   const { node } = step
   const scope = () => scopeAt(run, step)
   const pool = node.pool === undefined ? undefined : renderName('pool', node.pool, scope)
   const priority = renderNumber('priority', node.priority ?? run.spec.priority ?? 0, scope) || undefined
   const rate = node.rate && {
-    key: renderKey(node.rate.key, scope()),
+    key: renderKeyField('rate.key', node.rate.key, scope),
     max: renderNumber('rate.max', node.rate.max, scope),
   }
-  return { pool, priority, rate }
+  const concurrency = node.concurrency && {
+    key: renderKeyField('concurrency.key', node.concurrency.key, scope),
+    max: renderNumber('concurrency.max', node.concurrency.max, scope),
+  }
+  return { pool, priority, rate, concurrency }
 }
 
 /** A step from code is in its body's pool, and its idempotency key has the same run in it. */
@@ -102,7 +106,7 @@ export function failAttempt(
   details: FailureDetails = {},
 ): number {
   const { run } = tx
-  const { key, node, code, origin, pool, priority, rate, checkpoint, undoFor } = attempt
+  const { key, node, code, origin, pool, priority, rate, concurrency, checkpoint, undoFor } = attempt
   const { retry: policy = {}, effect } = workOf(run.plan, attempt)
   const unseen = details.refused || (details.reported ? given.in_doubt : mayHaveBegun(run.plan, attempt))
   const unknown =
@@ -130,6 +134,7 @@ export function failAttempt(
       pool,
       priority,
       rate,
+      concurrency,
       checkpoint,
       undoFor,
       notBefore,
@@ -185,6 +190,7 @@ function concludeWork(tx: Transition, { key, undoFor }: LiveAttempt, outcome: Ou
 function endAttempt(tx: Transition, live: LiveAttempt, result: Pick<Ended, 'status'> & Partial<Ended>): void {
   const { key, attempt, span, createdAt, startedAt, usage, cost, lease, code } = live
   if (!result.token) rememberCharge(tx, live)
+  returnSlot(tx, live)
   tx.run.attempts.delete(key)
   tx.journal.push({
     ended: { key, attempt, span, createdAt, startedAt, usage, cost, code, owner: lease?.owner, ...result },

@@ -7,6 +7,7 @@ import {
   claimDeadline,
   enforcedTimeoutOf,
   hasBegunOnce,
+  lacksSlot,
   lossOf,
   poolOf,
   workOf,
@@ -16,6 +17,7 @@ import type { RunRecords } from '../state/run-records.ts'
 import type { LiveAttempt } from '../state/types.ts'
 import { failAttempt } from './attempts.ts'
 import { excuseAfterOutage } from './lapsed-leases.ts'
+import { returnSlot } from './slots.ts'
 
 const MAX_LOSSES = 10
 const UNREPEATABLE = '; it is at_most_once and had started, so it is not run again'
@@ -48,7 +50,8 @@ function giveUpUnclaimed(tx: Transition, attempt: LiveAttempt): void {
   if (head.paused) return void attempts.set(attempt.key, { ...attempt, claimBy: undefined })
   const pool = poolOf(attempt)
   const { claim_timeout_ms } = workOf(plan, attempt) as TaskNode
-  const limits = attempt.rate ? "the step's rate or claim_timeout_ms" : 'claim_timeout_ms'
+  const limit = lacksSlot(attempt) ? 'concurrency' : attempt.rate && 'rate'
+  const limits = limit ? `the step's ${limit} or claim_timeout_ms` : 'claim_timeout_ms'
   const advice = `Start or add workers that name this pool and serve version ${spec.version} of ${spec.definitionId}, or raise ${limits}; then retry the run`
   const message = `no worker of the pool ${pool} took ${attempt.key} within claim_timeout_ms (${claim_timeout_ms}). ${advice}`
   failAttempt(tx, attempt, { class: 'fatal', message })
@@ -86,6 +89,8 @@ export function requeue(
   // A worker that lacks the step's code has not taken it.
   const claimBy = reason === 'unservable' ? attempt.claimBy : claimDeadline(tx.run.plan, attempt, tx.now)
   tx.run.attempts.set(key, { ...attempt, status: 'pending', claimBy })
+  // Otherwise it keeps its slot for its next lease, since a body whose lease has lapsed may still be running.
+  if (reason === 'suspended' || tx.run.head.paused) returnSlot(tx, attempt)
   record(tx, 'step_requeued', { step_key: key, attempt: attempt.attempt, reason })
   if (attempt.code) wakeBody(tx, bodyKeyOf(key))
   if (tx.run.frames.get(key)?.stop) revisit(tx, tx.run.step(key))

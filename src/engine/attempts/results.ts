@@ -11,7 +11,7 @@ import type { HeartbeatRequest, LeaseConflict, ReportAnswer, ReportItem, Span, S
 import { addUsd, type Charge, spendUsd } from '../ceilings.ts'
 import { type RunState, record, type Transition } from '../context.ts'
 import { mergeState, readState } from '../shared-state.ts'
-import { enforcedTimeoutOf, hasBegunOnce, mayHaveBegun, poolOf, workOf } from '../state/attempt-rules.ts'
+import { enforcedTimeoutOf, hasBegunOnce, lacksSlot, mayHaveBegun, poolOf, workOf } from '../state/attempt-rules.ts'
 import type { HeldLease, LiveAttempt } from '../state/types.ts'
 import { takeChunks } from '../stream/write.ts'
 import { failAttempt, succeedAttempt } from './attempts.ts'
@@ -85,6 +85,8 @@ function keepSpans(tx: Transition, item: Reported, attemptSpan: string | undefin
 function renew(tx: Transition, attempt: Held, item: Reported): Verdict {
   const { run, now } = tx
   const { key, lease } = attempt
+  // Its lease lapsed, and its slot may be another's by now.
+  if (lacksSlot(attempt)) return { conflict: 'fenced', attempt: attempt.attempt, status: attempt.status }
   const reclaimed = lease.until <= now
   const starts = item.type === 'started' && attempt.status !== 'started'
   const status = starts ? 'started' : attempt.status === 'pending' ? 'leased' : attempt.status

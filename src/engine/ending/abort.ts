@@ -1,5 +1,6 @@
 /** Ends a run whose transitions throw. It renders nothing and asks no node, since either may be what throws. */
 import { rememberCharge } from '../attempts/charges.ts'
+import { returnSlot } from '../attempts/slots.ts'
 import { requestEnd, type Transition } from '../context.ts'
 import { stopChild } from '../nodes/subworkflow.ts'
 import { failure, stopError } from '../outcomes.ts'
@@ -44,7 +45,10 @@ export function abort(tx: Transition, stop: Stop): void {
     const frame = run.frames.get(key)
     if (frame && !code) run.frames.set(key, { ...frame, made: sealMade(run, key) })
   }
-  for (const live of run.attempts.values()) rememberCharge(tx, live)
+  for (const live of run.attempts.values()) {
+    rememberCharge(tx, live)
+    returnSlot(tx, live)
+  }
   for (const { key, attempt, span, createdAt, code } of [...run.attempts.values()]) {
     run.attempts.delete(key)
     tx.journal.push({ ended: { key, attempt, span, createdAt, code, status: 'failed', error } })

@@ -18,6 +18,8 @@ export function stopLiveWork(tx: Transition): void {
   const stop = head.ending?.abandon ? 'abandon' : 'cancel'
   if (!head.ending || !isFirmer(stop, head.stopSent)) return
   if (!head.stopSent) announceCancelOn(tx, 'close')
+  // It will never begin, and its `on_failure` needs no slot.
+  if (head.phase === 'queued') tx.effects.push({ type: 'slot', release: true })
   head.stopSent = stop
   // A pause of the compensations stands: a run that 0.1.0 left compensating comes here once more.
   if (head.phase !== 'compensating') spreadPause(tx, false)

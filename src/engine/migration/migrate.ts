@@ -69,6 +69,7 @@ function replaceRun(tx: Transition, target: MigrationTarget): void {
   record(tx, 'run_migrated', { ...migrationOf(move), rename: Object.fromEntries(renamed) })
   move.to.spec.earlier = [...earlier, { version, body, input, until: tx.commit }]
   run.become(move.to)
+  for (const [key] of run.returnedByKey.entries()) tx.effects.push({ type: 'step_slots', key })
   // An erasure looks for events under the keys that the plan gives, and under these.
   const stays = new Set(fixedAddresses(run).map((address) => JSON.stringify(address)))
   for (const address of addresses) if (!stays.has(JSON.stringify(address))) run.waitedFor.push(address)

@@ -17,6 +17,7 @@ import { changedFields, type Move } from './move.ts'
 const MAY_CHANGE = [
   ...['id', 'kind', 'description', 'when', 'when_unknown', 'on_error', 'end_when', 'compensate', 'retry', 'rate'],
   ...['accepts_older_input', 'prior', 'approval_links', 'input', 'pool', 'priority', 'effect', 'step_timeout_ms'],
+  'concurrency',
 ]
 
 export function moveOpenWork(move: Move): void {
@@ -48,6 +49,14 @@ function moveAttempt(move: Move, attempt: LiveAttempt, old: Work, next: Work): v
   const terms = renderTerms(to, next)
   const moved = { ...expected(to.attempts.get(next.key), 'the attempt'), ...terms }
   to.attempts.set(next.key, moved)
+  const { slot, concurrency } = attempt
+  const isSameKey = moved.concurrency?.key === concurrency?.key
+  if (attempt.status !== 'pending' && !isSameKey)
+    move.refuseStep(old, 'is with a worker, so its concurrency key cannot change')
+  else if (slot && concurrency && (!isSameKey || (slot.state !== 'held' && !asksAlike(attempt, moved)))) {
+    to.returnedSlots.set(String(slot.request), concurrency.key)
+    to.attempts.set(next.key, { ...moved, slot: undefined })
+  }
   const hasBegun = attempt.lease || attempt.inDoubt || attempt.checkpoint || hasMadeSteps(from, old.key)
   if (!hasBegun) return void inputAt(to, next)
   checkInput(move, old, next)
@@ -56,6 +65,9 @@ function moveAttempt(move: Move, attempt: LiveAttempt, old: Work, next: Work): v
   if (attempt.status !== 'pending' && (next.node.step_timeout_ms ?? Infinity) < (old.node.step_timeout_ms ?? Infinity))
     move.refuseStep(old, 'is with a worker, so its step_timeout_ms cannot be shortened')
 }
+
+const asksAlike = (a: LiveAttempt, b: LiveAttempt): boolean =>
+  a.priority === b.priority && a.concurrency?.max === b.concurrency?.max
 
 /** Its body may run again under the same idempotency key, and must then be asked for the same thing. */
 function checkInput(move: Move, old: Step, next: Step): void {

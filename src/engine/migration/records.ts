@@ -41,6 +41,7 @@ const MOVERS: { [Name in keyof Tables]: Mover<RecordOf<Name>> } = {
   // The workers that lacked a step of the old version may have the new.
   refusals: () => undefined,
   holds: asItIs,
+  returnedSlots: asItIs,
   charges: asItIs,
   signals: asItIs,
   unanswered: asItIs,

@@ -1,6 +1,6 @@
 import { isWork, type Plan, type Position } from '../../definition/plan.ts'
 import { isRendered } from '../../definition/rendered-fields.ts'
-import { poolOf } from './attempt-rules.ts'
+import { lacksSlot, poolOf, waitsOnlyForLimits } from './attempt-rules.ts'
 import { Groups } from './groups.ts'
 import type { LiveAttempt } from './types.ts'
 
@@ -55,13 +55,12 @@ export class AttemptIndex {
   }
 
   #count(attempt: LiveAttempt, change: 1 | -1): void {
-    const { key, lease, status, notBefore } = attempt
+    const { key, lease, status } = attempt
     if (lease && change > 0) this.byToken.set(lease.token, attempt)
     else if (lease) this.byToken.delete(lease.token)
     if (status === 'pending') {
       if (attempt.uncounted) this.uncounted[change > 0 ? 'add' : 'delete'](key)
-      // A step from code goes only to the body that made it.
-      if (notBefore === undefined && !attempt.suspended && !attempt.code) this.#countReady(attempt, change)
+      if (waitsOnlyForLimits(attempt) && !lacksSlot(attempt)) this.#countReady(attempt, change)
       return
     }
     this.held += change

@@ -9,6 +9,13 @@ export const workOf = (plan: Plan, { node, code }: LiveAttempt): TaskNode | Comp
 
 export const poolOf = ({ pool }: LiveAttempt): string => pool ?? DEFAULT_POOL
 
+/** Whether a worker could take it, were it not for its limits. A step from code goes only to the body that made it. */
+export const waitsOnlyForLimits = ({ status, notBefore, suspended, code }: LiveAttempt): boolean =>
+  status === 'pending' && notBefore === undefined && !suspended && !code
+
+export const lacksSlot = ({ concurrency, slot }: LiveAttempt): boolean =>
+  concurrency !== undefined && slot?.state !== 'held'
+
 /** Compensations and `on_failure` are outside the ceilings. */
 export function isUnderCeilings(plan: Plan, { node }: Pick<LiveAttempt, 'node'>): boolean {
   const { isCompensation, onFailure } = plan.position(node)

@@ -12,6 +12,10 @@ export class Groups<Item> {
     return this.#sets.values()
   }
 
+  entries(): MapIterator<[string, ReadonlySet<Item>]> {
+    return this.#sets.entries()
+  }
+
   /** Puts the item in that set, or takes it out. */
   toggle(name: string, item: Item, present: boolean): void {
     const set = this.#sets.get(name)

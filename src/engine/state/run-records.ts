@@ -5,7 +5,9 @@ import type { RunStatus } from '../../wire/runs.ts'
 import { AttemptIndex } from './attempt-index.ts'
 import { deadlineOf } from './attempt-rules.ts'
 import { dueAtOf, FrameIndex } from './frame-index.ts'
+import { Groups } from './groups.ts'
 import { PagedList } from './paged-list.ts'
+import { SlotIndex } from './slot-index.ts'
 import type { StreamPart } from './stream.ts'
 import { type Timer, Timers } from './timers.ts'
 import type {
@@ -40,6 +42,7 @@ export class RunRecords {
   })
   readonly attempts = new Records<LiveAttempt>((key, before, after) => {
     this.attemptIndex.update(before, after)
+    this.slotIndex.update(before, after)
     this.timers.move('attempt', key, deadlineOf(this.plan, before), deadlineOf(this.plan, after))
   })
   readonly children = new Records<Child>()
@@ -48,6 +51,10 @@ export class RunRecords {
     this.attemptIndex.holdBack(key, after !== undefined)
     this.timers.move('hold', key, before ?? Infinity, after ?? Infinity)
   })
+  /** By request, the concurrency key of each slot whose return its Gate has not acknowledged. */
+  readonly returnedSlots = new Records<string>((request, before, after) =>
+    this.returnedByKey.toggle(after ?? before ?? '', Number(request), after !== undefined),
+  )
   /** Until when a worker is kept off a node that it could not serve. */
   readonly refusals = new Records<number>()
   /** By lease token. */
@@ -71,6 +78,7 @@ export class RunRecords {
     attempts: this.attempts,
     children: this.children,
     holds: this.holds,
+    returnedSlots: this.returnedSlots,
     refusals: this.refusals,
     charges: this.charges,
     signals: this.signals,
@@ -98,6 +106,8 @@ export class RunRecords {
 
   frameIndex: FrameIndex
   attemptIndex: AttemptIndex
+  readonly slotIndex = new SlotIndex()
+  readonly returnedByKey = new Groups<number>()
   timers = new Timers((timer) => this.#deadlineOf(timer))
 
   /** Worked out from the above; never stored. */

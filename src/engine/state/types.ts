@@ -67,6 +67,12 @@ export interface Budget {
   chargeOnly?: boolean
 }
 
+/** The slot under `limits.concurrency` of a run above this one. */
+export interface HeldAbove extends Pick<Spec, 'createdAt' | 'depth'> {
+  gate: string
+  runId: string
+}
+
 /** What only a migration, or a later start of a debounced run, changes. */
 export interface Spec {
   id: string
@@ -97,7 +103,8 @@ export interface Spec {
   /** The definition's `max_cost_usd`, rendered. */
   maxCost?: number
   /** The name of the slots that this run shares with others, and how many there are. */
-  slots?: { name: string; max: number }
+  slots?: { name: string; max: number; key?: string }
+  heldAbove?: HeldAbove[]
   retry?: RetrySource<Ref<RetryOptions>>
   /** Oldest first. */
   earlier?: EarlierVersion[]
@@ -169,6 +176,8 @@ export interface Head {
   chargesForgottenTo?: number
   /** How many starts became this run, when the last came, and when the run begins or began. */
   debounce?: { starts: number; lastAt: number; until: number }
+  /** How many times its steps have asked for a slot. */
+  slotRequests?: number
   /** How many events its stream has. */
   streamed?: number
 }
@@ -379,6 +388,9 @@ export interface LiveAttempt {
   /** The step's own, or else the run's. Left out for 0. */
   priority?: number
   rate?: { key: string; max: number }
+  concurrency?: { key: string; max: number }
+  /** Its request under `concurrency`. It is `waiting` once the Gate has put it in line. */
+  slot?: { request: number; state: 'asked' | 'waiting' | 'held' }
   notBefore?: number
   /** Of the attempt before, if this one had to wait out a backoff. */
   lastError?: Ref<StoredError>

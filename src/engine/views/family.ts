@@ -7,6 +7,7 @@ import type { ParentControl } from '../controls.ts'
 import { unusedSignals } from '../events/signals.ts'
 import type { ChildEnd } from '../nodes/subworkflow.ts'
 import { hasNoFailedItems } from '../rerun/failed-items.ts'
+import { heldAboveChild } from '../run-slot.ts'
 import { inputAt } from '../scope.ts'
 import type { Start } from '../start.ts'
 import { isUnderCeilings } from '../state/attempt-rules.ts'
@@ -36,6 +37,7 @@ export function childStartOf(
       budgets: isUnderCeilings(run.plan, child)
         ? spec.budgets
         : spec.budgets?.map((budget) => ({ ...budget, chargeOnly: true })),
+      heldAbove: heldAboveChild(run),
       steering,
       signals: (child.signals ?? []).map((signal) => ({ ...signal, payload: values.get(signal.payload) })),
     },

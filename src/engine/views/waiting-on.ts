@@ -22,8 +22,10 @@ export function waitingOn(run: RunState): WaitingOn | undefined {
   if (!run.head.ending && owesCharge(run) && run.frames.get(ROOT)?.status === 'succeeded')
     return { reason: 'budget', message: 'Its steps are done, and their cost is being charged to its budget.' }
   if (phase === 'copying') return { reason: 'copy', message: 'Taking over the results of the run that it retries.' }
-  if (phase === 'queued')
-    return { reason: 'concurrency', message: `Waiting for its turn: the concurrency limit is ${run.spec.slots?.max}.` }
+  if (phase === 'queued') {
+    const { max, key } = run.spec.slots ?? {}
+    return { reason: 'concurrency', message: `Waiting for its turn: the concurrency limit is ${max}.`, key }
+  }
   for (const reason of REASONS_OF_STEPS) {
     const found = reason(run)
     if (found) return found
@@ -32,7 +34,7 @@ export function waitingOn(run: RunState): WaitingOn | undefined {
 }
 
 /** What holds up one step while others may go on, the most pressing first. */
-const REASONS_OF_STEPS = [waitingOnWorker, waitingOnRate, waitingOnRetry, waitingOnChild, waitingOnFrame]
+const REASONS_OF_STEPS = [waitingOnWorker, waitingOnRate, waitingOnSlot, waitingOnRetry, waitingOnChild, waitingOnFrame]
 
 /** What `waitingOn` leaves unsaid: one step for each other reason, and for each pool that lacks a worker. */
 export function alsoWaitingOn(run: RunState): WaitingOn[] {
@@ -94,6 +96,14 @@ function waitingOnRate({ attemptIndex, holds }: RunState): WaitingOn | undefined
   const [step_key] = group.keys
   const until = timestamp(holds.get(group.rateKey) ?? 0)
   return { reason: 'rate', message: `${step_key} is held back by its rate limit.`, step_key, key: group.rateKey, until }
+}
+
+function waitingOnSlot({ slotIndex, attempts }: RunState): WaitingOn | undefined {
+  const [step_key = ''] = slotIndex.waiting
+  const limit = attempts.get(step_key)?.concurrency
+  if (!limit) return undefined
+  const message = `${step_key} is waiting for its turn: the concurrency limit is ${limit.max}.`
+  return { reason: 'concurrency', message, step_key, key: limit.key }
 }
 
 function waitingOnRetry({ attempts, values }: RunState): WaitingOn | undefined {

@@ -16,7 +16,7 @@ import type { Workflow } from './workflow.ts'
 
 export type Option<Options, Name extends string> = Name extends keyof Options ? Options[Name] : undefined
 
-type RateOption<Options, Name extends string> = Option<NonNullable<Option<Options, 'rate'>>, Name>
+type LimitOption<Options, Name extends string> = Option<NonNullable<Option<Options, 'rate' | 'concurrency'>>, Name>
 
 /** Intersected with an argument's type, it lets the argument pass or puts the problems into the compiler's message. */
 export type Unless<Problems> = [Problems] extends [never] ? unknown : { problem: Problems }
@@ -26,7 +26,7 @@ type UnknownOptions<Options, Shape> = Options extends object
   : never
 
 /** The options in which a lone `${path}` may stand for a number, and for a name. */
-type Numbers<Options> = Extract<Option<Options, 'ms' | 'timeoutMs' | 'priority'> | RateOption<Options, 'max'>, string>
+type Numbers<Options> = Extract<Option<Options, 'ms' | 'timeoutMs' | 'priority'> | LimitOption<Options, 'max'>, string>
 type Names<Options> = Extract<Option<Options, 'pool' | 'definition'>, string>
 
 type Mistyped<Scope, Text, Wanted, Noun extends string> = Text extends string
@@ -40,7 +40,7 @@ type Mistyped<Scope, Text, Wanted, Noun extends string> = Text extends string
 /** The paths that are read before the node runs. */
 export type PathsRead<Options> =
   | TemplatePaths<Option<Options, 'input'>>
-  | TemplatePaths<Option<Options, 'key' | 'at' | 'timeoutAt' | 'message'> | RateOption<Options, 'key'>>
+  | TemplatePaths<Option<Options, 'key' | 'at' | 'timeoutAt' | 'message'> | LimitOption<Options, 'key'>>
   | TemplatePaths<Numbers<Options> | Names<Options>>
   | GuardPaths<Option<Options, 'when'>>
   | Extract<Option<Options, 'over'>, string>
@@ -67,6 +67,7 @@ export type Check<Options, Shape, Before, After = Before, OtherProblems = never>
     | UnknownOptions<Options, Shape>
     | UnknownOptions<Option<Options, 'retry'>, WorkOptions['retry']>
     | UnknownOptions<Option<Options, 'rate'>, WorkOptions['rate']>
+    | UnknownOptions<Option<Options, 'concurrency'>, WorkOptions['concurrency']>
     | BadPaths<Before, PathsRead<Options>>
     | BadPaths<After, GuardPaths<Option<Options, 'endWhen'>>>
     | Mistyped<Before, Numbers<Options>, number, 'a number'>

@@ -74,6 +74,8 @@ export interface WorkOptions {
   priority?: number | Reference
   /** At most `max` attempts begin in any `perMs`, across all runs of the project whose `key` renders the same. */
   rate?: { key: string; max: number | Reference; perMs: number }
+  /** At most `max` attempts run at once, across all runs of the project whose `key` renders the same. */
+  concurrency?: { key: string; max: number | Reference }
   /** The body can also read what older versions' `input` templates give it; `ctx.version` says which. Default false. */
   acceptsOlderInput?: boolean
   /** Lets a lease for a named `pool` carry the earlier steps' outputs. Default false. */

@@ -53,8 +53,9 @@ function oldestFormatOf(body: DefinitionBody): MessageFormat {
 
 function hasFlowControl(node: AnyNode): boolean {
   const compensation = compensationOf(node)
+  const hasSlots = node.kind !== 'foreach' && 'concurrency' in node
   return (
-    'priority' in node || 'claim_timeout_ms' in node || (compensation !== undefined && hasFlowControl(compensation))
+    hasSlots || 'priority' in node || 'claim_timeout_ms' in node || (compensation !== undefined && hasFlowControl(compensation))
   )
 }
 

@@ -17,8 +17,9 @@ import type { Route } from './route.ts'
 
 const RUN_ID = /run_[0-9a-f]{32}/g
 
-/** A key is made from the run's data, and the message may quote it. */
-function withoutKey({ key, ...shown }: WaitingOn): WaitingOn {
+/** A key is made from the run's data, and the message may quote it. The holders of slots are other runs. */
+function withoutKey({ key, holders: _holders, ...shown }: WaitingOn): WaitingOn {
+  if (shown.reason === 'concurrency') return shown
   const cause = shown.reason === 'rate' ? 'its rate limit' : 'an event'
   return key === undefined ? shown : { ...shown, message: `${shown.step_key} is waiting for ${cause}.` }
 }

@@ -1,12 +1,26 @@
 /** A Gate is a limit that runs share: the slots, permits, pending run or budget of one key. */
 import { fingerprint } from '../../common/hash.ts'
+import type { HeldAbove, SlotNews } from '../../engine/index.ts'
 import type { Platform } from '../platform/ports.ts'
-import { type Stub, stub } from '../platform/rpc.ts'
+import { type MessageFormat, type Stub, stub } from '../platform/rpc.ts'
 import type { PendingRequest } from './debounce.ts'
 
-/** A slot given to a run. `token` tells two grants apart, since a late request can get one for a run that has ended. */
-export interface SlotGrant {
+/** A run, or one request of a run for a step's slot. */
+export interface SlotName {
   runId: string
+  request?: number
+}
+
+export const slotIdOf = ({ runId, request }: SlotName): string => (request ? `${runId}/${request}` : runId)
+
+/** Only a step's has the last two, since the runs that share a run's slots have one definition. */
+export interface SlotHolder extends SlotName {
+  step?: string
+  definitionId?: string
+}
+
+/** `token` tells two grants apart, since a late request can get one for a run that has ended. */
+export interface SlotGrant extends SlotName {
   token: string
   /** When it was given. Older records lack it. */
   at?: number
@@ -14,14 +28,34 @@ export interface SlotGrant {
 
 /** What runs said of themselves. */
 export interface RunStatuses {
-  /** Seen running after that grant, so its release is still to come. */
+  /** Seen in use after that grant, so its release is still to come. */
   running: SlotGrant[]
+  /** By `slotIdOf`. */
   ended: string[]
+  /** Their runs cannot begin for now, and will ask again. */
+  declined?: SlotGrant[]
 }
 
-export interface SlotRequest {
-  runId: string
+export interface SlotRequest extends SlotHolder {
   max: number
+  priority?: number
+  /** A hash of the run's fairness key. */
+  fairness?: string
+  above?: HeldAbove[]
+}
+
+export type StepSlotNews = SlotNews & Pick<SlotRequest, 'runId' | 'definitionId' | 'fairness'>
+
+export interface SlotPlace {
+  /** 1 for the next to be served. */
+  place: number
+  holders: SlotHolder[]
+}
+
+/** A run in line, and a run above it that holds a slot. */
+export interface Blocked {
+  holder: HeldAbove
+  waiter: string
 }
 
 export interface SlotAnswer {
@@ -91,6 +125,15 @@ export interface GateCalls {
   acquire(request: SlotRequest): SlotAnswer
   /** Frees the slots of ended runs. Answers with the runs that now hold a slot, for `caller` to tell them. */
   settle(statuses: RunStatuses & { caller?: string }): Promise<SlotGrant[]>
+  /** `toTell` are grants for the caller to pass on and `settle`. */
+  stepSlots(news: StepSlotNews): Promise<{ held: number[]; toTell: SlotGrant[] }>
+  /** `null` unless it is in line. */
+  placeOf(waiter: { id: string }): SlotPlace | null
+  /** The holders, of any Gate, that have a descendant in this one's line. */
+  blockedHolders(): { max: number; blocked: Blocked[] }
+  holdersAmong(runIds: string[]): string[]
+  /** Some of that holder's descendants in this line. */
+  waitersUnder(holder: HeldAbove): string[]
   permit(request: PermitRequest): Permits
   /** The run wants no more permits. */
   leaveLine(run: { runId: string }): void
@@ -98,6 +141,6 @@ export interface GateCalls {
 
 export const rateGateName = (project: string, key: string): string => fingerprint('rate', project, key)
 
-export function gateOf(platform: Platform, name: string): Stub<GateCalls> {
-  return stub(platform, 'Gate', name)
+export function gateOf(platform: Platform, name: string, format?: MessageFormat): Stub<GateCalls> {
+  return stub(platform, 'Gate', name, format)
 }

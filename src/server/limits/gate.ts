@@ -1,26 +1,35 @@
+import type { HeldAbove } from '../../engine/index.ts'
 import { handleAlarm, logUnlessRefusal, retryAt, wakeBy } from '../platform/alarms.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { destroyIfEmpty } from '../platform/rows.ts'
 import { runOf } from '../runs/client.ts'
 import { firstExpiry, Spending } from './budget.ts'
-import type {
-  BudgetCharge,
-  BudgetTerms,
-  BudgetUse,
-  GateCalls,
-  PermitRequest,
-  Permits,
-  SlotAnswer,
-  SlotGrant,
-  SlotRequest,
+import {
+  type BudgetCharge,
+  type BudgetTerms,
+  type BudgetUse,
+  type GateCalls,
+  type PermitRequest,
+  type Permits,
+  type RunStatuses,
+  type SlotAnswer,
+  type SlotGrant,
+  type SlotPlace,
+  type SlotRequest,
+  type StepSlotNews,
+  slotIdOf,
 } from './client.ts'
+import { breakDeadlock } from './deadlock.ts'
+import { admitAll } from './grants.ts'
 import { expirePending, type PendingRequest, pendingRun } from './debounce.ts'
 import { RateLimit } from './rate.ts'
-import { admitAll, BACKSTOP_MS, Slots } from './slots.ts'
+import { BACKSTOP_MS, Slots } from './slots.ts'
 
 /** How long a rate's storage outlives its window, so that a key in steady use is not deleted and made again. */
 const IDLE_RATE_MS = 60_000
+/** After a search for a deadlock that some object did not answer. */
+const SEARCH_AGAIN_MS = 60_000
 
 export class Gate implements GateCalls, PlatformObject {
   readonly #host: Host
@@ -32,21 +41,54 @@ export class Gate implements GateCalls, PlatformObject {
   constructor(host: Host, platform: Platform) {
     this.#host = host
     this.#platform = platform
-    this.#slots = new Slots(host.keyed, platform)
+    this.#slots = new Slots(host, platform)
     this.#rate = new RateLimit(host.keyed)
     this.#spending = new Spending(host.keyed)
   }
 
-  acquire({ runId, max }: SlotRequest): SlotAnswer {
-    const granted = this.#changeSlots(() => this.#slots.acquire(runId, max))
+  acquire(request: SlotRequest): SlotAnswer {
+    this.#changeSlots({}, [request])
+    const granted = this.#slots.holds(request.runId)
     return { granted, unchecked: granted ? [] : this.#slots.unchecked() }
   }
 
   async settle({ caller, ...statuses }: Parameters<GateCalls['settle']>[0]): Promise<SlotGrant[]> {
-    this.#changeSlots(() => this.#slots.update(statuses))
+    this.#changeSlots(statuses)
     const untold = this.#slots.toTell(caller)
     await destroyIfEmpty(this.#host)
     return untold
+  }
+
+  async stepSlots({ asked, returned, ...run }: StepSlotNews): ReturnType<GateCalls['stepSlots']> {
+    const { runId } = run
+    const slots = this.#slots
+    const idOf = (request: number): string => slotIdOf({ runId, request })
+    this.#changeSlots(
+      { ended: returned.map(idOf) },
+      asked.map((request) => ({ ...run, ...request })),
+    )
+    const held = asked.map(({ request }) => request).filter((request) => slots.holds(idOf(request)))
+    const toTell = [...slots.toTell(runId), ...(slots.hasWaiters ? slots.unchecked() : [])]
+    await destroyIfEmpty(this.#host)
+    return { held, toTell }
+  }
+
+  placeOf({ id }: { id: string }): SlotPlace | null {
+    // Nothing else calls a Gate whose runs are deadlocked, so this is the chance to replace an alarm that was lost.
+    wakeBy(this.#host, this.#host.alarm() ?? Infinity, this.#platform.now())
+    return this.#slots.placeOf(id) ?? null
+  }
+
+  blockedHolders(): ReturnType<GateCalls['blockedHolders']> {
+    return { max: this.#slots.counts().max, blocked: this.#slots.descendants.blocked(this.#host.name) }
+  }
+
+  holdersAmong(runIds: string[]): string[] {
+    return runIds.filter((runId) => this.#slots.holds(runId))
+  }
+
+  waitersUnder(holder: HeldAbove): string[] {
+    return this.#slots.descendants.waitersUnder(holder)
   }
 
   permit(request: PermitRequest): Permits {
@@ -89,12 +131,14 @@ export class Gate implements GateCalls, PlatformObject {
     return handleAlarm(this.#host, this.#platform, async () => {
       this.#callWaitingRuns()
       const confirmAt = await this.#confirmGrants()
+      const searchAt = await this.#lookForDeadlock()
       const spendingEnd = this.#spending.expire(this.#platform.now())
       const pendingEnd = expirePending(this.#host.keyed, this.#platform.now())
       const windowEnd = this.#rate.expire(this.#platform.now())
       await destroyIfEmpty(this.#host)
       return Math.min(
         confirmAt,
+        searchAt,
         spendingEnd,
         pendingEnd,
         windowEnd + IDLE_RATE_MS,
@@ -129,24 +173,42 @@ export class Gate implements GateCalls, PlatformObject {
       admitAll(this.#platform, [grant]).catch((error: unknown) => {
         logUnlessRefusal(this.#platform, error)
         unanswered.add(grant.token)
-        return { running: [], ended: [] }
+        return { running: [], ended: [], declined: [] }
       }),
     )
     const running = answers.flatMap((answer) => answer.running)
     const ended = answers.flatMap((answer) => answer.ended)
-    this.#host.transact(() => this.#slots.update({ running, ended }))
+    const declined = answers.flatMap((answer) => answer.declined)
+    if (answers.length > 0) this.#host.transact(() => this.#slots.change({ running, ended, declined }))
     const now = this.#platform.now()
     const dueAt = ({ token, at = 0 }: SlotGrant): number =>
       unanswered.has(token) ? retryAt(at, now) : now + BACKSTOP_MS
     return Math.min(...this.#slots.unconfirmed().map(dueAt))
   }
 
-  #changeSlots<Result>(work: () => Result): Result {
-    return this.#host.transact(() => {
-      const result = work()
+  /** Returns when to look again, if no change comes first. */
+  async #lookForDeadlock(): Promise<number> {
+    const platform = this.#platform
+    if (this.#slots.descendants.isEmpty) return Infinity
+    const { max, held, holders } = this.#slots.counts()
+    const [first] = held === max ? holders : []
+    try {
+      // Most holders have no children, and then one call rules a deadlock out.
+      if (!first || (await runOf(platform, first.runId).slotState()).awaitsChildren)
+        await breakDeadlock(platform, this.#host.name, this)
+      return Infinity
+    } catch (error) {
+      logUnlessRefusal(platform, error)
+      return platform.now() + SEARCH_AGAIN_MS
+    }
+  }
+
+  #changeSlots(statuses: Partial<RunStatuses>, requests?: SlotRequest[]): void {
+    const slots = this.#slots
+    this.#host.transact(() => {
+      slots.change(statuses, requests)
       const now = this.#platform.now()
-      if (this.#slots.unconfirmed().length > 0) wakeBy(this.#host, now + BACKSTOP_MS, now)
-      return result
+      if (slots.unconfirmed().length > 0 || !slots.descendants.isEmpty) wakeBy(this.#host, now + BACKSTOP_MS, now)
     })
   }
 }

@@ -3,7 +3,7 @@ import { formatPlace } from '../../common/field-path.ts'
 import { checkValueSize, jsonBytes } from '../../common/json.ts'
 import type { Run, StartRequest } from '../../wire/runs.ts'
 import { listRuns } from '../catalog/lists.ts'
-import { withEndpointTrouble } from '../endpoints/waiting-on.ts'
+import { withWaitExplained } from './waiting-on.ts'
 import { releaseBody } from '../http/body.ts'
 import { lastEventId } from '../http/event-stream.ts'
 import { allowedStart, checkedFilter } from '../http/inputs.ts'
@@ -66,9 +66,9 @@ export const runHandlers = {
     access: ['read'],
     limits: 'hides',
     tokens: ['progress'],
-    async handle({ platform, caller, params, query, token }) {
+    async handle({ caller, params, query, token }) {
       const detail = await getRun(caller, params.run_id, token ? { ...query, values: false } : query)
-      return { ...detail, run: await withEndpointTrouble(platform, detail.run, detail) }
+      return { ...detail, run: await withWaitExplained(caller, detail.run, detail) }
     },
   },
   awaitResult: {
@@ -77,8 +77,8 @@ export const runHandlers = {
     limits: 'hides',
     tokens: ['result', 'progress'],
     handle: async (call) =>
-      withEndpointTrouble(
-        call.platform,
+      withWaitExplained(
+        call.caller,
         await afterWaiting(call, (ms) => awaitResult(call.caller, call.params.run_id, ms)),
       ),
   },

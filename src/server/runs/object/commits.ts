@@ -14,6 +14,7 @@ import {
   type Values,
 } from '../../../engine/index.ts'
 import type { Span } from '../../../wire/steps.ts'
+import { definitionFormat } from '../../definitions/format.ts'
 import { recordFormat } from '../../platform/record.ts'
 import type { Binding, Period } from '../client.ts'
 import type { Notes, Posted } from './outbox.ts'
@@ -52,9 +53,10 @@ export interface Tombstone {
 
 export const PLAIN_FORMAT = 2
 
-/** Older code would give renamed steps other idempotency keys, never begin a pending run, and ignore a budget. */
-export function formatOfRun({ spec, head, originIds }: RunState): number {
-  return spec.renames || originIds.size > 0 || head.debounce || spec.budgets ? 3 : PLAIN_FORMAT
+/** Older code would give renamed steps other idempotency keys, never begin a pending run, and ignore a budget or a step's limits. */
+export function formatOfRun({ spec, head, plan, originIds }: RunState): number {
+  const isNew = spec.renames || originIds.size > 0 || head.debounce || spec.budgets
+  return isNew ? 3 : Math.max(definitionFormat(plan.body), PLAIN_FORMAT)
 }
 
 export const runRecords = recordFormat(3, (value, from) => {

@@ -6,7 +6,6 @@ import { queueOf } from '../../dispatch/client.ts'
 import { postOffer } from '../../dispatch/spread.ts'
 import { mailboxOf } from '../../events/client.ts'
 import { gateOf, rateGateName } from '../../limits/client.ts'
-import { admitAll } from '../../limits/slots.ts'
 import { runOf } from '../client.ts'
 import { askBudgets } from './budgets.ts'
 import { copyResults, forwardSignal, reportTotals, tellChild, tellParent } from './family.ts'
@@ -14,6 +13,7 @@ import { fairnessOf } from './offers.ts'
 import type { Message, Posted, PostedOf } from './outbox.ts'
 import type { Receipt } from './sender.ts'
 import { type RunSession, TICK } from './session.ts'
+import { tellGate, tellStepGate } from './slots.ts'
 import { forwardStream } from './stream.ts'
 import { sendSummary } from './summaries.ts'
 
@@ -22,6 +22,7 @@ const DELIVERIES: { [Type in Message['type']]: (session: RunSession, message: Po
   summary: sendSummary,
   wait: tellMailbox,
   slot: tellGate,
+  step_slots: tellStepGate,
   leave_rate: leaveRate,
   child: tellChild,
   ended: tellParent,
@@ -68,22 +69,6 @@ async function tellMailbox(session: RunSession, message: PostedOf<'wait'>): Prom
     )
     // If the run refuses it, a `close` is already on its way.
     session.apply({ type: 'event', delivery })
-  }
-  return 'done'
-}
-
-/** A run that frees a slot, or is refused one, also moves the line, so that nothing hangs on the Gate's alarm alone. */
-async function tellGate(session: RunSession, { release }: PostedOf<'slot'>): Promise<Receipt> {
-  const { id: runId, slots } = session.run.spec
-  const { name, max } = expected(slots, 'the slots')
-  const gate = gateOf(session.platform, name)
-  const acquired = release ? undefined : await gate.acquire({ runId, max })
-  if (acquired?.granted) session.apply({ type: 'slot_granted' })
-  let grants = acquired?.unchecked ?? (await gate.settle({ ended: [runId], running: [], caller: runId }))
-  while (grants.length > 0) {
-    // Runs that tell each other would each add a level to the last one's chain of calls. The alarm begins a new chain.
-    if (session.lastCalledByObject) return 'later'
-    grants = await gate.settle({ ...(await admitAll(session.platform, grants)), caller: runId })
   }
   return 'done'
 }

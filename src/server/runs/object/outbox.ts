@@ -57,7 +57,8 @@ export function keyOf(message: Message): string {
     case 'signal':
       return `signal:${message.id}`
     case 'leave_rate':
-      return `leave_rate:${message.key}`
+    case 'step_slots':
+      return `${message.type}:${message.key}`
     case 'offer':
       return `offer:${message.seq}`
     case 'erase':

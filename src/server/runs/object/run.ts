@@ -15,6 +15,7 @@ import { exchange } from './leasing.ts'
 import { isInScope, RunLoader } from './loader.ts'
 import { migrate } from './migration.ts'
 import { TICK } from './session.ts'
+import { admitRun, admitSteps, slotStateOf } from './slots.ts'
 import { awaitStepNews } from './step-news.ts'
 import { readStreamFrom, takeChildStream } from './stream.ts'
 import { hasSigned, signWithSecret, visitApproval } from './tokens.ts'
@@ -225,9 +226,19 @@ export class Run implements RunCalls, PlatformObject {
   }
 
   admit(): Answer<'admit'> {
-    const session = this.#loader.find()
-    session?.applyForObject({ type: 'slot_granted' })
-    return session && !session.run.ended ? 'running' : 'ended'
+    return admitRun(this.#loader.find())
+  }
+
+  admitSteps({ requests }: Call<'admitSteps'>): Answer<'admitSteps'> {
+    return admitSteps(this.#loader.find(), requests, true)
+  }
+
+  slotState(): Answer<'slotState'> {
+    return slotStateOf(this.#loader.find())
+  }
+
+  deadlocked({ holder }: Call<'deadlocked'>): void {
+    this.#loader.find()?.applyForObject({ type: 'deadlocked', holder })
   }
 
   rateTurn({ gate }: Call<'rateTurn'>): Answer<'rateTurn'> {

@@ -5,6 +5,7 @@ import { retryDelayMs } from '../../platform/alarms.ts'
 import { retryAfterMsOf } from '../../platform/overload.ts'
 import type { Platform } from '../../platform/ports.ts'
 import { keyOf, type Outbox, type Posted } from './outbox.ts'
+import { isSentWhileSetAside } from './set-aside.ts'
 
 /** A message with no answer by then is sent again from the alarm. */
 const RESEND_MS = 3_000
@@ -124,9 +125,7 @@ export class Sender {
   #dueAt(message: Posted): number {
     // A parent hears of a child's end only when everything under that child has ended too.
     if (message.type === 'ended' && this.#run.children.size > 0) return Infinity
-    // A run that is set aside could not apply the answer.
-    if (this.#outbox.notes.setAside && !this.#run.ended && message.type !== 'summary' && message.type !== 'offer')
-      return Infinity
+    if (this.#outbox.notes.setAside && !this.#run.ended && !isSentWhileSetAside(message)) return Infinity
     const postponed = this.#postponed.get(keyOf(message))
     if (postponed?.revision === message.revision) return postponed.until
     return message.type === 'summary' && message.delayed ? this.#postpone(message, RESEND_MS) : 0

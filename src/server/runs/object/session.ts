@@ -27,7 +27,7 @@ import { updateOffers } from './offers.ts'
 import type { Outbox, Posted } from './outbox.ts'
 import type { OwnSteps } from './own-steps.ts'
 import { type Receipt, Sender } from './sender.ts'
-import { allowedCommand, reasonToSetAside, SET_ASIDE_CHECK_MS, withFault } from './set-aside.ts'
+import { allowedCommand, announceSetAside, reasonToSetAside, SET_ASIDE_CHECK_MS, withFault } from './set-aside.ts'
 import { hasNews } from './topics.ts'
 
 const RELOAD_MS = 1_000
@@ -117,9 +117,12 @@ export class RunSession implements StoredRun {
   /** One transition, and one commit if anything changed. */
   apply<Type extends Command['type']>(given: CommandOf<Type>, options: CommitOptions = {}): ReplyTo<Type> {
     if (this.#retired) throw new Refusal('unavailable', 'The run is restarting; try again shortly.')
-    if (this.#lost.length > 0 && this.outbox.notes.setAside?.build !== this.platform.build) {
-      // The command may be a cancel, so these bodies do not begin again before it.
-      this.apply({ type: 'leases_lost', keys: this.#lost.splice(0) }, { holdMessages: true, holdBodies: true })
+    const { setAside } = this.outbox.notes
+    if (setAside?.build !== this.platform.build && given.type !== 'slots_forfeited') {
+      // The command may be a cancel, so no body begins again before it.
+      const held = { holdMessages: true, holdBodies: true }
+      if (setAside) this.apply({ type: 'slots_forfeited' }, held)
+      if (this.#lost.length > 0) this.apply({ type: 'leases_lost', keys: this.#lost.splice(0) }, held)
     }
     const command = allowedCommand(this.outbox.notes, this.platform.build, given)
     const now = this.platform.now()
@@ -238,7 +241,7 @@ export class RunSession implements StoredRun {
     if (!stored) return reason
     const session = new RunSession(stored, log, this.#host, this.platform, this.#parts)
     stored.outbox.notes.setAside = { build: this.platform.build, reason }
-    session.apply(TICK, { calledByObject: true, amend: (now) => stored.outbox.post({ type: 'summary' }, now) })
+    session.apply(TICK, { calledByObject: true, amend: (now) => announceSetAside(stored, now) })
     return reason
   }
 

@@ -66,7 +66,9 @@ async function passOn(session: RunSession, name: string, first: SlotGrant[]): Pr
   for (let grants = first; grants.length > 0; ) {
     // Runs that tell each other would each add a level to the last one's chain of calls. The alarm begins a new chain.
     if (session.lastCalledByObject) return 'later'
-    grants = await gateOf(platform, name).settle({ ...(await admitAll(platform, grants, own)), caller: runId })
+    const statuses = await admitAll(platform, grants, own)
+    // An older Gate would ignore a grant that is declined, and answer with it again.
+    grants = await gateOf(platform, name, statuses.declined.length > 0 ? 3 : 1).settle({ ...statuses, caller: runId })
   }
   return 'done'
 }
