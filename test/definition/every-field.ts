@@ -23,6 +23,7 @@ export const everyField = {
         retry: { max_attempts: 3, backoff: 'fixed', initial_ms: 0, max_ms: 0 },
         pool: 'payments',
         rate: { key: 'bank/${input.shop}', max: 50, per_ms: 1_000 },
+        concurrency: { key: 'bank', max: 5 },
         compensate: { id: 'refund', kind: 'task', input: '${steps.charge.output}' },
         end_when: { path: 'steps.charge.output.free', op: 'exists' },
       },

@@ -17,7 +17,7 @@ const describe = (object: MemoryObject) => ({
 })
 
 /** A few minutes after the last run has ended. Only what is kept for 30 days may still have an alarm. */
-export function checkAtRest({ world, ledger }: Stage): void {
+export function checkAtRest({ world, injector, ledger }: Stage): void {
   const erased = ledger.erasures.filter(({ done }) => done)
   for (const object of world.objects()) {
     const isTombstone = object.kind === 'Run' && object.disk.numbered.get(0) !== undefined
@@ -26,6 +26,8 @@ export function checkAtRest({ world, ledger }: Stage): void {
     if (object.awake) ensure(false, 'nothing stays awake', describe(object))
     if (object.alarmMs !== undefined && !remembers) ensure(false, 'no alarm is left', describe(object))
     if (object.kind === 'Queue' && object.disk.keyed.size > 0) ensure(false, 'no offer is left', describe(object))
+    const hasSlots = object.kind === 'Gate' && object.disk.keyed.get('tally') !== undefined
+    if (hasSlots && !injector.lostAlarms.has(object)) ensure(false, 'no slot is left', describe(object))
     for (const { tag } of erased) {
       if (rowsOf(object).some(([, row]) => row.includes(tag)))
         ensure(false, 'an erasure leaves nothing', { tag, ...describe(object) })

@@ -4,14 +4,11 @@ import { RATE } from '../generator/input.ts'
 import type { History } from '../history.ts'
 import { ensure } from '../violation.ts'
 import { ratedLeases } from './limits.ts'
+import { covers, HANDOVER_MS, overlaps, type Span, track } from './spans.ts'
+import { StepSlotWatch } from './step-slots.ts'
 
-/** With no fault, a free slot or permit has reached the next run within this long, at any distance. */
-const HANDOVER_MS = 2_500
 /** A permit counts for a little longer than its period, and longest when clocks disagree. */
 const RATE_CYCLE_MS = 1.2 * RATE.per_ms
-
-/** `[from, to)`, in true time. */
-export type Span = [from: number, to: number]
 
 interface RunSpans {
   slots: RunState['spec']['slots']
@@ -20,23 +17,12 @@ interface RunSpans {
   heldByRate: Span[]
 }
 
-function track(spans: Span[], isOn: boolean, nowMs: number): void {
-  const last = spans.at(-1)
-  if (last?.[1] !== Infinity) {
-    if (isOn) spans.push([nowMs, Infinity])
-  } else if (!isOn) last[1] = nowMs
-}
-
-const covers = (spans: Span[], atMs: number): boolean => spans.some(([from, to]) => from <= atMs && atMs < to)
-
-const overlaps = ([from, to]: Span, others: Span[]): Span[] =>
-  others.map((other): Span => [Math.max(from, other[0]), Math.min(to, other[1])]).filter(([a, b]) => a < b)
-
 /** Notes at each commit what the run is waiting for, which its journal does not say. */
 export class LimitWatch {
   /** The kinds of limit that some run waited behind for long enough to tell. */
-  readonly reached = new Set<'slots' | 'rate' | 'foreach concurrency'>()
+  readonly reached = new Set<'slots' | 'step slots' | 'rate' | 'foreach concurrency'>()
   readonly #runs = new Map<string, RunSpans>()
+  readonly #stepSlots = new StepSlotWatch()
 
   note(run: RunState, nowMs: number): void {
     const { id, slots } = run.spec
@@ -47,6 +33,7 @@ export class LimitWatch {
     track(spans.admitted, spans.queued.length > 0 && phase !== 'queued' && !run.ended, nowMs)
     track(spans.heldByRate, run.holds.size > 0, nowMs)
     this.#checkForeach(run)
+    this.#stepSlots.note(run, nowMs)
   }
 
   /** `calm` is when no fault can have been holding anything up. */
@@ -59,6 +46,7 @@ export class LimitWatch {
         calm,
       )
     this.#checkRate(history, calm)
+    if (this.#stepSlots.check((runId) => history.records.has(runId), calm)) this.reached.add('step slots')
   }
 
   /** This takes no message, so it holds through any fault. */

@@ -2,7 +2,7 @@ import type { JsonObject } from '../../../src/common/json-types.ts'
 import type * as Def from '../../../src/definition/types.ts'
 import type { Dice } from '../dice.ts'
 import type { Feature } from './features.ts'
-import { CANCEL_EVENT, CHILD_INPUT, EVENT_NAMES, POOLS, PRIORITIES, RATE } from './input.ts'
+import { CANCEL_EVENT, CHILD_INPUT, EVENT_NAMES, POOLS, PRIORITIES, RATE, STEP_SLOTS } from './input.ts'
 import { type Outline, Outliner } from './outline.ts'
 import { drawGuard, drawReads, drawSource, NOTHING, type Readable, reference, resultOf, withMore } from './reads.ts'
 
@@ -243,6 +243,10 @@ export class BodyWriter {
       ...this.#with('pools', 0.6, () => ({ pool: this.#orSetting('pool', dice.pick(POOLS)) })),
       ...this.#with('pools', 0.5, () => ({ priority: this.#orSetting('priority', dice.pick(PRIORITIES)) })),
       ...this.#with('rate', 0.6, () => ({ rate: { ...RATE, max: this.#orSetting('rate', RATE.max) } })),
+      ...this.#with('concurrency', 0.5, () => {
+        const [key, max] = dice.pick(Object.entries(STEP_SLOTS))
+        return { concurrency: { key, max: this.#orSetting(key, max) } }
+      }),
     }
   }
 }

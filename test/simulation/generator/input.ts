@@ -7,6 +7,8 @@ export const CANCEL_EVENT = 'withdrawn'
 export const POOLS = ['heavy', 'light'] as const
 export const PRIORITIES = [-100, -1, 0, 5, 100] as const
 export const RATE = { key: 'api', max: 2, per_ms: 3_000 }
+/** By concurrency key, its `max`. */
+export const STEP_SLOTS = { db: 1, gpu: 2 }
 /** The definition that starts no child, so that any other may start it. */
 export const LEAF = 'leaf'
 
@@ -19,6 +21,7 @@ export function drawInput(dice: Dice, own: { tag: string; key: string; at: numbe
     priority: 7,
     rate: RATE.max,
     slots: dice.between(1, 2),
+    ...STEP_SLOTS,
     usd: dice.between(1, 8),
     child: LEAF,
   }

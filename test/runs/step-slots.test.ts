@@ -1,0 +1,210 @@
+import { describe, expect, test } from 'vitest'
+import { definitionFormat } from '../../src/server/definitions/format.ts'
+import { foreach, keysOf, LEASE_MS, MINUTE, range, SECOND, sleep, task, tries } from '../engine/nodes.ts'
+import { failing, refusal } from './driver.ts'
+import { doubled, inTurn, lost, newEngine, replyLost } from './engine.ts'
+import { runWithVersions } from './migrating.ts'
+
+const slots = (max, key = 'db') => ({ concurrency: { key, max } })
+const inputsOf = (leases) => leases.map(({ input }) => input)
+
+/** Runs of one limited step, whose inputs are their numbers. */
+async function limited(count, fields = slots(1)) {
+  const engine = newEngine()
+  await engine.define('flow', [task('a', fields), sleep('rest', 60 * MINUTE)])
+  return { engine, ids: await inTurn(range(count), (input) => engine.start('flow', input)) }
+}
+
+async function expectNoSlotLeft(engine) {
+  await engine.advance(MINUTE)
+  expect(engine.world.objects('Gate').flatMap(({ disk }) => disk.allRows())).toEqual([])
+}
+
+test('definitions share a key, other keys and steps go on, and a run says whom it waits for', async () => {
+  const { engine, ids } = await limited(3, slots(2))
+  const other = await engine.launch([task('b', slots(2))], 'other')
+  await engine.launch([task('c', slots(1, '${input}'))], 'own key')
+  await engine.launch([task('d')], 'no limit')
+  const leases = await engine.claim()
+  expect(inputsOf(leases).sort()).toEqual([0, 1, 'no limit', 'own key'])
+  expect((await engine.run(ids[2])).waiting_on).toEqual({
+    reason: 'concurrency',
+    message: 'a is waiting for its turn: the concurrency limit is 2. It is number 2 in line.',
+    step_key: 'a',
+    key: 'db',
+    place: 2,
+    holders: [0, 1].map((index) => ({ run_id: ids[index], step_key: 'a' })),
+  })
+  expect((await engine.run(other)).waiting_on.place).toBe(1)
+  engine.restart()
+  await inTurn(leases, engine.complete)
+  expect(inputsOf(await engine.serve()).sort()).toEqual([2, 'other'])
+  await expectNoSlotLeft(engine)
+})
+
+test.each([
+  { input: { k: '', n: 1 }, error: 'concurrency.key: The key is empty' },
+  { input: { k: 'x', n: 0 }, error: 'concurrency.max: ${input.n} must be a whole number from 1' },
+])('$input fails the step before it begins', async ({ input, error }) => {
+  const engine = newEngine()
+  const id = await engine.launch([task('a', slots('${input.n}', '${input.k}'))], input)
+  expect(await engine.run(id)).toMatchObject({ error_code: 'invalid_input', error: expect.stringContaining(error) })
+  expect(engine.world.objects('Gate')).toEqual([])
+})
+
+test.each([
+  { limit: { key: 'k', max: 0 }, field: 'max' },
+  { limit: { key: '', max: 1 }, field: 'key' },
+  { limit: { key: '${steps.nope.output}', max: 1 }, field: 'key' },
+])('$limit is refused by name', async ({ limit, field }) => {
+  const { message } = await refusal(newEngine().define('flow', [task('a', { concurrency: limit })]))
+  expect(message).toContain(`concurrency.${field}`)
+})
+
+test('a release that would ignore the limit cannot read the definition', () => {
+  const formatOf = (node) => definitionFormat({ steps: [node] })
+  expect(formatOf(task('a', slots(1)))).toBe(3)
+  expect(formatOf(task('a', { compensate: { id: 'undo', ...slots(1) } }))).toBe(3)
+  expect(formatOf(foreach('each', task('a'), { concurrency: 2 }))).toBe(1)
+})
+
+test.each([
+  { name: 'fails', act: (engine, lease) => engine.fail(lease) },
+  { name: 'waits to retry', act: (engine, lease) => engine.fail(lease, 'retryable') },
+  { name: 'times out', act: (engine) => engine.advance(21 * SECOND), fields: { step_timeout_ms: 20 * SECOND } },
+  { name: 'is cancelled', act: (engine, { run_id }) => engine.control(run_id, 'cancel') },
+  {
+    name: 'is cancelled and erased',
+    act: (engine, { run_id }) => engine.control(run_id, 'cancel').then(() => engine.delete(`/runs/${run_id}`)),
+  },
+  {
+    name: 'is paused and loses its lease',
+    act: (engine, { run_id }) => engine.control(run_id, 'pause').then(() => engine.advance(LEASE_MS + SECOND)),
+  },
+])('the slot goes to the next when its holder $name', async ({ act, fields }) => {
+  const { engine } = await limited(3, { ...slots(1), ...tries(2, { initial_ms: MINUTE }), ...fields })
+  const lease = await engine.lease()
+  await act(engine, lease)
+  await engine.advance(SECOND)
+  expect(inputsOf(await engine.claim())).toEqual([1])
+  expect((await refusal(engine.send(lease, 'heartbeat'))).http).toBeGreaterThanOrEqual(404)
+})
+
+test('an attempt whose lease lapses keeps its slot, since its body may still be running', async () => {
+  const { engine } = await limited(2)
+  await engine.lease()
+  await engine.advance(LEASE_MS + SECOND)
+  expect(inputsOf(await engine.claim({ worker_id: 'another' }))).toEqual([0])
+})
+
+test('a paused run gives up its slot or its place, and asks again when it is resumed', async () => {
+  const { engine, ids } = await limited(3)
+  await inTurn(ids.slice(0, 2), (id) => engine.control(id, 'pause'))
+  const lease = await engine.lease()
+  await inTurn(ids.slice(0, 2), (id) => engine.control(id, 'resume'))
+  expect([lease.input, await engine.claim()]).toEqual([2, []])
+  await engine.complete(lease)
+  expect(inputsOf(await engine.serve())).toEqual([0, 1])
+})
+
+test('a compensation waits for its slot too', async () => {
+  const { engine } = await limited(1)
+  const lease = await engine.lease()
+  await engine.launch([task('a', { compensate: { id: 'undo', ...slots(1) } }), task('b')])
+  expect(keysOf(await engine.serve(failing('b')))).toEqual(['a', 'b'])
+  await engine.complete(lease)
+  expect(keysOf(await engine.serve())).toEqual(['a/undo'])
+})
+
+test('claim_timeout_ms bounds the wait, and names the limit', async () => {
+  const { engine, ids } = await limited(2, { ...slots(1), claim_timeout_ms: 5 * SECOND })
+  const lease = await engine.lease()
+  await engine.advance(6 * SECOND)
+  expect((await engine.run(ids[1])).error).toContain("the step's concurrency")
+  await engine.complete(lease)
+  await expectNoSlotLeft(engine)
+})
+
+describe('in a migration', () => {
+  test('a renamed step keeps its slot and its place', async () => {
+    const versions = ['a', 'b'].map((id) => [foreach('each', task(id, slots(2)))])
+    const { engine, migrate } = await runWithVersions(versions, { input: range(3) })
+    const leases = await engine.claim()
+    await migrate({ rename: { a: 'b' } })
+    expect([leases.length, await engine.claim()]).toEqual([2, []])
+    await inTurn(leases, engine.complete)
+    expect(inputsOf(await engine.serve())).toEqual([2])
+    await expectNoSlotLeft(engine)
+  })
+
+  test('the key changes only for a step that no worker has', async () => {
+    const versions = ['db', 'other', 'third'].map((key) => [task('a', slots(1, key))])
+    const { engine, migrate, refused } = await runWithVersions(versions, { input: 'moved' })
+    await engine.start('flow', 'behind', { version: 1 })
+    await migrate()
+    const leases = await engine.claim()
+    expect(inputsOf(leases).sort()).toEqual(['behind', 'moved'])
+    expect((await refused({ version: 3 })).message).toContain('its concurrency key cannot change')
+    await inTurn(leases, engine.complete)
+    await expectNoSlotLeft(engine)
+  })
+})
+
+describe.each([lost, replyLost, doubled])('when a call to or from the Gate is $name', (fault) => {
+  test.each(range(8))('(call %i) no slot is leaked or given twice', async (position) => {
+    const engine = newEngine()
+    let calls = 0
+    engine.world.faults.carry = ({ from, to }, deliver) =>
+      [from?.kind, to.kind].includes('Gate') && calls++ === position ? fault(deliver) : deliver()
+    await engine.define('flow', [task('a', slots(1)), task('b', slots(1))])
+    await inTurn(range(2), () => engine.start('flow'))
+    for (const _ of range(4)) {
+      await engine.advance(MINUTE)
+      const leases = await engine.claim()
+      expect(leases).toHaveLength(1)
+      await engine.complete(leases[0])
+    }
+    await expectNoSlotLeft(engine)
+  })
+})
+
+test('a request that arrives again after its slot was returned takes none', async () => {
+  const engine = newEngine()
+  const stop = engine.intercept('Gate.stepSlots', (deliver) => {
+    engine.world.clock.after(10 * SECOND, deliver)
+    return deliver()
+  })
+  await engine.launch([task('a', slots(1)), sleep('rest', 60 * MINUTE)])
+  stop()
+  await engine.serve()
+  await expectNoSlotLeft(engine)
+})
+
+describe('in a wide foreach', () => {
+  async function costOfTen(width) {
+    const engine = newEngine()
+    await engine.launch([foreach('each', task('a', slots(2)), { max_items: width })], range(width))
+    await engine.advance(SECOND)
+    let [lease] = await engine.claim()
+    return engine.costOf(async () => {
+      for (const _ of range(10)) {
+        const items = [{ lease_id: lease.lease_id, type: 'complete' }]
+        const { leases } = await engine.report(items, { claim: { max: 5 } })
+        expect(leases, 'a result is answered with the next lease').toHaveLength(1)
+        lease = leases[0]
+      }
+    })
+  }
+
+  test('a step costs the same however many wait', async () => {
+    expect(await costOfTen(2_000)).toEqual(await costOfTen(20))
+  })
+
+  test('only so many slots are held for steps that no worker has taken', async () => {
+    const engine = newEngine()
+    await engine.launch([foreach('each', task('a', slots(1, '${item}')))], range(300))
+    await engine.advance(SECOND)
+    expect(engine.world.objects('Gate')).toHaveLength(256)
+    expect(await engine.serve()).toHaveLength(300)
+  })
+})
