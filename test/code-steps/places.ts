@@ -30,7 +30,7 @@ export async function inWorker(workflows) {
   return withHelpers({ ...engine, crash: async (next = workflows) => engine.deploy(next) })
 }
 
-export async function polled(workflows) {
+export async function polled(workflows, concurrency = 1) {
   const engine = engineWith([])
   let life = { alive: true, requests: [] }
   async function serve(served) {
@@ -45,7 +45,7 @@ export async function polled(workflows) {
       setTimer: (fire, ms) => options.runtime.setTimer(() => own.alive && fire(), ms),
     }
     const onStepFailure = (failed) => engine.failures.push(failed)
-    const worker = new Worker(new Client({ ...options, runtime, fetch: send }), { concurrency: 1, onStepFailure })
+    const worker = new Worker(new Client({ ...options, runtime, fetch: send }), { concurrency, onStepFailure })
     void worker.register(...served).serve()
     for (const ready = engine.watch(worker.ready()); !ready.done; ) await engine.get('/definitions')
   }

@@ -1,22 +1,34 @@
 import { afterEach, expect, test, vi } from 'vitest'
 import * as templates from '../../src/definition/template.ts'
-import { child, DAY, HOUR, MINUTE, SECOND, sleep, task, undoable } from '../engine/nodes.ts'
+import * as walk from '../../src/engine/walk.ts'
+import { child, DAY, foreach, HOUR, keysOf, MINUTE, parallel, SECOND, sequence, sleep, task, undoable } from '../engine/nodes.ts'
 import { refusal } from './driver.ts'
-import { newEngine } from './engine.ts'
+import { inTurn, newEngine } from './engine.ts'
 
 vi.mock('../../src/definition/template.ts', { spy: true })
+vi.mock('../../src/engine/walk.ts', { spy: true })
 afterEach(() => vi.resetAllMocks())
 
 const { render } = await vi.importActual('../../src/definition/template.ts')
 const BUGGY = [undoable('a'), sleep('s', MINUTE), task('b', { input: 'trips the bug' })]
 
-/** A run whose alarm met a bug in the engine. */
-async function setAside(steps = BUGGY) {
+function engineWithBug() {
   vi.mocked(templates.render).mockImplementation((template, scope) => {
     if (template === 'trips the bug') throw new TypeError('a bug')
     return render(template, scope)
   })
-  const engine = newEngine()
+  return newEngine()
+}
+
+function mend(engine) {
+  vi.resetAllMocks()
+  engine.world.deploy({}, 'mended')
+  engine.restart()
+}
+
+/** A run whose alarm met a bug in the engine. */
+async function setAside(steps = BUGGY) {
+  const engine = engineWithBug()
   await engine.define('buggy', BUGGY)
   const id = await engine.launch(steps)
   await engine.advance(SECOND)
@@ -32,9 +44,7 @@ test('it says why, is not tried again and again, and goes on after a deploy', as
   expect([(await engine.detail(id)).run, ...(await engine.list())]).toMatchObject([{ waiting_on }, { waiting_on }])
   expect((await refusal(engine.control(id, 'pause'))).http).toBe(503)
   expect((await engine.costOf(() => engine.advance(DAY))).requests).toBeLessThan(60)
-  vi.resetAllMocks()
-  engine.world.deploy({}, 'mended')
-  engine.restart()
+  mend(engine)
   await engine.advance(HOUR)
   await engine.serve()
   expect((await engine.run(id)).status).toBe('succeeded')
@@ -54,4 +64,44 @@ test("its parent's cancel ends it too", async () => {
   await engine.control(id, 'cancel')
   expect(await engine.tree(id)).toMatchObject([{ status: 'cancelled' }, { status: 'cancelled' }])
   expect((await engine.run(id)).compensations).toMatchObject([{ step_key: 'c/a', status: 'failed' }])
+})
+
+const ONE = { concurrency: { key: 'db', max: 1 } }
+
+test('it keeps the slot of a step only while a lease may be using it, and asks again after a deploy', async () => {
+  const engine = engineWithBug()
+  const limited = ['x', 'y'].map((id) => task(id, { concurrency: { key: 'db', max: 2 } }))
+  const id = await engine.launch([parallel('p', [...limited, sequence('q', BUGGY.slice(1))])])
+  await engine.lease({ lease_ms: 5 * MINUTE })
+  await engine.launch([foreach('each', task('other', { concurrency: { key: 'db', max: 2 } }))], [1, 2])
+  await engine.advance(2 * MINUTE)
+  expect(engine.world.logged.splice(0)).toMatchObject([{ message: 'a bug' }])
+  const claim = () => engine.claim({ lease_ms: 30 * MINUTE })
+  const leases = await claim()
+  await engine.advance(10 * MINUTE)
+  leases.push(...(await claim()))
+  expect(keysOf(leases)).toEqual(['each[0]', 'each[1]'].map((key) => expect.stringContaining(key)))
+  mend(engine)
+  await engine.run(id)
+  expect(keysOf(await engine.serve())).toEqual(['p/q/b'])
+  await inTurn(leases, engine.complete)
+  await engine.serve()
+  expect((await engine.run(id)).status).toBe('succeeded')
+})
+
+test('it lets the runs behind it in line pass, and asks for its slot again after a deploy', async () => {
+  const engine = newEngine()
+  await engine.define('flow', { steps: [task('a')], limits: ONE })
+  const ids = await inTurn([0, 1, 2], (input) => engine.start('flow', input))
+  const lease = await engine.lease()
+  vi.mocked(walk.advance).mockImplementationOnce(() => {
+    throw new TypeError('a bug')
+  })
+  expect((await engine.detail(ids[1])).run.waiting_on.reason).toBe('set_aside')
+  engine.world.logged.length = 0
+  await engine.complete(lease)
+  expect((await engine.serve()).map(({ input }) => input)).toEqual([2])
+  mend(engine)
+  await engine.advance(2 * HOUR)
+  expect((await engine.serve()).map(({ input }) => input)).toEqual([1])
 })

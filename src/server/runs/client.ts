@@ -11,6 +11,7 @@ import type {
   Delivery,
   Grant,
   HandoverPage,
+  HeldAbove,
   LeaseRequest,
   ParentControl,
   Reported,
@@ -109,6 +110,12 @@ export interface Bound {
   boundAgoMs?: number
 }
 
+export interface SlotState {
+  awaitsChildren: boolean
+  /** The line that the run is in or, with `request`, the first of its steps that is in one. */
+  waitsAt?: { gate: string; request?: number }
+}
+
 export interface RunCalls {
   // Made by the router. The answer waits for what the caller may rely on next, such as a wait being open.
 
@@ -158,8 +165,13 @@ export interface RunCalls {
   budgetSpent(news: { error: string }): void
   /** A child's totals. */
   tally(report: TotalsReport): TotalsAnswer
-  /** The run holds a concurrency slot now. */
-  admit(): 'running' | 'ended'
+  /** The run holds a concurrency slot now. One that declines it will ask again. */
+  admit(): 'running' | 'ended' | 'declined'
+  /** These requests of its steps hold a slot now. Answers with those that it still wants. */
+  admitSteps(grant: { requests: number[] }): number[]
+  slotState(): SlotState
+  /** The run can never get its slot while that run above it holds one. */
+  deadlocked(news: { holder: HeldAbove }): void
   /** The rate of that Gate is about to allow more. Answers whether the run will come for a permit. */
   rateTurn(turn: { gate: string }): boolean
   forwardedSignal(signal: SignalCommand): 'taken' | 'refused' | 'unstarted'

@@ -1,4 +1,4 @@
-/** Reports and claims. Usually a result and the next lease share one commit; a ceiling or a rate takes a second. */
+/** Reports and claims. Usually a result and the next lease share one commit; a ceiling, a rate or a slot takes a second. */
 import { type ServedBy, servedBy } from '../../../definition/code-versions.ts'
 import { holderOf } from '../../../engine/index.ts'
 import type { LeaseTerms } from '../../../wire/steps.ts'
@@ -9,6 +9,7 @@ import { askAdmission } from './admission.ts'
 import { withBudgetVerdict } from './budgets.ts'
 import { redeemOffer, rivalOf, updateOffers } from './offers.ts'
 import type { RunSession } from './session.ts'
+import { askWhileWorkerWaits } from './slots.ts'
 import { isStreaming, takeStreaming } from './stream.ts'
 
 export async function exchange(
@@ -32,10 +33,16 @@ export async function exchange(
     // As a newcomer it would have its rival give way in turn, and the two would pay for an offer at every step.
     if (rival) updateOffers(session, now, true)
   }
-  const { answers, needs, ...first } = session.apply(
+  const { answers, ...reported } = session.apply(
     { type: 'exchange', items, pools, want: want() },
     { holdMessages: true, amend },
   )
+  const isEmptyHanded = asked && !reported.needs && reported.leases.length === 0
+  const slots = isEmptyHanded && run.slotIndex.hasUnanswered && (await askWhileWorkerWaits(session))
+  checkNotErased(session)
+  const { needs, ...first } = slots
+    ? session.apply({ type: 'exchange', want: want(), slots }, { holdMessages: true, amend })
+    : reported
   const admitted = needs && (await askAdmission(session, needs, asked?.terms))
   checkNotErased(session)
   const { leases, bytes, oversize } = admitted
