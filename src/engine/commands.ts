@@ -28,7 +28,14 @@ export type Command =
   /** Only time has passed. */
   | { type: 'tick' }
   /** A worker reports on leases, asks for more, or both. `pools` are the only ones whose leases it may touch. */
-  | { type: 'exchange'; items?: Reported[]; pools?: string[]; want?: LeaseRequest; admission?: Admission; slots?: SlotsAnswered[] }
+  | {
+      type: 'exchange'
+      items?: Reported[]
+      pools?: string[]
+      want?: LeaseRequest
+      admission?: Admission
+      slots?: SlotsAnswered[]
+    }
   /** Nothing runs the bodies of these steps any more, although the Run object itself had leased them. */
   | { type: 'leases_lost'; keys: string[] }
   | { type: 'stop'; stop: Stop }

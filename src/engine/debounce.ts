@@ -4,8 +4,8 @@ import { MAX_RUN_BYTES } from '../common/limits.ts'
 import { timestamp } from '../common/time.ts'
 import { checkBudgets } from './budgets.ts'
 import { record, type Transition } from './context.ts'
-import { askForSlot } from './run-slot.ts'
 import { announceCancelOn } from './events/cancel-on.ts'
+import { askForSlot } from './run-slot.ts'
 import type { RunRecords } from './state/run-records.ts'
 
 /** A run that has taken this much begins at once, so that a key which is never quiet cannot fill its storage. */

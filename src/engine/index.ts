@@ -15,7 +15,14 @@ export {
 } from './attempts/leases.ts'
 export { firstInPool, type Rival } from './attempts/priorities.ts'
 export { type Reported, UNKNOWN_LEASE } from './attempts/results.ts'
-export { type SlotNews, type SlotsAnswered, slotKeysOf, slotNewsOf, slotsWhileSetAside, stepSlotsGateName } from './attempts/slots.ts'
+export {
+  type SlotNews,
+  type SlotsAnswered,
+  slotKeysOf,
+  slotNewsOf,
+  slotsWhileSetAside,
+  stepSlotsGateName,
+} from './attempts/slots.ts'
 export { budgetGateName, owesCharge } from './budgets.ts'
 export { addUsd, type Charge, type TotalsAnswer, type TotalsReport, totalsReportOf } from './ceilings.ts'
 export { holderOf, isNews, newsOf } from './code/news.ts'

@@ -144,7 +144,10 @@ function beforeTimers({ run, now }: Transition, items: Reported[]): Set<Reported
 }
 
 /** A result and the lease that follows from it share one commit, unless a ceiling or a rate must be asked first. */
-function exchange(tx: Transition, { items = [], pools, want, admission, slots = [] }: CommandOf<'exchange'>): ReplyTo<'exchange'> {
+function exchange(
+  tx: Transition,
+  { items = [], pools, want, admission, slots = [] }: CommandOf<'exchange'>,
+): ReplyTo<'exchange'> {
   const findLease = leaseFinder(tx)
   const early = beforeTimers(tx, items)
   const first = applyItems(tx, [...early], findLease, pools).values()

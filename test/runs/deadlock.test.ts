@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { CONTINUE, child, DAY, foreach, MINUTE, range, SECOND, sleep, when } from '../engine/nodes.ts'
+import { CONTINUE, child, DAY, foreach, MINUTE, range, sleep, when } from '../engine/nodes.ts'
 import { inTurn, lost, newEngine, once } from './engine.ts'
 
 const AGAIN = { version: 'latest', input: { key: '${input.next}' }, when: when('input.next', 'exists') }

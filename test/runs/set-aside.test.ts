@@ -1,12 +1,25 @@
 import { afterEach, expect, test, vi } from 'vitest'
 import * as templates from '../../src/definition/template.ts'
-import * as walk from '../../src/engine/walk.ts'
-import { child, DAY, foreach, HOUR, keysOf, MINUTE, parallel, SECOND, sequence, sleep, task, undoable } from '../engine/nodes.ts'
+import * as core from '../../src/engine/index.ts'
+import {
+  child,
+  DAY,
+  foreach,
+  HOUR,
+  keysOf,
+  MINUTE,
+  parallel,
+  SECOND,
+  sequence,
+  sleep,
+  task,
+  undoable,
+} from '../engine/nodes.ts'
 import { refusal } from './driver.ts'
 import { inTurn, newEngine } from './engine.ts'
 
 vi.mock('../../src/definition/template.ts', { spy: true })
-vi.mock('../../src/engine/walk.ts', { spy: true })
+vi.mock('../../src/engine/index.ts', { spy: true })
 afterEach(() => vi.resetAllMocks())
 
 const { render } = await vi.importActual('../../src/definition/template.ts')
@@ -94,7 +107,7 @@ test('it lets the runs behind it in line pass, and asks for its slot again after
   await engine.define('flow', { steps: [task('a')], limits: ONE })
   const ids = await inTurn([0, 1, 2], (input) => engine.start('flow', input))
   const lease = await engine.lease()
-  vi.mocked(walk.advance).mockImplementationOnce(() => {
+  vi.mocked(core.transition).mockImplementationOnce(() => {
     throw new TypeError('a bug')
   })
   expect((await engine.detail(ids[1])).run.waiting_on.reason).toBe('set_aside')

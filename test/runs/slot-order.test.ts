@@ -80,7 +80,7 @@ test('a Gate that the last release stored keeps its holders and its line', async
     'line/000000000000008': runId(3),
   }
   const { keyed } = engine.world.object('Gate', 'slots').disk
-  for (const [key, value] of Object.entries(rows)) keyed.put(key, JSON.stringify({ format: 1, value }))
+  for (const [key, value] of Object.entries(rows)) keyed.set(key, JSON.stringify({ format: 1, value }))
   const gate = gateOf(engine.world.platform, 'slots')
   await gate.acquire({ runId: runId(4), max: 1 })
   expect(await gate.placeOf({ id: runId(3) })).toEqual({ place: 2, holders: [{ runId: runId(1) }] })

@@ -38,13 +38,15 @@ describe.each(PLACES)('in $place', ({ open, place }) => {
   test('a body that waits for a child lets that have its slot', async () => {
     const options = { concurrency: { key: 'db', max: 1 } }
     const inner = workflow({ id: 'inner' }).step('a', () => 1, options)
-    const outer = workflow({ id: 'flow' }).step('b', (ctx) => ctx.child('c', inner), options)
+    const outer = workflow({ id: 'flow' }).step('b', (ctx) => ctx.subworkflow('c', { definition: inner }), options)
     const engine = await open([inner, outer])
     expect((await engine.runFor(MINUTE)).status).toBe('succeeded')
   })
 
   test('a child from code that needs the slot of its run ends with a deadlock', async () => {
-    const flow = workflow({ id: 'flow', limits: { concurrency: { max: 1 } } }).step('a', (ctx) => ctx.child('c', 'flow'))
+    const flow = workflow({ id: 'flow', limits: { concurrency: { max: 1 } } }).step('a', (ctx) =>
+      ctx.subworkflow('c', { definition: 'flow' }),
+    )
     const engine = await open([flow])
     expect(await engine.runFor(MINUTE)).toMatchObject({ status: 'failed', error: expect.stringContaining('deadlock') })
   })

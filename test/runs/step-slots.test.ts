@@ -113,7 +113,7 @@ test('a compensation waits for its slot too', async () => {
   await engine.launch([task('a', { compensate: { id: 'undo', ...slots(1) } }), task('b')])
   expect(keysOf(await engine.serve(failing('b')))).toEqual(['a', 'b'])
   await engine.complete(lease)
-  expect(keysOf(await engine.serve())).toEqual(['a/undo'])
+  expect(keysOf(await engine.serve())).toEqual(['undo'])
 })
 
 test('claim_timeout_ms bounds the wait, and names the limit', async () => {
@@ -189,7 +189,7 @@ describe('in a wide foreach', () => {
     return engine.costOf(async () => {
       for (const _ of range(10)) {
         const items = [{ lease_id: lease.lease_id, type: 'complete' }]
-        const { leases } = await engine.report(items, { claim: { max: 5 } })
+        const { leases } = await engine.report(items, { take: 5 })
         expect(leases, 'a result is answered with the next lease').toHaveLength(1)
         lease = leases[0]
       }

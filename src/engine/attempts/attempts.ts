@@ -24,7 +24,17 @@ type Inherited = Pick<LiveAttempt, 'origin' | 'checkpoint' | 'inDoubt' | 'undoFo
 type NextAttempt = Inherited &
   Pick<
     LiveAttempt,
-    'key' | 'node' | 'code' | 'attempt' | 'pool' | 'priority' | 'rate' | 'concurrency' | 'notBefore' | 'lastError' | 'chunks'
+    | 'key'
+    | 'node'
+    | 'code'
+    | 'attempt'
+    | 'pool'
+    | 'priority'
+    | 'rate'
+    | 'concurrency'
+    | 'notBefore'
+    | 'lastError'
+    | 'chunks'
   >
 
 /** The input is not stored. It is rendered here so that a bad template fails the step at once. */

@@ -64,8 +64,7 @@ export function returnSlot(tx: Transition, { key }: Pick<LiveAttempt, 'key'>): v
 
 /** For a run that is paused, since no worker may take these steps. */
 export function returnUnusedSlots(tx: Transition): void {
-  for (const attempt of askersOf(tx.run))
-    if (attempt.status === 'pending') returnSlot(tx, attempt)
+  for (const attempt of askersOf(tx.run)) if (attempt.status === 'pending') returnSlot(tx, attempt)
 }
 
 /** A run that is set aside applies no transition, so it gives up each slot as soon as no lease can be using it. */
@@ -74,8 +73,7 @@ function isForfeit({ plan }: RunRecords, attempt: LiveAttempt, now: number): boo
 }
 
 export function returnForfeitSlots(tx: Transition): void {
-  for (const attempt of askersOf(tx.run))
-    if (isForfeit(tx.run, attempt, tx.now)) returnSlot(tx, attempt)
+  for (const attempt of askersOf(tx.run)) if (isForfeit(tx.run, attempt, tx.now)) returnSlot(tx, attempt)
 }
 
 /** The requests of a run that is set aside: those that it gives up, and those that it cannot yet. */

@@ -55,7 +55,10 @@ function hasFlowControl(node: AnyNode): boolean {
   const compensation = compensationOf(node)
   const hasSlots = node.kind !== 'foreach' && 'concurrency' in node
   return (
-    hasSlots || 'priority' in node || 'claim_timeout_ms' in node || (compensation !== undefined && hasFlowControl(compensation))
+    hasSlots ||
+    'priority' in node ||
+    'claim_timeout_ms' in node ||
+    (compensation !== undefined && hasFlowControl(compensation))
   )
 }
 

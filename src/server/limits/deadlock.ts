@@ -56,7 +56,8 @@ const byYouth = (a: HeldAbove, b: HeldAbove): number =>
 /** The waits that keep the Gate named `name` from ever having a free slot. None if it may have one. */
 function hopeless(waits: Wait[], maxOf: Map<string, number>, name: string): Wait[] {
   const blockedOf = new Map<string, Set<string>>()
-  for (const { holder } of waits) blockedOf.set(holder.gate, (blockedOf.get(holder.gate) ?? new Set()).add(holder.runId))
+  for (const { holder } of waits)
+    blockedOf.set(holder.gate, (blockedOf.get(holder.gate) ?? new Set()).add(holder.runId))
   const isFull = (gate: string): boolean => (blockedOf.get(gate)?.size ?? 0) >= (maxOf.get(gate) ?? Infinity)
   const left = waits.filter(({ at }) => isFull(at))
   if (left.length < waits.length) return hopeless(left, maxOf, name)

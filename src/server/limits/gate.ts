@@ -21,8 +21,8 @@ import {
   slotIdOf,
 } from './client.ts'
 import { breakDeadlock } from './deadlock.ts'
-import { admitAll } from './grants.ts'
 import { expirePending, type PendingRequest, pendingRun } from './debounce.ts'
+import { admitAll } from './grants.ts'
 import { RateLimit } from './rate.ts'
 import { BACKSTOP_MS, Slots } from './slots.ts'
 

@@ -63,7 +63,8 @@ export class Slots {
   change({ running = [], ended = [], declined = [] }: Partial<RunStatuses>, requests: SlotRequest[] = []): void {
     const counts = this.counts()
     for (const grant of running) this.#confirm(grant)
-    for (const id of [...ended, ...declined.filter((grant) => this.#confirm(grant)).map(slotIdOf)]) this.#free(counts, id)
+    for (const id of [...ended, ...declined.filter((grant) => this.#confirm(grant)).map(slotIdOf)])
+      this.#free(counts, id)
     invariant(counts.held >= 0, 'a slot is freed only once')
     for (const request of requests) this.#ask(counts, request)
     while (counts.held < counts.max && this.#promote(counts));
@@ -122,7 +123,10 @@ export class Slots {
     const stored = records.read<Omit<Counts, 'holders'> & Partial<Counts>>(this.#table.get(COUNTS))
     if (!stored) return { max: 1, held: 0, arrivals: 0, holders: [] }
     // Counts of an older release have no list, and gain one with their next change.
-    return { ...stored, holders: stored.holders ?? this.#line.withEmptyEntry(HOLDERS_LISTED).map((runId) => ({ runId })) }
+    return {
+      ...stored,
+      holders: stored.holders ?? this.#line.withEmptyEntry(HOLDERS_LISTED).map((runId) => ({ runId })),
+    }
   }
 
   #ask(counts: Counts, { max, priority = 0, fairness, above, ...holder }: SlotRequest): void {

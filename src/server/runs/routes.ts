@@ -3,7 +3,6 @@ import { formatPlace } from '../../common/field-path.ts'
 import { checkValueSize, jsonBytes } from '../../common/json.ts'
 import type { Run, StartRequest } from '../../wire/runs.ts'
 import { listRuns } from '../catalog/lists.ts'
-import { withWaitExplained } from './waiting-on.ts'
 import { releaseBody } from '../http/body.ts'
 import { lastEventId } from '../http/event-stream.ts'
 import { allowedStart, checkedFilter } from '../http/inputs.ts'
@@ -15,6 +14,7 @@ import { migrateRun } from './migrations.ts'
 import { awaitResult, getRun, readJournal, readTrace, withoutLargeValues } from './reads.ts'
 import { previewRetry, retryRun } from './retries.ts'
 import { startRun } from './starts.ts'
+import { withWaitExplained } from './waiting-on.ts'
 
 /** A key or token may have been revoked during the wait. */
 function afterWaiting(call: Call & { query: { wait_ms?: number } }, wait: (ms: number) => Promise<Run>): Promise<Run> {

@@ -15,4 +15,3 @@ export const covers = (spans: Span[], atMs: number): boolean => spans.some(([fro
 
 export const overlaps = ([from, to]: Span, others: Span[]): Span[] =>
   others.map((other): Span => [Math.max(from, other[0]), Math.min(to, other[1])]).filter(([a, b]) => a < b)
-
