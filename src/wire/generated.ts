@@ -1240,6 +1240,17 @@ export type WaitingOn = {
   event?: string | string[]
   key?: string
   /**
+   * In the line for a concurrency slot, from 1. Past 200 it is an estimate. Only a read of one run has it.
+   */
+  place?: number
+  /**
+   * Beside `place`: up to ten of the runs, or steps, that hold the slots.
+   */
+  holders?: {
+    run_id: string
+    step_key?: string
+  }[]
+  /**
    * The endpoint that would take the step, if that is failing or full.
    */
   endpoint?: string
@@ -1276,6 +1287,7 @@ export type RunErrorCode =
   | 'unpriced_usage'
   | 'run_timeout_ms'
   | 'storage_limit'
+  | 'deadlock'
   | 'cancelled'
 
 export type CompensationOutcome = {

@@ -189,7 +189,7 @@ describe('in a wide foreach', () => {
     return engine.costOf(async () => {
       for (const _ of range(10)) {
         const items = [{ lease_id: lease.lease_id, type: 'complete' }]
-        const { leases } = await engine.report(items, { take: 5 })
+        const { leases } = await engine.report(items, { take: { [lease.run_id]: 5 } })
         expect(leases, 'a result is answered with the next lease').toHaveLength(1)
         lease = leases[0]
       }
