@@ -1495,6 +1495,14 @@ export type StepProgress = {
     total: number
     ended: number
     failed: number
+    /**
+     * Not counted in `failed`.
+     */
+    cancelled?: number
+    /**
+     * Cut short with no error, as a step is that had no worker.
+     */
+    stopped?: number
   }
   /**
    * A loop reached `max_iterations` and its `until` never held.
@@ -1512,10 +1520,37 @@ export type StepProgress = {
 }
 
 /**
+ * A run under another, without its values.
+ */
+export type ChildRun = {
+  /**
+   * Its step's key, after those of the runs in between.
+   */
+  step_key: string
+  run: Run
+  also_waiting_on: WaitingOn[]
+  /**
+   * The first 20.
+   */
+  waits: Wait[]
+}
+
+/**
  * With `values=false`, every `input`, `output` and `state` is left out.
  */
 export type RunDetail = {
   run: Run
+  /**
+   * What holds up other steps than the one in `waiting_on`, also while workers hold some.
+   */
+  also_waiting_on?: WaitingOn[]
+  /**
+   * With `children=true`: up to 100 live runs under it, by step key. The nearest are chosen.
+   */
+  children?: {
+    runs: ChildRun[]
+    has_more: boolean
+  }
   /**
    * Ended attempts in the order they ended, then live ones.
    */
@@ -2353,6 +2388,7 @@ export type Answers = {
   Timer: Timer
   Wait: Wait
   StepProgress: StepProgress
+  ChildRun: ChildRun
   RunDetail: RunDetail
   RunList: RunList
   JournalKind: JournalKind
