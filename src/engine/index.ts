@@ -15,6 +15,14 @@ export {
 } from './attempts/leases.ts'
 export { firstInPool, type Rival } from './attempts/priorities.ts'
 export { type Reported, UNKNOWN_LEASE } from './attempts/results.ts'
+export {
+  type SlotNews,
+  type SlotsAnswered,
+  slotKeysOf,
+  slotNewsOf,
+  slotsWhileSetAside,
+  stepSlotsGateName,
+} from './attempts/slots.ts'
 export { budgetGateName, owesCharge } from './budgets.ts'
 export { addUsd, type Charge, type TotalsAnswer, type TotalsReport, totalsReportOf } from './ceilings.ts'
 export { holderOf, isNews, newsOf } from './code/news.ts'
@@ -32,11 +40,12 @@ export { handOver } from './rerun/export.ts'
 export type { HandoverPage } from './rerun/import.ts'
 export { hasMatch } from './rerun/kept.ts'
 export { KEYS_LISTED, type RetryReview, reviewRetry, treeHasEnded } from './rerun/review.ts'
+export { isQueued } from './run-slot.ts'
 export { approvalKeyOf, secretOf } from './secret.ts'
 export { checkRepeat, createRun, emptyRun, reviewDebounced, type Start } from './start.ts'
 export type { Entry } from './state/journal.ts'
 export { currentId, currentKey } from './state/renames.ts'
-export type { Budget, Head, Pin, RetryOptions, Spec, Stop } from './state/types.ts'
+export type { Budget, Head, HeldAbove, Pin, RetryOptions, Spec, Stop } from './state/types.ts'
 export { type Format1, upgradeEntry, upgradeRun } from './state/upgrade.ts'
 export { bytesOf, type Location, type Ref, type Values } from './state/values.ts'
 export { findStreamStart, readStream, readWrites } from './stream/read.ts'
