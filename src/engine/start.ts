@@ -8,6 +8,8 @@ import type { Plan } from '../definition/plan.ts'
 import { renderNumber } from '../definition/rendered-fields.ts'
 import { renderKey } from '../definition/template.ts'
 import type { Debounce, DefinitionBody } from '../definition/types.ts'
+import type { Tags } from '../wire/runs.ts'
+import { replaceTags } from './tags.ts'
 import { budgetGateName, checkBudgets } from './budgets.ts'
 import { type Env, type RunState, record, type Transition } from './context.ts'
 import { applyParentControl, type ParentControl } from './controls.ts'
@@ -27,6 +29,7 @@ type Given =
 export interface Start extends Pick<Spec, Given | 'priority' | 'fairnessKey'> {
   body: DefinitionBody
   input?: Json
+  tags?: Tags
   /** The caller asked for this very version, not for the current one. */
   versionNamed?: boolean
   retry?: RetrySource
@@ -81,6 +84,7 @@ export function createRun(
     maxCost: retry?.options.max_cost_usd,
   }
   const run = emptyRun(spec, head, plan, values)
+  replaceTags(run, start.tags)
   renderLimits(run)
   return run
 }
@@ -172,6 +176,7 @@ export function joinRun(tx: Transition, start: Start, plan: Plan): boolean {
   const body = start.version === version ? run.spec.body : run.values.put(start.body)
   const input = run.values.put(load(UNSTORED, spec.input) ?? null)
   run.respecify({ ...spec, createdAt, traceId, span, root, shard, correlation, body, input }, plan)
+  replaceTags(run, start.tags)
   countStart(tx)
   return true
 }

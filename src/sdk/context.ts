@@ -116,6 +116,11 @@ export interface AttemptContext extends Tracer {
   readonly checkpoint: Json | undefined
   /** Merged shallowly into the run's state if this attempt succeeds. A member that is `undefined` becomes `null`. */
   setState(patch: JsonObject): void
+  /**
+   * Adds tags to the run, which lists find it by, however this attempt ends. `null` or `undefined` removes one. A run has
+   * up to 16, with names of up to 64 letters, digits and `_-.` that begin with a letter, and values of up to 256 characters.
+   */
+  setTags(tags: Record<string, string | null | undefined>): void
   /** Charges one more model call to the run. Leave out those that a span has recorded: they are charged already. */
   addUsage(usage: ReportedUsage): void
   /** For a total that you keep yourself: as it grows it replaces the last `setUsage`, and leaves all other usage. */

@@ -2,6 +2,7 @@ import type {
   BulkCancelRequest,
   BulkRetryRequest,
   RetryPreview,
+  RunStatus,
   RunsQuery,
   StartCorrelation,
   StepProgress,
@@ -44,11 +45,14 @@ export type {
   StrandedRuns,
   StreamEvent,
   StreamPage,
+  TagChanges,
+  Tags,
   Timer,
   TokenRequest,
   Trace,
   Wait,
   WaitingOn,
+  WaitReason,
 } from './generated.ts'
 
 export type CorrelationInput = Omit<StartCorrelation, 'project' | 'run_id'>
@@ -66,6 +70,11 @@ export const CORRELATION_FIELDS = [
   'release',
 ] as const satisfies readonly (keyof CorrelationInput)[]
 
+export const RUN_STATUSES: readonly RunStatus[] = ['running', 'succeeded', 'failed', 'timed_out', 'cancelled']
+
+/** The most that a list's `count_up_to` may be. */
+export const MAX_COUNTED = 10_000
+
 export const RETRY_LISTS = ['keeps', 'repeats', 'undone', 'in_doubt'] as const satisfies (keyof RetryPreview)[]
 export type RetryList = (typeof RETRY_LISTS)[number]
 
@@ -75,7 +84,7 @@ export type MemberCounts = NonNullable<StepProgress['members']> & { cancelled?: 
 export type StepStatus = Exclude<StepProgress['status'], 'running'>
 
 /** Which runs to list, cancel or retry. */
-export type RunFilter = Omit<RunsQuery, 'limit' | 'cursor'>
+export type RunFilter = Omit<RunsQuery, 'limit' | 'cursor' | 'count_up_to'>
 
 /** `POST /runs/cancel` and `POST /runs/retry` act on one page of the filter's runs; repeat with `cursor`. */
 export type BulkRequest = BulkCancelRequest & BulkRetryRequest

@@ -1,7 +1,7 @@
 /** Parsers for the values of options. */
 import { InvalidArgumentError, Option } from 'commander'
 import type { Json } from '../../common/json-types.ts'
-import { CORRELATION_FIELDS, type CorrelationInput } from '../../wire/runs.ts'
+import { CORRELATION_FIELDS, type CorrelationInput, type Tags } from '../../wire/runs.ts'
 import { InputError } from '../failure.ts'
 import { UNITS } from '../views/format.ts'
 
@@ -67,6 +67,17 @@ export function correlationOption(): Option {
     const field = CORRELATION_FIELDS.find((name) => text.startsWith(`${name}=`))
     if (field) return { ...earlier, [field]: once(String)(text.slice(field.length + 1), earlier?.[field]) }
     throw new InvalidArgumentError(`It must be FIELD=VALUE, where FIELD is one of ${CORRELATION_FIELDS.join(', ')}.`)
+  })
+}
+
+/** The engine judges the names and values. */
+export function tagOption(description: string): Option {
+  const option = new Option('--tag <name=value>', `${description}, such as order=A-1; may be repeated`)
+  return option.argParser((text, earlier: Tags = {}): Tags => {
+    const [, name, value] = /^([^=]+)=(.+)$/s.exec(text) ?? []
+    if (!name || !value) throw new InvalidArgumentError('It must be a name, "=" and a value, such as order=A-1.')
+    if (Object.hasOwn(earlier, name)) throw new InvalidArgumentError(`The tag ${name} is given twice.`)
+    return { ...earlier, [name]: value }
   })
 }
 

@@ -10,7 +10,7 @@ import { printPreview, printPreviews } from '../views/retry-preview.ts'
 import { printRuns, statusOf } from '../views/runs.ts'
 import { warnOfRun } from '../views/warnings.ts'
 import { dollarAmount, JSON_VALUE_HELP, jsonValue, wholeNumber } from './arguments.ts'
-import { type FilterOptions, filterOf, withFilterOptions } from './filter.ts'
+import { type FilterOptions, filterOf, type VersionFlag, withFilterOptions } from './filter.ts'
 import { clientOf, present, remoteCommand } from './remote.ts'
 import { presentStarted, WAIT_HELP } from './runs.ts'
 
@@ -20,7 +20,6 @@ export interface BulkOptions extends RemoteOptions, FilterOptions {
 
 interface RetryOptions extends BulkOptions {
   fromStep?: string
-  version?: number
   force?: boolean
   failedItems?: boolean
   dryRun?: boolean
@@ -30,23 +29,24 @@ interface RetryOptions extends BulkOptions {
   wait?: boolean
 }
 
-export function bulkCommand(program: Command, usage: string, description: string): Command {
-  return withFilterOptions(remoteCommand(program, usage, description)).option(
+export function bulkCommand(program: Command, usage: string, description: string, versionFlag: VersionFlag): Command {
+  return withFilterOptions(remoteCommand(program, usage, description), versionFlag).option(
     '--all',
     'every run that the filters match',
   )
 }
 
 export function addControlCommands(program: Command): void {
-  bulkCommand(program, 'cancel [run]', 'cancel a run and the runs under it')
+  bulkCommand(program, 'cancel [run]', 'cancel a run and the runs under it', '--version')
     .option('--no-compensate', 'skip compensations')
     .action(async (runId: string | undefined, { compensate, ...options }: BulkOptions & { compensate: boolean }) => {
       const { runs } = clientOf(options)
-      if (namesOneRun(runId, options)) present(options, await runs.cancel(runId, { compensate }), printStatus)
-      else await actOnAll(options, (cursor) => runs.cancelMany({ ...filterOf(options), compensate, cursor }))
+      const { version } = options
+      if (namesOneRun(runId, options, version)) present(options, await runs.cancel(runId, { compensate }), printStatus)
+      else await actOnAll(options, (cursor) => runs.cancelMany({ ...filterOf(options), version, compensate, cursor }))
     })
 
-  bulkCommand(program, 'retry [run]', 'start a new run from where an ended one failed')
+  bulkCommand(program, 'retry [run]', 'start a new run from where an ended one failed', '--from-version')
     .option('--from-step <id>', 'run again from this step')
     .option('--failed-items', 'run the items and branches that failed, and what reads them, even if the run succeeded')
     .option('--dry-run', 'say what would be kept and repeated, and change nothing')
@@ -78,8 +78,9 @@ function printStatus(run: Run): void {
 }
 
 /** A forgotten argument or an empty shell variable must never come to mean every run. */
-export function namesOneRun(runId: string | undefined, options: BulkOptions): runId is string {
-  const filters = Object.values(filterOf(options)).filter((value) => value !== undefined)
+export function namesOneRun(runId: string | undefined, options: BulkOptions, version = options.fromVersion): runId is string {
+  const { order: _, ...filter } = filterOf(options)
+  const filters = [...Object.values(filter), version].filter((value) => value !== undefined)
   if (runId && !options.all && filters.length === 0) return true
   if (runId === undefined && options.all && filters.length > 0 && filters.every(Boolean)) return false
   throw new InputError('Name one run, or pass --all with at least one filter, such as --definition ID.')
@@ -117,7 +118,7 @@ function withOptionNames(message: string): string {
 }
 
 async function retry(runId: string | undefined, options: RetryOptions): Promise<void> {
-  const { fromStep, version, force, keepEvents, maxCostUsd, failedItems, dryRun } = options
+  const { fromStep, fromVersion, version, force, keepEvents, maxCostUsd, failedItems, dryRun } = options
   const terms = { version, force, keepEvents, maxCostUsd, failedItems, dryRun }
   if (dryRun && options.wait) throw new InputError('--dry-run starts nothing, so it cannot go with --wait.')
   const client = clientOf(options)
@@ -138,7 +139,7 @@ async function retry(runId: string | undefined, options: RetryOptions): Promise<
   if (fromStep !== undefined || outputs || options.wait) {
     throw new InputError('--from-step, --outputs and --wait are for one run; they cannot go with --all.')
   }
-  await actOnAll(options, (cursor) => client.runs.retryMany({ ...filterOf(options), ...terms, cursor }))
+  await actOnAll(options, (cursor) => client.runs.retryMany({ ...filterOf(options), ...terms, fromVersion, cursor }))
 }
 
 async function erase(

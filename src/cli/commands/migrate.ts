@@ -9,17 +9,14 @@ import { filterOf } from './filter.ts'
 import { clientOf, present } from './remote.ts'
 
 interface MigrateOptions extends BulkOptions {
-  version?: number
-  fromVersion?: number
   rename?: Record<string, string>
   dryRun?: boolean
 }
 
 export function addMigrateCommand(program: Command): void {
-  bulkCommand(program, 'migrate [run]', 'move a live run to another version of its definition')
+  bulkCommand(program, 'migrate [run]', 'move a live run to another version of its definition', '--from-version')
     .option('--version <number>', 'the version to move to (default: the current one)', wholeNumber(1))
     .option('--rename <old=new>', 'a step that has a new id; give it once for each', addRename)
-    .option('--from-version <number>', 'with --all: only the runs of this version', wholeNumber(1))
     .option('--dry-run', 'say whether it fits and what would be skipped, and change nothing')
     .action(migrate)
 }
@@ -35,14 +32,15 @@ function addRename(text: string, earlier: Record<string, string> = {}): Record<s
 async function migrate(runId: string | undefined, options: MigrateOptions): Promise<void> {
   const client = clientOf(options)
   const { rename, dryRun, fromVersion } = options
+  if (runId && fromVersion !== undefined) throw new InputError('--from-version is a filter; it goes with --all.')
   if (namesOneRun(runId, options)) {
-    if (fromVersion !== undefined) throw new InputError('--from-version is a filter; it goes with --all.')
     const version = options.version ?? (await currentVersionFor(client, runId, options))
     return present(options, await client.runs.migrate(runId, { version, rename, dryRun }), printMigration)
   }
-  const { definitionId, status = 'running', ...filter } = filterOf(options)
+  const { definitionId, status = 'running', endedAfter, endedBefore, ...filter } = filterOf(options)
   if (definitionId === undefined) throw new InputError('--all needs --definition ID, since each has its own versions.')
-  if (status !== 'running') throw new InputError('Only a live run can be migrated, so leave out --status.')
+  if (status !== 'running' || endedAfter || endedBefore)
+    throw new InputError('Only a live run can be migrated, so leave out --status, --ended-since and --ended-until.')
   const version = options.version ?? (await client.definitions.get(definitionId)).version
   const request = { ...filter, definitionId, version, fromVersion, rename, dryRun }
   await actOnAll(

@@ -1,9 +1,10 @@
 import type { Command } from 'commander'
 import type { Client } from '../../sdk/client/client.ts'
-import type { CorrelationInput, JournalEvent, Run } from '../../wire/runs.ts'
+import { type CorrelationInput, type JournalEvent, MAX_COUNTED, type Run, type Tags } from '../../wire/runs.ts'
 import type { RemoteOptions } from '../connection.ts'
 import { EXIT } from '../failure.ts'
 import { note, print, printJson } from '../terminal.ts'
+import { counted } from '../views/format.ts'
 import { describeEvent } from '../views/journal.ts'
 import { noteNextPage, printRunDetail, printRuns } from '../views/runs.ts'
 import { warnOfRun } from '../views/warnings.ts'
@@ -13,6 +14,7 @@ import {
   INPUT_HELP,
   jsonValue,
   priorityOption,
+  tagOption,
   wholeNumber,
 } from './arguments.ts'
 import { type FilterOptions, filterOf, withFilterOptions } from './filter.ts'
@@ -31,6 +33,7 @@ interface StartOptions extends RemoteOptions {
   version?: number
   idempotencyKey?: string
   correlation?: CorrelationInput
+  tag?: Tags
   priority?: number
   fairnessKey?: string
   wait?: boolean
@@ -48,6 +51,7 @@ export function addRunCommands(program: Command): void {
     .option('--wait', WAIT_HELP)
     .option('--version <number>', 'default: the current one', wholeNumber(1))
     .option('--idempotency-key <key>', 'the same key gives the same run')
+    .addOption(tagOption('a tag to find it by'))
     .addOption(correlationOption())
     .addOption(priorityOption())
     .addOption(fairnessKeyOption())
@@ -63,18 +67,21 @@ export function addRunCommands(program: Command): void {
         input,
         idempotencyKey,
         correlation,
+        tags: options.tag,
       })
       await presentStarted(client, run, options)
     })
 
-  withPageOptions(withFilterOptions(remoteCommand(program, 'runs', 'list runs, newest first')), 'runs', 20).action(
-    async ({ limit, cursor, ...options }: FilterOptions & PageOptions) => {
-      present(options, await clientOf(options).runs.list({ ...filterOf(options), limit, cursor }), ({ runs, page }) => {
+  withPageOptions(withFilterOptions(remoteCommand(program, 'runs', 'list runs, newest first'), '--version'), 'runs', 20)
+    .option('--count', `also say how many match, up to ${MAX_COUNTED}`)
+    .action(async ({ limit, cursor, version, count, ...options }: FilterOptions & PageOptions & { count?: boolean }) => {
+      const query = { ...filterOf(options), version, limit, cursor, countUpTo: count ? MAX_COUNTED : undefined }
+      present(options, await clientOf(options).runs.list(query), ({ runs, page, total }) => {
         printRuns(runs)
+        if (total) note(`${total.exact ? '' : 'At least '}${counted(total.count, 'run')} in all`)
         noteNextPage(page)
       })
-    },
-  )
+    })
 
   withPageOptions(remoteCommand(program, 'show <run>', 'show a run and its attempts'), 'attempts', 100)
     .option('--step <key>', 'only the attempts of this step, such as orders[3]/ship or chat/plan')

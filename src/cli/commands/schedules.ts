@@ -1,10 +1,11 @@
 import { type Command, Option } from 'commander'
 import type { Schedule } from '../../wire/operations.ts'
+import type { Tags } from '../../wire/runs.ts'
 import type { RemoteOptions } from '../connection.ts'
 import { print, styled } from '../terminal.ts'
 import { counted, instant, status } from '../views/format.ts'
 import { printTable } from '../views/table.ts'
-import { fairnessKeyOption, INPUT_HELP, jsonValue, priorityOption } from './arguments.ts'
+import { fairnessKeyOption, INPUT_HELP, jsonValue, priorityOption, tagOption } from './arguments.ts'
 import { clientOf, present, remoteCommand } from './remote.ts'
 
 interface ScheduleOptions extends RemoteOptions {
@@ -13,6 +14,7 @@ interface ScheduleOptions extends RemoteOptions {
   timeZone?: string
   input?: string
   overlap?: Schedule['overlap']
+  tag?: Tags
   priority?: number
   fairnessKey?: string
 }
@@ -30,12 +32,13 @@ export function addScheduleCommands(program: Command): void {
     .option('--time-zone <zone>', 'such as Europe/Berlin (default: UTC)')
     .option('--input <value>', INPUT_HELP)
     .addOption(new Option('--overlap <policy>', 'while the last run is still going').choices(['skip', 'allow']))
+    .addOption(tagOption('a tag for its runs'))
     .addOption(priorityOption())
     .addOption(fairnessKeyOption())
     .action(async (id: string, { definition, cron, timeZone, overlap, ...options }: ScheduleOptions) => {
       const input = await jsonValue('--input', options.input)
-      const { priority, fairnessKey } = options
-      const schedule = { definitionId: definition, cron, timeZone, overlap, priority, fairnessKey, input }
+      const { priority, fairnessKey, tag: tags } = options
+      const schedule = { definitionId: definition, cron, timeZone, overlap, priority, fairnessKey, tags, input }
       present(options, await clientOf(options).schedules.put(id, schedule), printSchedules)
     })
 

@@ -1,3 +1,4 @@
+import { clip } from '../../common/json.ts'
 import { CORRELATION_FIELDS, type Page, type Run, type RunDetail, type Wait } from '../../wire/runs.ts'
 import { note, type Piece, print, styled } from '../terminal.ts'
 import { printAttempts } from './attempts.ts'
@@ -8,6 +9,7 @@ import { printColumns, printTable } from './table.ts'
 import { describeCompensation, notUndone } from './warnings.ts'
 
 const WAITS_SHOWN = 20
+const TAG_CHARS_LISTED = 40
 
 export function statusOf(run: Run): Piece {
   if (run.status !== 'running') return status(run.status)
@@ -21,9 +23,15 @@ export function printRuns(runs: Run[]): void {
     DEFINITION: (run) => `${run.definition_id} v${run.definition_version}`,
     STATUS: statusOf,
     AGE: (run) => elapsed(run.created_at),
+    ...(runs.some((run) => run.tags) && { TAGS: (run: Run) => clip(tagsOf(run), TAG_CHARS_LISTED) }),
     NOTE: noteOn,
   })
 }
+
+const tagsOf = ({ tags = {} }: Run): string =>
+  Object.entries(tags)
+    .map(([name, value]) => `${name}=${value}`)
+    .join(' ')
 
 function noteOn(run: Run): string {
   const { length } = notUndone(run)
@@ -63,6 +71,7 @@ function printSummary(run: Run): void {
     parent: run.parent_run_id,
     'retry of': run.retry_of,
     ...Object.fromEntries(CORRELATION_FIELDS.map((field) => [field, run.correlation[field]])),
+    tags: tagsOf(run),
     input: preview(run.input),
     output: preview(run.output),
   }

@@ -14,6 +14,7 @@ import { mergeState, readState } from '../shared-state.ts'
 import { enforcedTimeoutOf, hasBegunOnce, lacksSlot, mayHaveBegun, poolOf, workOf } from '../state/attempt-rules.ts'
 import type { HeldLease, LiveAttempt } from '../state/types.ts'
 import { takeChunks } from '../stream/write.ts'
+import { changeTags } from '../tags.ts'
 import { failAttempt, succeedAttempt } from './attempts.ts'
 import { chargeLate, rememberCharge } from './charges.ts'
 import { saveCheckpoint } from './checkpoints.ts'
@@ -47,7 +48,8 @@ export function applyReported(tx: Transition, given: Reported, findLease: FindLe
   const live = run.attemptIndex.byToken.get(name.token) as Held | undefined
   if (!live) return applyLate(tx, given, name, findLease)
   if (pools && !pools.includes(poolOf(live))) return { refused: UNKNOWN_LEASE }
-  const { attempt, refusal } = takeChunks(tx, takeTelemetry(tx, live, given), given)
+  const tagsRefusal = takeTags(run, given)
+  const { attempt, refusal = tagsRefusal } = takeChunks(tx, takeTelemetry(tx, live, given), given)
   const item = refusal ? { ...given, refusal } : given
   switch (item.type) {
     case 'started':
@@ -61,6 +63,12 @@ export function applyReported(tx: Transition, given: Reported, findLease: FindLe
     default:
       return applyResult(tx, attempt, item)
   }
+}
+
+function takeTags(run: RunState, item: Reported): ErrorBody | undefined {
+  const refusal = 'tags' in item && item.tags ? changeTags(run, item.tags) : undefined
+  // A failure keeps its own error.
+  return item.type === 'fail' ? undefined : refusal
 }
 
 function takeTelemetry(tx: Transition, attempt: Held, item: Reported): Held {

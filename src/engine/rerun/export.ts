@@ -15,6 +15,7 @@ import { stateOf } from '../state/lookup.ts'
 import { originIdsOf } from '../state/renames.ts'
 import type { LeftByOther, RetryOptions } from '../state/types.ts'
 import { load } from '../state/values.ts'
+import { tagsOf } from '../tags.ts'
 import { notUndone } from '../views/run.ts'
 import { type PlannedStep, planMade, planRetry } from './actions.ts'
 import { AnsweredSteps } from './answered-steps.ts'
@@ -59,7 +60,7 @@ export function handOver(run: RunState, options: RetryOptions, cursor: number): 
         return { parcels, next: FIRST_CURSOR + position }
     }
   }
-  const last = { parcels, originIds: originIdsOf(run), left: handover.left }
+  const last = { parcels, originIds: originIdsOf(run), left: handover.left, tags: tagsOf(run) ?? {} }
   if (options.recount || options.max_cost_usd !== undefined) return last
   return { ...last, cost: { spentUsd: costSoFar(run), maxUsd: run.head.maxCost, unpriced: run.head.unpriced } }
 }

@@ -10,6 +10,8 @@ import { detachMade } from '../state/made-steps.ts'
 import type { OriginIds } from '../state/renames.ts'
 import type { Kept, LeftByOther, MadeStep, Signal } from '../state/types.ts'
 import type { Ref } from '../state/values.ts'
+import { replaceTags } from '../tags.ts'
+import type { Tags } from '../../wire/runs.ts'
 import { hasMatch } from './kept.ts'
 
 export type CopiedStep = Omit<Kept<Json, StepError>, 'made'> & { discardsMade?: boolean }
@@ -21,6 +23,8 @@ export interface HandoverPage {
   next?: number
   /** On the last page. */
   left?: LeftByOther[]
+  /** On the last page. The steps that are kept will not set them again. */
+  tags?: Tags
   /** On the last page, if a migration has renamed steps. */
   originIds?: OriginIds
   /** On the last page, unless the retry named a new ceiling. */
@@ -45,6 +49,7 @@ export function importPage(tx: Transition, cursor: number, page: HandoverPage | 
   }
   for (const left of page?.left ?? []) run.leftByOthers.push(left)
   for (const [origin, ids] of Object.entries(page?.originIds ?? {})) run.originIds.set(origin, ids)
+  if (page?.tags) replaceTags(run, page.tags)
   if (page?.cost) {
     run.head.earlierCost = page.cost.spentUsd || undefined
     run.head.maxCost = page.cost.maxUsd

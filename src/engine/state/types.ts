@@ -8,7 +8,7 @@ import type {
   RunErrorCode,
   RunStatus,
   StepStatus,
-} from '../../wire/runs.ts'
+Tags } from '../../wire/runs.ts'
 import type { EndedStep, StepError, Usage } from '../../wire/steps.ts'
 import type { Ref } from './values.ts'
 
@@ -153,6 +153,7 @@ export interface Head {
   /** A ceiling that a retry named in place of the definition's. */
   maxCost?: number
   state?: SharedState
+  tags?: Ref<Tags>
   ending?: Ending
   /** How live work has been told to stop, since the run began to end. */
   stopSent?: Stop

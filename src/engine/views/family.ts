@@ -13,18 +13,20 @@ import type { Start } from '../start.ts'
 import { isUnderCeilings } from '../state/attempt-rules.ts'
 import type { Child } from '../state/types.ts'
 import { bytesOf, load } from '../state/values.ts'
+import { tagsOf } from '../tags.ts'
 import { notUndone } from './run.ts'
 
 export function childStartOf(
   run: RunState,
   child: Child,
   steering: ParentControl,
-): Pick<Start, 'input' | 'correlation' | 'priority' | 'fairnessKey' | 'retry' | 'child'> {
+): Pick<Start, 'input' | 'correlation' | 'tags' | 'priority' | 'fairnessKey' | 'retry' | 'child'> {
   const { spec, values } = run
   const { key, span, retry } = child
   return {
     input: inputAt(run, run.step(key)),
     correlation: spec.correlation,
+    tags: tagsOf(run),
     priority: child.priority ?? spec.priority,
     fairnessKey: spec.fairnessKey,
     retry: retry && { runId: retry.runId, options: values.get(retry.options) },

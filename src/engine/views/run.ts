@@ -11,6 +11,7 @@ import { codeOf } from '../state/lookup.ts'
 import { firstKey } from '../state/renames.ts'
 import type { LeftByOther, Outcome, Spec } from '../state/types.ts'
 import { load } from '../state/values.ts'
+import { tagsOf } from '../tags.ts'
 import { runDeadline } from '../time.ts'
 import { waitingOn } from './waiting-on.ts'
 
@@ -57,6 +58,7 @@ export function summarize(run: RunState): Run {
     status: run.status,
     cursor: { index: head.index, construct: node?.kind ?? 'end', step_key: node?.id },
     correlation: correlationOf(spec),
+    tags: tagsOf(run),
     trace_id: spec.traceId,
     steps_used: head.steps,
     cost_usd: head.cost,

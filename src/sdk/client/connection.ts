@@ -6,7 +6,7 @@ import { ApiError, ConnectionError, checkWholeNumber, isTransient, messageOf } f
 import { jsonText } from '../json-text.ts'
 import { type Runtime, sleep, systemRuntime } from '../runtime.ts'
 import { errorOf, ProxyError, parseAnswer, readText } from './answers.ts'
-import { pathOf, type RequestParts, type Snake, snakeCased } from './request.ts'
+import { pathOf, type RequestParts, type Snake, snakeCased , searchOf } from './request.ts'
 import { type Binding, type Fetch, isBinding, type Transport, transportTo } from './transport.ts'
 
 export interface ClientOptions {
@@ -173,9 +173,7 @@ export class Connection {
   }
 
   async #send(path: string, { query }: Call, init: RequestInit): Promise<Response> {
-    const pairs = Object.entries(query ?? {}).filter(([, value]) => value !== undefined)
-    const search = pairs.length ? `?${new URLSearchParams(pairs as [string, string][])}` : ''
-    const response = await this.#transport.fetch(this.#transport.base + path + search, init)
+    const response = await this.#transport.fetch(this.#transport.base + path + searchOf(query), init)
     if (!response.ok) throw this.#errorOf(response, await response.text().catch(() => ''))
     return response
   }

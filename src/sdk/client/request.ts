@@ -9,6 +9,7 @@ import {
   ROUTE_TABLE,
   type RouteName,
 } from '../../wire/routes.ts'
+import { TAG_PARAMETER } from '../../wire/tags.ts'
 import { toWire } from '../casing.ts'
 
 /** Where a schema takes any JSON, a caller may pass any value: `jsonText` refuses what JSON cannot hold. */
@@ -66,4 +67,14 @@ export function pathOf(name: RouteName, params: Record<string, unknown> = {}): s
     if (typeof id === 'string' && !/^\.{0,2}$/.test(id)) return encodeURIComponent(id)
     throw new TypeError(`${JSON.stringify(id)} is not an id`)
   })
+}
+
+/** The query string, with its `?`. A list is joined with commas, and each tag is a parameter of its own. */
+export function searchOf({ tags, ...query }: Record<string, unknown> = {}): string {
+  const search = new URLSearchParams()
+  for (const [name, value] of Object.entries(query)) if (value !== undefined) search.set(name, String(value))
+  // A tag with no value is left for the engine to refuse, since without it the filter would reach other runs.
+  for (const [name, value] of Object.entries(tags ?? {})) search.set(TAG_PARAMETER + name, String(value ?? ''))
+  const text = search.toString()
+  return text && `?${text}`
 }

@@ -1,5 +1,5 @@
 import type { Json } from '../../common/json-types.ts'
-import type { BulkCancelRequest, BulkMigrateRequest, BulkRetryRequest } from '../../wire/generated.ts'
+import type { BulkCancelRequest, BulkMigrateRequest, BulkRetryRequest, RunsQuery } from '../../wire/generated.ts'
 import type { StartBatchReply } from '../../wire/operations.ts'
 import type { Grant } from '../../wire/run-token.ts'
 import type {
@@ -15,10 +15,10 @@ import type {
   RetryRequest,
   Run,
   RunDetail,
-  RunFilter,
   RunList,
   RunToken,
   StreamEvent,
+  Tags,
   Trace,
 } from '../../wire/runs.ts'
 import type { Workflow } from '../builder/workflow.ts'
@@ -35,6 +35,8 @@ import { type WatchOptions, watchRun } from './watch.ts'
 export interface StartOptions {
   /** Who and what the run is for. Lists filter by it, and `eraseSubject` finds runs by `userId`. */
   correlation?: Camel<CorrelationInput> | CorrelationInput
+  /** Up to 16 names with text values, which lists filter by. Children and retries inherit them. */
+  tags?: Tags
   /** The same key and input give the same run, also after a deploy. Default: a new one, which makes the client's own retries safe. */
   idempotencyKey?: string
   /** From -100 to 100; higher goes first. Children and retries inherit it. Default 0. */
@@ -137,8 +139,8 @@ export class Runs {
     return this.#connection.call('getRun', { params: { run_id: runId }, query: snakeCased(query), signal })
   }
 
-  /** One page, newest first. It can be a moment behind, and listed runs may lack input, output and state. */
-  list({ signal, ...filter }: Camel<RunFilter> & Paging = {}): Promise<RunList> {
+  /** One page, newest first unless `order` says otherwise. It can be a moment behind, and listed runs may lack input, output and state. */
+  list({ signal, ...filter }: Camel<RunsQuery> & CallOptions = {}): Promise<RunList> {
     return this.#connection.call('listRuns', { signal, query: this.#connection.inProject(filter) })
   }
 

@@ -1,6 +1,6 @@
 import { isObject } from '../../common/json.ts'
 import type { Json, JsonObject } from '../../common/json-types.ts'
-import type { Correlation } from '../../wire/runs.ts'
+import type { Correlation, TagChanges } from '../../wire/runs.ts'
 import type { Lease } from '../../wire/steps.ts'
 import { toWire } from '../casing.ts'
 import type { StepContext, StepwardEnv } from '../context.ts'
@@ -11,6 +11,7 @@ import type { Asked } from './code/call.ts'
 import { type HookedJob, JOB } from './library-hooks.ts'
 import type { ChunkWriter } from './stream.ts'
 import type { Telemetry } from './telemetry.ts'
+import { readTagChanges } from './unsent-tags.ts'
 
 /** What a context needs from the job that runs its body. */
 export interface RunningAttempt extends HookedJob {
@@ -24,6 +25,7 @@ export interface RunningAttempt extends HookedJob {
   readonly active: RunningAttempt
   readonly state: JsonObject
   setState(members: JsonObject): void
+  setTags(changes: TagChanges): void
   saveCheckpoint(text: string): Promise<void>
   readIdempotencyKey(): string
   makeStep(asked: Asked): Promise<unknown>
@@ -95,6 +97,8 @@ export class JobContext implements StepContext {
     const members = Object.fromEntries(Object.entries(patch).map(([name, value]) => [name, value ?? null]))
     this.#job.active.setState(members)
   }
+
+  setTags: StepContext['setTags'] = (tags) => this.#job.active.setTags(readTagChanges(tags))
 
   addUsage: StepContext['addUsage'] = (usage) => this.#job.active.telemetry.addUsage(usage)
 

@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../common/json-types.ts'
+import type { TagChanges } from '../../wire/runs.ts'
 import type { Lease } from '../../wire/steps.ts'
 import type { StepBody, StepContext, StepwardEnv } from '../context.ts'
 import { messageOf, RetryableError, StepFailure } from '../errors.ts'
@@ -184,6 +185,12 @@ export class Job implements RunningJob, RunningAttempt, BodyJob {
   setState(members: JsonObject): void {
     this.#statePatch = { ...this.#statePatch, ...members }
     this.state = { ...this.state, ...members }
+  }
+
+  setTags(changes: TagChanges): void {
+    // The body's earlier values must not arrive after its step's.
+    if (this.#parent) this.#parent.#renewals.tags.drop(Object.keys(changes))
+    this.#renewals.setTags(changes)
   }
 
   readIdempotencyKey(): string {

@@ -1,30 +1,33 @@
-/** What a job tells the engine while its body runs. Each message renews the lease, and carries the usage and spans so far. */
+/** What a job tells the engine while its body runs. Each message renews the lease, and carries the usage, spans and tags so far. */
 import type { ErrorBody } from '../../common/errors.ts'
+import type { TagChanges } from '../../wire/runs.ts'
 import type { Lease, ReportAnswer } from '../../wire/steps.ts'
 import { steadyNow } from '../runtime.ts'
 import type { JobHost, Message } from './host.ts'
 import { losesLease } from './messages.ts'
 import { Telemetry, type TelemetryListener } from './telemetry.ts'
+import { UnsentTags } from './unsent-tags.ts'
 
-/** Long enough for a body that records usage and returns to need no heartbeat. */
-const USAGE_DELAY_MS = 2
+/** Long enough for a body that records usage or tags and returns to need no heartbeat. */
+const SEND_DELAY_MS = 2
 /** A body that counts tokens as they stream must not cost a commit for each. */
-const USAGE_GAP_MS = 50
+const SEND_GAP_MS = 50
 
 export class Renewals implements TelemetryListener {
   /** When the engine last heard of the lease. */
   renewedAt: number
   /** The body has ended, so nothing more is sent by itself. */
   isClosed = false
+  readonly tags = new UnsentTags()
   readonly #lease: Lease
   readonly #host: JobHost
   readonly #onLost: (answer: ErrorBody) => void
   #telemetry: Telemetry | undefined
   #unanswered = 0
   #checkpoints = 0
-  #usageUnsent = false
-  #cancelUsageTimer: (() => void) | undefined
-  #usageSentAt = 0
+  #hasUnsent = false
+  #cancelTimer: (() => void) | undefined
+  #sentAt = 0
   #lateUsageNoted = false
 
   constructor(lease: Lease, host: JobHost, onLost: (answer: ErrorBody) => void) {
@@ -52,8 +55,11 @@ export class Renewals implements TelemetryListener {
   }
 
   renew(members = ''): Promise<ReportAnswer> {
-    this.#usageUnsent = false
-    return this.ask({ type: 'heartbeat', members: members + this.drain() })
+    this.#hasUnsent = false
+    const accepted = this.tags.sending()
+    const asking = this.ask({ type: 'heartbeat', members: members + this.drain() })
+    void asking.then((answer) => 'error' in answer || accepted())
+    return asking
   }
 
   /** For what the body cannot go on without. If the engine is given up on, so is the lease: the step has not failed. */
@@ -72,39 +78,48 @@ export class Renewals implements TelemetryListener {
     if (this.#unanswered === 0 && !this.isClosed) void this.renew()
   }
 
-  /** Sends the usage and spans, if the body has recorded any. */
+  /** Sends the usage, spans and tags, if the body has recorded any. */
   flush(): void {
-    if (this.#telemetry) void this.renew()
+    if (this.#telemetry || !this.tags.isEmpty) void this.renew()
   }
 
   close(isSuspended: boolean): void {
     this.#telemetry?.endOpenSpans(isSuspended)
     this.isClosed = true
-    this.#cancelUsageTimer?.()
+    this.#cancelTimer?.()
   }
 
   /** The members for the next message. */
   drain(): string {
-    return this.#telemetry?.drain() ?? ''
+    return (this.#telemetry?.drain() ?? '') + this.tags.member
+  }
+
+  setTags(changes: TagChanges): void {
+    this.tags.add(changes)
+    this.#renewSoon()
   }
 
   usageChanged(): void {
-    this.#usageUnsent = true
     if (this.isClosed) this.#noteLateUsage()
-    if (this.#cancelUsageTimer || this.isClosed) return
-    const { runtime } = this.#host
-    const send = async (): Promise<void> => {
-      this.#usageSentAt = steadyNow(runtime)
-      if (this.#usageUnsent) await this.renew()
-      this.#cancelUsageTimer = undefined
-      if (this.#usageUnsent && !this.isClosed) this.usageChanged()
-    }
-    const delayMs = Math.max(USAGE_DELAY_MS, this.#usageSentAt + USAGE_GAP_MS - steadyNow(runtime))
-    this.#cancelUsageTimer = runtime.setTimer(send, delayMs)
+    this.#renewSoon()
   }
 
   spansPiledUp(): void {
     if (!this.isClosed) void this.renew()
+  }
+
+  #renewSoon(): void {
+    this.#hasUnsent = true
+    if (this.#cancelTimer || this.isClosed) return
+    const { runtime } = this.#host
+    const send = async (): Promise<void> => {
+      this.#sentAt = steadyNow(runtime)
+      if (this.#hasUnsent) await this.renew()
+      this.#cancelTimer = undefined
+      if (this.#hasUnsent && !this.isClosed) this.#renewSoon()
+    }
+    const delayMs = Math.max(SEND_DELAY_MS, this.#sentAt + SEND_GAP_MS - steadyNow(runtime))
+    this.#cancelTimer = runtime.setTimer(send, delayMs)
   }
 
   #noteLateUsage(): void {

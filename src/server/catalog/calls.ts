@@ -2,7 +2,7 @@
  * The calls that Catalog objects answer. A ProjectCatalog indexes the runs of one project and shard. A ShardCatalog
  * lists a shard's ProjectCatalogs for the sweep, and holds the rows that version 0.1.0 stored until they are copied.
  */
-import type { Run, RunFilter } from '../../wire/runs.ts'
+import type { Run, RunFilter, RunList } from '../../wire/runs.ts'
 import type { CountsReport, CountsRequest } from './counts/calls.ts'
 
 export interface Filed {
@@ -32,22 +32,26 @@ export interface RunKey {
 
 export interface Query extends RunFilter {
   project: string
+  /** `root_only`, as every release knows it. */
   rootsOnly?: boolean
   /** Only runs of one of these. */
   definitions?: string[]
   /** The run that `run_id`, or else `root_run_id`, names. Without it those filters scan. */
   namedRun?: RunKey
-  /** Only runs whose position is below this. */
+  /** Only runs whose position is below the one, and above the other. */
   below?: string
+  above?: string
   limit: number
 }
 
 export interface Found {
-  /** Newest first. */
+  /** In the query's order. */
   rows: (Pick<Filed, 'run' | 'exact'> & { position: string })[]
-  /** The search stopped at this position, with rows below it unread. */
+  /** The search stopped at this position, with the rows beyond it unread. */
   reached?: string
 }
+
+export type Count = NonNullable<RunList['total']>
 
 /** An answer from one volume. If it is `sealed`, later runs are in the next. */
 export type FromVolume<Answer> = Answer & { sealed: boolean }
@@ -130,6 +134,7 @@ export interface ProjectCatalogCalls extends SenderCalls {
   store(request: { summary?: Summary; copied?: Filed[]; handover?: Handover }): Stored | null
   confirmVisit(request: { sequence: number }): void
   list(request: { query: Query; handover?: Handover }): FromVolume<Found> | null
+  countMatches(request: { query: Query }): FromVolume<Count> | null
   firstLive(request: { handover?: Handover }): FromVolume<{ began?: number }> | null
   count(request: { request: CountsRequest; handover?: Handover }): FromVolume<CountsReport> | null
   dueRuns(request: DueRunsRequest): DueRuns

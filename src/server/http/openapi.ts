@@ -4,6 +4,7 @@ import requests from '../../../schemas/requests.schema.json' with { type: 'json'
 import type { JsonObject } from '../../common/json-types.ts'
 import type { OpenApi } from '../../wire/generated.ts'
 import { fullPath, PATH_PARAMETER } from '../../wire/routes.ts'
+import { TAG_PARAMETER } from '../../wire/tags.ts'
 import { describeScopes } from './auth.ts'
 import type { LimitHandling, Route } from './route.ts'
 import { propertiesOf } from './shape.ts'
@@ -48,12 +49,19 @@ function describeAccess({ access, alsoNeeds, limits, tokens }: Route): string {
   return `Needs ${describeScopes(access, alsoNeeds)}. ${limited}${byToken}`
 }
 
+function queryParameterOf(name: string, schema: JsonObject): unknown {
+  if (name !== 'tags') return { name, in: 'query', schema, explode: schema.anyOf && false }
+  // The members of an exploded object are parameters by themselves.
+  const propertyNames = { pattern: `^${TAG_PARAMETER.replace('.', '\\.')}` }
+  return { name, in: 'query', explode: true, schema: { ...schema, propertyNames } }
+}
+
 function parametersOf({ path, query = 'ProjectQuery', access }: Route): unknown[] {
   const inPath = [...path.matchAll(PATH_PARAMETER)].map(([, name = '']) => name)
   const inQuery = access === 'open' ? [] : [...propertiesOf(query)].filter(([name]) => !inPath.includes(name))
   return [
     ...inPath.map((name) => ({ name, in: 'path', required: true, schema: propertiesOf('PathParameters').get(name) })),
-    ...inQuery.map(([name, schema]) => ({ name, in: 'query', schema })),
+    ...inQuery.map(([name, schema]) => queryParameterOf(name, schema)),
   ]
 }
 

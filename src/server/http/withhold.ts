@@ -41,6 +41,7 @@ function resultOf(run: Run, sent: Partial<StartRequest>): Run {
     input: sent.definition_id === undefined ? undefined : run.debounced_starts ? sent.input : input,
     idempotency_key: sent.idempotency_key,
     fairness_key: sent.fairness_key,
+    tags: sent.tags,
     correlation: { ...sent.correlation, project: correlation.project, run_id: correlation.run_id },
     waiting_on: waiting_on && withoutKey(waiting_on),
   }

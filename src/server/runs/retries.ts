@@ -102,6 +102,7 @@ async function startRetry(caller: Caller, runId: string, request: RetryRequest):
     ...target,
     input: run.input ?? null,
     correlation,
+    tags: run.tags,
     idempotencyKey: request.idempotency_key,
     scheduledFor: run.scheduled_for,
     priority: run.priority,

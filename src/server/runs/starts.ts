@@ -26,6 +26,7 @@ export async function startRun(
     ...prepared,
     input,
     correlation,
+    tags: request.tags,
     idempotencyKey,
     scheduledFor: request.scheduled_for,
     priority: request.priority,

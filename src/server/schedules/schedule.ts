@@ -132,7 +132,7 @@ export class Schedule implements ScheduleCalls, PlatformObject {
   /** Throws, or answers nothing, when trying again may help. */
   async #run(state: State, tick: number, running: string[]): Promise<Outcome | undefined> {
     const platform = this.#platform
-    const { id, project, definition_id, priority, fairness_key, overlap = 'skip' } = state.settings
+    const { id, project, definition_id, priority, fairness_key, tags, overlap = 'skip' } = state.settings
     const input = state.inputRows === 0 ? {} : this.#readInput(state)
     const mayBeRunning = watchedRuns(state).find((runId) => runId === state.last_run_id)
     if (overlap === 'skip' && mayBeRunning) {
@@ -141,7 +141,7 @@ export class Schedule implements ScheduleCalls, PlatformObject {
     try {
       const scheduled_for = new Date(tick).toISOString()
       const idempotency_key = `schedule:${id}:${scheduled_for}`
-      const start = { project, definition_id, input, priority, fairness_key }
+      const start = { project, definition_id, input, priority, fairness_key, tags }
       const run = await startRun({ platform }, { ...start, idempotency_key, scheduled_for })
       // A run made after downtime stands for every tick missed; one made before it leaves a catch-up run owed.
       return { coversUntil: Date.parse(run.created_at), result: { runId: run.run_id } }

@@ -27,7 +27,7 @@ import type {
   SweepWork,
 } from '../calls.ts'
 import type { CountsReport, CountsRequest } from '../counts/calls.ts'
-import { mergeFound } from '../queries.ts'
+import { formatOf, mergeFound } from '../queries.ts'
 import { records } from '../records.ts'
 import { Senders } from '../senders.ts'
 import { announceVisit } from '../visits.ts'
@@ -88,9 +88,9 @@ export class ShardCatalog extends Senders implements ShardCatalogCalls {
 
   async search(query: Query): Promise<FromVolume<Found>> {
     const old = findOldRuns(this.#host.keyed, query)
-    const answer = await this.#catalogOf(query.project).list({ query, handover: this.#handoverOf(query.project) })
+    const answer = await projectCatalogOf(this.#platform, this.#addressOf(query.project), formatOf(query)).list({ query, handover: this.#handoverOf(query.project) })
     const { sealed, ...copied } = expected(answer ?? undefined, 'the answer to a handover')
-    return { ...mergeFound([old, copied], query.limit), sealed: sealed || this.#isSealed }
+    return { ...mergeFound([old, copied], query), sealed: sealed || this.#isSealed }
   }
 
   async countRuns({

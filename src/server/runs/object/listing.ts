@@ -32,12 +32,15 @@ export function updateListing(run: RunState, outbox: Outbox, { now, deadline, ch
   const stale = listing?.ended !== run.ended || (listing.exact && changed && !run.ended)
   // No alarm would come to say that these rest, and a list by `waiting_on` would have to ask each of them.
   const rests = !isLeased && next - now > OVERDUE_MS && (!listing || run.head.paused === true || setAside !== undefined)
-  if (!sooner && !later && !stale && !(rests && !listing?.exact)) return
+  const { tags } = run.head
+  const moved = sooner || later || stale || (rests && !listing?.exact)
+  if (!moved && JSON.stringify(tags) === JSON.stringify(listing?.tags)) return
   // The sweep never looks in on a run that promised nothing, so its end cannot be left to an alarm.
   const urgent = sooner || (run.ended && promised === Infinity) || outbox.summary?.urgent
-  outbox.notes.listing = { dueAt, ended: run.ended, exact: run.ended || rests || (later && !isLeased) }
+  outbox.notes.listing = { dueAt, ended: run.ended, exact: run.ended || rests || (later && !isLeased), tags }
   // An ended run is about to finish telling its parent and mailboxes, and then one summary will do for both.
-  outbox.post({ type: 'summary', urgent, delayed: run.ended && dueAt !== null && !urgent }, now)
+  const delayed = moved ? run.ended && dueAt !== null && !urgent : outbox.summary?.delayed
+  outbox.post({ type: 'summary', urgent, delayed }, now)
 }
 
 /** Messages, other than the summary itself, that only this run's alarm would send again. */

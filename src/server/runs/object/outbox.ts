@@ -1,6 +1,6 @@
 /** What a run owes other objects, and what they have been told. It is stored in the same rows as the run. */
 import { Records } from '../../../common/records.ts'
-import type { Command, Effect } from '../../../engine/index.ts'
+import type { Command, Effect, RunState } from '../../../engine/index.ts'
 import type { Period } from '../client.ts'
 
 interface StoredOffer {
@@ -32,6 +32,7 @@ export interface Listing {
   /** The Catalog's copy is up to date, so a list need not ask the run. */
   exact: boolean
   ended: boolean
+  tags?: RunState['head']['tags']
 }
 
 /** Every commit stores it whole. */
