@@ -37,6 +37,7 @@ function withTypeNames(schema) {
   const fields = Object.entries(properties ?? {}).map(([name, field]) => [name, withTypeNames(field)])
   return {
     ...schema,
+    propertyNames: undefined,
     ...(properties && { properties: Object.fromEntries(fields) }),
     ...(additionalProperties && { additionalProperties: withTypeNames(additionalProperties) }),
     ...(items && { items: withTypeNames(items) }),

@@ -34,7 +34,10 @@ export function refusalOfFault(fault: Fault, outer: FieldPath): Refusal {
   if (keyword === 'additionalProperties' || keyword === 'unevaluatedProperties') return unknownField(key)
   if (!['required', 'dependencies', 'dependentRequired'].includes(keyword)) {
     const rule = isObject(schema.propertyNames) ? schema.propertyNames.patternErrorMessage : undefined
-    return refusalAt([...place, key], `is not an allowed name${typeof rule === 'string' ? `: it ${clip(rule, 300)}` : ''}`)
+    return refusalAt(
+      [...place, key],
+      `is not an allowed name${typeof rule === 'string' ? `: it ${clip(rule, 300)}` : ''}`,
+    )
   }
   // A misspelt name shows up as a missing one too, and the misspelling is the mistake.
   const isClosed = schema.additionalProperties === false && schema.patternProperties === undefined

@@ -23,6 +23,66 @@ export type Name = string
 
 export type RunStatus = 'running' | 'succeeded' | 'failed' | 'timed_out' | 'cancelled'
 
+export type WaitReason =
+  | 'worker'
+  | 'retry'
+  | 'sleep'
+  | 'interval'
+  | 'event'
+  | 'child'
+  | 'rate'
+  | 'concurrency'
+  | 'debounce'
+  | 'budget'
+  | 'paused'
+  | 'copy'
+  | 'set_aside'
+
+/**
+ * Runs in any of these. In a query, several are joined with commas.
+ */
+export type StatusFilter = RunStatus | RunStatus[]
+
+/**
+ * Live runs whose `waiting_on.reason` is any of these. In a query, several are joined with commas.
+ */
+export type WaitFilter = WaitReason | WaitReason[]
+
+export type TimeFilter = string
+
+/**
+ * The start of a run's id, with or without `run_`.
+ */
+export type RunIdPrefix = string
+
+/**
+ * Which come first, by when they began. Default: `newest`.
+ */
+export type RunOrder = 'newest' | 'oldest'
+
+export type TagName = string
+
+/**
+ * Names and values to find a run by. Children and retries inherit them.
+ */
+export type Tags = {
+  [k: string]: string
+}
+
+/**
+ * Runs with all of these tags. In a query each is a parameter of its own: `tag.order=A-1`.
+ */
+export type TagFilter = {
+  [k: string]: string
+}
+
+/**
+ * Merged into the run's tags, however the attempt ends. `null` removes one.
+ */
+export type TagChanges = {
+  [k: string]: string | null
+}
+
 export type KeyScope = 'read' | 'write' | 'execute' | 'worker' | 'admin'
 
 export type HookScheme = 'standard_webhooks' | 'stripe' | 'github' | 'slack' | 'token'
@@ -252,12 +312,27 @@ export type VersionQuery = {
 
 export type RunsQuery = {
   project?: Project
-  status?: RunStatus
+  status?: StatusFilter
   definition_id?: Id
   run_id?: Id
   root_run_id?: Id
-  created_after?: string
-  created_before?: string
+  created_after?: TimeFilter
+  created_before?: TimeFilter
+  ended_after?: TimeFilter
+  ended_before?: TimeFilter
+  waiting_on?: WaitFilter
+  /**
+   * Only the runs of this version.
+   */
+  version?: Version
+  /**
+   * Leave out child runs.
+   */
+  root_only?: boolean
+  idempotency_key?: Id
+  run_id_prefix?: RunIdPrefix
+  tags?: TagFilter
+  order?: RunOrder
   user_id?: Id
   session_id?: Id
   thread_id?: Id
@@ -269,6 +344,10 @@ export type RunsQuery = {
   experiment_id?: Id
   release?: Id
   limit?: number
+  /**
+   * Also count the matches of all pages, up to this many.
+   */
+  count_up_to?: number
   cursor?: Cursor
 }
 
@@ -353,6 +432,7 @@ export type StartRequest = {
   version?: Version
   input?: Json
   priority?: Priority
+  tags?: Tags
   fairness_key?: FairnessKey
   correlation?: StartCorrelation
   /**
@@ -438,8 +518,17 @@ export type BulkMigrateRequest = {
   definition_id: Id
   run_id?: Id
   root_run_id?: Id
-  created_after?: string
-  created_before?: string
+  created_after?: TimeFilter
+  created_before?: TimeFilter
+  waiting_on?: WaitFilter
+  /**
+   * Leave out child runs.
+   */
+  root_only?: boolean
+  idempotency_key?: Id
+  run_id_prefix?: RunIdPrefix
+  tags?: TagFilter
+  order?: RunOrder
   user_id?: Id
   session_id?: Id
   thread_id?: Id
@@ -472,12 +561,27 @@ export type BulkMigrateRequest = {
  */
 export type BulkCancelRequest = {
   project?: Project
-  status?: RunStatus
+  status?: StatusFilter
   definition_id?: Id
   run_id?: Id
   root_run_id?: Id
-  created_after?: string
-  created_before?: string
+  created_after?: TimeFilter
+  created_before?: TimeFilter
+  ended_after?: TimeFilter
+  ended_before?: TimeFilter
+  waiting_on?: WaitFilter
+  /**
+   * Only the runs of this version.
+   */
+  version?: Version
+  /**
+   * Leave out child runs.
+   */
+  root_only?: boolean
+  idempotency_key?: Id
+  run_id_prefix?: RunIdPrefix
+  tags?: TagFilter
+  order?: RunOrder
   user_id?: Id
   session_id?: Id
   thread_id?: Id
@@ -501,12 +605,27 @@ export type BulkCancelRequest = {
  */
 export type BulkRetryRequest = {
   project?: Project
-  status?: RunStatus
+  status?: StatusFilter
   definition_id?: Id
   run_id?: Id
   root_run_id?: Id
-  created_after?: string
-  created_before?: string
+  created_after?: TimeFilter
+  created_before?: TimeFilter
+  ended_after?: TimeFilter
+  ended_before?: TimeFilter
+  waiting_on?: WaitFilter
+  /**
+   * Only the runs of this version.
+   */
+  from_version?: Version
+  /**
+   * Leave out child runs.
+   */
+  root_only?: boolean
+  idempotency_key?: Id
+  run_id_prefix?: RunIdPrefix
+  tags?: TagFilter
+  order?: RunOrder
   user_id?: Id
   session_id?: Id
   thread_id?: Id
@@ -677,6 +796,7 @@ export type HeartbeatRequest = (
 ) & {
   project?: Project
   worker_id?: Id
+  tags?: TagChanges
   chunks?: Chunks
   chunk_offset?: ChunkOffset
   /**
@@ -712,6 +832,7 @@ export type CompleteRequest = (
    */
   state?: JsonObject
   ran_ms?: RanMs
+  tags?: TagChanges
   chunks?: Chunks
   chunk_offset?: ChunkOffset
   /**
@@ -738,6 +859,7 @@ export type FailRequest = (
   worker_id?: Id
   error: StepError
   ran_ms?: RanMs
+  tags?: TagChanges
   chunks?: Chunks
   chunk_offset?: ChunkOffset
   /**
@@ -948,6 +1070,10 @@ export type HookStart = {
    */
   priority?: number | string
   /**
+   * Each value is a template. A tag that a delivery has no value for is left out.
+   */
+  tags?: Tags
+  /**
    * A template.
    */
   fairness_key?: Id
@@ -1030,6 +1156,7 @@ export type ScheduleRequest = {
   time_zone?: string
   input?: Json
   priority?: Priority
+  tags?: Tags
   fairness_key?: FairnessKey
   overlap?: 'skip' | 'allow'
 }
@@ -1052,6 +1179,16 @@ export type Requests = {
   Project: Project
   Name: Name
   RunStatus: RunStatus
+  WaitReason: WaitReason
+  StatusFilter: StatusFilter
+  WaitFilter: WaitFilter
+  TimeFilter: TimeFilter
+  RunIdPrefix: RunIdPrefix
+  RunOrder: RunOrder
+  TagName: TagName
+  Tags: Tags
+  TagFilter: TagFilter
+  TagChanges: TagChanges
   KeyScope: KeyScope
   HookScheme: HookScheme
   Priority: Priority
@@ -1217,20 +1354,7 @@ export type DefinitionList = StoredDefinition[]
  * Why a run is not moving. Absent while a worker holds one of its steps.
  */
 export type WaitingOn = {
-  reason:
-    | 'worker'
-    | 'retry'
-    | 'sleep'
-    | 'interval'
-    | 'event'
-    | 'child'
-    | 'rate'
-    | 'concurrency'
-    | 'debounce'
-    | 'budget'
-    | 'paused'
-    | 'copy'
-    | 'set_aside'
+  reason: WaitReason
   /**
    * One plain sentence.
    */
@@ -1409,6 +1533,7 @@ export type Run = {
    */
   unpriced_model?: string
   priority?: Priority
+  tags?: Tags
   fairness_key?: FairnessKey
   /**
    * The tick of the schedule that started it.
@@ -1574,6 +1699,13 @@ export type RunDetail = {
 
 export type RunList = {
   runs: Run[]
+  /**
+   * With `count_up_to`: the matches of all pages. Unless it is `exact`, there are at least so many.
+   */
+  total?: {
+    count: number
+    exact: boolean
+  }
   page: Page
 }
 
@@ -2244,6 +2376,7 @@ export type Schedule = {
   time_zone?: string
   input?: Json
   priority?: Priority
+  tags?: Tags
   fairness_key?: FairnessKey
   overlap?: 'skip' | 'allow'
   paused: boolean

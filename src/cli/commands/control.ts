@@ -78,7 +78,11 @@ function printStatus(run: Run): void {
 }
 
 /** A forgotten argument or an empty shell variable must never come to mean every run. */
-export function namesOneRun(runId: string | undefined, options: BulkOptions, version = options.fromVersion): runId is string {
+export function namesOneRun(
+  runId: string | undefined,
+  options: BulkOptions,
+  version = options.fromVersion,
+): runId is string {
   const { order: _, ...filter } = filterOf(options)
   const filters = [...Object.values(filter), version].filter((value) => value !== undefined)
   if (runId && !options.all && filters.length === 0) return true

@@ -74,14 +74,16 @@ export function addRunCommands(program: Command): void {
 
   withPageOptions(withFilterOptions(remoteCommand(program, 'runs', 'list runs, newest first'), '--version'), 'runs', 20)
     .option('--count', `also say how many match, up to ${MAX_COUNTED}`)
-    .action(async ({ limit, cursor, version, count, ...options }: FilterOptions & PageOptions & { count?: boolean }) => {
-      const query = { ...filterOf(options), version, limit, cursor, countUpTo: count ? MAX_COUNTED : undefined }
-      present(options, await clientOf(options).runs.list(query), ({ runs, page, total }) => {
-        printRuns(runs)
-        if (total) note(`${total.exact ? '' : 'At least '}${counted(total.count, 'run')} in all`)
-        noteNextPage(page)
-      })
-    })
+    .action(
+      async ({ limit, cursor, version, count, ...options }: FilterOptions & PageOptions & { count?: boolean }) => {
+        const query = { ...filterOf(options), version, limit, cursor, countUpTo: count ? MAX_COUNTED : undefined }
+        present(options, await clientOf(options).runs.list(query), ({ runs, page, total }) => {
+          printRuns(runs)
+          if (total) note(`${total.exact ? '' : 'At least '}${counted(total.count, 'run')} in all`)
+          noteNextPage(page)
+        })
+      },
+    )
 
   withPageOptions(remoteCommand(program, 'show <run>', 'show a run and its attempts'), 'attempts', 100)
     .option('--step <key>', 'only the attempts of this step, such as orders[3]/ship or chat/plan')

@@ -2,6 +2,7 @@
 
 import { jsonBytes } from '../../common/json.ts'
 import type { Json, JsonObject } from '../../common/json-types.ts'
+import type { Tags } from '../../wire/runs.ts'
 import type { StepError } from '../../wire/steps.ts'
 import { type RunState, requestEnd, type Transition } from '../context.ts'
 import { askForSlot } from '../run-slot.ts'
@@ -11,7 +12,6 @@ import type { OriginIds } from '../state/renames.ts'
 import type { Kept, LeftByOther, MadeStep, Signal } from '../state/types.ts'
 import type { Ref } from '../state/values.ts'
 import { replaceTags } from '../tags.ts'
-import type { Tags } from '../../wire/runs.ts'
 import { hasMatch } from './kept.ts'
 
 export type CopiedStep = Omit<Kept<Json, StepError>, 'made'> & { discardsMade?: boolean }

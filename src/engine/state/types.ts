@@ -8,7 +8,8 @@ import type {
   RunErrorCode,
   RunStatus,
   StepStatus,
-Tags } from '../../wire/runs.ts'
+  Tags,
+} from '../../wire/runs.ts'
 import type { EndedStep, StepError, Usage } from '../../wire/steps.ts'
 import type { Ref } from './values.ts'
 

@@ -6,7 +6,7 @@ import { ApiError, ConnectionError, checkWholeNumber, isTransient, messageOf } f
 import { jsonText } from '../json-text.ts'
 import { type Runtime, sleep, systemRuntime } from '../runtime.ts'
 import { errorOf, ProxyError, parseAnswer, readText } from './answers.ts'
-import { pathOf, type RequestParts, type Snake, snakeCased , searchOf } from './request.ts'
+import { pathOf, type RequestParts, type Snake, searchOf, snakeCased } from './request.ts'
 import { type Binding, type Fetch, isBinding, type Transport, transportTo } from './transport.ts'
 
 export interface ClientOptions {

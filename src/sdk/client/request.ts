@@ -70,7 +70,7 @@ export function pathOf(name: RouteName, params: Record<string, unknown> = {}): s
 }
 
 /** The query string, with its `?`. A list is joined with commas, and each tag is a parameter of its own. */
-export function searchOf({ tags, ...query }: Record<string, unknown> = {}): string {
+export function searchOf({ tags, ...query }: { tags?: object } = {}): string {
   const search = new URLSearchParams()
   for (const [name, value] of Object.entries(query)) if (value !== undefined) search.set(name, String(value))
   // A tag with no value is left for the engine to refuse, since without it the filter would reach other runs.

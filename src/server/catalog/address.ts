@@ -3,11 +3,20 @@ import type { Platform } from '../platform/ports.ts'
 import { type MessageFormat, type Stub, stub } from '../platform/rpc.ts'
 import type { CatalogAddress, ProjectCatalogCalls, ShardCatalogCalls } from './calls.ts'
 
-export function shardCatalogOf(platform: Platform, shard: number, volume: number, format?: MessageFormat): Stub<ShardCatalogCalls> {
+export function shardCatalogOf(
+  platform: Platform,
+  shard: number,
+  volume: number,
+  format?: MessageFormat,
+): Stub<ShardCatalogCalls> {
   return stub(platform, 'Catalog', `${shard}/${volume}`, format)
 }
 
-export function projectCatalogOf(platform: Platform, address: CatalogAddress, format?: MessageFormat): Stub<ProjectCatalogCalls> {
+export function projectCatalogOf(
+  platform: Platform,
+  address: CatalogAddress,
+  format?: MessageFormat,
+): Stub<ProjectCatalogCalls> {
   return stub(platform, 'Catalog', catalogName(address), format)
 }
 

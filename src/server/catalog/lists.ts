@@ -40,7 +40,9 @@ async function readPage(platform: Platform, query: Query, from?: string): Promis
   for (let position = from, asked = 0; ; ) {
     const { rows, below, above } = await searchCatalog(platform, { ...query, ...beyond(query, position) })
     // During a deploy, a Catalog may not know `definitions` yet.
-    const current = await mapInParallel(rows.filter(matches), ({ run, exact }) => (exact ? run : ask(platform, run)))
+    const current = await mapInParallel(rows.filter(matches), async ({ run, exact }) =>
+      exact ? run : ask(platform, run),
+    )
     const runs = current.filter((run) => matches({ run, exact: true }))
     position = below ?? above
     asked += rows.length

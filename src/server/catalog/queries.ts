@@ -12,7 +12,16 @@ export const MAX_ROWS_EXAMINED = 100_000
 const EQUAL_FIELDS = ['definition_id', 'run_id', 'root_run_id', 'idempotency_key'] as const
 
 const NEWER_FILTERS = [
-'tags', 'waiting_on', 'version', 'root_only', 'idempotency_key', 'run_id_prefix','ended_after', 'ended_before', 'order'] as const
+  'tags',
+  'waiting_on',
+  'version',
+  'root_only',
+  'idempotency_key',
+  'run_id_prefix',
+  'ended_after',
+  'ended_before',
+  'order',
+] as const
 
 /** During a deploy, a Catalog that would overlook a filter refuses the query instead. */
 export const formatOf = (query: Query): MessageFormat =>
@@ -44,10 +53,11 @@ export interface Span {
   to: string
 }
 
-export const overlapOf = (a: Span, b: Span): Span => ({
-  from: a.from > b.from ? a.from : b.from,
-  to: a.to < b.to ? a.to : b.to,
-})
+export function overlapOf(a: Span, b: Span): Span {
+  const [, from = ''] = [a.from, b.from].sort()
+  const [to = ''] = [a.to, b.to].sort()
+  return { from, to }
+}
 
 export function spanOf({ above, below, created_after, created_before, ended_before }: Query): Span {
   const firstAt = (createdAt: number): string => positionOf({ createdAt, runId: '' })

@@ -67,7 +67,7 @@ function withoutHistory(schedule: Schedule, sent: Partial<Schedule>): Schedule {
     skips: _skips,
     ...shown
   } = schedule
-  return { ...shown, input: sent.input }
+  return { ...shown, input: sent.input, tags: sent.tags }
 }
 
 const VIEWS: Partial<Record<Route['answer'], (answer: never, sent: never) => unknown>> = {

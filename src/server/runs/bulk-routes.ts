@@ -160,7 +160,9 @@ export const bulkHandlers = {
     handle(call) {
       const { version, rename, dry_run, from_version, ...filter } = call.body
       return actOnPage(call, { ...filter, version: from_version }, { status: 'running' }, async (run) =>
-        run.definition_version === version ? undefined : migrateRun(call.caller, run.run_id, { version, rename, dry_run }),
+        run.definition_version === version
+          ? undefined
+          : migrateRun(call.caller, run.run_id, { version, rename, dry_run }),
       )
     },
   },

@@ -1,8 +1,9 @@
 /** What one ProjectCatalog knows of each definition: its stored counts, its tail and its overdue runs. */
 import type { Run } from '../../../wire/runs.ts'
+import { RUN_STATUSES } from '../../../wire/runs.ts'
 import type { Host } from '../../platform/ports.ts'
 import type { RunKey } from '../calls.ts'
-import { type Groups, STATUSES } from '../project/groups.ts'
+import type { Groups } from '../project/groups.ts'
 import type { Period } from './buckets.ts'
 import type { CountsReport, CountsRequest, DefinitionCounts, PeriodCounts } from './calls.ts'
 import { ROWS_AT_ONCE, shortenTail } from './counter.ts'
@@ -44,7 +45,7 @@ export function reportCounts(host: Host, groups: Groups, request: CountsRequest,
 }
 
 function definitionIds(host: Host, groups: Groups): string[] {
-  const withRows = STATUSES.flatMap((status) => groups.firstOfEach(status, 'newest').map((key) => key.definitionId))
+  const withRows = RUN_STATUSES.flatMap((status) => groups.firstOfEach(status, 'newest').map((key) => key.definitionId))
   return [...new Set([...definitionsWithCounts(host), ...withRows])]
 }
 

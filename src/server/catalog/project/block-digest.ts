@@ -34,9 +34,14 @@ export const tokensWanted = ({ run_id_prefix, idempotency_key }: Query): string[
 /** Whether digests can rule blocks out. */
 export const usesDigests = (query: Query): boolean =>
   wantsRoots(query) ||
-  [query.run_id_prefix, query.idempotency_key, query.version, query.waiting_on, query.ended_after, query.ended_before].some(
-    (filter) => filter !== undefined,
-  )
+  [
+    query.run_id_prefix,
+    query.idempotency_key,
+    query.version,
+    query.waiting_on,
+    query.ended_after,
+    query.ended_before,
+  ].some((filter) => filter !== undefined)
 
 const kindOf = (run: Run): Kind => [run.definition_id, run.definition_version, run.depth === 0]
 

@@ -88,7 +88,10 @@ export class ShardCatalog extends Senders implements ShardCatalogCalls {
 
   async search(query: Query): Promise<FromVolume<Found>> {
     const old = findOldRuns(this.#host.keyed, query)
-    const answer = await projectCatalogOf(this.#platform, this.#addressOf(query.project), formatOf(query)).list({ query, handover: this.#handoverOf(query.project) })
+    const answer = await projectCatalogOf(this.#platform, this.#addressOf(query.project), formatOf(query)).list({
+      query,
+      handover: this.#handoverOf(query.project),
+    })
     const { sealed, ...copied } = expected(answer ?? undefined, 'the answer to a handover')
     return { ...mergeFound([old, copied], query), sealed: sealed || this.#isSealed }
   }
