@@ -24,6 +24,7 @@ import type {
   TotalsAnswer,
   TotalsReport,
 } from '../../engine/index.ts'
+import type { ChildRun } from '../../wire/children.ts'
 import type { JournalPage, Run, RunDetail, StreamPage, Trace } from '../../wire/runs.ts'
 import type { NewsRequest, ReportAnswer, StepNews } from '../../wire/steps.ts'
 import type { BusyWorker, Rivals } from '../dispatch/client.ts'
@@ -74,6 +75,13 @@ export interface JournalQuery {
   after: number
   limit?: number
   values?: boolean
+}
+
+export const CHILDREN_SHOWN = 100
+
+/** What a run above is shown of this one, and the children that this one has not heard the end of. */
+export interface Outline extends Omit<ChildRun, 'step_key'> {
+  children: { key: string; runId: string }[]
 }
 
 export interface StreamQuery {
@@ -127,6 +135,7 @@ export interface RunCalls {
   exchange(request: Exchange): Promise<Exchanged>
   stepNews(query: Scoped & NewsRequest & { leaseId: string }): Promise<{ news: StepNews; commit: number }>
   detail(query: Scoped & DetailQuery): RunDetail
+  outline(scoped: Scoped): Outline
   summary(scoped: Scoped): Run
   result(query: Scoped & { waitMs: number }): Promise<Run>
   journal(query: Scoped & JournalQuery & { waitMs: number }): Promise<JournalPage & { ended: boolean }>

@@ -14,7 +14,7 @@ import { migrateRun } from './migrations.ts'
 import { awaitResult, getRun, readJournal, readTrace, withoutLargeValues } from './reads.ts'
 import { previewRetry, retryRun } from './retries.ts'
 import { startRun } from './starts.ts'
-import { withWaitExplained } from './waiting-on.ts'
+import { withWaitExplained, withWaitsExplained } from './waiting-on.ts'
 
 /** A key or token may have been revoked during the wait. */
 function afterWaiting(call: Call & { query: { wait_ms?: number } }, wait: (ms: number) => Promise<Run>): Promise<Run> {
@@ -68,7 +68,7 @@ export const runHandlers = {
     tokens: ['progress'],
     async handle({ caller, params, query, token }) {
       const detail = await getRun(caller, params.run_id, token ? { ...query, values: false } : query)
-      return { ...detail, run: await withWaitExplained(caller, detail.run, detail) }
+      return withWaitsExplained(caller, detail)
     },
   },
   awaitResult: {

@@ -1,6 +1,6 @@
 /** What a run cannot know of its own wait, added as it is read. */
 import { jsonBytes } from '../../common/json.ts'
-import type { Run, WaitingOn } from '../../wire/runs.ts'
+import type { Run, RunDetail, WaitingOn } from '../../wire/runs.ts'
 import { endpointTrouble } from '../endpoints/waiting-on.ts'
 import { gateOf, slotIdOf } from '../limits/client.ts'
 import { logUnlessRefusal } from '../platform/alarms.ts'
@@ -34,6 +34,16 @@ export async function withWaitExplained(caller: Caller, run: Run, answer: object
     ),
   )
   return { ...run, waiting_on: explained }
+}
+
+export async function withWaitsExplained(caller: Caller, detail: RunDetail): Promise<RunDetail> {
+  const explain = async (waiting_on: WaitingOn): Promise<WaitingOn> =>
+    (await withWaitExplained(caller, { ...detail.run, waiting_on }, detail)).waiting_on ?? waiting_on
+  const [run, also_waiting_on] = await Promise.all([
+    withWaitExplained(caller, detail.run, detail),
+    detail.also_waiting_on && Promise.all(detail.also_waiting_on.map(explain)),
+  ])
+  return { ...detail, run, also_waiting_on }
 }
 
 async function placeInLine(

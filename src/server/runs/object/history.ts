@@ -26,6 +26,7 @@ import type { DetailQuery, JournalQuery } from '../client.ts'
 import type { Commit } from './commits.ts'
 import { versionFinder } from './earlier-versions.ts'
 import type { RunLog } from './log.ts'
+import { otherReasonsOf } from './outline.ts'
 import type { RunSession } from './session.ts'
 
 const DEFAULT_PAGE_ITEMS = 1_000
@@ -40,7 +41,13 @@ export function readDetail(
   const { log, run } = session
   const runAt = versionFinder(session)
   const wanted = step_key && currentKey(run, step_key)
-  const rest = { run: session.view(values), timers: viewTimers(run), waits: viewWaits(run), steps: viewSteps(run) }
+  const rest = {
+    run: session.view(values),
+    also_waiting_on: otherReasonsOf(session),
+    timers: viewTimers(run),
+    waits: viewWaits(run),
+    steps: viewSteps(run),
+  }
   const { items, page } = readPage(log, {
     cursor,
     limit,

@@ -14,6 +14,7 @@ import { readDetail, readEntries, readTrace } from './history.ts'
 import { exchange } from './leasing.ts'
 import { isInScope, RunLoader } from './loader.ts'
 import { migrate } from './migration.ts'
+import { readOutline } from './outline.ts'
 import { TICK } from './session.ts'
 import { admitRun, admitSteps, slotStateOf } from './slots.ts'
 import { awaitStepNews } from './step-news.ts'
@@ -74,6 +75,10 @@ export class Run implements RunCalls, PlatformObject {
 
   detail(query: Call<'detail'>): Answer<'detail'> {
     return readDetail(this.#loader.current(query), query)
+  }
+
+  outline(scoped: Scoped): Answer<'outline'> {
+    return readOutline(this.#loader.visible(scoped))
   }
 
   summary(scoped: Scoped): Answer<'summary'> {
