@@ -363,6 +363,10 @@ export type RunQuery = {
    * false leaves out every input, output and state.
    */
   values?: boolean
+  /**
+   * true adds the live runs under it, at one call each.
+   */
+  children?: boolean
 }
 
 export type JournalQuery = {

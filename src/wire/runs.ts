@@ -78,7 +78,7 @@ export const MAX_COUNTED = 10_000
 export const RETRY_LISTS = ['keeps', 'repeats', 'undone', 'in_doubt'] as const satisfies (keyof RetryPreview)[]
 export type RetryList = (typeof RETRY_LISTS)[number]
 
-export type MemberCounts = NonNullable<StepProgress['members']> & { cancelled?: number; stopped?: number }
+export type MemberCounts = NonNullable<StepProgress['members']>
 
 /** How a node ended. */
 export type StepStatus = Exclude<StepProgress['status'], 'running'>

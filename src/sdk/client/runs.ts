@@ -134,8 +134,14 @@ export class Runs {
     return this.#untilEnded((poll) => this.#awaitResult(runId, poll), options)
   }
 
-  /** The run with its attempts, timers and open waits. `values: false` leaves out inputs, outputs and state. */
-  get(runId: string, { signal, ...query }: Paging & { values?: boolean; stepKey?: string } = {}): Promise<RunDetail> {
+  /**
+   * The run with its attempts, timers and open waits. `values: false` leaves out inputs, outputs and state.
+   * `children: true` adds the live runs under it, with what each waits for.
+   */
+  get(
+    runId: string,
+    { signal, ...query }: Paging & { values?: boolean; stepKey?: string; children?: boolean } = {},
+  ): Promise<RunDetail> {
     return this.#connection.call('getRun', { params: { run_id: runId }, query: snakeCased(query), signal })
   }
 
