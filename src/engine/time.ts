@@ -2,6 +2,7 @@
 import { expireAttempt } from './attempts/expiry.ts'
 import { isSpent, requestEnd, revisit, type Transition } from './context.ts'
 import { beginIfDue, debounceDeadline } from './debounce.ts'
+import { closeIfUndone } from './ending/undo.ts'
 import type { RunRecords } from './state/run-records.ts'
 
 const MAX_FRAMES_WOKEN = 1_000
@@ -24,8 +25,10 @@ export function fireTimers(tx: Transition): void {
     const timer = run.timers.takeDue(now)
     if (!timer) break
     if (timer.of === 'hold') run.holds.delete(timer.key)
-    else if (timer.of === 'attempt') expireAttempt(tx, timer.key)
-    else revisit(tx, run.step(timer.key))
+    else if (timer.of === 'attempt') {
+      expireAttempt(tx, timer.key)
+      closeIfUndone(tx)
+    } else revisit(tx, run.step(timer.key))
   }
   if (runDeadline(run) > now) return
   const error = `the run is older than run_timeout_ms (${run.plan.body.limits?.run_timeout_ms})`

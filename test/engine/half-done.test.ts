@@ -118,6 +118,17 @@ describe('tolerate', () => {
     core.serve(failingAt('f[2]/check', 'f[4]/check'))
     expect([core.view().status, undoneIn(core).length]).toEqual([status, status === 'failed' ? 5 : 2])
   })
+
+  test('an item that waited for its compensation counts before one that fails later in the same report', () => {
+    const write = task('write', { compensate: { id: 'undo', when_unknown: true } })
+    const core = begin([foreach('f', write, { tolerate: { count: 1 } })], range(2))
+    const [first, second] = core.claim()
+    core.fail(first, 'fatal', { in_doubt: true })
+    const undone = { lease_id: core.lease().lease_id, type: 'complete' }
+    const failed = { lease_id: second.lease_id, type: 'fail', error: { class: 'fatal', message: 'boom' } }
+    core.apply({ type: 'exchange', items: [undone, failed] })
+    expect(core.view()).toMatchObject({ status: 'failed', failed_step: 'f[1]' })
+  })
 })
 
 test('a sequence that fails under continue is undone', () => {

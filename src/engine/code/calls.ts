@@ -11,6 +11,7 @@ import { leaseToBody } from '../attempts/leases.ts'
 import type { FindLease } from '../attempts/past-leases.ts'
 import { answerOf, applyReported, type Reported, type Verdict } from '../attempts/results.ts'
 import type { RunState, Transition } from '../context.ts'
+import { closeIfUndone } from '../ending/undo.ts'
 import { openStep } from '../frames.ts'
 import { isCancelled } from '../outcomes.ts'
 import { workOf } from '../state/attempt-rules.ts'
@@ -31,7 +32,11 @@ type Answering = () => ReportAnswer
 /** Applies the items of one report in order. */
 export function applyItems(tx: Transition, items: Reported[], findLease: FindLease, pools?: string[]): Answering[] {
   const { run } = tx
-  const apply = (item: Reported): Verdict => applyReported(tx, item, findLease, pools)
+  const apply = (item: Reported): Verdict => {
+    const verdict = applyReported(tx, item, findLease, pools)
+    closeIfUndone(tx)
+    return verdict
+  }
   const plain =
     (verdict: Verdict): Answering =>
     () =>

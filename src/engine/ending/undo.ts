@@ -53,6 +53,17 @@ export function advanceUndo(tx: Transition, step: Step): void {
   closeStep(tx, step, frame)
 }
 
+/**
+ * For after an attempt has ended. If a step was waiting for that to close, it does so before the next result is taken in.
+ * Otherwise a member that ended after it could win their container, or use up its tolerance.
+ */
+export function closeIfUndone(tx: Transition): void {
+  const step = tx.revisits.at(-1)
+  if (!step || !tx.run.frames.get(step.key)?.undoing || tx.run.head.ending) return
+  tx.revisits.pop()
+  advanceUndo(tx, step)
+}
+
 /** Undoes the whole run. True while there is more to wait for. */
 export function undoRun(tx: Transition): boolean {
   const { head, undo, attempts } = tx.run
