@@ -253,12 +253,13 @@ export class Reading {
   /** Tells a container that one of its members has ended, and notes the work that this leaves half done. */
   #handOver(holder: Container, step: Step, end: End): void {
     const isOver = this.#interruptionOf(step) === 'stopped' || (this.#isCompensating && !step.position.onFailure)
-    const decides =
-      !holder.isDecided && !isOver && !end.cut && (end.failed || !cameTooLate(this.#record, holder.step, step))
+    const isLate = cameTooLate(this.#record, holder.step, step)
+    const decides = !holder.isDecided && !isOver && !end.cut && (end.failed || !isLate)
     const { end_when } = step.node as WorkflowNode
     const drained = end.result.status !== 'succeeded' && this.#interruptionOf(step) === 'failing'
     const isUnchecked =
       drained ||
+      isLate ||
       (end.failed && mayBeDrainedByParent(this.#record, holder.step)) ||
       ((this.#interruptionOf(step) ?? 'ending') === 'ending' && metCeiling(this.#record, step))
     const endsRun =
