@@ -16,12 +16,26 @@ const dateAndTime = new Intl.DateTimeFormat(undefined, {
   second: '2-digit',
   timeZoneName: 'short',
 })
+const dayAndTime = new Intl.DateTimeFormat(undefined, {
+  month: 'short',
+  day: 'numeric',
+  hour: 'numeric',
+  minute: '2-digit',
+  second: '2-digit',
+})
+const dateAndMinute = new Intl.DateTimeFormat(undefined, { dateStyle: 'short', timeStyle: 'short' })
 const relativeTime = new Intl.RelativeTimeFormat('en')
 
 export const count = (amount: number): string => wholeNumber.format(amount)
 export const compact = (amount: number): string => compactNumber.format(amount)
 export const counted = (amount: number, noun: string): string => `${count(amount)} ${noun}${amount === 1 ? '' : 's'}`
 export const localTime = (time: string | number): string => dateAndTime.format(new Date(time))
+
+/** For a column: to the second in the present year, and with the year in any other. */
+export function shortTime(time: string, now: number): string {
+  const date = new Date(time)
+  return (date.getFullYear() === new Date(now).getFullYear() ? dayAndTime : dateAndMinute).format(date)
+}
 
 export function duration(ms: number): string {
   if (ms < SECOND) return `${Math.max(0, Math.round(ms))}ms`

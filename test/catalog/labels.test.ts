@@ -27,6 +27,7 @@ const FILTERS = [
   { session_id: 'session_3' },
   { session_id: 'none' },
   { environment: 'staging' },
+  { environment: 'staging', order: 'oldest' },
   { environment: 'staging', status: 'failed' },
   { environment: 'production', status: 'succeeded', definition_id: DEFINITIONS[0] },
   { environment: 'staging', user_id: 'user_4' },
@@ -41,7 +42,8 @@ async function expectLists(catalogs) {
   for (const filter of FILTERS) {
     const namedRun = filter.root_run_id && keyOfRun(nth(1).run)
     const found = await retrying(() => catalogs.list({ ...filter, namedRun }, 97))
-    expect(idsOf(found), JSON.stringify(filter)).toEqual(idsOf(all.filter((run) => matches(run, filter))))
+    const expected = idsOf(all.filter((run) => matches(run, filter)))
+    expect(idsOf(found), JSON.stringify(filter)).toEqual(filter.order ? expected.reverse() : expected)
   }
 }
 

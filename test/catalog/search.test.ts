@@ -21,9 +21,15 @@ const runs = fc.array(
   { minLength: 1, maxLength: 40, size: 'max' },
 )
 const time = maybe(...[1, 4].map((ms) => new Date(START_MS + ms).toISOString()))
+const rarely = (arbitrary) => fc.oneof({ arbitrary: fc.constant(undefined), weight: 3 }, arbitrary)
 const filters = fc.record(
   {
-    status: maybe(...STATUSES),
+    status: maybe(...STATUSES, ['running', 'failed']),
+    order: maybe('oldest'),
+    root_only: rarely(maybe(true)),
+    ended_after: rarely(time),
+    ended_before: rarely(time),
+    run_id_prefix: rarely(maybe(runId(16).slice(0, -1))),
     definition_id: maybe('a', 'none'),
     definitions: maybe([], ['a', 'b', 'b']),
     root_run_id: maybe(runId(0)),
@@ -51,9 +57,8 @@ test.each([
         catalogs.upgrade()
         for (const filter of queries) {
           const namedRun = filter.root_run_id && limit > 3 ? keyOfRun(summaries[0].run) : undefined
-          expect(await catalogs.list({ ...filter, namedRun }, limit)).toEqual(
-            newestFirst(summaries).filter((run) => matches(run, filter)),
-          )
+          const expected = newestFirst(summaries).filter((run) => matches(run, filter))
+          expect(await catalogs.list({ ...filter, namedRun }, limit)).toEqual(filter.order ? expected.reverse() : expected)
         }
       },
     ),

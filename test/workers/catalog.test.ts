@@ -8,26 +8,33 @@ import { ProjectCatalog } from '../../src/server/catalog/project/project-catalog
 import { keyOfRun, positionOf } from '../../src/server/catalog/queries.ts'
 import { CORRELATION_FIELDS } from '../../src/wire/runs.ts'
 import { storeInFormat1 } from '../catalog/format-1.ts'
-import { runId, summaryOf } from '../catalog/summaries.ts'
+import { runId, START_MS, summaryOf } from '../catalog/summaries.ts'
 
 const LATER = Date.UTC(2100, 0)
 const handover = { complete: true }
 const EVERY_FIELD = Object.fromEntries(CORRELATION_FIELDS.map((name) => [name, 'value']))
 
-/** Runs `act` on the Catalog of this name, and adds up its statements' rows. */
+/** Runs `act` on the Catalog of this name, and adds up its statements' rows. Those written to blocks are counted apart. */
 function measure(name, act, { withWaking = false } = {}) {
   return runInDurableObject(env.Run.getByName(name), async (_, state) => {
     const host = await SqliteHost.open(state)
     const { sql } = state.storage
     const { exec } = sql
     const cursors = []
-    sql.exec = (...statement) => cursors[cursors.push(exec.apply(sql, statement)) - 1]
+    const ofBlocks = new Set()
+    sql.exec = (...statement) => {
+      const cursor = exec.apply(sql, statement)
+      if (/\bblocks\b/.test(statement[0])) ofBlocks.add(cursor)
+      cursors.push(cursor)
+      return cursor
+    }
     const catalog = new ProjectCatalog(host, createPlatform(env, state))
     if (!withWaking) cursors.length = 0
     const answer = act(catalog)
     sql.exec = exec
-    const total = (count) => cursors.reduce((sum, cursor) => sum + cursor[count], 0)
-    return { answer, read: total('rowsRead'), written: total('rowsWritten') }
+    const total = (count, some = cursors) => some.reduce((sum, cursor) => sum + cursor[count], 0)
+    const inBlocks = total('rowsWritten', cursors.filter((cursor) => ofBlocks.has(cursor)))
+    return { answer, read: total('rowsRead'), written: total('rowsWritten') - inBlocks, inBlocks }
   })
 }
 
@@ -42,6 +49,12 @@ test.each([
     also: { labels: EVERY_FIELD },
     rows: 8,
   },
+  {
+    name: 'with 16 tags',
+    summaries: [{ dueAt: LATER }, { status: 'succeeded' }],
+    also: { fields: { tags: Object.fromEntries([...'abcdefghijklmnop'].map((name) => [name, 'value'])) } },
+    rows: 6,
+  },
   { name: 'under another', summaries: [{ dueAt: LATER }, { status: 'succeeded' }], also: { root: 1 }, rows: 5 },
   { name: 'that is then erased', summaries: [{ status: 'succeeded' }, { erases: true }], rows: 6 },
 ])('a run $name writes $rows rows', async ({ name, summaries, also, rows }) => {
@@ -49,7 +62,7 @@ test.each([
     for (const options of summaries) catalog.store({ summary: summaryOf(n, { ...options, ...also }), handover })
   }
   await measure(name, life(2))
-  expect((await measure(name, life(3))).written).toBe(rows)
+  expect(await measure(name, life(3))).toMatchObject({ written: rows, inBlocks: 0 })
 })
 
 describe('counts', () => {
@@ -72,6 +85,16 @@ describe('counts', () => {
   })
 })
 
+test('blocks cost about a row for every 100 runs, whether those end at once or long after their block is sealed', async () => {
+  const store = (options) => (catalog) => {
+    for (let n = 0; n < 2_000; n++) catalog.store({ summary: summaryOf(n, options(n)), handover })
+  }
+  const begun = await measure('blocks', store(() => ({})))
+  const ended = await measure('blocks', store((n) => ({ status: 'succeeded', endedAt: START_MS + n * 60_000 })))
+  expect(begun.inBlocks).toBeGreaterThan(0)
+  expect(begun.inBlocks + ended.inBlocks).toBeLessThan(25)
+})
+
 const statusOf = (n) => (n % 1_000 === 7 ? 'failed' : n % 11 === 0 ? 'running' : 'succeeded')
 const nth = (n) =>
   summaryOf(n, {
@@ -82,6 +105,14 @@ const nth = (n) =>
     session: `session_${n % 2_000}`,
     labels: { request_id: `request_${n}`, environment: n % 2 === 0 ? 'staging' : 'production', release: `r${n % 2}` },
     dueAt: statusOf(n) === 'running' ? LATER : null,
+    endedAt: n === 6 ? START_MS : undefined,
+    fields: {
+      definition_version: n < 100 ? 1 : 2,
+      idempotency_key: `key_${n}`,
+      tags: { order: `A-${n}` },
+      waiting_on: statusOf(n) === 'running' ? { reason: n === 22 ? 'worker' : 'event' } : undefined,
+      ...(n === 8 && { run_id: 'run_3fa9c41e'.padEnd(36, '1') }),
+    },
   })
 const listIn = (name, filter, options = {}) =>
   measure(name, (catalog) => catalog.list({ query: { project: 'default', limit: 50, ...filter } }), options)
@@ -141,6 +172,19 @@ describe('among 100,000 runs of 10 definitions', () => {
     { name: 'that and a rare status', most: 90, filter: { environment: 'production', status: 'failed' } },
     { name: 'the label of one run', rows: 1, most: 60, filter: { request_id: 'request_5' } },
     { name: 'common labels that never meet', rows: 0, most: 60, filter: { environment: 'staging', release: 'r1' } },
+    { name: 'the tag of one run', rows: 1, most: 70, filter: { tags: { order: 'A-5' } } },
+    { name: 'two statuses', filter: { status: ['failed', 'timed_out'] } },
+    { name: 'nothing, oldest first', most: 120, filter: { order: 'oldest' } },
+    { name: 'a common label, oldest first', filter: { environment: 'staging', order: 'oldest' } },
+    { name: 'roots', most: 300, filter: { root_only: true } },
+    { name: 'a common wait', most: 300, filter: { waiting_on: 'event' } },
+    { name: 'an early end', most: 300, filter: { ended_before: nth(900).run.created_at } },
+    // These read the 200 digests, the open block and the block that has the match.
+    { name: 'a rare wait', rows: 1, most: 500, filter: { waiting_on: ['worker', 'paused'] } },
+    { name: 'an old version', most: 2_000, filter: { version: 1 } },
+    { name: 'the late end of an early run', rows: 1, most: 2_500, filter: { ended_after: nth(200_000).run.created_at } },
+    { name: 'an idempotency key', rows: 1, most: 2_500, filter: { idempotency_key: 'key_5' } },
+    { name: 'the start of an id', rows: 1, most: 2_500, filter: { run_id_prefix: 'run_3fa9c41e' } },
     {
       name: 'a time',
       most: 120,
@@ -149,6 +193,7 @@ describe('among 100,000 runs of 10 definitions', () => {
   ])('a page of 50 filtered by $name reads few more rows', async ({ filter, rows = 50, most = 75 }) => {
     const { answer, read } = await listIn('many', filter)
     expect([answer.rows.length, answer.reached === undefined]).toEqual([rows, rows < 50])
+    console.log('READ', JSON.stringify(filter), read)
     expect(read).toBeLessThanOrEqual(most)
   })
 

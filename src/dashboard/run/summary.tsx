@@ -4,6 +4,7 @@ import { useNow } from '../attention.ts'
 import { count, counted, dollars, elapsed, localTime, tokensOf, words } from '../format.ts'
 import { href } from '../navigation.ts'
 import { StateIcon, stateOfRun, toneOf } from '../parts/status.tsx'
+import { TagLinks } from '../parts/tag-links.tsx'
 import { Ago, Facts, RunLink, StepLink, sentenceOf } from '../parts/text.tsx'
 import { BudgetUse } from './budget.tsx'
 import type { Snapshot } from './history.ts'
@@ -90,6 +91,7 @@ export function Figures({
     Parent: run.parent_run_id && <RunLink runId={run.parent_run_id} />,
     Tree: hasTree && <a href={href('runs', undefined, { root_run_id: run.root_run_id })}>All its runs</a>,
     'Retry of': run.retry_of && <RunLink runId={run.retry_of} />,
+    Tags: run.tags && <TagLinks tags={run.tags} />,
     'Retried as': retry && <RunLink runId={retry.run_id} />,
   }
   return <Facts facts={facts} layout="strip" />

@@ -1,80 +1,89 @@
-import { useState } from 'preact/hooks'
-import { CORRELATION_FIELDS } from '../../wire/runs.ts'
+import { RUN_STATUSES, type WaitReason } from '../../wire/runs.ts'
 import { localTime, words } from '../format.ts'
 import { go, href, type Query } from '../navigation.ts'
 import { Icon } from '../parts/icon.tsx'
+import { PERIOD_FILTERS, PERIODS, TIME_FILTERS, valuesOf } from './filter.ts'
+import { FilterForm, labelOf, WAITS } from './filter-form.tsx'
 
-const STATUSES = [undefined, 'running', 'succeeded', 'failed', 'timed_out', 'cancelled']
-const TEXT_FILTERS = ['definition_id', ...CORRELATION_FIELDS, 'root_run_id']
-const TIME_FILTERS = ['created_after', 'created_before']
-const RUN_ID = /^run_[0-9a-f]{32}$/
+/** These have a control of their own, which shows them. */
+const WITHOUT_CHIP = ['status', 'root_only', 'order']
 
-/** The part of an address that the list route understands. */
-export function filterOf(query: Query): Query {
-  const names = ['status', ...TEXT_FILTERS, ...TIME_FILTERS].filter((name) => query[name])
-  return Object.fromEntries(names.map((name) => [name, query[name]]))
+const addressWith = (filter: Query, changes: Query): string => href('runs', undefined, { ...filter, ...changes })
+
+function shownValue(name: string, value: string): string {
+  if (TIME_FILTERS.includes(name) && Date.parse(value)) return localTime(value)
+  if (name in PERIOD_FILTERS) return words(value)
+  if (name !== 'waiting_on') return value
+  return valuesOf(value)
+    .map((reason) => WAITS[reason as WaitReason] ?? reason)
+    .join(' or ')
 }
 
-function Chip({ name, value, without }: { name: string; value: string; without: string }) {
-  const shown = TIME_FILTERS.includes(name) && Date.parse(value) ? localTime(value) : value
+function Chip({ filter, name }: { filter: Query; name: string }) {
+  const [label, shown] = [labelOf(name), shownValue(name, filter[name] ?? '')]
   return (
-    <a class="chip" href={without} aria-label={`Remove the filter ${words(name)} ${shown}`}>
-      {words(name)} <b>{shown}</b> <Icon name="close" />
+    <a class="chip" href={addressWith(filter, { [name]: undefined })} aria-label={`Remove the filter ${label} ${shown}`}>
+      {label} <b>{shown}</b> <Icon name="close" />
     </a>
   )
 }
 
+/** A period takes the place of any exact times of its kind. */
+function PeriodChoice({ filter, name }: { filter: Query; name: keyof typeof PERIOD_FILTERS }) {
+  const [after, before] = PERIOD_FILTERS[name]
+  const isCustom = !filter[name] && (filter[after] || filter[before])
+  const choose = (period: string): void =>
+    go(addressWith(filter, { [name]: period, [after]: undefined, [before]: undefined }))
+  return (
+    <label class="check">
+      {name === 'started' ? 'Started' : 'Ended'}
+      <select value={isCustom ? 'custom' : (filter[name] ?? '')} onChange={(event) => choose(event.currentTarget.value)}>
+        <option value="">any time</option>
+        {Object.keys(PERIODS).map((period) => (
+          <option key={period} value={period}>
+            {words(period)}
+          </option>
+        ))}
+        {isCustom && <option value="custom">as below</option>}
+      </select>
+    </label>
+  )
+}
+
+function Toggle({ filter, name, on, label }: { filter: Query; name: string; on: string; label: string }) {
+  const isOn = filter[name] === on
+  return (
+    <label class="check">
+      <input type="checkbox" checked={isOn} onChange={() => go(addressWith(filter, { [name]: isOn ? undefined : on }))} />
+      {label}
+    </label>
+  )
+}
+
 export function Filters({ filter }: { filter: Query }) {
-  const [field, setField] = useState('definition_id')
-  const isTime = TIME_FILTERS.includes(field)
-  const changed = (changes: Query): string => href('runs', undefined, { ...filter, ...changes })
-
-  function submit(event: SubmitEvent & { currentTarget: HTMLFormElement }): void {
-    event.preventDefault()
-    const input = event.currentTarget.elements.namedItem('value') as HTMLInputElement
-    const value = input.value.trim()
-    input.value = ''
-    if (field === 'definition_id' && RUN_ID.test(value)) go(href('runs', value))
-    else go(changed({ [field]: isTime && value ? new Date(value).toISOString() : value }))
-  }
-
+  const statuses = valuesOf(filter.status)
   return (
     <div class="filters">
       <nav class="segments" aria-label="Status">
-        {STATUSES.map((status) => (
-          <a key={status} href={changed({ status })} aria-current={status === filter.status}>
+        {[undefined, ...RUN_STATUSES].map((status) => (
+          <a
+            key={status}
+            href={addressWith(filter, { status })}
+            aria-current={status ? statuses.includes(status) : statuses.length === 0}
+          >
             {words(status ?? 'all')}
           </a>
         ))}
       </nav>
-      <form onSubmit={submit}>
-        <select aria-label="Filter by" value={field} onChange={(event) => setField(event.currentTarget.value)}>
-          {[...TEXT_FILTERS, ...TIME_FILTERS].map((name) => (
-            <option key={name} value={name}>
-              {words(name)}
-            </option>
-          ))}
-        </select>
-        {isTime ? (
-          <input name="value" aria-label="Filter value" type="datetime-local" max="9999-12-31T23:59" />
-        ) : (
-          <input
-            name="value"
-            aria-label="Filter value"
-            placeholder={field === 'definition_id' ? 'Id, or a run id' : 'Exact value'}
-            spellcheck={false}
-            autocapitalize="off"
-          />
-        )}
-        <button type="submit" class="button">
-          Filter
-        </button>
-      </form>
+      <FilterForm filter={filter} />
+      <div class="list-options">
+        <PeriodChoice filter={filter} name="started" />
+        <PeriodChoice filter={filter} name="ended" />
+        <Toggle filter={filter} name="root_only" on="true" label="Hide child runs" />
+        <Toggle filter={filter} name="order" on="oldest" label="Oldest first" />
+      </div>
       <div class="chips">
-        {Object.entries(filter).map(
-          ([name, value = '']) =>
-            name !== 'status' && <Chip key={name} name={name} value={value} without={changed({ [name]: undefined })} />,
-        )}
+        {Object.keys(filter).map((name) => !WITHOUT_CHIP.includes(name) && <Chip key={name} filter={filter} name={name} />)}
       </div>
     </div>
   )

@@ -1,51 +1,44 @@
-import type { Run } from '../../wire/runs.ts'
-import { useNow } from '../attention.ts'
-import { count, dollars, elapsed, shortId } from '../format.ts'
+import type { RunList as Listed } from '../../wire/runs.ts'
 import { useLoad } from '../load.ts'
 import { href, type Query, useTitle } from '../navigation.ts'
 import { Await, Empty } from '../parts/notices.tsx'
-import { Badge, stateOfRun } from '../parts/status.tsx'
-import { Ago, sentenceOf, Table } from '../parts/text.tsx'
+import { Table } from '../parts/text.tsx'
 import { useClient } from '../session.ts'
-import { Filters, filterOf } from './filters.tsx'
+import { BulkActions } from './bulk-actions.tsx'
+import { filterOf, isNarrowed, requestOf } from './filter.ts'
+import { Filters } from './filters.tsx'
+import { RUN_COLUMNS, RunRow } from './row.tsx'
+import { totalOf } from './total.ts'
 
 const PAGE_SIZE = 25
-
-function RunRow({ run }: { run: Run }) {
-  const now = useNow(!run.ended_at)
-  const note = run.error ?? (run.waiting_on && sentenceOf(run.waiting_on))
-  return (
-    <tr>
-      <td class="status">
-        <Badge state={stateOfRun(run)} />
-      </td>
-      <td class="name">
-        <a class="row-link" href={href('runs', run.run_id)}>
-          <b>{run.definition_id}</b> <span class="mono soft">{shortId(run.run_id)}</span>
-        </a>
-        <span class="tag">v{run.definition_version}</span>
-        {run.parent_run_id && <span class="tag">child</span>}
-        {run.retry_of && <span class="tag">retry</span>}
-        {run.compensations?.some(({ status }) => status !== 'succeeded') && <span class="tag">not undone</span>}
-      </td>
-      <td class="note soft">{note}</td>
-      <td class="number wide-only">{count(run.steps_used)}</td>
-      <td class="number wide-only">{dollars(run.cost_usd, run.unpriced_model !== undefined)}</td>
-      <td class="number">{elapsed(run.created_at, run.ended_at, now)}</td>
-      <td class="number soft">
-        <Ago time={run.created_at} />
-      </td>
-    </tr>
-  )
-}
+/** Each poll reads this many rows at most. */
+const COUNTED = 1_000
 
 function NoRuns({ narrowed, more }: { narrowed: boolean; more: boolean }) {
-  if (more) return <Empty title="None on this page">The search has not reached the oldest run yet.</Empty>
+  if (more) return <Empty title="None on this page">The search has not come to the end of the runs yet.</Empty>
   if (narrowed) return <Empty title="No run matches">Remove a filter, or look in another project.</Empty>
   return (
     <Empty title="No runs yet">
       Start one from a <a href={href('definitions')}>definition</a>, or with <code>stepward run</code>.
     </Empty>
+  )
+}
+
+function Pager({ filter, cursor, page }: { filter: Query; cursor?: string; page?: Listed['page'] }) {
+  const [first, next] = filter.order === 'oldest' ? ['Oldest', 'Newer'] : ['Newest', 'Older']
+  return (
+    <nav class="actions pager" aria-label="Pages" onClickCapture={() => scrollTo(0, 0)}>
+      {cursor && (
+        <a class="button" href={href('runs', undefined, filter)}>
+          {first}
+        </a>
+      )}
+      {page?.next_cursor && (
+        <a class="button" href={href('runs', undefined, { ...filter, cursor: page.next_cursor })}>
+          {next}
+        </a>
+      )}
+    </nav>
   )
 }
 
@@ -56,39 +49,33 @@ export function RunList({ query }: { query: Query }) {
   const { cursor } = query
   const loaded = useLoad(
     JSON.stringify([filter, cursor]),
-    (signal) => client.runs.list({ ...filter, cursor, limit: PAGE_SIZE, signal }),
+    async (signal) =>
+      client.runs.list({ ...requestOf(filter, Date.now()), cursor, limit: PAGE_SIZE, countUpTo: COUNTED, signal }),
     { poll: true },
   )
-  const older = loaded.data?.page.next_cursor
+  const total = loaded.data?.total
   return (
     <>
-      <h1>Runs</h1>
+      <div class="heading">
+        <h1>Runs</h1>
+        <p class="total soft">{total?.count ? totalOf(total) : ''}</p>
+        <BulkActions key={JSON.stringify(filter)} filter={filter} hasRuns={Boolean(total?.count)} onDone={loaded.reload} />
+      </div>
       <Filters filter={filter} />
       <Await loaded={loaded}>
         {({ runs, page }) =>
           runs.length === 0 ? (
-            <NoRuns narrowed={Object.keys(filter).length > 0 || Boolean(cursor)} more={page.has_more} />
+            <NoRuns narrowed={isNarrowed(filter) || Boolean(cursor)} more={page.has_more} />
           ) : (
-            <Table name="runs" columns={['Status', 'Run', 'Note', 'Steps', 'Cost', 'Duration', 'Started']}>
+            <Table name="runs" columns={RUN_COLUMNS}>
               {runs.map((run) => (
-                <RunRow key={run.run_id} run={run} />
+                <RunRow key={run.run_id} run={run} filter={filter} />
               ))}
             </Table>
           )
         }
       </Await>
-      <nav class="actions pager" aria-label="Pages" onClickCapture={() => scrollTo(0, 0)}>
-        {cursor && (
-          <a class="button" href={href('runs', undefined, filter)}>
-            Newest
-          </a>
-        )}
-        {older && (
-          <a class="button" href={href('runs', undefined, { ...filter, cursor: older })}>
-            Older
-          </a>
-        )}
-      </nav>
+      <Pager filter={filter} cursor={cursor} page={loaded.data?.page} />
     </>
   )
 }

@@ -17,17 +17,16 @@ export const hasLabels = (fields: Labels): boolean =>
   Object.keys(fields.tags ?? {}).length > 0 ||
   CORRELATION_FIELDS.some((name) => name !== 'user_id' && fields[name] !== undefined)
 
-/** Those that are likely to be rare come first. */
+/** Those that are likely to be rare come first. A version and being a root are short enough to need no hash. */
 function hashesOf(fields: Labels): string[] {
-  const labels: (readonly [name: string, value: string | number | undefined])[] = [
-    ...Object.entries(fields.tags ?? {}).map(([name, value]) => [`tag.${name}`, value] as const),
-    ...CORRELATION_FIELDS.map((name) => [name, fields[name]] as const),
-    ['version', fields.version],
-    ['depth', fields.root_only ? 0 : undefined],
-  ]
-  return labels.flatMap(([name, value]) =>
-    value === undefined ? [] : `\t${fingerprint(name, value).slice(0, HASH_CHARS)}`,
-  )
+  const { tags = {}, version, root_only } = fields
+  const hashOf = (name: string, value: string | undefined) => value !== undefined && fingerprint(name, value).slice(0, HASH_CHARS)
+  return [
+    ...Object.entries(tags).map(([name, value]) => hashOf(`tag.${name}`, value)),
+    ...CORRELATION_FIELDS.map((name) => hashOf(name, fields[name])),
+    version !== undefined && `v${version}.`,
+    root_only && 'root',
+  ].flatMap((hash) => (hash ? `\t${hash}` : []))
 }
 
 export const hashesWanted = (query: Query): string[] => hashesOf({ ...query, root_only: wantsRoots(query) })
@@ -39,7 +38,7 @@ export function lineOf(run: Run): string | undefined {
   return [positionOf(keyOfRun(run)), run.status, run.definition_id].join('\t') + hashesOf(labels).join('')
 }
 
-export const listedPartOf = (hash: string): string => hash.slice(-LISTED_CHARS)
+export const listedPartOf = (hash: string): string => hash.trimStart().slice(0, LISTED_CHARS)
 
 /** Each hash of the lines once, so that a search can pass over a page without reading it. */
 export function listOfHashes(lines: string[]): string {
