@@ -19,6 +19,7 @@ const CLASS_OF_KIND: Record<ObjectKind, DeployedKind> = {
   Sweeper: 'Queue',
   Deployment: 'Queue',
   EventIndex: 'Queue',
+  HookLog: 'Queue',
 }
 
 export const DEPLOYED_KINDS = [...new Set(Object.values(CLASS_OF_KIND))]

@@ -4,6 +4,8 @@ import type { RouteName } from '../wire/routes.ts'
 import { DefinitionList } from './definitions/list.tsx'
 import { DefinitionPage } from './definitions/page.tsx'
 import { ParkedEvents } from './events.tsx'
+import { HookPage, Hooks } from './hooks.tsx'
+import { Keys } from './keys.tsx'
 import type { Route } from './navigation.ts'
 import { RunPage } from './run/page.tsx'
 import { RunList } from './runs/list.tsx'
@@ -26,6 +28,8 @@ export const SECTIONS: Record<string, Section> = {
   schedules: { label: 'Schedules', needs: 'listSchedules', page: Schedules },
   workers: { label: 'Workers', needs: 'listWorkers', page: Workers },
   events: { label: 'Events', needs: 'listParkedEvents', page: ParkedEvents },
+  hooks: { label: 'Hooks', needs: 'listHooks', page: Hooks, item: HookPage },
+  keys: { label: 'Keys', needs: 'listKeys', page: Keys },
 }
 
 export const sectionsFor = ({ operations }: Me): [name: string, section: Section][] =>

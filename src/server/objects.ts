@@ -6,6 +6,7 @@ import { Runner } from './embedded/runner.ts'
 import { Endpoint } from './endpoints/object/endpoint.ts'
 import { EventIndex } from './events/event-index.ts'
 import { Mailbox } from './events/mailbox.ts'
+import { HookLog } from './hooks/log.ts'
 import { Gate } from './limits/gate.ts'
 import { Relay } from './outbound/relay.ts'
 import type { Host, ObjectKind, Platform } from './platform/ports.ts'
@@ -29,4 +30,5 @@ export const OBJECT_CLASSES: Record<ObjectKind, new (host: Host, platform: Platf
   Sweeper,
   Deployment,
   EventIndex,
+  HookLog,
 }

@@ -2309,6 +2309,46 @@ export type Hook = {
   }[]
 }
 
+export type HookDelivery = {
+  at: Time
+  outcome: 'started' | 'delivered' | 'parked' | 'duplicate' | 'ignored' | 'unusable' | 'failed'
+  /**
+   * The sender's.
+   */
+  delivery_id?: string
+  /**
+   * The run that it, or the delivery that it repeats, started.
+   */
+  run_id?: string
+  /**
+   * The name of the event that it became.
+   */
+  event?: string
+  /**
+   * Why it led to neither.
+   */
+  message?: string
+}
+
+export type HookDeliveries = {
+  /**
+   * Signed ones, newest first.
+   */
+  deliveries: HookDelivery[]
+  /**
+   * Calls whose signature did not pass, by the reason.
+   */
+  refused: {
+    message: string
+    /**
+     * At least this many.
+     */
+    count: number
+    first_at: Time
+    last_at: Time
+  }[]
+}
+
 export type HookList = {
   hooks: Hook[]
   page: Page
@@ -2566,6 +2606,8 @@ export type Answers = {
   ProjectList: ProjectList
   KeyList: KeyList
   Hook: Hook
+  HookDelivery: HookDelivery
+  HookDeliveries: HookDeliveries
   HookList: HookList
   Endpoint: Endpoint
   EndpointList: EndpointList

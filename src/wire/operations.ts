@@ -8,6 +8,8 @@ export type {
   EventBatch,
   EventBatchReply,
   Hook,
+  HookDeliveries,
+  HookDelivery,
   HookRequest,
   HookScheme,
   KeyRequest,

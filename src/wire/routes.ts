@@ -112,6 +112,7 @@ export const ROUTE_TABLE = {
   putHook: { method: 'PUT', path: '/hooks/:name', body: 'HookRequest', answer: 'Hook' },
   listHooks: { method: 'GET', path: '/hooks', query: 'PageQuery', answer: 'HookList' },
   getHook: { method: 'GET', path: '/hooks/:name', answer: 'Hook' },
+  listHookDeliveries: { method: 'GET', path: '/hooks/:name/deliveries', answer: 'HookDeliveries' },
   deleteHook: { method: 'DELETE', path: '/hooks/:name', answer: 'Deleted' },
   deliverWebhook: { method: 'POST', root: HOOK_ROOT, path: '/:project/:name', answer: 'HookReceipt' },
 

@@ -58,6 +58,7 @@ const TABLE = [
   ['PUT /hooks/:name', ['write'], hook],
   ['GET /hooks?project=shop', ['read']],
   ['GET /hooks/:name?project=shop', ['read']],
+  ['GET /hooks/:name/deliveries?project=shop', ['read']],
   ['DELETE /hooks/:name?project=shop', ['write']],
   ['PUT /schedules/:schedule_id', ['write'], { ...named, definition_id: 'job', cron: '0 0 1 1 *' }],
   ['GET /schedules?project=shop', ['read']],

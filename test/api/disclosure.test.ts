@@ -121,6 +121,7 @@ const TABLE = [
   ['putHook', '/hooks/h', hook, 403, []],
   ['listHooks', '/hooks', undefined, 403, READ],
   ['getHook', '/hooks/h', undefined, 403, READ],
+  ['listHookDeliveries', '/hooks/h/deliveries', undefined, 403, READ],
   ['deleteHook', '/hooks/h', {}, 403, []],
   ['putSchedule', '/schedules/s', { ...schedule, ...start }, 403, ['input']],
   ['listSchedules', '/schedules', undefined, 403, READ],

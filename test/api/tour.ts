@@ -99,6 +99,7 @@ export async function tour(call) {
   await call('POST', '/v1/hooks/default/h?token=a-token', { order: 3 })
   await get('/hooks?cursor=a')
   await get('/hooks/h')
+  await get('/hooks/g/deliveries')
   await remove('/hooks/h')
 
   await put('/schedules/s', { definition_id: 'job', cron: '0 9 1 1 *', time_zone: 'UTC', input: {}, overlap: 'skip' })

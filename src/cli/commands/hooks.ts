@@ -1,11 +1,11 @@
 import type { Command } from 'commander'
 import { isObject } from '../../common/json.ts'
 import type { HookOptions } from '../../sdk/client/operations.ts'
-import type { Hook } from '../../wire/operations.ts'
+import type { Hook, HookDeliveries } from '../../wire/operations.ts'
 import { connect, type RemoteOptions } from '../connection.ts'
 import { InputError } from '../failure.ts'
 import { print, styled } from '../terminal.ts'
-import { instant } from '../views/format.ts'
+import { counted, instant } from '../views/format.ts'
 import { printTable } from '../views/table.ts'
 import { secretIn } from './arguments.ts'
 import { checkSameProject, clientOf, present, remoteCommand } from './remote.ts'
@@ -32,6 +32,11 @@ export function addHookCommands(program: Command): void {
       present(options, hook, ({ path }) => print(`${connect(options).url}${path}`))
     })
 
+  remoteCommand(hooks, 'deliveries <name>', "show what became of a hook's latest deliveries").action(
+    async (name: string, options: RemoteOptions) =>
+      present(options, await clientOf(options).hooks.deliveries(name), printDeliveries),
+  )
+
   remoteCommand(hooks, 'delete <name>', 'delete a hook').action(async (name: string, options: RemoteOptions) => {
     await clientOf(options).hooks.delete(name)
     present(options, { deleted: name }, () => print(`Deleted ${name}`))
@@ -49,6 +54,19 @@ function printHooks(hooks: Hook[]): void {
     print()
     print(styled('yellow', `Deliveries that ${name} could not use:`))
     for (const { at, delivery_id = '-', message } of unusable) print(`  ${instant(at)}  ${delivery_id}  ${message}`)
+  }
+}
+
+function printDeliveries({ deliveries, refused }: HookDeliveries): void {
+  printTable(deliveries, {
+    RECEIVED: ({ at }) => instant(at),
+    OUTCOME: ({ outcome }) => outcome,
+    DELIVERY: ({ delivery_id }) => delivery_id,
+    RESULT: ({ run_id, event, message }) => run_id ?? event ?? message,
+  })
+  for (const { count, first_at, last_at, message } of refused) {
+    const span = `from ${instant(first_at)} to ${instant(last_at)}`
+    print(styled('yellow', `Refused ${counted(count, 'call')} ${span}: ${message}`))
   }
 }
 

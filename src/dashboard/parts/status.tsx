@@ -24,6 +24,11 @@ const TONES = {
   failing: 'failed',
   silent: 'waiting',
   blocked: 'waiting',
+  accepted: 'succeeded',
+  repeated: 'skipped',
+  ignored: 'skipped',
+  unusable: 'failed',
+  expired: 'cancelled',
   not_reached: 'idle',
 } as const
 

@@ -2,6 +2,7 @@ import type {
   ApiKey,
   CreatedKey,
   Hook,
+  HookDeliveries,
   HookRequest,
   KeyRequest,
   ProjectList,
@@ -62,6 +63,17 @@ export class Hooks {
       query: { project: this.#connection.project },
     })
     return { hooks: pages.flatMap(({ hooks }) => hooks) }
+  }
+
+  get(name: string, options?: CallOptions): Promise<Hook> {
+    const query = { project: this.#connection.project }
+    return this.#connection.call('getHook', { ...options, params: { name }, query })
+  }
+
+  /** What became of its latest deliveries, and how many calls it refused and why. */
+  deliveries(name: string, options?: CallOptions): Promise<HookDeliveries> {
+    const query = { project: this.#connection.project }
+    return this.#connection.call('listHookDeliveries', { ...options, params: { name }, query })
   }
 
   async delete(name: string, options?: CallOptions): Promise<void> {

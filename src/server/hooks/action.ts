@@ -1,9 +1,10 @@
 import { isRefusal } from '../../common/errors.ts'
+import { clip } from '../../common/json.ts'
 import { checkAt } from '../../definition/check-expressions.ts'
 import { renderNumber } from '../../definition/rendered-fields.ts'
 import { keyText, render, renderKey } from '../../definition/template.ts'
 import type { Scope } from '../../definition/types.ts'
-import type { HookRequest } from '../../wire/operations.ts'
+import type { HookDelivery, HookRequest } from '../../wire/operations.ts'
 import type { CorrelationInput, EventReceipt } from '../../wire/runs.ts'
 import { publishEvent } from '../events/publish.ts'
 import { checkedEvent, checkedStart } from '../http/inputs.ts'
@@ -14,6 +15,16 @@ import { senderIdOf } from './schemes.ts'
 
 /** The sender is a third party, so it learns a run's id and nothing more. */
 export type ActionReceipt = EventReceipt | { outcome: 'started' | 'duplicate'; run_id?: string }
+
+export interface Acted {
+  receipt: ActionReceipt
+  /** For the hook's log. */
+  noted: Pick<HookDelivery, 'outcome' | 'run_id' | 'event'>
+}
+
+/** The most by which a Run's clock is taken to be behind the router's. */
+const CLOCK_MARGIN_MS = 5_000
+const MAX_NOTED_NAME_LENGTH = 200
 
 type InProject = Caller & { project: string }
 
@@ -47,7 +58,7 @@ function startAction(
   { definition_id, input = '${body}', correlation = {}, priority, fairness_key }: NonNullable<HookRequest['start']>,
   idempotency_key: string,
   scope: Scope,
-): () => Promise<ActionReceipt> {
+): () => Promise<Acted> {
   const request = checkShape('StartRequest', {
     definition_id: renderText('start.definition_id', definition_id, scope),
     input: input === null ? null : (checkAt(['start', 'input'], () => render(input, scope)) ?? {}),
@@ -59,24 +70,23 @@ function startAction(
     ...(fairness_key && { fairness_key: renderText('start.fairness_key', fairness_key, scope) }),
   })
   const start = checkedStart(request, caller.project)
+  const arrivedAt = caller.platform.now()
   return async () => {
     try {
-      return { outcome: 'started', run_id: (await startRun(caller, start)).run_id }
+      const { run_id, created_at, debounced_starts } = await startRun(caller, start)
+      const isRepeat = !debounced_starts && Date.parse(created_at) < arrivedAt - CLOCK_MARGIN_MS
+      return { receipt: { outcome: 'started', run_id }, noted: { outcome: isRepeat ? 'duplicate' : 'started', run_id } }
     } catch (error) {
       // A redelivery need not be the same bytes (Stripe's `pending_webhooks` changes), but it is the same delivery.
-      if (isRefusal(error, 'conflict')) return { outcome: 'duplicate' }
-      throw error
+      if (!isRefusal(error, 'conflict')) throw error
+      const run_id = 'run_id' in error.body ? String(error.body.run_id) : undefined
+      return { receipt: { outcome: 'duplicate' }, noted: { outcome: 'duplicate', run_id } }
     }
   }
 }
 
 /** Gives the call that starts the hook's run or sends its event. However often it is made, that happens once. */
-export function actionOf(
-  caller: InProject,
-  name: string,
-  hook: HookRequest,
-  scope: Scope,
-): () => Promise<ActionReceipt> {
+export function actionOf(caller: InProject, name: string, hook: HookRequest, scope: Scope): () => Promise<Acted> {
   const givenId = deliveryId(hook, scope)
   const id = givenId ?? `evt_${caller.platform.randomHex(16)}`
   // Two hooks may be sent the same delivery, and each is owed its run.
@@ -90,5 +100,8 @@ export function actionOf(
     payload: scope.body,
   })
   const event = { ...checkedEvent(request, caller.project), idIsGenerated: givenId === undefined }
-  return () => publishEvent(caller, event)
+  return async () => {
+    const receipt = await publishEvent(caller, event)
+    return { receipt, noted: { outcome: receipt.outcome, event: clip(event.event, MAX_NOTED_NAME_LENGTH) } }
+  }
 }

@@ -1,3 +1,4 @@
+import { isRefusal } from '../../common/errors.ts'
 import { checkValueSize, clip } from '../../common/json.ts'
 import { MAX_BATCH_BYTES } from '../../common/limits.ts'
 import { redactText } from '../../common/redact-text.ts'
@@ -6,10 +7,11 @@ import { checkAt } from '../../definition/check-expressions.ts'
 import { holds } from '../../definition/guard.ts'
 import { readPath } from '../../definition/path.ts'
 import type { Scope } from '../../definition/types.ts'
-import type { HookRequest, HookScheme } from '../../wire/operations.ts'
+import type { HookDelivery, HookRequest, HookScheme } from '../../wire/operations.ts'
 import { readBytes } from '../http/body.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type ActionReceipt, actionOf } from './action.ts'
+import { type HookAddress, noteDelivery, noteRefusal } from './log-client.ts'
 import { retryUntil, retryWindowMs } from './retry.ts'
 import { type Delivery, SCHEMES, secretsOf, senderIdOf } from './schemes.ts'
 import { bodyOf, headersOf, isForm } from './scope.ts'
@@ -39,38 +41,70 @@ function answerToTest(scheme: HookScheme, scope: Scope): Receipt | undefined {
   return isPing ? { outcome: 'ignored' } : undefined
 }
 
-interface Receiver {
-  platform: Platform
-  project: string
-  name: string
+function shownIdOf(scheme: HookScheme, scope: Scope): string | undefined {
+  const id = senderIdOf(scheme, scope)
+  return typeof id === 'string' ? redactText(clip(id, MAX_SHOWN_ID_LENGTH)) : undefined
+}
+
+interface Receiver extends HookAddress {
   hook: HookRequest
   /** When to stop trying again, so that the sender still hears the answer. */
   deadline: number
 }
 
-async function receive({ platform, project, name, hook, deadline }: Receiver, delivery: Delivery): Promise<Receipt> {
+async function receive(receiver: Receiver, delivery: Delivery): Promise<Receipt> {
+  const { platform, project, name, hook, deadline } = receiver
   const { scheme } = hook.verify
   const { when } = hook
   let scope: Scope = { headers: headersOf(delivery, hook) }
+  const stamp = () => ({ at: timestamp(delivery.nowMs), delivery_id: shownIdOf(scheme, scope) })
+  const note = (result: Omit<HookDelivery, 'at'>): void => noteDelivery(receiver, { ...stamp(), ...result })
   try {
     scope = { ...scope, body: bodyOf(delivery, scheme) }
     const answer = answerToTest(scheme, scope)
-    if (answer) return answer
-    if (when && !checkAt(['when'], () => holds(when, scope))) return { outcome: 'ignored' }
+    if (answer || (when && !checkAt(['when'], () => holds(when, scope)))) {
+      note({
+        outcome: 'ignored',
+        message: answer ? "The sender's test of the URL." : "The hook's guard (when) did not hold.",
+      })
+      return answer ?? { outcome: 'ignored' }
+    }
     checkValueSize('body', scope.body)
-    return await retryUntil(platform, deadline, actionOf({ platform, project }, name, hook, scope))
+    const { receipt, noted } = await retryUntil(platform, deadline, actionOf({ platform, project }, name, hook, scope))
+    note(noted)
+    return receipt
   } catch (error) {
-    if (!isUnusable(error)) throw error
+    if (!isUnusable(error)) {
+      note({ outcome: 'failed', message: 'The engine met a fault, and answered with an error.' })
+      throw error
+    }
     // An error status would have the sender repeat it for days, and then turn the webhook off.
-    const id = senderIdOf(scheme, scope)
-    const delivery_id = typeof id === 'string' ? redactText(clip(id, MAX_SHOWN_ID_LENGTH)) : undefined
-    const entry = { at: timestamp(delivery.nowMs), delivery_id, message: reasonOf(error, project, hook) }
+    const entry = { ...stamp(), message: reasonOf(error, project, hook) }
     await retryUntil(platform, deadline, () => recordUnusable(platform, project, name, entry))
     return { outcome: 'unusable', message: entry.message }
   }
 }
 
-/** Nothing is stored or started until the signature has passed. */
+/** Slack's commands, buttons and modals come as forms. It takes any body in their answer as something to show. */
+const isSlackForm = ({ verify }: HookRequest, delivery: Delivery): boolean =>
+  verify.scheme === 'slack' && isForm(delivery)
+
+/** Refuses a call that is not signed. Answers nothing for one that need not be, and asks for nothing. */
+async function readSigned(receiver: Receiver, request: Request): Promise<Delivery | undefined> {
+  const { platform, hook } = receiver
+  try {
+    const delivery = { request, bytes: await readBytes(request, MAX_BATCH_BYTES), nowMs: platform.now() }
+    if (isSlackForm(hook, delivery) && isSslCheck(delivery)) return undefined
+    SCHEMES[hook.verify.scheme].verify(delivery, secretsOf(hook))
+    return delivery
+  } catch (error) {
+    if (isRefusal(error, 'unauthorized')) noteRefusal(receiver, error.message)
+    if (isRefusal(error, 'payload_too_large')) noteRefusal(receiver, `The body is over ${MAX_BATCH_BYTES} bytes.`)
+    throw error
+  }
+}
+
+/** Until the signature has passed nothing is started, and nothing that the caller sent is stored. */
 export async function deliver(
   platform: Platform,
   project: string,
@@ -79,12 +113,9 @@ export async function deliver(
 ): Promise<Receipt | Response> {
   const deadline = platform.now() + retryWindowMs(request)
   const hook = await retryUntil(platform, deadline, () => loadHook(platform, project, name))
-  const { scheme } = hook.verify
-  const delivery = { request, bytes: await readBytes(request, MAX_BATCH_BYTES), nowMs: platform.now() }
-  // Slack's commands, buttons and modals come as forms. It takes any body in their answer as something to show.
-  const isSlackForm = scheme === 'slack' && isForm(delivery)
-  if (isSlackForm && isSslCheck(delivery)) return new Response()
-  SCHEMES[scheme].verify(delivery, secretsOf(hook))
-  const receipt = await receive({ platform, project, name, hook, deadline }, delivery)
-  return isSlackForm ? new Response() : receipt
+  const receiver = { platform, project, name, hook, deadline }
+  const delivery = await readSigned(receiver, request)
+  if (!delivery) return new Response()
+  const receipt = await receive(receiver, delivery)
+  return isSlackForm(hook, delivery) ? new Response() : receipt
 }

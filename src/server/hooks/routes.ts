@@ -1,7 +1,7 @@
 import type { Handlers } from '../http/route.ts'
 import { checkHook } from './check.ts'
 import { deliver } from './deliver.ts'
-import { deleteHook, getHook, listHooks, putHook } from './store.ts'
+import { deleteHook, getHook, listDeliveries, listHooks, putHook } from './store.ts'
 
 export const hookHandlers = {
   putHook: {
@@ -21,6 +21,11 @@ export const hookHandlers = {
     summary: 'Read a hook, without its secret',
     access: ['read'],
     handle: ({ platform, project, params }) => getHook(platform, project, params.name),
+  },
+  listHookDeliveries: {
+    summary: "List what became of a hook's latest deliveries, and count the calls that it refused",
+    access: ['read'],
+    handle: ({ platform, project, params }) => listDeliveries(platform, project, params.name),
   },
   deleteHook: {
     summary: 'Delete a hook',

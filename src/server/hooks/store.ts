@@ -1,10 +1,12 @@
 import { Refusal } from '../../common/errors.ts'
-import type { Hook, HookRequest } from '../../wire/operations.ts'
+import type { Hook, HookDeliveries, HookRequest } from '../../wire/operations.ts'
 import { HOOK_ROOT } from '../../wire/routes.ts'
 import type { Page } from '../../wire/runs.ts'
 import type { Platform } from '../platform/ports.ts'
 import { leasedReads, READ_LEASE_MS } from '../platform/read-lease.ts'
 import { type Collections, collectionOf, projectOf, type UnusableDelivery } from '../projects/client.ts'
+import { clearLog, readLog } from './log-client.ts'
+import { newestFirst } from './log-entries.ts'
 
 const recentHooks = leasedReads<Collections['hooks']>(READ_LEASE_MS, 200)
 
@@ -53,6 +55,14 @@ export async function listHooks(
   return { hooks: entries.map((entry) => withoutSecret(project, entry, byHook.get(entry.name))), page }
 }
 
+/** The unusable ones come from the hook's own list, where they are stored before the sender is answered. */
+export async function listDeliveries(platform: Platform, project: string, name: string): Promise<HookDeliveries> {
+  const { unusable = [] } = await getHook(platform, project, name)
+  const { deliveries, refused } = await readLog({ platform, project, name })
+  const others = unusable.map((delivery) => ({ ...delivery, outcome: 'unusable' as const }))
+  return { deliveries: newestFirst([...deliveries, ...others]), refused }
+}
+
 export function recordUnusable(
   platform: Platform,
   project: string,
@@ -63,5 +73,7 @@ export function recordUnusable(
 }
 
 export async function deleteHook(platform: Platform, project: string, name: string): Promise<void> {
-  if (!(await collectionOf(platform, project, 'hooks').remove(name))) throw notFound(project, name)
+  const existed = await collectionOf(platform, project, 'hooks').remove(name)
+  await clearLog({ platform, project, name })
+  if (!existed) throw notFound(project, name)
 }

@@ -14,7 +14,8 @@ import type { Release, ReleaseCode } from '../../wire/operations.ts'
 /** Each of these is a Durable Object class in every deployment's wrangler config. */
 export type DeployedKind = 'Run' | 'Queue' | 'Mailbox' | 'Catalog' | 'Registry' | 'Gate' | 'Project' | 'Schedule'
 
-export type ObjectKind = DeployedKind | 'Runner' | 'Endpoint' | 'Relay' | 'Sweeper' | 'Deployment' | 'EventIndex'
+export type ObjectKind =
+  DeployedKind | 'Runner' | 'Endpoint' | 'Relay' | 'Sweeper' | 'Deployment' | 'EventIndex' | 'HookLog'
 
 export interface Range<Key> {
   /** Inclusive. */

@@ -59,7 +59,7 @@ export function collectionOf<Name extends keyof Collections>(platform: Platform,
   return {
     get: (name: string) => object.get(address(name)) as Promise<Entry | undefined>,
     async put(name: string, entry: Entry): Promise<void> {
-      if (await object.put({ ...address(name), entry })) await noteProject(platform, project)
+      if (await object.put({ ...address(name), entry })) noteProject(platform, project)
     },
     remove: (name: string) => object.remove(address(name)),
     list,

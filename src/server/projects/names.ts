@@ -8,13 +8,12 @@ import type { Platform } from '../platform/ports.ts'
 
 const PROJECTS_PER_PAGE = 250
 
-/** It never fails its caller, since the project's first run would list it anyway. */
-export async function noteProject(platform: Platform, project: string): Promise<void> {
+/** Nobody waits for it, since the project's first run would list it anyway. */
+export function noteProject(platform: Platform, project: string): void {
   // Any visit that the project's Catalog plans has a higher sequence, so this never replaces one.
-  const visit = { sequence: -1, dueAt: null, endedAt: null }
-  await shardCatalogOf(platform, 0, 0)
-    .planVisit({ project, shard: 0, volume: 0, ...visit })
-    .catch((error: unknown) => logUnlessRefusal(platform, error))
+  const visit = { project, shard: 0, volume: 0, sequence: -1, dueAt: null, endedAt: null }
+  const noted = shardCatalogOf(platform, 0, 0).planVisit(visit)
+  platform.background(noted.catch((error: unknown) => logUnlessRefusal(platform, error)))
 }
 
 /** By name, beginning at `from`. */
