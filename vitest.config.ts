@@ -29,7 +29,7 @@ export default defineConfig({
     hookTimeout: 60_000,
     // Most tests wait on a workerd process, so two files at a time fill two cores.
     maxWorkers: 2,
-    globalSetup: 'test/support/chromium.ts',
+    globalSetup: ['test/support/chromium.ts', 'test/support/prometheus.ts'],
     projects: [
       {
         extends: true,

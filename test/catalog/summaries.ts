@@ -1,9 +1,26 @@
 export const START_MS = Date.UTC(2027, 0)
 
-export const runId = (n) => `run_${n.toString(16).padStart(32, '0')}`
+export const runId = (n: number) => `run_${n.toString(16).padStart(32, '0')}`
+
+interface Options {
+  project?: string
+  definition?: string
+  status?: string
+  root?: number
+  user?: string
+  session?: string
+  labels?: object
+  createdAt?: number
+  endedAt?: number
+  retryOf?: string
+  erases?: boolean
+  dueAt?: number | null
+  /** Any other fields of the run. */
+  fields?: object
+}
 
 /** What run `n` would file. It began `n` ms after the start of a day earlier, unless `createdAt` says otherwise. */
-export function summaryOf(n, options = {}) {
+export function summaryOf(n: number, options: Options = {}) {
   const { project = 'default', definition = 'flow', status = 'running', root = n, user, session } = options
   const { createdAt = START_MS - 86_400_000 + n, endedAt = createdAt + 1, retryOf, erases, dueAt = null } = options
   const ended = status !== 'running'

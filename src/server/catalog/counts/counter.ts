@@ -4,8 +4,7 @@
  * So a run that ends while it is in the tail writes nothing, and a table from before there were counts is one long tail.
  */
 import { DOCTOR_PROJECT } from '../../../wire/deployment.ts'
-import { END_STATUSES } from '../../../wire/overview.ts'
-import type { Run } from '../../../wire/runs.ts'
+import { RUN_STATUSES, type Run } from '../../../wire/runs.ts'
 import type { Host } from '../../platform/ports.ts'
 import type { RunKey } from '../calls.ts'
 import { keyOfRun, positionOf } from '../queries.ts'
@@ -73,10 +72,9 @@ function readTail(host: Host, { definitionId, head }: StoredCounts, createdBy = 
   const query = `SELECT created_at AS createdAt, run_id AS runId, summary FROM runs
     WHERE status = ? AND definition_id = ? AND (created_at, run_id) > (?, ?) AND created_at <= ?
     ORDER BY created_at, run_id LIMIT ${ROWS_AT_ONCE}`
-  return ['running', ...END_STATUSES]
-    .flatMap((status) =>
-      host.sql<RunKey & { summary: string }>(query, status, definitionId, Number(createdAt), runId, createdBy),
-    )
+  return RUN_STATUSES.flatMap((status) =>
+    host.sql<RunKey & { summary: string }>(query, status, definitionId, Number(createdAt), runId, createdBy),
+  )
     .sort((a, b) => a.createdAt - b.createdAt || (a.runId < b.runId ? -1 : 1))
     .slice(0, ROWS_AT_ONCE)
     .map(({ summary }) => JSON.parse(summary))

@@ -49,6 +49,8 @@ interface State {
   erasedAfter?: Mark
   /** Set while rows of an older format are being put in the label index, newest first. */
   indexing?: { below?: string }
+  /** Set while more runs are uncounted than one call can count. */
+  counting?: true
   /** Set if it was stored in an older one. */
   tablesFormat?: number
 }
@@ -75,7 +77,7 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
     if (older === undefined) return
     host.transact(() => {
       upgradeTables(host, older)
-      this.#update({ tablesFormat: undefined, indexing: {} })
+      this.#update({ tablesFormat: undefined, indexing: {}, counting: true })
       this.#indexSome()
       this.#rows.blocks.sealSome(platform.now())
     })
@@ -83,7 +85,7 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
 
   called(): void {
     // In case the alarm was dropped.
-    if (this.#state.indexing) wakeBy(this.#host, this.#platform.now(), this.#platform.now())
+    if (this.#state.indexing || this.#state.counting) wakeBy(this.#host, this.#platform.now(), this.#platform.now())
   }
 
   async alarm(): Promise<void> {
@@ -91,7 +93,7 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
       this.#indexSome()
       this.#rows.blocks.sealSome(this.#platform.now())
     })
-    this.#count({})
+    if (this.#state.counting) this.#count({})
   }
 
   store({
@@ -196,9 +198,11 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
   /** The alarm goes on with the runs that one call cannot count. */
   #count(request: CountsRequest): CountsReport {
     if (!this.#hasTables) return { definitions: [], isPartial: false }
-    const now = this.#platform.now()
-    const report = this.#host.transact(() => reportCounts(this.#host, this.#rows.groups, request, now))
-    if (report.isPartial) wakeBy(this.#host, now, now)
+    const report = this.#host.transact(() => reportCounts(this.#host, this.#rows.groups, request, this.#platform.now()))
+    // A report on some definitions cannot say that all are counted.
+    const counting = report.isPartial || (request.definitions && this.#state.counting) || undefined
+    if (counting !== this.#state.counting) this.#update({ counting })
+    this.called()
     return report
   }
 
