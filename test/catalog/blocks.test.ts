@@ -3,8 +3,9 @@ import { expect, test } from 'vitest'
 import { fingerprint } from '../../src/common/hash.ts'
 import { countInCatalog } from '../../src/server/catalog/client.ts'
 import { DAY, HOUR, MINUTE, range } from '../engine/nodes.ts'
+import { matches } from './filters.ts'
 import { START_MS, summaryOf } from './summaries.ts'
-import { catalogWorld, matches, newestFirst } from './world.ts'
+import { catalogWorld, newestFirst } from './world.ts'
 
 const RUNS = 1_700
 const BEGAN_MS = START_MS - DAY
@@ -99,7 +100,7 @@ test('they follow runs that wait, end late, migrate, arrive late and are erased'
   await expectLists(catalogs)
   // What is left of the blocks comes together when they are next sealed.
   await catalogs.file(nth(2_048))
-  expect(blocksOf(catalogs)).toHaveLength(2)
+  expect(blocksOf(catalogs)).toHaveLength(3)
   await expectLists(catalogs)
 })
 

@@ -4,8 +4,9 @@ import { projectCatalogOf } from '../../src/server/catalog/address.ts'
 import { keyOfRun } from '../../src/server/catalog/queries.ts'
 import { SeededRandom } from '../../src/testing/memory/index.ts'
 import { DAY, range } from '../engine/nodes.ts'
+import { matches } from './filters.ts'
 import { runId, START_MS, summaryOf } from './summaries.ts'
-import { catalogWorld, matches, newestFirst, retrying } from './world.ts'
+import { catalogWorld, newestFirst, retrying } from './world.ts'
 
 const RUNS = 3_000
 /** They make a line long, so that a page holds about 1,000. */

@@ -2,8 +2,9 @@ import * as fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { oldestLiveTree } from '../../src/server/catalog/live-runs.ts'
 import { keyOfRun } from '../../src/server/catalog/queries.ts'
+import { matches } from './filters.ts'
 import { runId, START_MS, summaryOf } from './summaries.ts'
-import { catalogWorld, matches, newestFirst } from './world.ts'
+import { catalogWorld, newestFirst } from './world.ts'
 
 const maybe = (...values) => fc.option(fc.constantFrom(...values), { nil: undefined, freq: 2 })
 const STATUSES = ['running', 'succeeded', 'failed']
@@ -58,7 +59,9 @@ test.each([
         for (const filter of queries) {
           const namedRun = filter.root_run_id && limit > 3 ? keyOfRun(summaries[0].run) : undefined
           const expected = newestFirst(summaries).filter((run) => matches(run, filter))
-          expect(await catalogs.list({ ...filter, namedRun }, limit)).toEqual(filter.order ? expected.reverse() : expected)
+          expect(await catalogs.list({ ...filter, namedRun }, limit)).toEqual(
+            filter.order ? expected.reverse() : expected,
+          )
         }
       },
     ),

@@ -12,7 +12,7 @@ test('runs are filtered by statuses, end, version, root, key and id, in either o
     return engine.start(definition, null, fields)
   }
   await engine.define('flow', [task('a')])
-  await engine.define('slow', { steps: [sleep('s', DAY)], limits: { timeout_ms: 5 * MINUTE } })
+  await engine.define('slow', { steps: [sleep('s', DAY)], limits: { run_timeout_ms: 5 * MINUTE } })
   await engine.define('inner', [sleep('s', DAY)])
   await engine.define('outer', [child('sub', 'inner')])
   const timedOut = await start(1, 'slow')
@@ -56,7 +56,11 @@ test('waiting_on finds runs at once, and asks none that has come to rest', async
     event: [await engine.start('one'), await later([task('a'), wait('w')])],
     concurrency: [await engine.start('one')],
     sleep: [await engine.launch([sleep('s', DAY)]), await later([task('a'), sleep('s', DAY)])],
-    retry: [await later([task('a', tries(2, { backoff_ms: HOUR }))], (lease) => engine.fail(lease, 'retryable'))],
+    retry: [
+      await later([task('a', tries(2, { initial_ms: HOUR, max_ms: HOUR }))], (lease) =>
+        engine.fail(lease, 'retryable'),
+      ),
+    ],
     paused: [(await engine.control(await engine.launch([sleep('s', DAY)]), 'pause')).run_id],
     worker: [await later([task('a'), task('b', { pool: 'gpu' })])],
   }
@@ -81,10 +85,10 @@ test('waiting_on finds runs at once, and asks none that has come to rest', async
 test('a filter that is empty or makes no sense is refused, and never widens a list', async () => {
   const engine = newEngine()
   for (const [query, message] of [
-    ['status=failed,done', 'status must be one of running, succeeded'],
-    ['status=failed,', 'status must be one of'],
+    ['status=failed,done', 'status[1] must be one of "running", "succeeded"'],
+    ['status=failed,', 'status[1] must be one of'],
     ['status=failed&status=running', 'join them with a comma'],
-    ['waiting_on=coffee', 'waiting_on must be one of worker'],
+    ['waiting_on=coffee', 'waiting_on must be one of "worker"'],
     ['waiting_on=', 'waiting_on must be one of'],
     ['version=', 'version must be a whole number'],
     ['root_only=', 'root_only must be true or false'],
@@ -93,7 +97,13 @@ test('a filter that is empty or makes no sense is refused, and never widens a li
     ['order=up', 'order must be one of'],
   ])
     expect((await refusal(engine.list(query))).message, query).toContain(message)
-  for (const filter of [{ order: 'oldest' }, { root_only: false }, { tags: {} }, { tags: { order: null } }, { status: [] }])
+  for (const filter of [
+    { order: 'oldest' },
+    { root_only: false },
+    { tags: {} },
+    { tags: { order: null } },
+    { status: [] },
+  ])
     expect(await refusal(engine.post('/runs/cancel', filter)), JSON.stringify(filter)).toMatchObject({ http: 400 })
 })
 
@@ -107,7 +117,7 @@ test('cancel, retry and migrate take the same filters', async () => {
   const bulk = async (action, request) => (await engine.post(`/runs/${action}`, request)).runs
   const moved = await bulk('migrate', { definition_id: 'flow', version: 2, tags: { shop: 'us' }, waiting_on: 'worker' })
   expect(idsOf(moved)).toEqual([us])
-  expect(idsOf(await bulk('cancel', { version: 2, tags: { shop: 'eu' } }))).toEqual([newer])
+  expect(idsOf(await bulk('cancel', { version: 2, tags: { shop: 'eu' }, status: null }))).toEqual([newer])
   expect(idsOf(await bulk('cancel', { run_id_prefix: asia.slice(0, 12) }))).toEqual([asia])
   await engine.serve(failing('a'))
   await engine.advance(5 * SECOND)
@@ -125,7 +135,12 @@ test('a retry of the oldest first ends, although its own retries fail meanwhile'
     await engine.advance(SECOND)
     await engine.serve(failing('a'))
     await engine.advance(5 * SECOND)
-    const answer = await engine.post('/runs/retry', { status: 'failed', order: 'oldest', limit: 1, cursor: page.next_cursor })
+    const answer = await engine.post('/runs/retry', {
+      status: 'failed',
+      order: 'oldest',
+      limit: 1,
+      cursor: page.next_cursor,
+    })
     retried.push(...answer.runs.map(({ retry_of }) => retry_of))
     page = answer.page
     await engine.advance(SECOND)

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { StepFailure, workflow } from '../../src/sdk/index.ts'
+import { handleRequest } from '../../src/server/router.ts'
 import { agent, never, PLACES, polled } from '../code-steps/places.ts'
 import { child, DAY, MINUTE, range, SECOND, task } from '../engine/nodes.ts'
 import { failing, refusal } from './driver.ts'
@@ -82,10 +83,20 @@ test('a schedule gives its tags to its runs, and a hook renders its own', async 
   await engine.advance(MINUTE + 5 * SECOND)
   expect(await engine.list('tag.job=nightly')).toHaveLength(1)
 
-  const hookWith = (tags) => ({ verify: { scheme: 'token', secret: 's3cret' }, start: { definition_id: 'flow', tags } })
+  const hookWith = (tags) => ({
+    verify: { scheme: 'token', secret: 'a-secret-of-some-length' },
+    start: { definition_id: 'flow', tags },
+  })
   expect((await refusal(engine.put('/hooks/shop', hookWith({ order: '${bdy.id}' })))).field).toBe('start.tags.order')
-  const { path } = await engine.put('/hooks/shop', hookWith({ order: 'A-${body.id}', n: '${body.id}', no: '${body.no}' }))
-  const delivery = await engine.fetch('POST', path.replace('/v1/api', ''), { id: 7 }, { authorization: 'Bearer s3cret' })
+  const { path } = await engine.put(
+    '/hooks/shop',
+    hookWith({ order: 'A-${body.id}', n: '${body.id}', no: '${body.no}' }),
+  )
+  const request = new Request(`http://engine.test${path}?token=a-secret-of-some-length`, {
+    method: 'POST',
+    body: '{"id":7}',
+  })
+  const delivery = await handleRequest(request, engine.world.request())
   expect((await engine.run((await delivery.json()).run_id)).tags).toEqual({ order: 'A-7', n: '7' })
 })
 
@@ -115,7 +126,8 @@ test('tags that change nothing cost no summary, and those of a lost lease are no
   const id = await engine.launch([task('a'), task('b'), task('c')], null, { tags: { order: 'A-1' } })
   const costWith = async (fields) => {
     const lease = await engine.lease()
-    return (await engine.costOf(() => engine.send(lease, 'heartbeat', fields).then(() => engine.complete(lease)))).requests
+    return (await engine.costOf(() => engine.send(lease, 'heartbeat', fields).then(() => engine.complete(lease))))
+      .requests
   }
   expect(await costWith({ tags: { order: 'A-1' } })).toBe(await costWith({}))
   const lost = await engine.lease()
@@ -135,10 +147,10 @@ describe.each(PLACES)('ctx.setTags in $place', ({ open }) => {
         await never()
       }),
     ])
-    const runs = [await engine.runFor(SECOND, { fails: false }), await engine.runFor(SECOND, { fails: true })]
+    const runs = [await engine.runFor(SECOND, { fails: true }), await engine.runFor(SECOND, { fails: false })]
     expect(runs.map(({ status, tags }) => [status, tags])).toEqual([
-      ['running', { order: 'A-1' }],
       ['failed', { order: 'A-1' }],
+      ['running', { order: 'A-1' }],
     ])
     expect(await engine.list('tag.order=A-1')).toHaveLength(2)
   })

@@ -46,10 +46,12 @@ export class Customer {
       ...dice.maybe(features.has('pools') ? 0.7 : 0, () => ({ fairness_key: dice.pick([this.#tag, 'shared']) })),
       idempotency_key: `start-${dice.hex(4)}`,
     }
+    // One start in two, which leaves the others to show that a run with no tags is listed as well.
+    const tags = /[0-7]$/.test(request.idempotency_key) ? { customer: this.#tag } : undefined
     const waitMs = dice.pick([0, 0, 2_000])
     const started = debounces(features)
-      ? await this.#startMany(request)
-      : await network.insist((caller) => startRun(caller, request, waitMs))
+      ? await this.#startMany({ ...request, tags })
+      : await network.insist((caller) => startRun(caller, { ...request, tags }, waitMs))
     if (erases && dice.chance(0.4)) return void (await Promise.all([this.#follow(started), this.#erase()]))
     let run = await this.#follow(started)
     for (let round = 0; run && round < 2 && features.has('retry'); round++) {

@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../src/common/json-types.ts'
+import type { Tags } from '../../src/wire/runs.ts'
 import type { Dice } from './dice.ts'
 import type { Execution, Result } from './ledger.ts'
 
@@ -22,6 +23,9 @@ export function drawResult(dice: Dice, failureRate: number, tag: string | undefi
   const items = dice.list(0, 3, () => dice.between(0, 9))
   const bulk = dice.maybe(0.02, () => ({ bulk: mark.repeat(dice.between(200, 10_000)) }))
   const output = { tag: tag ?? null, n: dice.between(0, 9), items, mark, ...bulk }
-  const state = (): { state: JsonObject } => ({ state: { [`member${dice.between(0, 5)}`]: mark } })
+  const state = (): { state: JsonObject; tags: Tags } => {
+    const name = `member${dice.between(0, 5)}`
+    return { state: { [name]: mark }, tags: { [name]: 'set' } }
+  }
   return { type: 'complete', output, ...dice.maybe(0.3, state) }
 }

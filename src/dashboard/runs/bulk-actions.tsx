@@ -42,7 +42,8 @@ interface BulkActionsProps {
 /** An open dialog outlasts its button, since its work empties the list. */
 export function BulkActions({ filter, hasRuns, onDone }: BulkActionsProps) {
   const [open, setOpen] = useState<BulkAction>()
-  const offered = hasRuns && isNarrowed(filter) ? [RETRY, CANCEL].filter((one) => one.statusesOf(filter).length > 0) : []
+  const offered =
+    hasRuns && isNarrowed(filter) ? [RETRY, CANCEL].filter((one) => one.statusesOf(filter).length > 0) : []
   function close(): void {
     setOpen(undefined)
     onDone()

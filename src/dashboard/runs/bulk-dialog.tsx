@@ -84,7 +84,11 @@ export function BulkDialog({ action, filter, onClose }: { action: BulkAction; fi
     let now: Progress = progress ?? { done: 0, refused: [] }
     setProgress(now)
     while (isOpen.current && !now.isOver) {
-      const { runs, refused, page } = await action.actOnPage(client, { ...request, limit: PAGE_SIZE, cursor: now.cursor })
+      const { runs, refused, page } = await action.actOnPage(client, {
+        ...request,
+        limit: PAGE_SIZE,
+        cursor: now.cursor,
+      })
       const done = now.done + runs.length
       now = { done, refused: [...now.refused, ...refused], cursor: page.next_cursor, isOver: !page.has_more }
       setProgress(now)

@@ -22,7 +22,11 @@ function shownValue(name: string, value: string): string {
 function Chip({ filter, name }: { filter: Query; name: string }) {
   const [label, shown] = [labelOf(name), shownValue(name, filter[name] ?? '')]
   return (
-    <a class="chip" href={addressWith(filter, { [name]: undefined })} aria-label={`Remove the filter ${label} ${shown}`}>
+    <a
+      class="chip"
+      href={addressWith(filter, { [name]: undefined })}
+      aria-label={`Remove the filter ${label} ${shown}`}
+    >
       {label} <b>{shown}</b> <Icon name="close" />
     </a>
   )
@@ -37,7 +41,10 @@ function PeriodChoice({ filter, name }: { filter: Query; name: keyof typeof PERI
   return (
     <label class="check">
       {name === 'started' ? 'Started' : 'Ended'}
-      <select value={isCustom ? 'custom' : (filter[name] ?? '')} onChange={(event) => choose(event.currentTarget.value)}>
+      <select
+        value={isCustom ? 'custom' : (filter[name] ?? '')}
+        onChange={(event) => choose(event.currentTarget.value)}
+      >
         <option value="">any time</option>
         {Object.keys(PERIODS).map((period) => (
           <option key={period} value={period}>
@@ -54,7 +61,11 @@ function Toggle({ filter, name, on, label }: { filter: Query; name: string; on: 
   const isOn = filter[name] === on
   return (
     <label class="check">
-      <input type="checkbox" checked={isOn} onChange={() => go(addressWith(filter, { [name]: isOn ? undefined : on }))} />
+      <input
+        type="checkbox"
+        checked={isOn}
+        onChange={() => go(addressWith(filter, { [name]: isOn ? undefined : on }))}
+      />
       {label}
     </label>
   )
@@ -83,7 +94,9 @@ export function Filters({ filter }: { filter: Query }) {
         <Toggle filter={filter} name="order" on="oldest" label="Oldest first" />
       </div>
       <div class="chips">
-        {Object.keys(filter).map((name) => !WITHOUT_CHIP.includes(name) && <Chip key={name} filter={filter} name={name} />)}
+        {Object.keys(filter).map(
+          (name) => !WITHOUT_CHIP.includes(name) && <Chip key={name} filter={filter} name={name} />,
+        )}
       </div>
     </div>
   )

@@ -59,7 +59,12 @@ export function RunList({ query }: { query: Query }) {
       <div class="heading">
         <h1>Runs</h1>
         <p class="total soft">{total?.count ? totalOf(total) : ''}</p>
-        <BulkActions key={JSON.stringify(filter)} filter={filter} hasRuns={Boolean(total?.count)} onDone={loaded.reload} />
+        <BulkActions
+          key={JSON.stringify(filter)}
+          filter={filter}
+          hasRuns={Boolean(total?.count)}
+          onDone={loaded.reload}
+        />
       </div>
       <Filters filter={filter} />
       <Await loaded={loaded}>

@@ -5,7 +5,7 @@ import { renderNumber } from '../../definition/rendered-fields.ts'
 import { keyText, render, renderKey } from '../../definition/template.ts'
 import type { Scope } from '../../definition/types.ts'
 import type { HookDelivery, HookRequest } from '../../wire/operations.ts'
-import type { CorrelationInput, EventReceipt } from '../../wire/runs.ts'
+import type { EventReceipt } from '../../wire/runs.ts'
 import { publishEvent } from '../events/publish.ts'
 import { checkedEvent, checkedStart } from '../http/inputs.ts'
 import { checkShape } from '../http/shape.ts'
@@ -45,9 +45,9 @@ function deliveryId(hook: HookRequest, scope: Scope): string | undefined {
   return id ? checkAt(['event_id'], () => keyText(id)) : undefined
 }
 
-function renderCorrelation(templates: Record<string, string>, scope: Scope): CorrelationInput {
+function renderEach(field: string, templates: Record<string, string>, scope: Scope): Record<string, string> {
   const fields = Object.entries(templates).flatMap(([name, template]) => {
-    const value = renderOptional(['start', 'correlation', name], template, scope)
+    const value = renderOptional(['start', field, name], template, scope)
     return value === undefined ? [] : [[name, value]]
   })
   return Object.fromEntries(fields)
@@ -55,25 +55,27 @@ function renderCorrelation(templates: Record<string, string>, scope: Scope): Cor
 
 function startAction(
   caller: InProject,
-  { definition_id, input = '${body}', correlation = {}, priority, fairness_key }: NonNullable<HookRequest['start']>,
+  start: NonNullable<HookRequest['start']>,
   idempotency_key: string,
   scope: Scope,
 ): () => Promise<Acted> {
+  const { definition_id, input = '${body}', correlation = {}, tags, priority, fairness_key } = start
   const request = checkShape('StartRequest', {
     definition_id: renderText('start.definition_id', definition_id, scope),
     input: input === null ? null : (checkAt(['start', 'input'], () => render(input, scope)) ?? {}),
-    correlation: renderCorrelation(correlation, scope),
+    correlation: renderEach('correlation', correlation, scope),
+    ...(tags && { tags: renderEach('tags', tags, scope) }),
     idempotency_key,
     ...(priority && {
       priority: checkAt(['start', 'priority'], () => renderNumber('priority', priority, () => scope)),
     }),
     ...(fairness_key && { fairness_key: renderText('start.fairness_key', fairness_key, scope) }),
   })
-  const start = checkedStart(request, caller.project)
+  const checked = checkedStart(request, caller.project)
   const arrivedAt = caller.platform.now()
   return async () => {
     try {
-      const { run_id, created_at, debounced_starts } = await startRun(caller, start)
+      const { run_id, created_at, debounced_starts } = await startRun(caller, checked)
       const isRepeat = !debounced_starts && Date.parse(created_at) < arrivedAt - CLOCK_MARGIN_MS
       return { receipt: { outcome: 'started', run_id }, noted: { outcome: isRepeat ? 'duplicate' : 'started', run_id } }
     } catch (error) {

@@ -65,7 +65,7 @@ function dropNulls(schema: JsonObject, value: Json | undefined): void {
     : fieldsOf(schema)
   for (const [key, field] of fields) {
     if (value[key] !== null) dropNulls(field, value[key])
-    else if (field.type && !(Array.isArray(required) && required.includes(key))) delete value[key]
+    else if ((field.type ?? field.anyOf) && !(Array.isArray(required) && required.includes(key))) delete value[key]
   }
 }
 

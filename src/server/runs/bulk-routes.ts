@@ -3,7 +3,8 @@ import { isObject } from '../../common/json.ts'
 import { refusalOfFlaw } from '../../common/parse-json.ts'
 import { redactText } from '../../common/redact-text.ts'
 import { timestamp } from '../../common/time.ts'
-import type { BulkReply, BulkRequest, RetryPreview, Run, RunFilter } from '../../wire/runs.ts'
+import type { RunsQuery } from '../../wire/generated.ts'
+import type { BulkReply, BulkRequest, RetryPreview, Run, RunFilter, RunList } from '../../wire/runs.ts'
 import { listRuns, pageEndingAt } from '../catalog/lists.ts'
 import { publishEvent } from '../events/publish.ts'
 import { errorBodyOf } from '../http/answers.ts'
@@ -14,6 +15,7 @@ import type { Call, Handlers } from '../http/route.ts'
 import { checkShape } from '../http/shape.ts'
 import { relayOf } from '../outbound/relay.ts'
 import { callsLeft, isOutOfCalls } from '../platform/call-limit.ts'
+import type { Caller, InProject } from '../platform/caller.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import { redactErrors } from '../redaction.ts'
 import { cancelRun } from './controls.ts'
@@ -55,13 +57,16 @@ function laneOfEvent(event: unknown): string {
 
 /**
  * Going from the oldest, the pages would come to the retries that they started, and retry those that failed for ever. So
- * the cursor holds the time of the first page, and later runs are left out. Returns that time.
+ * their cursor holds the time of the first page, and runs that began since are left out.
  */
-function holdToFirstPage(request: Pick<BulkRequest, 'cursor' | 'created_before'>, now: number): number {
-  const [, cursor = request.cursor, began = now] = /^(.+)-(\d{1,14})$/.exec(request.cursor ?? '') ?? []
-  const before = Math.min(Number(began) + 1, request.created_before ? Date.parse(request.created_before) : Infinity)
-  Object.assign(request, { cursor, created_before: timestamp(before) })
-  return Number(began)
+async function listAsOfFirstPage(caller: Caller, request: InProject<RunsQuery>): Promise<RunList & { suffix: string }> {
+  if (request.order !== 'oldest') return { ...(await listRuns(caller, request)), suffix: '' }
+  const [, cursor = request.cursor, first] = /^(.+)-(\d{1,14})$/.exec(request.cursor ?? '') ?? []
+  const firstAt = first ? Number(first) : caller.platform.now()
+  const before = Math.min(firstAt + 1, request.created_before ? Date.parse(request.created_before) : Infinity)
+  const { runs, page } = await listRuns(caller, { ...request, cursor, created_before: timestamp(before) })
+  const isOwnRetry = (run: Run) => first && run.retry_of && Date.parse(run.created_at) === firstAt
+  return { runs: runs.filter((run) => !isOwnRetry(run)), page, suffix: `-${firstAt}` }
 }
 
 /** Acts on one page of the runs that the filter lists. `act` answers nothing for a run that it passes over. */
@@ -75,9 +80,7 @@ async function actOnPage(
     const choices = 'status, definition_id, root_run_id, tags, a time or a correlation field'
     throw new Refusal('bad_request', `Acting on many runs needs at least one filter, such as ${choices}.`)
   }
-  const request = checkedFilter({ ...defaults, ...filter, limit, cursor }, project)
-  const began = filter.order === 'oldest' ? holdToFirstPage(request, platform.now()) : undefined
-  const listed = await listRuns(caller, request)
+  const listed = await listAsOfFirstPage(caller, checkedFilter({ ...defaults, ...filter, limit, cursor }, project))
   let lastBegun: Run | undefined
   const tried = await mapInParallel(listed.runs, async (run) => {
     if (lastBegun && isOutOfCalls(platform)) return []
@@ -98,7 +101,7 @@ async function actOnPage(
     runs: outcomes.filter((outcome) => 'status' in outcome),
     previews: previews.length > 0 ? previews : undefined,
     refused: outcomes.filter((outcome) => 'message' in outcome),
-    page: began && page.next_cursor ? { ...page, next_cursor: `${page.next_cursor}-${began}` } : page,
+    page: { ...page, next_cursor: page.next_cursor && page.next_cursor + listed.suffix },
   }
 }
 

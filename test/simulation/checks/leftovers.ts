@@ -1,12 +1,12 @@
-import { listRuns } from '../../../src/server/catalog/lists.ts'
 import { under } from '../../../src/server/platform/rows.ts'
 import { sweep } from '../../../src/server/sweep/sweep.ts'
 import type { MemoryObject } from '../../../src/testing/memory/index.ts'
 import { CANCEL_EVENT } from '../generator/input.ts'
 import type { History } from '../history.ts'
-import { PROJECT, type Stage } from '../stage.ts'
+import type { Stage } from '../stage.ts'
 import { ensure } from '../violation.ts'
 import { erasedFromMs } from './events.ts'
+import { checkLists } from './lists.ts'
 
 const rowsOf = ({ disk }: MemoryObject): [string | number, string][] => disk.allRows()
 
@@ -60,7 +60,8 @@ export function checkParkedEvents({ world }: Stage, history: History): void {
 }
 
 /** After everything that is kept for a time has expired. */
-export async function checkLongAfter({ world, injector, ledger }: Stage, { records }: History): Promise<void> {
+export async function checkLongAfter(stage: Stage, { records }: History): Promise<void> {
+  const { world, injector, ledger } = stage
   for (const object of world.objects()) {
     // An idempotency key is looked at each month for as long as its debounced run is kept.
     const isBound = object.kind === 'Run' && object.disk.numbered.get(0)?.includes('"binding"')
@@ -68,13 +69,10 @@ export async function checkLongAfter({ world, injector, ledger }: Stage, { recor
     const passing = ['Mailbox', 'Gate', 'Schedule'].includes(object.kind) && !injector.lostAlarms.has(object)
     if (passing && rowsOf(object).length > 0) ensure(false, 'no wait, event or slot is left', describe(object))
   }
-  const caller = { platform: world.platform }
-  const { runs } = await listRuns(caller, { project: PROJECT, limit: 1_000 })
   const kept = [...records.values()]
     .map(({ run }) => run)
     .filter(({ correlation }) => !ledger.erasures.some(({ tag }) => tag === correlation.user_id))
-  const [listed, expected] = [runs, kept].map((list) => list.map(({ run_id, status }) => `${run_id} ${status}`).sort())
-  ensure(String(listed) === String(expected), 'the list holds each run, as it ended', { listed, expected })
+  await checkLists(stage, kept)
   // A run that is evicted between its last summary and its last commit may be looked in on once.
   await sweep(world.platform)
   const report = await sweep(world.platform)

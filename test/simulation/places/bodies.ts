@@ -164,6 +164,7 @@ export class Bodies {
       throw new StepFailure(message, { class: errorClass, retryAfterMs })
     }
     if (result.state) ctx.setState(result.state)
+    if (result.tags) ctx.setTags(result.tags)
     return result.output
   }
 

@@ -20,7 +20,8 @@ export const hasLabels = (fields: Labels): boolean =>
 /** Those that are likely to be rare come first. A version and being a root are short enough to need no hash. */
 function hashesOf(fields: Labels): string[] {
   const { tags = {}, version, root_only } = fields
-  const hashOf = (name: string, value: string | undefined) => value !== undefined && fingerprint(name, value).slice(0, HASH_CHARS)
+  const hashOf = (name: string, value: string | undefined) =>
+    value !== undefined && fingerprint(name, value).slice(0, HASH_CHARS)
   return [
     ...Object.entries(tags).map(([name, value]) => hashOf(`tag.${name}`, value)),
     ...CORRELATION_FIELDS.map((name) => hashOf(name, fields[name])),
