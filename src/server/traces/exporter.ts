@@ -39,8 +39,11 @@ interface StoredPage {
   spans: OtlpSpan[]
 }
 
-/** The keys of its pages. */
-type Batch = string[]
+interface Batch {
+  /** Of its pages. */
+  keys: string[]
+  isFull: boolean
+}
 
 /** Older runs sort first. */
 const prefixOf = ({ runId, createdAt }: ExportedRun): string => `${PAGES}${sortable(createdAt)}/${runId}/`
@@ -59,7 +62,7 @@ export class Exporter implements ExporterCalls, PlatformObject {
       request: (_, batch) => this.#request(batch),
       keep: { delivered: 0, given_up: 0 },
       isFinal: (status) => !RETRIED_STATUSES.includes(status) && status < FIRST_UNREACHABLE_STATUS,
-      onChange: (message, batch) => this.#afterTry(message, batch),
+      onChange: (message) => this.#afterTry(message),
     })
   }
 
@@ -106,11 +109,11 @@ export class Exporter implements ExporterCalls, PlatformObject {
   #beginBatch(): void {
     const { keyed } = this.#host
     const oldest = this.#platform.now() - DAY_MS
-    const batch: Batch = []
+    const keys: string[] = []
     let [chars, expired] = [0, 0]
     for (const [key, text] of walk(keyed, under(PAGES), 20)) {
       if (records.decode<StoredPage>(text).at > oldest) {
-        batch.push(key)
+        keys.push(key)
         chars += text.length
       } else {
         keyed.delete(key)
@@ -118,12 +121,12 @@ export class Exporter implements ExporterCalls, PlatformObject {
       }
       if (chars > BATCH_CHARS || expired === EXPIRED_AT_ONCE) break
     }
-    if (batch.length > 0) this.#queue.add(DESTINATION, batch)
+    if (keys.length > 0) this.#queue.store(DESTINATION, { keys, isFull: chars > BATCH_CHARS })
   }
 
   #request(batch: Batch): ReturnType<DeliveryOptions<Batch>['request']> {
     const { url, protocol, headers, resource } = expected(this.#collector, 'the collector')
-    const spans = batch.flatMap((key) => records.read<StoredPage>(this.#host.keyed.get(key))?.spans ?? [])
+    const spans = batch.keys.flatMap((key) => records.read<StoredPage>(this.#host.keyed.get(key))?.spans ?? [])
     const request = exportRequestOf(resource, spans)
     const isJson = protocol === 'http/json'
     return {
@@ -133,13 +136,14 @@ export class Exporter implements ExporterCalls, PlatformObject {
     }
   }
 
-  #afterTry({ status, failure }: Progress, batch: Batch): void {
+  #afterTry({ status, failure }: Progress): void {
     const outcome = status === 'pending' ? 'will be sent again' : 'are dropped'
     if (failure) this.#warn(`The collector ${failure}. Its spans ${outcome}.`)
-    if (status === 'pending') return
-    for (const key of batch) this.#host.keyed.delete(key)
+    const batch = this.#queue.list(DESTINATION, 'pending', 1)[0]?.payload
+    if (status === 'pending' || !batch) return
+    for (const key of batch.keys) this.#host.keyed.delete(key)
     const now = this.#platform.now()
-    if (hasRows(this.#host.keyed, PAGES)) wakeBy(this.#host, now, now)
+    if (hasRows(this.#host.keyed, PAGES)) wakeBy(this.#host, batch.isFull ? now : now + GATHER_MS, now)
   }
 
   #warn(message: string): void {
