@@ -1,3 +1,4 @@
+/** As many as a call may have arguments. */
 const BYTES_AT_ONCE = 8_192
 
 export function toBase64(bytes: Uint8Array): string {
