@@ -1,24 +1,13 @@
 /** Dates, bytes and URLs, which models and tools hand over and JSON has no form for. */
+import { fromBase64, toBase64 } from '../common/base64.ts'
 import { isPlainObject } from './copies.ts'
 
 /** A member of the user's that is named like a tag gains a `$`. */
 const TAG = /^\$+(date|bytes|url)$/
 
-/** As many as a call may have arguments. */
-const BYTES_AT_ONCE = 8_192
-
 /** Text is taken to be base64 already. */
 export function base64Of(data: Uint8Array | string): string {
-  if (typeof data === 'string') return data
-  let binary = ''
-  for (let at = 0; at < data.length; at += BYTES_AT_ONCE)
-    binary += String.fromCharCode(...data.subarray(at, at + BYTES_AT_ONCE))
-  return btoa(binary)
-}
-
-function bytesOf(base64: string): Uint8Array {
-  const binary = atob(base64)
-  return new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index))
+  return typeof data === 'string' ? data : toBase64(data)
 }
 
 function mapMembers(object: object, map: (name: string, value: unknown) => [string, unknown]): object {
@@ -49,7 +38,7 @@ export function decode(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(decode)
   if (!isPlainObject(value)) return value
   if (typeof value.$date === 'string') return new Date(value.$date)
-  if (typeof value.$bytes === 'string') return bytesOf(value.$bytes)
+  if (typeof value.$bytes === 'string') return fromBase64(value.$bytes)
   if (typeof value.$url === 'string') return new URL(value.$url)
   return mapMembers(value, (name, member) => [TAG.test(name) ? name.slice(1) : name, decode(member)])
 }

@@ -41,7 +41,7 @@ export async function startOnPort<Started>(
 
 function variablesFor(port: number): Record<string, string> {
   const given = Object.entries(process.env).flatMap(([name, value]) =>
-    name.startsWith('STEPWARD_') && !CLIENT_SETTINGS.includes(name) && value ? [[name, value]] : [],
+    /^(?:STEPWARD|OTEL)_/.test(name) && !CLIENT_SETTINGS.includes(name) && value ? [[name, value]] : [],
   )
   return { STEPWARD_PUBLIC_URL: `http://${LOOPBACK}:${port}`, ...Object.fromEntries(given) }
 }

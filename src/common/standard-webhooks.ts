@@ -2,6 +2,7 @@
 import { hmac } from '@noble/hashes/hmac.js'
 import { sha256 } from '@noble/hashes/sha2.js'
 import { utf8ToBytes } from '@noble/hashes/utils.js'
+import { fromBase64, toBase64 } from './base64.ts'
 
 /** Stripe, Slack and Standard Webhooks all advise five minutes. */
 export const REPLAY_WINDOW_MS = 300_000
@@ -12,7 +13,7 @@ export const SECRET_RULE = `must be base64 of at least ${SHORTEST_KEY_BYTES} byt
 
 /** Throws if the secret is not base64. */
 export function standardWebhooksKey(secret: string): Uint8Array {
-  return Uint8Array.from(atob(secret.replace(/^whsec_/, '')), (character) => character.charCodeAt(0))
+  return fromBase64(secret.replace(/^whsec_/, ''))
 }
 
 /** Whether a secret that the user has chosen meets `SECRET_RULE`. */
@@ -31,5 +32,5 @@ export function standardSignature(secret: string, id: string, epochSeconds: stri
     .update(utf8ToBytes(`${id}.${epochSeconds}.`))
     .update(body)
     .digest()
-  return `v1,${btoa(String.fromCharCode(...digest))}`
+  return `v1,${toBase64(digest)}`
 }

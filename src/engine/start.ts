@@ -9,6 +9,7 @@ import { renderNumber } from '../definition/rendered-fields.ts'
 import { renderKey } from '../definition/template.ts'
 import type { Debounce, DefinitionBody } from '../definition/types.ts'
 import type { Tags } from '../wire/runs.ts'
+import type { TraceContext } from '../wire/trace-context.ts'
 import { budgetGateName, checkBudgets } from './budgets.ts'
 import { type Env, type RunState, record, type Transition } from './context.ts'
 import { applyParentControl, type ParentControl } from './controls.ts'
@@ -32,11 +33,13 @@ export interface Start extends Pick<Spec, Given | 'priority' | 'fairnessKey'> {
   tags?: Tags
   /** The caller asked for this very version, not for the current one. */
   versionNamed?: boolean
+  /** The span that the run's own goes under. */
+  trace?: TraceContext
   retry?: RetrySource
   /** When the first of a line of retries began: a retry may take the parked events that it could have. */
   firstCreatedAt?: number
   restartedAt?: number
-  child?: Pick<Spec, 'parent' | 'root' | 'depth' | 'traceId' | 'governed' | 'budgets' | 'heldAbove'> & {
+  child?: Pick<Spec, 'parent' | 'root' | 'depth' | 'traceId' | 'caller' | 'governed' | 'budgets' | 'heldAbove'> & {
     steering: ParentControl
     signals: Signal[]
   }
@@ -55,7 +58,7 @@ export function createRun(
   { now, randomHex }: Pick<Env, 'now' | 'randomHex'>,
 ): RunState {
   const { id, project, definitionId, version, correlation, idempotencyKey, scheduledFor, pins, shard } = start
-  const { body, child, retry } = start
+  const { body, child, retry, trace } = start
   const input = checkInput(body.input_schema, start.input)
   const spec: Spec = {
     ...{ id, project, definitionId, version, correlation, idempotencyKey, scheduledFor, pins, shard },
@@ -64,7 +67,8 @@ export function createRun(
     body: values.put(body),
     input: values.put(input),
     createdAt: now,
-    traceId: child?.traceId ?? randomHex(16),
+    traceId: child?.traceId ?? trace?.traceId ?? randomHex(16),
+    caller: child ? child.caller : trace && { spanId: trace.spanId, sampled: trace.sampled },
     span: randomHex(8),
     root: child?.root ?? { id, createdAt: start.firstCreatedAt ?? now, restartedAt: start.restartedAt },
     depth: child?.depth ?? 0,
@@ -172,10 +176,10 @@ export function joinRun(tx: Transition, start: Start, plan: Plan): boolean {
   const { run } = tx
   if (!isPending(run)) return false
   const { spec } = createRun(start, plan, UNSTORED, tx)
-  const { createdAt, traceId, span, root, shard, correlation, version } = run.spec
+  const { createdAt, traceId, caller, span, root, shard, correlation, version } = run.spec
   const body = start.version === version ? run.spec.body : run.values.put(start.body)
   const input = run.values.put(load(UNSTORED, spec.input) ?? null)
-  run.respecify({ ...spec, createdAt, traceId, span, root, shard, correlation, body, input }, plan)
+  run.respecify({ ...spec, createdAt, traceId, caller, span, root, shard, correlation, body, input }, plan)
   replaceTags(run, start.tags)
   countStart(tx)
   return true

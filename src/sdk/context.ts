@@ -106,6 +106,8 @@ export interface AttemptContext extends Tracer {
   /** The same for every attempt of this step, and for no other step. Hand it to the APIs that you call. */
   readonly idempotencyKey: string
   readonly correlation: Correlation
+  /** Send it as the `traceparent` header of a call, and that call's spans go under this attempt's. */
+  readonly traceparent: string
   /** The bindings of the Worker that the body runs in, or the `env` that its worker was given. */
   readonly env: StepwardEnv
   /** Aborts when the run ends or is cancelled, the step times out, or its lease is lost. */

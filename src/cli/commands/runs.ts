@@ -1,4 +1,4 @@
-import type { Command } from 'commander'
+import { type Command, Option } from 'commander'
 import type { Client } from '../../sdk/client/client.ts'
 import { type CorrelationInput, type JournalEvent, MAX_COUNTED, type Run, type Tags } from '../../wire/runs.ts'
 import type { RemoteOptions } from '../connection.ts'
@@ -36,6 +36,7 @@ interface StartOptions extends RemoteOptions {
   tag?: Tags
   priority?: number
   fairnessKey?: string
+  traceparent?: string
   wait?: boolean
 }
 
@@ -55,6 +56,7 @@ export function addRunCommands(program: Command): void {
     .addOption(correlationOption())
     .addOption(priorityOption())
     .addOption(fairnessKeyOption())
+    .addOption(new Option('--traceparent <value>', "the W3C trace context that the run's spans go under").env('TRACEPARENT'))
     .action(async (definitionId: string, { version, idempotencyKey, correlation, ...options }: StartOptions) => {
       const input = await jsonValue('--input', options.input)
       const client = clientOf(options)
@@ -67,6 +69,7 @@ export function addRunCommands(program: Command): void {
         input,
         idempotencyKey,
         correlation,
+        traceparent: options.traceparent,
         tags: options.tag,
       })
       await presentStarted(client, run, options)

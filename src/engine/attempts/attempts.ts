@@ -1,4 +1,5 @@
 /** Making the attempts of tasks, agents and compensations, and ending them. */
+import { spanOfCodeStep } from '../../wire/trace-context.ts'
 import { expected } from '../../common/invariant.ts'
 import { clip, jsonBytes } from '../../common/json.ts'
 import type { Step } from '../../definition/plan.ts'
@@ -80,7 +81,7 @@ function makeAttempt(tx: Transition, next: NextAttempt): boolean {
     status: 'pending',
     claimBy: claimDeadline(run.plan, next, tx.now),
     uncounted: (next.code && counts && run.spec.governed) || undefined,
-    span: newSpanId(tx),
+    span: next.code && next.attempt === 0 ? spanOfCodeStep(next.code.under, next.code.id) : newSpanId(tx),
     createdAt: tx.now,
     ordinal: run.head.steps,
   })
@@ -198,11 +199,11 @@ function concludeWork(tx: Transition, { key, undoFor }: LiveAttempt, outcome: Ou
 }
 
 function endAttempt(tx: Transition, live: LiveAttempt, result: Pick<Ended, 'status'> & Partial<Ended>): void {
-  const { key, attempt, span, createdAt, startedAt, usage, cost, lease, code } = live
+  const { key, attempt, span, createdAt, startedAt, usage, usageInSpans, cost, lease, code } = live
   if (!result.token) rememberCharge(tx, live)
   returnSlot(tx, live)
   tx.run.attempts.delete(key)
   tx.journal.push({
-    ended: { key, attempt, span, createdAt, startedAt, usage, cost, code, owner: lease?.owner, ...result },
+    ended: { key, attempt, span, createdAt, startedAt, usage, usageInSpans, cost, code, owner: lease?.owner, ...result },
   })
 }

@@ -1,4 +1,5 @@
 /** What would be unsafe about a retry of this run. The caller puts the reviews of a whole tree together. */
+import type { TraceContext } from '../../wire/trace-context.ts'
 import { Refusal } from '../../common/errors.ts'
 import { costSoFar } from '../ceilings.ts'
 import type { RunState } from '../context.ts'
@@ -22,6 +23,8 @@ export interface RetryReview {
   strays: string[]
   firstCreatedAt: number
   restartedAt?: number
+  /** The span that the run was started under. */
+  trace?: TraceContext
   children: (RetrySource & { key: string })[]
   /** Steps that succeeded or may have, and whose results or idempotency keys would be kept: one for each node. */
   kept: { key: string; nature: string }[]
@@ -48,7 +51,7 @@ export function treeHasEnded(run: RunState): boolean {
 }
 
 export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
-  const { id, root } = run.spec
+  const { id, root, traceId, caller } = run.spec
   if (!treeHasEnded(run))
     throw new Refusal('conflict', `Run ${id}, or a run under it, has not ended; wait for it or cancel it.`)
   if (run.head.copyFailed) throw new Refusal('conflict', `Run ${id} retried a run that was erased; start a new one.`)
@@ -56,6 +59,7 @@ export function reviewRetry(run: RunState, options: RetryOptions): RetryReview {
     ...{ unsafe: [], strays: [], children: [], kept: [], keptEvents: [], compensated: [], keptChildren: [] },
     firstCreatedAt: root.createdAt,
     restartedAt: root.restartedAt,
+    trace: caller && { traceId, ...caller },
     spentUsd: costSoFar(run),
     unpriced: run.head.unpriced,
     maxCostUsd: run.head.maxCost,

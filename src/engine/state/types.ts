@@ -11,6 +11,7 @@ import type {
   Tags,
 } from '../../wire/runs.ts'
 import type { EndedStep, StepError, Usage } from '../../wire/steps.ts'
+import type { TraceContext } from '../../wire/trace-context.ts'
 import type { Ref } from './values.ts'
 
 /** The version that a subworkflow node will start, and what its tree may do. */
@@ -91,6 +92,8 @@ export interface Spec {
   pins: Record<string, Pin>
   createdAt: number
   traceId: string
+  /** From the `traceparent` that the root of its tree was started with. */
+  caller?: Omit<TraceContext, 'traceId'>
   span: string
   shard: number
   /** For a retry, `createdAt` is the first run's, and `restartedAt` is when one last went back over undone work. */
@@ -418,6 +421,8 @@ export interface LiveAttempt {
   /** How many chunks of this step are in the stream and not void. */
   chunks?: number
   usage?: Ref<Usage | Usage[]>
+  /** Spans of its body show usage too, which is part of this. */
+  usageInSpans?: true
   cost?: number
 }
 

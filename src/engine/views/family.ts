@@ -35,6 +35,7 @@ export function childStartOf(
       root: spec.root,
       depth: spec.depth + 1,
       traceId: spec.traceId,
+      caller: spec.caller,
       governed: governs(run, child) || undefined,
       budgets: isUnderCeilings(run.plan, child)
         ? spec.budgets

@@ -4,6 +4,7 @@ import { timestamp } from '../../common/time.ts'
 import { type Position, type Step, stepAt } from '../../definition/plan.ts'
 import { formatLeaseId } from '../../wire/lease-id.ts'
 import type { Lease } from '../../wire/steps.ts'
+import { formatTraceparent } from '../../wire/trace-context.ts'
 import { mustAskFirst, stepsSoFar } from '../code/news.ts'
 import type { RunState } from '../context.ts'
 import { SKIPPED, viewStep } from '../scope.ts'
@@ -51,6 +52,7 @@ export function viewLease(
     trace_id: spec.traceId,
     span_id: attempt.span,
     parent_span_id: parentSpanOf(run, step),
+    traceparent: formatTraceparent({ traceId: spec.traceId, spanId: attempt.span, sampled: spec.caller?.sampled ?? true }),
     deadline_ms: work.step_timeout_ms,
     checkpoint: load(values, attempt.checkpoint),
     code_version: held.codeVersion,

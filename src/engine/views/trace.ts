@@ -20,7 +20,7 @@ export function outerSpans(run: RunState): Span[] {
   const { spec, head } = run
   const own: Span = {
     span_id: spec.span,
-    parent_span_id: spec.parent?.span,
+    parent_span_id: spec.parent?.span ?? spec.caller?.spanId,
     name: spec.definitionId,
     kind: 'run',
     status: statusOf(run.status),

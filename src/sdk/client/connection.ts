@@ -31,7 +31,12 @@ export interface CallOptions {
   signal?: AbortSignal
 }
 
-interface Sending extends CallOptions {
+export interface TraceOptions {
+  /** A W3C `traceparent`, such as a body's `ctx.traceparent`. The run's spans go under that span. */
+  traceparent?: string
+}
+
+interface Sending extends CallOptions, TraceOptions {
   /** How long the engine may hold the request on purpose. */
   holdMs?: number
   /** Gives up a try once nothing has come for this long, if that is sooner than the client's timeout. */
@@ -161,7 +166,9 @@ export class Connection {
   #exchange<Name extends RouteName>(name: Name, call: Call): Promise<{ answer: AnswerOf<Name>; headers: Headers }> {
     const path = pathOf(name, call.params)
     const body = typeof call.body === 'object' ? jsonText('request', call.body) : call.body
-    const init = { method: ROUTE_TABLE[name].method, headers: this.#headers, body }
+    // The engine ignores a malformed one, but `fetch` would throw on some.
+    const traceparent = call.traceparent?.match(/^[ -~]+$/)?.[0]
+    const init = { method: ROUTE_TABLE[name].method, headers: { ...this.#headers, ...(traceparent && { traceparent }) }, body }
     return this.#retrying(call, async (signal, onBytes) => {
       const response = await this.#send(path, call, { ...init, signal })
       const text = await readText(response, onBytes)

@@ -25,14 +25,14 @@ import type { Workflow } from '../builder/workflow.ts'
 import type { Camel } from '../casing.ts'
 import { ApiError, checkWholeNumber, isTransient, RunFailedError, WaitTimeoutError } from '../errors.ts'
 import { steadyNow } from '../runtime.ts'
-import { type CallOptions, type Connection, LONG_POLL_MS } from './connection.ts'
+import { type CallOptions, type Connection, LONG_POLL_MS, type TraceOptions } from './connection.ts'
 import { type Signal, signalRun } from './events.ts'
 import { type Snake, snakeCased } from './request.ts'
 import { readStream, type StreamOptions } from './stream.ts'
 import type { Versions } from './versions.ts'
 import { type WatchOptions, watchRun } from './watch.ts'
 
-export interface StartOptions {
+export interface StartOptions extends TraceOptions {
   /** Who and what the run is for. Lists filter by it, and `eraseSubject` finds runs by `userId`. */
   correlation?: Camel<CorrelationInput> | CorrelationInput
   /** Up to 16 names with text values, which lists filter by. Children and retries inherit them. */
@@ -52,6 +52,9 @@ export interface Start extends StartOptions {
   input?: unknown
 }
 
+/** A request has one `traceparent`, in a header. */
+type Untraced = Omit<Start, 'traceparent'>
+
 export interface WaitOptions extends CallOptions {
   /** After this long, throw a `WaitTimeoutError`; the run goes on. Default: no limit. */
   timeoutMs?: number
@@ -62,6 +65,8 @@ export interface TokenOptions extends CallOptions {
   /** Default: an hour. At most 30 days. */
   expiresInMs?: number
 }
+
+type RetryCall = Camel<RetryRequest> & CallOptions & TraceOptions
 
 export type MigrateOptions = Camel<Pick<MigrateRequest, 'rename' | 'dry_run'>> & CallOptions
 
@@ -100,7 +105,7 @@ export class Runs {
   /** Starts a run of a stored definition. Resolves once the run is on disk. */
   start(start: Start, options?: CallOptions): Promise<Run>
   async start(target: Workflow | Start, second?: unknown, third?: StartOptions & CallOptions): Promise<Run> {
-    return this.#begin(target, second, third, (body, { signal }) => this.#connection.call('startRun', { body, signal }))
+    return this.#begin(target, second, third, (body, { signal, traceparent }) => this.#connection.call('startRun', { body, signal, traceparent }))
   }
 
   /** Runs exactly this workflow to its end. Throws a `RunFailedError` unless it succeeds. */
@@ -116,14 +121,14 @@ export class Runs {
     third?: StartOptions & WaitOptions,
   ): Promise<SucceededRun<unknown>> {
     const run = await this.#begin(target, second, third, (body, options) =>
-      this.#untilEnded((poll) => this.#connection.call('startRun', { ...poll, body }), options),
+      this.#untilEnded((poll) => this.#connection.call('startRun', { ...poll, body, traceparent: options.traceparent }), options),
     )
     if (run.status !== 'succeeded') throw new RunFailedError(run)
     return run as SucceededRun
   }
 
   /** Up to 500 starts in one request. Each is answered by itself, in order: with its run or with an error. */
-  async startBatch(starts: readonly Start[], options?: CallOptions): Promise<StartBatchReply> {
+  async startBatch(starts: readonly Untraced[], options?: CallOptions & TraceOptions): Promise<StartBatchReply> {
     await this.#versions.published()
     const body = { project: this.#connection.project, runs: starts.map((start) => this.#withKey(start)) }
     return this.#connection.call('startRuns', { ...options, body })
@@ -196,12 +201,12 @@ export class Runs {
   }
 
   /** A new run that keeps what the ended one achieved and goes on from where it failed. Asking again returns it. */
-  retry(runId: string, options?: Camel<RetryRequest> & CallOptions & { dryRun?: false }): Promise<Run>
+  retry(runId: string, options?: RetryCall & { dryRun?: false }): Promise<Run>
   /** Says what that retry would keep and repeat, and changes nothing. */
-  retry(runId: string, options: Camel<RetryRequest> & CallOptions & { dryRun: true }): Promise<RetryPreview>
-  retry(runId: string, options?: Camel<RetryRequest> & CallOptions): Promise<Run | RetryPreview>
-  retry(runId: string, { signal, ...request }: Camel<RetryRequest> & CallOptions = {}): Promise<Run | RetryPreview> {
-    return this.#connection.call('retryRun', { params: { run_id: runId }, body: snakeCased(request), signal })
+  retry(runId: string, options: RetryCall & { dryRun: true }): Promise<RetryPreview>
+  retry(runId: string, options?: RetryCall): Promise<Run | RetryPreview>
+  retry(runId: string, { signal, traceparent, ...request }: RetryCall = {}): Promise<Run | RetryPreview> {
+    return this.#connection.call('retryRun', { params: { run_id: runId }, body: snakeCased(request), signal, traceparent })
   }
 
   /** Moves a live run to exactly this workflow, publishing it if need be. Throws a `conflict` that names what does not fit. */
@@ -282,20 +287,23 @@ export class Runs {
     target: Workflow | Start,
     second: unknown,
     third: (StartOptions & WaitOptions) | undefined,
-    send: (body: Snake<Start> & { project?: string }, options: WaitOptions) => Promise<Run>,
+    send: (body: Snake<Untraced> & { project?: string }, options: WaitOptions & TraceOptions) => Promise<Run>,
   ): Promise<Run> {
     await this.#versions.published()
     const { project } = this.#connection
-    if (!('document' in target)) return send({ project, ...this.#withKey(target) }, (second ?? {}) as WaitOptions)
-    const { signal, timeoutMs, ...options } = third ?? {}
+    if (!('document' in target)) {
+      const { traceparent, ...start } = target
+      return send({ project, ...this.#withKey(start) }, { traceparent, ...(second as WaitOptions | undefined) })
+    }
+    const { signal, timeoutMs, traceparent, ...options } = third ?? {}
     const body = { project, ...this.#withKey({ ...options, definitionId: target.id, input: second }) }
     const version = await this.#versions.of(target)
     try {
-      return await send({ ...body, version }, { signal, timeoutMs })
+      return await send({ ...body, version }, { signal, timeoutMs, traceparent })
     } catch (error) {
       if (!(error instanceof ApiError && error.code === 'conflict' && error.field === 'idempotency_key')) throw error
       // The key has a run already, perhaps from before a deploy. With no version named, only other input is refused.
-      return send(body, { signal, timeoutMs })
+      return send(body, { signal, timeoutMs, traceparent })
     }
   }
 

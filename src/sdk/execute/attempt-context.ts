@@ -44,6 +44,12 @@ export class JobContext implements StepContext {
         return this.#job.active.readIdempotencyKey()
       },
     },
+    traceparent: {
+      enumerable: true,
+      get(this: JobContext): string {
+        return this.#job.active.lease.traceparent
+      },
+    },
     state: {
       enumerable: true,
       get(this: JobContext): JsonObject {
@@ -65,6 +71,7 @@ export class JobContext implements StepContext {
   declare readonly idempotencyKey: string
   readonly correlation: Correlation
   readonly env: StepwardEnv
+  declare readonly traceparent: string
   declare readonly state: JsonObject
   declare readonly checkpoint: Json | undefined
   #checkpoint: Json | undefined

@@ -3,6 +3,7 @@ import { isObject } from '../../common/json.ts'
 import { MAX_BATCH_BYTES } from '../../common/limits.ts'
 import { type Flaw, parseJson, refusalOfFlaw } from '../../common/parse-json.ts'
 import { DOCTOR_PROJECT } from '../../wire/deployment.ts'
+import { parseTraceparent } from '../../wire/trace-context.ts'
 import { authorizeCall } from '../endpoints/pushed-steps.ts'
 import type { Platform } from '../platform/ports.ts'
 import { enableSweep } from '../sweep/enable.ts'
@@ -71,7 +72,8 @@ export async function serve(
   const pushed = await authorizeCall(platform, request, route)
   const key = token || pushed ? undefined : await authorize(platform, request, route)
   const { project: own = pushed?.project, definitions, pools } = key ?? {}
-  const caller = { platform, project: own, definitions, pools, signal: request.signal }
+  const trace = parseTraceparent(request.headers.get('traceparent'))
+  const caller = { platform, project: own, definitions, pools, signal: request.signal, trace }
   const params = checkShape('PathParameters', pathParameters)
   // An open route's query is its own business: a webhook's sender may add anything to the URL.
   const query =

@@ -12,6 +12,7 @@ import type { Delivery, OutboundMessage } from './send.ts'
 
 const TIMEOUT_MS = 10_000
 const SHORTEST_RETRY_MS = 1_000
+const LONGEST_RETRY_AFTER_MS = 900_000
 /** The alarm stands behind a call that is open, in case the object is reset. */
 const BACKSTOP_MS = 3_000
 /** For each destination. */
@@ -26,6 +27,8 @@ export interface DeliveryOptions<Payload> {
   keep: { delivered: number; given_up: number }
   /** Whether an answer with this status gives the message up at once. Default: never. */
   isFinal?(status: number): boolean
+  /** Told after each try, and when a message is given up, in the transaction that is about to store that. */
+  onChange?(message: Progress): void
 }
 
 export class DeliveryQueue<Payload> {
@@ -47,12 +50,19 @@ export class DeliveryQueue<Payload> {
   add(destination: string, payload: Payload, runIds: string[] = []): void {
     const now = this.#platform.now()
     this.#host.transact(() => {
+      this.store(destination, payload, runIds)
+      wakeBy(this.#host, now, now)
+    })
+  }
+
+  /** `add` for the owner's alarm, which calls `sendDue` next. */
+  store(destination: string, payload: Payload, runIds: string[] = []): void {
+    this.#host.transact(() => {
       const pending = this.#rows.pending(destination)
       const [oldest] = pending
       if (oldest && pending.length >= MAX_PENDING)
         this.#save({ ...oldest, status: 'given_up', failure: `was owed more than ${MAX_PENDING} messages` })
       this.#rows.insert(this.#newMessage(destination), payload, runIds)
-      wakeBy(this.#host, now, now)
     })
   }
 
@@ -145,11 +155,13 @@ export class DeliveryQueue<Payload> {
     if ('failure' in delivery) return { ...tried, dueAt, failure: delivery.failure }
     if (delivery.status >= 200 && delivery.status < 300) return { ...tried, status: 'delivered', failure: null }
     const status = this.#options.isFinal?.(delivery.status) ? 'given_up' : 'pending'
-    return { ...tried, status, dueAt, failure: `answered HTTP ${delivery.status}` }
+    const askedAt = now + Math.min(delivery.retryAfterMs || 0, LONGEST_RETRY_AFTER_MS)
+    return { ...tried, status, dueAt: Math.max(dueAt, askedAt), failure: `answered HTTP ${delivery.status}` }
   }
 
   #save(message: Progress): void {
     const { destination, status } = message
+    this.#options.onChange?.(message)
     this.#rows.update(message)
     if (status !== 'pending') this.#rows.keepLatest(destination, status, this.#options.keep[status])
   }

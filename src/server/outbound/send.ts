@@ -1,10 +1,12 @@
 /** The one way in which the engine posts to the outside: within a time and a size, and never redirected. */
 import { utf8ToBytes } from '@noble/hashes/utils.js'
+import { fromBase64 } from '../../common/base64.ts'
 import { nameCloudflarePage } from '../../common/cloudflare-pages.ts'
 import { clip } from '../../common/json.ts'
 import { readUpTo } from '../../common/read-stream.ts'
 import { redactText } from '../../common/redact-text.ts'
 import { standardSignature } from '../../common/standard-webhooks.ts'
+import { retryAfterMsOf } from '../../sdk/retry-after.ts'
 import type { Platform } from '../platform/ports.ts'
 import { within } from '../platform/waiting.ts'
 import type { Target } from './target.ts'
@@ -17,8 +19,8 @@ export interface OutboundMessage {
   headers?: Record<string, string>
   /** The `webhook-id`, if it is signed. */
   id: string
-  /** JSON text. */
-  body: string
+  /** JSON text, or bytes whose `content-type` is among the headers. */
+  body: string | { base64: string }
   /** For the whole exchange, the answer's body included. */
   timeoutMs: number
   /** Left out, the answer's body is not read. */
@@ -29,6 +31,8 @@ export interface Answered {
   status: number
   contentType: string
   text: string
+  /** What its `Retry-After` asks for, or 0. */
+  retryAfterMs: number
   /** What it is, if Cloudflare answered in the receiver's stead. */
   page?: string
 }
@@ -58,12 +62,13 @@ export async function sendMessage(
 }
 
 async function post(platform: Platform, message: OutboundMessage, signal: AbortSignal): Promise<Delivery> {
-  const { target, body, maxAnswerBytes } = message
+  const { target, maxAnswerBytes } = message
+  const body = typeof message.body === 'string' ? message.body : fromBase64(message.body.base64)
   const headers = {
     'content-type': 'application/json',
     'user-agent': 'Stepward',
     ...message.headers,
-    ...signatureOf(message, platform.now()),
+    ...signatureOf(message, body, platform.now()),
   }
   const init = { method: 'POST', headers, body, redirect: 'manual', signal } as const
   const response = await platform.fetch(target.url ?? BOUND_URL, init, target.binding)
@@ -75,13 +80,14 @@ async function post(platform: Platform, message: OutboundMessage, signal: AbortS
   if (typeof bytes === 'number') return { failure: `answered HTTP ${status} with more than ${maxAnswerBytes} bytes` }
   const { headers: got } = response
   const text = new TextDecoder().decode(bytes)
-  return { status, contentType: got.get('content-type') ?? '', text, page: nameCloudflarePage(status, got, text) }
+  const retryAfterMs = retryAfterMsOf(got, platform.now())
+  return { status, retryAfterMs, contentType: got.get('content-type') ?? '', text, page: nameCloudflarePage(status, got, text) }
 }
 
-function signatureOf({ secret, id, body }: OutboundMessage, now: number): Record<string, string> {
+function signatureOf({ secret, id }: OutboundMessage, body: string | Uint8Array, now: number): Record<string, string> {
   if (secret === undefined) return {}
   const timestamp = String(Math.floor(now / 1000))
-  const signature = standardSignature(secret, id, timestamp, utf8ToBytes(body))
+  const signature = standardSignature(secret, id, timestamp, typeof body === 'string' ? utf8ToBytes(body) : body)
   return { 'webhook-id': id, 'webhook-timestamp': timestamp, 'webhook-signature': signature }
 }
 

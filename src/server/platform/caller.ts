@@ -1,4 +1,5 @@
 import type { KeyLimits } from '../../wire/operations.ts'
+import type { TraceContext } from '../../wire/trace-context.ts'
 import type { Platform } from './ports.ts'
 
 /** What a key may see. A run outside it does not exist for that key. */
@@ -10,6 +11,8 @@ export interface Scoped extends KeyLimits {
 export interface Caller extends Scoped {
   platform: Platform
   signal?: AbortSignal
+  /** The request's `traceparent`, for the runs that it starts. */
+  trace?: TraceContext
 }
 
 export type InProject<Request> = Request & { project: string }

@@ -107,6 +107,7 @@ async function startRetry(caller: Caller, runId: string, request: RetryRequest):
     scheduledFor: run.scheduled_for,
     priority: run.priority,
     fairnessKey: run.fairness_key,
+    trace: caller.trace ?? review.trace,
     retry: { runId, options },
     firstCreatedAt: review.firstCreatedAt,
     restartedAt: goesBack ? platform.now() : review.restartedAt,

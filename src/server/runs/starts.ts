@@ -31,6 +31,7 @@ export async function startRun(
     scheduledFor: request.scheduled_for,
     priority: request.priority,
     fairnessKey: request.fairness_key,
+    trace: caller.trace,
     versionNamed: version !== undefined,
   }
   return send(caller, start, waitMs).catch(async (error: unknown) => {

@@ -1,6 +1,7 @@
 /** One attempt of a step from code. It is a job like any other, whose messages travel under its body's lease. */
 import type { ErrorBody } from '../../../common/errors.ts'
 import type { CodeStepRef, Lease, ReportAnswer, StepNews } from '../../../wire/steps.ts'
+import { formatTraceparent, parseTraceparent, spanOfCodeStep } from '../../../wire/trace-context.ts'
 import { type Runtime, steadyNow } from '../../runtime.ts'
 import type { CountedBody, JobHost, JobSetting, Message, RunningJob } from '../host.ts'
 import { failureIfRefused, isResult } from '../messages.ts'
@@ -92,6 +93,7 @@ export class StepAttempt implements JobHost {
 }
 
 function leaseOfUnasked(body: Lease, { name, node }: Call): Lease {
+  const trace = parseTraceparent(body.traceparent)
   return {
     ...body,
     step_key: `${body.step_key}/${name}`,
@@ -99,6 +101,7 @@ function leaseOfUnasked(body: Lease, { name, node }: Call): Lease {
     attempt: 0,
     // The engine gives spans with no parent that of their attempt.
     span_id: '',
+    traceparent: trace ? formatTraceparent({ ...trace, spanId: spanOfCodeStep(body.span_id, name) }) : '',
     retry_any_throw: node.retry?.any_throw === true,
     deadline_ms: undefined,
     checkpoint: undefined,

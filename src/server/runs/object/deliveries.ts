@@ -14,6 +14,7 @@ import type { Message, Posted, PostedOf } from './outbox.ts'
 import type { Receipt } from './sender.ts'
 import { type RunSession, TICK } from './session.ts'
 import { tellGate, tellStepGate } from './slots.ts'
+import { exportSpans } from './span-export.ts'
 import { forwardStream } from './stream.ts'
 import { sendSummary } from './summaries.ts'
 
@@ -31,6 +32,7 @@ const DELIVERIES: { [Type in Message['type']]: (session: RunSession, message: Po
   stream: (session) => forwardStream(session).then(() => 'done'),
   signal: forwardSignal,
   copy: copyResults,
+  spans: exportSpans,
   erase: eraseChild,
   erase_events: eraseEvents,
 }

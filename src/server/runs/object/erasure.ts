@@ -17,6 +17,7 @@ export function beginErasure(run: RunState, outbox: Outbox, period: Period, now:
   if (outbox.notes.erasure) return
   outbox.notes.erasure = { begun: 0, period }
   outbox.messages.delete('summary')
+  if (outbox.notes.spans) outbox.post({ type: 'spans', erases: true }, now)
   for (const address of fixedAddresses(run)) outbox.post({ type: 'erase_events', ...address }, now)
 }
 

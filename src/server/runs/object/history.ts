@@ -1,6 +1,7 @@
 /** Reading a run's past from its commits, a bounded page at a time. */
 
 import { Refusal } from '../../../common/errors.ts'
+import { expected } from '../../../common/invariant.ts'
 import { jsonBytes } from '../../../common/json.ts'
 import { FULL_ANSWER_BYTES } from '../../../common/limits.ts'
 import {
@@ -22,6 +23,8 @@ import {
 } from '../../../engine/index.ts'
 import type { JournalEvent, JournalPage, Page, RunDetail, Trace } from '../../../wire/runs.ts'
 import { redactSpans } from '../../redaction.ts'
+import type { OtlpSpan } from '../../traces/otlp.ts'
+import { type EndedSpan, otlpSpanOf } from '../../traces/spans.ts'
 import type { DetailQuery, JournalQuery } from '../client.ts'
 import type { Commit } from './commits.ts'
 import { versionFinder } from './earlier-versions.ts'
@@ -31,6 +34,7 @@ import type { RunSession } from './session.ts'
 
 const DEFAULT_PAGE_ITEMS = 1_000
 const SPANS_PER_PAGE = 5_000
+const EXPORTED_PAGE_BYTES = 400_000
 /** A step that sent heartbeats for months has many commits and little to show for them. */
 const COMMITS_PER_PAGE = 50_000
 
@@ -69,14 +73,50 @@ function entriesOf(run: RunState, { entries }: Commit, number: number): Commit['
   return number < (run.spec.earlier?.at(-1)?.until ?? 0) ? entriesThatStand(run, entries) : entries
 }
 
+/** The spans that ended in a commit, other than the outer ones, under the keys that their steps have now. */
+function engineSpans({ run }: RunSession, then: RunState, entries: Commit['entries'], at: number): Trace['spans'] {
+  const spans = endedSpans(then, entries, at)
+  return redactSpans(then === run ? spans : spans.map((span) => spanWithCurrentKey(run, span)))
+}
+
+const reportedSpans = (log: RunLog, { spans = [] }: Commit): Trace['spans'] => spans.flatMap((ref) => log.values.get(ref))
+
+/** A page of the spans that have ended. Skipped steps and those that a retry kept did no work, and are left out. */
+export function readExportedSpans(
+  session: RunSession,
+  cursor: string | undefined,
+): { spans: OtlpSpan[]; next: string; hasMore: boolean } {
+  const { log, run } = session
+  const runAt = versionFinder(session)
+  const endedIn = (commit: Commit, number: number): EndedSpan[] => {
+    const { at } = commit
+    const entries = entriesOf(run, commit, number).filter((entry) => !('ended' in entry && entry.ended.kept))
+    const summing = new Set(entries.flatMap((entry) => ('ended' in entry && entry.ended.usageInSpans ? entry.ended.span : [])))
+    const isLast = entries.some((entry) => 'kind' in entry && entry.kind === 'run_ended')
+    const own = [...engineSpans(session, runAt(number), entries, at), ...(isLast ? redactSpans(outerSpans(run)) : [])]
+    const reported = reportedSpans(log, commit).filter(({ status }) => status !== 'running')
+    return [
+      ...reported.map((span) => ({ span, at, isReported: true })),
+      ...own.filter(({ kind }) => kind !== 'skip').map((span) => ({ span, at, usageInSpans: summing.has(span.span_id) })),
+    ]
+  }
+  const { items, page } = readPage(log, {
+    cursor,
+    limit: SPANS_PER_PAGE,
+    bytes: EXPORTED_PAGE_BYTES,
+    sources: (commit, number) => (commit ? endedIn(commit, number) : []),
+    view: (ended) => otlpSpanOf(run.spec, ended),
+  })
+  return {
+    spans: [...new Map(items.map((span) => [span.spanId, span])).values()],
+    next: expected(page.next_cursor ?? page.resume_cursor, 'a cursor'),
+    hasMore: page.has_more,
+  }
+}
+
 export function readTrace(session: RunSession, cursor: string | undefined): Trace {
   const { log, run } = session
   const runAt = versionFinder(session)
-  const endedIn = (commit: Commit, number: number): Trace['spans'] => {
-    const then = runAt(number)
-    const spans = endedSpans(then, entriesOf(run, commit, number), commit.at)
-    return then === run ? spans : spans.map((span) => spanWithCurrentKey(run, span))
-  }
   const outer = cursor === undefined ? redactSpans(outerSpans(run)) : []
   const { items, page } = readPage(log, {
     cursor,
@@ -84,7 +124,7 @@ export function readTrace(session: RunSession, cursor: string | undefined): Trac
     bytes: FULL_ANSWER_BYTES - jsonBytes(outer),
     sources: (commit, number) =>
       commit
-        ? [...redactSpans(endedIn(commit, number)), ...(commit.spans ?? []).flatMap((ref) => log.values.get(ref))]
+        ? [...engineSpans(session, runAt(number), entriesOf(run, commit, number), commit.at), ...reportedSpans(log, commit)]
         : redactSpans(liveSpans(run)),
     view: (span) => span,
   })

@@ -18,6 +18,8 @@ export type Message =
   | ({ type: 'offer'; pool: string; withdraw?: boolean; gaveWay?: true } & StoredOffer)
   /** Until an `urgent` one arrives, the sweep would not find this run in time. A `delayed` one may soon be replaced. */
   | { type: 'summary'; urgent?: boolean; delayed?: boolean; erases?: boolean }
+  /** A `delayed` one waits for more spans while the run lives. */
+  | { type: 'spans'; delayed?: boolean; erases?: boolean }
   | { type: 'erase'; runId: string }
   /** `below` is how far the search for another run that may want the events has come. */
   | { type: 'erase_events'; event: string; key: string; below?: string }
@@ -44,6 +46,8 @@ export interface Notes {
   erasure?: { begun: number; period: Period }
   /** Set once the Catalog has told of an erasure of the run's user that missed the run: whether the run had begun by then. */
   userErased?: boolean
+  /** The export: `owed` is the newest commit with spans, and `cursor` how far they have been handed over. */
+  spans?: { owed: number; cursor?: string }
   /** A transition threw. Nothing is tried again while the engine's code is that of `build`. */
   setAside?: { build: string; reason: string }
 }
@@ -72,6 +76,7 @@ export function keyOf(message: Message): string {
     case 'budget':
     case 'stream':
     case 'ended':
+    case 'spans':
     case 'summary':
       return message.type
   }

@@ -9,6 +9,8 @@ import { isSentWhileSetAside } from './set-aside.ts'
 
 /** A message with no answer by then is sent again from the alarm. */
 const RESEND_MS = 3_000
+/** Each export costs a few rows, so a live run gathers its spans for this long. */
+const GATHER_SPANS_MS = 10_000
 const MAX_IN_FLIGHT = 32
 /** A message may take a few calls, and an invocation on the free plan has 1,000. The alarm sends the rest. */
 const MAX_PER_INVOCATION = 250
@@ -46,10 +48,10 @@ export class Sender {
     this.#hooks = hooks
   }
 
-  /** Something that a caller may rely on next is on its way. Offers, summaries, chunks and the closing of waits are not. */
+  /** Something that a caller may rely on next is on its way. Offers, summaries, chunks, spans and the closing of waits are not. */
   get isBusy(): boolean {
     for (const { message } of this.#inFlight.values()) {
-      if (message.type === 'stream') continue
+      if (message.type === 'stream' || message.type === 'spans') continue
       if (message.type === 'wait' ? message.action !== 'close' : message.type !== 'offer' && message.type !== 'summary')
         return true
     }
@@ -128,6 +130,7 @@ export class Sender {
     if (this.#outbox.notes.setAside && !this.#run.ended && !isSentWhileSetAside(message)) return Infinity
     const postponed = this.#postponed.get(keyOf(message))
     if (postponed?.revision === message.revision) return postponed.until
+    if (message.type === 'spans' && message.delayed && !this.#run.ended) return message.postedAt + GATHER_SPANS_MS
     return message.type === 'summary' && message.delayed ? this.#postpone(message, RESEND_MS) : 0
   }
 

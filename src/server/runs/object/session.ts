@@ -25,6 +25,7 @@ import { LiveStream } from './live-stream.ts'
 import { RunLog, type StoredRun } from './log.ts'
 import { updateOffers } from './offers.ts'
 import type { Outbox, Posted } from './outbox.ts'
+import { oweSpans } from './owed-spans.ts'
 import type { OwnSteps } from './own-steps.ts'
 import { type Receipt, Sender } from './sender.ts'
 import { allowedCommand, announceSetAside, reasonToSetAside, SET_ASIDE_CHECK_MS, withFault } from './set-aside.ts'
@@ -255,6 +256,7 @@ export class RunSession implements StoredRun {
     options.amend?.(now)
     if (!outbox.notes.setAside && !options.holdBodies) this.embedded?.afterTransition(result.granted)
     updateOffers(this, now)
+    oweSpans(this, result, now)
     if (onAlarm && !changed && owesErasure(run, outbox)) beginOwedErasure(run, outbox, now)
     advanceErasure(run, outbox, now)
     updateListing(run, outbox, { now, deadline: this.#deadline(), changed, onAlarm })
