@@ -19,6 +19,7 @@ const CLASS_OF_KIND: Record<ObjectKind, DeployedKind> = {
   Sweeper: 'Queue',
   Deployment: 'Queue',
   EventIndex: 'Queue',
+  Exporter: 'Queue',
   HookLog: 'Queue',
 }
 

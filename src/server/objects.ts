@@ -14,6 +14,7 @@ import { Project } from './projects/project.ts'
 import { Run } from './runs/object/run.ts'
 import { Schedule } from './schedules/schedule.ts'
 import { Sweeper } from './sweep/sweeper.ts'
+import { Exporter } from './traces/exporter.ts'
 
 export const OBJECT_CLASSES: Record<ObjectKind, new (host: Host, platform: Platform) => object> = {
   Run,
@@ -30,5 +31,6 @@ export const OBJECT_CLASSES: Record<ObjectKind, new (host: Host, platform: Platf
   Sweeper,
   Deployment,
   EventIndex,
+  Exporter,
   HookLog,
 }

@@ -2042,6 +2042,10 @@ export type Lease = {
   trace_id: string
   span_id: string
   parent_span_id: string
+  /**
+   * The W3C header that puts a call under this attempt's span.
+   */
+  traceparent: string
   deadline_ms?: number
   checkpoint?: Json
   /**

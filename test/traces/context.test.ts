@@ -93,7 +93,7 @@ test('a body and each attempt of its steps from code get the traceparent of thei
     seen[`${stepKey} ${attempt}`] = traceparent
   }
   const flow = workflow({ id: 'flow' }).agent('chat', async (ctx) => {
-    note(ctx, { ...ctx })
+    note(ctx, ctx)
     await ctx.step('unasked', (step) => note(step, ctx))
     await ctx.step('asked', (step) => note(step, step), { effect: 'at_most_once' })
     const secondTry = (step) => {

@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { collectorOf } from '../../src/server/traces/collector.ts'
 import { DAY, HOUR, MINUTE, range, SECOND, sleep, task, tries } from '../engine/nodes.ts'
 import { failing } from '../runs/driver.ts'
@@ -20,7 +20,8 @@ function exporting(variables = {}) {
     return answer
   }
   const warnings = () => [...new Set(engine.world.logged.splice(0).map(({ message }) => message))]
-  const waiting = () => engine.world.objects('Exporter').flatMap(({ disk }) => disk.keyed.scan({ from: 'spans/', limit: 1e4 }))
+  const waiting = () =>
+    engine.world.objects('Exporter').flatMap(({ disk }) => disk.keyed.scan({ from: 'spans/', limit: 1e4 }))
   return { engine, collector, warnings, waiting }
 }
 
@@ -30,7 +31,13 @@ async function runToEnd(engine, steps = [task('a')], resultOf = undefined) {
   return id
 }
 
-const bodySpan = (fields) => ({ name: 'call', kind: 'custom', status: 'ok', start_time: '2027-01-01T00:00:00Z', ...fields })
+const bodySpan = (fields) => ({
+  name: 'call',
+  kind: 'custom',
+  status: 'ok',
+  start_time: '2027-01-01T00:00:00Z',
+  ...fields,
+})
 
 describe('the settings', () => {
   test.each([
@@ -70,7 +77,9 @@ describe('the settings', () => {
     const id = await runToEnd(engine)
     await engine.advance(MINUTE)
     expect([await engine.statuses([id]), collector.calls, waiting()]).toEqual([['succeeded'], [], []])
-    expect(warnings()).toEqual([expect.stringMatching(`^No spans are exported: OTEL_EXPORTER_OTLP_${suffix} (?!.*SECRET)`)])
+    expect(warnings()).toEqual([
+      expect.stringMatching(`^No spans are exported: OTEL_EXPORTER_OTLP_${suffix} (?!.*SECRET)`),
+    ])
   })
 })
 
@@ -78,10 +87,16 @@ test('each span of the trace goes out once under its own id, the same in both en
   const attributes = { text: 'ü', flag: false, whole: -5, part: 0.5, list: [1, { a: 2 }], nothing: null }
   const [binary, json] = await inTurn(['http/protobuf', 'http/json'], async (OTEL_EXPORTER_OTLP_PROTOCOL) => {
     const { engine, collector } = exporting({ OTEL_EXPORTER_OTLP_PROTOCOL })
-    const steps = [{ id: 'each', kind: 'foreach', items: '${input}', body: task('a') }, task('b', tries(2, { initial_ms: 0 }))]
+    const steps = [
+      { id: 'each', kind: 'foreach', over: 'input', body: task('a') },
+      task('b', tries(2, { initial_ms: 0 })),
+    ]
     const id = await runToEnd(engine, steps, ({ step_key, attempt }) =>
       step_key === 'b'
-        ? { error: { class: 'retryable', message: 'boom' }, spans: [bodySpan({ span_id: `${attempt}`.padStart(16, 'a'), attributes })] }
+        ? {
+            error: { class: 'retryable', message: 'boom' },
+            spans: [bodySpan({ span_id: `${attempt}`.padStart(16, 'a'), attributes })],
+          }
         : {},
     )
     await engine.advance(MINUTE)
@@ -115,8 +130,13 @@ test('no input, output or credential goes out, and any span that a worker may se
   await engine.advance(MINUTE)
   expect(JSON.stringify(collector.requests)).not.toContain('PRIVATE')
   expect(pathsOf(collector.spans).at(-1)).toBe('flow_1 > a > outer > span')
-  expect(collector.spans.map(({ spanId }) => spanId)).toEqual(range(4).map(() => expect.stringMatching(/^[0-9a-f]{16}$/)))
-  expect(collector.spans[0]).toMatchObject({ droppedAttributesCount: 7, attributes: { a0: expect.stringMatching(/^.{2000}$/) } })
+  expect(collector.spans.map(({ spanId }) => spanId)).toEqual(
+    range(4).map(() => expect.stringMatching(/^[0-9a-f]{16}$/)),
+  )
+  expect(collector.spans[0]).toMatchObject({
+    droppedAttributesCount: 7,
+    attributes: { a0: expect.stringMatching(/^.{2000}$/) },
+  })
 })
 
 test('tokens are on the span that shows the call, or else on its attempt, and so are counted once', async () => {
@@ -132,7 +152,11 @@ test('tokens are on the span that shows the call, or else on its attempt, and so
   const tokens = collector.spans.map(({ name, attributes }) => [name, attributes['gen_ai.usage.input_tokens']])
   expect(Object.fromEntries(tokens)).toEqual({ direct: 20, call: 10 })
   const [direct, , spanned] = collector.spans
-  expect(direct.attributes).toMatchObject({ 'gen_ai.request.model': 'm', 'gen_ai.response.model': 'm-1', 'stepward.cost_usd': 1 })
+  expect(direct.attributes).toMatchObject({
+    'gen_ai.request.model': 'm',
+    'gen_ai.response.model': 'm-1',
+    'stepward.cost_usd': 1,
+  })
   expect(spanned.attributes['stepward.usage.input_tokens']).toBe(10)
 })
 
@@ -156,7 +180,7 @@ test('a long run sends its steps as it goes, rests at no cost, and a retry sends
 
 test('a wide run goes out whole, in requests of bounded size', async () => {
   const { engine, collector } = exporting()
-  await engine.launch([{ id: 'each', kind: 'foreach', items: '${input}', concurrency: 100, body: task('a') }], range(2_000))
+  await engine.launch([{ id: 'each', kind: 'foreach', over: 'input', concurrency: 100, body: task('a') }], range(2_000))
   await engine.serve()
   await engine.advance(MINUTE)
   expect([collector.spans.length, new Set(collector.spans.map(({ spanId }) => spanId)).size]).toEqual([2_002, 2_002])
@@ -217,10 +241,16 @@ describe('a collector that', () => {
 
   test('refuses a batch is not sent it again, and one that asks for a pause gets it', async () => {
     const { engine, collector, warnings } = exporting()
-    const answers = [new Response('', { status: 401 }), new Response('', { status: 429, headers: { 'retry-after': '90' } })]
+    const answers = [
+      new Response('', { status: 401 }),
+      new Response('', { status: 429, headers: { 'retry-after': '90' } }),
+    ]
     collector.answer = () => answers.shift() ?? new Response()
     await inTurn(range(2), () => runToEnd(engine).then(() => engine.advance(5 * MINUTE)))
-    expect([collector.calls[2] - collector.calls[1], pathsOf(collector.spans)]).toEqual([90 * SECOND, ['flow_2', 'flow_2 > a']])
+    expect([collector.calls[2] - collector.calls[1], pathsOf(collector.spans)]).toEqual([
+      90 * SECOND,
+      ['flow_2', 'flow_2 > a'],
+    ])
     expect(warnings()).toEqual([
       'The collector answered HTTP 401. Its spans are dropped.',
       'The collector answered HTTP 429. Its spans will be sent again.',
@@ -232,12 +262,9 @@ describe('a collector that', () => {
     collector.answer = () => new Response('', { status: 502 })
     await inTurn(range(2), () => runToEnd(engine).then(() => engine.advance(2 * MINUTE)))
     const { disk } = engine.world.objects('Exporter')[0]
-    disk.numbered.put(1, '')
-    const bytes = Object.getOwnPropertyDescriptor(disk, 'bytes')
-    Object.defineProperty(disk, 'bytes', { get: () => 100_000_000, set() {}, configurable: true })
+    const full = vi.spyOn(disk, 'bytes', 'get').mockReturnValue(100_000_000)
     await runToEnd(engine)
-    if (bytes) Object.defineProperty(disk, 'bytes', bytes)
-    else delete disk.bytes
+    full.mockRestore()
     expect(waiting()).toHaveLength(2)
     await engine.advance(2 * DAY + HOUR)
     expect([waiting(), engine.world.clock.nextDueMs()]).toEqual([[], Infinity])
@@ -245,7 +272,7 @@ describe('a collector that', () => {
   })
 })
 
-test.each([lost, replyLost])('spans go out once although a call to the Exporter is %o', async (fault) => {
+test.each([lost, replyLost])('spans go out although a call to the Exporter is %o', async (fault) => {
   const { engine, collector } = exporting()
   engine.intercept('Exporter.add', once(fault))
   await runToEnd(engine)

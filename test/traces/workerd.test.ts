@@ -74,7 +74,11 @@ test("OpenTelemetry decodes a tree's spans, under the caller's span and above a 
     [names.ATTR_GEN_AI_USAGE_CACHE_CREATION_INPUT_TOKENS]: 50,
     [names.ATTR_GEN_AI_USAGE_REASONING_OUTPUT_TOKENS]: 7,
   })
-  const times = [before, ...[answer.startTimeUnixNano, answer.endTimeUnixNano].map((nanos) => Number(BigInt(nanos) / 1_000_000n)), Date.now()]
+  const times = [
+    before,
+    ...[answer.startTimeUnixNano, answer.endTimeUnixNano].map((nanos) => Number(BigInt(nanos) / 1_000_000n)),
+    Date.now(),
+  ]
   expect(times).toEqual(times.toSorted())
   expect([calls[0], engine.logs]).toEqual([['/v1/traces', 'Bearer t'], []])
 })

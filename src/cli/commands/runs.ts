@@ -56,7 +56,9 @@ export function addRunCommands(program: Command): void {
     .addOption(correlationOption())
     .addOption(priorityOption())
     .addOption(fairnessKeyOption())
-    .addOption(new Option('--traceparent <value>', "the W3C trace context that the run's spans go under").env('TRACEPARENT'))
+    .addOption(
+      new Option('--traceparent <value>', "the W3C trace context that the run's spans go under").env('TRACEPARENT'),
+    )
     .action(async (definitionId: string, { version, idempotencyKey, correlation, ...options }: StartOptions) => {
       const input = await jsonValue('--input', options.input)
       const client = clientOf(options)

@@ -1,11 +1,12 @@
 /** Making the attempts of tasks, agents and compensations, and ending them. */
-import { spanOfCodeStep } from '../../wire/trace-context.ts'
+
 import { expected } from '../../common/invariant.ts'
 import { clip, jsonBytes } from '../../common/json.ts'
 import type { Step } from '../../definition/plan.ts'
 import { renderKeyField, renderName, renderNumber } from '../../definition/rendered-fields.ts'
 import type { Compensation, RetryPolicy, TaskNode } from '../../definition/types.ts'
 import type { StepError } from '../../wire/steps.ts'
+import { spanOfCodeStep } from '../../wire/trace-context.ts'
 import { spendStep } from '../ceilings.ts'
 import { endMadeSteps, wakeBody } from '../code/bodies.ts'
 import { newSpanId, type RunState, revisit, type Transition } from '../context.ts'
@@ -204,6 +205,18 @@ function endAttempt(tx: Transition, live: LiveAttempt, result: Pick<Ended, 'stat
   returnSlot(tx, live)
   tx.run.attempts.delete(key)
   tx.journal.push({
-    ended: { key, attempt, span, createdAt, startedAt, usage, usageInSpans, cost, code, owner: lease?.owner, ...result },
+    ended: {
+      key,
+      attempt,
+      span,
+      createdAt,
+      startedAt,
+      usage,
+      usageInSpans,
+      cost,
+      code,
+      owner: lease?.owner,
+      ...result,
+    },
   })
 }

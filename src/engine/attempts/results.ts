@@ -80,7 +80,13 @@ function takeTelemetry(tx: Transition, attempt: Held, item: Reported): Held {
   spendUsd(tx, more, item.charge.unpriced)
   const lease = { ...attempt.lease, cost: item.charge.costUsd }
   const usageInSpans = attempt.usageInSpans || item.spans?.some(({ usage }) => usage) || undefined
-  const charged = { ...attempt, lease, usage: tx.run.values.put(item.usage), usageInSpans, cost: addUsd(attempt.cost ?? 0, more) }
+  const charged = {
+    ...attempt,
+    lease,
+    usage: tx.run.values.put(item.usage),
+    usageInSpans,
+    cost: addUsd(attempt.cost ?? 0, more),
+  }
   tx.run.attempts.set(attempt.key, charged)
   return charged
 }

@@ -1,6 +1,7 @@
 /** What would be unsafe about a retry of this run. The caller puts the reviews of a whole tree together. */
-import type { TraceContext } from '../../wire/trace-context.ts'
+
 import { Refusal } from '../../common/errors.ts'
+import type { TraceContext } from '../../wire/trace-context.ts'
 import { costSoFar } from '../ceilings.ts'
 import type { RunState } from '../context.ts'
 import { containersAround } from '../ending/undo-list.ts'

@@ -6,7 +6,10 @@ import type { Ref } from './values.ts'
 
 /** An attempt, sleep, wait, child run or skip, as the journal keeps it once it is over. */
 export interface Ended
-  extends Pick<LiveAttempt, 'key' | 'attempt' | 'span' | 'createdAt' | 'startedAt' | 'usage' | 'usageInSpans' | 'cost'> {
+  extends Pick<
+    LiveAttempt,
+    'key' | 'attempt' | 'span' | 'createdAt' | 'startedAt' | 'usage' | 'usageInSpans' | 'cost'
+  > {
   status: Exclude<AttemptStatus, 'pending' | 'leased' | 'started'>
   output?: Outcome['output']
   error?: Ref<StepError>

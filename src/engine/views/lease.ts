@@ -52,7 +52,11 @@ export function viewLease(
     trace_id: spec.traceId,
     span_id: attempt.span,
     parent_span_id: parentSpanOf(run, step),
-    traceparent: formatTraceparent({ traceId: spec.traceId, spanId: attempt.span, sampled: spec.caller?.sampled ?? true }),
+    traceparent: formatTraceparent({
+      traceId: spec.traceId,
+      spanId: attempt.span,
+      sampled: spec.caller?.sampled ?? true,
+    }),
     deadline_ms: work.step_timeout_ms,
     checkpoint: load(values, attempt.checkpoint),
     code_version: held.codeVersion,

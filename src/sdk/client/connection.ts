@@ -168,7 +168,11 @@ export class Connection {
     const body = typeof call.body === 'object' ? jsonText('request', call.body) : call.body
     // The engine ignores a malformed one, but `fetch` would throw on some.
     const traceparent = call.traceparent?.match(/^[ -~]+$/)?.[0]
-    const init = { method: ROUTE_TABLE[name].method, headers: { ...this.#headers, ...(traceparent && { traceparent }) }, body }
+    const init = {
+      method: ROUTE_TABLE[name].method,
+      headers: { ...this.#headers, ...(traceparent && { traceparent }) },
+      body,
+    }
     return this.#retrying(call, async (signal, onBytes) => {
       const response = await this.#send(path, call, { ...init, signal })
       const text = await readText(response, onBytes)

@@ -105,7 +105,9 @@ export class Runs {
   /** Starts a run of a stored definition. Resolves once the run is on disk. */
   start(start: Start, options?: CallOptions): Promise<Run>
   async start(target: Workflow | Start, second?: unknown, third?: StartOptions & CallOptions): Promise<Run> {
-    return this.#begin(target, second, third, (body, { signal, traceparent }) => this.#connection.call('startRun', { body, signal, traceparent }))
+    return this.#begin(target, second, third, (body, { signal, traceparent }) =>
+      this.#connection.call('startRun', { body, signal, traceparent }),
+    )
   }
 
   /** Runs exactly this workflow to its end. Throws a `RunFailedError` unless it succeeds. */
@@ -121,7 +123,10 @@ export class Runs {
     third?: StartOptions & WaitOptions,
   ): Promise<SucceededRun<unknown>> {
     const run = await this.#begin(target, second, third, (body, options) =>
-      this.#untilEnded((poll) => this.#connection.call('startRun', { ...poll, body, traceparent: options.traceparent }), options),
+      this.#untilEnded(
+        (poll) => this.#connection.call('startRun', { ...poll, body, traceparent: options.traceparent }),
+        options,
+      ),
     )
     if (run.status !== 'succeeded') throw new RunFailedError(run)
     return run as SucceededRun
@@ -206,7 +211,12 @@ export class Runs {
   retry(runId: string, options: RetryCall & { dryRun: true }): Promise<RetryPreview>
   retry(runId: string, options?: RetryCall): Promise<Run | RetryPreview>
   retry(runId: string, { signal, traceparent, ...request }: RetryCall = {}): Promise<Run | RetryPreview> {
-    return this.#connection.call('retryRun', { params: { run_id: runId }, body: snakeCased(request), signal, traceparent })
+    return this.#connection.call('retryRun', {
+      params: { run_id: runId },
+      body: snakeCased(request),
+      signal,
+      traceparent,
+    })
   }
 
   /** Moves a live run to exactly this workflow, publishing it if need be. Throws a `conflict` that names what does not fit. */

@@ -8,6 +8,7 @@ import { holds } from '../../definition/guard.ts'
 import { readPath } from '../../definition/path.ts'
 import type { Scope } from '../../definition/types.ts'
 import type { HookDelivery, HookRequest, HookScheme } from '../../wire/operations.ts'
+import { parseTraceparent } from '../../wire/trace-context.ts'
 import { readBytes } from '../http/body.ts'
 import type { Platform } from '../platform/ports.ts'
 import { type ActionReceipt, actionOf } from './action.ts'
@@ -70,7 +71,12 @@ async function receive(receiver: Receiver, delivery: Delivery): Promise<Receipt>
       return answer ?? { outcome: 'ignored' }
     }
     checkValueSize('body', scope.body)
-    const { receipt, noted } = await retryUntil(platform, deadline, actionOf({ platform, project }, name, hook, scope))
+    const trace = parseTraceparent(delivery.request.headers.get('traceparent'))
+    const { receipt, noted } = await retryUntil(
+      platform,
+      deadline,
+      actionOf({ platform, project, trace }, name, hook, scope),
+    )
     note(noted)
     return receipt
   } catch (error) {

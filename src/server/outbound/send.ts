@@ -81,7 +81,13 @@ async function post(platform: Platform, message: OutboundMessage, signal: AbortS
   const { headers: got } = response
   const text = new TextDecoder().decode(bytes)
   const retryAfterMs = retryAfterMsOf(got, platform.now())
-  return { status, retryAfterMs, contentType: got.get('content-type') ?? '', text, page: nameCloudflarePage(status, got, text) }
+  return {
+    status,
+    retryAfterMs,
+    contentType: got.get('content-type') ?? '',
+    text,
+    page: nameCloudflarePage(status, got, text),
+  }
 }
 
 function signatureOf({ secret, id }: OutboundMessage, body: string | Uint8Array, now: number): Record<string, string> {

@@ -31,8 +31,10 @@ const refusal = (name: string, rule: string): Refusal => new Refusal('bad_reques
 
 function urlOf([name, value]: [string, string]): string {
   const url = URL.canParse(value) ? new URL(value) : undefined
-  if (!url || !/^https?:$/.test(url.protocol)) throw refusal(name, 'must be an address that begins with https:// or http://')
-  if (url.username || url.password) throw refusal(name, 'must hold no user name or password. Use OTEL_EXPORTER_OTLP_HEADERS')
+  if (!url || !/^https?:$/.test(url.protocol))
+    throw refusal(name, 'must be an address that begins with https:// or http://')
+  if (url.username || url.password)
+    throw refusal(name, 'must hold no user name or password. Use OTEL_EXPORTER_OTLP_HEADERS')
   if (name === 'OTEL_EXPORTER_OTLP_ENDPOINT') url.pathname = url.pathname.replace(/\/?$/, '/v1/traces')
   return url.href
 }

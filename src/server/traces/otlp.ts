@@ -30,19 +30,25 @@ export interface OtlpSpan {
 }
 
 export interface ExportRequest {
-  resourceSpans: { resource: { attributes: KeyValue[] }; scopeSpans: { scope: { name: string }; spans: OtlpSpan[] }[] }[]
+  resourceSpans: {
+    resource: { attributes: KeyValue[] }
+    scopeSpans: { scope: { name: string }; spans: OtlpSpan[] }[]
+  }[]
 }
 
 /** An array or an object goes as its JSON, which every backend can show. */
 function anyValueOf(value: Json): AnyValue {
   if (typeof value === 'boolean') return { boolValue: value }
-  if (typeof value === 'number') return Number.isSafeInteger(value) ? { intValue: String(value) } : { doubleValue: value }
+  if (typeof value === 'number')
+    return Number.isSafeInteger(value) ? { intValue: String(value) } : { doubleValue: value }
   return { stringValue: clip(typeof value === 'string' ? value : writeJson(value), MAX_VALUE_CHARS) }
 }
 
 export function keyValuesOf(attributes: Record<string, Json | undefined>): KeyValue[] {
   return Object.entries(attributes).flatMap(([key, value]) =>
-    key === '' || value === undefined || value === null ? [] : [{ key: clip(key, MAX_KEY_CHARS), value: anyValueOf(value) }],
+    key === '' || value === undefined || value === null
+      ? []
+      : [{ key: clip(key, MAX_KEY_CHARS), value: anyValueOf(value) }],
   )
 }
 

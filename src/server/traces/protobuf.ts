@@ -44,7 +44,8 @@ const text = (number: number, value?: string): Field =>
 const id = (number: number, hex?: string): Field =>
   hex === undefined ? undefined : delimited(number, joined([hexToBytes(hex)]))
 
-const time = (number: number, nanos: string): Field => fixed(number, (view) => view.setBigUint64(0, BigInt(nanos), true))
+const time = (number: number, nanos: string): Field =>
+  fixed(number, (view) => view.setBigUint64(0, BigInt(nanos), true))
 
 const message = (number: number, fields: Field[]): Encoded =>
   delimited(number, joined(fields.filter((field) => field !== undefined)))

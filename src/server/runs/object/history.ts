@@ -79,7 +79,8 @@ function engineSpans({ run }: RunSession, then: RunState, entries: Commit['entri
   return redactSpans(then === run ? spans : spans.map((span) => spanWithCurrentKey(run, span)))
 }
 
-const reportedSpans = (log: RunLog, { spans = [] }: Commit): Trace['spans'] => spans.flatMap((ref) => log.values.get(ref))
+const reportedSpans = (log: RunLog, { spans = [] }: Commit): Trace['spans'] =>
+  spans.flatMap((ref) => log.values.get(ref))
 
 /** A page of the spans that have ended. Skipped steps and those that a retry kept did no work, and are left out. */
 export function readExportedSpans(
@@ -91,13 +92,17 @@ export function readExportedSpans(
   const endedIn = (commit: Commit, number: number): EndedSpan[] => {
     const { at } = commit
     const entries = entriesOf(run, commit, number).filter((entry) => !('ended' in entry && entry.ended.kept))
-    const summing = new Set(entries.flatMap((entry) => ('ended' in entry && entry.ended.usageInSpans ? entry.ended.span : [])))
+    const summing = new Set(
+      entries.flatMap((entry) => ('ended' in entry && entry.ended.usageInSpans ? entry.ended.span : [])),
+    )
     const isLast = entries.some((entry) => 'kind' in entry && entry.kind === 'run_ended')
     const own = [...engineSpans(session, runAt(number), entries, at), ...(isLast ? redactSpans(outerSpans(run)) : [])]
     const reported = reportedSpans(log, commit).filter(({ status }) => status !== 'running')
     return [
       ...reported.map((span) => ({ span, at, isReported: true })),
-      ...own.filter(({ kind }) => kind !== 'skip').map((span) => ({ span, at, usageInSpans: summing.has(span.span_id) })),
+      ...own
+        .filter(({ kind }) => kind !== 'skip')
+        .map((span) => ({ span, at, usageInSpans: summing.has(span.span_id) })),
     ]
   }
   const { items, page } = readPage(log, {
@@ -124,7 +129,10 @@ export function readTrace(session: RunSession, cursor: string | undefined): Trac
     bytes: FULL_ANSWER_BYTES - jsonBytes(outer),
     sources: (commit, number) =>
       commit
-        ? [...engineSpans(session, runAt(number), entriesOf(run, commit, number), commit.at), ...reportedSpans(log, commit)]
+        ? [
+            ...engineSpans(session, runAt(number), entriesOf(run, commit, number), commit.at),
+            ...reportedSpans(log, commit),
+          ]
         : redactSpans(liveSpans(run)),
     view: (span) => span,
   })

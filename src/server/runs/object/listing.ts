@@ -46,5 +46,8 @@ export function updateListing(run: RunState, outbox: Outbox, { now, deadline, ch
 /** Messages, other than the summary itself and spans, that only this run's alarm would send again. */
 function hasUndelivered(run: RunState, { messages, summary }: Outbox): boolean {
   const waitsForChildren = messages.get('ended') !== undefined && run.children.size > 0
-  return messages.size > Number(summary !== undefined) + Number(messages.get('spans') !== undefined) + Number(waitsForChildren)
+  return (
+    messages.size >
+    Number(summary !== undefined) + Number(messages.get('spans') !== undefined) + Number(waitsForChildren)
+  )
 }
