@@ -13,7 +13,7 @@ export {
   type LeaseRequest,
   offeredByPool,
 } from './attempts/leases.ts'
-export { firstInPool, type Rival } from './attempts/priorities.ts'
+export { firstInPool, oldestOffered, type Rival } from './attempts/priorities.ts'
 export { type Reported, UNKNOWN_LEASE } from './attempts/results.ts'
 export {
   type SlotNews,

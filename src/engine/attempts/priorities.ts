@@ -1,6 +1,8 @@
 /** Which of a run's ready attempts go first, and when they give way to those of other runs. */
+
 import type { RunState } from '../context.ts'
 import { levelOf, type ReadyGroup } from '../state/attempt-index.ts'
+import type { LiveAttempt } from '../state/types.ts'
 
 /** The step of another run that is first in line for the worker who asks. */
 export interface Rival {
@@ -26,6 +28,11 @@ export function* groupsByPriority(run: RunState, pools: string[], rival?: Rival)
     if (rival && priority < rival.priority) return
     for (const pool of pools) yield* run.attemptIndex.offerable.get(levelOf(pool, priority))
   }
+}
+
+export function oldestOffered(run: RunState, pool: string): LiveAttempt | undefined {
+  const firsts = [...groupsByPriority(run, [pool])].flatMap(({ keys: [key = ''] }) => run.attempts.get(key) ?? [])
+  return firsts.sort((a, b) => a.createdAt - b.createdAt)[0]
 }
 
 export function slotsLeftTo(rival: Rival | undefined, run: RunState, pools: string[]): number {

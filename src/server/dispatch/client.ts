@@ -161,6 +161,19 @@ export interface Pulled {
   extras?: number[]
 }
 
+/** `after` is exclusive, and `until` is not. */
+export interface OffersMadeQuery {
+  after: number
+  until: number
+  definitions?: string[]
+}
+
+/** Some offers of one lane, and how many there are. */
+export interface LaneSample {
+  offers: OfferName[]
+  count: number
+}
+
 export interface QueueCalls {
   offer(offer: Offer): Promise<'stored' | { spread: number }>
   withdraw(name: OfferName): void
@@ -182,6 +195,8 @@ export interface QueueCalls {
   workers(): WorkerList
   /** To the first Queue, from another. It is answered once claims and endpoints have been told. */
   list(listing: Listing): Promise<void>
+  /** For alerts: the offers of that time that still stand. The first Queue also names the others that are in use. */
+  offersMade(query: OffersMadeQuery): { lanes: LaneSample[]; extras?: number[] }
   /** To another Queue, from the first. */
   listing(): Listing
 }

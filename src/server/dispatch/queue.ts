@@ -10,6 +10,7 @@ import type {
   Listing,
   Offer,
   OfferName,
+  OffersMadeQuery,
   Outcomes,
   Pull,
   Pulled,
@@ -23,6 +24,7 @@ import type { Entry } from './flow.ts'
 import { HeldClaims } from './held-claims.ts'
 import { ListeningClaims, parseTopic } from './listening-claims.ts'
 import { covers, keyOf } from './offer-names.ts'
+import { offersMade } from './offers-made.ts'
 import { OwnListing } from './own-listing.ts'
 import { SeenWorkers } from './seen-workers.ts'
 import { OfferRate } from './spread.ts'
@@ -188,6 +190,10 @@ export class Queue implements QueueCalls, PlatformObject {
     this.#listening.announceQueue(listing)
     this.#held.release((claim) => this.#missesQueue(claim))
     await Promise.all(listing.lanes.map((lane) => this.#subscribers.announce(lane, false)))
+  }
+
+  offersMade(query: OffersMadeQuery): ReturnType<QueueCalls['offersMade']> {
+    return { lanes: offersMade(this.#host.keyed, query), extras: this.#extras?.holding(() => true) }
   }
 
   listing(): Listing {

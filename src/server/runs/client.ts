@@ -188,6 +188,8 @@ export interface RunCalls {
   exists(): boolean
   isWaiting(wait: { waitId: string; listener?: boolean }): boolean
   mayWait(address: { event: string; key: string }): boolean
+  /** For alerts. Nothing if no step waits for a worker of the pool. */
+  longestWait(request: { pool: string }): { run: Run; stepKey: string; since: number } | undefined
   /** From the parent. True once nothing is left. */
   eraseUnder(request?: { period?: Period }): boolean
 }

@@ -13,6 +13,7 @@ import { beginErasure, lifetimeOf, listAsUnfinished } from './erasure.ts'
 import { readDetail, readEntries, readTrace } from './history.ts'
 import { exchange } from './leasing.ts'
 import { isInScope, RunLoader } from './loader.ts'
+import { longestWait } from './longest-wait.ts'
 import { migrate } from './migration.ts'
 import { readOutline } from './outline.ts'
 import { TICK } from './session.ts'
@@ -276,6 +277,10 @@ export class Run implements RunCalls, PlatformObject {
   mayWait({ event, key }: Call<'mayWait'>): boolean {
     const run = this.#loader.find()?.run
     return run !== undefined && mayWaitFor(run, event, key)
+  }
+
+  longestWait({ pool }: Call<'longestWait'>): Answer<'longestWait'> {
+    return longestWait(this.#loader.find(), pool)
   }
 
   eraseUnder({ period }: Call<'eraseUnder'> = {}): Answer<'eraseUnder'> {
