@@ -8,6 +8,7 @@ import { lastEventId } from '../http/event-stream.ts'
 import { allowedStart, checkedFilter } from '../http/inputs.ts'
 import type { Call, Handlers } from '../http/route.ts'
 import { answerBudget } from '../platform/in-flight.ts'
+import { readChildren } from './children.ts'
 import { cancelRun, pauseRun } from './controls.ts'
 import { streamJournal } from './journal-stream.ts'
 import { migrateRun } from './migrations.ts'
@@ -67,8 +68,11 @@ export const runHandlers = {
     limits: 'hides',
     tokens: ['progress'],
     async handle({ caller, params, query, token }) {
-      const detail = await getRun(caller, params.run_id, token ? { ...query, values: false } : query)
-      return withWaitsExplained(caller, detail)
+      const { children: withChildren, ...asked } = query
+      // Read first, so that the larger answer is not held meanwhile.
+      const children = withChildren && !token ? await readChildren(caller, params.run_id) : undefined
+      const detail = await getRun(caller, params.run_id, token ? { ...asked, values: false } : asked)
+      return withWaitsExplained(caller, { ...detail, children })
     },
   },
   awaitResult: {
