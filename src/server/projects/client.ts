@@ -16,6 +16,8 @@ export interface Collections {
   definitions: string
   schedules: string
   endpoints: string
+  /** One entry, from the project's first alert on. */
+  alerts: true
   /** One entry: what the engine's Worker last published, or began to. */
   release: { digest: string; done: boolean; release: Release }
 }
@@ -31,11 +33,19 @@ export interface EntryPage<Entry = unknown> {
   page: Page
 }
 
+/** What the writer of an entry would otherwise have to ask. */
+export interface Written {
+  /** It is the project's first entry. */
+  isFirst?: boolean
+  /** Only for a schedule. */
+  hasHadAlerts?: boolean
+}
+
 export interface ProjectCalls {
   /** The caller may reuse a hook for `READ_LEASE_MS`. */
   get(address: EntryAddress): unknown
-  /** Answers whether it is the project's first entry. */
-  put(write: EntryAddress & { entry: unknown }): Promise<boolean>
+  /** An earlier release answers nothing. */
+  put(write: EntryAddress & { entry: unknown }): Promise<Written | undefined>
   /** Answers whether there was one. */
   remove(address: EntryAddress): Promise<boolean>
   /** By name, beginning at `first`. */
@@ -58,8 +68,10 @@ export function collectionOf<Name extends keyof Collections>(platform: Platform,
   }
   return {
     get: (name: string) => object.get(address(name)) as Promise<Entry | undefined>,
-    async put(name: string, entry: Entry): Promise<void> {
-      if (await object.put({ ...address(name), entry })) noteProject(platform, project)
+    async put(name: string, entry: Entry): Promise<Written> {
+      const written = (await object.put({ ...address(name), entry })) ?? {}
+      if (written.isFirst) noteProject(platform, project)
+      return written
     },
     remove: (name: string) => object.remove(address(name)),
     list,

@@ -2,7 +2,7 @@ import type { Host, Platform } from '../platform/ports.ts'
 import { ReadLeases } from '../platform/read-lease.ts'
 import { recordFormat } from '../platform/record.ts'
 import { hasRows, under } from '../platform/rows.ts'
-import type { Collections, EntryAddress, EntryPage, ProjectCalls, UnusableDelivery } from './client.ts'
+import type { Collections, EntryAddress, EntryPage, ProjectCalls, UnusableDelivery, Written } from './client.ts'
 
 const records = recordFormat(1)
 
@@ -27,13 +27,13 @@ export class Project implements ProjectCalls {
     return records.read(this.#host.keyed.get(rowKey(address)))
   }
 
-  async put({ entry, ...address }: EntryAddress & { entry: unknown }): Promise<boolean> {
+  async put({ entry, ...address }: EntryAddress & { entry: unknown }): Promise<Written> {
     const text = records.encode(entry)
     const before = this.#host.keyed.get(rowKey(address))
     const isFirst = before === undefined && !hasRows(this.#host.keyed, '')
     if (before !== text) this.#host.transact(() => this.#host.keyed.put(rowKey(address), text))
     await this.#waitOutReaders(address, before !== undefined)
-    return isFirst
+    return { isFirst, hasHadAlerts: address.shelf === 'schedules' && hasRows(this.#host.keyed, 'alerts/') }
   }
 
   async remove(address: EntryAddress): Promise<boolean> {
