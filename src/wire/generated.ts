@@ -2485,6 +2485,146 @@ export type ScheduleList = {
 export type Retention = ProjectSettings
 
 /**
+ * `running` is now. The others ended in the chosen time.
+ */
+export type RunCounts = {
+  running: number
+  succeeded: number
+  failed: number
+  timed_out: number
+  cancelled: number
+}
+
+/**
+ * From start to end. A percentile is rounded up by at most a tenth.
+ */
+export type DurationPercentiles = {
+  p50: number
+  p95: number
+  p99: number
+  max: number
+}
+
+/**
+ * A number for each `interval_ms` from `since`, by when the runs ended.
+ */
+export type Trend = {
+  succeeded: number[]
+  failed: number[]
+  timed_out: number[]
+  cancelled: number[]
+  cost_usd: number[]
+}
+
+/**
+ * Errors of one step that differ only in numbers, ids and quoted text, as one of their runs has it.
+ */
+export type RunError = {
+  count: number
+  message: string
+  error_code?: RunErrorCode
+  failed_step?: string
+  run_id: string
+}
+
+/**
+ * The runs that have a step waiting for a worker of one pool.
+ */
+export type Backlog = {
+  pool: string
+  runs: number
+  oldest_at: Time
+  /**
+   * Of the oldest.
+   */
+  age_ms: number
+  /**
+   * An active worker or endpoint serves the oldest.
+   */
+  has_worker: boolean
+}
+
+export type OverviewTotal = {
+  runs: RunCounts
+  /**
+   * Now.
+   */
+  set_aside: number
+  /**
+   * Now: runs that should have moved five minutes ago.
+   */
+  overdue: number
+  duration_ms?: DurationPercentiles
+  /**
+   * Of the root runs, so that no child counts twice.
+   */
+  cost_usd: number
+  /**
+   * Runs with usage that has no price, and so is missing from `cost_usd`.
+   */
+  unpriced_runs: number
+  trend: Trend
+}
+
+export type DefinitionOverview = {
+  definition_id: string
+  runs: RunCounts
+  /**
+   * Now.
+   */
+  set_aside: number
+  /**
+   * Now: runs that should have moved five minutes ago.
+   */
+  overdue: number
+  duration_ms?: DurationPercentiles
+  /**
+   * With the runs under its runs.
+   */
+  cost_usd: number
+  /**
+   * Runs with usage that has no price, and so is missing from `cost_usd`.
+   */
+  unpriced_runs: number
+  trend: Trend
+  /**
+   * The five commonest.
+   */
+  errors: RunError[]
+  backlog: Backlog[]
+  /**
+   * Up to five.
+   */
+  overdue_run_ids: string[]
+}
+
+export type Overview = {
+  /**
+   * The asked time, rounded down to five minutes, an hour or a day.
+   */
+  since: Time
+  /**
+   * Rounded up likewise.
+   */
+  until: Time
+  interval_ms: number
+  /**
+   * Runs from before an upgrade are still being counted.
+   */
+  is_partial: boolean
+  total: OverviewTotal
+  /**
+   * Those with a run that is live or ended in that time, by id.
+   */
+  definitions: DefinitionOverview[]
+}
+
+/**
+ * In the text format of Prometheus.
+ */
+export type Metrics = string
+
+/**
  * A key under which nothing has been spent lately has only `key` and `spent_usd`.
  */
 export type BudgetUse = {
@@ -2619,6 +2759,15 @@ export type Answers = {
   Schedule: Schedule
   ScheduleList: ScheduleList
   Retention: Retention
+  RunCounts: RunCounts
+  DurationPercentiles: DurationPercentiles
+  Trend: Trend
+  RunError: RunError
+  Backlog: Backlog
+  OverviewTotal: OverviewTotal
+  DefinitionOverview: DefinitionOverview
+  Overview: Overview
+  Metrics: Metrics
   BudgetUse: BudgetUse
   DeploymentStatus: DeploymentStatus
   KvCheck: KvCheck

@@ -59,7 +59,7 @@ export class Backlog {
     return this.#laneOf(name)?.flowOf(name)?.entries.get(keyOf(name))
   }
 
-  kinds(): WorkKind[] {
+  kinds(): Lane[] {
     return [...this.#lanes.values()]
   }
 

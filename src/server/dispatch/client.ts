@@ -161,6 +161,12 @@ export interface Pulled {
   extras?: number[]
 }
 
+/** The runs with work of one kind. `version` is that of the oldest. */
+export interface BacklogSize extends WorkKind, Pick<OfferName, 'version'> {
+  runs: number
+  oldestAt: number
+}
+
 /** `after` is exclusive, and `until` is not. */
 export interface OffersMadeQuery {
   after: number
@@ -181,6 +187,8 @@ export interface QueueCalls {
   take(claim: Claim): Promise<Taken>
   /** What a claim would be given first. The first Queue also names the others that may hold offers for it. */
   peek(interest: Interest): { fronts: Front[]; extras?: number[] }
+  /** The first Queue also names the others that hold offers. */
+  measure(): { sizes: BacklogSize[]; extras?: number[] }
   /** Says what became of the tickets that a claim took. */
   settle(outcomes: Outcomes): void
   /** Hides nothing, since the endpoint may be down. From now on the endpoint is told of new offers. */

@@ -4,6 +4,7 @@ import { handleAlarm, logUnlessRefusal, retryDelayMs } from '../platform/alarms.
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { HOLD_OPEN_MS } from '../platform/waiting.ts'
 import { Backlog } from './backlog.ts'
+import { measureLanes } from './backlog-sizes.ts'
 import type {
   Claim,
   Interest,
@@ -99,6 +100,11 @@ export class Queue implements QueueCalls, PlatformObject {
   peek(interest: Interest): ReturnType<QueueCalls['peek']> {
     this.heardFrom(interest)
     return { fronts: this.#backlog.fronts(interest, this.#platform.now()), extras: this.#extrasFor(interest) }
+  }
+
+  measure(): ReturnType<QueueCalls['measure']> {
+    const sizes = measureLanes(this.#host, this.#backlog.kinds(), this.#platform.now())
+    return { sizes, extras: this.#extras?.holding(() => true) }
   }
 
   settle({ workerId, settlements: outcomes, pushed }: Outcomes): void {
