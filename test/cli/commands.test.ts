@@ -131,6 +131,7 @@ test('a hook takes its secret from the environment and answers at the printed UR
   }
   expect((await fetch(url, { method: 'POST', headers, body: '{}' })).status).toBe(200)
   expect(await succeed('hooks')).toMatch(/pushes +github .* starts echo/)
+  expect(await succeed('hooks deliveries pushes')).toMatch(/started .*run_/)
   await succeed('hooks delete pushes')
   expect((await engine.api.get('/hooks')).hooks).toEqual([])
 })
@@ -194,4 +195,11 @@ test('migrate moves one run or many to the current version, and names what does 
   expect(await printed('--all --definition naps --from-version 1')).toBe(
     `${other} moved from v1 to v2, skipping early\n`,
   )
+})
+
+test('whoami and projects say what the key reaches', async () => {
+  const { key } = await engine.api.post('/keys', { project: 'blog', scopes: ['read'] })
+  const asKey = { env: { STEPWARD_KEY: key } }
+  expect(await succeed('whoami', asKey)).toMatch(/for the project blog\nScopes: read/)
+  expect(await succeed('projects', asKey)).toMatch(/^PROJECT\nblog\s*$/)
 })

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { echo, task } from '../api/fixtures.ts'
 import { CHROMIUM } from '../support/chromium.ts'
+import { apiAt } from '../support/http.ts'
 import { button, expectAccessible, hasState, value } from './browser.ts'
 import { useStage } from './stage.ts'
 
@@ -117,7 +118,57 @@ describe.skipIf(!CHROMIUM)("the dashboard's pages for operators", () => {
     await button(page, 'Start run').click()
     await page.getByRole('alert').getByText('input.copies').waitFor()
     await page.getByLabel('copies').fill('2')
+    await page.getByLabel('Tags').fill('order = A=1\n\nshop=main')
     await button(page, 'Edit as JSON').click()
     expect(await started()).toEqual({ name: '007', copies: 2, size: 'A5', urgent: false, lines: [1] })
+    const tagsOf = async () => (await get('/runs?tag.shop=main')).runs.map(({ tags }) => tags)
+    await expect.poll(tagsOf, { timeout: 20_000 }).toEqual([{ order: 'A=1', shop: 'main' }])
+  })
+
+  test('a hook shows its deliveries as text, and leads to their run', async () => {
+    await post('/definitions', echo('hooked'))
+    const { path } = await put('/hooks/orders', {
+      verify: { scheme: 'token', secret: 'a-token' },
+      start: { definition_id: 'hooked' },
+    })
+    const id = '<b id=mine>d1</b>'
+    for (const [token, body] of [
+      ['a-token', '{}'],
+      ['a-token', '{}'],
+      ['a-token', '{'],
+      ['forged', '{}'],
+    ]) {
+      const headers = { 'idempotency-key': id, token, 'content-type': 'application/json' }
+      await fetch(stage.engine.url + path, { method: 'POST', headers, body })
+    }
+    const page = await stage.open('hooks', NARROW)
+    await page.getByText('1 call refused').waitFor()
+    expect(await page.locator('.deliveries .badge').allInnerTexts()).toEqual(['unusable', 'repeated', 'accepted'])
+    expect(await page.getByText(id).count()).toBe(3)
+    await expectAccessible(page, 360)
+    await page.getByRole('link', { name: 'All its latest deliveries' }).click()
+    await page.getByRole('heading', { name: 'orders', level: 1 }).waitFor()
+    await page.getByRole('link', { name: 'run_' }).last().click()
+    await hasState(page, 'succeeded')
+  })
+
+  test('a key is made, shown once and revoked', async () => {
+    const page = await stage.open('keys?project=fresh', NARROW)
+    await button(page, 'Create a key').click()
+    await page.getByLabel('execute').check()
+    await page.getByLabel('Expires').selectOption('In 7 days')
+    await page.getByLabel('Only these definitions').fill('a, b')
+    await button(page, 'Create key').click()
+    const key = await page.getByLabel('New key').locator('code').innerText()
+    const me = () => apiAt(stage.engine.url, key).request('GET', '/me')
+    expect((await me()).body).toMatchObject({ project: 'fresh', scopes: ['read', 'execute'], definitions: ['a', 'b'] })
+    await page.getByText('in 7 days').waitFor()
+    await expectAccessible(page, 360)
+    await page.reload()
+    await button(page, 'Revoke').click()
+    expect(await page.content()).not.toContain(key)
+    await button(page, 'Revoke key').click()
+    await page.getByText('No keys').waitFor()
+    expect((await me()).status).toBe(401)
   })
 })

@@ -1,5 +1,5 @@
 import { useId, useMemo, useState } from 'preact/hooks'
-import type { StoredDefinition } from '../../wire/runs.ts'
+import type { StoredDefinition, Tags } from '../../wire/runs.ts'
 import { go, href } from '../navigation.ts'
 import { Dialog, JsonField, readJsonField } from '../parts/dialog.tsx'
 import { useClient } from '../session.ts'
@@ -33,6 +33,21 @@ function Field({ field, value = '', onInput }: { field: InputField; value?: stri
   )
 }
 
+/** The engine judges the names and values. */
+function readTags(form: FormData): Tags | undefined {
+  const tags = new Map<string, string>()
+  for (const line of String(form.get('tags'))
+    .split('\n')
+    .map((text) => text.trim())
+    .filter(Boolean)) {
+    const [, name, value] = /^([^=]+?)\s*=\s*(.+)$/.exec(line) ?? []
+    if (!name || !value) throw new Error(`A tag is a name, "=" and a value, but one line is "${line}".`)
+    if (tags.has(name)) throw new Error(`The tag ${name} is given twice.`)
+    tags.set(name, value)
+  }
+  return tags.size > 0 ? Object.fromEntries(tags) : undefined
+}
+
 interface Props {
   definition: StoredDefinition
   /** Its version was chosen by number. Otherwise it is shown for being the current one. */
@@ -54,6 +69,7 @@ export function StartDialog({ definition: { id, version, body }, isChosen, curre
 
   async function start(form: FormData): Promise<void> {
     const input = text === undefined ? inputOf(fields, typed) : readJsonField(form, 'input')
+    const tags = readTags(form)
     const latest = (await client.definitions.get(id)).version
     if (latest !== knownCurrent) {
       setKnownCurrent(latest)
@@ -62,7 +78,7 @@ export function StartDialog({ definition: { id, version, body }, isChosen, curre
     }
     // A start that names no version cannot take one that is rolled back at this very moment.
     const named = isChosen && version !== latest ? version : undefined
-    const { run_id } = await client.runs.start({ definitionId: id, version: named, input, idempotencyKey })
+    const { run_id } = await client.runs.start({ definitionId: id, version: named, input, tags, idempotencyKey })
     go(href('runs', run_id))
   }
 
@@ -92,6 +108,16 @@ export function StartDialog({ definition: { id, version, body }, isChosen, curre
       ) : (
         <JsonField name="input" label="Input" empty="no input" initial={text} />
       )}
+      <label class="field">
+        Tags
+        <textarea
+          name="tags"
+          class="growing"
+          rows={1}
+          spellcheck={false}
+          placeholder="One on each line, such as order=A-1"
+        />
+      </label>
     </Dialog>
   )
 }
