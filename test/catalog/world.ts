@@ -22,13 +22,6 @@ export async function retrying(act) {
   }
 }
 
-export const matches = (run, { definitions, created_after, created_before, ...fields }) =>
-  Object.entries(fields).every(
-    ([name, value]) => value === undefined || value === { ...run, ...run.correlation }[name],
-  ) &&
-  (definitions?.includes(run.definition_id) ?? true) &&
-  !(run.created_at <= created_after || run.created_at >= created_before)
-
 export const newestFirst = (summaries) =>
   summaries.map(({ run }) => run).sort((a, b) => (a.created_at + a.run_id < b.created_at + b.run_id ? 1 : -1))
 
@@ -103,15 +96,15 @@ export function catalogWorld({ released = false, variables = {} } = {}) {
       isReleased = spares
       for (const object of world.objects('Catalog')) object.restart()
     },
-    /** Every page, newest first. */
+    /** Every page. */
     async list(filter = {}, limit = 50) {
       const found = []
-      let below: string | undefined
+      let rest = {}
       do {
-        const page = await searchCatalog(platform, { project: 'default', ...filter, limit, below })
-        found.push(...page.rows.map(({ run }) => run))
-        below = page.below
-      } while (below)
+        const { rows, ...reached } = await searchCatalog(platform, { project: 'default', ...filter, limit, ...rest })
+        found.push(...rows.map(({ run }) => run))
+        rest = reached
+      } while (rest.below ?? rest.above)
       return found
     },
     /** As a run of 0.1.0 does it. */
