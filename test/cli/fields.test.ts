@@ -27,6 +27,29 @@ test('a start and a schedule take a priority and a fairness key', async () => {
   expect((await stepward('run ranked --priority 101')).stderr).toMatch(/--priority.*from -100 to 100/)
 })
 
+test('runs are tagged, and listed, counted and cancelled by filter', async () => {
+  await api.post('/definitions', { id: 'tagged', body: { steps: [{ id: 'nap', kind: 'sleep', ms: 600_000 }] } })
+  const id = await succeed('run tagged --tag order=A=1 --tag shop=eu --idempotency-key first')
+  await api.post('/runs', { definition_id: 'tagged', tags: { shop: 'eu' } })
+  const [listed, counted, shown, schedule, unfiltered] = await Promise.all([
+    succeed(
+      `runs --tag order=A=1 --id ${id.slice(0, 12)} --idempotency-key first --waiting-on sleep,event --version 1`,
+    ),
+    stepward('runs --tag shop=eu --status running,failed --root-only --oldest-first --limit 1 --count'),
+    succeed(`show ${id}`),
+    json('schedules put tagged --definition tagged --cron @yearly --tag job=yearly'),
+    stepward('cancel --all --oldest-first'),
+  ])
+  expect(listed).toMatch(new RegExp(`TAGS.*\\n${id}.*order=A=1 shop=eu.*$`))
+  expect([counted.stdout, counted.stderr]).toEqual([
+    expect.stringContaining(id),
+    expect.stringContaining('2 runs in all'),
+  ])
+  expect([shown, schedule.tags]).toEqual([expect.stringMatching(/tags +order=A=1 shop=eu/), { job: 'yearly' }])
+  expect(unfiltered.stderr).toContain('at least one filter')
+  expect((await json('cancel --all --tag order=A=1 --version 1')).runs).toMatchObject([{ run_id: id }])
+})
+
 test('the deliveries of a hook are debounced, and what their run spends shows under its budget', async () => {
   const limits = {
     debounce: { key: '${input.customer}', period_ms: 600_000 },

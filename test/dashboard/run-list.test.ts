@@ -21,7 +21,8 @@ async function search(page, text, field = 'search') {
 describe.skipIf(!CHROMIUM)('the list of runs', () => {
   const stage = useStage()
   const start = async (project, runs) => (await stage.engine.api.post('/runs/batch', { project, runs })).runs
-  const count = async (project, filter) => (await stage.client.runs.list({ project, ...filter, countUpTo: 99 })).total.count
+  const count = async (project, filter) =>
+    (await stage.client.runs.list({ project, ...filter, countUpTo: 99 })).total.count
   let order: { run_id: string; created_at: string }
 
   beforeAll(async () => {
@@ -93,7 +94,11 @@ describe.skipIf(!CHROMIUM)('the list of runs', () => {
 
   test('cancels the runs that it counted, page by page, and goes on after a failed request', async () => {
     const tags = { batch: '7' }
-    await start('bulk', [{ definition_id: 'family', tags }, { definition_id: 'nap' }, ...range(51).map(() => ({ definition_id: 'nap', tags }))])
+    await start('bulk', [
+      { definition_id: 'family', tags },
+      { definition_id: 'nap' },
+      ...range(51).map(() => ({ definition_id: 'nap', tags })),
+    ])
     const page = await stage.open('runs?project=bulk')
     await hasTotal(page, '54 runs')
     expect(await page.getByRole('button', { name: / all$/ }).count()).toBe(0)
@@ -121,7 +126,10 @@ describe.skipIf(!CHROMIUM)('the list of runs', () => {
     const once = { steps: [{ id: 'pay', kind: 'task', effect: 'at_most_once' }] }
     await api.post('/definitions', { project: 'bulk', id: 'once', body: once })
     const tags = { batch: '8' }
-    const [doubtful] = await start('bulk', ['once', 'bad', 'bad', 'nap'].map((definition_id) => ({ definition_id, tags })))
+    const [doubtful] = await start(
+      'bulk',
+      ['once', 'bad', 'bad', 'nap'].map((definition_id) => ({ definition_id, tags })),
+    )
     const { leases } = await api.post('/steps/claim', { project: 'bulk', worker_id: 'w', wait_ms: 10_000 })
     await api.post(`/steps/${leases[0].lease_id}/started`, {})
     await api.post(`/steps/${leases[0].lease_id}/fail`, { error: { class: 'fatal', message: 'lost', in_doubt: true } })

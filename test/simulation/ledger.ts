@@ -1,10 +1,11 @@
 import type { Json, JsonObject } from '../../src/common/json-types.ts'
 import type { DefinitionBody } from '../../src/definition/types.ts'
-import type { EventReceipt, JournalEvent, RetryPreview, RetryRequest, Run } from '../../src/wire/runs.ts'
+import type { EventReceipt, JournalEvent, RetryPreview, RetryRequest, Run, Tags } from '../../src/wire/runs.ts'
 import type { Lease, StepError } from '../../src/wire/steps.ts'
 import type { Program } from './generator/program.ts'
 
-export type Result = { type: 'complete'; output?: Json; state?: JsonObject } | { type: 'fail'; error: StepError }
+export type Result =
+  { type: 'complete'; output?: Json; state?: JsonObject; tags?: Tags } | { type: 'fail'; error: StepError }
 
 /** One lease, as the worker that received it saw it. */
 export interface Execution {
