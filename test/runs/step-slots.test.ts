@@ -107,6 +107,28 @@ test('a paused run gives up its slot or its place, and asks again when it is res
   expect(inputsOf(await engine.serve())).toEqual([0, 1])
 })
 
+test("a step that waits for its tenant's rate holds no slot", async () => {
+  const engine = newEngine()
+  await engine.define('flow', [task('a', { ...slots(1), rate: { key: '${input}', max: 1, per_ms: MINUTE } })])
+  const ids = await inTurn(['busy', 'busy', 'busy', 'quiet'], (tenant) => engine.start('flow', tenant))
+  const served = async () => inputsOf((await inTurn(range(3), () => engine.serve())).flat())
+  expect(await served()).toEqual(['busy', 'quiet'])
+  expect((await engine.run(ids[1])).waiting_on).toMatchObject({ reason: 'rate', step_key: 'a', key: 'busy' })
+  for (const _ of range(2)) {
+    await engine.advance(1.1 * MINUTE)
+    expect(await served()).toEqual(['busy'])
+  }
+})
+
+test('a key that is limited to one definition is not told of the holders from another', async () => {
+  const { engine, ids } = await limited(1)
+  const id = await engine.launch([task('b', slots(1))])
+  const { key } = await engine.post('/keys', { name: 'narrow', scopes: ['read'], definitions: ['flow_1'] })
+  const read = await engine.fetch('GET', `/runs/${id}`, undefined, { authorization: `Bearer ${key}` })
+  expect((await read.json()).run.waiting_on).toMatchObject({ place: 1, holders: [] })
+  expect((await engine.run(id)).waiting_on.holders).toEqual([{ run_id: ids[0], step_key: 'a' }])
+})
+
 test('a compensation waits for its slot too', async () => {
   const { engine } = await limited(1)
   const lease = await engine.lease()

@@ -24,7 +24,7 @@ const MUST_BE_REACHED = {
     ...['succeeded', 'step_failed', 'cancelled', 'wait_timed_out', 'invalid_input'],
     ...['max_steps', 'max_cost_usd', 'budget', 'run_timeout_ms', 'retried', 'compensated', 'scheduled'],
   ],
-  reached: ['slots', 'rate', 'foreach concurrency'],
+  reached: ['slots', 'step slots', 'rate', 'foreach concurrency'],
   clocks: ['that disagree'],
   offers: ['on several Queues'],
   race: ['won'],

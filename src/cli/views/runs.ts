@@ -48,13 +48,15 @@ export function noteNextPage({ next_cursor }: Page): void {
 }
 
 function printSummary(run: Run): void {
-  const { version, endpoint } = run.waiting_on ?? {}
+  const { version, endpoint, reason, key, holders } = run.waiting_on ?? {}
   const facts: Record<string, Piece | undefined> = {
     run: run.run_id,
     definition: `${run.definition_id} v${run.definition_version}`,
     status: statusOf(run),
     'ending as': run.ending_as,
     waiting: run.waiting_on?.message,
+    'slot key': reason === 'concurrency' ? key : undefined,
+    'held by': holders?.map(({ run_id, step_key }) => (step_key ? `${run_id} (${step_key})` : run_id)).join(', '),
     needs: version === undefined || endpoint ? undefined : `a worker that serves v${version}`,
     error: run.error,
     'failed step': run.failed_step,

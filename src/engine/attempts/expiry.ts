@@ -89,8 +89,9 @@ export function requeue(
   // A worker that lacks the step's code has not taken it.
   const claimBy = reason === 'unservable' ? attempt.claimBy : claimDeadline(tx.run.plan, attempt, tx.now)
   tx.run.attempts.set(key, { ...attempt, status: 'pending', claimBy })
+  const awaitsRate = !attempt.lease && attempt.rate && tx.run.holds.get(attempt.rate.key) !== undefined
   // Otherwise it keeps its slot for its next lease, since a body whose lease has lapsed may still be running.
-  if (reason === 'suspended' || tx.run.head.paused) returnSlot(tx, attempt)
+  if (reason === 'suspended' || tx.run.head.paused || awaitsRate) returnSlot(tx, attempt)
   record(tx, 'step_requeued', { step_key: key, attempt: attempt.attempt, reason })
   if (attempt.code) wakeBody(tx, bodyKeyOf(key))
   if (tx.run.frames.get(key)?.stop) revisit(tx, tx.run.step(key))

@@ -19,6 +19,7 @@ import { advance } from '../walk.ts'
 import { rememberCharge } from './charges.ts'
 import { returnToHolder } from './lapsed-leases.ts'
 import { groupsByPriority, type Rival, slotsLeftTo } from './priorities.ts'
+import { returnSlotsOfRate } from './slots.ts'
 
 /** What a lease adds to its values and its correlation, with room for the longest ids. */
 const LEASE_OVERHEAD_BYTES = 1_500
@@ -136,14 +137,17 @@ function grantLeases(tx: Transition, request: LeaseRequest, admission?: Admissio
   // A claim that raced this one may have been told to wait, but these permits are good.
   for (const key of admission?.permits.keys() ?? []) holds.delete(key)
   const grant = grantWithin(tx, request, admission && { ...admission, permits: new Map(admission.permits) })
-  for (const [key, waitMs] of tx.run.ended ? [] : (admission?.waits ?? [])) holds.set(key, tx.now + waitMs)
+  for (const [key, waitMs] of tx.run.ended ? [] : (admission?.waits ?? [])) {
+    holds.set(key, tx.now + waitMs)
+    returnSlotsOfRate(tx, key)
+  }
   return grant
 }
 
 /** Offers the attempts of a rate key again, and says whether there are any. */
 export function endHold({ run }: Transition, key: string): boolean {
   run.holds.delete(key)
-  return !run.head.paused && run.attemptIndex.byRateKey.get(key).size > 0
+  return !run.head.paused && run.attemptIndex.byRateKey.get(key).size + run.slotIndex.unaskedByRateKey.get(key).size > 0
 }
 
 function grantWithin(tx: Transition, request: LeaseRequest, admission: Admission | undefined): Grant {

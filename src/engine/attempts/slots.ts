@@ -67,6 +67,12 @@ export function returnUnusedSlots(tx: Transition): void {
   for (const attempt of askersOf(tx.run)) if (attempt.status === 'pending') returnSlot(tx, attempt)
 }
 
+/** Steps that wait for their rate would keep others from the slots. One whose lease has lapsed may still be running. */
+export function returnSlotsOfRate(tx: Transition, rateKey: string): void {
+  const { attempts, slotIndex } = tx.run
+  for (const key of [...slotIndex.askedByRateKey.get(rateKey)]) if (!attempts.get(key)?.lease) returnSlot(tx, { key })
+}
+
 /** A run that is set aside applies no transition, so it gives up each slot as soon as no lease can be using it. */
 function isForfeit({ plan }: RunRecords, attempt: LiveAttempt, now: number): boolean {
   return attempt.status === 'pending' || attempt.lease?.inRun === true || deadlineOf(plan, attempt) <= now

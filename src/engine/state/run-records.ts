@@ -49,6 +49,7 @@ export class RunRecords {
   /** Until when a rate key has nothing to give. */
   readonly holds = new Records<number>((key, before, after) => {
     this.attemptIndex.holdBack(key, after !== undefined)
+    this.slotIndex.holdChanged(key)
     this.timers.move('hold', key, before ?? Infinity, after ?? Infinity)
   })
   /** By request, the concurrency key of each slot whose return its Gate has not acknowledged. */
@@ -106,7 +107,7 @@ export class RunRecords {
 
   frameIndex: FrameIndex
   attemptIndex: AttemptIndex
-  readonly slotIndex = new SlotIndex()
+  readonly slotIndex: SlotIndex = new SlotIndex((rateKey) => this.holds.get(rateKey) !== undefined)
   readonly returnedByKey = new Groups<number>()
   timers = new Timers((timer) => this.#deadlineOf(timer))
 

@@ -14,6 +14,16 @@ interface Wanting {
   asked: number
 }
 
+/** Attempts that would wait for the same workers and the same rate, once they had their slots. */
+interface Batch {
+  rate: LiveAttempt['rate']
+  wanting: Map<string, Wanting>
+  /** Those in which another attempt may ask. */
+  withRoom: Set<Wanting>
+  /** How many are not leased, and hold a slot or may be about to. */
+  unclaimed: number
+}
+
 /** Lookups over the attempts that have a `concurrency` limit. */
 export class SlotIndex {
   /** The key of the attempt that made each request. */
@@ -22,11 +32,19 @@ export class SlotIndex {
   readonly unanswered = new Groups<number>()
   /** The keys of the attempts that have asked and hold no slot. */
   readonly waiting = new Set<string>()
-  readonly #wanting = new Map<string, Wanting>()
-  /** By `levelOf`, those in which another attempt may ask. */
-  readonly #withRoom = new Groups<Wanting>()
-  /** By `levelOf`, how many attempts may have a slot and wait for nothing but a worker. */
-  readonly #unclaimed = new Map<string, number>()
+  /** By rate key, the keys of the attempts that have asked. */
+  readonly askedByRateKey = new Groups<string>()
+  /** By rate key, the keys of the ready attempts that have not. */
+  readonly unaskedByRateKey = new Groups<string>()
+  readonly #batches = new Map<string, Batch>()
+  readonly #batchesByRateKey = new Groups<Batch>()
+  /** Those in which an attempt should ask now. */
+  readonly #due = new Set<Batch>()
+  readonly #isHeldBack: (rateKey: string) => boolean
+
+  constructor(isHeldBack: (rateKey: string) => boolean) {
+    this.#isHeldBack = isHeldBack
+  }
 
   get hasUnanswered(): boolean {
     return !this.unanswered.values().next().done
@@ -37,31 +55,57 @@ export class SlotIndex {
     if (after) this.#count(after, 1)
   }
 
+  holdChanged(rateKey: string): void {
+    for (const batch of this.#batchesByRateKey.get(rateKey)) this.#review(batch)
+  }
+
   /** The key of an attempt that should ask for its slot now. */
   nextToAsk(): string | undefined {
-    for (const [level, [wanting]] of this.#withRoom.entries())
-      if ((this.#unclaimed.get(level) ?? 0) < MOST_UNCLAIMED) return wanting?.unasked.values().next().value
-    return undefined
+    const [batch] = this.#due
+    const [wanting] = batch?.withRoom ?? []
+    return wanting?.unasked.values().next().value
   }
 
   #count(attempt: LiveAttempt, change: 1 | -1): void {
-    const { key, concurrency, slot } = attempt
+    const { key, concurrency, slot, rate } = attempt
     if (!concurrency || !(slot || waitsOnlyForLimits(attempt))) return
-    const toggle = change > 0 ? 'add' : 'delete'
-    const level = levelOf(poolOf(attempt), attempt.priority ?? 0)
-    const name = `${level}\n${concurrency.max}\n${concurrency.key}`
-    const wanting = this.#wanting.get(name) ?? { unasked: new Set<string>(), asked: 0 }
-    if (slot) wanting.asked += change
-    else wanting.unasked[toggle](key)
-    if (wanting.asked + wanting.unasked.size > 0) this.#wanting.set(name, wanting)
-    else this.#wanting.delete(name)
-    this.#withRoom.toggle(level, wanting, wanting.unasked.size > 0 && wanting.asked < concurrency.max)
+    this.#countInBatch(attempt, concurrency, change)
+    if (rate) (slot ? this.askedByRateKey : this.unaskedByRateKey).toggle(rate.key, key, change > 0)
     if (!slot) return
-    if (change > 0) this.byRequest.set(slot.request, key)
-    else this.byRequest.delete(slot.request)
+    keepIf(change > 0, this.byRequest, slot.request, key)
     if (slot.state === 'asked') this.unanswered.toggle(concurrency.key, slot.request, change > 0)
-    if (slot.state !== 'held') this.waiting[toggle](key)
-    if (slot.state !== 'waiting' && attempt.status === 'pending' && !attempt.rate)
-      this.#unclaimed.set(level, (this.#unclaimed.get(level) ?? 0) + change)
+    if (slot.state !== 'held') toggle(this.waiting, key, change > 0)
   }
+
+  #countInBatch(attempt: LiveAttempt, limit: { key: string; max: number }, change: 1 | -1): void {
+    const { key, slot, rate, priority = 0 } = attempt
+    const batchName = `${levelOf(poolOf(attempt), priority)}\n${rate?.max}\n${rate?.key}`
+    const batch: Batch = this.#batches.get(batchName) ?? { rate, wanting: new Map(), withRoom: new Set(), unclaimed: 0 }
+    const name = `${limit.max}\n${limit.key}`
+    const wanting: Wanting = batch.wanting.get(name) ?? { unasked: new Set(), asked: 0 }
+    if (slot) wanting.asked += change
+    else toggle(wanting.unasked, key, change > 0)
+    if (slot && slot.state !== 'waiting' && attempt.status === 'pending') batch.unclaimed += change
+    keepIf(wanting.asked + wanting.unasked.size > 0, batch.wanting, name, wanting)
+    keepIf(batch.wanting.size > 0, this.#batches, batchName, batch)
+    toggle(batch.withRoom, wanting, wanting.unasked.size > 0 && wanting.asked < limit.max)
+    if (rate) this.#batchesByRateKey.toggle(rate.key, batch, batch.wanting.size > 0)
+    this.#review(batch)
+  }
+
+  #review(batch: Batch): void {
+    const { rate, withRoom, unclaimed } = batch
+    const most = rate && this.#isHeldBack(rate.key) ? 0 : Math.min(MOST_UNCLAIMED, rate?.max ?? Infinity)
+    toggle(this.#due, batch, withRoom.size > 0 && unclaimed < most)
+  }
+}
+
+function toggle<Item>(set: Set<Item>, item: Item, present: boolean): void {
+  if (present) set.add(item)
+  else set.delete(item)
+}
+
+function keepIf<Name, Item>(present: boolean, map: Map<Name, Item>, name: Name, item: Item): void {
+  if (present) map.set(name, item)
+  else map.delete(name)
 }

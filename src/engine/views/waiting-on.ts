@@ -6,6 +6,7 @@ import { DEFAULT_POOL } from '../../wire/steps.ts'
 import { owesCharge } from '../budgets.ts'
 import { behaviourOf, type RunState } from '../context.ts'
 import { isAwaited } from '../nodes/subworkflow.ts'
+import { isQueued } from '../run-slot.ts'
 import { frameOf } from '../state/lookup.ts'
 import type { LiveAttempt } from '../state/types.ts'
 import { load } from '../state/values.ts'
@@ -22,7 +23,7 @@ export function waitingOn(run: RunState): WaitingOn | undefined {
   if (!run.head.ending && owesCharge(run) && run.frames.get(ROOT)?.status === 'succeeded')
     return { reason: 'budget', message: 'Its steps are done, and their cost is being charged to its budget.' }
   if (phase === 'copying') return { reason: 'copy', message: 'Taking over the results of the run that it retries.' }
-  if (phase === 'queued') {
+  if (isQueued(run)) {
     const { max, key } = run.spec.slots ?? {}
     return { reason: 'concurrency', message: `Waiting for its turn: the concurrency limit is ${max}.`, key }
   }
@@ -90,12 +91,14 @@ function needsWorker({ refusals, spec }: RunState, pool: string, step_key: strin
   return { reason: 'worker', message, step_key, pool, version: spec.version }
 }
 
-function waitingOnRate({ attemptIndex, holds }: RunState): WaitingOn | undefined {
-  const [[group] = []] = attemptIndex.byRateKey.values()
-  if (group?.rateKey === undefined) return undefined
-  const [step_key] = group.keys
-  const until = timestamp(holds.get(group.rateKey) ?? 0)
-  return { reason: 'rate', message: `${step_key} is held back by its rate limit.`, step_key, key: group.rateKey, until }
+function waitingOnRate({ attemptIndex, slotIndex, holds }: RunState): WaitingOn | undefined {
+  for (const [key, at] of holds.entries()) {
+    const [group] = attemptIndex.byRateKey.get(key)
+    const [step_key] = group?.keys ?? slotIndex.unaskedByRateKey.get(key)
+    if (step_key === undefined) continue
+    return { reason: 'rate', message: `${step_key} is held back by its rate limit.`, step_key, key, until: timestamp(at) }
+  }
+  return undefined
 }
 
 function waitingOnSlot({ slotIndex, attempts }: RunState): WaitingOn | undefined {

@@ -19,7 +19,7 @@ export class StepSlotWatch {
     const states = new Map<number, string>()
     this.#requests.set(run.spec.id, requests)
     for (const attempt of run.attempts.values()) {
-      const { concurrency, slot, status, lease, code, node } = attempt
+      const { concurrency, slot, status, lease, code, node, rate } = attempt
       ensure(!concurrency === (!!code || !run.plan.work(node).concurrency), 'an attempt has its limit', attempt)
       if (!concurrency) continue
       const isReady = status === 'pending' && attempt.notBefore === undefined && !attempt.suspended && !run.head.paused
@@ -27,7 +27,9 @@ export class StepSlotWatch {
       const isLeased = status !== 'pending' && !(lease?.keptUntil && run.frames.get(attempt.key)?.stop)
       ensure(!isLeased || slot?.state === 'held', 'a leased step holds a slot', attempt)
       ensure(!slot || isReady || status !== 'pending', 'a step that no worker may take has no slot', attempt)
-      ensure(slot || !isReady || asksInFull(run, concurrency), 'a step that is ready asks for a slot', attempt)
+      const awaitsRate = rate && !lease && run.holds.get(rate.key) !== undefined
+      ensure(!slot || !awaitsRate, 'a step that waits for its rate has no slot', attempt)
+      ensure(slot || !isReady || rate || asksInFull(run, concurrency), 'a step that is ready asks for a slot', attempt)
       if (!slot) continue
       states.set(slot.request, slot.state)
       const known = requests.get(slot.request)
