@@ -123,7 +123,7 @@ test("a step that waits for its tenant's rate holds no slot", async () => {
 test('a key that is limited to one definition is not told of the holders from another', async () => {
   const { engine, ids } = await limited(1)
   const id = await engine.launch([task('b', slots(1))])
-  const { key } = await engine.post('/keys', { name: 'narrow', scopes: ['read'], definitions: ['flow_1'] })
+  const { key } = await engine.post('/keys', { scopes: ['read'], definitions: ['flow_1'] })
   const read = await engine.fetch('GET', `/runs/${id}`, undefined, { authorization: `Bearer ${key}` })
   expect((await read.json()).run.waiting_on).toMatchObject({ place: 1, holders: [] })
   expect((await engine.run(id)).waiting_on.holders).toEqual([{ run_id: ids[0], step_key: 'a' }])
