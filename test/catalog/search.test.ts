@@ -2,8 +2,9 @@ import * as fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { oldestLiveTree } from '../../src/server/catalog/live-runs.ts'
 import { keyOfRun } from '../../src/server/catalog/queries.ts'
+import { matches } from './filters.ts'
 import { runId, START_MS, summaryOf } from './summaries.ts'
-import { catalogWorld, matches, newestFirst } from './world.ts'
+import { catalogWorld, newestFirst } from './world.ts'
 
 const maybe = (...values) => fc.option(fc.constantFrom(...values), { nil: undefined, freq: 2 })
 const STATUSES = ['running', 'succeeded', 'failed']
@@ -21,9 +22,15 @@ const runs = fc.array(
   { minLength: 1, maxLength: 40, size: 'max' },
 )
 const time = maybe(...[1, 4].map((ms) => new Date(START_MS + ms).toISOString()))
+const rarely = (arbitrary) => fc.oneof({ arbitrary: fc.constant(undefined), weight: 3 }, arbitrary)
 const filters = fc.record(
   {
-    status: maybe(...STATUSES),
+    status: maybe(...STATUSES, ['running', 'failed']),
+    order: maybe('oldest'),
+    root_only: rarely(maybe(true)),
+    ended_after: rarely(time),
+    ended_before: rarely(time),
+    run_id_prefix: rarely(maybe(runId(16).slice(0, -1))),
     definition_id: maybe('a', 'none'),
     definitions: maybe([], ['a', 'b', 'b']),
     root_run_id: maybe(runId(0)),
@@ -51,8 +58,9 @@ test.each([
         catalogs.upgrade()
         for (const filter of queries) {
           const namedRun = filter.root_run_id && limit > 3 ? keyOfRun(summaries[0].run) : undefined
+          const expected = newestFirst(summaries).filter((run) => matches(run, filter))
           expect(await catalogs.list({ ...filter, namedRun }, limit)).toEqual(
-            newestFirst(summaries).filter((run) => matches(run, filter)),
+            filter.order ? expected.reverse() : expected,
           )
         }
       },
