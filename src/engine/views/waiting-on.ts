@@ -96,7 +96,13 @@ function waitingOnRate({ attemptIndex, slotIndex, holds }: RunState): WaitingOn 
     const [group] = attemptIndex.byRateKey.get(key)
     const [step_key] = group?.keys ?? slotIndex.unaskedByRateKey.get(key)
     if (step_key === undefined) continue
-    return { reason: 'rate', message: `${step_key} is held back by its rate limit.`, step_key, key, until: timestamp(at) }
+    return {
+      reason: 'rate',
+      message: `${step_key} is held back by its rate limit.`,
+      step_key,
+      key,
+      until: timestamp(at),
+    }
   }
   return undefined
 }
