@@ -41,7 +41,6 @@ describe.skipIf(!CHROMIUM)('the list of runs', () => {
     const time = new Date(order.created_at).toLocaleTimeString('en-US', { timeZone: 'Asia/Tokyo' })
     expect((await row.innerText()).replace(/\s/g, ' ')).toContain(time.replace(/\s/g, ' '))
     await expectAccessible(page, 1360)
-    if (process.env.SHOT) await page.screenshot({ path: '/tmp/search_wide.png' })
 
     await search(page, await row.locator('.mono').innerText())
     await hasTotal(page, '1 run')
@@ -74,7 +73,6 @@ describe.skipIf(!CHROMIUM)('the list of runs', () => {
       ended: 'last_hour',
     })
     await expectAccessible(page, 390)
-    if (process.env.SHOT) await page.screenshot({ path: '/tmp/search_narrow.png' })
   })
 
   test("a period moves with the clock, by the reader's days, and an address that makes no sense says so", async () => {
@@ -114,7 +112,6 @@ describe.skipIf(!CHROMIUM)('the list of runs', () => {
     await page.getByRole('alert').getByText('Not now.').waitFor()
     await page.getByRole('dialog').getByText('Cancelled 50 runs.').waitFor()
     await expectAccessible(page, 1360)
-    if (process.env.SHOT) await page.screenshot({ path: '/tmp/search_dialog.png' })
     await button(page, 'Go on').click()
     await page.locator('.toast', { hasText: 'Cancelled 52 runs.' }).waitFor()
     await expect.poll(() => count('bulk', { status: 'cancelled' }), { timeout: 20_000 }).toBe(53)
