@@ -73,7 +73,7 @@ function CreateDialog({ onCreated, onClose }: { onCreated(key: CreatedKey): void
           Only these {limit}
           <input
             name={limit}
-            placeholder={me[limit]?.join(', ') ?? 'All; or names, with commas between'}
+            placeholder={me[limit]?.join(', ') ?? 'All, or a list: a, b'}
             spellcheck={false}
             autocapitalize="off"
           />

@@ -56,11 +56,15 @@ test('counts a refused start as a failure', async () => {
   expect(await after(2)).toMatchObject({ status: 'failing', failures: { in_a_row: 2, since: minute(1) } })
 })
 
-test('neither skips nor starts while its last run cannot be reached, and can still be read', async () => {
-  const { world, after } = await everyMinute([nap(45_000)])
+test.each([
+  ['cannot be reached', () => Promise.reject(new Error('lost'))],
+  ['hangs', () => new Promise(() => {})],
+])('neither skips nor starts while its last run %s, and can still be read', async (_, fault) => {
+  const { api, world, after } = await everyMinute([nap(45_000)])
   const { last_run_id } = await after(1)
-  world.faults.carry = (call, deliver) => (call.to.name === last_run_id ? Promise.reject(new Error('lost')) : deliver())
-  const unsure = await after(1)
+  world.faults.carry = (call, deliver) => (call.to.name === last_run_id ? fault() : deliver())
+  await world.clock.advance(35_000)
+  const unsure = await api.get('/schedules/s')
   expect([unsure.last_run_id, unsure.skips]).toEqual([last_run_id, undefined])
   world.faults.carry = (_, deliver) => deliver()
   expect((await after(0.4)).last_run_id).not.toBe(last_run_id)

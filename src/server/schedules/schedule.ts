@@ -6,6 +6,7 @@ import { handleAlarm, logUnlessRefusal, retryAt, wakeBy } from '../platform/alar
 import { deleteLargeValue, type LargeValue, putLargeValue, readLargeValue } from '../platform/large-values.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { recordFormat } from '../platform/record.ts'
+import { within } from '../platform/waiting.ts'
 import { awaitResult } from '../runs/reads.ts'
 import { startRun } from '../runs/starts.ts'
 import type { ScheduleCalls, ScheduleSettings } from './client.ts'
@@ -41,6 +42,8 @@ interface Outcome {
 
 const STATE = 'state'
 const SHOWN_TICKS = 5
+/** A run that hangs must not hold up a list of schedules. */
+const RUN_ANSWER_MS = 3_000
 
 const inputOf = ({ inputRows }: State): LargeValue => ({ row: 0, rows: inputRows })
 
@@ -169,7 +172,7 @@ export class Schedule implements ScheduleCalls, PlatformObject {
         else logUnlessRefusal(this.#platform, error)
       }
     }
-    await Promise.all(watchedRuns(history).map(ask))
+    await within(this.#platform, RUN_ANSWER_MS, Promise.all(watchedRuns(history).map(ask)))
     return { ends, running }
   }
 
