@@ -209,6 +209,16 @@ describe('an approval of a container in which only some steps run again', () => 
   })
 })
 
+test('a wait that a failure stopped stays stopped, although the step that it names runs again', async () => {
+  const engine = newEngine()
+  const both = parallel('both', [wait('w', { accept_since: 'draft' }), task('check', { on_error: 'fail_run' })])
+  const draft = task('draft', { compensate: { id: 'undo' } })
+  const old = await engine.launch([draft, sequence('try', [both], { on_error: 'continue' }), task('send')])
+  await engine.serve(failing('try/both/check', 'send'))
+  await engine.retry(old)
+  expect(keysOf(await engine.serve())).toEqual(['draft', 'send'])
+})
+
 test('a retry that is cancelled at once can itself be retried, and nothing runs twice', async () => {
   const engine = newEngine()
   await engine.define('inner', [task('a'), task('b')])

@@ -7,7 +7,7 @@ import { AnsweredSteps } from './answered-steps.ts'
 import type { FailedItems } from './failed-items.ts'
 import { isGiven } from './given.ts'
 import { history, type PastStep, type Retry } from './history.ts'
-import { keptFor } from './kept.ts'
+import { keptFor, wasAnswered } from './kept.ts'
 import { causeOfFailure, judgeMade } from './made-steps.ts'
 
 /** `resume` runs it again under the same idempotency key, `redo` under a new one; `given` takes an output from the request. */
@@ -56,7 +56,7 @@ export function* planRetry(run: RunState, options: RetryOptions, failedItems: Fa
       retry.answered.noteNewResult(step)
       yield { ...past, action: 'given' }
     } else if (stands && step.position.top < retry.from) {
-      const waitsAgainFor = state.status === 'skipped' ? undefined : retry.answered.repeatedFor(step)
+      const waitsAgainFor = wasAnswered(state) ? retry.answered.repeatedFor(step) : undefined
       if (waitsAgainFor) retry.answered.noteRepeat(step)
       yield { ...past, state: wasUndone ? { ...state, undone: true } : state, action: 'keep', waitsAgainFor }
     } else if (!isContainer) {

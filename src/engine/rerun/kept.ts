@@ -39,9 +39,14 @@ export function stillKept(run: RunRecords, step: Step): Kept | undefined {
   return isOutdated(run, step) ? undefined : keptFor(run, step.key)
 }
 
+/** A wait that was stopped has no answer that could be out of date. */
+export const wasAnswered = (wait?: Pick<Outcome, 'status'>): boolean =>
+  wait?.status === 'succeeded' || wait?.status === 'timed_out'
+
 export function isOutdated(run: RunRecords, { key, node, indices }: Step): boolean {
   if (node.kind !== 'wait_event' || node.accept_since === undefined) return false
-  if (keptFor(run, key)?.startedAt === undefined) return false
+  const kept = keptFor(run, key)
+  if (kept?.startedAt === undefined || !wasAnswered(kept.outcome)) return false
   const since = stepAt(run.plan.position(node.accept_since), indices)
   const state = stateOf(run, since)
   return state !== undefined && !didNothing(state) && state.startedAt !== keptFor(run, since.key)?.startedAt
