@@ -20,6 +20,8 @@ export interface End {
   cause?: string
   /** Something outside it kept it from an end of its own. */
   cut?: boolean
+  /** It lost a race in an earlier run. It stays out, even if the winner now runs again in part and fails. */
+  lostBefore?: boolean
   /** It did not succeed, and ended after a container around it had failed. */
   drained?: boolean
   /** It is, or holds, a node whose `end_when` held. */
@@ -138,7 +140,7 @@ export class Container {
     if (step.node.kind === 'switch' && this.#chosen() < 0) return ended(SKIPPED)
     if (failedBy) return { ...failedBy, result: this.resultAs('failed'), failsHolder: this.passesFailureOn }
     if (this.winner !== undefined) return { ...ended(this.resultAs('succeeded')), endsRun: this.endsRun }
-    if (this.members.some((end) => end?.cut)) return undefined
+    if (this.members.some((end) => end?.cut && !end.lostBefore)) return undefined
     for (let index = 0; index < this.size; index++) if (!this.members[index] && this.reaches(index)) return undefined
     if (step.node.kind === 'loop' && step.node.on_max === 'fail' && this.#isExhausted())
       return failed(step, this.resultAs('failed'))

@@ -190,12 +190,17 @@ export class Reading {
     this.scopes.results.set(step.key, end.result)
     const lost =
       holder?.winner !== undefined && holder.winner !== indexOf(step) && (interruption !== 'outrun' || end.cut)
-    if (lost || (end.cut && isKept && before?.scopes.stopped.has(step.key))) this.scopes.stopped.add(step.key)
+    const lostBefore = Boolean(end.cut && isKept && before?.scopes.stopped.has(step.key))
+    if (lost || lostBefore) this.scopes.stopped.add(step.key)
     const seq = lastUndoSeq(this.#record, step, entry.seq)
     const close = (): void => {
       this.ends.set(step.key, { ...end, seq, interruption, wasStopped: entry.payload.stopped === true })
       if (holder)
-        this.#handOver(holder, step, this.scopes.stopped.has(step.key) ? { ...ended(SKIPPED), cut: true } : end)
+        this.#handOver(
+          holder,
+          step,
+          this.scopes.stopped.has(step.key) ? { ...ended(SKIPPED), cut: true, lostBefore } : end,
+        )
     }
     this.#undoing.set(seq, [...(this.#undoing.get(seq) ?? []), close])
   }
