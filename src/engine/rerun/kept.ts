@@ -40,7 +40,7 @@ export function stillKept(run: RunRecords, step: Step): Kept | undefined {
 }
 
 /** A wait that was stopped has no answer that could be out of date. */
-export const wasAnswered = (wait?: Pick<Outcome, 'status'>): boolean =>
+export const wasAnswered = (wait?: Pick<StepState, 'status'>): boolean =>
   wait?.status === 'succeeded' || wait?.status === 'timed_out'
 
 export function isOutdated(run: RunRecords, { key, node, indices }: Step): boolean {
