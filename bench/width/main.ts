@@ -4,19 +4,20 @@ import { scoped } from '../harness/scope.ts'
 import { medianOf, time } from '../harness/timing.ts'
 import { MACHINE } from '../report.ts'
 import { measureBacklog } from './backlog.ts'
+import { measureCatalog } from './catalog.ts'
 import type { Driver } from './drivers.ts'
 import { FEATURES, type Feature } from './features.ts'
 import { Sheet } from './sheet.ts'
 import { kitSite, type Site, workerdSite } from './sites.ts'
 import { measureStartUp } from './start-up.ts'
 
-const names = [...Object.keys(FEATURES), 'backlog', 'start-up']
+const names = [...Object.keys(FEATURES), 'backlog', 'catalog', 'start-up']
 const {
   only = names,
   quick,
   json,
 } = new Command('npm run bench:width --')
-  .option('--quick', 'one sample in place of three, and a backlog of 2,000 in place of 20,000')
+  .option('--quick', 'one sample in place of three, and a tenth of the backlog and of the Catalog')
   .addOption(new Option('--only <names...>', 'just these features').choices(names))
   .option('--json', 'print one JSON object in place of the tables')
   .parse()
@@ -45,6 +46,7 @@ for (const [name, feature] of Object.entries(FEATURES)) {
   }
 }
 if (only.includes('backlog')) await measureBacklog(quick ? 2_000 : 20_000, sheet)
+if (only.includes('catalog')) await measureCatalog(quick ? 10_000 : 100_000, sheet)
 if (only.includes('start-up')) await measureStartUp(sheet)
 
 console.log(json ? JSON.stringify({ machine: MACHINE, ...sheet }, null, 2) : `${MACHINE}\n\n${sheet.toMarkdown()}`)

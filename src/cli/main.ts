@@ -9,6 +9,7 @@ import { addEventCommands } from './commands/events.ts'
 import { addHookCommands } from './commands/hooks.ts'
 import { addKeyCommands } from './commands/keys.ts'
 import { addMigrateCommand } from './commands/migrate.ts'
+import { addOverviewCommand } from './commands/overview.ts'
 import { addProjectCommands } from './commands/projects.ts'
 import { addRunCommands } from './commands/runs.ts'
 import { addScheduleCommands } from './commands/schedules.ts'
@@ -32,7 +33,8 @@ addRunCommands(program.commandsGroup('Runs:'))
 addEventCommands(program)
 addControlCommands(program)
 addMigrateCommand(program)
-addKeyCommands(program.commandsGroup('Operations:'))
+addOverviewCommand(program.commandsGroup('Operations:'))
+addKeyCommands(program)
 addProjectCommands(program)
 addHookCommands(program)
 addScheduleCommands(program)

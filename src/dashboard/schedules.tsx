@@ -10,7 +10,11 @@ import { Badge } from './parts/status.tsx'
 import { Ago, RunLink, Table } from './parts/text.tsx'
 import { useClient } from './session.ts'
 
-function Trouble({ schedule: { status, skips, failures, last_run_id, last_error } }: { schedule: Schedule }) {
+export function ScheduleTrouble({
+  schedule: { status, skips, failures, last_run_id, last_error },
+}: {
+  schedule: Schedule
+}) {
   return (
     <>
       {status === 'blocked' && skips?.since && last_run_id && (
@@ -68,7 +72,7 @@ function ScheduleRow({ schedule, onChange }: { schedule: Schedule; onChange(): v
           {schedule.overlap && `, overlap: ${schedule.overlap}`}
           {schedule.priority ? `, priority: ${schedule.priority}` : ''}
         </small>
-        <Trouble schedule={schedule} />
+        <ScheduleTrouble schedule={schedule} />
       </td>
       <td>
         <code>{schedule.cron}</code>

@@ -7,6 +7,7 @@ import { ParkedEvents } from './events.tsx'
 import { HookPage, Hooks } from './hooks.tsx'
 import { Keys } from './keys.tsx'
 import type { Route } from './navigation.ts'
+import { OverviewPage } from './overview/page.tsx'
 import { RunPage } from './run/page.tsx'
 import { RunList } from './runs/list.tsx'
 import { Schedules } from './schedules.tsx'
@@ -23,6 +24,7 @@ export interface Section {
 
 /** By their name in an address, in the order of the bar. The dashboard opens on the first that the key may see. */
 export const SECTIONS: Record<string, Section> = {
+  overview: { label: 'Overview', needs: 'getOverview', page: OverviewPage },
   runs: { label: 'Runs', needs: 'listRuns', page: RunList, item: ({ id }) => <RunPage runId={id} /> },
   definitions: { label: 'Definitions', needs: 'listDefinitions', page: DefinitionList, item: DefinitionPage },
   schedules: { label: 'Schedules', needs: 'listSchedules', page: Schedules },

@@ -14,6 +14,7 @@ import { describeKey } from './http/auth.ts'
 import { describeApi } from './http/openapi.ts'
 import type { Handlers, Route } from './http/route.ts'
 import { budgetHandlers } from './limits/routes.ts'
+import { overviewHandlers } from './overview/routes.ts'
 import { projectHandlers } from './projects/routes.ts'
 import { bulkHandlers } from './runs/bulk-routes.ts'
 import { runHandlers } from './runs/routes.ts'
@@ -39,6 +40,7 @@ const HANDLERS: Handlers = {
   ...endpointHandlers,
   ...scheduleHandlers,
   ...budgetHandlers,
+  ...overviewHandlers,
   ...projectHandlers,
   ...erasureHandlers,
   ...sweepHandlers,

@@ -293,6 +293,19 @@ export type ParkedEventsQuery = {
   cursor?: Cursor
 }
 
+export type OverviewQuery = {
+  project?: Project
+  definition_id?: Id
+  /**
+   * At most 92 days ago. Default: a day before `until`.
+   */
+  since?: string
+  /**
+   * Default: now.
+   */
+  until?: string
+}
+
 export type BudgetQuery = {
   project?: Project
   /**
@@ -1213,6 +1226,7 @@ export type Requests = {
   WaitQuery: WaitQuery
   DefinitionsQuery: DefinitionsQuery
   ParkedEventsQuery: ParkedEventsQuery
+  OverviewQuery: OverviewQuery
   BudgetQuery: BudgetQuery
   VersionQuery: VersionQuery
   RunsQuery: RunsQuery

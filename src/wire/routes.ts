@@ -20,6 +20,8 @@ export interface RouteRow {
   answer: keyof Answers
   /** It also answers as server-sent events. */
   streams?: boolean
+  /** It answers in plain text. */
+  text?: true
 }
 
 /** By name, which is also OpenAPI's `operationId`. */
@@ -129,6 +131,9 @@ export const ROUTE_TABLE = {
   deleteEndpoint: { method: 'DELETE', path: '/endpoints/:name', answer: 'Deleted' },
 
   getMe: { method: 'GET', path: '/me', answer: 'Me' },
+  getOverview: { method: 'GET', path: '/overview', query: 'OverviewQuery', answer: 'Overview' },
+  getMetrics: { method: 'GET', path: '/metrics', answer: 'Metrics', text: true },
+
   createKey: { method: 'POST', path: '/keys', body: 'KeyRequest', answer: 'CreatedKey' },
   listKeys: { method: 'GET', path: '/keys', query: 'PageQuery', answer: 'KeyList' },
   revokeKey: { method: 'DELETE', path: '/keys/:key_id', answer: 'Deleted' },

@@ -75,6 +75,8 @@ const TABLE = [
   ['GET /keys?project=shop', ['admin']],
   ['DELETE /keys/:key_id', ['admin']],
   ['DELETE /subjects/:user_id?project=shop', ['admin']],
+  ['GET /overview?project=shop', ['read']],
+  ['GET /metrics?project=shop', ['read']],
   ['GET /budget?key=k&project=shop', ['read']],
   ['GET /projects?project=shop', ['read', 'admin']],
   ['GET /projects/:project', ['read', 'admin']],

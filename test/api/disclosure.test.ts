@@ -139,6 +139,8 @@ const TABLE = [
   ['revokeKey', '/keys/:key_id', {}, 404, []],
   ['eraseRun', '/runs/:succeeded', {}, 404, []],
   ['eraseSubject', '/subjects/SEEN_user', {}, 403, []],
+  ['getOverview', '/overview', undefined, 200, READ],
+  ['getMetrics', '/metrics', undefined, 200, READ],
   ['getBudget', '/budget?key=k', undefined, 403, READ],
   ['listProjects', '/projects', undefined, 200, []],
   ['getProject', '/projects/default', undefined, 403, []],

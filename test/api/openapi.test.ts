@@ -15,7 +15,7 @@ const operations = Object.entries(document.paths).flatMap(([path, methods]) =>
 afterAll(() => engine.stop())
 
 function expectToMatch({ content }, value, label) {
-  const validate = ajv.getSchema(`api${content['application/json'].schema.$ref}`)
+  const validate = ajv.getSchema(`api${(content['application/json'] ?? content['text/plain']).schema.$ref}`)
   validate(value)
   expect(validate.errors, label).toBeNull()
 }
@@ -40,7 +40,7 @@ test('real requests and answers match the document, on every route', async () =>
 
     const headers = { authorization: `Bearer ${engine.key}` }
     const response = await fetch(url, { method, headers, body: JSON.stringify(body) })
-    const answer = await response.json()
+    const answer = await (responses[200].content['text/plain'] ? response.text() : response.json())
     expect(response.status, `${operationId}: ${answer.message}`).toBe(200)
     expectToMatch(responses[200], answer, `the answer of ${operationId}`)
     return answer

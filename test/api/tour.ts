@@ -123,6 +123,8 @@ export async function tour(call) {
   await get('/projects?cursor=a')
   await get('/me')
   await get('/budget?key=k')
+  await get('/overview')
+  await get('/metrics')
   await post('/sweep', {})
   await get('/deployment')
   await post('/doctor/kv', {})

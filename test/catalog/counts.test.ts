@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { DAY_MS } from '../../src/common/limits.ts'
 import { readCounts } from '../../src/server/catalog/counts/client.ts'
-import { binOf, percentile } from '../../src/server/catalog/counts/durations.ts'
+import { addDurations, durationsOf, percentile } from '../../src/server/catalog/counts/durations.ts'
 import { errorKindOf } from '../../src/server/catalog/counts/errors.ts'
 import { SeededRandom } from '../../src/testing/memory/index.ts'
 import { HOUR, MINUTE, range } from '../engine/nodes.ts'
@@ -138,9 +138,11 @@ test.each([
 
 test('a percentile is never too low, nor more than a tenth too high', () => {
   for (const ms of [0, 1, 9, 10, 21, 51, 99, 100, 101, 201, 999, 1_000, 1_001, 5_001, 86_400_000, 315_360_000_000]) {
-    expect(binOf(ms)).toBeGreaterThanOrEqual(ms)
-    expect(binOf(ms)).toBeLessThanOrEqual(ms * 1.1)
+    expect(percentile(durationsOf(ms), 50)).toBeGreaterThanOrEqual(ms)
+    expect(percentile(durationsOf(ms), 50)).toBeLessThanOrEqual(ms * 1.1)
   }
-  const durations = { 5000000000: 1, 200: 49, 10: 50 }
+  const durations = []
+  for (const ms of [5_000_000_000, ...Array(49).fill(200), ...Array(50).fill(10)])
+    addDurations(durations, durationsOf(ms))
   expect([50, 51, 99, 100].map((percent) => percentile(durations, percent))).toEqual([10, 200, 200, 5_000_000_000])
 })

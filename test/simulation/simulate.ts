@@ -6,6 +6,7 @@ import { sweep } from '../../src/server/sweep/sweep.ts'
 import type { Profile } from '../../src/testing/memory/distance.ts'
 import { drainPromises, FREE_PLAN, MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
 import { BusyQueue } from './busy-queue.ts'
+import { checkCounts } from './checks/counts.ts'
 import { reconcile } from './checks/effects.ts'
 import { checkHistory } from './checks/index.ts'
 import { checkAtRest, checkLongAfter, checkParkedEvents } from './checks/leftovers.ts'
@@ -194,6 +195,7 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
   )
   checkAtRest(stage)
   checkParkedEvents(stage, history)
+  await checkCounts(stage, history)
   await clock.sleep(90 * DAY_MS)
   await checkLongAfter(stage, history)
   return history

@@ -2,9 +2,8 @@ import { type Command, Option } from 'commander'
 import type { Schedule } from '../../wire/operations.ts'
 import type { Tags } from '../../wire/runs.ts'
 import type { RemoteOptions } from '../connection.ts'
-import { print, styled } from '../terminal.ts'
-import { counted, instant, status } from '../views/format.ts'
-import { printTable } from '../views/table.ts'
+import { print } from '../terminal.ts'
+import { printSchedules } from '../views/schedules.ts'
 import { fairnessKeyOption, INPUT_HELP, jsonValue, priorityOption, tagOption } from './arguments.ts'
 import { clientOf, present, remoteCommand } from './remote.ts'
 
@@ -54,32 +53,4 @@ export function addScheduleCommands(program: Command): void {
     await clientOf(options).schedules.delete(id)
     present(options, { deleted: id }, () => print(`Deleted ${id}`))
   })
-}
-
-function printSchedules(...schedules: Schedule[]): void {
-  printTable(schedules, {
-    SCHEDULE: (schedule) => schedule.id,
-    DEFINITION: (schedule) => schedule.definition_id,
-    CRON: ({ cron, time_zone = 'UTC' }) => `${cron} (${time_zone})`,
-    STATUS: (schedule) => status(schedule.status),
-    NEXT: ({ next }) => instant(next[0]),
-    SKIPS: ({ skips }) => skips && String(skips.total),
-    LAST: lastRunOf,
-  })
-  for (const schedule of schedules) {
-    const trouble = troubleOf(schedule)
-    if (trouble) print(styled('yellow', `${schedule.id} ${trouble}`))
-  }
-}
-
-function lastRunOf({ last_outcome, last_run_id }: Schedule): string | undefined {
-  return last_outcome ? `${last_outcome.status} ${last_outcome.run_id}` : last_run_id
-}
-
-function troubleOf({ status, skips, failures, last_error, last_run_id }: Schedule): string | undefined {
-  if (status === 'blocked' && skips) {
-    return `has skipped ${counted(skips.in_a_row, 'tick')} since ${instant(skips.since)}: ${last_run_id} has not ended.`
-  }
-  if (last_error) return `could not start its run: ${last_error}`
-  return failures && `has had ${counted(failures.in_a_row, 'failure')} in a row since ${instant(failures.since)}.`
 }

@@ -1,4 +1,5 @@
 import type { DeploymentStatus, Me, SweepReport } from '../../wire/operations.ts'
+import type { Overview } from '../../wire/overview.ts'
 import { Budgets } from './budgets.ts'
 import { type CallOptions, type ClientOptions, Connection } from './connection.ts'
 import { Definitions } from './definitions.ts'
@@ -8,6 +9,13 @@ import { Hooks, Keys, Projects, Schedules } from './operations.ts'
 import { Runs } from './runs.ts'
 import { Versions } from './versions.ts'
 import { Workers } from './workers.ts'
+
+export interface OverviewOptions extends CallOptions {
+  since?: Date | string
+  until?: Date | string
+  definitionId?: string
+  project?: string
+}
 
 /**
  * The engine's HTTP API. Requests are spelled in camelCase; answers are the engine's own JSON.
@@ -50,6 +58,14 @@ export class Client {
   /** The client's key: its project, its scopes and its limits. */
   me(options?: CallOptions): Promise<Me> {
     return this['~internals'].connection.call('getMe', { ...options })
+  }
+
+  /** For each definition: runs by status, durations, cost and errors over a time (default: a day), and what waits now. */
+  overview({ since, until, definitionId, project, ...options }: OverviewOptions = {}): Promise<Overview> {
+    const { connection } = this['~internals']
+    const [from, to] = [since, until].map((time) => (time instanceof Date ? time.toISOString() : time))
+    const query = { project: project ?? connection.project, definition_id: definitionId, since: from, until: to }
+    return connection.call('getOverview', { ...options, query })
   }
 
   /** Where the deployment's objects are, and when its Cron Trigger last ran the sweep. */

@@ -74,6 +74,7 @@ function requestBodyOf({ body, needsBody }: Route): unknown {
 
 function operationOf(route: Route): unknown {
   const stream = route.streams && { 'text/event-stream': { schema: { type: 'string' } } }
+  const answer = route.text ? { 'text/plain': { schema: { $ref: COMPONENTS + route.answer } } } : jsonOf(route.answer)
   return {
     operationId: route.name,
     summary: route.summary,
@@ -82,7 +83,7 @@ function operationOf(route: Route): unknown {
     parameters: parametersOf(route),
     requestBody: requestBodyOf(route),
     responses: {
-      200: { description: 'Success', content: { ...jsonOf(route.answer), ...stream } },
+      200: { description: 'Success', content: { ...answer, ...stream } },
       204: route.streams && { description: 'The run has ended, and the reader has had every server-sent event' },
       default: { description: 'A refusal or a fault', content: jsonOf('Error') },
     },

@@ -62,8 +62,9 @@ type CheckedBody<Name extends RouteName> =
     ? Omit<BodyOf<Name>, List> & Record<List, unknown[]>
     : BodyOf<Name>
 
-/** Only a stream, or a route outside the API such as a webhook's, may answer with something other than its schema. */
-type OtherAnswer<Name extends RouteName> = RowOf<Name> extends { streams: true } | { root: string } ? Response : never
+/** Only a stream, a text, or a route outside the API such as a webhook's, may answer with something other than JSON. */
+type OtherAnswer<Name extends RouteName> =
+  RowOf<Name> extends { streams: true } | { text: true } | { root: string } ? Response : never
 
 /** `project` has been taken out of the query and the body. */
 export type Handler<Name extends RouteName> = HandlerOf<

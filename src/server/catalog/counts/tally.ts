@@ -2,7 +2,7 @@
 import { addUsd } from '../../../engine/index.ts'
 import { END_STATUSES, type EndStatus } from '../../../wire/overview.ts'
 import type { Run } from '../../../wire/runs.ts'
-import { binOf, type Durations } from './durations.ts'
+import { addDurations, type Durations, durationsOf } from './durations.ts'
 import { addErrors, type ErrorCounts, errorKindOf } from './errors.ts'
 
 /** The part that a trend shows. */
@@ -26,7 +26,7 @@ export const noSums = (): Sums => ({ succeeded: 0, failed: 0, timed_out: 0, canc
 export const emptyTally = (): Tally => ({
   ...noSums(),
   unpriced: 0,
-  durations: {},
+  durations: [],
   totalMs: 0,
   longestMs: 0,
   errors: {},
@@ -43,7 +43,7 @@ export function tallyOf(run: Run, endedAt: number): Tally {
     costUsd,
     rootCostUsd: run.depth === 0 ? costUsd : 0,
     unpriced: Number(run.unpriced_model !== undefined),
-    durations: { [binOf(ms)]: 1 },
+    durations: durationsOf(ms),
     totalMs: ms,
     longestMs: ms,
     errors: hasFailed ? { [errorKindOf(run)]: { count: 1, status, createdAt } } : {},
@@ -62,7 +62,7 @@ export function addSums(sum: Sums, more: Sums): Sums {
 export function addTally(sum: Tally, more: Tally): Tally {
   addSums(sum, more)
   sum.unpriced += more.unpriced
-  for (const edge in more.durations) sum.durations[edge] = (sum.durations[edge] ?? 0) + (more.durations[edge] ?? 0)
+  addDurations(sum.durations, more.durations)
   sum.totalMs += more.totalMs
   sum.longestMs = Math.max(sum.longestMs, more.longestMs)
   addErrors(sum.errors, more.errors)
