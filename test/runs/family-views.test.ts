@@ -57,7 +57,7 @@ describe('the runs under a run', () => {
   test('a limited key sees only those of its definitions, and a token none', async () => {
     const engine = newEngine()
     const id = await reviews(engine, [1])
-    const { key } = await engine.post('/keys', { name: 'k', scopes: ['read'], definitions: ['flow_1'] })
+    const { key } = await engine.post('/keys', { scopes: ['read'], definitions: ['flow_1'] })
     const { token } = await engine.post(`/runs/${id}/tokens`, { allow: ['progress'], expires_in_ms: DAY })
     const read = async (secret) =>
       (await engine.fetch('GET', `/runs/${id}?children=true`, undefined, { authorization: `Bearer ${secret}` })).json()

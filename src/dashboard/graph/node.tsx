@@ -1,11 +1,12 @@
 import type { ComponentChildren } from 'preact'
 import { useState } from 'preact/hooks'
 import type { Position } from '../../definition/plan.ts'
+import type { MemberCounts } from '../../wire/runs.ts'
 import { count } from '../format.ts'
 import { Icon } from '../parts/icon.tsx'
 import { Counts, NodeButton } from './button.tsx'
 import { guardOf, kindOf, type Layout, viewOf } from './kinds.ts'
-import { type Mark, type Marking, markOf } from './marking.ts'
+import { type Marking, markOf } from './marking.ts'
 
 const BRANCHES_SHOWN = 4
 const LONG_FROM = 100
@@ -15,16 +16,19 @@ interface NodeProps {
   marking: Marking
 }
 
-function Meter({ members: { total, ended, failed } }: { members: NonNullable<Mark['members']> }) {
+function Meter({ members: { total, ended, failed, cancelled = 0, stopped = 0 } }: { members: MemberCounts }) {
   const share = (part: number) => ({ width: `${(100 * part) / Math.max(1, total)}%` })
   return (
     <>
       <span class="meter">
-        <i class="tone-succeeded" style={share(ended - failed)} />
+        <i class="tone-succeeded" style={share(ended - failed - cancelled - stopped)} />
         <i class="tone-failed" style={share(failed)} />
+        <i class="tone-cancelled" style={share(cancelled + stopped)} />
       </span>
       {count(ended)}/{count(total)}
       {failed > 0 && <span class="state tone-failed">{count(failed)} failed</span>}
+      {cancelled > 0 && <span>{count(cancelled)} cancelled</span>}
+      {stopped > 0 && <span>{count(stopped)} stopped</span>}
     </>
   )
 }

@@ -61,26 +61,36 @@ export function Dialog({ title, confirm, danger, onSubmit, onClose, children }: 
   )
 }
 
-interface OpenerProps {
+interface ButtonLook {
   label: string
   icon?: IconName
   primary?: boolean
+}
+
+export function OpenButton({ label, icon, primary, onOpen }: ButtonLook & { onOpen(): void }) {
+  return (
+    <button
+      type="button"
+      class={primary ? 'button primary' : 'button'}
+      onClick={(event) => isRepeatClick(event) || onOpen()}
+    >
+      {icon && <Icon name={icon} />}
+      {label}
+    </button>
+  )
+}
+
+interface OpenerProps extends ButtonLook {
+  beginsOpen?: boolean
   children(close: () => void): ComponentChildren
 }
 
 /** A button, and the dialog that it opens. */
-export function Opener({ label, icon, primary, children }: OpenerProps) {
-  const [open, setOpen] = useState(false)
+export function Opener({ beginsOpen = false, children, ...look }: OpenerProps) {
+  const [open, setOpen] = useState(beginsOpen)
   return (
     <>
-      <button
-        type="button"
-        class={primary ? 'button primary' : 'button'}
-        onClick={(event) => isRepeatClick(event) || setOpen(true)}
-      >
-        {icon && <Icon name={icon} />}
-        {label}
-      </button>
+      <OpenButton {...look} onOpen={() => setOpen(true)} />
       {open && children(() => setOpen(false))}
     </>
   )

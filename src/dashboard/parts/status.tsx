@@ -30,6 +30,8 @@ const TONES = {
   unusable: 'failed',
   expired: 'cancelled',
   not_reached: 'idle',
+  /** A child run whose own state has not been read. */
+  started: 'idle',
 } as const
 
 export type State = keyof typeof TONES

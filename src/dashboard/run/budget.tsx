@@ -13,5 +13,9 @@ export function BudgetUse({ run, budget }: { run: Run; budget: NonNullable<Run['
     revision: `${run.cost_usd} ${run.status}`,
   })
   const spent = data ? `${dollars(data.spent_usd) || '$0'} of ` : ''
-  return <>{`${key}: ${spent}${dollars(max_usd)} per ${duration(per_ms)}`}</>
+  return (
+    <>
+      {`${spent}${dollars(max_usd)} per ${duration(per_ms)}`} <small>for all runs of {key}</small>
+    </>
+  )
 }

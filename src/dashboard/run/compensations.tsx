@@ -1,5 +1,6 @@
 import type { CompensationOutcome, Run } from '../../wire/runs.ts'
 import { counted } from '../format.ts'
+import { LongText } from '../parts/long-text.tsx'
 import { StateIcon } from '../parts/status.tsx'
 import { RunLink, StepLink } from '../parts/text.tsx'
 
@@ -26,7 +27,11 @@ function Outcome({ outcome, onShow }: { outcome: CompensationOutcome } & Linking
         </>
       )}
       {status === 'in_doubt' && <small>In doubt: the step may have had its effect.</small>}
-      {error && <small>{error.message}</small>}
+      {error && (
+        <small>
+          <LongText text={error.message} />
+        </small>
+      )}
     </span>
   )
 }

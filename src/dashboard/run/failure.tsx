@@ -3,6 +3,7 @@ import type { Json } from '../../common/json-types.ts'
 import type { StepError } from '../../wire/steps.ts'
 import { words } from '../format.ts'
 import { JsonView, TextView } from '../parts/json-view.tsx'
+import { LongText } from '../parts/long-text.tsx'
 import { toneOf } from '../parts/status.tsx'
 
 /** Stacks are shown as text, since JSON would put each on one line. */
@@ -26,7 +27,7 @@ export function Failure({ error }: { error: StepError | undefined }) {
     <>
       <p class={`notice ${toneOf(error.class === 'cancelled' ? 'cancelled' : 'failed')}`}>
         <span>
-          <b>{words(error.class)}:</b> {error.message}
+          <b>{words(error.class)}:</b> <LongText text={error.message} />
         </span>
       </p>
       <Details label="Details" details={error.details} />

@@ -13,12 +13,20 @@ const LEAST_REST_MS = 300
 /** A busy run spends at most about a fifth of its time on answering one page. */
 const REST_PER_READ = 4
 
-/** Heartbeats bring cost and spans, children bring cost and gates open, all without a journal entry. */
-function changesSilently({ run: { waiting_on } }: Snapshot): boolean {
+/** Heartbeats bring cost and spans, children move and gates open, all without a journal entry. */
+function changesSilently({ run: { waiting_on, paused, parent_run_id }, children }: Snapshot): boolean {
   return (
     !waiting_on ||
+    children !== undefined ||
+    // Who has paused a child can change while it stays paused.
+    Boolean(paused && parent_run_id) ||
     ['child', 'concurrency', 'debounce', 'rate', 'copy', 'retry', 'set_aside'].includes(waiting_on.reason)
   )
+}
+
+function hasMoved(before: Snapshot, after: Snapshot): boolean {
+  const childMoved = JSON.stringify(after.children) !== JSON.stringify(before.children)
+  return after.seq > before.seq || after.run.cost_usd > before.run.cost_usd || childMoved
 }
 
 /** Ends when the journal is past `seq`, or after `pollMs` once someone is looking. */
@@ -57,8 +65,7 @@ async function follow(client: Client, history: History, signal: AbortSignal, sho
       await news(tail, before.seq, changesSilently(before) ? pollDelayMs(quietAnswers) : undefined, signal)
       const began = performance.now()
       snapshot = await history.catchUp(signal, show)
-      const moved = snapshot.seq > before.seq || snapshot.run.cost_usd > before.run.cost_usd
-      quietAnswers = moved ? 0 : quietAnswers + 1
+      quietAnswers = hasMoved(before, snapshot) ? 0 : quietAnswers + 1
       await sleep(systemRuntime, Math.max(LEAST_REST_MS, REST_PER_READ * (performance.now() - began)), signal)
     }
   }

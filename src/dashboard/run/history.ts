@@ -6,12 +6,19 @@ import type { Span } from '../../wire/steps.ts'
 const PAGE_ITEMS = 1_000
 /** A run may hold millions of attempts, which a browser tab cannot. */
 const MOST_ITEMS = 150_000
+/** Each child costs a request, so a page reads about ten a second at most. */
+const REST_PER_CHILD_MS = 100
 
 /** A run without its values, as far as it has been read. */
 export interface Snapshot extends Omit<RunDetail, 'page'> {
   spans: Span[]
   /** `partial`: some attempts are left out, of a long history or of a long backlog. */
   extent: 'loading' | 'whole' | 'partial'
+}
+
+/** The run's open waits and its children, with as little else as can be. */
+export function readFamily(client: Client, runId: string, signal?: AbortSignal): Promise<RunDetail> {
+  return client.runs.get(runId, { children: true, limit: 1, values: false, signal })
 }
 
 /** Reads each ended attempt and span once, however often the run changes. */
@@ -24,6 +31,7 @@ export class History {
   #spanCursor: string | undefined
   #caughtUp = false
   #version: number | undefined
+  #family: { children: RunDetail['children']; control: string; freshUntil: number } | undefined
 
   constructor(client: Client, runId: string) {
     this.#client = client
@@ -47,9 +55,9 @@ export class History {
       const hasLive = page.resume_cursor && (!page.has_more || !attempts[PAGE_ITEMS / 2]?.ended_at)
       if (hasRoom && !hasLive) continue
       const whole = hasRoom ? await this.#withOpenWaits(detail, signal) : detail
-      await this.#readSpans(signal)
+      const [children] = await Promise.all([this.#readChildren(whole, signal), this.#readSpans(signal)])
       this.#caughtUp = true
-      const snapshot = this.#snapshot(whole, hasRoom && !whole.page.has_more ? 'whole' : 'partial')
+      const snapshot = this.#snapshot({ ...whole, children }, hasRoom && !whole.page.has_more ? 'whole' : 'partial')
       show(snapshot)
       return snapshot
     }
@@ -83,6 +91,19 @@ export class History {
       page = next.page
     }
     return { ...detail, attempts, page }
+  }
+
+  async #readChildren({ run, attempts }: RunDetail, signal: AbortSignal): Promise<RunDetail['children']> {
+    const awaitsChild = attempts.some(({ child_run_id, ended_at }) => child_run_id && !ended_at)
+    if (!awaitsChild && run.waiting_on?.reason !== 'child') return undefined
+    // A pause or a cancel changes them all at once.
+    const control = `${run.paused} ${run.ending_as}`
+    if (this.#family?.control !== control || this.#family.freshUntil <= performance.now()) {
+      const { children } = await readFamily(this.#client, this.#runId, signal)
+      const freshUntil = performance.now() + REST_PER_CHILD_MS * (children?.runs.length ?? 0)
+      this.#family = { children, control, freshUntil }
+    }
+    return this.#family.children
   }
 
   async #readSpans(signal: AbortSignal): Promise<void> {

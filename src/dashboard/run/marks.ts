@@ -7,7 +7,8 @@ import type { Snapshot } from './history.ts'
 import { type Row, stateOfStep } from './row.ts'
 import { leadingRow, type Rows } from './rows.ts'
 
-function noteOn({ state, attempt, startedAt, endedAt }: Row): string {
+function noteOn({ state, attempt, startedAt, endedAt, isNotUndone }: Row): string {
+  if (isNotUndone) return 'not undone'
   if (attempt?.kept) return attempt.settled ? 'settled by hand' : 'kept'
   const attempts = attempt && attempt.attempt > 0 && counted(attempt.attempt + 1, 'attempt')
   if (state === 'succeeded') return attempts || duration((endedAt ?? 0) - (startedAt ?? endedAt ?? 0))

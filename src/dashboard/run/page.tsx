@@ -1,6 +1,7 @@
 import { useEffect, useMemo, useState } from 'preact/hooks'
 import { Plan } from '../../definition/plan.ts'
 import type { Client } from '../../sdk/client/client.ts'
+import { waitsInTree } from '../../wire/children.ts'
 import { retryIdOf } from '../../wire/retry-id.ts'
 import type { Run } from '../../wire/runs.ts'
 import { words } from '../format.ts'
@@ -9,20 +10,23 @@ import { markOf } from '../graph/marking.ts'
 import { useLoad } from '../load.ts'
 import { href, route, useTitle } from '../navigation.ts'
 import { Await, Loading } from '../parts/notices.tsx'
-import { Badge, stateOfRun } from '../parts/status.tsx'
+import { Badge } from '../parts/status.tsx'
 import { CopyButton } from '../parts/text.tsx'
 import { useClient } from '../session.ts'
 import { Actions } from './actions.tsx'
+import { stateInTree } from './children.ts'
 import { NotUndone } from './compensations.tsx'
+import { EventSender } from './event-sender.tsx'
 import { useRun } from './follow.ts'
 import type { Snapshot } from './history.ts'
 import { currentNode, marksOf, nodeStepOf } from './marks.ts'
 import type { Row } from './row.ts'
 import { arrange, leadingRow, type Rows } from './rows.ts'
 import { RunPanel } from './run-panel.tsx'
+import { Situation } from './situation.tsx'
 import { StepPanel } from './step-panel.tsx'
 import { StreamCard } from './stream.tsx'
-import { Figures, Situation } from './summary.tsx'
+import { Figures } from './summary.tsx'
 import { Timeline } from './timeline.tsx'
 
 /** A node of the graph or one step of it, which both follow their latest attempt, or one row of the timeline. */
@@ -34,15 +38,19 @@ function rowOf(rows: Rows, { nodeId, stepKey, rowId }: Selection): Row | undefin
   return nodeId === undefined ? undefined : leadingRow(rows.ofNode.get(nodeId))
 }
 
-async function findRetry(client: Client, run: Run, signal: AbortSignal): Promise<Run | undefined> {
-  if (run.status === 'running' || run.parent_run_id) return undefined
-  return (await client.runs.get(retryIdOf(run.run_id), { limit: 1, values: false, signal })).run
+async function findRetry(client: Client, run: Run, signal: AbortSignal): Promise<Run | null> {
+  if (run.status === 'running' || run.parent_run_id) return null
+  // Should the read fail for another reason, the Retry dialog's dry run still tells of a retry.
+  return client.runs.get(retryIdOf(run.run_id), { limit: 1, values: false, signal }).then(
+    ({ run }) => run,
+    () => null,
+  )
 }
 
 function RunView({ snapshot, plan }: { snapshot: Snapshot; plan: Plan }) {
   const client = useClient()
   const { run } = snapshot
-  const state = stateOfRun(run)
+  const state = stateInTree(run, snapshot)
   useTitle(`${run.definition_id}: ${words(state)}`)
   const retry = useLoad(run.status, (signal) => findRetry(client, run, signal)).data
   const rows = useMemo(() => arrange(plan, snapshot), [plan, snapshot])
@@ -86,7 +94,7 @@ function RunView({ snapshot, plan }: { snapshot: Snapshot; plan: Plan }) {
       </header>
       <Situation snapshot={snapshot} plan={plan} onShow={showStep} />
       <NotUndone run={run} onShow={showStep} />
-      <Figures snapshot={snapshot} retry={retry} />
+      <Figures snapshot={snapshot} retry={retry ?? undefined} />
       <Graph
         plan={plan}
         marks={marks}
@@ -103,6 +111,7 @@ function RunView({ snapshot, plan }: { snapshot: Snapshot; plan: Plan }) {
             row={row}
             state={markOf({ marks }, position)?.state ?? 'not_reached'}
             instances={row?.step.position.fromCode ? [] : (rows.ofNode.get(position.node.id) ?? [])}
+            waits={waitsInTree(snapshot)}
             onSelect={selectRow}
           />
         )}
@@ -132,5 +141,9 @@ export function RunPage({ runId }: { runId: string }) {
     if (isElsewhere) location.replace(href('runs', runId, { project }))
   }, [isElsewhere, runId, project])
   if (isElsewhere) return <Loading />
-  return <Await loaded={loaded}>{(snapshot) => <WithDefinition snapshot={snapshot} />}</Await>
+  return (
+    <EventSender runId={runId}>
+      <Await loaded={loaded}>{(snapshot) => <WithDefinition snapshot={snapshot} />}</Await>
+    </EventSender>
+  )
 }

@@ -11,6 +11,8 @@ import { RetryLists } from './retry-preview.tsx'
 
 type Choices = Pick<Camel<RetryRequest>, 'fromStep' | 'version' | 'failedItems' | 'outputs'>
 
+const NOTHING_TO_REPEAT = 'Nothing in this run failed. To run steps again, choose the one to begin at.'
+
 function UnsafeStep({
   stepKey,
   settled,
@@ -60,7 +62,10 @@ export function RetryDialog({ run, reached, onClose }: { run: Run; reached: stri
   const { definition_id, definition_version } = run
   const current = useLoad(definition_id, (signal) => client.definitions.get(definition_id, { signal })).data?.version
   const dryRun = useLoad(JSON.stringify(choices), (signal) =>
-    client.runs.retry(run.run_id, { ...choices, dryRun: true, signal }),
+    client.runs.retry(run.run_id, { ...choices, dryRun: true, signal }).catch((error: unknown) => {
+      if (error instanceof ApiError && Reflect.get(error.body, 'reason') === 'no_failed_items') return null
+      throw error
+    }),
   )
 
   async function retry(form: FormData): Promise<'stay' | undefined> {
@@ -129,7 +134,9 @@ export function RetryDialog({ run, reached, onClose }: { run: Run; reached: stri
       {dryRun.data ? (
         <RetryLists preview={dryRun.data} />
       ) : (
-        <p role="status">{dryRun.error ?? 'Working out what it would do…'}</p>
+        <p role="status">
+          {dryRun.error ?? (dryRun.data === null ? NOTHING_TO_REPEAT : 'Working out what it would do…')}
+        </p>
       )}
       <label class="field">
         New cost ceiling in dollars, counted from here (optional)

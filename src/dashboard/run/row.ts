@@ -1,7 +1,8 @@
 /** One line of a run's timeline, and how each is made from what the engine reports. */
+import { isObject } from '../../common/json.ts'
 import type { Plan, Step } from '../../definition/plan.ts'
 import type { WorkflowNode } from '../../definition/types.ts'
-import type { Attempt, StepProgress } from '../../wire/runs.ts'
+import type { Attempt, Run, StepProgress } from '../../wire/runs.ts'
 import type { Span } from '../../wire/steps.ts'
 import { tokensOf } from '../format.ts'
 import type { State } from '../parts/status.tsx'
@@ -23,6 +24,14 @@ export interface Row {
   parent?: Row
   children: Row[]
   attempt?: Attempt
+  /** A later attempt of its step followed it. */
+  isRetried?: boolean
+  /** While it waits out a backoff, the attempt before it. */
+  previous?: Row
+  /** The live child run that it waits for, if that has been read. */
+  child?: Run
+  /** Its step, or one of its child run, was not undone. */
+  isNotUndone?: boolean
   span?: Span
   /** How many steps from code are under it. Its tokens and cost include theirs. */
   made?: number
@@ -41,6 +50,12 @@ export const isFailure = ({ state }: Row): boolean => state === 'failed' || stat
 export const isFromCode = ({ span, step }: Row): boolean => !span && step.position.fromCode === true
 
 export const fullName = ({ span, step }: Row): string => span?.name ?? step.key
+
+export function errorTextOf({ attempt, progress, span }: Row): string {
+  const error = (attempt ?? progress ?? span)?.error
+  if (error === undefined || typeof error === 'string') return error ?? ''
+  return isObject(error) && typeof error.message === 'string' ? error.message : JSON.stringify(error)
+}
 
 /** Its name without what the rows above it already say: `label`, or `orders[3]` for an item. */
 export function shortName(row: Row): string {
@@ -63,7 +78,7 @@ function stateOfAttempt(given: Attempt): State {
   // A guard skips a step in the instant that it is reached, so one that was skipped later had begun.
   if (status === 'skipped' && ended_at !== created_at) return 'stopped'
   if (status !== 'pending') return error?.class === 'cancelled' ? 'cancelled' : status
-  if (kind === 'wait') return child_run_id ? 'running' : 'waiting'
+  if (kind === 'wait') return child_run_id ? 'started' : 'waiting'
   return attempt > 0 && !started_at ? 'retrying' : 'queued'
 }
 

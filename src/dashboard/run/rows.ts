@@ -1,7 +1,10 @@
 /** A run's attempts and spans, arranged as a tree under the containers, items and rounds that they belong to. */
 import { type Plan, parentOf, ROOT, type Step } from '../../definition/plan.ts'
 import { isContainer } from '../../definition/tree.ts'
+import type { Run } from '../../wire/runs.ts'
 import type { Span } from '../../wire/steps.ts'
+import type { State } from '../parts/status.tsx'
+import { childrenOf, stateInTree } from './children.ts'
 import type { Snapshot } from './history.ts'
 import {
   attemptRow,
@@ -131,6 +134,9 @@ function index(roots: Row[]): Rows {
   for (let row = stack.pop(); row; row = stack.pop()) {
     if (wasStopped(row)) row.state = 'stopped'
     byId.set(row.id, row)
+    const earlier = row.span ? undefined : ofStep.get(row.step.key)
+    if (earlier) earlier.isRetried = true
+    if (row.state === 'retrying') row.previous = earlier
     if (!row.span) ofStep.set(row.step.key, row)
     for (const child of row.children.sort(byRank).toReversed()) stack.push(child)
   }
@@ -138,28 +144,53 @@ function index(roots: Row[]): Rows {
   return { roots, byId, ofStep, ofNode: Map.groupBy(ofNodes, ({ step }) => step.node.id) }
 }
 
-function holdsOnlyWaits({ children }: Row): boolean {
-  const live = children.filter(({ endedAt }) => endedAt === undefined)
-  return live.length > 0 && live.every(({ state }) => state === 'waiting')
+/** A live container is running unless all that is live inside it waits or is paused. */
+function stateOfHolder({ children }: Row): State {
+  const live = children.filter(({ endedAt }) => endedAt === undefined).map(({ state }) => state)
+  if (live.length === 0 || live.some((state) => state !== 'waiting' && state !== 'paused')) return 'running'
+  return live.includes('waiting') ? 'waiting' : 'paused'
 }
 
 /** Gives each container and each body the state and totals of what it holds. `rows` has every row before those inside it. */
 function addUp(rows: Row[], hasUnpriced: boolean): void {
   for (const row of rows.toReversed()) {
     const { parent } = row
-    if (row.progress && row.state === 'running' && holdsOnlyWaits(row)) row.state = 'waiting'
-    row.costIsPartial = hasUnpriced && (row.tokens > 0 || row.cost > 0)
+    if (row.progress && row.state === 'running') row.state = stateOfHolder(row)
+    // Usage may have no token counts, and that of a child run is not seen here.
+    const mayHaveUsage = row.attempt?.usage ?? row.span?.usage ?? row.attempt?.child_run_id
+    row.costIsPartial ||= hasUnpriced && mayHaveUsage !== undefined && !row.attempt?.kept
     if (!parent || !(parent.progress || isFromCode(row))) continue
     parent.tokens += row.tokens
     parent.cost += row.cost
+    parent.costIsPartial ||= row.costIsPartial
     parent.createdAt = Math.min(parent.createdAt, row.createdAt)
     // A body's own start is that of its latest pass.
     parent.startedAt = parent.progress ? parent.createdAt : Math.min(parent.startedAt ?? Infinity, row.createdAt)
   }
 }
 
-export function arrange(plan: Plan, { run, attempts, spans, steps }: Snapshot): Rows {
+/** Gives each live child's row the state of that run. */
+function addChildren(rows: Row[], snapshot: Snapshot): void {
+  const byId = new Map(childrenOf(snapshot).map(({ run }) => [run.run_id, run]))
+  for (const row of rows) {
+    row.child = row.state === 'started' ? byId.get(row.attempt?.child_run_id ?? '') : undefined
+    if (row.child) row.state = stateInTree(row.child, snapshot)
+  }
+}
+
+/** The key of a step in a child run begins with that of the child's own step, whose row stands for it. */
+function markNotUndone({ ofStep }: Rows, { compensations = [] }: Run): void {
+  for (const { step_key, status, run_id } of compensations) {
+    const keys = step_key.split('/').map((_, index, parts) => parts.slice(0, index + 1).join('/'))
+    const row = keys.map((key) => ofStep.get(key)).findLast(Boolean)
+    if (status !== 'succeeded' && (row?.attempt?.child_run_id || (row && !run_id))) row.isNotUndone = true
+  }
+}
+
+export function arrange(plan: Plan, snapshot: Snapshot): Rows {
+  const { run, attempts, spans, steps } = snapshot
   const attemptRows = attempts.map((attempt) => attemptRow(stepOfAttempt(plan, attempt), attempt))
+  addChildren(attemptRows, snapshot)
   const containerSpans = addSpans(attemptRows, spans).filter(({ attributes }) => attributes?.step_key)
   const progress = new Map(containerSpans.map(progressOfSpan).map((each) => [String(each.step_key), each]))
   for (const step of steps) progress.set(plan.position(step.id).pattern, step)
@@ -174,6 +205,7 @@ export function arrange(plan: Plan, { run, attempts, spans, steps }: Snapshot): 
   tree.addFromCode(attemptRows.filter(isFromCode), ofNodes)
   const rows = index(tree.roots)
   addUp([...rows.byId.values()], run.unpriced_model !== undefined)
+  markNotUndone(rows, run)
   return rows
 }
 
@@ -187,7 +219,9 @@ export function leadingRow(rows: Row[] = []): Row | undefined {
 /** A body may have caught the failure of a step from code. If not, its own error repeats that step's. */
 function canHaveFailed({ progress, attempt }: Row, inner: Row): boolean {
   const message = inner.attempt?.error?.message
-  return isFailure(inner) && Boolean(progress ?? (message && attempt?.error?.message.includes(message)))
+  return (
+    isFailure(inner) && !inner.isRetried && Boolean(progress ?? (message && attempt?.error?.message.includes(message)))
+  )
 }
 
 /** The step inside a failed container or body that failed last, at any depth. */

@@ -11,22 +11,27 @@ const OUTCOMES = {
   duplicate: 'The run already has that event.',
 }
 
-interface SignalDialogProps {
+export interface Addressees {
+  /** Those that were open when the dialog was, so that an approval meant for one never ends the next. */
+  waits: Pick<Wait, 'step_key' | 'event' | 'key'>[]
+  /** With no wait open, any name can be typed. */
+  suggestions?: string[]
+}
+
+interface SignalDialogProps extends Addressees {
   runId: string
-  /** What the run waits for now. With nothing, any name can be typed. */
-  waits: (Pick<Wait, 'step_key' | 'event'> & { key?: string })[]
-  suggestions: string[]
   onClose(): void
 }
 
-export function SignalDialog({ runId, waits, suggestions, onClose }: SignalDialogProps) {
+const nameOf = ({ step_key, key }: Pick<Wait, 'step_key' | 'key'>): string =>
+  key ? `${step_key} (key ${key})` : step_key
+
+export function SignalDialog({ runId, waits, suggestions = [], onClose }: SignalDialogProps) {
   const client = useClient()
-  // The waits are those that were open when the dialog was, so that an approval meant for one never ends the next.
-  const [{ eventId, seen }] = useState(() => ({
-    eventId: crypto.randomUUID(),
-    seen: Map.groupBy(waits, ({ step_key }) => step_key),
-  }))
-  const [stepKey, setStepKey] = useState(seen.size === 1 ? waits[0]?.step_key : undefined)
+  const [eventId] = useState(() => crypto.randomUUID())
+  const seen = Map.groupBy(waits, ({ step_key }) => step_key)
+  const only = seen.size === 1 ? waits[0] : undefined
+  const [stepKey, setStepKey] = useState(only?.step_key)
   const choices = seen.get(stepKey ?? '')?.map(({ event }) => event) ?? []
   async function send(form: FormData): Promise<void> {
     const payload = readJsonField(form, 'payload') ?? null
@@ -40,9 +45,10 @@ export function SignalDialog({ runId, waits, suggestions, onClose }: SignalDialo
   ))
   return (
     <Dialog title="Send an event to this run" confirm="Send" onSubmit={send} onClose={onClose}>
-      {seen.size === 1 && (
+      {seen.size === 0 && <p>No wait is open. The event goes to the first one that asks for it.</p>}
+      {only && (
         <p>
-          It goes to the wait <b>{stepKey}</b>.
+          It goes to the wait <b>{nameOf(only)}</b>, and to no other.
         </p>
       )}
       {seen.size > 1 && (
@@ -52,7 +58,7 @@ export function SignalDialog({ runId, waits, suggestions, onClose }: SignalDialo
             <option value="">Choose one of {count(seen.size)}</option>
             {[...seen].map(([key, [wait]]) => (
               <option key={key} value={key}>
-                {wait?.key === undefined ? key : `${key} (key ${wait.key})`}
+                {wait && nameOf(wait)}
               </option>
             ))}
           </select>

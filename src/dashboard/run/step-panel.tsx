@@ -4,25 +4,23 @@ import { type Position, parentOf } from '../../definition/plan.ts'
 import { eventsOf } from '../../definition/tree.ts'
 import type { Client } from '../../sdk/client/client.ts'
 import { sleep, systemRuntime } from '../../sdk/runtime.ts'
-import type { Attempt } from '../../wire/runs.ts'
+import type { Attempt, MemberCounts, Wait } from '../../wire/runs.ts'
 import type { Usage } from '../../wire/steps.ts'
 import { count, dollars, localTime, words } from '../format.ts'
 import { factsOfNode } from '../graph/kinds.ts'
 import { useLoad } from '../load.ts'
-import { Allowed } from '../parts/allowed.tsx'
-import { Opener } from '../parts/dialog.tsx'
 import { Icon } from '../parts/icon.tsx'
 import { JsonView } from '../parts/json-view.tsx'
 import { Await } from '../parts/notices.tsx'
 import { Badge, type State } from '../parts/status.tsx'
-import { Facts, RunLink, StepLink } from '../parts/text.tsx'
+import { Facts, RunLink, StepLink, sentenceOf } from '../parts/text.tsx'
 import { useClient } from '../session.ts'
+import { SendButton } from './event-sender.tsx'
 import { Failure } from './failure.tsx'
 import { byState } from './marks.ts'
 import { Panel } from './panel.tsx'
 import { fullName, type Row } from './row.ts'
 import { causeOf } from './rows.ts'
-import { SignalDialog } from './signal-dialog.tsx'
 
 /** Holding an arrow key passes over many rows, and only the one that it stops on needs its values. */
 const DEBOUNCE_MS = 80
@@ -62,8 +60,13 @@ function describeUsage(usage: Usage | Usage[] | undefined): string {
   return [usage ?? []].flat().map(describe).join('\n')
 }
 
+function describeMembers({ total, ended, failed, cancelled, stopped }: MemberCounts): string {
+  const cutShort = [cancelled && `${count(cancelled)} cancelled`, stopped && `${count(stopped)} stopped`]
+  return [`${count(ended)} of ${count(total)} ended`, `${count(failed)} failed`, ...cutShort].filter(Boolean).join(', ')
+}
+
 function factsOf(row: Row): Record<string, ComponentChildren> {
-  const { attempt, span, progress, startedAt, endedAt, state } = row
+  const { attempt, span, progress, child, startedAt, endedAt, state } = row
   const members = progress?.members
   return {
     status: <Badge state={state} />,
@@ -74,7 +77,8 @@ function factsOf(row: Row): Record<string, ComponentChildren> {
       ? 'settled by hand: a person gave this output in a retry'
       : attempt?.kept && 'kept from the run that this one retries',
     'child run': attempt?.child_run_id && <RunLink runId={attempt.child_run_id} />,
-    members: members && `${count(members.ended)} of ${count(members.total)} ended, ${count(members.failed)} failed`,
+    'held up': child?.waiting_on && sentenceOf(child.waiting_on),
+    members: members && describeMembers(members),
     [row.step.node.kind === 'switch' ? 'branch taken' : 'ended by']: progress?.branch,
     rounds: progress?.exhausted && 'ran out before its until held',
     started: startedAt && localTime(startedAt),
@@ -107,16 +111,13 @@ function Instances({ rows, shown, onSelect }: { rows: Row[]; shown: Row; onSelec
   )
 }
 
-function SendToWait({ row: { step, state, attempt } }: { row: Row }) {
-  if (step.node.kind !== 'wait_event' || state !== 'waiting' || !attempt) return null
-  const waits = eventsOf(step.node).map((event) => ({ step_key: step.key, event }))
-  return (
-    <Allowed to="signalRun">
-      <Opener label="Send to this wait" icon="wait_event">
-        {(close) => <SignalDialog runId={attempt.run_id} waits={waits} suggestions={[]} onClose={close} />}
-      </Opener>
-    </Allowed>
-  )
+/** Of a wait, or of the waits in a child run. A run lists only its first thousand, so a wait's own come from its node. */
+function SendToWait({ row: { step, state, child }, waits }: { row: Row; waits: Wait[] }) {
+  const own = step.node.kind === 'wait_event' && state === 'waiting' ? eventsOf(step.node) : []
+  const open = child
+    ? waits.filter(({ step_key }) => step_key.startsWith(`${step.key}/`))
+    : own.map((event) => ({ step_key: step.key, event }))
+  return open.length > 0 ? <SendButton label={child ? 'Send to this child' : 'Send to this wait'} waits={open} /> : null
 }
 
 interface StepPanelProps {
@@ -126,10 +127,12 @@ interface StepPanelProps {
   state: State
   /** The node's steps, one in each item or round. */
   instances: Row[]
+  /** Those that are open in the run's tree. */
+  waits: Wait[]
   onSelect(rowId: string | undefined): void
 }
 
-export function StepPanel({ position: { node, fromCode }, row, state, instances, onSelect }: StepPanelProps) {
+export function StepPanel({ position: { node, fromCode }, row, state, instances, waits, onSelect }: StepPanelProps) {
   const close = (
     <button type="button" class="button plain small" title="Back to the run" onClick={() => onSelect(undefined)}>
       <Icon name="close" />
@@ -146,8 +149,9 @@ export function StepPanel({ position: { node, fromCode }, row, state, instances,
       {row && !span && instances.length > 1 && <Instances rows={instances} shown={row} onSelect={onSelect} />}
       <Facts facts={span ? facts : { ...facts, 'failed at': failedAt, ...(isDescribed && factsOfNode(node)) }} />
       <Fragment key={row?.id}>
-        {row && <SendToWait row={row} />}
-        <Failure error={(attempt ?? cause?.attempt ?? cause?.progress ?? progress)?.error} />
+        {row && <SendToWait row={row} waits={waits} />}
+        {row?.previous && <h3>The attempt before</h3>}
+        <Failure error={(row?.previous?.attempt ?? attempt ?? cause?.attempt ?? cause?.progress ?? progress)?.error} />
         {attempt && <AttemptValues attempt={attempt} />}
         <JsonView label="Error" value={span?.error} />
         <JsonView label="Input" value={span?.input} />

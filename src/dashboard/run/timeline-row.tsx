@@ -1,8 +1,8 @@
-import { compact, count, counted, dollars, duration } from '../format.ts'
+import { compact, count, counted, dollars, duration, words } from '../format.ts'
 import { viewOf } from '../graph/kinds.ts'
 import { Icon } from '../parts/icon.tsx'
 import { StateIcon, toneOf } from '../parts/status.tsx'
-import { fullName, type Row, shortName } from './row.ts'
+import { errorTextOf, fullName, type Row, shortName } from './row.ts'
 import type { Scale } from './scale.ts'
 
 export const ROW_PX = 32
@@ -40,6 +40,7 @@ export function TimelineRow({ line, index, indent, selected, scale, now, onSelec
   const { row, depth, open, isAlone } = line
   const { attempt, createdAt, startedAt, endedAt = now } = row
   const { progress, span, step } = row
+  const error = isAlone && errorTextOf(row)
   return (
     // biome-ignore lint/a11y/useFocusableInteractive lint/a11y/useKeyWithClickEvents: the tree holds the focus and reads the keys
     <div
@@ -64,6 +65,8 @@ export function TimelineRow({ line, index, indent, selected, scale, now, onSelec
         {attempt?.kept && <span class="tag">{attempt.settled ? 'settled by hand' : 'kept'}</span>}
         {!span && step.position.isCompensation && <span class="tag">undo</span>}
         {!row.parent && step.position.onFailure && <span class="tag">on failure</span>}
+        {row.isNotUndone && <span class="tag">not undone</span>}
+        {row.child && <span class="tag">{words(row.state)}</span>}
         {row.state === 'stopped' && <span class="tag">stopped</span>}
         {row.progress?.exhausted && <span class="tag">ran out</span>}
         {progress && viewOf(step.node).layout === 'body' && row.children.length > 0 && (
@@ -71,17 +74,23 @@ export function TimelineRow({ line, index, indent, selected, scale, now, onSelec
         )}
         {row.made ? <span class="tag">{counted(row.made, 'step')}</span> : null}
       </span>
-      <span class="track">
-        {(startedAt ?? endedAt) > createdAt && (
-          <i class="queue" style={stretch(scale, createdAt, startedAt ?? endedAt)} />
-        )}
-        {startedAt !== undefined && (
-          <i
-            class={span ? 'span' : progress || row.made ? 'group' : 'work'}
-            style={stretch(scale, startedAt, endedAt)}
-          />
-        )}
-      </span>
+      {error ? (
+        <span class="error" title={error}>
+          {error}
+        </span>
+      ) : (
+        <span class="track">
+          {(startedAt ?? endedAt) > createdAt && (
+            <i class="queue" style={stretch(scale, createdAt, startedAt ?? endedAt)} />
+          )}
+          {startedAt !== undefined && (
+            <i
+              class={span ? 'span' : progress || row.made ? 'group' : 'work'}
+              style={stretch(scale, startedAt, endedAt)}
+            />
+          )}
+        </span>
+      )}
       <span class="number">{row.state !== 'skipped' && duration(endedAt - (startedAt ?? createdAt))}</span>
       <span class="number usage">{row.tokens > 0 && compact(row.tokens)}</span>
       <span class="number usage">{dollars(row.cost, row.costIsPartial)}</span>

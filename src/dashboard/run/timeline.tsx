@@ -2,9 +2,10 @@ import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import { useNow } from '../attention.ts'
 import { count, counted, duration } from '../format.ts'
 import type { Snapshot } from './history.ts'
-import { fullName, isFailure, type Row } from './row.ts'
+import type { Row } from './row.ts'
 import type { Rows } from './rows.ts'
 import { type Scale, scaleOf, workOf } from './scale.ts'
+import { findRows } from './search.ts'
 import { type Line, ROW_PX, stretch, TimelineRow } from './timeline-row.tsx'
 
 /** Only the rows in view are in the page. */
@@ -39,11 +40,8 @@ function flatten(roots: Row[], toggled: ReadonlyMap<string, boolean>): Line[] {
   return lines
 }
 
-function search({ byId }: Rows, text: string, onlyFailures: boolean): Line[] {
-  const wanted = text.toLowerCase()
-  const matches = (row: Row): boolean =>
-    fullName(row).toLowerCase().includes(wanted) && (!onlyFailures || isFailure(row))
-  return [...byId.values()].filter(matches).map((row) => ({ row, depth: 0, isAlone: true }))
+function search(rows: Rows, text: string, onlyFailures: boolean): Line[] {
+  return findRows(rows, text, onlyFailures).map((row) => ({ row, depth: 0, isAlone: true }))
 }
 
 /** A row just out of view slides in. One far away goes near the top, as the list's end may be below the window. */
@@ -151,8 +149,8 @@ export function Timeline({ snapshot: { run, attempts, extent }, rows, selected, 
         </label>
         <input
           type="search"
-          aria-label="Find a step"
-          placeholder="Find a step"
+          aria-label="Find a step or an error"
+          placeholder="Find a step or error"
           onInput={(event) => setText(event.currentTarget.value.trim())}
         />
       </header>
