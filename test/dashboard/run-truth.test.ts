@@ -35,7 +35,8 @@ describe.skipIf(!CHROMIUM)('a run page tells the truth', () => {
 
   async function reviews(fields = {}) {
     await engine.define('review', { steps: [wait('approve')], output: '${steps.approve.output}' })
-    return engine.launch([foreach('each', child('one', 'review'), fields)], [1, 2])
+    const steps = [foreach('each', child('one', 'review'), fields)]
+    return engine.launch({ steps, output: '${steps.each.outputs}' }, [1, 2])
   }
 
   test('children wait, are paused by a double click on their parent, and are cancelled', async () => {
@@ -83,7 +84,7 @@ describe.skipIf(!CHROMIUM)('a run page tells the truth', () => {
     await button(other, 'Send to this child').click()
     await other.getByLabel('Payload').fill('"for the second"')
     await button(other, 'Send').click()
-    expect((await ended(id)).output.outputs).toEqual([null, 'for the second'])
+    expect((await ended(id)).output).toEqual([null, 'for the second'])
     await hasState(page, 'succeeded')
     expect(await page.getByLabel('Payload').inputValue()).toBe('"for the first"')
   })
@@ -164,7 +165,7 @@ describe.skipIf(!CHROMIUM)('a run page tells the truth', () => {
     await ended(id)
     const page = await open(lease.run_id)
     await page.getByRole('link', { name: 'Retry its root run' }).click()
-    await page.getByText('Run again: 1 step').waitFor()
+    await page.getByText('ship/label').waitFor()
     await hasState(viewer, 'failed')
     expect(await viewer.locator('.heading .actions').innerText()).toBe('')
     await button(page, 'Retry run').click()
