@@ -1,0 +1,104 @@
+/**
+ * Finds the steps and events that have waited too long. Nothing happens at that moment, so they have to be looked for.
+ * Each search covers those that began to wait in a period that follows the last one's, and asks after only some.
+ */
+import { isRefusal } from '../../../common/errors.ts'
+import { timestamp } from '../../../common/time.ts'
+import type { Incident } from '../../../wire/alerts.ts'
+import { FIRST_QUEUE, type OfferName, queueOf } from '../../dispatch/client.ts'
+import { eventIndexOf, mailboxNamed } from '../../events/client.ts'
+import { MOVED_AFTER_MS, mailboxOfEntry } from '../../events/listing.ts'
+import { mapInParallel } from '../../platform/parallel.ts'
+import type { Platform } from '../../platform/ports.ts'
+import { sortable } from '../../platform/rows.ts'
+import { runOf } from '../../runs/client.ts'
+import { briefError, idsOf } from '../incidents.ts'
+
+const MAX_ASKED = 50
+const MAX_LANES = 200
+const MAX_COUNTED = 10_000
+const EVENTS_PER_MAILBOX = 100
+
+/** `after` is exclusive, and `until` is not. */
+export interface Period {
+  after: number
+  until: number
+}
+
+export interface Found {
+  incidents: Incident[]
+  count: number
+  /** There was something to ask after, so the next search should not cover this period again. */
+  hasAsked: boolean
+}
+
+export type PoolOfRun = Pick<OfferName, 'runId' | 'pool'>
+
+/**
+ * A wide run keeps one offer for as long as workers take its steps. Such runs are `busy`, and are given to the next
+ * search, in case those workers stop.
+ */
+export async function findUnclaimedSteps(
+  platform: Platform,
+  project: string,
+  query: Period & { definitions?: string[] },
+  wereBusy: PoolOfRun[],
+): Promise<Found & { busy: PoolOfRun[] }> {
+  const ask = (shard: number) => queueOf(platform, project, shard).offersMade(query)
+  const first = await ask(FIRST_QUEUE)
+  const answers = [first, ...(await mapInParallel(first.extras ?? [], ask))]
+  const lanes = answers.flatMap(({ lanes }) => lanes).slice(0, MAX_LANES)
+  const share = Math.ceil(MAX_ASKED / lanes.length)
+  const samples = [
+    { offers: wereBusy, unasked: 0 },
+    ...lanes.map(({ offers, count }) => ({ offers: offers.slice(0, share), unasked: Math.max(count - share, 0) })),
+  ]
+  const found = { incidents: [] as Incident[], count: 0, busy: [] as PoolOfRun[] }
+  const asked = new Set<string>()
+  await mapInParallel(samples, async ({ offers, unasked }) => {
+    const fresh = offers.filter(({ runId, pool }) => asked.size < asked.add(runId + pool).size)
+    const waits = await mapInParallel(fresh, (offer) => askRun(platform, offer, query.until))
+    const incidents = waits.filter((wait) => typeof wait === 'object')
+    found.incidents.push(...incidents)
+    found.count += incidents.length + (incidents.length > 0 ? unasked : 0)
+    found.busy.push(...fresh.filter((_, at) => waits[at] === 'busy').map(({ runId, pool }) => ({ runId, pool })))
+  })
+  const hasAsked = lanes.length > 0 || found.busy.length < wereBusy.length
+  return { ...found, busy: found.busy.slice(0, MAX_ASKED), hasAsked }
+}
+
+async function askRun(platform: Platform, { runId, pool }: PoolOfRun, until: number): Promise<Incident | 'busy' | 'gone'> {
+  try {
+    const wait = await runOf(platform, runId).longestWait({ pool })
+    if (!wait) return 'gone'
+    if (wait.since > until) return 'busy'
+    const { run, stepKey, since } = wait
+    const error = `no worker of the pool ${pool} has taken ${stepKey}. It needs code that serves version ${run.definition_version} of ${run.definition_id}`
+    return { at: timestamp(since), ...idsOf(run), step_key: stepKey, pool, error: briefError(error) }
+  } catch (error) {
+    // One run that does not answer must not hide the others.
+    if (isRefusal(error, 'unavailable')) return 'busy'
+    throw error
+  }
+}
+
+/** An event's key and payload may be a person's, and stay in the mailbox, where an erasure finds them. */
+export async function findUnclaimedEvents(platform: Platform, project: string, period: Period): Promise<Found> {
+  const index = eventIndexOf(platform, project)
+  const below = sortable(period.until + 1)
+  // A mailbox is listed by its newest event, so one that keeps getting more is among the newest entries.
+  const [due, newer] = await Promise.all([
+    index.entries({ from: sortable(period.after - MOVED_AFTER_MS), below, limit: MAX_COUNTED }),
+    index.entries({ from: below, limit: MAX_ASKED }),
+  ])
+  const mailboxes = [...new Set([...due.slice(0, MAX_ASKED), ...newer].map(mailboxOfEntry))]
+  const parked = await mapInParallel(mailboxes, (name) =>
+    mailboxNamed(platform, name).listParked({ project, below, limit: EVENTS_PER_MAILBOX }),
+  )
+  const incidents = parked
+    .flatMap((events) => events ?? [])
+    .filter(({ parked_at }) => Date.parse(parked_at) > period.after)
+    .map(({ id, event, parked_at }) => ({ at: parked_at, event, parked_event_id: id }))
+  const unasked = due.slice(MAX_ASKED).filter((entry) => entry >= sortable(period.after + 1))
+  return { incidents, count: incidents.length + unasked.length, hasAsked: due.length + incidents.length > 0 }
+}
