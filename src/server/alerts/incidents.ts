@@ -6,6 +6,7 @@ import type { CompensationOutcome, Run } from '../../wire/runs.ts'
 import type { TypedIncident } from './client.ts'
 
 const MAX_ERROR_CHARS = 500
+const MAX_NOT_UNDONE = 20
 const IN_DOUBT = 'the step may have had its effect, and was not undone'
 
 export const briefError = (text: string): string => clip(redactText(text), MAX_ERROR_CHARS)
@@ -14,6 +15,14 @@ export function idsOf(run: Run): Omit<Incident, 'at'> {
   const { run_id, root_run_id, parent_run_id, definition_id, definition_version, scheduled_for } = run
   const schedule_id = scheduled_for && /^schedule:([^:]+):/.exec(run.idempotency_key ?? '')?.[1]
   return { run_id, root_run_id, parent_run_id, definition_id, definition_version, schedule_id, scheduled_for }
+}
+
+/** A child tells of its own steps, which its parent shows too. */
+export function ownNotUndone({ compensations }: Run): CompensationOutcome[] | undefined {
+  return compensations
+    ?.filter(({ status, run_id }) => status !== 'succeeded' && run_id === undefined)
+    .slice(0, MAX_NOT_UNDONE)
+    .map(({ error, ...outcome }) => ({ ...outcome, error: error && { ...error, message: briefError(error.message) } }))
 }
 
 export function incidentsOfEnd(run: Run, notUndone: CompensationOutcome[] = []): TypedIncident[] {
@@ -28,7 +37,7 @@ export function incidentsOfEnd(run: Run, notUndone: CompensationOutcome[] = []):
       step_key,
       compensation,
       in_doubt: status === 'in_doubt',
-      error: briefError(error?.message ?? IN_DOUBT),
+      error: error?.message ?? IN_DOUBT,
     }),
   )
   if (status === 'cancelled') return incidents

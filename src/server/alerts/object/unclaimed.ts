@@ -6,18 +6,14 @@ import { isRefusal } from '../../../common/errors.ts'
 import { timestamp } from '../../../common/time.ts'
 import type { Incident } from '../../../wire/alerts.ts'
 import { FIRST_QUEUE, type OfferName, queueOf } from '../../dispatch/client.ts'
-import { eventIndexOf, mailboxNamed } from '../../events/client.ts'
-import { MOVED_AFTER_MS, mailboxOfEntry } from '../../events/listing.ts'
+import { parkedBetween } from '../../events/parked.ts'
 import { mapInParallel } from '../../platform/parallel.ts'
 import type { Platform } from '../../platform/ports.ts'
-import { sortable } from '../../platform/rows.ts'
 import { runOf } from '../../runs/client.ts'
 import { briefError, idsOf } from '../incidents.ts'
 
 const MAX_ASKED = 50
 const MAX_LANES = 200
-const MAX_COUNTED = 10_000
-const EVENTS_PER_MAILBOX = 100
 
 /** `after` is exclusive, and `until` is not. */
 export interface Period {
@@ -28,7 +24,7 @@ export interface Period {
 export interface Found {
   incidents: Incident[]
   count: number
-  /** There was something to ask after, so the next search should not cover this period again. */
+  /** False if the next search may as well cover this period again, which saves a row. */
   hasAsked: boolean
 }
 
@@ -84,21 +80,7 @@ async function askRun(platform: Platform, { runId, pool }: PoolOfRun, until: num
 
 /** An event's key and payload may be a person's, and stay in the mailbox, where an erasure finds them. */
 export async function findUnclaimedEvents(platform: Platform, project: string, period: Period): Promise<Found> {
-  const index = eventIndexOf(platform, project)
-  const below = sortable(period.until + 1)
-  // A mailbox is listed by its newest event, so one that keeps getting more is among the newest entries.
-  const [due, newer] = await Promise.all([
-    index.entries({ from: sortable(period.after - MOVED_AFTER_MS), below, limit: MAX_COUNTED }),
-    index.entries({ from: below, limit: MAX_ASKED }),
-  ])
-  const mailboxes = [...new Set([...due.slice(0, MAX_ASKED), ...newer].map(mailboxOfEntry))]
-  const parked = await mapInParallel(mailboxes, (name) =>
-    mailboxNamed(platform, name).listParked({ project, below, limit: EVENTS_PER_MAILBOX }),
-  )
-  const incidents = parked
-    .flatMap((events) => events ?? [])
-    .filter(({ parked_at }) => Date.parse(parked_at) > period.after)
-    .map(({ id, event, parked_at }) => ({ at: parked_at, event, parked_event_id: id }))
-  const unasked = due.slice(MAX_ASKED).filter((entry) => entry >= sortable(period.after + 1))
-  return { incidents, count: incidents.length + unasked.length, hasAsked: due.length + incidents.length > 0 }
+  const parked = await parkedBetween(platform, project, period.after, period.until)
+  const incidents = parked.map(({ id, event, parked_at }) => ({ at: parked_at, event, parked_event_id: id }))
+  return { incidents, count: incidents.length, hasAsked: true }
 }

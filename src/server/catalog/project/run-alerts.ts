@@ -1,19 +1,16 @@
 /** Tells alerts of each run's end, once: a summary is news only if the run's row does not have its status yet. */
-import type { Run } from '../../../wire/runs.ts'
-import type { Subscription } from '../../alerts/client.ts'
+import { timestamp } from '../../../common/time.ts'
+import type { FeedState, Subscription } from '../../alerts/client.ts'
 import { AlertFeed } from '../../alerts/feed.ts'
 import { afterErasure, incidentsOfEnd } from '../../alerts/incidents.ts'
 import type { Host, Platform } from '../../platform/ports.ts'
 import { parseCatalogName } from '../address.ts'
-import type { Summary } from '../calls.ts'
+import type { Found, Query, Summary } from '../calls.ts'
 import { keyOfRun } from '../queries.ts'
 import { wasErased } from './tombstones.ts'
 
 const CLOCKS_AGREE_WITHIN_MS = 60_000
 const MAX_MISSED = 2_000
-
-/** The runs with that status that began after a time, newest first. */
-export type FindRuns = (status: Run['status'], createdAfter: number, limit: number) => Run[]
 
 export class RunAlerts {
   readonly feed: AlertFeed
@@ -25,12 +22,19 @@ export class RunAlerts {
   }
 
   /** A Catalog that is younger than the project's alerts has missed the ends of its first runs. */
-  subscribe(subscription: Subscription, find: FindRuns): void {
+  subscribe(subscription: Subscription, find: (query: Query) => Found['rows']): void {
     const before = this.feed.subscription
-    this.feed.subscribe(subscription)
-    if (before || !this.feed.subscription) return
-    for (const status of ['failed', 'timed_out', 'succeeded'] as const)
-      for (const run of find(status, subscription.since, MAX_MISSED).reverse()) this.feed.add(incidentsOfEnd(run))
+    this.#host.transact(() => {
+      this.feed.subscribe(subscription)
+      if (before || !this.feed.subscription) return
+      const query = { project: '', created_after: timestamp(subscription.since), limit: MAX_MISSED }
+      for (const status of ['failed', 'timed_out', 'succeeded'] as const)
+        for (const { run } of find({ ...query, status }).reverse()) this.feed.add(incidentsOfEnd(run))
+    })
+  }
+
+  eraseRun(runId: string): FeedState | undefined {
+    return this.#host.transact(() => this.feed.eraseRun(runId))
   }
 
   /** Comes before the summary is written. A run can be erased before any other summary has told of its end. */
