@@ -1240,6 +1240,17 @@ export type WaitingOn = {
   event?: string | string[]
   key?: string
   /**
+   * In the line for a concurrency slot, from 1. Past 200 it is an estimate. Only a read of one run has it.
+   */
+  place?: number
+  /**
+   * Beside `place`: up to ten of the runs, or steps, that hold the slots.
+   */
+  holders?: {
+    run_id: string
+    step_key?: string
+  }[]
+  /**
    * The endpoint that would take the step, if that is failing or full.
    */
   endpoint?: string
@@ -1276,6 +1287,7 @@ export type RunErrorCode =
   | 'unpriced_usage'
   | 'run_timeout_ms'
   | 'storage_limit'
+  | 'deadlock'
   | 'cancelled'
 
 export type CompensationOutcome = {
@@ -1483,6 +1495,14 @@ export type StepProgress = {
     total: number
     ended: number
     failed: number
+    /**
+     * Not counted in `failed`.
+     */
+    cancelled?: number
+    /**
+     * Cut short with no error, as a step is that had no worker.
+     */
+    stopped?: number
   }
   /**
    * A loop reached `max_iterations` and its `until` never held.
@@ -1500,10 +1520,37 @@ export type StepProgress = {
 }
 
 /**
+ * A run under another, without its values.
+ */
+export type ChildRun = {
+  /**
+   * Its step's key, after those of the runs in between.
+   */
+  step_key: string
+  run: Run
+  also_waiting_on: WaitingOn[]
+  /**
+   * The first 20.
+   */
+  waits: Wait[]
+}
+
+/**
  * With `values=false`, every `input`, `output` and `state` is left out.
  */
 export type RunDetail = {
   run: Run
+  /**
+   * What holds up other steps than the one in `waiting_on`, also while workers hold some.
+   */
+  also_waiting_on?: WaitingOn[]
+  /**
+   * With `children=true`: up to 100 live runs under it, by step key. The nearest are chosen.
+   */
+  children?: {
+    runs: ChildRun[]
+    has_more: boolean
+  }
   /**
    * Ended attempts in the order they ended, then live ones.
    */
@@ -2341,6 +2388,7 @@ export type Answers = {
   Timer: Timer
   Wait: Wait
   StepProgress: StepProgress
+  ChildRun: ChildRun
   RunDetail: RunDetail
   RunList: RunList
   JournalKind: JournalKind
