@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
-import { FREE_PLAN } from '../../src/testing/memory/index.ts'
 import { alertsOf } from '../../src/server/alerts/client.ts'
+import { FREE_PLAN } from '../../src/testing/memory/index.ts'
 import { DAY, fail, HOUR, MINUTE, range, SECOND, task, wait } from '../engine/nodes.ts'
 import { down, redirect, silent } from '../push/engine.ts'
 import { doubled, inTurn, lost, once, replyLost } from '../runs/engine.ts'

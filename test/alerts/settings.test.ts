@@ -48,7 +48,10 @@ test('an edit keeps the address and the secret, and a test says how the receiver
   await engine.alert(ON, { url: 'https://receiver.test/a?key=PRIVATE' })
   const edited = await engine.put('/alerts/ops', { on: ['run.timed_out'] })
   expect(edited).toMatchObject({ on: ['run.timed_out'], url: 'https://receiver.test/a?[redacted]', format: 'json' })
-  expect(await engine.post('/alerts/ops/test', {})).toMatchObject({ status: 'delivered', message: { type: 'alert.test' } })
+  expect(await engine.post('/alerts/ops/test', {})).toMatchObject({
+    status: 'delivered',
+    message: { type: 'alert.test' },
+  })
   expect(engine.receiver.calls[0].url).toBe('https://receiver.test/a?key=PRIVATE')
   expectSigned(engine.receiver.calls[0])
   engine.receiver.answer = status(404)

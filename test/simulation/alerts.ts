@@ -1,5 +1,5 @@
-import { alertsOf } from '../../src/server/alerts/client.ts'
 import { planAlertsCheck } from '../../src/server/alerts/checks.ts'
+import { alertsOf } from '../../src/server/alerts/client.ts'
 import { ALERT_TYPES, type AlertMessage, type AlertType } from '../../src/wire/alerts.ts'
 import { InjectedFault } from './faults.ts'
 import type { History } from './history.ts'
@@ -45,11 +45,17 @@ export class AlertReceiver {
     }
 
     const alerts = alertsOf(world.platform, PROJECT)
-    const erased = runs.filter((run) => ledger.erasures.some(({ tag, done }) => done && tag === run.correlation.user_id))
+    const erased = runs.filter((run) =>
+      ledger.erasures.some(({ tag, done }) => done && tag === run.correlation.user_id),
+    )
     for (const { message } of await alerts.deliveries({ name })) {
       for (const incident of [message.data, ...message.others]) {
         const isKept = message.type !== 'schedule.skipped' && incident.error !== undefined
-        ensure(!isKept || !erased.some(({ run_id }) => run_id === incident.run_id), 'an erasure reaches alerts', incident)
+        ensure(
+          !isKept || !erased.some(({ run_id }) => run_id === incident.run_id),
+          'an erasure reaches alerts',
+          incident,
+        )
       }
     }
     await alerts.remove({ name })
@@ -59,7 +65,8 @@ export class AlertReceiver {
   async #answer({ headers, body }: RequestInit): Promise<Response> {
     const { injector, dice } = this.#stage
     await injector.travel()
-    if (injector.strikes('endpoint_down')) return dice.chance(0.5) ? new Response(null, { status: 502 }) : new Promise(() => {})
+    if (injector.strikes('endpoint_down'))
+      return dice.chance(0.5) ? new Response(null, { status: 502 }) : new Promise(() => {})
     const id = new Headers(headers).get('webhook-id') ?? ''
     const message: AlertMessage = JSON.parse(String(body))
     const { count = message.count } = this.#messages.get(id) ?? {}

@@ -30,7 +30,9 @@ export function addAlertCommands(program: Command): void {
     .requiredOption('--on <types>', `any of ${ALERT_TYPES.join(', ')}`, commaList)
     .option('--address-env <variable>', "take the receiver's address from this environment variable")
     .option('--secret-env <variable>', 'take the secret from this environment variable')
-    .addOption(new Option('--format <format>', 'default: slack for a Slack address, else json').choices(['json', 'slack']))
+    .addOption(
+      new Option('--format <format>', 'default: slack for a Slack address, else json').choices(['json', 'slack']),
+    )
     .option('--definitions <ids>', 'only for runs and schedules of these', commaList)
     .option('--unclaimed-after <span>', 'how long a step or an event may wait (default: 5m)', span)
     .action(async (name: string, address: string | undefined, options: PutOptions) => {
@@ -51,7 +53,9 @@ export function addAlertCommands(program: Command): void {
   )
 
   remoteCommand(alerts, 'deliveries <name>', "list an alert's latest messages")
-    .addOption(new Option('--status <status>', 'only these, and up to 100').choices(['pending', 'delivered', 'given_up']))
+    .addOption(
+      new Option('--status <status>', 'only these, and up to 100').choices(['pending', 'delivered', 'given_up']),
+    )
     .action(async (name: string, options: RemoteOptions & Partial<Pick<AlertDelivery, 'status'>>) => {
       const list = await clientOf(options).alerts.deliveries(name, { status: options.status })
       present(options, list, ({ deliveries }) => printDeliveries(deliveries))

@@ -29,7 +29,7 @@ function AlertRow({ alert, onChange }: { alert: Alert; onChange(): void }) {
         {definitions && <small>of {definitions.join(', ')}</small>}
       </td>
       <td>
-        {last_tried_at ? <Ago time={last_tried_at} /> : 'Nothing sent yet'}
+        <div>{last_tried_at ? <Ago time={last_tried_at} /> : 'Nothing sent yet'}</div>
         {pending > 0 && <small>{count(pending)} pending</small>}
         {given_up > 0 && <small class="state tone-failed">{count(given_up)} given up</small>}
       </td>

@@ -42,7 +42,9 @@ function DeliveryRow({ delivery }: { delivery: AlertDelivery }) {
         )}
       </td>
       <td>
-        {count(tries)} {tries === 1 ? 'try' : 'tries'}
+        <div>
+          {count(tries)} {tries === 1 ? 'try' : 'tries'}
+        </div>
         {failure && <small class="state tone-failed">{failure}</small>}
       </td>
       <td>
@@ -56,7 +58,7 @@ function Deliveries({ title, deliveries }: { title: string; deliveries: AlertDel
   return (
     <section class="stack" aria-label={title}>
       <h2>{title}</h2>
-      <Table name="deliveries" columns={['Status', 'Message', 'Tries', 'Made']}>
+      <Table name="alert-deliveries" columns={['Status', 'Message', 'Tries', 'Made']}>
         {deliveries.map((delivery) => (
           <DeliveryRow key={delivery.id} delivery={delivery} />
         ))}

@@ -13,6 +13,8 @@ export function incidentsOfTick(
   const at = timestamp(tick)
   const ids = { at, schedule_id: settings.id, scheduled_for: at, definition_id: settings.definition_id }
   if (result === 'skipped')
-    return [{ type: 'schedule.skipped', ...ids, run_id: last_run_id, error: 'the run of an earlier tick has not ended' }]
+    return [
+      { type: 'schedule.skipped', ...ids, run_id: last_run_id, error: 'the run of an earlier tick has not ended' },
+    ]
   return 'refusal' in result ? [{ type: 'schedule.failed', ...ids, error: briefError(result.refusal) }] : []
 }

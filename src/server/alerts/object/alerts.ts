@@ -91,7 +91,10 @@ export class Alerts implements AlertsCalls, PlatformObject {
   async test({ name }: { name: string }): Promise<AlertDelivery> {
     this.#settings(name)
     const incidents = [{ at: timestamp(this.#platform.now()) }]
-    const tried = await this.#queue.tryOnce(name, this.#messageOf({ alert: name, type: 'alert.test', count: 1, incidents }))
+    const tried = await this.#queue.tryOnce(
+      name,
+      this.#messageOf({ alert: name, type: 'alert.test', count: 1, incidents }),
+    )
     this.#host.transact(() => {
       // The alert may have been deleted meanwhile.
       if (this.#host.keyed.get(SETTINGS + name) === undefined) return
@@ -133,7 +136,9 @@ export class Alerts implements AlertsCalls, PlatformObject {
       this.#host.keyed.put(FEEDS + feed.id, records.encode({ ...cursor, serial }))
       for (const alert of alerts) {
         for (const type of alert.on) {
-          const own = incidents.flatMap(({ type: of, ...incident }) => (of === type && isFor(alert, incident) ? incident : []))
+          const own = incidents.flatMap(({ type: of, ...incident }) =>
+            of === type && isFor(alert, incident) ? incident : [],
+          )
           if (own.length > 0) this.#gather(alert.name, type, own, own.length)
         }
       }
@@ -148,7 +153,11 @@ export class Alerts implements AlertsCalls, PlatformObject {
       if (feed.erasures > cursor.erasures)
         this.#host.keyed.put(FEEDS + feed.id, records.encode({ ...cursor, erasures: feed.erasures }))
       this.#groups.eraseRun(runId)
-      this.#queue.rewrite(runId, (message) => ({ ...message, data: erase(message.data), others: message.others.map(erase) }))
+      this.#queue.rewrite(runId, (message) => ({
+        ...message,
+        data: erase(message.data),
+        others: message.others.map(erase),
+      }))
     })
   }
 
@@ -189,7 +198,10 @@ export class Alerts implements AlertsCalls, PlatformObject {
   }
 
   #subscribe(before: Subscription): void {
-    this.#subscriber.change(before, this.#all().flatMap(({ on }) => on))
+    this.#subscriber.change(
+      before,
+      this.#all().flatMap(({ on }) => on),
+    )
   }
 
   #gather(alert: string, type: AlertType, incidents: Incident[], count: number): void {
@@ -222,7 +234,8 @@ export class Alerts implements AlertsCalls, PlatformObject {
   }
 }
 
-const describeFailure = (failure?: string | null): string | undefined => (failure ? `The receiver ${failure}.` : undefined)
+const describeFailure = (failure?: string | null): string | undefined =>
+  failure ? `The receiver ${failure}.` : undefined
 
 function viewDelivery({ id, status, tries, triedAt, failure, payload }: QueuedMessage<AlertMessage>): AlertDelivery {
   const last_tried_at = triedAt ? timestamp(triedAt) : undefined

@@ -30,6 +30,8 @@ export interface Found {
 
 export type PoolOfRun = Pick<OfferName, 'runId' | 'pool'>
 
+const keyOf = ({ runId, pool }: PoolOfRun): string => `${runId}/${pool}`
+
 /**
  * A wide run keeps one offer for as long as workers take its steps. Such runs are `busy`, and are given to the next
  * search, in case those workers stop.
@@ -45,25 +47,28 @@ export async function findUnclaimedSteps(
   const answers = [first, ...(await mapInParallel(first.extras ?? [], ask))]
   const lanes = answers.flatMap(({ lanes }) => lanes).slice(0, MAX_LANES)
   const share = Math.ceil(MAX_ASKED / lanes.length)
+  const sampled = new Set(lanes.flatMap(({ offers }) => offers.slice(0, share).map(keyOf)))
   const samples = [
-    { offers: wereBusy, unasked: 0 },
+    { offers: wereBusy.filter((offer) => !sampled.has(keyOf(offer))), unasked: 0 },
     ...lanes.map(({ offers, count }) => ({ offers: offers.slice(0, share), unasked: Math.max(count - share, 0) })),
   ]
   const found = { incidents: [] as Incident[], count: 0, busy: [] as PoolOfRun[] }
-  const asked = new Set<string>()
   await mapInParallel(samples, async ({ offers, unasked }) => {
-    const fresh = offers.filter(({ runId, pool }) => asked.size < asked.add(runId + pool).size)
-    const waits = await mapInParallel(fresh, (offer) => askRun(platform, offer, query.until))
+    const waits = await mapInParallel(offers, (offer) => askRun(platform, offer, query.until))
     const incidents = waits.filter((wait) => typeof wait === 'object')
     found.incidents.push(...incidents)
     found.count += incidents.length + (incidents.length > 0 ? unasked : 0)
-    found.busy.push(...fresh.filter((_, at) => waits[at] === 'busy').map(({ runId, pool }) => ({ runId, pool })))
+    found.busy.push(...offers.filter((_, at) => waits[at] === 'busy').map(({ runId, pool }) => ({ runId, pool })))
   })
   const hasAsked = lanes.length > 0 || found.busy.length < wereBusy.length
   return { ...found, busy: found.busy.slice(0, MAX_ASKED), hasAsked }
 }
 
-async function askRun(platform: Platform, { runId, pool }: PoolOfRun, until: number): Promise<Incident | 'busy' | 'gone'> {
+async function askRun(
+  platform: Platform,
+  { runId, pool }: PoolOfRun,
+  until: number,
+): Promise<Incident | 'busy' | 'gone'> {
   try {
     const wait = await runOf(platform, runId).longestWait({ pool })
     if (!wait) return 'gone'
