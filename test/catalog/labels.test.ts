@@ -4,8 +4,9 @@ import { projectCatalogOf } from '../../src/server/catalog/address.ts'
 import { keyOfRun } from '../../src/server/catalog/queries.ts'
 import { SeededRandom } from '../../src/testing/memory/index.ts'
 import { DAY, range } from '../engine/nodes.ts'
+import { matches } from './filters.ts'
 import { runId, START_MS, summaryOf } from './summaries.ts'
-import { catalogWorld, matches, newestFirst, retrying } from './world.ts'
+import { catalogWorld, newestFirst, retrying } from './world.ts'
 
 const RUNS = 3_000
 /** They make a line long, so that a page holds about 1,000. */
@@ -27,6 +28,7 @@ const FILTERS = [
   { session_id: 'session_3' },
   { session_id: 'none' },
   { environment: 'staging' },
+  { environment: 'staging', order: 'oldest' },
   { environment: 'staging', status: 'failed' },
   { environment: 'production', status: 'succeeded', definition_id: DEFINITIONS[0] },
   { environment: 'staging', user_id: 'user_4' },
@@ -41,7 +43,8 @@ async function expectLists(catalogs) {
   for (const filter of FILTERS) {
     const namedRun = filter.root_run_id && keyOfRun(nth(1).run)
     const found = await retrying(() => catalogs.list({ ...filter, namedRun }, 97))
-    expect(idsOf(found), JSON.stringify(filter)).toEqual(idsOf(all.filter((run) => matches(run, filter))))
+    const expected = idsOf(all.filter((run) => matches(run, filter)))
+    expect(idsOf(found), JSON.stringify(filter)).toEqual(filter.order ? expected.reverse() : expected)
   }
 }
 
