@@ -7,12 +7,13 @@ import { alarmsFile } from '../local/workerd.ts'
 import type { WranglerConfig } from '../local/wrangler-config.ts'
 import { Client } from '../sdk/client/client.ts'
 import { messageOf } from '../sdk/errors.ts'
+import { DASHBOARD_ROOT } from '../wire/routes.ts'
 import { DEFAULT_PORT, LOCAL_FOLDER, rememberLocalEngine } from './connection.ts'
 import { type DevOptions, printListening, startOnPort, sweepEachMinute } from './dev-session.ts'
 import { releaseOf, showRelease } from './release.ts'
 import { note, printableLines, styled, warn } from './terminal.ts'
 
-const DASHBOARD_BESIDE_ROUTES = '/_stepward/'
+const DASHBOARD_BESIDE_ROUTES = `${DASHBOARD_ROOT}/`
 
 /** Runs the project's Worker as `wrangler dev` does, and on the same data, so that `wrangler d1 --local` reaches it. */
 export async function serveProject(config: WranglerConfig, options: DevOptions): Promise<void> {

@@ -1,5 +1,6 @@
 import { Command, CommanderError } from 'commander'
 import { MANIFEST } from '../local/package.ts'
+import { addAlertCommands } from './commands/alerts.ts'
 import { addBudgetCommand } from './commands/budgets.ts'
 import { addControlCommands } from './commands/control.ts'
 import { addDefinitionCommands } from './commands/definitions.ts'
@@ -40,6 +41,7 @@ addHookCommands(program)
 addScheduleCommands(program)
 addWorkersCommand(program)
 addEndpointCommands(program)
+addAlertCommands(program)
 addBudgetCommand(program)
 
 // A reader such as `head` may leave before the output ends.

@@ -1,4 +1,5 @@
 /** The Worker's handlers: the engine's own, in front of the user's. */
+
 import { exports, waitUntil } from 'cloudflare:workers'
 import { Client } from '../sdk/client/client.ts'
 import type { StepwardEnv } from '../sdk/context.ts'
@@ -7,13 +8,13 @@ import { type CodeOptions, DeployedCode } from '../server/embedded/deployed-code
 import { isEnvOfBody } from '../server/embedded/environment.ts'
 import { inProcess } from '../server/embedded/in-process.ts'
 import { handleRequest, isEnginePath } from '../server/router.ts'
+import { DASHBOARD_ROOT } from '../wire/routes.ts'
 import { type Env, Bindings as WorkerBindings } from './bindings.ts'
 import { serveDashboard } from './dashboard.ts'
 import { createPlatform, deployCode } from './platform.ts'
 
 /** The Cron Trigger in wrangler.toml. */
 const SWEEP_CRON = '* * * * *'
-const DASHBOARD_BESIDE_APP = '/_stepward'
 
 /** Any other handler of a Worker, such as `queue` or `email`, is passed on as it is. */
 export interface EngineOptions<Bindings = StepwardEnv>
@@ -50,7 +51,8 @@ export function createEngine<Bindings = StepwardEnv>(options: EngineOptions<Bind
     ...handlers,
 
     async fetch(request, env, context) {
-      const dashboard = serveDashboard(request, options.fetch ? DASHBOARD_BESIDE_APP : '')
+      const dashboard =
+        serveDashboard(request, DASHBOARD_ROOT) ?? (options.fetch ? undefined : serveDashboard(request, ''))
       if (dashboard) return dashboard
       if (options.fetch && !isEnginePath(new URL(request.url).pathname)) return options.fetch(request, env, context)
       return handleRequest(request, createPlatform(env as Env, context))

@@ -18,6 +18,7 @@ const CLASS_OF_KIND: Record<ObjectKind, DeployedKind> = {
   Relay: 'Queue',
   Sweeper: 'Queue',
   Deployment: 'Queue',
+  Alerts: 'Queue',
   EventIndex: 'Queue',
   Exporter: 'Queue',
   HookLog: 'Queue',

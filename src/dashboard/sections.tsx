@@ -1,6 +1,8 @@
 import type { ComponentChildren } from 'preact'
 import type { Me } from '../wire/operations.ts'
 import type { RouteName } from '../wire/routes.ts'
+import { AlertList } from './alerts/list.tsx'
+import { AlertPage } from './alerts/page.tsx'
 import { DefinitionList } from './definitions/list.tsx'
 import { DefinitionPage } from './definitions/page.tsx'
 import { ParkedEvents } from './events.tsx'
@@ -31,6 +33,7 @@ export const SECTIONS: Record<string, Section> = {
   workers: { label: 'Workers', needs: 'listWorkers', page: Workers },
   events: { label: 'Events', needs: 'listParkedEvents', page: ParkedEvents },
   hooks: { label: 'Hooks', needs: 'listHooks', page: Hooks, item: HookPage },
+  alerts: { label: 'Alerts', needs: 'listAlerts', page: AlertList, item: AlertPage },
   keys: { label: 'Keys', needs: 'listKeys', page: Keys },
 }
 

@@ -1,6 +1,7 @@
 export type { ErrorBody, ErrorCode } from '../common/errors.ts'
 export type { Json, JsonObject } from '../common/json-types.ts'
 export type { DefinitionDocument } from '../definition/types.ts'
+export type { Alert, AlertDelivery, AlertMessage, AlertType, Incident } from '../wire/alerts.ts'
 export type * from '../wire/operations.ts'
 export type { Backlog, DefinitionOverview, Overview, OverviewTotal, RunError } from '../wire/overview.ts'
 export type { Endpoint, EndpointRequest } from '../wire/push.ts'

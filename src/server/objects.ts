@@ -1,3 +1,4 @@
+import { Alerts } from './alerts/object/alerts.ts'
 import { Catalog } from './catalog/catalog.ts'
 import { Registry } from './definitions/registry.ts'
 import { Deployment } from './deployment/deployment.ts'
@@ -30,6 +31,7 @@ export const OBJECT_CLASSES: Record<ObjectKind, new (host: Host, platform: Platf
   Relay,
   Sweeper,
   Deployment,
+  Alerts,
   EventIndex,
   Exporter,
   HookLog,

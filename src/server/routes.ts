@@ -1,5 +1,6 @@
 import { KEY_SCOPES } from '../wire/keys.ts'
 import { ROUTE_TABLE, type RouteName } from '../wire/routes.ts'
+import { alertHandlers } from './alerts/routes.ts'
 import { releaseCheckHandlers } from './definitions/release-routes.ts'
 import { definitionHandlers } from './definitions/routes.ts'
 import { deploymentHandlers } from './deployment/routes.ts'
@@ -39,6 +40,7 @@ const HANDLERS: Handlers = {
   ...hookHandlers,
   ...endpointHandlers,
   ...scheduleHandlers,
+  ...alertHandlers,
   ...budgetHandlers,
   ...overviewHandlers,
   ...projectHandlers,

@@ -11,6 +11,7 @@ import { Worker, type WorkerOptions } from '../sdk/poll/worker.ts'
 import { sleep } from '../sdk/runtime.ts'
 import { OBJECT_CLASSES } from '../server/objects.ts'
 import { isEnginePath } from '../server/router.ts'
+import type { AlertMessage } from '../wire/alerts.ts'
 import type { Attempt, StreamEvent } from '../wire/runs.ts'
 import { DEFAULT_POOL } from '../wire/steps.ts'
 import { type App, type AppOptions, type Connect, ENGINE, optionsOf, publishTriggers } from './app.ts'
@@ -18,6 +19,7 @@ import { pressButton } from './approvals.ts'
 import { ClockDriver } from './clock-driver.ts'
 import { loadSqlite } from './memory/sqlite.ts'
 import { MemoryWorld } from './memory/world.ts'
+import { addReceiver, type Receive } from './receivers.ts'
 import { ADMIN_KEY, Requests, URL_OF_ENGINE } from './requests.ts'
 import { callingBody, isLostResult, StandIns } from './stand-ins.ts'
 
@@ -173,6 +175,11 @@ export class TestEngine {
   /** Presses that button on the page of an approval link. As for a person, it changes nothing if it comes too late. */
   choose(link: string, choice: string): Promise<void> {
     return pressButton(this.#requests.reach.fetch, link, choice)
+  }
+
+  /** Answers what alerts post to `url`, by default with 200. The list that it returns grows with each try. */
+  receive(url: string, answer: Receive = () => new Response()): AlertMessage[] {
+    return addReceiver(this.#world, this.#driver, url, answer)
   }
 
   /** The client that a browser would make with this run token. */

@@ -1141,6 +1141,61 @@ export type EndpointRequest = {
   max_concurrency?: number
 }
 
+export type AlertType =
+  | 'run.failed'
+  | 'run.timed_out'
+  | 'run.succeeded'
+  | 'step.unclaimed'
+  | 'compensation.failed'
+  | 'schedule.skipped'
+  | 'schedule.failed'
+  | 'event.unclaimed'
+  | 'budget.spent'
+
+export type AlertFormat = 'json' | 'slack'
+
+export type AlertDeliveryStatus = 'pending' | 'delivered' | 'given_up'
+
+export type AlertRequest = {
+  project?: Project
+  /**
+   * @minItems 1
+   * @maxItems 100
+   */
+  on: AlertType[]
+  /**
+   * Where messages are posted. An alert that exists keeps its own if this is left out.
+   */
+  url?: string
+  /**
+   * Base64, with or without `whsec_`. It is never shown again, and kept if left out. Slack needs none.
+   */
+  secret?: string
+  /**
+   * Default: `slack` for an address at hooks.slack.com, and otherwise `json`.
+   */
+  format?: AlertFormat
+  /**
+   * Only runs and schedules of these. Default: all.
+   *
+   * @minItems 1
+   * @maxItems 100
+   */
+  definitions?: Id[]
+  /**
+   * How long a step or an event waits before it is unclaimed. Default 300,000.
+   */
+  unclaimed_after_ms?: number
+}
+
+export type AlertDeliveriesQuery = {
+  project?: Project
+  /**
+   * Up to 100 with this status. Default: the latest 20 with any.
+   */
+  status?: AlertDeliveryStatus
+}
+
 /**
  * What a handler answers when the engine asks what it serves. A newer one may add fields.
  */
@@ -1270,6 +1325,11 @@ export type Requests = {
   HookStart: HookStart
   HookRequest: HookRequest
   EndpointRequest: EndpointRequest
+  AlertType: AlertType
+  AlertFormat: AlertFormat
+  AlertDeliveryStatus: AlertDeliveryStatus
+  AlertRequest: AlertRequest
+  AlertDeliveriesQuery: AlertDeliveriesQuery
   EndpointManifest: EndpointManifest
   ScheduleRequest: ScheduleRequest
   ProjectSettings: ProjectSettings
@@ -2415,6 +2475,110 @@ export type EndpointList = {
   page: Page
 }
 
+export type Alert = {
+  name: string
+  project: string
+  on: AlertType[]
+  definitions?: string[]
+  /**
+   * Without its query and, for Slack, without its path.
+   */
+  url: string
+  format: AlertFormat
+  unclaimed_after_ms: number
+  /**
+   * `failing` if the last try to deliver a message failed.
+   */
+  status: 'ok' | 'failing'
+  failure?: string
+  last_tried_at?: Time
+  /**
+   * Messages that are still being tried.
+   */
+  pending: number
+  /**
+   * The latest 100 are kept.
+   */
+  given_up: number
+}
+
+export type AlertList = {
+  alerts: Alert[]
+}
+
+/**
+ * One thing that an alert tells of.
+ */
+export type Incident = {
+  /**
+   * When it happened or, for what is unclaimed, began to wait.
+   */
+  at: Time
+  run_id?: string
+  root_run_id?: string
+  parent_run_id?: string
+  definition_id?: string
+  definition_version?: number
+  step_key?: string
+  pool?: string
+  /**
+   * The id of the task that should have undone the step.
+   */
+  compensation?: string
+  in_doubt?: boolean
+  schedule_id?: string
+  scheduled_for?: Time
+  event?: string
+  parked_event_id?: string
+  /**
+   * Redacted, and cut to 500 characters.
+   */
+  error?: string
+  error_code?: RunErrorCode
+  /**
+   * The run has been erased since, so only ids are left.
+   */
+  erased?: boolean
+}
+
+/**
+ * The body that an alert posts in the format `json`.
+ */
+export type AlertMessage = {
+  type: AlertType | 'alert.test'
+  timestamp: Time
+  project: string
+  alert: string
+  /**
+   * How many incidents it stands for.
+   */
+  count: number
+  /**
+   * The first of them.
+   */
+  data: Incident
+  /**
+   * Up to 49 more.
+   */
+  others: Incident[]
+}
+
+export type AlertDelivery = {
+  /**
+   * The `webhook-id`, which is the same in each try.
+   */
+  id: string
+  status: AlertDeliveryStatus
+  tries: number
+  last_tried_at?: Time
+  failure?: string
+  message: AlertMessage
+}
+
+export type AlertDeliveryList = {
+  deliveries: AlertDelivery[]
+}
+
 export type HookReceipt =
   | EventReceipt
   | {
@@ -2769,6 +2933,12 @@ export type Answers = {
   HookList: HookList
   Endpoint: Endpoint
   EndpointList: EndpointList
+  Alert: Alert
+  AlertList: AlertList
+  Incident: Incident
+  AlertMessage: AlertMessage
+  AlertDelivery: AlertDelivery
+  AlertDeliveryList: AlertDeliveryList
   HookReceipt: HookReceipt
   Schedule: Schedule
   ScheduleList: ScheduleList

@@ -3,6 +3,8 @@ import type { Answers, PathParameters, Requests } from './generated.ts'
 
 export const API_ROOT = '/v1/api'
 export const HOOK_ROOT = '/v1/hooks'
+/** The dashboard is always here. It is also at `/` unless the Worker has routes of its own. */
+export const DASHBOARD_ROOT = '/_stepward'
 
 /** Schemas are named, not imported, so that the SDK's bundle holds none of them. */
 export interface RouteRow {
@@ -133,6 +135,18 @@ export const ROUTE_TABLE = {
   getMe: { method: 'GET', path: '/me', answer: 'Me' },
   getOverview: { method: 'GET', path: '/overview', query: 'OverviewQuery', answer: 'Overview' },
   getMetrics: { method: 'GET', path: '/metrics', answer: 'Metrics', text: true },
+
+  putAlert: { method: 'PUT', path: '/alerts/:name', body: 'AlertRequest', answer: 'Alert' },
+  listAlerts: { method: 'GET', path: '/alerts', answer: 'AlertList' },
+  getAlert: { method: 'GET', path: '/alerts/:name', answer: 'Alert' },
+  listAlertDeliveries: {
+    method: 'GET',
+    path: '/alerts/:name/deliveries',
+    query: 'AlertDeliveriesQuery',
+    answer: 'AlertDeliveryList',
+  },
+  testAlert: { method: 'POST', path: '/alerts/:name/test', body: 'EmptyRequest', answer: 'AlertDelivery' },
+  deleteAlert: { method: 'DELETE', path: '/alerts/:name', answer: 'Deleted' },
 
   createKey: { method: 'POST', path: '/keys', body: 'KeyRequest', answer: 'CreatedKey' },
   listKeys: { method: 'GET', path: '/keys', query: 'PageQuery', answer: 'KeyList' },

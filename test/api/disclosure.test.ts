@@ -40,6 +40,7 @@ async function stockedProject() {
   const handler = createHandler({ workflows, pools: ['app'], secret: SECRET, fetch, runtime })
   world.outside = (url, init) => handler(new Request(url, init))
   await api.put('/endpoints/e', endpoint)
+  await api.put('/alerts/a', { ...endpoint, on: ['run.failed'] })
   await api.put('/schedules/s', { ...schedule, input: { order: 'SEEN_schedule' } })
   const begin = async (fields) => {
     const { run_id } = await api.post('/runs', { ...start, correlation: { user_id: 'SEEN_user' }, ...fields })
@@ -134,6 +135,12 @@ const TABLE = [
   ['getEndpoint', '/endpoints/e', undefined, 403, READ],
   ['deleteEndpoint', '/endpoints/e', {}, 403, []],
   ['getMe', '/me', undefined, 200, []],
+  ['putAlert', '/alerts/a', { on: ['run.failed'] }, 403, []],
+  ['listAlerts', '/alerts', undefined, 403, READ],
+  ['getAlert', '/alerts/a', undefined, 403, READ],
+  ['listAlertDeliveries', '/alerts/a/deliveries', undefined, 403, READ],
+  ['testAlert', '/alerts/a/test', {}, 403, []],
+  ['deleteAlert', '/alerts/a', {}, 403, []],
   ['createKey', '/keys', { scopes: ['read'], definitions: ['theirs'] }, 403, []],
   ['listKeys', '/keys', undefined, 200, []],
   ['revokeKey', '/keys/:key_id', {}, 404, []],

@@ -115,6 +115,21 @@ export async function tour(call) {
   await get('/workers')
   await remove('/endpoints/e')
 
+  const receiver = await serveOnLoopback(async () => new Response())
+  await put('/alerts/a', {
+    on: ['run.failed'],
+    ...receiver,
+    secret: SECRET,
+    format: 'json',
+    definitions: ['job'],
+    unclaimed_after_ms: 60_000,
+  })
+  await post('/alerts/a/test', {})
+  await get('/alerts')
+  await get('/alerts/a')
+  await get('/alerts/a/deliveries?status=delivered')
+  await remove('/alerts/a')
+
   const { key_id } = await post('/keys', { scopes: ['read'], expires_at: '2100-01-01' })
   await get('/keys?cursor=a')
   await remove(`/keys/${key_id}`)

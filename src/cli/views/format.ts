@@ -14,6 +14,8 @@ const COLOUR_OF_STATUS: Record<string, 'green' | 'red' | 'dim' | undefined> = {
   set_aside: 'red',
   active: 'green',
   failing: 'red',
+  delivered: 'green',
+  given_up: 'red',
 }
 
 export function status(text: string): Piece {

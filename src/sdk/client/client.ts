@@ -1,5 +1,6 @@
 import type { DeploymentStatus, Me, SweepReport } from '../../wire/operations.ts'
 import type { Overview } from '../../wire/overview.ts'
+import { Alerts } from './alerts.ts'
 import { Budgets } from './budgets.ts'
 import { type CallOptions, type ClientOptions, Connection } from './connection.ts'
 import { Definitions } from './definitions.ts'
@@ -34,6 +35,7 @@ export class Client {
   readonly workers: Workers
   readonly endpoints: Endpoints
   readonly schedules: Schedules
+  readonly alerts: Alerts
   readonly budgets: Budgets
   readonly projects: Projects
   /** What a Worker shares with its client. Not part of the public API. */
@@ -50,6 +52,7 @@ export class Client {
     this.workers = new Workers(connection)
     this.endpoints = new Endpoints(connection)
     this.schedules = new Schedules(connection)
+    this.alerts = new Alerts(connection)
     this.budgets = new Budgets(connection)
     this.projects = new Projects(connection)
     this['~internals'] = { connection, versions }

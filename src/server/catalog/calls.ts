@@ -2,7 +2,9 @@
  * The calls that Catalog objects answer. A ProjectCatalog indexes the runs of one project and shard. A ShardCatalog
  * lists a shard's ProjectCatalogs for the sweep, and holds the rows that version 0.1.0 stored until they are copied.
  */
-import type { Run, RunFilter, RunList } from '../../wire/runs.ts'
+
+import type { CompensationOutcome, Run, RunFilter, RunList } from '../../wire/runs.ts'
+import type { FeedState, Subscription } from '../alerts/client.ts'
 import type { CountsReport, CountsRequest } from './counts/calls.ts'
 
 export interface Filed {
@@ -21,6 +23,8 @@ export interface Summary extends Filed {
   erases?: boolean
   /** The run has dealt with `Stored.userErasedAgoMs`. */
   knowsOfErasure?: boolean
+  /** For alerts, once the run has ended. It is no part of the row. */
+  notUndone?: CompensationOutcome[]
 }
 
 /** Enough to find a run's row without an index of ids. */
@@ -86,6 +90,8 @@ export interface Stored {
   unconfirmed?: NextVisit
   /** The run's user was erased this long ago, before the Catalog had heard of the run. */
   userErasedAgoMs?: number
+  /** The erasure does not count until the project's alerts have been told of it, with this. */
+  alertFeed?: FeedState
 }
 
 /** A place in an index of runs by time. */
@@ -132,6 +138,7 @@ export interface Exceptions {
  */
 export interface ProjectCatalogCalls extends SenderCalls {
   store(request: { summary?: Summary; copied?: Filed[]; handover?: Handover }): Stored | null
+  subscribe(subscription: Subscription): FromVolume<object>
   confirmVisit(request: { sequence: number }): void
   list(request: { query: Query; handover?: Handover }): FromVolume<Found> | null
   countMatches(request: { query: Query }): FromVolume<Count> | null

@@ -1,4 +1,5 @@
 /** The Catalog as one whole, over its shards and their volumes. */
+import { alertsOf } from '../alerts/client.ts'
 import { type Platform, perIsolate } from '../platform/ports.ts'
 import type { Stub } from '../platform/rpc.ts'
 import { redactErrors } from '../redaction.ts'
@@ -38,10 +39,11 @@ export async function fileSummary(
   for (let volume = 0; ; volume++) {
     const address = { project: summary.run.project, shard, volume }
     if (createdAt > (seals.get(catalogName(address)) ?? Infinity)) continue
-    const { sealedAt, unconfirmed, userErasedAgoMs }: Stored =
+    const { sealedAt, unconfirmed, userErasedAgoMs, alertFeed }: Stored =
       (await projectCatalogOf(platform, address).store({ summary })) ??
       (await shardCatalogOf(platform, shard, volume).file(summary))
     if (unconfirmed) await announceVisit(platform, shardCatalogOf(platform, shard, 0), address, unconfirmed)
+    if (alertFeed) await alertsOf(platform, address.project).eraseRun({ runId: summary.run.run_id, feed: alertFeed })
     if (sealedAt !== undefined) seals.set(catalogName(address), sealedAt)
     if (createdAt <= (sealedAt ?? Infinity)) return { userErasedAgoMs }
   }

@@ -66,11 +66,20 @@ export class DeliveryQueue<Payload> {
     })
   }
 
-  /** Posts a message now, beside any other, and stores nothing of it. */
+  /** Posts a message now, beside any other. Nothing is stored of it unless it is given to `record`. */
   async tryOnce(destination: string, payload: Payload): Promise<QueuedMessage<Payload>> {
     const message = this.#newMessage(destination)
     const tried = this.#afterTry(message, await this.#post(message, payload, 1))
     return { ...tried, status: tried.status === 'pending' ? 'given_up' : tried.status, payload }
+  }
+
+  record({ payload, ...message }: QueuedMessage<Payload>): void {
+    this.#rows.insert({ ...message, status: 'pending' }, payload, [])
+    this.#save(message)
+  }
+
+  get dueAt(): number {
+    return Math.min(...this.#rows.destinations().map((destination) => this.#dueAtOf(destination)))
   }
 
   /** For the owner's alarm. It waits for no answer, and returns when it is next needed. */
@@ -88,8 +97,12 @@ export class DeliveryQueue<Payload> {
   }
 
   /** Newest first. */
-  list(destination: string, status: Progress['status'], limit: number): QueuedMessage<Payload>[] {
+  list(destination: string, status: Progress['status'] | undefined, limit: number): QueuedMessage<Payload>[] {
     return this.#rows.list(destination, status, limit)
+  }
+
+  lastTried(destination: string): Progress | undefined {
+    return this.#rows.lastTried(destination)
   }
 
   count(destination: string, status: Progress['status']): number {
@@ -103,6 +116,10 @@ export class DeliveryQueue<Payload> {
 
   remove(destination: string): void {
     this.#rows.remove(destination)
+  }
+
+  #dueAtOf(destination: string): number {
+    return nextToTry(this.#rows.pending(destination))?.dueAt ?? Infinity
   }
 
   #newMessage(destination: string): Progress {
@@ -133,7 +150,7 @@ export class DeliveryQueue<Payload> {
     this.#host.transact(() => {
       this.#save(this.#afterTry(message, delivery))
       // The next call begins from an alarm, since an invocation may make only so many.
-      wakeBy(this.#host, nextToTry(this.#rows.pending(message.destination))?.dueAt ?? Infinity, now)
+      wakeBy(this.#host, this.#dueAtOf(message.destination), now)
     })
   }
 

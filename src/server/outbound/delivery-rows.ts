@@ -28,6 +28,7 @@ const SCHEMA = [
 const PROGRESS =
   'id, destination, status, created_at AS createdAt, due_at AS dueAt, tries, tried_at AS triedAt, failure'
 const IN_STATUS = 'status = ? AND destination = ?'
+const IN_ANY_STATUS = "status IN ('pending', 'delivered', 'given_up') AND destination = ?"
 const ONE_PENDING = "status = 'pending' AND destination = ? AND id = ?"
 
 /** How far a message has come. */
@@ -93,11 +94,18 @@ export class DeliveryRows<Payload> {
     return records.decode(expected(row, 'a pending message').payload)
   }
 
-  list(destination: string, status: Progress['status'], limit: number): QueuedMessage<Payload>[] {
+  list(destination: string, status: Progress['status'] | undefined, limit: number): QueuedMessage<Payload>[] {
     return this.#query<QueuedMessage<string>>(
-      `SELECT ${PROGRESS}, payload FROM deliveries WHERE ${IN_STATUS} ORDER BY serial DESC LIMIT ?`,
-      ...[status, destination, limit],
+      `SELECT ${PROGRESS}, payload FROM deliveries WHERE serial IN
+         (SELECT serial FROM deliveries WHERE ${status ? IN_STATUS : IN_ANY_STATUS} ORDER BY serial DESC LIMIT ?)
+       ORDER BY serial DESC`,
+      ...[...(status ? [status] : []), destination, limit],
     ).map((row) => ({ ...row, payload: records.decode(row.payload) }))
+  }
+
+  lastTried(destination: string): Progress | undefined {
+    const query = `SELECT ${PROGRESS} FROM deliveries WHERE ${IN_ANY_STATUS} ORDER BY tried_at DESC, serial DESC LIMIT 1`
+    return this.#query<Progress>(query, destination)[0]
   }
 
   count(destination: string, status: Progress['status']): number {

@@ -15,7 +15,16 @@ import type { Release, ReleaseCode } from '../../wire/operations.ts'
 export type DeployedKind = 'Run' | 'Queue' | 'Mailbox' | 'Catalog' | 'Registry' | 'Gate' | 'Project' | 'Schedule'
 
 export type ObjectKind =
-  DeployedKind | 'Runner' | 'Endpoint' | 'Relay' | 'Sweeper' | 'Deployment' | 'EventIndex' | 'Exporter' | 'HookLog'
+  | DeployedKind
+  | 'Runner'
+  | 'Endpoint'
+  | 'Relay'
+  | 'Sweeper'
+  | 'Deployment'
+  | 'Alerts'
+  | 'EventIndex'
+  | 'Exporter'
+  | 'HookLog'
 
 export interface Range<Key> {
   /** Inclusive. */

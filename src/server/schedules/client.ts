@@ -3,6 +3,7 @@ import { checkValueSize } from '../../common/json.ts'
 import { checkInput } from '../../definition/input-schema.ts'
 import type { ScheduleRequest, Schedule as ScheduleView } from '../../wire/operations.ts'
 import type { Page } from '../../wire/runs.ts'
+import { alertsOf, type Subscription } from '../alerts/client.ts'
 import type { ScheduleCheck } from '../catalog/calls.ts'
 import { planScheduleChecks } from '../catalog/client.ts'
 import { resolveDefinition } from '../definitions/client.ts'
@@ -25,12 +26,13 @@ export interface ScheduleCalls {
   setPaused(paused: boolean): Promise<ScheduleView | undefined>
   /** Answers whether there was one. */
   remove(): Promise<boolean>
+  subscribe(subscription: Subscription): void
 }
 
 /** Keeps a full page of schedules under the size of a reply. */
 const MAX_LISTED_INPUT_LENGTH = 16_000
 
-const scheduleOf = (platform: Platform, project: string, id: string) =>
+export const scheduleOf = (platform: Platform, project: string, id: string) =>
   stub<ScheduleCalls>(platform, 'Schedule', `${project}/${id}`)
 
 const notFound = (project: string, id: string): Refusal =>
@@ -54,7 +56,8 @@ export async function storeSchedule(platform: Platform, settings: ScheduleSettin
   const index = collectionOf(platform, project, 'schedules')
   await index.put(id, id)
   const schedule = await scheduleOf(platform, project, id).put(settings)
-  await index.put(id, id)
+  const { hasHadAlerts } = await index.put(id, id)
+  if (hasHadAlerts) await scheduleOf(platform, project, id).subscribe(await alertsOf(platform, project).subscription())
   return schedule
 }
 

@@ -2,6 +2,8 @@ import { isRefusal, Refusal } from '../../common/errors.ts'
 import { expected } from '../../common/invariant.ts'
 import type { Json } from '../../common/json-types.ts'
 import type { Schedule as ScheduleView } from '../../wire/operations.ts'
+import type { Subscription } from '../alerts/client.ts'
+import { AlertFeed } from '../alerts/feed.ts'
 import { handleAlarm, logUnlessRefusal, retryAt, wakeBy } from '../platform/alarms.ts'
 import { deleteLargeValue, type LargeValue, putLargeValue, readLargeValue } from '../platform/large-values.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
@@ -20,6 +22,7 @@ import {
   type TickResult,
   watchedRuns,
 } from './history.ts'
+import { incidentsOfTick } from './incidents.ts'
 
 const records = recordFormat(1)
 
@@ -53,10 +56,12 @@ const nextAlarmOf = ({ dueAt = Infinity, retry }: State): number => Math.max(due
 export class Schedule implements ScheduleCalls, PlatformObject {
   readonly #host: Host
   readonly #platform: Platform
+  readonly #alerts: AlertFeed
 
   constructor(host: Host, platform: Platform) {
     this.#host = host
     this.#platform = platform
+    this.#alerts = new AlertFeed(host, platform, host.name.slice(0, host.name.indexOf('/')))
   }
 
   put({ input, ...settings }: ScheduleSettings): ScheduleView {
@@ -80,7 +85,7 @@ export class Schedule implements ScheduleCalls, PlatformObject {
     const state = afterEnds(stored, ends)
     if (state !== stored) this.#host.transact(() => this.#save(state))
     // The platform can drop an alarm, so looking at a schedule also repairs it.
-    wakeBy(this.#host, nextAlarmOf(state), this.#platform.now())
+    wakeBy(this.#host, this.#dueAt(state), this.#platform.now())
     return this.#view(state, maxInputLength)
   }
 
@@ -99,11 +104,16 @@ export class Schedule implements ScheduleCalls, PlatformObject {
     return true
   }
 
+  subscribe(subscription: Subscription): void {
+    if (this.#state()) this.#alerts.subscribe(subscription)
+  }
+
   alarm(): Promise<void> {
     return handleAlarm(this.#host, this.#platform, async () => {
       await this.#tickIfDue()
+      const sendAt = await this.#alerts.send()
       const state = this.#state()
-      return state ? nextAlarmOf(state) : Infinity
+      return state ? Math.min(nextAlarmOf(state), sendAt) : Infinity
     })
   }
 
@@ -118,7 +128,11 @@ export class Schedule implements ScheduleCalls, PlatformObject {
     })
     // The schedule may have been changed, paused or deleted meanwhile.
     const latest = this.#state()
-    if (latest) this.#host.transact(() => this.#save(this.#afterTick(afterEnds(latest, ends), tick, outcome)))
+    if (!latest) return
+    this.#host.transact(() => {
+      if (outcome) this.#alerts.add(incidentsOfTick(latest, tick, outcome.result))
+      this.#save(this.#afterTick(afterEnds(latest, ends), tick, outcome))
+    })
   }
 
   #afterTick(state: State, tick: number, outcome: Outcome | undefined): State {
@@ -189,9 +203,14 @@ export class Schedule implements ScheduleCalls, PlatformObject {
 
   #save(state: State): State {
     this.#host.keyed.put(STATE, records.encode(state))
-    if (state.dueAt === undefined) this.#host.setAlarm(null)
-    else wakeBy(this.#host, nextAlarmOf(state), this.#platform.now())
+    const dueAt = this.#dueAt(state)
+    if (dueAt === Infinity) this.#host.setAlarm(null)
+    else wakeBy(this.#host, dueAt, this.#platform.now())
     return state
+  }
+
+  #dueAt(state: State): number {
+    return Math.min(nextAlarmOf(state), this.#alerts.dueAt)
   }
 
   #readInput(state: State, maxLength = Infinity): Json | undefined {

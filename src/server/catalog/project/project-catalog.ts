@@ -1,4 +1,5 @@
-/** The runs of one project on one shard. It calls no other object. */
+/** The runs of one project on one shard. It calls only the project's Alerts, and only from its alarm. */
+import type { Subscription } from '../../alerts/client.ts'
 import { wakeBy } from '../../platform/alarms.ts'
 import type { Host, Platform, PlatformObject } from '../../platform/ports.ts'
 import { recordFormat } from '../../platform/record.ts'
@@ -23,6 +24,7 @@ import { reportCounts } from '../counts/report.ts'
 import { countOf, keyOfRun } from '../queries.ts'
 import { Senders } from '../senders.ts'
 import { earlier, endedRoots, overdueRuns, type VisitTimes, visitTimes } from './due.ts'
+import { RunAlerts } from './run-alerts.ts'
 import { RunRows } from './run-rows.ts'
 import { FORMAT, upgradeTables } from './schema.ts'
 import { findRuns, oldestLive } from './search.ts'
@@ -61,6 +63,7 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
   readonly #host: Host
   readonly #platform: Platform
   readonly #rows: RunRows
+  readonly #alerts: RunAlerts
   #state: State
   /** Only a write makes them, so a list of a mistyped project leaves no billed storage. */
   #hasTables: boolean
@@ -73,6 +76,7 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
     this.#state = state ?? EMPTY
     this.#hasTables = state !== undefined
     this.#rows = new RunRows(host)
+    this.#alerts = new RunAlerts(host, platform)
     const older = state?.tablesFormat
     if (older === undefined) return
     host.transact(() => {
@@ -94,6 +98,7 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
       this.#rows.blocks.sealSome(this.#platform.now())
     })
     if (this.#state.counting) this.#count({})
+    wakeBy(this.#host, await this.#alerts.feed.send(), this.#platform.now())
   }
 
   store({
@@ -114,7 +119,13 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
     const missedAt = summaries.length > 0 ? this.#host.transact(() => this.#write(summaries)) : null
     if (!serves) return null
     const userErasedAgoMs = missedAt === null ? undefined : this.#platform.now() - missedAt
-    return { sealedAt: this.#state.sealedAt, unconfirmed: this.#unconfirmedVisit, userErasedAgoMs }
+    const alertFeed = summary?.erases ? this.#alerts.eraseRun(summary.run.run_id) : undefined
+    return { sealedAt: this.#state.sealedAt, unconfirmed: this.#unconfirmedVisit, userErasedAgoMs, alertFeed }
+  }
+
+  subscribe(subscription: Subscription): FromVolume<object> {
+    this.#alerts.subscribe(subscription, (query) => this.#find(query).rows)
+    return { sealed: this.#isSealed }
   }
 
   noteErasedUser({ userId }: { userId: string }): Pick<Stored, 'unconfirmed'> {
@@ -231,6 +242,7 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
     let missedAt: number | null = null
     for (const summary of summaries) {
       const { run, erases } = summary
+      this.#alerts.note(summary)
       if (erases) {
         this.#rows.delete(keyOfRun(run), now, run)
         dueAt = earlier(dueAt, buryRun(host, run, now))

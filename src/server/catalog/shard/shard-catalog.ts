@@ -83,7 +83,7 @@ export class ShardCatalog extends Senders implements ShardCatalogCalls {
     const stored = await this.#forward(run.project, old ? [old] : [], isWanted ? summary : undefined)
     // 0.1.0 would take one project's seal for the whole shard's. Its run tries again once it has the new code.
     if (isWanted && createdAt > (stored.sealedAt ?? Infinity)) throw beingUpgraded()
-    return { sealedAt: this.#sealedAt, userErasedAgoMs: stored.userErasedAgoMs }
+    return { sealedAt: this.#sealedAt, userErasedAgoMs: stored.userErasedAgoMs, alertFeed: stored.alertFeed }
   }
 
   async search(query: Query): Promise<FromVolume<Found>> {

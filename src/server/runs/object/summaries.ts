@@ -1,4 +1,5 @@
 import { expected } from '../../../common/invariant.ts'
+import { ownNotUndone } from '../../alerts/incidents.ts'
 import { fileSummary } from '../../catalog/client.ts'
 import { OVERDUE_MS } from '../../platform/alarms.ts'
 import type { PostedOf } from './outbox.ts'
@@ -10,7 +11,8 @@ export async function sendSummary(session: RunSession, message: PostedOf<'summar
   const { revision, urgent, erases, postedAt } = message
   const { dueAt, exact } = expected(outbox.notes.listing, 'the listing')
   const knowsOfErasure = outbox.notes.userErased !== undefined || undefined
-  const summary = { run: session.summary(), revision, dueAt, exact, urgent, erases, knowsOfErasure }
+  const notUndone = run.ended ? ownNotUndone(session.view(false)) : undefined
+  const summary = { run: session.summary(), revision, dueAt, exact, urgent, erases, knowsOfErasure, notUndone }
   const sentAt = platform.now()
   const { userErasedAgoMs } = await fileSummary(platform, run.spec.shard, summary)
   if (userErasedAgoMs === undefined || outbox.notes.userErased !== undefined || outbox.notes.erasure) return 'done'

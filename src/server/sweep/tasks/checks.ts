@@ -1,3 +1,4 @@
+import { checkAlerts, isAlertsCheck } from '../../alerts/checks.ts'
 import { shardCatalogOf } from '../../catalog/address.ts'
 import { CHECKS_AT_ONCE, type ScheduleCheck } from '../../catalog/calls.ts'
 import { planScheduleChecks } from '../../catalog/client.ts'
@@ -11,6 +12,7 @@ import type { Turn } from '../client.ts'
 
 /** Each check sets its object's alarm again if that was lost, and gives the checks that follow from it. */
 function runCheck(platform: Platform, check: ScheduleCheck): Promise<ScheduleCheck[]> {
+  if (isAlertsCheck(check)) return checkAlerts(platform, check)
   if (isMailboxCheck(check)) return checkMailbox(platform, check)
   return isEndpointCheck(check) ? checkEndpoint(platform, check) : checkSchedule(platform, check)
 }
