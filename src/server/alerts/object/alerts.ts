@@ -176,7 +176,7 @@ export class Alerts implements AlertsCalls, PlatformObject {
       this.#host.transact(() => {
         for (const group of this.#groups.takeDue(this.#platform.now())) {
           const runIds = group.incidents.flatMap(({ run_id }) => run_id ?? [])
-          this.#queue.add(group.alert, this.#messageOf(group), runIds)
+          this.#queue.store(group.alert, this.#messageOf(group), runIds)
         }
       })
       return Math.min(searchAt, this.#groups.dueAt, this.#queue.sendDue(), await this.#subscriber.tellIfDue())
