@@ -3,15 +3,17 @@ import { DAY_MS } from '../../src/common/limits.ts'
 import { ApiError, ConnectionError } from '../../src/sdk/errors.ts'
 import { OBJECT_CLASSES } from '../../src/server/objects.ts'
 import { sweep } from '../../src/server/sweep/sweep.ts'
+import { hasCollector } from '../../src/server/traces/collector.ts'
 import type { Profile } from '../../src/testing/memory/distance.ts'
 import { drainPromises, FREE_PLAN, MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
 import { BusyQueue } from './busy-queue.ts'
 import { reconcile } from './checks/effects.ts'
 import { checkHistory } from './checks/index.ts'
-import { checkAtRest, checkLongAfter, checkParkedEvents } from './checks/leftovers.ts'
+import { checkAtRest, checkLongAfter, checkParkedEvents, checkParkedList } from './checks/leftovers.ts'
 import { checkSchedule } from './checks/schedule.ts'
 import { checkBudgets } from './checks/shared-limits.ts'
 import { allowForClocks, drawClockOffsets } from './clocks.ts'
+import { COLLECTOR_VARIABLES, Collector } from './collector.ts'
 import { Dice } from './dice.ts'
 import { type Fault, FaultInjector, InjectedFault } from './faults.ts'
 import { drawFeatures } from './generator/features.ts'
@@ -82,6 +84,7 @@ const isInjected = (error: unknown): boolean =>
   error instanceof ObjectReset ||
   // From a body that went on after its abort.
   String(error).includes('so its usage was not charged') ||
+  /^Error: The collector .* will be sent again/.test(String(error)) ||
   error instanceof ConnectionError ||
   (error instanceof ApiError && error.code === 'unavailable') ||
   (error instanceof Refusal && error.body.error === 'unavailable')
@@ -92,7 +95,11 @@ function setStage(
   fail: (error: unknown) => void,
 ): { stage: Stage; places: Places; storage: RunStorage } {
   const dice = new Dice(seed)
-  const variables = { STEPWARD_SHARDS: dice.pick(['1', '1', '2', '4']), STEPWARD_ADMIN_KEY: ADMIN_KEY }
+  const variables = {
+    STEPWARD_SHARDS: dice.pick(['1', '1', '2', '4']),
+    STEPWARD_ADMIN_KEY: ADMIN_KEY,
+    ...(seed % 3 === 0 && COLLECTOR_VARIABLES),
+  }
   // Drawn even when one is chosen, so that naming the seed's own profile plays the same seed.
   const drawn = dice.pick(['zero', 'near', 'far'])
   const profile = chosen ?? drawn
@@ -137,6 +144,7 @@ function setStage(
 async function perform(stage: Stage, places: Places, storage: RunStorage, trace?: Trace): Promise<History> {
   const { world, dice, injector, ledger } = stage
   const { clock } = world
+  const collector = hasCollector(world.platform) ? new Collector(stage) : undefined
   const isFaultless = stage.features.has('backlog') && dice.chance(0.6)
   const calmMs = clock.now() + (isFaultless ? 0 : dice.between(2_000, 120_000))
   clock.after(calmMs - clock.now(), () => injector.calm())
@@ -194,6 +202,8 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
   )
   checkAtRest(stage)
   checkParkedEvents(stage, history)
+  await checkParkedList(stage)
+  collector?.check(history)
   await clock.sleep(90 * DAY_MS)
   await checkLongAfter(stage, history)
   return history

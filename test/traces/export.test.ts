@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from 'vitest'
 import { collectorOf } from '../../src/server/traces/collector.ts'
-import { DAY, HOUR, MINUTE, range, SECOND, sleep, task, tries } from '../engine/nodes.ts'
+import { DAY, foreach, HOUR, MINUTE, range, SECOND, sleep, task, tries } from '../engine/nodes.ts'
 import { failing } from '../runs/driver.ts'
 import { inTurn, lost, newEngine, once, replyLost } from '../runs/engine.ts'
 import { decodeRequest, pathsOf, spansOf } from './otlp.ts'
@@ -87,10 +87,7 @@ test('each span of the trace goes out once under its own id, the same in both en
   const attributes = { text: 'ü', flag: false, whole: -5, part: 0.5, list: [1, { a: 2 }], nothing: null }
   const [binary, json] = await inTurn(['http/protobuf', 'http/json'], async (OTEL_EXPORTER_OTLP_PROTOCOL) => {
     const { engine, collector } = exporting({ OTEL_EXPORTER_OTLP_PROTOCOL })
-    const steps = [
-      { id: 'each', kind: 'foreach', over: 'input', body: task('a') },
-      task('b', tries(2, { initial_ms: 0 })),
-    ]
+    const steps = [foreach('each', task('a')), task('b', tries(2, { initial_ms: 0 }))]
     const id = await runToEnd(engine, steps, ({ step_key, attempt }) =>
       step_key === 'b'
         ? {
@@ -180,7 +177,7 @@ test('a long run sends its steps as it goes, rests at no cost, and a retry sends
 
 test('a wide run goes out whole, in requests of bounded size', async () => {
   const { engine, collector } = exporting()
-  await engine.launch([{ id: 'each', kind: 'foreach', over: 'input', concurrency: 100, body: task('a') }], range(2_000))
+  await engine.launch([foreach('each', task('a'), { concurrency: 100, max_items: 2_000 })], range(2_000))
   await engine.serve()
   await engine.advance(MINUTE)
   expect([collector.spans.length, new Set(collector.spans.map(({ spanId }) => spanId)).size]).toEqual([2_002, 2_002])

@@ -1,9 +1,10 @@
+import { listParkedEvents } from '../../../src/server/events/parked.ts'
 import { under } from '../../../src/server/platform/rows.ts'
 import { sweep } from '../../../src/server/sweep/sweep.ts'
 import type { MemoryObject } from '../../../src/testing/memory/index.ts'
 import { CANCEL_EVENT } from '../generator/input.ts'
 import type { History } from '../history.ts'
-import type { Stage } from '../stage.ts'
+import { PROJECT, type Stage } from '../stage.ts'
 import { ensure } from '../violation.ts'
 import { erasedFromMs } from './events.ts'
 import { checkLists } from './lists.ts'
@@ -57,6 +58,29 @@ export function checkParkedEvents({ world }: Stage, history: History): void {
       parked,
     })
   }
+}
+
+/** The index may miss a mailbox whose alarm was lost, but the list shows nothing that is not parked. */
+export async function checkParkedList({ world, injector }: Stage): Promise<void> {
+  const parked = world
+    .objects('Mailbox')
+    .flatMap((object) =>
+      object.disk.keyed
+        .scan({ ...under('parked/'), limit: 1_000 })
+        .map(([key]) => ({
+          id: key.replace('parked/', `${object.name}.`),
+          mayBeMissed: injector.lostAlarms.has(object),
+        })),
+    )
+  const listed: string[] = []
+  let cursor: string | undefined
+  do {
+    const { events, page } = await listParkedEvents(world.platform, PROJECT, { limit: 3, cursor })
+    listed.push(...events.map(({ id }) => id))
+    cursor = page.next_cursor
+  } while (cursor)
+  const expected = parked.filter(({ id, mayBeMissed }) => !mayBeMissed || listed.includes(id)).map(({ id }) => id)
+  ensure(String(listed.sort()) === String(expected.sort()), 'each parked event is listed once', { listed, expected })
 }
 
 /** After everything that is kept for a time has expired. */
