@@ -7,6 +7,7 @@ import { hasCollector } from '../../src/server/traces/collector.ts'
 import type { Profile } from '../../src/testing/memory/distance.ts'
 import { drainPromises, FREE_PLAN, MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
 import { BusyQueue } from './busy-queue.ts'
+import { checkCounts } from './checks/counts.ts'
 import { reconcile } from './checks/effects.ts'
 import { checkHistory } from './checks/index.ts'
 import { checkAtRest, checkLongAfter, checkParkedEvents, checkParkedList } from './checks/leftovers.ts'
@@ -202,8 +203,12 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
   )
   checkAtRest(stage)
   checkParkedEvents(stage, history)
+<<<<<<< HEAD
   await checkParkedList(stage)
   collector?.check(history)
+=======
+  await checkCounts(stage, history)
+>>>>>>> main
   await clock.sleep(90 * DAY_MS)
   await checkLongAfter(stage, history)
   return history
