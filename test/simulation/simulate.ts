@@ -203,12 +203,9 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
   )
   checkAtRest(stage)
   checkParkedEvents(stage, history)
-<<<<<<< HEAD
   await checkParkedList(stage)
   collector?.check(history)
-=======
   await checkCounts(stage, history)
->>>>>>> main
   await clock.sleep(90 * DAY_MS)
   await checkLongAfter(stage, history)
   return history

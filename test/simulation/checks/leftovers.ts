@@ -62,16 +62,12 @@ export function checkParkedEvents({ world }: Stage, history: History): void {
 
 /** The index may miss a mailbox whose alarm was lost, but the list shows nothing that is not parked. */
 export async function checkParkedList({ world, injector }: Stage): Promise<void> {
-  const parked = world
-    .objects('Mailbox')
-    .flatMap((object) =>
-      object.disk.keyed
-        .scan({ ...under('parked/'), limit: 1_000 })
-        .map(([key]) => ({
-          id: key.replace('parked/', `${object.name}.`),
-          mayBeMissed: injector.lostAlarms.has(object),
-        })),
-    )
+  const parked = world.objects('Mailbox').flatMap((object) =>
+    object.disk.keyed.scan({ ...under('parked/'), limit: 1_000 }).map(([key]) => ({
+      id: key.replace('parked/', `${object.name}.`),
+      mayBeMissed: injector.lostAlarms.has(object),
+    })),
+  )
   const listed: string[] = []
   let cursor: string | undefined
   do {
