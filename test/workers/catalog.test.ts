@@ -175,7 +175,7 @@ describe('among 100,000 runs of 10 definitions', () => {
     { name: 'a user', most: 100, filter: { user_id: 'user_5' } },
     { name: 'a user of 25,000 and a rare status', filter: { user_id: 'tenant', status: 'failed' } },
     { name: 'that user and a rare definition', most: 100, filter: { user_id: 'tenant', definition_id: 'rare' } },
-    { name: 'that user and a session', most: 130, filter: { user_id: 'tenant', session_id: 'session_3' } },
+    { name: 'that user and a session', most: 125, filter: { user_id: 'tenant', session_id: 'session_3' } },
     { name: 'a session', most: 110, filter: { session_id: 'session_5' } },
     { name: 'a common label', filter: { environment: 'staging' } },
     { name: 'that and a rare status', most: 90, filter: { environment: 'production', status: 'failed' } },
@@ -185,12 +185,12 @@ describe('among 100,000 runs of 10 definitions', () => {
     { name: 'two statuses', filter: { status: ['failed', 'timed_out'] } },
     { name: 'nothing, oldest first', most: 120, filter: { order: 'oldest' } },
     { name: 'a common label, oldest first', filter: { environment: 'staging', order: 'oldest' } },
-    { name: 'roots', most: 300, filter: { root_only: true } },
-    { name: 'a common wait', most: 300, filter: { waiting_on: 'event' } },
-    { name: 'an early end', most: 300, filter: { ended_before: nth(900).run.created_at } },
+    { name: 'roots', most: 400, filter: { root_only: true } },
+    { name: 'a common wait', most: 100, filter: { waiting_on: 'event' } },
+    { name: 'an early end', most: 120, filter: { ended_before: nth(900).run.created_at } },
     // These read the 200 digests, the open block and the block that has the match.
     { name: 'a rare wait', rows: 1, most: 500, filter: { waiting_on: ['worker', 'paused'] } },
-    { name: 'an old version', most: 2_000, filter: { version: 1 } },
+    { name: 'an old version', most: 2_500, filter: { version: 1 } },
     {
       name: 'the late end of an early run',
       rows: 1,
@@ -208,6 +208,22 @@ describe('among 100,000 runs of 10 definitions', () => {
     const { answer, read } = await listIn('many', filter)
     expect([answer.rows.length, answer.reached === undefined]).toEqual([rows, rows < 50])
     expect(read).toBeLessThanOrEqual(most)
+  })
+
+  test('a filter that scans blocks reads less than twice as much as among 1,000', async () => {
+    const copied = Array.from({ length: 1_000 }, (_, n) => nth(n))
+    await measure('a thousand', (catalog) => catalog.store({ copied, handover }))
+    const ended_after = nth(200_000).run.created_at
+    for (const filter of [
+      { version: 1 },
+      { ended_after },
+      { idempotency_key: 'key_5' },
+      { run_id_prefix: 'run_3fa9' },
+    ]) {
+      const [few, many] = [await listIn('a thousand', filter), await listIn('many', filter)]
+      expect(many.answer.rows).toEqual(few.answer.rows)
+      expect(many.read, JSON.stringify(filter)).toBeLessThan(2 * few.read)
+    }
   })
 
   test('a list that is polled reads less once the Catalog is awake', async () => {

@@ -1,4 +1,5 @@
 /** A label is a name and a value that a list can filter by. A run's line in the label index holds a short hash of each. */
+import { hexToBytes } from '@noble/hashes/utils.js'
 import { fingerprint } from '../../../common/hash.ts'
 import { CORRELATION_FIELDS, type CorrelationInput, type Run, type RunFilter } from '../../../wire/runs.ts'
 import type { Query } from '../calls.ts'
@@ -6,9 +7,9 @@ import { keyOfRun, positionOf, statusesOf, wantsRoots } from '../queries.ts'
 import { definitionsOf } from './groups.ts'
 
 /** A false match only costs the read of a row. */
-const HASH_CHARS = 8
+const HASH_CHARS = 6
 /** A page's list of its hashes keeps this much of each. A false match there only costs the read of the page. */
-const LISTED_CHARS = 6
+const LISTED_CHARS = 4
 
 type Labels = CorrelationInput & Pick<RunFilter, 'tags' | 'version' | 'root_only'>
 
@@ -17,11 +18,15 @@ export const hasLabels = (fields: Labels): boolean =>
   Object.keys(fields.tags ?? {}).length > 0 ||
   CORRELATION_FIELDS.some((name) => name !== 'user_id' && fields[name] !== undefined)
 
+/** In base 64, which is shorter than hex and quicker to search. */
+function hashOf(name: string, value: string | undefined): string | undefined {
+  if (value === undefined) return undefined
+  return btoa(String.fromCharCode(...hexToBytes(fingerprint(name, value)))).slice(0, HASH_CHARS)
+}
+
 /** Those that are likely to be rare come first. A version and being a root are short enough to need no hash. */
 function hashesOf(fields: Labels): string[] {
   const { tags = {}, version, root_only } = fields
-  const hashOf = (name: string, value: string | undefined) =>
-    value !== undefined && fingerprint(name, value).slice(0, HASH_CHARS)
   return [
     ...Object.entries(tags).map(([name, value]) => hashOf(`tag.${name}`, value)),
     ...CORRELATION_FIELDS.map((name) => hashOf(name, fields[name])),
