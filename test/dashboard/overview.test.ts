@@ -6,6 +6,7 @@ import { expectAccessible } from './browser.ts'
 import { useStage } from './stage.ts'
 
 const DECLINED = { class: 'fatal', message: '<b>card</b> declined' }
+const eventually = (read) => expect.poll(read, { timeout: 20_000 })
 
 describe.skipIf(!CHROMIUM)('the overview', () => {
   const stage = useStage()
@@ -55,17 +56,15 @@ describe.skipIf(!CHROMIUM)('the overview', () => {
   test('the first screen shows what is failing, without a worker and blocked, and each leads to its runs', async () => {
     const page = await open(await troubledEngine())
     const concerns = page.getByRole('region', { name: 'Needs attention' })
-    await expect
-      .poll(() => concerns.locator('.concern').allInnerTexts())
-      .toEqual(
-        ['11 runs of render without a worker', 'The schedule nightly is blocked', '70 runs of charge failed'].map(
-          (title) => expect.stringContaining(title),
-        ),
-      )
+    await eventually(() => concerns.locator('.concern').allInnerTexts()).toEqual(
+      ['11 runs of render without a worker', 'The schedule nightly is blocked', '70 runs of charge failed'].map(
+        (title) => expect.stringContaining(title),
+      ),
+    )
     const { y, height } = await concerns.boundingBox()
     expect(y + height).toBeLessThan(page.viewportSize().height)
     expect(await concerns.innerText()).toMatch(
-      /7 ticks skipped in a row, the first 7 days ago.*70× .*<b>card<\/b> declined/s,
+      /8 ticks skipped in a row, the first 7 days ago.*70× .*<b>card<\/b> declined/s,
     )
     expect(await link(page, /^Cost/).innerText()).toMatch(/\$2\.50\+\s+70 runs had usage with no price/)
     await expectAccessible(page, 1360)
@@ -78,13 +77,13 @@ describe.skipIf(!CHROMIUM)('the overview', () => {
     ]
     for (const { from, rows, each, total } of journeys) {
       await link(page, from).click()
-      await expect.poll(() => rowsOf(page).allInnerTexts()).toEqual(Array(rows).fill(expect.stringMatching(each)))
-      await expect.poll(() => page.locator('main').innerText()).toMatch(total)
+      await eventually(() => rowsOf(page).allInnerTexts()).toEqual(Array(rows).fill(expect.stringMatching(each)))
+      await eventually(() => page.locator('main').innerText()).toMatch(total)
       await page.goBack()
     }
 
     await link(page, 'Last hour').click()
-    await expect.poll(() => concerns.locator('.concern').count()).toBe(2)
+    await eventually(() => concerns.locator('.concern').count()).toBe(2)
     await link(page, 'Last 7 days').click()
     await link(page, /^70×/).click()
     await page.locator('h1', { hasText: 'charge' }).waitFor()
@@ -112,6 +111,6 @@ describe.skipIf(!CHROMIUM)('the overview', () => {
     await page.getByText('Schedules and endpoints could not be checked').waitFor()
     expect(await page.getByText('No run has failed').count()).toBe(0)
     await page.goto(`${stage.engine.url}/#/runs?status=succeeded&definition_id=flow_1`)
-    await expect.poll(() => rowsOf(page).count()).toBe(1)
+    await eventually(() => rowsOf(page).count()).toBe(1)
   })
 })

@@ -16,7 +16,7 @@ describe.skipIf(!CHROMIUM)('the dashboard', () => {
     const { url, key } = stage.engine
     const page = await stage.newPage()
     await page.goto(`${url}/#key=${key}`)
-    await page.getByText('No runs yet').waitFor()
+    await page.getByText('No runs in the last 24 hours').waitFor()
     expect(page.url()).toMatch(/\/#\/\w+\?project=default$/)
     await page.reload()
     await button(page, 'Sign out').click()
@@ -72,6 +72,7 @@ describe.skipIf(!CHROMIUM)('the dashboard', () => {
     const page = await stage.newPage()
     await page.clock.install()
     await page.goto(`${stage.engine.url}/#key=${stage.engine.key}`)
+    await page.getByRole('link', { name: 'Runs', exact: true }).click()
     await page.getByText('No runs yet').waitFor()
     await page.clock.fastForward('06:00')
     await page.clock.runFor(1_000)

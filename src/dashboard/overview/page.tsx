@@ -5,6 +5,7 @@ import { href, type Route, useTitle } from '../navigation.ts'
 import { Icon } from '../parts/icon.tsx'
 import { Await, Empty, Problem } from '../parts/notices.tsx'
 import { useCan, useClient } from '../session.ts'
+import { useStale } from '../staleness.ts'
 import { Charts } from './charts.tsx'
 import { Concerns, concernsOf, type Troubled } from './concerns.tsx'
 import { Definitions } from './definitions.tsx'
@@ -89,6 +90,7 @@ export function OverviewPage({ query }: Route) {
     { poll: true },
   )
   const troubled = useTroubled()
+  useStale(troubled.staleSince)
   return (
     <>
       <div class="heading">
