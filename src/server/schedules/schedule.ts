@@ -2,10 +2,13 @@ import { isRefusal, Refusal } from '../../common/errors.ts'
 import { expected } from '../../common/invariant.ts'
 import type { Json } from '../../common/json-types.ts'
 import type { Schedule as ScheduleView } from '../../wire/operations.ts'
+import type { Subscription } from '../alerts/client.ts'
+import { AlertFeed } from '../alerts/feed.ts'
 import { handleAlarm, logUnlessRefusal, retryAt, wakeBy } from '../platform/alarms.ts'
 import { deleteLargeValue, type LargeValue, putLargeValue, readLargeValue } from '../platform/large-values.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { recordFormat } from '../platform/record.ts'
+import { within } from '../platform/waiting.ts'
 import { awaitResult } from '../runs/reads.ts'
 import { startRun } from '../runs/starts.ts'
 import type { ScheduleCalls, ScheduleSettings } from './client.ts'
@@ -19,6 +22,7 @@ import {
   type TickResult,
   watchedRuns,
 } from './history.ts'
+import { incidentsOfTick } from './incidents.ts'
 
 const records = recordFormat(1)
 
@@ -41,6 +45,8 @@ interface Outcome {
 
 const STATE = 'state'
 const SHOWN_TICKS = 5
+/** A run that hangs must not hold up a list of schedules. */
+const RUN_ANSWER_MS = 3_000
 
 const inputOf = ({ inputRows }: State): LargeValue => ({ row: 0, rows: inputRows })
 
@@ -50,10 +56,12 @@ const nextAlarmOf = ({ dueAt = Infinity, retry }: State): number => Math.max(due
 export class Schedule implements ScheduleCalls, PlatformObject {
   readonly #host: Host
   readonly #platform: Platform
+  readonly #alerts: AlertFeed
 
   constructor(host: Host, platform: Platform) {
     this.#host = host
     this.#platform = platform
+    this.#alerts = new AlertFeed(host, platform, host.name.slice(0, host.name.indexOf('/')))
   }
 
   put({ input, ...settings }: ScheduleSettings): ScheduleView {
@@ -77,7 +85,7 @@ export class Schedule implements ScheduleCalls, PlatformObject {
     const state = afterEnds(stored, ends)
     if (state !== stored) this.#host.transact(() => this.#save(state))
     // The platform can drop an alarm, so looking at a schedule also repairs it.
-    wakeBy(this.#host, nextAlarmOf(state), this.#platform.now())
+    wakeBy(this.#host, this.#dueAt(state), this.#platform.now())
     return this.#view(state, maxInputLength)
   }
 
@@ -96,11 +104,16 @@ export class Schedule implements ScheduleCalls, PlatformObject {
     return true
   }
 
+  subscribe(subscription: Subscription): void {
+    if (this.#state()) this.#alerts.subscribe(subscription)
+  }
+
   alarm(): Promise<void> {
     return handleAlarm(this.#host, this.#platform, async () => {
       await this.#tickIfDue()
+      const sendAt = await this.#alerts.send()
       const state = this.#state()
-      return state ? nextAlarmOf(state) : Infinity
+      return state ? Math.min(nextAlarmOf(state), sendAt) : Infinity
     })
   }
 
@@ -115,7 +128,11 @@ export class Schedule implements ScheduleCalls, PlatformObject {
     })
     // The schedule may have been changed, paused or deleted meanwhile.
     const latest = this.#state()
-    if (latest) this.#host.transact(() => this.#save(this.#afterTick(afterEnds(latest, ends), tick, outcome)))
+    if (!latest) return
+    this.#host.transact(() => {
+      if (outcome) this.#alerts.add(incidentsOfTick(latest, tick, outcome.result))
+      this.#save(this.#afterTick(afterEnds(latest, ends), tick, outcome))
+    })
   }
 
   #afterTick(state: State, tick: number, outcome: Outcome | undefined): State {
@@ -169,7 +186,7 @@ export class Schedule implements ScheduleCalls, PlatformObject {
         else logUnlessRefusal(this.#platform, error)
       }
     }
-    await Promise.all(watchedRuns(history).map(ask))
+    await within(this.#platform, RUN_ANSWER_MS, Promise.all(watchedRuns(history).map(ask)))
     return { ends, running }
   }
 
@@ -186,9 +203,14 @@ export class Schedule implements ScheduleCalls, PlatformObject {
 
   #save(state: State): State {
     this.#host.keyed.put(STATE, records.encode(state))
-    if (state.dueAt === undefined) this.#host.setAlarm(null)
-    else wakeBy(this.#host, nextAlarmOf(state), this.#platform.now())
+    const dueAt = this.#dueAt(state)
+    if (dueAt === Infinity) this.#host.setAlarm(null)
+    else wakeBy(this.#host, dueAt, this.#platform.now())
     return state
+  }
+
+  #dueAt(state: State): number {
+    return Math.min(nextAlarmOf(state), this.#alerts.dueAt)
   }
 
   #readInput(state: State, maxLength = Infinity): Json | undefined {
