@@ -59,9 +59,9 @@ export const valuesOf = (list: string | undefined): string[] => list?.split(',')
 /** What to ask the engine at that time. The engine refuses a value that makes no sense, and says why. */
 export function requestOf(filter: Query, now: number): RunFilter {
   const request: Record<string, unknown> = {}
-  const tags: Query = {}
+  const tags = new Map<string, string>()
   for (const [name, value = ''] of Object.entries(filter)) {
-    if (name.startsWith(TAG_PARAMETER)) tags[name.slice(TAG_PARAMETER.length)] = value
+    if (name.startsWith(TAG_PARAMETER)) tags.set(name.slice(TAG_PARAMETER.length), value)
     else if (name === 'status' || name === 'waiting_on') request[name] = valuesOf(value)
     else if (name === 'version' && /^\d+$/.test(value)) request[name] = Number(value)
     else if (name === 'root_only' && /^(true|false)$/.test(value)) request[name] = value === 'true'
@@ -75,5 +75,5 @@ export function requestOf(filter: Query, now: number): RunFilter {
     request[after] = new Date(from - 1).toISOString()
     request[before] = until && new Date(until).toISOString()
   }
-  return { ...request, ...(Object.keys(tags).length > 0 && { tags }) } as RunFilter
+  return { ...request, ...(tags.size > 0 && { tags: Object.fromEntries(tags) }) } as RunFilter
 }

@@ -4,6 +4,8 @@ import type { Requests } from '../../wire/generated.ts'
 import { TAG_PARAMETER as TAG } from '../../wire/tags.ts'
 import { checkPlacement, checkShape, propertiesOf } from './shape.ts'
 
+const NOT_FILTERS = ['limit', 'order', 'count_up_to']
+
 /** Text that is not of the declared type stays text, for the schema to refuse by name. */
 function typed(text: string, { type, anyOf }: JsonObject = {}): Json {
   if (type === 'integer' && /^-?\d{1,16}$/.test(text)) return Number(text)
@@ -19,8 +21,9 @@ function typed(text: string, { type, anyOf }: JsonObject = {}): Json {
  */
 function isAbsent(name: keyof Requests, key: string, text: string, schema: JsonObject | undefined): boolean {
   if (text !== '') return false
-  const isFilter = name === 'RunsQuery' ? key !== 'limit' && (schema || key.startsWith(TAG)) : schema?.type === 'string'
-  return !isFilter || key === 'cursor'
+  if (key === 'cursor') return true
+  if (name !== 'RunsQuery') return schema?.type !== 'string'
+  return schema ? NOT_FILTERS.includes(key) : !key.startsWith(TAG)
 }
 
 /** A query spells each of `tags` as a parameter of its own: `tag.order=A-1`. */
