@@ -30,16 +30,16 @@ function EventRow({ parked, onChange }: { parked: ParkedEvent; onChange(): void 
         <b>{event}</b> <code>{key}</code>
         <small>{event_id}</small>
         <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
-          <summary>Payload</summary>
+          <summary>Show the payload</summary>
           {isOpen && <Payload id={id} />}
         </details>
       </td>
       <td>
-        <Ago time={parked_at} />
+        Parked <Ago time={parked_at} />
         <small>{localTime(parked_at)}</small>
       </td>
       <td>
-        Runs that {isForNewRuns ? 'begin' : 'began'} by
+        For runs that {isForNewRuns ? 'begin' : 'began'} by
         <small>{localTime(expires_at)}</small>
       </td>
       <td class="controls">
@@ -107,7 +107,7 @@ export function ParkedEvents({ query: { event, key, cursor } }: Route) {
               An event that finds no open wait is parked here until a run takes it.
             </Empty>
           ) : (
-            <Table name="events" columns={['Event and key', 'Parked', 'Kept for', 'Actions']}>
+            <Table name="events" columns={['Event and key', 'Arrival', 'Kept', 'Actions']}>
               {events.map((parked) => (
                 <EventRow key={parked.id} parked={parked} onChange={loaded.reload} />
               ))}

@@ -48,7 +48,7 @@ describe.skipIf(!CHROMIUM)('the dashboard', () => {
     await expect.poll(() => page.locator('.events tbody tr').count()).toBe(2)
     await page.getByLabel('Event', { exact: true }).fill('paid')
     await button(page, 'Find').click()
-    await page.getByRole('row', { name: '<i>k' }).getByText('Payload').click()
+    await page.getByRole('row', { name: '<i>k' }).getByText('Show the payload').click()
     expect(await value(page, 'Payload').innerText()).toContain('last')
     for (const width of [1360, 390]) {
       await page.setViewportSize({ width, height: 800 })

@@ -32,45 +32,49 @@ export class Listing {
   readonly #host: Host
   readonly #platform: Platform
   readonly #events: StoredEvents
-  /** The row that the index is known to have acted on. Storing that would cost a row, where telling it again costs none. */
-  #confirmed: string | undefined
+  /** What the index is known to have acted on. Storing that would cost a row, where telling it again costs none. */
+  #confirmed: Stored | undefined
+  #stored: Stored | undefined
 
   constructor(host: Host, platform: Platform, events: StoredEvents) {
     this.#host = host
     this.#platform = platform
     this.#events = events
+    this.#stored = records.read(host.keyed.get(LISTING))
   }
 
   isCurrent(entry: string): boolean {
-    return records.read<Stored>(this.#row)?.add?.entry === entry
+    return this.#stored?.add?.entry === entry
   }
 
   /** Follows the parked events, in the transaction that changed them. Returns when the alarm must `send`. */
   update(): number {
     const now = this.#platform.now()
-    const stored = records.read<Stored>(this.#row)
+    const stored = this.#stored
     const [newest] = this.#events.newestParked(1)
     // An event that an earlier release parked has no name to show.
     if (newest?.project === undefined || newest.event === undefined) {
-      if (stored?.add) this.#replace(stored, stored.project)
+      if (stored?.add) this.#replace(stored.project)
       return stored ? now + RESEND_MS : Infinity
     }
     if (stored?.add && newest.at < stored.changedAt + MOVED_AFTER_MS) return Infinity
     const entry = `${sortable(now)}-${this.#platform.randomHex(4)}/${this.#host.name}`
-    this.#replace(stored, newest.project, { entry, eventHash: fingerprint(newest.event) })
+    this.#replace(newest.project, { entry, eventHash: fingerprint(newest.event) })
     return now + RESEND_MS
   }
 
   /** Tells the index, unless it knows. Never rejects. */
   async send(): Promise<void> {
-    const row = this.#row
-    if (row === undefined || row === this.#confirmed) return
-    const { project, add, remove } = records.decode<Stored>(row)
+    const sent = this.#unsent
+    if (!sent) return
+    const { project, add, remove } = sent
     try {
       await eventIndexOf(this.#platform, project).change({ add, remove })
-      if (this.#row !== row) return
-      this.#confirmed = row
-      if (!add) this.#host.keyed.delete(LISTING)
+      if (this.#stored !== sent) return
+      this.#confirmed = sent
+      if (add) return
+      this.#host.keyed.delete(LISTING)
+      this.#stored = undefined
     } catch (error) {
       logUnlessRefusal(this.#platform, error)
     }
@@ -79,20 +83,20 @@ export class Listing {
   /** For the alarm, which also has events to deliver and so waits only a moment. Returns when to send again. */
   async catchUp(): Promise<number> {
     this.#host.transact(() => this.update())
-    if (this.#row === undefined || this.#row === this.#confirmed) return Infinity
-    await within(this.#platform, HOLD_OPEN_MS, this.send())
-    const unsent = this.#row === this.#confirmed ? undefined : records.read<Stored>(this.#row)
+    if (this.#unsent) await within(this.#platform, HOLD_OPEN_MS, this.send())
+    const unsent = this.#unsent
     return unsent ? retryAt(unsent.changedAt, this.#platform.now()) : Infinity
   }
 
-  get #row(): string | undefined {
-    return this.#host.keyed.get(LISTING)
+  get #unsent(): Stored | undefined {
+    return this.#stored === this.#confirmed ? undefined : this.#stored
   }
 
-  #replace(before: Stored | undefined, project: string, add?: Stored['add']): void {
-    const unconfirmed = before && this.#row !== this.#confirmed ? before.remove : []
-    const remove = [...unconfirmed, ...(before?.add ? [before.add.entry] : [])].slice(-MAX_OLD_ENTRIES)
+  #replace(project: string, add?: Stored['add']): void {
+    const replaced = this.#stored?.add?.entry
+    const remove = [...(this.#unsent?.remove ?? []), ...(replaced ? [replaced] : [])].slice(-MAX_OLD_ENTRIES)
     const stored: Stored = { project, changedAt: this.#platform.now(), add, remove }
     this.#host.keyed.put(LISTING, records.encode(stored))
+    this.#stored = stored
   }
 }
