@@ -69,7 +69,10 @@ export class TestEngine {
     const { main, now = '2027-01-01T00:00:00Z', worker, env = worker?.env, variables, ...given } = options
     const app: App = { ...optionsOf(main), ...given }
     if (!app.workflows) throw new TypeError('createTestEngine needs workflows, or a main that has some')
-    const texts = Object.entries(env ?? {}).filter(([, value]) => typeof value === 'string')
+    // The kit calls no collector, so it takes none from the Worker's own settings.
+    const texts = Object.entries(env ?? {}).filter(
+      ([name, value]) => typeof value === 'string' && !name.startsWith('OTEL_'),
+    )
     const startMs = new Date(now).getTime()
     if (!(startMs > 0)) throw new RangeError(`now must be a time after 1970; got ${now}`)
     const world = new MemoryWorld({

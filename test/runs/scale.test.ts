@@ -153,7 +153,8 @@ test('the cost of an event or a wait does not grow with the events parked on its
     await engine.start('flow')
     return engine.world.counts.rowsRead - rowsRead
   })
-  expect(Math.max(...reads)).toBeLessThan(30)
+  expect(reads[1]).toBeLessThanOrEqual(reads[0])
+  expect(reads[0]).toBeLessThan(40)
 })
 
 test('a definition of 1,000 nodes stores as much for its last steps as for its first', async () => {

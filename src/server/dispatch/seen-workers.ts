@@ -92,7 +92,7 @@ export class SeenWorkers {
         ...JSON.parse(serves),
       }),
     )
-    return { workers, has_more: workers.length === MAX_WORKERS }
+    return { workers, has_more: this.#isFull }
   }
 
   get #workers(): LRUCache<string, Seen> {
@@ -110,9 +110,14 @@ export class SeenWorkers {
     return workers
   }
 
+  /** The oldest may have been forgotten to make room. */
+  get #isFull(): boolean {
+    return this.#workers.size === MAX_WORKERS || this.#workers.calculatedSize > MAX_CHARS_IN_MEMORY / 2
+  }
+
   #isBehind({ at, serves, stored }: Seen, allowedMs: number): boolean {
     // Or a client that makes up an id for each claim would cost a row each time.
-    if (!stored) return this.#workers.size < MAX_WORKERS || at - this.#storedAt() >= SEEN_EVERY_MS
+    if (!stored) return !this.#isFull || at - this.#storedAt() >= SEEN_EVERY_MS
     return stored.stopped === true || at - stored.at >= (serves === stored.serves ? allowedMs : LEAST_STORE_GAP_MS)
   }
 

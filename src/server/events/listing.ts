@@ -34,6 +34,7 @@ export class Listing {
   readonly #events: StoredEvents
   /** What the index is known to have acted on. Storing that would cost a row, where telling it again costs none. */
   #confirmed: Stored | undefined
+  #announced: Stored | undefined
   #stored: Stored | undefined
 
   constructor(host: Host, platform: Platform, events: StoredEvents) {
@@ -47,7 +48,7 @@ export class Listing {
     return this.#stored?.add?.entry === entry
   }
 
-  /** Follows the parked events, in the transaction that changed them. Returns when the alarm must `send`. */
+  /** Follows the parked events, in the transaction that changed them. Returns when the alarm must `catchUp`. */
   update(): number {
     const now = this.#platform.now()
     const stored = this.#stored
@@ -63,8 +64,15 @@ export class Listing {
     return now + RESEND_MS
   }
 
-  /** Tells the index, unless it knows. Never rejects. */
-  async send(): Promise<void> {
+  /** Tells the index of a change, once: the alarm sees to the rest. */
+  announce(): void {
+    if (!this.#unsent || this.#announced === this.#stored) return
+    this.#announced = this.#stored
+    this.#platform.background(this.#send())
+  }
+
+  /** Never rejects. */
+  async #send(): Promise<void> {
     const sent = this.#unsent
     if (!sent) return
     const { project, add, remove } = sent
@@ -83,7 +91,7 @@ export class Listing {
   /** For the alarm, which also has events to deliver and so waits only a moment. Returns when to send again. */
   async catchUp(): Promise<number> {
     this.#host.transact(() => this.update())
-    if (this.#unsent) await within(this.#platform, HOLD_OPEN_MS, this.send())
+    if (this.#unsent) await within(this.#platform, HOLD_OPEN_MS, this.#send())
     const unsent = this.#unsent
     return unsent ? retryAt(unsent.changedAt, this.#platform.now()) : Infinity
   }

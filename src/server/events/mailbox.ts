@@ -51,20 +51,12 @@ export class Mailbox implements MailboxCalls, PlatformObject {
   publish(incoming: IncomingEvent): AcceptedEvent {
     const accepted = this.#accept(incoming)
     // It leaves beside the answer, and so is ahead of any list that the sender asks for next.
-    if (accepted.deliveries.length === 0) this.#platform.background(this.#listing.send())
+    if (accepted.deliveries.length === 0) this.#listing.announce()
     return accepted
   }
 
-  #accept({
-    project,
-    payload,
-    digest,
-    idHash,
-    idIsGenerated,
-    broadcast,
-    sending,
-    ...names
-  }: IncomingEvent): AcceptedEvent {
+  #accept(incoming: IncomingEvent): AcceptedEvent {
+    const { project, payload, digest, idHash, idIsGenerated, broadcast, sending, ...names } = incoming
     const now = this.#platform.now()
     const recipients = this.#waits.recipients(now, broadcast === true)
     const identical = this.#events.findIdentical(digest, now)
