@@ -75,6 +75,17 @@ test('rows from before there were counts are counted in batches, from the alarm'
   expect(catalogs.world.counts.rowsRead - rowsRead).toBeLessThan(20)
 })
 
+test('live runs are not read again and again', async () => {
+  const catalogs = catalogWorld()
+  for (const from of [1, 101]) {
+    for (const n of range(100)) await catalogs.file(summaryOf(from + n))
+    await report(catalogs)
+  }
+  const { rowsRead } = catalogs.world.counts
+  expect(await counted(catalogs)).toEqual({ 'flow running': 200 })
+  expect(catalogs.world.counts.rowsRead - rowsRead).toBeLessThan(20)
+})
+
 test('the rows of 0.1.0 are counted as they are copied, and the answer says that it is partial until then', async () => {
   const catalogs = catalogWorld({ released: true })
   for (const n of range(3)) await catalogs.fileAsReleased(summaryOf(n, { status: n ? 'failed' : 'running' }))

@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { startTestEngine, type TestEngine } from '../support/engine.ts'
 import { makeTempDir, removeDir } from '../support/files.ts'
 import { apiAt } from '../support/http.ts'
@@ -38,7 +38,7 @@ async function finish({ api }: TestEngine, name: string, { runId, nudges, ends, 
   expect.soft((await api.get(`/runs/${followed}/trace`)).spans.length, name).toBeGreaterThan(1)
 }
 
-test.each(readdirSync(FIXTURES))('opens %s and finishes every run in it', async (fixture) => {
+test.each(readdirSync(FIXTURES))('opens %s, and finishes and counts every run in it', async (fixture) => {
   const dataDir = makeTempDir()
   const { runs, reads, scopedKey } = unpack(join(FIXTURES, fixture), dataDir)
   const engine = await startTestEngine({ dataDir })
@@ -56,5 +56,14 @@ test.each(readdirSync(FIXTURES))('opens %s and finishes every run in it', async 
   const leasesOf = (name: string) => served.filter((lease) => lease.run_id === runs[name]?.runId)
   expect(leasesOf('leased')).toMatchObject([{ attempt: 0, checkpoint: { page: 3 } }])
   expect(leasesOf('started_once')).toEqual([])
+
+  await engine.api.post('/sweep', {})
+  const countsAndList = async () => {
+    const [metrics, { runs }] = await Promise.all([engine.api.get('/metrics'), engine.api.get('/runs?limit=1000')])
+    const samples = [...metrics.matchAll(/^stepward_runs_(?:ended_total|running)\{.*\} (\d+)$/gm)]
+    expect(metrics).not.toMatch(/NaN|null|undefined/)
+    expect(samples.reduce((sum, [, count]) => sum + Number(count), 0)).toBe(runs.length)
+  }
+  await vi.waitFor(countsAndList, { timeout: 20_000 })
   expect(engine.logs).toEqual([])
 })

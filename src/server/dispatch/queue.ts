@@ -1,4 +1,3 @@
-import { LRUCache } from 'lru-cache'
 import { expected, invariant } from '../../common/invariant.ts'
 import { handleAlarm, logUnlessRefusal, retryDelayMs } from '../platform/alarms.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
@@ -27,6 +26,7 @@ import { ListeningClaims, parseTopic } from './listening-claims.ts'
 import { covers, keyOf } from './offer-names.ts'
 import { offersMade } from './offers-made.ts'
 import { OwnListing } from './own-listing.ts'
+import { RecentClaims } from './recent-claims.ts'
 import { SeenWorkers } from './seen-workers.ts'
 import { OfferRate } from './spread.ts'
 import { Subscribers } from './subscribers.ts'
@@ -44,15 +44,9 @@ export class Queue implements QueueCalls, PlatformObject {
   readonly #platform: Platform
   readonly #backlog: Backlog
   readonly #held: HeldClaims
+  readonly #recent: RecentClaims
   readonly #listening: ListeningClaims
   readonly #subscribers: Subscribers
-  /** What recent requests were given, so that a repeat gets the same. */
-  readonly #requests = new LRUCache<string, { since: number; tickets: Ticket[] }>({
-    maxSize: 20_000,
-    sizeCalculation: ({ tickets }) => tickets.length + 1,
-  })
-  /** When each worker last withdrew its claims. */
-  readonly #withdrawals = new LRUCache<string, number>({ maxSize: 1_000, sizeCalculation: () => 1 })
   readonly #rate = new OfferRate()
   /** The first Queue has the one, and every other the other. */
   readonly #extras: ExtraQueues | undefined
@@ -64,6 +58,7 @@ export class Queue implements QueueCalls, PlatformObject {
     this.#platform = platform
     this.#backlog = new Backlog(host, platform)
     this.#held = new HeldClaims(platform)
+    this.#recent = new RecentClaims(this.#held)
     this.#listening = new ListeningClaims(host, platform)
     this.#subscribers = new Subscribers(host, platform)
     if (parseQueueName(host.name).shard === FIRST_QUEUE) this.#extras = new ExtraQueues(host, platform)
@@ -91,7 +86,7 @@ export class Queue implements QueueCalls, PlatformObject {
     const survey = this.#extras?.survey()
     if (survey) await survey
     const goesElsewhere = claim.repeatOnly || this.#missesQueue(claim)
-    const taken = this.#answerFromMemory(claim) ?? (goesElsewhere ? { tickets: [] } : await this.#serve(claim))
+    const taken = this.#recent.answerTo(claim) ?? (goesElsewhere ? { tickets: [] } : await this.#serve(claim))
     if (!taken.withdrawn) this.#workers?.claimed(claim, taken.tickets.length > 0 || goesElsewhere)
     const fronts = claim.extras?.length ? this.#backlog.fronts(claim, this.#platform.now()) : undefined
     return { ...taken, fronts, extras: this.#extrasFor(claim) }
@@ -171,12 +166,11 @@ export class Queue implements QueueCalls, PlatformObject {
   }
 
   remember({ claim, tickets }: { claim: Claim; tickets: Ticket[] }): void {
-    const key = requestKey(claim)
-    if (key) this.#requests.set(key, { since: claim.since, tickets })
+    this.#recent.remember(claim, tickets)
   }
 
   withdrawClaims({ workerId, at }: { workerId: string; at: number }): number[] | undefined {
-    this.#withdrawals.set(workerId, at)
+    this.#recent.noteWithdrawal(workerId, at)
     this.#workers?.stopped(workerId)
     this.#held.withdraw((claim) => claim.workerId === workerId)
     this.#listening.wakeWorker(workerId)
@@ -212,7 +206,7 @@ export class Queue implements QueueCalls, PlatformObject {
 
   hasNews(topic: string): boolean {
     const claim = parseTopic(topic)
-    const withdrawn = (this.#withdrawals.get(claim.workerId) ?? -Infinity) >= claim.since
+    const withdrawn = this.#recent.withdrawnAt(claim.workerId) >= claim.since
     const missesHidden = claim.blind === true && this.#backlog.nextVisibleAt(claim) !== undefined
     return (
       withdrawn ||
@@ -245,22 +239,6 @@ export class Queue implements QueueCalls, PlatformObject {
     return this.#extras?.holding((lane) => covers(interest, lane))
   }
 
-  /** The answer to a claim that was withdrawn, or that repeats a request. */
-  #answerFromMemory(claim: Claim): Taken | undefined {
-    const withdrawnAt = this.#withdrawals.get(claim.workerId) ?? -Infinity
-    if (claim.since < withdrawnAt || (claim.again && claim.since === withdrawnAt))
-      return { tickets: [], withdrawn: true }
-    const key = requestKey(claim)
-    if (!key) return undefined
-    const earlier = this.#requests.get(key)
-    // A worker repeats a request because it gave up on the first, which must then take nothing more.
-    if (earlier && earlier.since > claim.since) return { tickets: [], withdrawn: true }
-    if (earlier && !claim.again) this.#held.withdraw((held) => requestKey(held) === key)
-    const tickets = earlier?.tickets ?? []
-    this.remember({ claim, tickets })
-    return tickets.length > 0 && !claim.again ? { tickets, repeat: true } : undefined
-  }
-
   #select(claim: Claim): Ticket[] {
     const now = this.#platform.now()
     const tickets: Ticket[] = []
@@ -284,7 +262,7 @@ export class Queue implements QueueCalls, PlatformObject {
     }
     // Counts are hints, and may be low.
     if (tickets[0]) tickets[0].share += room
-    if (tickets[0]) this.remember({ claim, tickets })
+    if (tickets[0]) this.#recent.remember(claim, tickets)
     return tickets
   }
 
@@ -318,8 +296,4 @@ export class Queue implements QueueCalls, PlatformObject {
     const at = this.#backlog.nextVisibleAt(interest)
     return at === undefined ? undefined : Math.max(at - this.#platform.now(), 1)
   }
-}
-
-function requestKey({ workerId, requestId }: Claim): string | undefined {
-  return requestId === undefined ? undefined : JSON.stringify([workerId, requestId])
 }

@@ -16,8 +16,8 @@ export const ROWS_AT_ONCE = 1_000
 const SETTLED_MS = 5_000
 /** The tail is stored by one in so many of the runs that end in it, and of those that begin in it. */
 const ONE_IN = { ended: 64, begun: 1_024 }
-/** A reader stores the tail if that spares the next one so many rows of ended runs. */
-const WORTH_STORING = 16
+/** A reader stores the tail if that spares the next one so many rows. A live run that is stored pays a row as it ends. */
+const WORTH_STORING = { ended: 16, any: 64 }
 
 const hasEnded = (run: Run | undefined): run is Run & { ended_at: string } => run?.ended_at !== undefined
 const positionOfRun = (run: Run): string => positionOf(keyOfRun(run))
@@ -55,8 +55,9 @@ export function shortenTail(host: Host, stored: StoredCounts, now: number): { re
   const tail = readTail(host, stored)
   const isLong = tail.length === ROWS_AT_ONCE
   const settled = isLong ? tail : tail.filter((run) => Date.parse(run.created_at) <= now - SETTLED_MS)
+  const isWorthIt = settled.length >= WORTH_STORING.any || settled.filter(hasEnded).length >= WORTH_STORING.ended
   // The first reader stores even nothing, which fixes `firstAt`.
-  if (!isLong && stored.exists && settled.filter(hasEnded).length < WORTH_STORING) return { rest: tail, taken: 0 }
+  if (stored.exists && !isWorthIt) return { rest: tail, taken: 0 }
   storeRuns(stored, settled)
   return { rest: isLong ? undefined : tail.slice(settled.length), taken: settled.length }
 }
