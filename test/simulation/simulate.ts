@@ -6,6 +6,7 @@ import { sweep } from '../../src/server/sweep/sweep.ts'
 import { hasCollector } from '../../src/server/traces/collector.ts'
 import type { Profile } from '../../src/testing/memory/distance.ts'
 import { drainPromises, FREE_PLAN, MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
+import { AlertReceiver } from './alerts.ts'
 import { BusyQueue } from './busy-queue.ts'
 import { checkCounts } from './checks/counts.ts'
 import { reconcile } from './checks/effects.ts'
@@ -150,6 +151,8 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
   const calmMs = clock.now() + (isFaultless ? 0 : dice.between(2_000, 120_000))
   clock.after(calmMs - clock.now(), () => injector.calm())
   let played = false
+  const receiver = stage.features.has('alerts') ? new AlertReceiver(stage) : undefined
+  await receiver?.put()
   stage.spawn(
     new Scenario(stage, places, trace).play().then(() => {
       played = true
@@ -201,6 +204,7 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
           [recoveredMs, Infinity],
         ],
   )
+  await receiver?.check(history)
   checkAtRest(stage)
   checkParkedEvents(stage, history)
   await checkParkedList(stage)
@@ -211,12 +215,14 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
   return history
 }
 
-/** The sweep runs only in seeds that lost an alarm or changed the Worker's code. In the others it would hide an alarm that was never set. */
+/** The sweep runs only in seeds that lost an alarm, changed the Worker's code or added shards under an alert. In the others it would hide an alarm that was never set. */
 async function passMinutes(stage: Stage, places: Places, storage: RunStorage, minutes: number): Promise<void> {
-  const { world, injector, network } = stage
+  const { world, injector, network, features } = stage
   for (let left = minutes; left > 0; left--) {
     await world.clock.sleep(MINUTE_MS)
-    if (injector.lostAlarms.size > 0 || places.hasNewCode) await network.attempt(({ platform }) => sweep(platform))
+    const hasNewShards = features.has('alerts') && features.has('reshard')
+    if (injector.lostAlarms.size > 0 || places.hasNewCode || hasNewShards)
+      await network.attempt(({ platform }) => sweep(platform))
     await askAfterUnheardRuns(stage, storage)
   }
 }

@@ -44,7 +44,8 @@ const OTHERS = [
   'reshard',
 ] as const
 
-export type Feature = (typeof COMMON | typeof OTHERS)[number] | 'migrate' | 'crowd' | 'backlog' | 'busy' | 'bad_network'
+export type Feature =
+  (typeof COMMON | typeof OTHERS)[number] | 'migrate' | 'alerts' | 'crowd' | 'backlog' | 'busy' | 'bad_network'
 
 /** Many runs that wait on the same keys and keep being pulled away, so that events pass from one wait to the next. */
 const CROWD: Feature[] = ['crowd', 'wait_event', 'ends_with', 'cancel', 'signals']
@@ -60,6 +61,7 @@ const BAD_NETWORK: Feature[] = ['bad_network', 'sdk', 'at_most_once', 'step_time
 
 export function drawFeatures(dice: Dice, seed: number): Set<Feature> {
   const features = drawOthers(dice, seed)
+  if (seed % 7 === 4) features.add('alerts')
   if (seed % 5 !== 2) return features
   // What a run holds elsewhere must outlast its migration.
   const held = seed % 2 === 0 ? (['subworkflow', 'concurrency', 'budget'] as const).filter(() => dice.chance(0.5)) : []
