@@ -142,7 +142,8 @@ test('a full Catalog volume is sealed; lists, updates, the sweep and erasure spa
 test('the cost of an event or a wait does not grow with the events parked on its key', async () => {
   const engine = newEngine()
   await engine.define('flow', [wait('w')])
-  const reads = await inTurn([1, 6], async (batches) => {
+  // The first round makes rows that the others then read.
+  const [, ...reads] = await inTurn([1, 0, 6], async (batches) => {
     for (const _ of range(batches)) {
       await engine.post('/events/batch', {
         events: range(500).map(() => ({ event: 'go', key: 'k', event_id: crypto.randomUUID() })),
