@@ -45,7 +45,7 @@ describe.skipIf(!CHROMIUM)('what a run page points out', () => {
     await stage.client.runs.start({ definitionId: 'merged' })
     const page = await open((await stage.client.runs.start({ definitionId: 'merged' })).run_id)
     await page.getByText('it has taken 2 starts').waitFor()
-    await figure(page, 'Budget').getByText('acme: $0 of $2.50 per').waitFor()
+    await figure(page, 'Budget').getByText('$0 of $2.50 per 1d for all runs of acme').waitFor()
   })
 
   test('a retry shows what was spent before it', async () => {

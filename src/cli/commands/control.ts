@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
-import { isObject } from '../../common/json.ts'
+import { fingerprint } from '../../common/hash.ts'
+import { canonicalJson, isObject } from '../../common/json.ts'
 import { ApiError } from '../../sdk/errors.ts'
 import type { BulkReply, Run } from '../../wire/runs.ts'
 import type { RemoteOptions } from '../connection.ts'
@@ -129,7 +130,9 @@ async function retry(runId: string | undefined, options: RetryOptions): Promise<
   const outputs = await jsonValue('--outputs', options.outputs)
   if (outputs !== undefined && !isObject(outputs)) throw new InputError('--outputs must be an object, by step key.')
   if (namesOneRun(runId, options)) {
-    const answer = await client.runs.retry(runId, { ...terms, fromStep, outputs }).catch((error) => {
+    // With a key, a retry that someone else made first is a conflict, so these outputs are never dropped in silence.
+    const idempotencyKey = outputs && `cli-${fingerprint(canonicalJson(outputs))}`
+    const answer = await client.runs.retry(runId, { ...terms, fromStep, outputs, idempotencyKey }).catch((error) => {
       if (error instanceof ApiError && error.code === 'conflict') error.message = withOptionNames(error.message)
       throw error
     })

@@ -93,7 +93,7 @@ export function addRunCommands(program: Command): void {
   withPageOptions(remoteCommand(program, 'show <run>', 'show a run and its attempts'), 'attempts', 100)
     .option('--step <key>', 'only the attempts of this step, such as orders[3]/ship or chat/plan')
     .action(async (runId: string, { limit, cursor, step: stepKey, ...options }: PageOptions & { step?: string }) => {
-      const detail = await clientOf(options).runs.get(runId, { limit, cursor, stepKey })
+      const detail = await clientOf(options).runs.get(runId, { limit, cursor, stepKey, children: true })
       present(options, detail, printRunDetail)
       if (stepKey !== undefined && !options.json && detail.attempts.length === 0 && !detail.page.has_more)
         note(`No attempt has the step key ${stepKey}.`)

@@ -28,6 +28,7 @@ function attemptCost({ cost_usd, usage }: Attempt, run: Run): string | undefined
 /** An attempt of a stopped step may have failed before that, or have been let finish. */
 function outcomeOfAttempt(attempt: Attempt, stopped: Set<string | undefined>): string {
   if (attempt.suspended) return 'waiting'
+  if (attempt.settled) return 'settled by hand'
   const outcome = outcomeOf(attempt)
   return stopped.has(attempt.step_key) && ['skipped', 'cancelled'].includes(outcome) ? 'stopped' : outcome
 }

@@ -4,9 +4,16 @@ import { elapsed, outcomeOf, status } from './format.ts'
 import { printTable } from './table.ts'
 
 /** How a container went, from its entry in `steps` or in the journal. */
-export function describeContainer(container: Pick<StepProgress, 'branch' | 'exhausted'> & { failed?: number }): string {
-  const { branch, failed, exhausted } = container
-  const facts = [branch && `took ${branch}`, failed && `${failed} failed`, exhausted && 'ran out of rounds']
+export function describeContainer(
+  container: Pick<StepProgress, 'branch' | 'exhausted'> & { failed?: number; cancelled?: number },
+): string {
+  const { branch, failed, cancelled, exhausted } = container
+  const facts = [
+    branch && `took ${branch}`,
+    failed && `${failed} failed`,
+    cancelled && `${cancelled} cancelled`,
+    exhausted && 'ran out of rounds',
+  ]
   return facts.filter(Boolean).join(', ')
 }
 
@@ -20,6 +27,6 @@ export function printContainers(steps: StepProgress[]): void {
     STATUS: (step) => status(outcomeOf(step)),
     ENDED: ({ members }) => members && `${members.ended}/${members.total}`,
     TOOK: (step) => step.started_at && elapsed(step.started_at, step.ended_at),
-    RESULT: (step) => describeContainer({ ...step, failed: step.members?.failed }),
+    RESULT: (step) => describeContainer({ ...step, failed: step.members?.failed, cancelled: step.members?.cancelled }),
   })
 }

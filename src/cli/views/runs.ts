@@ -1,5 +1,6 @@
 import { clip } from '../../common/json.ts'
-import { CORRELATION_FIELDS, type Page, type Run, type RunDetail, type Wait } from '../../wire/runs.ts'
+import { waitsInTree } from '../../wire/children.ts'
+import { CORRELATION_FIELDS, type Page, type Run, type RunDetail, type Wait, type WaitingOn } from '../../wire/runs.ts'
 import { note, type Piece, print, styled } from '../terminal.ts'
 import { printAttempts } from './attempts.ts'
 import { printContainers } from './containers.ts'
@@ -35,8 +36,11 @@ const tagsOf = ({ tags = {} }: Run): string =>
 
 function noteOn(run: Run): string {
   const { length } = notUndone(run)
-  return `${length > 0 ? `[${counted(length, 'step')} not undone] ` : ''}${run.error ?? run.waiting_on?.message ?? ''}`
+  const why = [run.error, run.waiting_on?.message].filter(Boolean).join(' · ')
+  return `${length > 0 ? `[${counted(length, 'step')} not undone] ` : ''}${why}`
 }
+
+const messagesOf = (reasons: WaitingOn[]): string => reasons.map(({ message }) => message).join(' ')
 
 function costOf({ cost_usd, unpriced_model }: Run): string | undefined {
   if (unpriced_model === undefined) return dollars(cost_usd)
@@ -47,7 +51,7 @@ export function noteNextPage({ next_cursor }: Page): void {
   if (next_cursor) note(styled('dim', `There are more: add --cursor ${next_cursor}`))
 }
 
-function printSummary(run: Run): void {
+function printSummary(run: Run, alsoWaitingOn: WaitingOn[]): void {
   const { version, endpoint, reason, key, holders } = run.waiting_on ?? {}
   const facts: Record<string, Piece | undefined> = {
     run: run.run_id,
@@ -58,6 +62,7 @@ function printSummary(run: Run): void {
     'slot key': reason === 'concurrency' ? key : undefined,
     'held by': holders?.map(({ run_id, step_key }) => (step_key ? `${run_id} (${step_key})` : run_id)).join(', '),
     needs: version === undefined || endpoint ? undefined : `a worker that serves v${version}`,
+    'also waiting': messagesOf(alsoWaitingOn),
     error: run.error,
     'failed step': run.failed_step,
     priority: run.priority?.toString(),
@@ -80,6 +85,18 @@ function printSummary(run: Run): void {
   printColumns(Object.entries(facts).flatMap(([name, fact]) => (fact ? [[styled('dim', name), fact]] : [])))
 }
 
+function printChildren({ runs, has_more }: NonNullable<RunDetail['children']>): void {
+  if (runs.length === 0) return
+  print()
+  printTable(runs, {
+    CHILD: (child) => child.step_key,
+    RUN: ({ run }) => run.run_id,
+    STATUS: ({ run }) => statusOf(run),
+    NOTE: ({ run, also_waiting_on }) => `${noteOn(run)} ${messagesOf(also_waiting_on)}`.trim(),
+  })
+  if (has_more) note(styled('dim', 'There are more live runs under it.'))
+}
+
 function printWaits(waits: Wait[]): void {
   if (waits.length === 0) return
   print()
@@ -92,13 +109,15 @@ function printWaits(waits: Wait[]): void {
   if (waits.length > WAITS_SHOWN) note(styled('dim', 'Add --json for more of the open waits.'))
 }
 
-export function printRunDetail({ run, attempts, steps, waits, page }: RunDetail): void {
-  printSummary(run)
+export function printRunDetail(detail: RunDetail): void {
+  const { run, also_waiting_on = [], children, attempts, steps, page } = detail
+  printSummary(run, also_waiting_on)
   for (const { id } of steps.filter((step) => step.exhausted)) {
     print(styled('yellow', `The loop ${id} ran out of rounds before its until held.`))
   }
   printContainers(steps)
-  printWaits(waits)
+  if (children) printChildren(children)
+  printWaits(waitsInTree(detail))
   if (run.compensations?.length) {
     print()
     if (run.status === 'succeeded')

@@ -98,5 +98,8 @@ export function useRun(runId: string): Loaded<Snapshot> {
     }
   }, [client, history, active, tries])
 
-  return { ...state, reload }
+  // Only polls tell of the children, and those rest while nobody is there.
+  const readAt = useMemo(() => Date.now(), [state.data])
+  const isResting = !useStore(attended) && state.data?.children !== undefined
+  return { ...state, staleSince: state.staleSince ?? (isResting ? readAt : undefined), reload }
 }

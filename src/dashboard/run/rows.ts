@@ -144,11 +144,13 @@ function index(roots: Row[]): Rows {
   return { roots, byId, ofStep, ofNode: Map.groupBy(ofNodes, ({ step }) => step.node.id) }
 }
 
-/** A live container is running unless all that is live inside it waits or is paused. */
+const AT_REST: State[] = ['waiting', 'paused', 'set_aside']
+
+/** A live container is running unless all that is live inside it is at rest. */
 function stateOfHolder({ children }: Row): State {
   const live = children.filter(({ endedAt }) => endedAt === undefined).map(({ state }) => state)
-  if (live.length === 0 || live.some((state) => state !== 'waiting' && state !== 'paused')) return 'running'
-  return live.includes('waiting') ? 'waiting' : 'paused'
+  if (live.length === 0 || !live.every((state) => AT_REST.includes(state))) return 'running'
+  return live.every((state) => state === 'paused') ? 'paused' : 'waiting'
 }
 
 /** Gives each container and each body the state and totals of what it holds. `rows` has every row before those inside it. */
