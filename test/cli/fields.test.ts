@@ -111,6 +111,30 @@ test("a child's step in doubt is shown on the root, and warned of at its end", a
   expect((await stepward(`watch ${root}`)).stderr).toContain(`warning: ${sentence}`)
 })
 
+test('a parent shows what its children wait for, by keys that a signal takes', async () => {
+  const wait = { id: 'approve', kind: 'wait_event', event: 'ok', key: 'k', timeout_ms: 600_000 }
+  await api.post('/definitions', { id: 'review', body: { steps: [wait] } })
+  const branches = [
+    { id: 'ask', kind: 'subworkflow', definition: 'review' },
+    { id: 'work', kind: 'task' },
+  ]
+  await api.post('/definitions', { id: 'reviewed', body: { steps: [{ id: 'p', kind: 'parallel', branches }] } })
+  const runId = await succeed('run reviewed')
+  expect(await succeed(`show ${runId}`)).toMatch(
+    /also waiting +Waiting for the child.*p\/ask +run_\w+ +running +Waiting for the event ok.*p\/ask\/approve +ok/s,
+  )
+  expect(await succeed(`signal ${runId} ok --step-key p/ask/approve`)).toContain('delivered')
+})
+
+test('outputs are marked as settled, and are not dropped in silence if someone else retried first', async () => {
+  const runId = await states.thrown('settled')
+  const retryWith = (text) => ['retry', runId, '--outputs', JSON.stringify({ call: text })]
+  const retry = await succeed(retryWith('theirs'))
+  expect(await succeed(retryWith('theirs'))).toBe(retry)
+  expect((await stepward(retryWith('mine'))).stderr).toContain('already been retried')
+  expect(await succeed(`show ${retry}`)).toMatch(/call +0 +settled by hand/)
+})
+
 test('a cost that lacks a price says so', async () => {
   const runId = await states.unpriced('unpriced')
   const shown = await succeed(`show ${runId}`)

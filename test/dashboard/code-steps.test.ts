@@ -82,7 +82,7 @@ describe.skipIf(!CHROMIUM)("steps from code, on a dashboard beside the Worker's 
     await fact(page, 'failed at').getByText('chat/refund').click()
     await page.getByRole('heading', { name: 'chat/refund' }).waitFor()
     await page.getByLabel('Failures').check()
-    expect(await tree(page)).toEqual(['chat: failed', 'chat/plan: failed', 'chat/refund: failed'])
+    expect(await tree(page)).toEqual(['chat/refund: failed'])
 
     await button(page, 'Retry').click()
     await button(page, 'Retry run').click()

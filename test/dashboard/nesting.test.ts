@@ -240,8 +240,6 @@ describe.skipIf(!CHROMIUM)('nested runs in the dashboard', () => {
     await page.getByRole('treeitem', { name: 'failed check', selected: true }).waitFor()
     expect(await page.getByRole('treeitem').count()).toBeLessThan(50)
     await page.getByLabel('Failures').check()
-    await expect
-      .poll(() => outline(page), { timeout: 20_000 })
-      .toEqual(['rows[7777] failed', 'rows[7777]/check failed'])
+    await expect.poll(() => outline(page), { timeout: 20_000 }).toEqual(['rows[7777]/check failed'])
   })
 })
