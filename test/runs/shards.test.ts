@@ -76,6 +76,20 @@ test('an offer is sent again until the first Queue knows where it is', async () 
   expect(idsOf(await engine.serve())).toEqual(ids)
 })
 
+test('a late copy of an offer is cleared away, although the first Queue did not hear of it and nobody sends it again', async () => {
+  const engine = await withShards()
+  await engine.claim()
+  const [runId] = await startMany(engine, 'flow', 1)
+  await engine.serve()
+  engine.intercept('Queue.list', once(lost))
+  const offer = { runId, definitionId: 'flow', pool: 'default', seq: 1, at: engine.now(), count: 1 }
+  await expect(queueOf(engine.world.platform, 'default', 5).offer(offer)).rejects.toThrow()
+  await engine.advance(MINUTE)
+  expect(await engine.serve()).toEqual([])
+  await engine.advance(MINUTE)
+  expect(queuesWithOffers(engine)).toEqual([])
+})
+
 test('offers that an earlier release left on any shard are found, also if a Queue does not answer at first', async () => {
   const engine = await withShards()
   const ids = await flood(engine)

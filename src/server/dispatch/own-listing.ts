@@ -41,6 +41,8 @@ export class OwnListing {
   add(lane: WorkKind): Promise<void> {
     this.#lastOfferAt.set(kindKeyOf(lane), this.#platform.now())
     this.#include([lane])
+    // No outbox stands behind a late copy of an offer, and unlisted it would never be claimed and so never deleted.
+    if (this.#stored.sent < this.#stored.revision) this.tidyLater()
     return this.#send()
   }
 
