@@ -1,6 +1,7 @@
 import { createTestEngine } from 'stepward/testing'
 import { describe, expect, test } from 'vitest'
 import { workflow } from '../../src/sdk/index.ts'
+import { engineWith } from '../embedded/engine.ts'
 import { MINUTE, range, SECOND, task } from '../engine/nodes.ts'
 import { inTurn, newEngine } from './engine.ts'
 
@@ -116,4 +117,17 @@ test("the test kit's client lists its worker", async () => {
   const { client } = await createTestEngine({ workflows: [greet] })
   await client.runs.startAndWait(greet)
   expect((await client.workers.list()).workers).toMatchObject([{ definitions: [{ id: 'greet', versions: [1] }] }])
+})
+
+test("the engine's own Worker is listed once, in its project, with the version that is deployed", async () => {
+  const first = workflow({ id: 'greet' }).step('only', () => 1)
+  const engine = engineWith([first])
+  await engine.start('greet')
+  engine.deploy([first.step('more', () => 2)])
+  await engine.post('/sweep')
+  const definitions = [{ id: 'greet', versions: [2] }]
+  expect(await workersOf(engine)).toEqual([
+    { id: 'engine', kind: 'engine', status: 'active', pools: ['default'], definitions },
+  ])
+  expect(await workersOf(engine, '?project=other')).toEqual([])
 })
