@@ -32,7 +32,12 @@ export function memoryEngine(start = '2027-01-01T00:00:00Z', variables = { STEPW
   async function send(method, path, body?, { key = ADMIN_KEY, platform = world.platform } = {}) {
     const init = { method, headers: { authorization: `Bearer ${key}` }, body: JSON.stringify(body) }
     const response = await handleRequest(new Request(`http://engine/v1/api${path}`, init), platform)
-    return { status: response.status, headers: response.headers, body: await response.json() }
+    const isJson = response.headers.get('content-type')?.includes('json')
+    return {
+      status: response.status,
+      headers: response.headers,
+      body: await (isJson ? response.json() : response.text()),
+    }
   }
 
   const request = (...call) => settle(send(...call))

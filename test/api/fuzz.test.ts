@@ -116,7 +116,8 @@ test('no spoiled request is a fault, even for one item of a batch', {
   const requests = []
   await tour(async (method, target, body) => {
     requests.push({ method, target, body })
-    return JSON.parse((await send(method, target, JSON.stringify(body))).text)
+    const { text } = await send(method, target, JSON.stringify(body))
+    return target.endsWith('/metrics') ? text : JSON.parse(text)
   })
   await engine.api.put('/hooks/h', requests.find(({ target }) => target === '/v1/api/hooks/h').body)
   await engine.api.post('/definitions?project=fuzz', task('job'))
