@@ -136,8 +136,9 @@ describe('faults in the engine', () => {
     expect(total(engine.messages())).toBe(1)
   })
 
-  test('the sweep brings in the runs of shards that were added since', async () => {
-    const engine = await alerted()
+  test('the sweep brings in the runs of shards that were added since, whatever their clocks say', async () => {
+    const engine = engineWithReceiver({}, { clockOffsetsMs: [5 * SECOND, 0, -5 * SECOND] })
+    await engine.alert(['run.failed'])
     engine.world.deploy({ STEPWARD_SHARDS: '4' })
     engine.restart()
     await engine.advance(SECOND)

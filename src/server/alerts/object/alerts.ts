@@ -166,7 +166,7 @@ export class Alerts implements AlertsCalls, PlatformObject {
     // An alarm that is set and not overdue comes in time for all of these.
     this.#wakeBy(dueAt === Infinity ? dueAt : Math.max(this.#host.alarm() ?? 0, dueAt))
     if (this.#all().length === 0) return this.#subscriber.dueAt < Infinity
-    await this.#subscriber.tellCatalogs()
+    await this.#subscriber.tellNewCatalogs()
     return true
   }
 

@@ -1,4 +1,5 @@
 /** Keeps the project's Catalogs and schedules told of what its alerts are on. */
+import { CLOCKS_AGREE_WITHIN_MS } from '../../../common/time.ts'
 import type { AlertType } from '../../../wire/alerts.ts'
 import { projectCatalogOf } from '../../catalog/address.ts'
 import { askEveryVolume } from '../../catalog/client.ts'
@@ -59,16 +60,20 @@ export class Subscriber {
     await collectionOf(platform, project, 'alerts').put('used', true)
     const [{ entries, page }] = await Promise.all([
       collectionOf(platform, project, 'schedules').list(untold.cursor),
-      this.tellCatalogs(),
+      this.#tellCatalogs(subscription),
     ])
     await mapInParallel(entries, (id) => scheduleOf(platform, project, id).subscribe(subscription))
     if (this.subscription.version !== subscription.version) return
     this.#save({ subscription, untold: page.has_more ? { ...untold, cursor: page.next_cursor } : undefined })
   }
 
-  /** Repeated for the sake of those that are new: a higher `STEPWARD_SHARDS` or a full volume makes one. */
-  async tellCatalogs(): Promise<void> {
+  /** A higher `STEPWARD_SHARDS` or a full volume makes one. All of its runs count, even if their clocks are behind. */
+  tellNewCatalogs(): Promise<void> {
     const { subscription } = this
+    return this.#tellCatalogs({ ...subscription, since: subscription.since - CLOCKS_AGREE_WITHIN_MS })
+  }
+
+  async #tellCatalogs(subscription: Subscription): Promise<void> {
     await askEveryVolume(this.#platform, (shard, volume) =>
       projectCatalogOf(this.#platform, { project: this.#host.name, shard, volume }).subscribe(subscription),
     )

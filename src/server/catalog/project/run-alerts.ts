@@ -1,5 +1,5 @@
 /** Tells alerts of each run's end, once: a summary is news only if the run's row does not have its status yet. */
-import { timestamp } from '../../../common/time.ts'
+import { CLOCKS_AGREE_WITHIN_MS, timestamp } from '../../../common/time.ts'
 import type { FeedState, Subscription } from '../../alerts/client.ts'
 import { AlertFeed } from '../../alerts/feed.ts'
 import { afterErasure, incidentsOfEnd } from '../../alerts/incidents.ts'
@@ -9,7 +9,6 @@ import type { Found, Query, Summary } from '../calls.ts'
 import { keyOfRun } from '../queries.ts'
 import { wasErased } from './tombstones.ts'
 
-const CLOCKS_AGREE_WITHIN_MS = 60_000
 const MAX_MISSED = 2_000
 
 export class RunAlerts {

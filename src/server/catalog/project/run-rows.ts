@@ -1,4 +1,5 @@
 /** The row of each run, and the indexes that are kept by hand beside it. */
+import { CLOCKS_AGREE_WITHIN_MS } from '../../../common/time.ts'
 import { RUN_STATUSES, type Run } from '../../../wire/runs.ts'
 import { OVERDUE_MS } from '../../platform/alarms.ts'
 import type { Host } from '../../platform/ports.ts'
@@ -10,9 +11,6 @@ import { earlier } from './due.ts'
 import { Groups, rootGroupOf, userGroupOf } from './groups.ts'
 import { LabelIndex } from './label-index.ts'
 import { userErasedAt, wasErased } from './tombstones.ts'
-
-/** A run that began this long after an erasure, by its own clock, began after it by any clock. */
-const CLOCKS_AGREE_WITHIN_MS = 60_000
 
 /** The status leads the key, so a run is looked for under each. */
 const OF_RUN = `status IN ('${RUN_STATUSES.join("', '")}') AND definition_id = ? AND created_at = ? AND run_id = ?`
