@@ -99,6 +99,17 @@ describe.skipIf(!CHROMIUM)('the overview', () => {
     await expectAccessible(page, 375)
   })
 
+  test('it names a failing endpoint and a failing alert', async () => {
+    const page = await open(engineSince(HOUR))
+    const endpoint = { id: 'billing', status: 'failing', endpoint: { failure: { message: 'It answered 502.' } } }
+    const alert = { name: 'pager', status: 'failing', failure: 'It answered 410.' }
+    await page.route('**/v1/api/workers*', (route) => route.fulfill({ json: { workers: [endpoint] } }))
+    await page.route('**/v1/api/alerts*', (route) => route.fulfill({ json: { alerts: [alert] } }))
+    await page.reload()
+    const concerns = page.getByRole('region', { name: 'Needs attention' })
+    await eventually(() => concerns.innerText()).toMatch(/endpoint billing is failing.*502.*alert pager.*410/s)
+  })
+
   test('it says that all is well only once it knows, and a link to the list still opens the list', async () => {
     const engine = engineSince(HOUR)
     await engine.launch([sleep('s', MINUTE)])
@@ -108,7 +119,7 @@ describe.skipIf(!CHROMIUM)('the overview', () => {
       route.fulfill({ status: 400, json: { error: 'bad_request', message: 'No.' } }),
     )
     await page.reload()
-    await page.getByText('Schedules and endpoints could not be checked').waitFor()
+    await page.getByText('Schedules, endpoints and alerts could not be checked').waitFor()
     expect(await page.getByText('No run has failed').count()).toBe(0)
     await page.goto(`${stage.engine.url}/#/runs?status=succeeded&definition_id=flow_1`)
     await eventually(() => rowsOf(page).count()).toBe(1)

@@ -1,5 +1,6 @@
 /** What somebody should look at, most urgent first. */
 import type { ComponentChildren } from 'preact'
+import type { Alert } from '../../wire/alerts.ts'
 import type { ListedWorker, Schedule } from '../../wire/operations.ts'
 import { type Backlog, type DefinitionOverview, endedIn, failedIn, type Overview } from '../../wire/overview.ts'
 import { count, counted } from '../format.ts'
@@ -19,6 +20,7 @@ const LONG_WAIT_MS = 5 * 60_000
 export interface Troubled {
   schedules: Schedule[]
   workers: ListedWorker[]
+  alerts: Alert[]
 }
 
 export interface Concern {
@@ -102,7 +104,14 @@ const failingEndpoint = ({ id, endpoint }: ListedWorker): Concern => ({
   detail: endpoint?.failure?.message,
 })
 
-export function concernsOf(overview: Overview, { schedules, workers }: Troubled): Concern[] {
+const failingAlert = ({ name, failure }: Alert): Concern => ({
+  tone: 'waiting',
+  title: `The alert ${name} is not getting through`,
+  link: href('alerts'),
+  detail: failure,
+})
+
+export function concernsOf(overview: Overview, { schedules, workers, alerts }: Troubled): Concern[] {
   const { definitions } = overview
   const backlogs = (isWanted: (backlog: Backlog) => boolean): Concern[] =>
     definitions.flatMap((definition) => definition.backlog.filter(isWanted).map((one) => waiting(definition, one)))
@@ -115,6 +124,7 @@ export function concernsOf(overview: Overview, { schedules, workers }: Troubled)
       .filter(({ runs }) => failedIn(runs) > 0)
       .sort((a, b) => failedIn(b.runs) - failedIn(a.runs))
       .map((definition) => failures(definition, overview)),
+    ...alerts.map(failingAlert),
     ...definitions.filter((definition) => definition.overdue > 0).map(overdue),
     ...backlogs(({ has_worker, oldest_at }) => has_worker && Date.now() - Date.parse(oldest_at) >= LONG_WAIT_MS),
   ]

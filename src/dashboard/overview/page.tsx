@@ -25,17 +25,19 @@ function withoutAges(overview: Overview): Overview {
   return overview
 }
 
-/** A key for a part of the project may list neither. */
+/** A key for a part of the project may list none of them. */
 function useTroubled(): Loaded<Troubled> {
   const [client, can] = [useClient(), useCan()]
   async function load(signal: AbortSignal): Promise<Troubled> {
-    const [{ schedules }, { workers }] = await Promise.all([
+    const [{ schedules }, { workers }, { alerts }] = await Promise.all([
       can('listSchedules') ? client.schedules.list({ signal }) : { schedules: [] },
       can('listWorkers') ? client.workers.list({ signal }) : { workers: [] },
+      can('listAlerts') ? client.alerts.list({ signal }) : { alerts: [] },
     ])
     return {
       schedules: schedules.filter(({ status }) => status === 'failing' || status === 'blocked'),
       workers: workers.filter(({ status }) => status === 'failing'),
+      alerts: alerts.filter(({ status }) => status === 'failing'),
     }
   }
   return useLoad('troubled', load, { poll: true })
@@ -51,11 +53,11 @@ function Notice({ tone, children }: { tone: 'succeeded' | 'waiting'; children: s
 }
 
 function Report({ overview, troubled, label }: { overview: Overview; troubled: Loaded<Troubled>; label: string }) {
-  const concerns = concernsOf(overview, troubled.data ?? { schedules: [], workers: [] })
+  const concerns = concernsOf(overview, troubled.data ?? { schedules: [], workers: [], alerts: [] })
   const isWhole = troubled.data && !troubled.error && !overview.is_partial
   return (
     <>
-      <Problem message={troubled.error && `Schedules and endpoints could not be checked. ${troubled.error}`} />
+      <Problem message={troubled.error && `Schedules, endpoints and alerts could not be checked. ${troubled.error}`} />
       {overview.is_partial && (
         <Notice tone="waiting">
           Runs from before the upgrade are still being counted, so these figures are too low.
