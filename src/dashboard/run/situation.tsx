@@ -10,6 +10,7 @@ import { Ago, RunLink, StepLink, sentenceOf } from '../parts/text.tsx'
 import { childrenOf, stateInTree } from './children.ts'
 import type { Snapshot } from './history.ts'
 import { nodeStepOf } from './marks.ts'
+import { SlotHolders } from './slot-holders.tsx'
 
 const REASONS_SHOWN = 4
 /** These need someone to mend something, so they come before waits that are part of the plan. */
@@ -50,6 +51,7 @@ function Sentence({ waitingOn }: { waitingOn: WaitingOn }) {
   return (
     <>
       <LongText text={sentenceOf(waitingOn)} /> {waitingOn.run_id && <RunLink runId={waitingOn.run_id} />}
+      <SlotHolders waiting={waitingOn} />
     </>
   )
 }

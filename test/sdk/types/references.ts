@@ -36,6 +36,8 @@ base().sleepUntil('a', { at: '${steps.load.output.at ?? steps.later.output}' })
 base().step('a', nothing, { input: '${item}' })
 // @ts-expect-error a rate key is a template too
 base().step('a', nothing, { rate: { key: '${input.tenant}', max: 1, perMs: 1 } })
+// @ts-expect-error and so is a concurrency key
+base().step('a', nothing, { concurrency: { key: '${input.tenant}', max: 1 } })
 // @ts-expect-error a sleep has no output
 base().sleep('nap', { ms: 1 }).output('${steps.nap.output}')
 // @ts-expect-error unknown step
