@@ -48,6 +48,16 @@ describe.skipIf(!CHROMIUM)('what a run page points out', () => {
     await figure(page, 'Budget').getByText('$0 of $2.50 per 1d for all runs of acme').waitFor()
   })
 
+  test('a run in line for a slot shows its place and the key, and links to the holder', async () => {
+    const steps = [{ id: 'query', kind: 'task', pool: 'nobody', concurrency: { key: '<db>', max: 1 } }]
+    await stage.client.definitions.put({ id: 'limited', body: { steps } })
+    const holder = await stage.client.runs.start({ definitionId: 'limited' })
+    const page = await open((await stage.client.runs.start({ definitionId: 'limited' })).run_id)
+    const notice = page.locator('.situation', { hasText: 'It is next in line.' })
+    expect(await notice.innerText()).toMatch(/Key: <db>\. Held by \S+ \(query\)/)
+    expect(await notice.getByRole('link').getAttribute('title')).toBe(holder.run_id)
+  })
+
   test('a retry shows what was spent before it', async () => {
     const { run_id } = await stage.client.runs.retry(await states().spent('spent'))
     expect(await figureText(await open(run_id), 'Spent before this retry')).toBe('$0.25')

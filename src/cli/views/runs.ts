@@ -47,22 +47,31 @@ function costOf({ cost_usd, unpriced_model }: Run): string | undefined {
   return `at least ${dollars(cost_usd) ?? '$0'}: ${unpriced_model} has no price`
 }
 
+function holdersOf(holders: WaitingOn['holders'] = []): string {
+  const runIds = new Set(holders.map(({ run_id }) => run_id))
+  return Array.from(runIds, (runId) => {
+    const steps = holders.flatMap(({ run_id, step_key }) => (run_id === runId && step_key ? [step_key] : []))
+    return steps.length > 0 ? `${runId} (${steps.join(', ')})` : runId
+  }).join(', ')
+}
+
 export function noteNextPage({ next_cursor }: Page): void {
   if (next_cursor) note(styled('dim', `There are more: add --cursor ${next_cursor}`))
 }
 
 function printSummary(run: Run, alsoWaitingOn: WaitingOn[]): void {
-  const { version, endpoint, reason, key, holders } = run.waiting_on ?? {}
+  const { version, endpoint } = run.waiting_on ?? {}
+  const slot = [run.waiting_on, ...alsoWaitingOn].find((waiting) => waiting?.reason === 'concurrency')
   const facts: Record<string, Piece | undefined> = {
     run: run.run_id,
     definition: `${run.definition_id} v${run.definition_version}`,
     status: statusOf(run),
     'ending as': run.ending_as,
     waiting: run.waiting_on?.message,
-    'slot key': reason === 'concurrency' ? key : undefined,
-    'held by': holders?.map(({ run_id, step_key }) => (step_key ? `${run_id} (${step_key})` : run_id)).join(', '),
     needs: version === undefined || endpoint ? undefined : `a worker that serves v${version}`,
     'also waiting': messagesOf(alsoWaitingOn),
+    'slot key': slot?.key,
+    'held by': holdersOf(slot?.holders),
     error: run.error,
     'failed step': run.failed_step,
     priority: run.priority?.toString(),
