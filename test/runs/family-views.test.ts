@@ -136,6 +136,14 @@ describe('why a run is not moving', () => {
     expect((await engine.run(id)).waiting_on.message).toMatch(/^a failed and is tried again at .* Last error: boom$/)
   })
 
+  test('that error is redacted, since lists have it too', async () => {
+    const engine = newEngine()
+    await engine.launch([task('a', tries(2, { initial_ms: MINUTE }))])
+    await engine.send(await engine.lease(), 'fail', { error: { class: 'retryable', message: 'no ann@example.com' } })
+    await engine.advance(10 * SECOND)
+    expect((await engine.list())[0].waiting_on.message).toMatch(/Last error: no [^@]+$/)
+  })
+
   test('a run that is compensating says what failed', async () => {
     const engine = newEngine()
     const id = await engine.launch([undoable('a'), task('b')])

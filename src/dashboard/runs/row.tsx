@@ -12,7 +12,7 @@ const TAGS_IN_A_ROW = 3
 
 export function RunRow({ run, filter }: { run: Run; filter: Query }) {
   const now = useNow(!run.ended_at)
-  const note = run.error ?? (run.waiting_on && sentenceOf(run.waiting_on))
+  const note = [run.error, run.waiting_on && sentenceOf(run.waiting_on)].filter(Boolean).join(' · ')
   const { user_id } = run.correlation
   return (
     <tr>

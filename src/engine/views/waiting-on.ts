@@ -1,4 +1,5 @@
 import { clip } from '../../common/json.ts'
+import { redactText } from '../../common/redact-text.ts'
 import { timestamp } from '../../common/time.ts'
 import { ROOT } from '../../definition/plan.ts'
 import type { WaitingOn } from '../../wire/runs.ts'
@@ -122,7 +123,8 @@ function waitingOnRetry({ attempts, values }: RunState): WaitingOn | undefined {
   if (next?.notBefore === undefined) return undefined
   const until = timestamp(next.notBefore)
   const error = load(values, next.lastError)
-  const why = error ? ` Last error: ${clip(error.message, QUOTED_ERROR_CHARS)}` : ''
+  // The message also goes into lists. The attempt has the error as it was.
+  const why = error ? ` Last error: ${clip(redactText(error.message), QUOTED_ERROR_CHARS)}` : ''
   return {
     reason: 'retry',
     message: `${next.key} failed and is tried again at ${until}.${why}`,
