@@ -8,7 +8,7 @@ import type { Profile } from '../../src/testing/memory/distance.ts'
 import { drainPromises, FREE_PLAN, MemoryWorld, ObjectReset } from '../../src/testing/memory/index.ts'
 import { AlertReceiver } from './alerts.ts'
 import { BusyQueue } from './busy-queue.ts'
-import { checkCounts } from './checks/counts.ts'
+import { checkCounts, storeCounts } from './checks/counts.ts'
 import { reconcile } from './checks/effects.ts'
 import { checkHistory } from './checks/index.ts'
 import { checkAtRest, checkLongAfter, checkParkedEvents, checkParkedList } from './checks/leftovers.ts'
@@ -174,6 +174,7 @@ async function perform(stage: Stage, places: Places, storage: RunStorage, trace?
       )
     }
     await passMinutes(stage, places, storage, 1)
+    await storeCounts(stage)
   }
   await passMinutes(stage, places, storage, 1)
   places.stop()

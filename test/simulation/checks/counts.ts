@@ -6,6 +6,11 @@ import { type History, ms } from '../history.ts'
 import { PROJECT, type Stage } from '../stage.ts'
 import { ensure } from '../violation.ts'
 
+/** The first read stores the counts, so the runs that are live then must change them as they end. */
+export async function storeCounts({ network }: Stage): Promise<void> {
+  await network.attempt(({ platform }) => readCounts(platform, PROJECT, {}))
+}
+
 /** Once all runs have ended. Those that were erased count too. */
 export async function checkCounts({ world }: Stage, { records }: History): Promise<void> {
   const runs = [...records.values()].map(({ run }) => run)
