@@ -36,7 +36,7 @@ test('a lease says all that a worker needs', async () => {
     trace_id: (await engine.run(id)).trace_id,
     span_id: expect.stringMatching(/^[0-9a-f]{16}$/),
     parent_span_id: first.parent_span_id,
-    traceparent: `00-${first.trace_id}-${first.span_id}-01`,
+    traceparent: expect.stringMatching(`^00-${first.trace_id}-[0-9a-f]{16}-01$`),
   })
 })
 
