@@ -209,6 +209,24 @@ describe('an approval of a container in which only some steps run again', () => 
   })
 })
 
+test('an approval is asked for again, as the dry run says, although a guard now skips the step that was undone', async () => {
+  const engine = newEngine()
+  const undoable = { compensate: { id: 'undo' } }
+  const old = await engine.launch([
+    task('check', { compensate: { id: 'uncheck' } }),
+    task('draft', { ...undoable, when: { path: 'steps.check.output', op: 'eq', value: 'needed' } }),
+    wait('w', { accept_since: 'draft' }),
+    task('send'),
+  ])
+  await engine.serve(() => ({ output: 'needed' }))
+  await engine.publish()
+  await engine.serve(failing('send'))
+  await engine.advance(MINUTE)
+  expect((await engine.control(old, 'retry', { dry_run: true })).repeats).toContain('w')
+  await engine.retry(old)
+  expect(keysOf(await engine.serve())).toEqual(['check'])
+})
+
 test('a wait that a failure stopped stays stopped, although the step that it names runs again', async () => {
   const engine = newEngine()
   const both = parallel('both', [wait('w', { accept_since: 'draft' }), task('check', { on_error: 'fail_run' })])

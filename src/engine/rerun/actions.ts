@@ -19,7 +19,7 @@ export interface PlannedStep extends PastStep {
   restarts?: boolean
   /** For a subworkflow: how its child is retried. */
   retryAs?: ChildRetry
-  /** For a kept wait: the step that it answered, if that runs again. Unless its guard then skips it, the wait does too. */
+  /** For a wait that would be kept: the step that it answered, if that is not. Then the wait is not either. */
   waitsAgainFor?: string
 }
 

@@ -93,7 +93,7 @@ function* steps(handover: Handover): Generator<() => Copy> {
     const { step, state, action, lost } = past
     const mayUndo = step.position.compensation && !lost && !state.undone && state.status !== 'skipped'
     if ((action !== 'keep' || mayUndo) && holdsLeft.has(step.key)) takenUp.add(step.key)
-    if (action === 'redo') continue
+    if (action === 'redo' || past.waitsAgainFor) continue
     for (const container of action === 'resume' || lost === 'inside' ? [] : containersAround(step)) {
       if (listed.has(container.key)) continue
       listed.add(container.key)
