@@ -20,6 +20,8 @@ test.each([
       expect((await engine.post('/runs?wait_ms=9000', { definition_id: id })).status).toBe('succeeded')
       await engine.advance(MINUTE)
     })
+  // The first two runs make rows that the Catalog then shares.
+  await costOf('short')
   await costOf('short')
   const [short, long] = [await costOf('short'), await costOf('long')]
   expect([long.rowsWritten - short.rowsWritten, long.requests - short.requests]).toEqual([18, 0])
