@@ -156,8 +156,9 @@ function checkMessage(history: History, message: Message, waits: EndedWait[]): v
       ({ record, attempt }) => trueMs(record, attempt.created_at) <= trueMs(wait.record, wait.attempt.ended_at),
     )
     const knownOpen = message.sentMs > wait.openedMs + hopMs(history) && message.sentMs < troubledFromMs
-    // An erasure spares an event for the runs that the Catalog knows by then.
-    const listedMs = ms(wait.record.run.created_at) + 4 * hopMs(history)
+    // An erasure spares an event for the runs that the Catalog knows by then. No run knows of a wait from code ahead.
+    const knownMs = isFromCode(wait.record, wait.attempt.step_key) ? wait.openedMs : ms(wait.record.run.created_at)
+    const listedMs = knownMs + 4 * hopMs(history)
     const erasedMs = erasedFromMs(history, message)
     const spared = erasedMs === Infinity || (listedMs < erasedMs && listedMs < troubledFromMs)
     // One that may be a double click is not for a tree that begins over five minutes later.
