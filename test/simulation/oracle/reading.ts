@@ -190,7 +190,9 @@ export class Reading {
     this.scopes.results.set(step.key, end.result)
     const lost =
       holder?.winner !== undefined && holder.winner !== indexOf(step) && (interruption !== 'outrun' || end.cut)
-    const lostBefore = Boolean(end.cut && isKept && before?.scopes.stopped.has(step.key))
+    // One that has failed was in a race that is run again, and the run ended before anything in it began.
+    const staysOut = entry.payload.kept || (isKept && entry.payload.status !== 'failed')
+    const lostBefore = Boolean(end.cut && staysOut && before?.scopes.stopped.has(step.key))
     if (lost || lostBefore) this.scopes.stopped.add(step.key)
     const seq = lastUndoSeq(this.#record, step, entry.seq)
     const close = (): void => {
