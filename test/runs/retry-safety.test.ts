@@ -227,15 +227,20 @@ test('an approval is asked for again, as the dry run says, although a guard now 
   expect(keysOf(await engine.serve())).toEqual(['check'])
 })
 
-test('a wait that a failure stopped stays stopped, although the step that it names runs again', async () => {
-  const engine = newEngine()
-  const both = parallel('both', [wait('w', { accept_since: 'draft' }), task('check', { on_error: 'fail_run' })])
-  const draft = task('draft', { compensate: { id: 'undo' } })
-  const old = await engine.launch([draft, sequence('try', [both], { on_error: 'continue' }), task('send')])
-  await engine.serve(failing('try/both/check', 'send'))
-  await engine.retry(old)
-  expect(keysOf(await engine.serve())).toEqual(['draft', 'send'])
-})
+test.each(['was stopped', 'had its event'])(
+  'a wait that %s in a container whose failure is kept does not wait again',
+  async (past) => {
+    const engine = newEngine()
+    const both = parallel('both', [wait('w', { accept_since: 'draft' }), task('check', { on_error: 'fail_run' })])
+    const draft = task('draft', { compensate: { id: 'undo' } })
+    const old = await engine.launch([draft, sequence('try', [both], { on_error: 'continue' }), task('send')])
+    if (past === 'had its event') await engine.publish()
+    await engine.serve(failing('try/both/check', 'send'))
+    await engine.advance(MINUTE)
+    await engine.retry(old, { keep_events: true })
+    expect(keysOf(await engine.serve())).toEqual(['draft', 'send'])
+  },
+)
 
 test('a retry that is cancelled at once can itself be retried, and nothing runs twice', async () => {
   const engine = newEngine()

@@ -56,7 +56,7 @@ export function* planRetry(run: RunState, options: RetryOptions, failedItems: Fa
       retry.answered.noteNewResult(step)
       yield { ...past, action: 'given' }
     } else if (stands && step.position.top < retry.from) {
-      const waitsAgainFor = wasAnswered(state) ? retry.answered.repeatedFor(step) : undefined
+      const waitsAgainFor = wasAnswered(state) && !past.final ? retry.answered.repeatedFor(step) : undefined
       if (waitsAgainFor) retry.answered.noteRepeat(step)
       yield { ...past, state: wasUndone ? { ...state, undone: true } : state, action: 'keep', waitsAgainFor }
     } else if (!isContainer) {

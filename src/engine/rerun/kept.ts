@@ -1,7 +1,7 @@
 /** What a retry took over from the run that it retries, looked up as it walks its definition from the top. */
 import { fingerprint } from '../../common/hash.ts'
 import type { Json } from '../../common/json-types.ts'
-import { type AnyNode, type Plan, type Position, type Step, stepAt } from '../../definition/plan.ts'
+import { type AnyNode, type Plan, type Position, parentOf, type Step, stepAt } from '../../definition/plan.ts'
 import { stateOf } from '../state/lookup.ts'
 import type { RunRecords } from '../state/run-records.ts'
 import type { Kept, Outcome, StepState } from '../state/types.ts'
@@ -43,10 +43,14 @@ export function stillKept(run: RunRecords, step: Step): Kept | undefined {
 export const wasAnswered = (wait?: Pick<StepState, 'status'>): boolean =>
   wait?.status === 'succeeded' || wait?.status === 'timed_out'
 
-export function isOutdated(run: RunRecords, { key, node, indices }: Step): boolean {
+export function isOutdated(run: RunRecords, step: Step): boolean {
+  const { key, node, indices } = step
   if (node.kind !== 'wait_event' || node.accept_since === undefined) return false
   const kept = keptFor(run, key)
   if (kept?.startedAt === undefined || !wasAnswered(kept.outcome)) return false
+  // A container whose failure is kept could do nothing with a new event.
+  for (let around = parentOf(step); around; around = parentOf(around))
+    if (keptFor(run, around.key)?.outcome) return false
   const since = stepAt(run.plan.position(node.accept_since), indices)
   const state = stateOf(run, since)
   return state !== undefined && !didNothing(state) && state.startedAt !== keptFor(run, since.key)?.startedAt
