@@ -109,6 +109,43 @@ describe('a flood', () => {
     await engine.advance(SECOND)
     expect(engine.messages().at(-1)).toMatchObject({ count: 1, data: { run_id } })
   })
+
+  /** Reports 50 failures every three seconds for ten minutes. */
+  async function floodOf(engine, definitionAt, afterEach = async (_serial) => {}) {
+    for (const serial of range(200)) {
+      const incidents = range(50).map((n) => ({ type: 'run.failed', at: '', definition_id: definitionAt(serial, n) }))
+      const report = { feed: { id: 'flood', erasures: 0 }, entries: [[serial + 1, incidents]] }
+      await alertsOf(engine.world.platform, 'default').report(report)
+      await engine.advance(3 * SECOND)
+      await afterEach(serial)
+    }
+    await engine.advance(MINUTE)
+  }
+
+  test("of one definition does not hold up or hide another's failure", async () => {
+    const engine = await alerted()
+    await floodOf(
+      engine,
+      () => 'noisy',
+      async (serial) => {
+        if (serial !== 100) return
+        const run_id = await engine.failRun()
+        await engine.advance(2 * SECOND)
+        expect(engine.messages().at(-1).data).toMatchObject({ run_id })
+      },
+    )
+    expect(total(engine.messages())).toBe(10_001)
+  })
+
+  test.each([
+    { name: 'at once', definitionAt: (serial, n) => `d${serial}_${n}`, most: 8 },
+    { name: 'in turn', definitionAt: (serial) => `d${Math.floor(serial / 2)}`, most: 15 },
+  ])('of many definitions $name makes up to $most messages', async ({ definitionAt, most }) => {
+    const engine = await alerted()
+    await floodOf(engine, definitionAt)
+    expect(total(engine.messages())).toBe(10_000)
+    expect(engine.messages().length).toBeLessThanOrEqual(most)
+  })
 })
 
 describe('faults in the engine', () => {

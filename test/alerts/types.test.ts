@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { child, DAY, foreach, MINUTE, parallel, range, SECOND, sleep, task, undoable, wait } from '../engine/nodes.ts'
 import { failing } from '../runs/driver.ts'
+import { doubled, once, replyLost } from '../runs/engine.ts'
 import { ALL, engineWithReceiver, expectSigned, incidentsOf, total } from './engine.ts'
 
 const types = (engine) => engine.messages().map(({ type }) => type)
@@ -78,6 +79,30 @@ describe('the end of a run', () => {
     expect(incidentsOf(engine.messages())).toMatchObject([
       { run_id, parent_run_id: root, step_key: 'charge', compensation: 'undo_charge', in_doubt: false, error: 'boom' },
     ])
+  })
+
+  test.each([
+    { name: 'arrives', fault: (deliver) => deliver() },
+    { name: 'is doubled', fault: doubled },
+    { name: 'loses its reply', fault: replyLost },
+  ])('a compensation that fails is told while the run goes on, and once, if its summary $name', async ({ fault }) => {
+    const engine = engineWithReceiver()
+    await engine.alert(['compensation.failed'])
+    const held = wait('hold', { timeout_ms: DAY })
+    const branch = { id: 'try', kind: 'sequence', steps: [undoable('charge'), task('ship')], on_error: 'continue' }
+    await engine.launch([undoable('book'), branch, held])
+    const told = () => incidentsOf(engine.messages()).map(({ compensation }) => compensation)
+    await engine.serve(({ step_key }) => {
+      if (step_key.endsWith('undo_charge')) engine.intercept('Catalog.store', once(fault))
+      return /ship|undo/.test(step_key) ? { error: { class: 'fatal', message: 'boom' } } : {}
+    })
+    await engine.advance(5 * SECOND)
+    expect(told()).toEqual(['undo_charge'])
+    await engine.advance(DAY)
+    await engine.serve(() => ({ error: { class: 'fatal', message: 'boom' } }))
+    await engine.advance(5 * SECOND)
+    expect(told()).toEqual(['undo_charge', 'undo_book'])
+    expect(engine.holders('not-undone/')).toEqual([])
   })
 
   test('a step in doubt counts as not undone', async () => {

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
 import { shardCatalogOf } from '../../src/server/catalog/address.ts'
 import { oldestLiveTree } from '../../src/server/catalog/live-runs.ts'
+import { listProjects } from '../../src/server/projects/names.ts'
 import { runId, START_MS, summaryOf } from './summaries.ts'
 import { catalogWorld, retrying } from './world.ts'
 
@@ -128,6 +129,15 @@ test('rows are copied a batch at a time, and pages hold each run once meanwhile'
     expect(await shardCatalogOf(catalogs.world.platform, 0, 0).copyOldRows()).toEqual({ hasOldRows })
     expect(show(await catalogs.list({}, 170))).toEqual(show(summaries.map(({ run }) => run)).reverse())
   }
+})
+
+test("the first volume's projects are listed before their old rows are copied, and all are after", async () => {
+  const catalogs = await releasedWorld()
+  catalogs.upgrade()
+  const names = async () => (await listProjects(catalogs.world.platform)).projects.map(({ name }) => name)
+  expect(await names()).toEqual(['default', 'other'])
+  await catalogs.sweep()
+  expect(await names()).toEqual(['brief', 'default', 'other'])
 })
 
 test('old live runs count for the oldest live tree, before and after their copy', async () => {

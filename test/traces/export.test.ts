@@ -278,3 +278,19 @@ test.each([lost, replyLost])('spans go out although a call to the Exporter is %o
   await engine.advance(MINUTE)
   expect([...new Set(pathsOf(collector.spans))]).toEqual(['flow_1', 'flow_1 > a'])
 })
+
+test('spans that an erasure has overtaken are not sent, and nothing is left of them', async () => {
+  const { engine, collector } = exporting()
+  engine.intercept(
+    'Exporter.add',
+    once((deliver) => {
+      void engine.world.clock.sleep(20 * SECOND).then(deliver)
+      return lost()
+    }),
+  )
+  await engine.delete(`/runs/${await runToEnd(engine)}`)
+  await engine.advance(15 * MINUTE)
+  expect(collector.spans).toEqual([])
+  const [{ disk, alarmMs }] = engine.world.objects('Exporter')
+  expect([disk.keyed.scan({ from: 'erased/', limit: 1 }), alarmMs]).toEqual([[], undefined])
+})

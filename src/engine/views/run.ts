@@ -8,8 +8,9 @@ import { costCeiling } from '../ceilings.ts'
 import type { RunState } from '../context.ts'
 import { readState } from '../shared-state.ts'
 import { codeOf } from '../state/lookup.ts'
+import { itemsIn } from '../state/paged-list.ts'
 import { firstKey } from '../state/renames.ts'
-import type { LeftByOther, Outcome, Spec } from '../state/types.ts'
+import type { LeftByOther, Outcome, Spec, Undone } from '../state/types.ts'
 import { load } from '../state/values.ts'
 import { tagsOf } from '../tags.ts'
 import { runDeadline } from '../time.ts'
@@ -114,13 +115,20 @@ function compensationsOf(run: RunState): CompensationOutcome[] {
   const left = [...run.leftByOthers].slice(0, COMPENSATIONS_SHOWN)
   const room = COMPENSATIONS_SHOWN - left.length
   if (own.length > room) own.sort((a, b) => Number(!a.error && !a.inDoubt) - Number(!b.error && !b.inDoubt))
-  const outcomes = own.slice(0, room).map(
-    ({ key, node, error, inDoubt }): CompensationOutcome => ({
-      step_key: key,
-      compensation: node,
-      status: inDoubt ? 'in_doubt' : error ? 'failed' : 'succeeded',
-      error: briefError(run, error),
-    }),
-  )
-  return [...left, ...outcomes]
+  return [...left, ...own.slice(0, room).map((undone) => viewCompensation(run, undone))]
+}
+
+/** The first `limit` of this run's own steps that were not undone, from that position of `run.undone` on. */
+export function ownNotUndone(run: RunState, limit: number, from = 0): CompensationOutcome[] {
+  const outcomes: CompensationOutcome[] = []
+  for (const undone of itemsIn(run.undone, from)) {
+    if (outcomes.length === limit) break
+    if (undone.error || undone.inDoubt) outcomes.push(viewCompensation(run, undone))
+  }
+  return outcomes
+}
+
+function viewCompensation(run: RunState, { key, node, error, inDoubt }: Undone): CompensationOutcome {
+  const status = inDoubt ? 'in_doubt' : error ? 'failed' : 'succeeded'
+  return { step_key: key, compensation: node, status, error: briefError(run, error) }
 }

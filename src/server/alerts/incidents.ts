@@ -6,7 +6,8 @@ import type { CompensationOutcome, Run } from '../../wire/runs.ts'
 import type { TypedIncident } from './client.ts'
 
 const MAX_ERROR_CHARS = 500
-const MAX_NOT_UNDONE = 20
+/** For one run. */
+export const MAX_NOT_UNDONE = 20
 const IN_DOUBT = 'the step may have had its effect, and was not undone'
 
 export const briefError = (text: string): string => clip(redactText(text), MAX_ERROR_CHARS)
@@ -17,33 +18,31 @@ export function idsOf(run: Run): Omit<Incident, 'at'> {
   return { run_id, root_run_id, parent_run_id, definition_id, definition_version, schedule_id, scheduled_for }
 }
 
-/** A child tells of its own steps, which its parent shows too. */
-export function ownNotUndone({ compensations }: Run): CompensationOutcome[] | undefined {
-  return compensations
-    ?.filter(({ status, run_id }) => status !== 'succeeded' && run_id === undefined)
-    .slice(0, MAX_NOT_UNDONE)
-    .map(({ error, ...outcome }) => ({ ...outcome, error: error && { ...error, message: briefError(error.message) } }))
+/** As a summary carries it. */
+export const briefOutcome = ({ error, ...outcome }: CompensationOutcome): CompensationOutcome => ({
+  ...outcome,
+  error: error && { ...error, message: briefError(error.message) },
+})
+
+export function incidentsOfNotUndone(run: Run, notUndone: CompensationOutcome[]): TypedIncident[] {
+  return notUndone.map(({ step_key, compensation, status, error }) => ({
+    type: 'compensation.failed',
+    at: run.ended_at ?? run.updated_at,
+    ...idsOf(run),
+    step_key,
+    compensation,
+    in_doubt: status === 'in_doubt',
+    error: error?.message ?? IN_DOUBT,
+  }))
 }
 
-export function incidentsOfEnd(run: Run, notUndone: CompensationOutcome[] = []): TypedIncident[] {
+export function incidentsOfEnd(run: Run): TypedIncident[] {
   const { status, error, error_code, failed_step, ended_at: at } = run
-  if (at === undefined || status === 'running') return []
-  const ids = { at, ...idsOf(run) }
-  const end = { ...ids, step_key: failed_step, error: error && briefError(error), error_code }
-  const incidents = notUndone.map(
-    ({ step_key, compensation, status, error }): TypedIncident => ({
-      type: 'compensation.failed',
-      ...ids,
-      step_key,
-      compensation,
-      in_doubt: status === 'in_doubt',
-      error: error?.message ?? IN_DOUBT,
-    }),
-  )
-  if (status === 'cancelled') return incidents
-  incidents.push({ type: `run.${status}`, ...end })
+  if (at === undefined || status === 'running' || status === 'cancelled') return []
+  const end = { at, ...idsOf(run), step_key: failed_step, error: error && briefError(error), error_code }
+  const incidents: TypedIncident[] = [{ type: `run.${status}`, ...end }]
   if (error_code === 'budget') incidents.push({ type: 'budget.spent', ...end })
-  if (status !== 'succeeded' && ids.schedule_id) incidents.push({ type: 'schedule.failed', ...end })
+  if (status !== 'succeeded' && end.schedule_id) incidents.push({ type: 'schedule.failed', ...end })
   return incidents
 }
 

@@ -23,7 +23,7 @@ export interface Summary extends Filed {
   erases?: boolean
   /** The run has dealt with `Stored.userErasedAgoMs`. */
   knowsOfErasure?: boolean
-  /** For alerts, once the run has ended. It is no part of the row. */
+  /** For alerts, and no part of the row. A later summary only adds to its end. A child tells of its own. */
   notUndone?: CompensationOutcome[]
 }
 

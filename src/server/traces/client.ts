@@ -17,8 +17,8 @@ export interface SpanPage extends ExportedRun {
 export interface ExporterCalls {
   /** Stores the spans, or drops them if it is full. It waits for no collector. */
   add(page: SpanPage): void
-  /** Drops the run's spans that have not left. */
-  erase(run: ExportedRun): void
+  /** Drops the run's spans that have not left, and with `mayOvertake` also those that come in the next minutes. */
+  erase(run: ExportedRun & { mayOvertake?: boolean }): void
 }
 
 export const exporterOf = (platform: Platform, project: string, shard: number): Stub<ExporterCalls> =>

@@ -4,11 +4,12 @@
  */
 import { toBase64 } from '../../common/base64.ts'
 import { Refusal } from '../../common/errors.ts'
+import { fingerprint } from '../../common/hash.ts'
 import { expected } from '../../common/invariant.ts'
 import { DAY_MS } from '../../common/limits.ts'
 import { type DeliveryOptions, DeliveryQueue } from '../outbound/delivery-queue.ts'
 import type { Progress } from '../outbound/delivery-rows.ts'
-import { handleAlarm, wakeBy } from '../platform/alarms.ts'
+import { handleAlarm, OVERDUE_MS, wakeBy } from '../platform/alarms.ts'
 import type { Host, Platform, PlatformObject } from '../platform/ports.ts'
 import { recordFormat } from '../platform/record.ts'
 import { hasRows, sortable, under, walk } from '../platform/rows.ts'
@@ -20,6 +21,8 @@ import { encodeProtobuf } from './protobuf.ts'
 const records = recordFormat(1)
 
 const PAGES = 'spans/'
+/** Each holds the time at which it may be forgotten. */
+const TOMBSTONES = 'erased/'
 const DESTINATION = 'collector'
 /** How long spans wait for others to share their batch. */
 const GATHER_MS = 1_000
@@ -47,12 +50,15 @@ interface Batch {
 
 /** Older runs sort first. */
 const prefixOf = ({ runId, createdAt }: ExportedRun): string => `${PAGES}${sortable(createdAt)}/${runId}/`
+const tombstoneOf = (run: ExportedRun): string => TOMBSTONES + fingerprint(prefixOf(run))
 
 export class Exporter implements ExporterCalls, PlatformObject {
   readonly #host: Host
   readonly #platform: Platform
   readonly #queue: DeliveryQueue<Batch>
   #warnedAt = -Infinity
+  /** Or a busy Exporter would read its tombstones at every alarm. */
+  #forgetAt = 0
 
   constructor(host: Host, platform: Platform) {
     this.#host = host
@@ -68,7 +74,7 @@ export class Exporter implements ExporterCalls, PlatformObject {
 
   add({ name, spans, ...run }: SpanPage): void {
     const now = this.#platform.now()
-    if (!this.#collector) return
+    if (!this.#collector || this.#host.keyed.get(tombstoneOf(run)) !== undefined) return
     this.#host.transact(() => {
       if (this.#host.sizeBytes() < MAX_STORED_BYTES)
         this.#host.keyed.put(prefixOf(run) + name, records.encode({ at: now, spans } satisfies StoredPage))
@@ -79,10 +85,14 @@ export class Exporter implements ExporterCalls, PlatformObject {
     })
   }
 
-  erase(run: ExportedRun): void {
+  erase({ mayOvertake, ...run }: Parameters<ExporterCalls['erase']>[0]): void {
     const { keyed } = this.#host
+    const now = this.#platform.now()
     this.#host.transact(() => {
       for (const [key] of walk(keyed, under(prefixOf(run)), 10)) keyed.delete(key)
+      if (!mayOvertake) return
+      keyed.put(tombstoneOf(run), records.encode(now + OVERDUE_MS))
+      wakeBy(this.#host, now + OVERDUE_MS, now)
     })
   }
 
@@ -91,8 +101,23 @@ export class Exporter implements ExporterCalls, PlatformObject {
       if (!this.#collector) return this.#host.destroy().then(() => Infinity)
       if (this.#queue.count(DESTINATION, 'pending') === 0) this.#host.transact(() => this.#beginBatch())
       const dueAt = this.#queue.sendDue()
-      return dueAt === Infinity && hasRows(this.#host.keyed, PAGES) ? this.#platform.now() : dueAt
+      const sendAt = dueAt === Infinity && hasRows(this.#host.keyed, PAGES) ? this.#platform.now() : dueAt
+      return Math.min(sendAt, this.#forgetTombstones())
     })
+  }
+
+  /** Returns when to look again. */
+  #forgetTombstones(): number {
+    const { keyed } = this.#host
+    const now = this.#platform.now()
+    if (now >= this.#forgetAt) {
+      this.#forgetAt = now + OVERDUE_MS
+      this.#host.transact(() => {
+        for (const [key, text] of walk(keyed, under(TOMBSTONES)))
+          if (records.decode<number>(text) <= now) keyed.delete(key)
+      })
+    }
+    return hasRows(keyed, TOMBSTONES) ? this.#forgetAt : Infinity
   }
 
   /** Nothing if there is none, or if its settings are wrong. */

@@ -83,7 +83,7 @@ export function expiredRoots(
   return expired
 }
 
-function* projectsIn(table: Table<string>): Generator<string> {
+export function* projectsIn(table: Table<string>): Generator<string> {
   for (let range = under(RUNS); ; ) {
     const project = table.scan({ ...range, limit: 1 })[0]?.[0].split('/')[1]
     if (project === undefined) return

@@ -37,6 +37,7 @@ import {
   firstRows,
   forgetTombstones,
   overdueRuns,
+  projectsIn,
   removeRow,
   rowKeyOf,
   runsOf,
@@ -166,7 +167,8 @@ export class ShardCatalog extends Senders implements ShardCatalogCalls {
   }
 
   projects({ from, limit }: { from: string; limit: number }): string[] {
-    return this.#directory.projects(from, limit)
+    const uncopied = [...projectsIn(this.#host.keyed)].filter((project) => project >= from)
+    return [...new Set([...this.#directory.projects(from, limit), ...uncopied])].sort().slice(0, limit)
   }
 
   planChecks(plan: CheckPlan): void {

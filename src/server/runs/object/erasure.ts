@@ -17,7 +17,9 @@ export function beginErasure(run: RunState, outbox: Outbox, period: Period, now:
   if (outbox.notes.erasure) return
   outbox.notes.erasure = { begun: 0, period }
   outbox.messages.delete('summary')
-  if (outbox.notes.spans) outbox.post({ type: 'spans', erases: true }, now)
+  // A call that failed here may still arrive there.
+  const mayOvertake = outbox.messages.get('spans') !== undefined || now < (run.head.endedAt ?? now) + OVERDUE_MS
+  if (outbox.notes.spans) outbox.post({ type: 'spans', erases: true, mayOvertake }, now)
   for (const address of fixedAddresses(run)) outbox.post({ type: 'erase_events', ...address }, now)
 }
 

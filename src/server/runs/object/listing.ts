@@ -2,7 +2,8 @@
  * When to tell the Catalog. Each summary costs rows, so a busy run sends few: it promises to have moved by some time
  * a few minutes off, and lists ask the run itself for the rest.
  */
-import type { RunState } from '../../../engine/index.ts'
+import { ownNotUndone, type RunState } from '../../../engine/index.ts'
+import { MAX_NOT_UNDONE } from '../../alerts/incidents.ts'
 import { OVERDUE_MS } from '../../platform/alarms.ts'
 import type { Outbox } from './outbox.ts'
 
@@ -33,7 +34,8 @@ export function updateListing(run: RunState, outbox: Outbox, { now, deadline, ch
   // No alarm would come to say that these rest, and a list by `waiting_on` would have to ask each of them.
   const rests = !isLeased && next - now > OVERDUE_MS && (!listing || run.head.paused === true || setAside !== undefined)
   const { tags } = run.head
-  const moved = sooner || later || stale || (rests && !listing?.exact)
+  const failedToUndo = changed && !run.ended && noteNotUndone(run, outbox)
+  const moved = sooner || later || stale || failedToUndo || (rests && !listing?.exact)
   if (!moved && JSON.stringify(tags) === JSON.stringify(listing?.tags)) return
   // The sweep never looks in on a run that promised nothing, so its end cannot be left to an alarm.
   const urgent = sooner || (run.ended && promised === Infinity) || outbox.summary?.urgent
@@ -41,6 +43,15 @@ export function updateListing(run: RunState, outbox: Outbox, { now, deadline, ch
   // An ended run is about to finish telling its parent and mailboxes, and then one summary will do for both.
   const delayed = moved ? run.ended && dueAt !== null && !urgent : outbox.summary?.delayed
   outbox.post({ type: 'summary', urgent, delayed }, now)
+}
+
+/** True if there is a new step that was not undone. Alerts hear of it now, since the run may go on for days. */
+function noteNotUndone(run: RunState, { notes }: Outbox): boolean {
+  const { seen, failed } = notes.undone ?? { seen: 0, failed: 0 }
+  if (seen === run.undone.length) return false
+  const added = ownNotUndone(run, MAX_NOT_UNDONE - failed, seen).length
+  notes.undone = { seen: run.undone.length, failed: failed + added }
+  return added > 0
 }
 
 /** Messages, other than the summary itself and spans, that only this run's alarm would send again. */

@@ -18,8 +18,8 @@ export type Message =
   | ({ type: 'offer'; pool: string; withdraw?: boolean; gaveWay?: true } & StoredOffer)
   /** Until an `urgent` one arrives, the sweep would not find this run in time. A `delayed` one may soon be replaced. */
   | { type: 'summary'; urgent?: boolean; delayed?: boolean; erases?: boolean }
-  /** A `delayed` one waits for more spans while the run lives. */
-  | { type: 'spans'; delayed?: boolean; erases?: boolean }
+  /** A `delayed` one waits for more spans while the run lives. `mayOvertake`: spans may still be on their way. */
+  | { type: 'spans'; delayed?: boolean; erases?: boolean; mayOvertake?: boolean }
   | { type: 'erase'; runId: string }
   /** `below` is how far the search for another run that may want the events has come. */
   | { type: 'erase_events'; event: string; key: string; below?: string }
@@ -48,6 +48,8 @@ export interface Notes {
   userErased?: boolean
   /** The export: `owed` is the newest commit with spans, and `cursor` how far they have been handed over. */
   spans?: { owed: number; cursor?: string }
+  /** How much of `run.undone` has been looked through, and how many of those summaries tell of as not undone. */
+  undone?: { seen: number; failed: number }
   /** A transition threw. Nothing is tried again while the engine's code is that of `build`. */
   setAside?: { build: string; reason: string }
 }

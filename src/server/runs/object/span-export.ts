@@ -7,11 +7,11 @@ import type { PostedOf } from './outbox.ts'
 import type { Receipt } from './sender.ts'
 import { type RunSession, TICK } from './session.ts'
 
-export async function exportSpans(session: RunSession, { erases }: PostedOf<'spans'>): Promise<Receipt> {
+export async function exportSpans(session: RunSession, { erases, mayOvertake }: PostedOf<'spans'>): Promise<Receipt> {
   const { run, outbox, platform } = session
   const exporter = exporterOf(platform, run.spec.project, run.spec.shard)
   const owner = { runId: run.spec.id, createdAt: run.spec.createdAt }
-  if (erases) return exporter.erase(owner).then(() => 'done')
+  if (erases) return exporter.erase({ ...owner, mayOvertake }).then(() => 'done')
   if (!hasCollector(platform)) return 'done'
   const { cursor, owed } = expected(outbox.notes.spans, 'the export')
   const { spans, next, hasMore } = readExportedSpans(session, cursor)

@@ -1,5 +1,6 @@
 import { expected } from '../../../common/invariant.ts'
-import { ownNotUndone } from '../../alerts/incidents.ts'
+import { ownNotUndone } from '../../../engine/index.ts'
+import { briefOutcome, MAX_NOT_UNDONE } from '../../alerts/incidents.ts'
 import { fileSummary } from '../../catalog/client.ts'
 import { OVERDUE_MS } from '../../platform/alarms.ts'
 import type { PostedOf } from './outbox.ts'
@@ -11,7 +12,8 @@ export async function sendSummary(session: RunSession, message: PostedOf<'summar
   const { revision, urgent, erases, postedAt } = message
   const { dueAt, exact } = expected(outbox.notes.listing, 'the listing')
   const knowsOfErasure = outbox.notes.userErased !== undefined || undefined
-  const notUndone = run.ended ? ownNotUndone(session.view(false)) : undefined
+  const mayHaveFailures = run.undone.length > 0 && (run.ended || outbox.notes.undone?.failed)
+  const notUndone = mayHaveFailures ? ownNotUndone(run, MAX_NOT_UNDONE).map(briefOutcome) : undefined
   const summary = { run: session.summary(), revision, dueAt, exact, urgent, erases, knowsOfErasure, notUndone }
   const sentAt = platform.now()
   const { userErasedAgoMs } = await fileSummary(platform, run.spec.shard, summary)
