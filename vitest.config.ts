@@ -1,3 +1,4 @@
+import { globSync, readFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import { cloudflareTest } from '@cloudflare/vitest-plugin'
 import { defineConfig } from 'vitest/config'
@@ -10,6 +11,11 @@ const inWorkersRuntime = (name: string, folder: string) => ({
   plugins: [cloudflareTest({ wrangler: { configPath: `${folder}/wrangler.toml` } })],
   test: { name, include: [`${folder}/*.test.ts`] },
 })
+
+/** Loading the engine takes longer than most files' tests, so files share their modules unless they replace one. */
+const replacingModules = globSync('test/**/*.test.ts').filter((file) =>
+  /\bvi\.(mock|resetModules)\(/.test(readFileSync(file, 'utf8')),
+)
 
 // Miniflare would otherwise fetch a sample `request.cf` from Cloudflare.
 process.env.CLOUDFLARE_CF_FETCH_ENABLED = 'false'
@@ -33,8 +39,16 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: 'node', include: ['test/**/*.test.ts'], exclude: ['test/workers/**'] },
+        test: {
+          name: 'node',
+          include: ['test/**/*.test.ts'],
+          exclude: ['test/workers/**', ...replacingModules],
+          isolate: false,
+          restoreMocks: true,
+          unstubEnvs: true,
+        },
       },
+      { extends: true, test: { name: 'isolated', include: replacingModules } },
       inWorkersRuntime('workers', 'test/workers'),
       inWorkersRuntime('objects', 'test/workers/objects'),
     ],

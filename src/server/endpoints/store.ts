@@ -4,6 +4,7 @@ import type { Page } from '../../wire/runs.ts'
 import { mapInParallel } from '../platform/parallel.ts'
 import type { Platform } from '../platform/ports.ts'
 import { collectionOf } from '../projects/client.ts'
+import { noteProject } from '../projects/names.ts'
 import { type EndpointAddress, type EndpointSettings, endpointOf } from './client.ts'
 
 const notFound = ({ project, name }: EndpointAddress): Refusal =>
@@ -24,6 +25,7 @@ export async function putEndpoint(
     throw error
   })
   await index.put(name, name)
+  noteProject(platform, project)
   return endpoint
 }
 

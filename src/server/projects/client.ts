@@ -70,7 +70,8 @@ export function collectionOf<Name extends keyof Collections>(platform: Platform,
     get: (name: string) => object.get(address(name)) as Promise<Entry | undefined>,
     async put(name: string, entry: Entry): Promise<Written> {
       const written = (await object.put({ ...address(name), entry })) ?? {}
-      if (written.isFirst) noteProject(platform, project)
+      // An endpoint is indexed before it is checked, and one that is refused must not list its project.
+      if (written.isFirst && collection !== 'endpoints') noteProject(platform, project)
       return written
     },
     remove: (name: string) => object.remove(address(name)),
