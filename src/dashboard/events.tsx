@@ -5,9 +5,10 @@ import { localTime } from './format.ts'
 import { useLoad } from './load.ts'
 import { go, href, type Route, useTitle } from './navigation.ts'
 import { Allowed } from './parts/allowed.tsx'
-import { Dialog, Opener } from './parts/dialog.tsx'
 import { JsonView } from './parts/json-view.tsx'
 import { Await, Empty } from './parts/notices.tsx'
+import { Pager } from './parts/pager.tsx'
+import { RemoveButton } from './parts/remove-button.tsx'
 import { Ago, Table } from './parts/text.tsx'
 import { useClient } from './session.ts'
 
@@ -45,22 +46,10 @@ function EventRow({ parked, onChange }: { parked: ParkedEvent; onChange(): void 
       <td class="controls">
         <Allowed to="deleteParkedEvent">
           <div class="actions">
-            <Opener label="Delete">
-              {(close) => (
-                <Dialog
-                  title="Delete this event?"
-                  confirm="Delete event"
-                  danger
-                  onSubmit={() => events.delete(id).then(onChange)}
-                  onClose={close}
-                >
-                  <p>
-                    No run will get <b>{event}</b> for <code>{key}</code> from it. Sent again with the same id, it is a
-                    duplicate.
-                  </p>
-                </Dialog>
-              )}
-            </Opener>
+            <RemoveButton noun="event" onRemove={() => events.delete(id).then(onChange)}>
+              No run will get <b>{event}</b> for <code>{key}</code> from it. Sent again with the same id, it is a
+              duplicate.
+            </RemoveButton>
           </div>
         </Allowed>
       </td>
@@ -95,7 +84,6 @@ export function ParkedEvents({ query: { event, key, cursor } }: Route) {
     (signal) => client.events.list({ event, key, cursor, limit: PAGE_SIZE, signal }),
     { poll: true },
   )
-  const older = loaded.data?.page.next_cursor
   return (
     <>
       <h1>Parked events</h1>
@@ -115,18 +103,7 @@ export function ParkedEvents({ query: { event, key, cursor } }: Route) {
           )
         }
       </Await>
-      <nav class="actions pager" aria-label="Pages" onClickCapture={() => scrollTo(0, 0)}>
-        {cursor && (
-          <a class="button" href={href('events', undefined, { event, key })}>
-            Newest
-          </a>
-        )}
-        {older && (
-          <a class="button" href={href('events', undefined, { event, key, cursor: older })}>
-            Older
-          </a>
-        )}
-      </nav>
+      <Pager section="events" filter={{ event, key }} cursor={cursor} nextCursor={loaded.data?.page.next_cursor} />
     </>
   )
 }

@@ -2,8 +2,7 @@ import type { Hook, HookDeliveries, HookDelivery } from '../wire/operations.ts'
 import { counted, localTime } from './format.ts'
 import { useLoad } from './load.ts'
 import { href, useTitle } from './navigation.ts'
-import { Icon } from './parts/icon.tsx'
-import { Await, Empty } from './parts/notices.tsx'
+import { Await, Empty, Notice } from './parts/notices.tsx'
 import { Badge, type State } from './parts/status.tsx'
 import { Ago, CopyButton, RunLink, Table } from './parts/text.tsx'
 import { useClient } from './session.ts'
@@ -44,12 +43,9 @@ function Deliveries({ log: { deliveries, refused }, limit }: { log: HookDeliveri
   return (
     <>
       {refused.map(({ message, count, first_at, last_at }) => (
-        <p key={message} class="notice tone-failed">
-          <Icon name="failed" />
-          <span>
-            {counted(count, 'call')} refused since {localTime(first_at)}, the last <Ago time={last_at} />. {message}
-          </span>
-        </p>
+        <Notice key={message} tone="failed">
+          {counted(count, 'call')} refused since {localTime(first_at)}, the last <Ago time={last_at} />. {message}
+        </Notice>
       ))}
       {deliveries.length === 0 ? (
         <p class="card inset soft">No signed delivery has come in the last 7 days.</p>

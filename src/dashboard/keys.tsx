@@ -1,17 +1,18 @@
 import { useState } from 'preact/hooks'
+import { DAY_MS } from '../common/limits.ts'
 import { KEY_SCOPES } from '../wire/keys.ts'
 import type { ApiKey, CreatedKey, KeyScope } from '../wire/operations.ts'
 import { useNow } from './attention.ts'
 import { counted } from './format.ts'
 import { useLoad } from './load.ts'
 import { useTitle } from './navigation.ts'
-import { Dialog, Opener } from './parts/dialog.tsx'
+import { Dialog, Opener, readNames } from './parts/dialog.tsx'
 import { Await, announce, Empty } from './parts/notices.tsx'
+import { RemoveButton } from './parts/remove-button.tsx'
 import { Badge } from './parts/status.tsx'
 import { Ago, CopyButton, Table } from './parts/text.tsx'
 import { useClient, useMe } from './session.ts'
 
-const DAY_MS = 86_400_000
 const LIFETIMES_IN_DAYS = [1, 7, 30, 90, 365]
 
 const ALLOWS: Record<KeyScope, string> = {
@@ -20,14 +21,6 @@ const ALLOWS: Record<KeyScope, string> = {
   execute: 'start, signal, cancel and retry runs',
   worker: 'take steps and report on them',
   admin: 'make keys, add endpoints and erase data',
-}
-
-function namesIn(form: FormData, field: string): string[] | undefined {
-  const names = String(form.get(field))
-    .split(',')
-    .map((name) => name.trim())
-    .filter(Boolean)
-  return names.length > 0 ? names : undefined
 }
 
 function CreateDialog({ onCreated, onClose }: { onCreated(key: CreatedKey): void; onClose(): void }) {
@@ -42,8 +35,8 @@ function CreateDialog({ onCreated, onClose }: { onCreated(key: CreatedKey): void
       await keys.create({
         scopes,
         expiresAt,
-        definitions: namesIn(form, 'definitions'),
-        pools: namesIn(form, 'pools'),
+        definitions: readNames(form, 'definitions'),
+        pools: readNames(form, 'pools'),
       }),
     )
   }
@@ -126,16 +119,10 @@ function KeyRow({ apiKey, onRevoked }: { apiKey: ApiKey; onRevoked(): void }) {
       <td class="soft">{expires_at ? <Ago time={expires_at} /> : 'never expires'}</td>
       <td class="controls">
         <div class="actions">
-          <Opener label="Revoke">
-            {(close) => (
-              <Dialog title="Revoke this key?" confirm="Revoke key" danger onSubmit={revoke} onClose={close}>
-                <p>
-                  <code>{key_id}</code> stops working for good, and so do the run tokens that it made.
-                  {isOwn && ' You are signed in with it.'}
-                </p>
-              </Dialog>
-            )}
-          </Opener>
+          <RemoveButton verb="Revoke" noun="key" onRemove={revoke}>
+            <code>{key_id}</code> stops working for good, and so do the run tokens that it made.
+            {isOwn && ' You are signed in with it.'}
+          </RemoveButton>
         </div>
       </td>
     </tr>

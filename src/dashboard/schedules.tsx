@@ -4,8 +4,8 @@ import { useLoad } from './load.ts'
 import { href, useTitle } from './navigation.ts'
 import { ActionButton } from './parts/action-button.tsx'
 import { Allowed } from './parts/allowed.tsx'
-import { Dialog, Opener } from './parts/dialog.tsx'
 import { Await, Empty } from './parts/notices.tsx'
+import { RemoveButton } from './parts/remove-button.tsx'
 import { Badge } from './parts/status.tsx'
 import { Ago, RunLink, Table } from './parts/text.tsx'
 import { useClient } from './session.ts'
@@ -109,19 +109,9 @@ function ScheduleRow({ schedule, onChange }: { schedule: Schedule; onChange(): v
             />
           </Allowed>
           <Allowed to="deleteSchedule">
-            <Opener label="Delete">
-              {(close) => (
-                <Dialog
-                  title={`Delete ${id}?`}
-                  confirm="Delete schedule"
-                  danger
-                  onSubmit={() => schedules.delete(id).then(onChange)}
-                  onClose={close}
-                >
-                  <p>It starts no more runs. Those that it has started stay.</p>
-                </Dialog>
-              )}
-            </Opener>
+            <RemoveButton noun="schedule" name={id} onRemove={() => schedules.delete(id).then(onChange)}>
+              It starts no more runs. Those that it has started stay.
+            </RemoveButton>
           </Allowed>
         </div>
       </td>

@@ -2,7 +2,8 @@ import { useState } from 'preact/hooks'
 import { ALERT_TYPES, type Alert, type AlertType, DEFAULT_UNCLAIMED_AFTER_MS } from '../../wire/alerts.ts'
 import { ActionButton } from '../parts/action-button.tsx'
 import { Allowed } from '../parts/allowed.tsx'
-import { Dialog, Opener } from '../parts/dialog.tsx'
+import { Dialog, Opener, readNames } from '../parts/dialog.tsx'
+import { RemoveButton } from '../parts/remove-button.tsx'
 import { CopyButton } from '../parts/text.tsx'
 import { useClient } from '../session.ts'
 
@@ -30,9 +31,7 @@ export function AlertDialog({ alert, onChange, onClose }: AlertDialogProps) {
     if (on.length === 0) throw new Error('Choose at least one thing to be told of.')
     if (!alert && (await alerts.list()).alerts.some((other) => other.name === name))
       throw new Error(`There is an alert named ${name} already.`)
-    const definitions = text('definitions')
-      ?.split(/\s*,\s*/)
-      .filter(Boolean)
+    const definitions = readNames(form, 'definitions')
     const unclaimedAfterMs = Math.round(Number(text('unclaimed')) * 1_000)
     await alerts.put(name, { on, url: text('url'), secret: text('secret'), format, definitions, unclaimedAfterMs })
     onChange()
@@ -85,7 +84,7 @@ export function AlertDialog({ alert, onChange, onClose }: AlertDialogProps) {
       )}
       <label class="field">
         Only these definitions
-        <input name="definitions" defaultValue={alert?.definitions?.join(', ')} placeholder="All, or ids with commas" />
+        <input name="definitions" defaultValue={alert?.definitions?.join(', ')} placeholder="All, or a list: a, b" />
       </label>
       <label class="field">
         Seconds until a step or an event is unclaimed
@@ -119,19 +118,9 @@ export function AlertActions({ alert, onChange, onDelete }: { alert: Alert; onCh
         <Opener label="Edit">{(close) => <AlertDialog alert={alert} onChange={onChange} onClose={close} />}</Opener>
       </Allowed>
       <Allowed to="deleteAlert">
-        <Opener label="Delete">
-          {(close) => (
-            <Dialog
-              title={`Delete ${name}?`}
-              confirm="Delete alert"
-              danger
-              onSubmit={() => alerts.delete(name).then(onDelete)}
-              onClose={close}
-            >
-              <p>It posts no more messages, including those that are pending.</p>
-            </Dialog>
-          )}
-        </Opener>
+        <RemoveButton noun="alert" name={name} onRemove={() => alerts.delete(name).then(onDelete)}>
+          It posts no more messages, including those that are pending.
+        </RemoveButton>
       </Allowed>
     </div>
   )

@@ -2,8 +2,7 @@ import { DAY_MS } from '../../common/limits.ts'
 import type { Overview } from '../../wire/overview.ts'
 import { type Loaded, useLoad } from '../load.ts'
 import { href, type Route, useTitle } from '../navigation.ts'
-import { Icon } from '../parts/icon.tsx'
-import { Await, Empty, Problem } from '../parts/notices.tsx'
+import { Await, NoRunsYet, Notice, Problem } from '../parts/notices.tsx'
 import { useCan, useClient } from '../session.ts'
 import { useStale } from '../staleness.ts'
 import { Charts } from './charts.tsx'
@@ -43,15 +42,6 @@ function useTroubled(): Loaded<Troubled> {
   return useLoad('troubled', load, { poll: true })
 }
 
-function Notice({ tone, children }: { tone: 'succeeded' | 'waiting'; children: string }) {
-  return (
-    <p class={`notice tone-${tone}`}>
-      <Icon name={tone} />
-      <span>{children}</span>
-    </p>
-  )
-}
-
 function Report({ overview, troubled, label }: { overview: Overview; troubled: Loaded<Troubled>; label: string }) {
   const concerns = concernsOf(overview, troubled.data ?? { schedules: [], workers: [], alerts: [] })
   const isWhole = troubled.data && !troubled.error && !overview.is_partial
@@ -66,9 +56,7 @@ function Report({ overview, troubled, label }: { overview: Overview; troubled: L
       {overview.definitions.length > 0 && <Totals overview={overview} />}
       {concerns.length > 0 && <Concerns concerns={concerns} />}
       {overview.definitions.length === 0 ? (
-        <Empty title={`No runs in the last ${label}`}>
-          Start one from a <a href={href('definitions')}>definition</a>, or with <code>stepward run</code>.
-        </Empty>
+        <NoRunsYet title={`No runs in the last ${label}`} />
       ) : (
         <>
           {isWhole && concerns.length === 0 && (

@@ -96,6 +96,15 @@ export function Opener({ beginsOpen = false, children, ...look }: OpenerProps) {
   )
 }
 
+/** The names that were typed with commas between them. */
+export function readNames(form: FormData, field: string): string[] | undefined {
+  const names = String(form.get(field))
+    .split(',')
+    .map((name) => name.trim())
+    .filter(Boolean)
+  return names.length > 0 ? names : undefined
+}
+
 interface JsonFieldProps {
   name: string
   label: string

@@ -2,6 +2,7 @@ import type { ComponentChildren } from 'preact'
 import { useEffect } from 'preact/hooks'
 import { messageOf } from '../../sdk/errors.ts'
 import type { Loaded } from '../load.ts'
+import { href } from '../navigation.ts'
 import { useStale } from '../staleness.ts'
 import { Store, useStore } from '../store.ts'
 import { Icon } from './icon.tsx'
@@ -27,13 +28,27 @@ export function Toast() {
   return <div role="status">{shown && <p class="toast">{shown.text}</p>}</div>
 }
 
+interface NoticeProps {
+  tone: 'succeeded' | 'waiting' | 'failed'
+  role?: 'alert'
+  children: ComponentChildren
+}
+
+export function Notice({ tone, role, children }: NoticeProps) {
+  return (
+    <p class={`notice tone-${tone}`} role={role}>
+      <Icon name={tone} />
+      <span>{children}</span>
+    </p>
+  )
+}
+
 export function Problem({ message }: { message: string | undefined }) {
   if (!message) return null
   return (
-    <p class="notice tone-failed" role="alert">
-      <Icon name="failed" />
-      <span>{message}</span>
-    </p>
+    <Notice tone="failed" role="alert">
+      {message}
+    </Notice>
   )
 }
 
@@ -43,6 +58,14 @@ export function Empty({ title, children }: { title: string; children: ComponentC
       <h2>{title}</h2>
       <p>{children}</p>
     </div>
+  )
+}
+
+export function NoRunsYet({ title }: { title: string }) {
+  return (
+    <Empty title={title}>
+      Start one from a <a href={href('definitions')}>definition</a>, or with <code>stepward run</code>.
+    </Empty>
   )
 }
 

@@ -1,8 +1,8 @@
 import { useState } from 'preact/hooks'
 import type { RunStatus } from '../../wire/runs.ts'
 import type { Query } from '../navigation.ts'
-import { isRepeatClick } from '../parts/action-button.tsx'
 import { Allowed } from '../parts/allowed.tsx'
+import { OpenButton } from '../parts/dialog.tsx'
 import { type BulkAction, BulkDialog } from './bulk-dialog.tsx'
 import { isNarrowed, valuesOf } from './filter.ts'
 
@@ -52,9 +52,7 @@ export function BulkActions({ filter, hasRuns, onDone }: BulkActionsProps) {
     <div class="actions">
       {offered.map((action) => (
         <Allowed key={action.verb} to={action.route}>
-          <button type="button" class="button" onClick={(event) => isRepeatClick(event) || setOpen(action)}>
-            {action.verb} all
-          </button>
+          <OpenButton label={`${action.verb} all`} onOpen={() => setOpen(action)} />
         </Allowed>
       ))}
       {open && <BulkDialog action={open} filter={filter} onClose={close} />}

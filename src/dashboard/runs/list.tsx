@@ -1,7 +1,7 @@
-import type { RunList as Listed } from '../../wire/runs.ts'
 import { useLoad } from '../load.ts'
-import { href, type Query, useTitle } from '../navigation.ts'
-import { Await, Empty } from '../parts/notices.tsx'
+import { type Query, useTitle } from '../navigation.ts'
+import { Await, Empty, NoRunsYet } from '../parts/notices.tsx'
+import { Pager } from '../parts/pager.tsx'
 import { Table } from '../parts/text.tsx'
 import { useClient } from '../session.ts'
 import { BulkActions } from './bulk-actions.tsx'
@@ -17,29 +17,7 @@ const COUNTED = 1_000
 function NoRuns({ narrowed, more }: { narrowed: boolean; more: boolean }) {
   if (more) return <Empty title="None on this page">The search has not come to the end of the runs yet.</Empty>
   if (narrowed) return <Empty title="No run matches">Remove a filter, or look in another project.</Empty>
-  return (
-    <Empty title="No runs yet">
-      Start one from a <a href={href('definitions')}>definition</a>, or with <code>stepward run</code>.
-    </Empty>
-  )
-}
-
-function Pager({ filter, cursor, page }: { filter: Query; cursor?: string; page?: Listed['page'] }) {
-  const [first, next] = filter.order === 'oldest' ? ['Oldest', 'Newer'] : ['Newest', 'Older']
-  return (
-    <nav class="actions pager" aria-label="Pages" onClickCapture={() => scrollTo(0, 0)}>
-      {cursor && (
-        <a class="button" href={href('runs', undefined, filter)}>
-          {first}
-        </a>
-      )}
-      {page?.next_cursor && (
-        <a class="button" href={href('runs', undefined, { ...filter, cursor: page.next_cursor })}>
-          {next}
-        </a>
-      )}
-    </nav>
-  )
+  return <NoRunsYet title="No runs yet" />
 }
 
 export function RunList({ query }: { query: Query }) {
@@ -80,7 +58,7 @@ export function RunList({ query }: { query: Query }) {
           )
         }
       </Await>
-      <Pager filter={filter} cursor={cursor} page={loaded.data?.page} />
+      <Pager section="runs" filter={filter} cursor={cursor} nextCursor={loaded.data?.page.next_cursor} />
     </>
   )
 }
