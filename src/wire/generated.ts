@@ -44,7 +44,7 @@ export type WaitReason =
 export type StatusFilter = RunStatus | RunStatus[]
 
 /**
- * Live runs whose `waiting_on.reason` is any of these. In a query, several are joined with commas.
+ * Live runs whose `waiting_on.reason` is any of these. `worker` also finds a run that is at work on other steps. In a query, several are joined with commas.
  */
 export type WaitFilter = WaitReason | WaitReason[]
 
@@ -1603,6 +1603,10 @@ export type Run = {
    */
   compensations?: CompensationOutcome[]
   /**
+   * Steps of this run and those under it whose compensation failed, or that are in doubt.
+   */
+  steps_not_undone?: number
+  /**
    * What the runs that this one retries have spent under the same `max_cost_usd`.
    */
   earlier_cost_usd?: number
@@ -2770,6 +2774,10 @@ export type DefinitionOverview = {
    */
   errors: RunError[]
   backlog: Backlog[]
+  /**
+   * The runs in `backlog`. One that waits in several pools counts once.
+   */
+  backlog_runs: number
   /**
    * Up to five.
    */

@@ -19,4 +19,4 @@ export const failedIn = (runs: RunCounts): number => runs.failed + runs.timed_ou
 export const endedIn = (runs: RunCounts): number => END_STATUSES.reduce((sum, status) => sum + runs[status], 0)
 
 export const backlogIn = (definitions: DefinitionOverview[]): number =>
-  definitions.flatMap(({ backlog }) => backlog).reduce((sum, { runs }) => sum + runs, 0)
+  definitions.reduce((sum, { backlog_runs }) => sum + backlog_runs, 0)

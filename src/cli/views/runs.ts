@@ -7,7 +7,7 @@ import { printContainers } from './containers.ts'
 import { printFailures } from './failures.ts'
 import { counted, dollars, duration, elapsed, instant, preview, status } from './format.ts'
 import { printColumns, printTable } from './table.ts'
-import { describeCompensation, notUndone } from './warnings.ts'
+import { describeCompensation } from './warnings.ts'
 
 const WAITS_SHOWN = 20
 const TAG_CHARS_LISTED = 40
@@ -35,9 +35,8 @@ const tagsOf = ({ tags = {} }: Run): string =>
     .join(' ')
 
 function noteOn(run: Run): string {
-  const { length } = notUndone(run)
   const why = [run.error, run.waiting_on?.message].filter(Boolean).join(' · ')
-  return `${length > 0 ? `[${counted(length, 'step')} not undone] ` : ''}${why}`
+  return `${run.steps_not_undone ? `[${counted(run.steps_not_undone, 'step')} not undone] ` : ''}${why}`
 }
 
 const messagesOf = (reasons: WaitingOn[]): string => reasons.map(({ message }) => message).join(' ')

@@ -53,17 +53,22 @@ function failures(definition: DefinitionOverview, overview: Overview): Concern {
   }
 }
 
-function waiting(definition: DefinitionOverview, { runs, pool, oldest_at, has_worker }: Backlog): Concern {
+const lacksWorker = ({ has_worker }: Backlog): boolean => !has_worker
+const isLong = ({ oldest_at }: Backlog): boolean => Date.now() - Date.parse(oldest_at) >= LONG_WAIT_MS
+
+/** One for all of a definition's pools, since its list has the runs of them all. */
+function waiting(definition: DefinitionOverview): Concern {
+  const { backlog, backlog_runs, definition_id } = definition
   return {
-    tone: has_worker ? 'waiting' : 'failed',
-    title: `${runsOf(runs, definition)} ${has_worker ? 'waiting for a free worker' : 'without a worker'}`,
-    link: liveRuns(definition.definition_id, 'worker'),
-    detail: (
-      <>
+    tone: backlog.some(lacksWorker) ? 'failed' : 'waiting',
+    title: `${runsOf(backlog_runs, definition)} ${backlog.every(lacksWorker) ? 'without' : 'waiting for'} a worker`,
+    link: liveRuns(definition_id, 'worker'),
+    detail: backlog.map(({ pool, runs, oldest_at, has_worker }) => (
+      <div key={pool}>
         {has_worker ? 'The workers are behind' : 'No active worker serves it'} in the pool <code>{pool}</code>. The
-        oldest began to wait <Ago time={oldest_at} />.
-      </>
-    ),
+        oldest {backlog.length > 1 && `of ${count(runs)} `}began to wait <Ago time={oldest_at} />.
+      </div>
+    )),
   }
 }
 
@@ -113,12 +118,12 @@ const failingAlert = ({ name, failure }: Alert): Concern => ({
 
 export function concernsOf(overview: Overview, { schedules, workers, alerts }: Troubled): Concern[] {
   const { definitions } = overview
-  const backlogs = (isWanted: (backlog: Backlog) => boolean): Concern[] =>
-    definitions.flatMap((definition) => definition.backlog.filter(isWanted).map((one) => waiting(definition, one)))
+  const unserved = definitions.filter(({ backlog }) => backlog.some(lacksWorker))
+  const behind = definitions.filter(({ backlog }) => backlog.some(isLong) && !backlog.some(lacksWorker))
   return [
     ...definitions.filter(({ set_aside }) => set_aside > 0).map(setAside),
     ...workers.map(failingEndpoint),
-    ...backlogs(({ has_worker }) => !has_worker),
+    ...unserved.map(waiting),
     ...schedules.map(scheduleInTrouble),
     ...definitions
       .filter(({ runs }) => failedIn(runs) > 0)
@@ -126,7 +131,7 @@ export function concernsOf(overview: Overview, { schedules, workers, alerts }: T
       .map((definition) => failures(definition, overview)),
     ...alerts.map(failingAlert),
     ...definitions.filter((definition) => definition.overdue > 0).map(overdue),
-    ...backlogs(({ has_worker, oldest_at }) => has_worker && Date.now() - Date.parse(oldest_at) >= LONG_WAIT_MS),
+    ...behind.map(waiting),
   ]
 }
 

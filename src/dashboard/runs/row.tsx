@@ -1,6 +1,6 @@
 import type { Run } from '../../wire/runs.ts'
 import { useNow } from '../attention.ts'
-import { count, dollars, elapsed, shortId, shortTime } from '../format.ts'
+import { count, counted, dollars, elapsed, shortId, shortTime } from '../format.ts'
 import { href, type Query } from '../navigation.ts'
 import { Badge, stateOfRun } from '../parts/status.tsx'
 import { TagLinks } from '../parts/tag-links.tsx'
@@ -20,13 +20,12 @@ export function RunRow({ run, filter }: { run: Run; filter: Query }) {
         <Badge state={stateOfRun(run)} />
       </td>
       <td class="name">
-        <a class="row-link" href={href('runs', run.run_id)}>
+        <a class="row-link" href={href('runs', run.run_id)} title={note || undefined}>
           <b>{run.definition_id}</b> <span class="mono soft">{shortId(run.run_id)}</span>
         </a>
         <span class="tag">v{run.definition_version}</span>
         {run.parent_run_id && <span class="tag">child</span>}
         {run.retry_of && <span class="tag">retry</span>}
-        {run.compensations?.some(({ status }) => status !== 'succeeded') && <span class="tag">not undone</span>}
         {run.tags && <TagLinks tags={run.tags} filter={filter} most={TAGS_IN_A_ROW} />}
       </td>
       <td class="user">
@@ -36,7 +35,9 @@ export function RunRow({ run, filter }: { run: Run; filter: Query }) {
           </a>
         )}
       </td>
-      <td class="note soft">{note}</td>
+      <td class="note soft">
+{run.steps_not_undone && <b class="not-undone tone-waiting">{counted(run.steps_not_undone, 'step')} not undone </b>}
+{note}</td>
       <td class="number wide-only">{count(run.steps_used)}</td>
       <td class="number wide-only">{dollars(run.cost_usd, run.unpriced_model !== undefined)}</td>
       <td class="number">{elapsed(run.created_at, run.ended_at, now)}</td>

@@ -37,11 +37,12 @@ export async function listRuns(caller: Caller, request: InProject<RunsQuery>): P
 /** A page can be short, since runs that are asked may turn out not to match. It goes on for a while if none does. */
 async function readPage(platform: Platform, query: Query, from?: string): Promise<{ runs: Run[]; reached?: string }> {
   const { matches } = filterOf(query)
+  const inBacklog = [query.waiting_on].flat().includes('worker')
   for (let position = from, asked = 0; ; ) {
     const { rows, below, above } = await searchCatalog(platform, { ...query, ...beyond(query, position) })
     // During a deploy, a Catalog may not know `definitions` yet.
     const current = await mapInParallel(rows.filter(matches), async ({ run, exact }) =>
-      exact ? run : ask(platform, run),
+      exact ? run : ask(platform, run, inBacklog),
     )
     const runs = current.filter((run) => matches({ run, exact: true }))
     position = below ?? above
@@ -52,9 +53,9 @@ async function readPage(platform: Platform, query: Query, from?: string): Promis
 }
 
 /** A busy run does not pay for a row each time it moves; whoever lists it asks it instead. */
-const ask = (platform: Platform, listed: Run): Promise<Run> =>
+const ask = (platform: Platform, listed: Run, inBacklog: boolean): Promise<Run> =>
   runOf(platform, listed.run_id)
-    .summary({})
+    .summary({ inBacklog })
     .catch(() => listed)
 
 const pageBeyond = (position: string | undefined): Page => ({

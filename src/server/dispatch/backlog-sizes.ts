@@ -21,6 +21,7 @@ type LongLanes = Record<string, { beyond: number; at: number }>
 export function measureLanes(host: Host, lanes: Lane[], now: number): BacklogSize[] {
   const known = records.read<LongLanes>(host.numbered.get(LONG_LANES_ROW)) ?? {}
   const long: LongLanes = {}
+  const counted = new Set<string>()
   const sizes = lanes.flatMap(({ prefix, pool, definitionId }): BacklogSize[] => {
     const page = host.keyed.scan({ ...under(prefix), limit: PAGE_ROWS })
     const [last] = page[PAGE_ROWS - 1] ?? []
@@ -29,9 +30,12 @@ export function measureLanes(host: Host, lanes: Lane[], now: number): BacklogSiz
       const isFresh = earlier && now < earlier.at + COUNT_EVERY_MS
       long[prefix] = isFresh ? earlier : { beyond: countOffers(host, after(last), under(prefix).to), at: now }
     }
-    const [oldest] = page.map((row) => readEntry(row).name).sort((a, b) => a.at - b.at)
+    const offers = page.map((row) => readEntry(row).name).sort((a, b) => a.at - b.at)
+    const repeats = offers.filter(({ runId }) => counted.has(runId)).length
+    for (const { runId } of offers) counted.add(runId)
+    const [oldest] = offers
     const runs = page.length + (long[prefix]?.beyond ?? 0)
-    return oldest ? [{ pool, definitionId, runs, oldestAt: oldest.at, version: oldest.version }] : []
+    return oldest ? [{ pool, definitionId, runs, repeats, oldestAt: oldest.at, version: oldest.version }] : []
   })
   if (JSON.stringify(long) !== JSON.stringify(known)) host.numbered.put(LONG_LANES_ROW, records.encode(long))
   return sizes
@@ -53,7 +57,8 @@ export async function readBacklog(platform: Platform, project: string): Promise<
   for (const size of [...sizes, ...others.flatMap((other) => other.sizes)]) {
     const known = byKind.get(kindKeyOf(size))
     const older = known && known.oldestAt < size.oldestAt ? known : size
-    byKind.set(kindKeyOf(size), { ...older, runs: size.runs + (known?.runs ?? 0) })
+    const sum = (name: 'runs' | 'repeats'): number => size[name] + (known?.[name] ?? 0)
+    byKind.set(kindKeyOf(size), { ...older, runs: sum('runs'), repeats: sum('repeats') })
   }
   return [...byKind.values()]
 }

@@ -164,6 +164,8 @@ export interface Pulled {
 /** The runs with work of one kind. `version` is that of the oldest. */
 export interface BacklogSize extends WorkKind, Pick<OfferName, 'version'> {
   runs: number
+  /** Those of them that are counted in another pool too. Only the first 1,000 of a pool are compared. */
+  repeats: number
   oldestAt: number
 }
 

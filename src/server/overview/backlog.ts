@@ -7,7 +7,7 @@ import type { Platform } from '../platform/ports.ts'
 import { allows } from '../projects/key-limits.ts'
 import { listWorkers } from '../workers/list.ts'
 
-export type DefinitionBacklog = Backlog & { definitionId: string }
+export type DefinitionBacklog = Backlog & Pick<BacklogSize, 'definitionId' | 'repeats'>
 
 /** What waits for a worker within a key's limits, oldest first. */
 export async function backlogOf(platform: Platform, project: string, limits: KeyLimits): Promise<DefinitionBacklog[]> {
@@ -19,10 +19,17 @@ export async function backlogOf(platform: Platform, project: string, limits: Key
     definitionId: size.definitionId,
     pool: size.pool,
     runs: size.runs,
+    repeats: size.repeats,
     oldest_at: timestamp(size.oldestAt),
     age_ms: Math.max(platform.now() - size.oldestAt, 0),
     has_worker: workers.some((worker) => serves(worker, size)),
   }))
+}
+
+/** Of one definition. A run may have been counted first in a pool that the key cannot see. */
+export function distinctRuns(pools: DefinitionBacklog[]): number {
+  const sum = pools.reduce((total, { runs, repeats }) => total + runs - repeats, 0)
+  return Math.max(sum, ...pools.map(({ runs }) => runs))
 }
 
 /** As the Queue sees it: code serves the versions before its own too. */

@@ -8,7 +8,7 @@ import { commonest } from '../catalog/counts/errors.ts'
 import type { Sums, Tally } from '../catalog/counts/tally.ts'
 import type { Caller } from '../platform/caller.ts'
 import { checkAllowed } from '../projects/key-limits.ts'
-import { backlogOf, type DefinitionBacklog } from './backlog.ts'
+import { backlogOf, type DefinitionBacklog, distinctRuns } from './backlog.ts'
 import { periodOf } from './period.ts'
 
 const ERRORS_SHOWN = 5
@@ -40,11 +40,13 @@ const hasEnded = ({ durations }: Tally): boolean => durations.length > 0
 const hasRuns = ({ totals, period }: SummedCounts): boolean => totals.running > 0 || hasEnded(period.ended)
 
 function overviewOf(counts: SummedCounts, period: Period, backlog: DefinitionBacklog[]): DefinitionOverview {
+  const pools = backlog.filter(({ definitionId }) => definitionId === counts.id)
   return {
     definition_id: counts.id,
     ...figuresOf(counts, period, 'costUsd'),
     errors: errorsOf(counts.period),
-    backlog: backlog.flatMap(({ definitionId, ...inPool }) => (definitionId === counts.id ? [inPool] : [])),
+    backlog: pools.map(({ definitionId: _id, repeats: _repeats, ...inPool }) => inPool),
+    backlog_runs: distinctRuns(pools),
     overdue_run_ids: counts.overdue.slice(0, OVERDUE_SHOWN),
   }
 }

@@ -82,8 +82,11 @@ export class Run implements RunCalls, PlatformObject {
     return readOutline(this.#loader.visible(scoped))
   }
 
-  summary(scoped: Scoped): Answer<'summary'> {
-    return this.#loader.current(scoped).summary()
+  summary({ inBacklog, ...scoped }: Call<'summary'>): Answer<'summary'> {
+    const session = this.#loader.current(scoped)
+    const summary = session.summary()
+    if (inBacklog && !session.run.ended) summary.waiting_on ??= waitingOnWorker(session.run)
+    return summary
   }
 
   async result({ waitMs, ...scoped }: Call<'result'>): Answer<'result'> {
@@ -216,7 +219,12 @@ export class Run implements RunCalls, PlatformObject {
   }
 
   childEnded({ key, end }: Call<'childEnded'>): Answer<'childEnded'> {
-    this.#loader.find()?.applyForObject({ type: 'child_ended', key, end })
+    const session = this.#loader.find()
+    // An ended run sends no more summaries by itself, and lists must mark what this child left.
+    const isNews = session?.run.ended && session.run.children.has(key) && end.notUndone?.length
+    session?.applyForObject({ type: 'child_ended', key, end }, (now) => {
+      if (isNews) session.outbox.post({ type: 'summary' }, now)
+    })
   }
 
   childStream(stream: Call<'childStream'>): Answer<'childStream'> {
