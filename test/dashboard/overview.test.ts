@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest'
-import { DAY, HOUR, MINUTE, range, sleep, task, wait } from '../engine/nodes.ts'
+import { DAY, HOUR, MINUTE, parallel, range, SECOND, sleep, task, wait } from '../engine/nodes.ts'
 import { inTurn, newEngine } from '../runs/engine.ts'
 import { CHROMIUM } from '../support/chromium.ts'
 import { expectAccessible } from './browser.ts'
+import { openInMemory } from './in-memory.ts'
 import { useStage } from './stage.ts'
 
 const DECLINED = { class: 'fatal', message: '<b>card</b> declined' }
@@ -11,20 +12,7 @@ const eventually = (read) => expect.poll(read, { timeout: 20_000 })
 describe.skipIf(!CHROMIUM)('the overview', () => {
   const stage = useStage()
 
-  /** The real dashboard, with its API answered by an engine in memory, where a week can pass. */
-  async function open(engine, { path = '', headers = {}, ...options } = {}) {
-    await engine.advance(Date.now() - engine.now())
-    const page = await stage.newPage(options)
-    await page.route('**/v1/api/**', async (route) => {
-      const [, target] = route.request().url().split('/v1/api')
-      const response = await engine.fetch('GET', target, undefined, headers)
-      await route.fulfill({ status: response.status, json: await response.json() })
-    })
-    await page.addInitScript(() => sessionStorage.setItem('stepward.key', 'any'))
-    await page.goto(`${stage.engine.url}/#/${path}`)
-    return page
-  }
-
+  const open = (engine, options = {}) => openInMemory(stage, engine, options)
   const engineSince = (agoMs) => newEngine({}, {}, { startMs: Date.now() - agoMs })
   const link = (page, name) => page.getByRole('link', { name })
   const rowsOf = (page) => page.locator('table.runs tbody tr')
@@ -87,6 +75,22 @@ describe.skipIf(!CHROMIUM)('the overview', () => {
     await link(page, 'Last 7 days').click()
     await link(page, /^70×/).click()
     await page.locator('h1', { hasText: 'charge' }).waitFor()
+  })
+
+  test('a run counts once however many pools it waits in, and is listed although another branch runs', async () => {
+    const engine = engineSince(SECOND)
+    await engine.define('film', [
+      parallel('p', [task('cut'), task('draw', { pool: 'gpu' }), task('mix', { pool: 'dsp' })]),
+    ])
+    for (const _ of range(2)) await engine.lease({ run_id: await engine.start('film') })
+    const page = await open(engine)
+    for (const from of [/^Backlog 2 /, /^2 runs of film without a worker/]) {
+      await link(page, from).click()
+      await eventually(() => rowsOf(page).allInnerTexts()).toEqual(
+        Array(2).fill(expect.stringContaining('of the pool')),
+      )
+      await page.goBack()
+    }
   })
 
   test('it fits a phone, and a key for one definition sees only that', async () => {

@@ -42,6 +42,10 @@ describe.skipIf(!CHROMIUM)('the list of runs', () => {
     expect((await row.innerText()).replace(/\s/g, ' ')).toContain(time.replace(/\s/g, ' '))
     await expectAccessible(page, 1360)
 
+    await search(page, 'ann@example.com')
+    await hasTotal(page, '1 run')
+    await page.getByRole('link', { name: /Remove the filter user id/ }).click()
+    await hasTotal(page, '4 runs')
     await search(page, await row.locator('.mono').innerText())
     await hasTotal(page, '1 run')
     await page.getByRole('link', { name: /Remove the filter run id/ }).click()

@@ -1,9 +1,11 @@
 import { describe, expect, test } from 'vitest'
+import { workflow } from '../../src/sdk/index.ts'
 import {
   CONTINUE,
   child,
   foreach,
   HOUR,
+  MINUTE,
   parallel,
   range,
   sequence,
@@ -12,9 +14,11 @@ import {
   undoable,
   wait,
 } from '../engine/nodes.ts'
-import { driverOver } from '../runs/driver.ts'
+import { driverOver, failing } from '../runs/driver.ts'
+import { newEngine } from '../runs/engine.ts'
 import { CHROMIUM } from '../support/chromium.ts'
 import { button, expectAccessible, hasState, isLoaded, node, nodeHasState } from './browser.ts'
+import { openInMemory } from './in-memory.ts'
 import { useStage } from './stage.ts'
 
 describe.skipIf(!CHROMIUM)('a run page tells the truth', () => {
@@ -62,6 +66,7 @@ describe.skipIf(!CHROMIUM)('a run page tells the truth', () => {
     await button(page, 'Cancel').click()
     await button(page, 'Cancel run').click()
     await page.locator('.progress').getByText('2 cancelled').waitFor()
+    await node(page, 'one').getByText('2 cancelled').waitFor()
     expect(await page.getByRole('region', { name: 'Graph' }).innerText()).not.toContain('failed')
     const controls = (await engine.journal(id)).filter(({ kind }) => kind.endsWith('paused'))
     expect(controls.map(({ kind }) => kind)).toEqual(['run_paused'])
@@ -100,6 +105,43 @@ describe.skipIf(!CHROMIUM)('a run page tells the truth', () => {
     await failWith(await engine.lease(terms), 'the bank is closed')
     await page.getByRole('region', { name: 'Not undone' }).getByText('the bank is closed').waitFor()
     await node(page, 'pay').getByText('not undone').waitFor()
+    await ended(id)
+    const list = await stage.open(`runs?root_run_id=${id}`)
+    await expect.poll(() => list.getByText('1 step not undone').count(), { timeout: 20_000 }).toBe(2)
+  })
+
+  test('a run that succeeded shows what a child from code left undone when it lost a race', async () => {
+    await engine.define('booking', [undoable('book'), wait('confirmed')])
+    const race = (ctx) =>
+      Promise.race([
+        ctx.subworkflow('hotel', { definition: 'booking' }),
+        ctx.waitFor('stay', { event: 'go', timeoutMs: HOUR }),
+      ])
+    const trip = workflow({ id: 'trip' }).agent('plan', race)
+    await stage.serve(trip)
+    const id = await engine.start('trip')
+    const terms = { definitions: ['booking'] }
+    await engine.complete(await engine.lease(terms), 1)
+    await engine.signal(id, { step_key: 'plan/stay' })
+    expect((await ended(id)).status).toBe('succeeded')
+    const undoing = await engine.lease(terms)
+    const page = await open(id)
+    await page.getByText('is still undoing its steps').waitFor()
+    await failWith(undoing, 'no refunds')
+    await page.getByRole('region', { name: 'Not undone' }).getByText('plan/hotel/book').waitFor()
+  })
+
+  test("on a retry, a foreach's duration leaves out the time since its kept items ran", async () => {
+    const past = newEngine({}, {}, { startMs: Date.now() - HOUR })
+    const id = await past.launch([foreach('rows', task('load'))], [0, 1])
+    await past.serve(failing('rows[1]'))
+    await past.advance(4 * MINUTE)
+    const retry = await past.retry(id)
+    await past.advance(41)
+    await past.serve()
+    const page = await openInMemory(stage, past, { path: `runs/${retry}` })
+    await rowOf(page, /rows\[0\].*kept/).waitFor()
+    expect(await page.getByRole('treeitem').first().innerText()).toMatch(/^rows\s+2\s+41ms$/)
   })
 
   test('Failures finds the steps that failed for good, and search finds error text', async () => {

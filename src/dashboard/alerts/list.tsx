@@ -49,9 +49,11 @@ export function AlertList() {
       <header class="heading">
         <h1>Alerts</h1>
         <Allowed to="putAlert">
-          <Opener label="New alert" primary>
-            {(close) => <AlertDialog onChange={loaded.reload} onClose={close} />}
-          </Opener>
+          <div class="actions">
+            <Opener label="New alert" primary>
+              {(close) => <AlertDialog onChange={loaded.reload} onClose={close} />}
+            </Opener>
+          </div>
         </Allowed>
       </header>
       <Await loaded={loaded}>

@@ -1,8 +1,12 @@
 import type { CompensationOutcome, Run } from '../../wire/runs.ts'
 import { counted } from '../format.ts'
 import { LongText } from '../parts/long-text.tsx'
+import { Notice, Problem } from '../parts/notices.tsx'
 import { StateIcon } from '../parts/status.tsx'
 import { RunLink, StepLink } from '../parts/text.tsx'
+import { useStale } from '../staleness.ts'
+import type { Snapshot } from './history.ts'
+import { outcomesOf, useStoppedChildren } from './stopped-children.ts'
 
 const LISTED = 50
 const NAMED_IN_NOTICE = 3
@@ -70,15 +74,31 @@ export function Compensations({ run: { compensations, status, ending_as }, onSho
 }
 
 /** Above the graph, because a payment may be left standing and only a person can find out. */
-export function NotUndone({ run: { compensations = [] }, onShow }: { run: Run } & Linking) {
-  const open = compensations.filter((outcome) => !isDone(outcome))
-  if (open.length === 0) return null
+export function NotUndone({ snapshot, onShow }: { snapshot: Snapshot } & Linking) {
+  const { data: children = [], error, staleSince } = useStoppedChildren(snapshot)
+  useStale(staleSince)
+  const all = [...(snapshot.run.compensations ?? []), ...children.flatMap(outcomesOf)]
+  // The run has the outcomes of a child that ended before it did.
+  const open = [...new Map(all.filter((outcome) => !isDone(outcome)).map((one) => [one.step_key, one])).values()]
+  const undoing = children.filter(({ run }) => run.status === 'running')
   return (
-    <section class="notice tone-waiting" aria-label="Not undone">
-      <div>
-        <b>Check by hand: {counted(open.length, 'step')} not undone.</b>
-        <Outcomes outcomes={open.slice(0, NAMED_IN_NOTICE)} onShow={onShow} />
-      </div>
-    </section>
+    <>
+      <Problem message={error && `The children that it stopped could not be checked. ${error}`} />
+      {undoing.slice(0, NAMED_IN_NOTICE).map(({ stepKey, run }) => (
+        <Notice key={stepKey} tone="waiting">
+          <b>{stepKey}</b> was stopped, and <RunLink runId={run.run_id} /> is still undoing its steps.
+        </Notice>
+      ))}
+      {open.length > 0 && (
+        <section class="notice tone-waiting" aria-label="Not undone">
+          <div>
+            <b>
+              Check by hand: {counted(Math.max(open.length, snapshot.run.steps_not_undone ?? 0), 'step')} not undone.
+            </b>
+            <Outcomes outcomes={open.slice(0, NAMED_IN_NOTICE)} onShow={onShow} />
+          </div>
+        </section>
+      )}
+    </>
   )
 }

@@ -93,7 +93,7 @@ function RunView({ snapshot, plan }: { snapshot: Snapshot; plan: Plan }) {
         </div>
       </header>
       <Situation snapshot={snapshot} plan={plan} onShow={showStep} />
-      <NotUndone run={run} onShow={showStep} />
+      <NotUndone snapshot={snapshot} onShow={showStep} />
       <Figures snapshot={snapshot} retry={retry ?? undefined} />
       <Graph
         plan={plan}

@@ -72,7 +72,7 @@ export function stateOfStep({ status, error, stopped }: Progress): State {
 
 function stateOfAttempt(given: Attempt): State {
   const { status, error, kind, attempt, child_run_id, created_at, started_at, ended_at } = given
-  if (given.stopped) return 'stopped'
+  if (given.stopped) return child_run_id ? 'cancelled' : 'stopped'
   if (given.suspended) return 'waiting'
   if (status === 'leased' || status === 'started') return 'running'
   // A guard skips a step in the instant that it is reached, so one that was skipped later had begun.

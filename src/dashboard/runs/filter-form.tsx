@@ -36,10 +36,15 @@ const TAG = /^([^=]+?)\s*=\s*(.+)$/
 export const labelOf = (name: string): string =>
   name.startsWith(TAG_PARAMETER) ? `tag ${name.slice(TAG_PARAMETER.length)}` : words(name.replace('created', 'started'))
 
+function fieldFor(searched: string): string {
+  if (START_OF_RUN_ID.test(searched)) return 'run_id_prefix'
+  return searched.includes('@') ? 'user_id' : 'definition_id'
+}
+
 function changesOf(filter: Query, field: string, value: string): Query {
   const [, name, tag] = ((field === 'search' || field === 'tag') && TAG.exec(value)) || []
   if (name) return { [TAG_PARAMETER + name]: tag }
-  if (field === 'search') return { [START_OF_RUN_ID.test(value) ? 'run_id_prefix' : 'definition_id']: value }
+  if (field === 'search') return { [fieldFor(value)]: value }
   if (field in CHOICES) return { [field]: [...new Set([...valuesOf(filter[field]), value])].join() }
   const [period] = Object.entries(PERIOD_FILTERS).find(([, times]) => times.some((time) => time === field)) ?? []
   return period ? { [period]: undefined, [field]: new Date(value).toISOString() } : { [field]: value }

@@ -36,8 +36,11 @@ export function RunRow({ run, filter }: { run: Run; filter: Query }) {
         )}
       </td>
       <td class="note soft">
-{run.steps_not_undone && <b class="not-undone tone-waiting">{counted(run.steps_not_undone, 'step')} not undone </b>}
-{note}</td>
+        {run.steps_not_undone && (
+          <b class="not-undone tone-waiting">{counted(run.steps_not_undone, 'step')} not undone </b>
+        )}
+        {note}
+      </td>
       <td class="number wide-only">{count(run.steps_used)}</td>
       <td class="number wide-only">{dollars(run.cost_usd, run.unpriced_model !== undefined)}</td>
       <td class="number">{elapsed(run.created_at, run.ended_at, now)}</td>

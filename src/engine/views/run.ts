@@ -75,6 +75,7 @@ export function summarize(run: RunState): Run {
     error: ending?.error,
     error_code: ending?.code,
     failed_step: ending?.failedStep,
+    steps_not_undone: countNotUndone(run) || undefined,
     waiting_on: waitingOn(run),
     max_steps: plan.body.limits?.max_steps,
     max_cost_usd: costCeiling(run),
@@ -108,6 +109,10 @@ export function notUndone(run: RunState): LeftByOther[] {
   return compensationsOf(run).flatMap((outcome) =>
     outcome.status === 'succeeded' ? [] : [{ run_id: run.spec.id, ...outcome }],
   )
+}
+
+function countNotUndone({ undone, leftByOthers }: RunState): number {
+  return leftByOthers.length + [...undone].filter(({ error, inDoubt }) => error || inDoubt).length
 }
 
 function compensationsOf(run: RunState): CompensationOutcome[] {

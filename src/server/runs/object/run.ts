@@ -1,7 +1,15 @@
 /** The object that is the only authority on one run. Its methods say who may call; the engine says what happens. */
 
 import { Refusal } from '../../../common/errors.ts'
-import { handOver, mayWaitFor, reachOf, reviewRetry, type Start, treeHasEnded } from '../../../engine/index.ts'
+import {
+  handOver,
+  mayWaitFor,
+  reachOf,
+  reviewRetry,
+  type Start,
+  treeHasEnded,
+  waitingOnWorker,
+} from '../../../engine/index.ts'
 import { retryDelayMs } from '../../platform/alarms.ts'
 import type { Scoped } from '../../platform/caller.ts'
 import type { Host, Platform, PlatformObject } from '../../platform/ports.ts'
@@ -219,12 +227,7 @@ export class Run implements RunCalls, PlatformObject {
   }
 
   childEnded({ key, end }: Call<'childEnded'>): Answer<'childEnded'> {
-    const session = this.#loader.find()
-    // An ended run sends no more summaries by itself, and lists must mark what this child left.
-    const isNews = session?.run.ended && session.run.children.has(key) && end.notUndone?.length
-    session?.applyForObject({ type: 'child_ended', key, end }, (now) => {
-      if (isNews) session.outbox.post({ type: 'summary' }, now)
-    })
+    this.#loader.find()?.applyForObject({ type: 'child_ended', key, end })
   }
 
   childStream(stream: Call<'childStream'>): Answer<'childStream'> {
