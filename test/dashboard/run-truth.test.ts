@@ -137,11 +137,10 @@ describe.skipIf(!CHROMIUM)('a run page tells the truth', () => {
     await past.serve(failing('rows[1]'))
     await past.advance(4 * MINUTE)
     const retry = await past.retry(id)
-    await past.advance(41)
     await past.serve()
     const page = await openInMemory(stage, past, { path: `runs/${retry}` })
     await rowOf(page, /rows\[0\].*kept/).waitFor()
-    expect(await page.getByRole('treeitem').first().innerText()).toMatch(/^rows\s+2\s+41ms$/)
+    expect(await page.getByRole('treeitem').first().innerText()).toMatch(/^rows\s+2\s+1s$/)
   })
 
   test('Failures finds the steps that failed for good, and search finds error text', async () => {

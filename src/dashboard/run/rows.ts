@@ -119,9 +119,10 @@ class TreeBuilder {
 }
 
 /** What was cut short inside a stopped branch, or by the winner of a race, was neither cancelled nor passed over. */
-function wasStopped({ state, parent, step: { node }, span }: Row): boolean {
+function wasStopped({ state, parent, step: { node }, span, attempt }: Row): boolean {
   const isStopping = parent?.state === 'stopped' || (parent?.step.node.kind === 'parallel' && parent.progress?.branch)
-  if (span || !isStopping) return false
+  // A child is a run, and shows the state that its own page does.
+  if (span || attempt?.child_run_id || !isStopping) return false
   return state === 'cancelled' || (state === 'skipped' && !('when' in node) && node.kind !== 'switch')
 }
 
@@ -144,7 +145,7 @@ function index(roots: Row[]): Rows {
   return { roots, byId, ofStep, ofNode: Map.groupBy(ofNodes, ({ step }) => step.node.id) }
 }
 
-const AT_REST: State[] = ['waiting', 'paused', 'set_aside']
+const AT_REST: State[] = ['waiting', 'queued', 'retrying', 'paused', 'set_aside']
 
 /** A live container is running unless all that is live inside it is at rest. */
 function stateOfHolder({ children }: Row): State {
