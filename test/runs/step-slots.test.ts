@@ -147,6 +147,74 @@ test('claim_timeout_ms bounds the wait, and names the limit', async () => {
   await expectNoSlotLeft(engine)
 })
 
+describe('a step that no worker serves', () => {
+  const stranded = (fields = {}) => task('a', { ...slots(1), pool: 'gone', ...fields })
+
+  test('gives up its slot once, for all its items, and takes a turn when a worker comes', async () => {
+    const engine = newEngine()
+    const id = await engine.launch([foreach('each', stranded())], range(3))
+    await engine.launch([task('b', slots(1)), task('c', slots(1)), task('d', slots(1))])
+    expect(await engine.claim()).toEqual([])
+    await engine.advance(31 * SECOND)
+    await engine.complete(await engine.lease())
+    await engine.complete(await engine.lease())
+    const last = await engine.lease()
+    expect((await engine.run(id)).waiting_on).toMatchObject({ reason: 'worker', pool: 'gone' })
+    expect(await engine.claim({ pools: ['gone'] })).toEqual([])
+    await engine.complete(last)
+    expect(inputsOf(await engine.serve(undefined, { pools: ['gone'] })).sort()).toEqual(range(3))
+    await expectNoSlotLeft(engine)
+  })
+
+  test('costs nothing while it waits, and is leased by the first claim', async () => {
+    const engine = newEngine()
+    await engine.launch([stranded()])
+    await engine.advance(10 * MINUTE)
+    await expectNoSlotLeft(engine)
+    expect((await engine.costOf(() => engine.advance(60 * MINUTE))).commits).toBe(0)
+    expect(keysOf(await engine.claim({ pools: ['gone'] }))).toEqual(['a'])
+  })
+
+  test('gives up its slot at once if the worker that took it lacks its code', async () => {
+    const { engine } = await limited(2)
+    await engine.fail(await engine.lease(), 'unservable')
+    expect(inputsOf(await engine.claim())).toEqual([1])
+  })
+
+  test('gives up its slot some time after its only worker has died', async () => {
+    const engine = newEngine()
+    await engine.launch([stranded()])
+    const lease = await engine.lease({ pools: ['gone'] })
+    await engine.launch([task('b', slots(1))])
+    await engine.advance(LEASE_MS + 2 * MINUTE)
+    expect(await engine.claim()).toEqual([])
+    await engine.advance(MINUTE)
+    expect(keysOf(await engine.claim())).toEqual(['b'])
+    expect((await refusal(engine.send(lease, 'heartbeat'))).http).toBe(409)
+  })
+
+  test('is still failed by its claim_timeout_ms', async () => {
+    const engine = newEngine()
+    const id = await engine.launch([stranded({ claim_timeout_ms: MINUTE })])
+    await engine.advance(59 * SECOND)
+    expect(await engine.statuses([id])).toEqual(['running'])
+    await engine.advance(2 * SECOND)
+    expect((await engine.run(id)).error).toContain('or raise claim_timeout_ms')
+  })
+
+  test('keeps its next slot for longer, so that a busy worker gets to it in the end', async () => {
+    const engine = newEngine()
+    await engine.launch([stranded()])
+    await engine.launch([task('b', slots(1)), task('c', slots(1))])
+    await engine.advance(31 * SECOND)
+    const lease = await engine.lease()
+    expect(await engine.claim({ pools: ['gone'] })).toEqual([])
+    await engine.complete(lease)
+    await engine.advance(100 * SECOND)
+    expect(keysOf(await engine.claim({ pools: ['default', 'gone'] }))).toEqual(['a'])
+  })
+})
+
 describe('in a migration', () => {
   test('a renamed step keeps its slot and its place', async () => {
     const versions = ['a', 'b'].map((id) => [foreach('each', task(id, slots(2)))])
@@ -182,7 +250,10 @@ describe.each([lost, replyLost, doubled])('when a call to or from the Gate is $n
     await inTurn(range(2), () => engine.start('flow'))
     for (const _ of range(4)) {
       await engine.advance(MINUTE)
-      const leases = await engine.claim()
+      // The slot has run out, so the call that fails may be the one that this claim makes.
+      const first = await engine.claim()
+      await engine.advance(10 * SECOND)
+      const leases = [...first, ...(await engine.claim())]
       expect(leases).toHaveLength(1)
       await engine.complete(leases[0])
     }

@@ -3,11 +3,11 @@ import type { TaskNode } from '../../definition/types.ts'
 import { wakeBody } from '../code/bodies.ts'
 import { record, revisit, type Transition } from '../context.ts'
 import {
+  awaitsSlot,
   awaitsTurn,
   claimDeadline,
   enforcedTimeoutOf,
   hasBegunOnce,
-  lacksSlot,
   lossOf,
   poolOf,
   workOf,
@@ -17,7 +17,7 @@ import type { RunRecords } from '../state/run-records.ts'
 import type { LiveAttempt } from '../state/types.ts'
 import { failAttempt } from './attempts.ts'
 import { excuseAfterOutage } from './lapsed-leases.ts'
-import { returnSlot } from './slots.ts'
+import { offerWithoutSlot, returnSlot, withSlotHeld } from './slots.ts'
 
 const MAX_LOSSES = 10
 const UNREPEATABLE = '; it is at_most_once and had started, so it is not run again'
@@ -26,8 +26,10 @@ const UNREPEATABLE = '; it is at_most_once and had started, so it is not run aga
 export function expireAttempt(tx: Transition, key: string): void {
   const { attempts, plan } = tx.run
   const attempt = expected(attempts.get(key), `attempt ${key}`)
-  if (attempt.status === 'pending' && attempt.notBefore === undefined) giveUpUnclaimed(tx, attempt)
-  else if (attempt.status === 'pending') {
+  if (attempt.status === 'pending' && attempt.notBefore === undefined) {
+    if ((attempt.claimBy ?? Infinity) <= tx.now) giveUpUnclaimed(tx, attempt)
+    else offerWithoutSlot(tx, { ...attempt, slotsUnused: (attempt.slotsUnused ?? 0) + 1 })
+  } else if (attempt.status === 'pending') {
     attempts.set(key, { ...attempt, notBefore: undefined })
     if (attempt.code) wakeBody(tx, bodyKeyOf(key))
   } else if (!excuseAfterOutage(tx, attempt)) {
@@ -50,7 +52,7 @@ function giveUpUnclaimed(tx: Transition, attempt: LiveAttempt): void {
   if (head.paused) return void attempts.set(attempt.key, { ...attempt, claimBy: undefined })
   const pool = poolOf(attempt)
   const { claim_timeout_ms } = workOf(plan, attempt) as TaskNode
-  const limit = lacksSlot(attempt) ? 'concurrency' : attempt.rate && 'rate'
+  const limit = awaitsSlot(attempt) ? 'concurrency' : attempt.rate && 'rate'
   const limits = limit ? `the step's ${limit} or claim_timeout_ms` : 'claim_timeout_ms'
   const advice = `Start or add workers that name this pool and serve version ${spec.version} of ${spec.definitionId}, or raise ${limits}; then retry the run`
   const message = `no worker of the pool ${pool} took ${attempt.key} within claim_timeout_ms (${claim_timeout_ms}). ${advice}`
@@ -85,13 +87,15 @@ export function requeue(
   attempt: LiveAttempt,
   reason: 'lease_lost' | 'released' | 'unservable' | 'suspended',
 ): void {
-  const { key } = attempt
+  const { key, slot } = attempt
   // A worker that lacks the step's code has not taken it.
   const claimBy = reason === 'unservable' ? attempt.claimBy : claimDeadline(tx.run.plan, attempt, tx.now)
-  tx.run.attempts.set(key, { ...attempt, status: 'pending', claimBy })
+  const pending: LiveAttempt = { ...attempt, status: 'pending', claimBy }
+  tx.run.attempts.set(key, slot?.state === 'held' ? withSlotHeld(pending, slot.request, tx.now) : pending)
   const awaitsRate = !attempt.lease && attempt.rate && tx.run.holds.get(attempt.rate.key) !== undefined
   // Otherwise it keeps its slot for its next lease, since a body whose lease has lapsed may still be running.
   if (reason === 'suspended' || tx.run.head.paused || awaitsRate) returnSlot(tx, attempt)
+  else if (slot && reason === 'unservable') offerWithoutSlot(tx, pending)
   record(tx, 'step_requeued', { step_key: key, attempt: attempt.attempt, reason })
   if (attempt.code) wakeBody(tx, bodyKeyOf(key))
   if (tx.run.frames.get(key)?.stop) revisit(tx, tx.run.step(key))

@@ -10,7 +10,7 @@ import { isSpent, type RunState, record, type Transition } from '../context.ts'
 import { approvalTermsOf } from '../events/approvals.ts'
 import { inputAt } from '../scope.ts'
 import { requestOf } from '../state/attempt-index.ts'
-import { aloneMs, isUnderCeilings, mayHaveBegun, poolOf, workOf } from '../state/attempt-rules.ts'
+import { aloneMs, isUnderCeilings, lacksSlot, mayHaveBegun, poolOf, workOf } from '../state/attempt-rules.ts'
 import type { HeldLease, LiveAttempt } from '../state/types.ts'
 import { bytesOf } from '../state/values.ts'
 import { chunksForNewLease } from '../stream/write.ts'
@@ -121,6 +121,7 @@ function admissionNeeds({ run, now }: Transition, request: LeaseRequest): Admiss
   const needs: AdmissionNeeds = { ceilings: false, rates: new Map() }
   let wanted = 0
   for (const attempt of candidates(run, request, now)) {
+    if (lacksSlot(attempt)) continue
     if (wanted++ === request.max) break
     if (run.spec.governed && isUnderCeilings(run.plan, attempt)) needs.ceilings = true
     if (isUnderBudget(run, attempt)) needs.budgets = true
@@ -196,7 +197,9 @@ function grantWithin(tx: Transition, request: LeaseRequest, admission: Admission
     tx.renderedBytes = 0
     for (const attempt of candidates(run, request, tx.now)) {
       const hold = (): HeldLease => returnToHolder(tx, attempt, terms) ?? lease(tx, attempt, request)
-      if (isAdmitted(run, attempt, admission) && !add(attempt, hold)) return grant
+      // It was `unserved`. Now that a worker has come, it asks for a slot again.
+      if (lacksSlot(attempt)) run.attempts.set(attempt.key, { ...attempt, unserved: undefined })
+      else if (isAdmitted(run, attempt, admission) && !add(attempt, hold)) return grant
     }
   }
   return grant

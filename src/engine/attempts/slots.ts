@@ -5,12 +5,15 @@
  */
 import { fingerprint } from '../../common/hash.ts'
 import { expected } from '../../common/invariant.ts'
+import { LAST_CHANCE_MS } from '../../wire/leases.ts'
 import type { Transition } from '../context.ts'
 import { deadlineOf } from '../state/attempt-rules.ts'
 import type { RunRecords } from '../state/run-records.ts'
 import type { LiveAttempt } from '../state/types.ts'
 
 const MOST_IN_A_MESSAGE = 500
+/** How long a slot is held for a worker that has not come. It grows each time, so that a long queue is outlasted. */
+const FIRST_HOLD_MS = 30_000
 
 /** What the Gate of one concurrency key has yet to hear. */
 export interface SlotNews {
@@ -60,6 +63,18 @@ export function returnSlot(tx: Transition, { key }: Pick<LiveAttempt, 'key'>): v
   returnedSlots.set(String(attempt.slot.request), attempt.concurrency.key)
   attempts.set(key, { ...attempt, slot: undefined })
   tell(tx, attempt.concurrency.key)
+}
+
+/** The attempt with its slot held from `now`. A body whose lease has lapsed may still be running, and is given longer. */
+export function withSlotHeld(attempt: LiveAttempt, request: number, now: number): LiveAttempt {
+  const holdMs = FIRST_HOLD_MS * 4 ** (attempt.slotsUnused ?? 0) + (attempt.lease ? LAST_CHANCE_MS : 0)
+  return { ...attempt, slot: { request, state: 'held', until: now + holdMs } }
+}
+
+/** A step that no worker serves must not keep the slot from steps that one does. */
+export function offerWithoutSlot(tx: Transition, attempt: LiveAttempt): void {
+  tx.run.attempts.set(attempt.key, { ...attempt, unserved: true })
+  returnSlot(tx, attempt)
 }
 
 /** For a run that is paused, since no worker may take these steps. */
@@ -123,11 +138,10 @@ function takeSlotAnswer(tx: Transition, { key, asked, returned, held }: SlotsAns
 }
 
 /** Returns the requests that are still wanted. */
-export function takeStepSlots({ run }: Transition, requests: number[]): number[] {
+export function takeStepSlots({ run, now }: Transition, requests: number[]): number[] {
   return requests.filter((request) => {
     const attempt = askerOf(run, request)
-    if (attempt && attempt.slot?.state !== 'held')
-      run.attempts.set(attempt.key, { ...attempt, slot: { request, state: 'held' } })
+    if (attempt && attempt.slot?.state !== 'held') run.attempts.set(attempt.key, withSlotHeld(attempt, request, now))
     return attempt !== undefined
   })
 }

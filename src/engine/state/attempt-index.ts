@@ -1,6 +1,6 @@
 import { isWork, type Plan, type Position } from '../../definition/plan.ts'
 import { isRendered } from '../../definition/rendered-fields.ts'
-import { lacksSlot, poolOf, waitsOnlyForLimits } from './attempt-rules.ts'
+import { awaitsSlot, poolOf, waitsOnlyForLimits } from './attempt-rules.ts'
 import { Groups } from './groups.ts'
 import type { LiveAttempt } from './types.ts'
 
@@ -60,7 +60,7 @@ export class AttemptIndex {
     else if (lease) this.byToken.delete(lease.token)
     if (status === 'pending') {
       if (attempt.uncounted) this.uncounted[change > 0 ? 'add' : 'delete'](key)
-      if (waitsOnlyForLimits(attempt) && !lacksSlot(attempt)) this.#countReady(attempt, change)
+      if (waitsOnlyForLimits(attempt) && !awaitsSlot(attempt)) this.#countReady(attempt, change)
       return
     }
     this.held += change

@@ -16,6 +16,8 @@ export const waitsOnlyForLimits = ({ status, notBefore, suspended, code }: LiveA
 export const lacksSlot = ({ concurrency, slot }: LiveAttempt): boolean =>
   concurrency !== undefined && slot?.state !== 'held'
 
+export const awaitsSlot = (attempt: LiveAttempt): boolean => lacksSlot(attempt) && !attempt.unserved
+
 /** Compensations and `on_failure` are outside the ceilings. */
 export function isUnderCeilings(plan: Plan, { node }: Pick<LiveAttempt, 'node'>): boolean {
   const { isCompensation, onFailure } = plan.position(node)
@@ -75,6 +77,8 @@ export function claimDeadline(
 }
 
 export function deadlineOf(plan: Plan, attempt: LiveAttempt | undefined): number {
-  if (!attempt || attempt.status === 'pending') return attempt?.notBefore ?? attempt?.claimBy ?? Infinity
+  if (!attempt) return Infinity
+  if (attempt.status === 'pending')
+    return attempt.notBefore ?? Math.min(attempt.claimBy ?? Infinity, attempt.slot?.until ?? Infinity)
   return Math.max(Math.min(enforcedTimeoutOf(plan, attempt), lossOf(plan, attempt)), attempt.lease?.keptUntil ?? 0)
 }

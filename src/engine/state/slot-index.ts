@@ -14,7 +14,7 @@ interface Wanting {
   asked: number
 }
 
-/** Attempts that would wait for the same workers and the same rate, once they had their slots. */
+/** Attempts of one node that would wait for the same workers and the same rate, once they had their slots. */
 interface Batch {
   rate: LiveAttempt['rate']
   wanting: Map<string, Wanting>
@@ -22,6 +22,8 @@ interface Batch {
   withRoom: Set<Wanting>
   /** How many are not leased, and hold a slot or may be about to. */
   unclaimed: number
+  /** How many are `unserved`. Until a worker comes for those, the others would only waste their slots too. */
+  unserved: number
 }
 
 /** Lookups over the attempts that have a `concurrency` limit. */
@@ -78,12 +80,19 @@ export class SlotIndex {
   }
 
   #countInBatch(attempt: LiveAttempt, limit: { key: string; max: number }, change: 1 | -1): void {
-    const { key, slot, rate, priority = 0 } = attempt
-    const batchName = `${levelOf(poolOf(attempt), priority)}\n${rate?.max}\n${rate?.key}`
-    const batch: Batch = this.#batches.get(batchName) ?? { rate, wanting: new Map(), withRoom: new Set(), unclaimed: 0 }
+    const { key, node, slot, rate, unserved, priority = 0 } = attempt
+    const batchName = `${node}\n${levelOf(poolOf(attempt), priority)}\n${rate?.max}\n${rate?.key}`
+    const batch: Batch = this.#batches.get(batchName) ?? {
+      rate,
+      wanting: new Map(),
+      withRoom: new Set(),
+      unclaimed: 0,
+      unserved: 0,
+    }
     const name = `${limit.max}\n${limit.key}`
     const wanting: Wanting = batch.wanting.get(name) ?? { unasked: new Set(), asked: 0 }
-    if (slot) wanting.asked += change
+    if (unserved) batch.unserved += change
+    if (slot || unserved) wanting.asked += change
     else toggle(wanting.unasked, key, change > 0)
     if (slot && slot.state !== 'waiting' && attempt.status === 'pending') batch.unclaimed += change
     keepIf(wanting.asked + wanting.unasked.size > 0, batch.wanting, name, wanting)
@@ -94,9 +103,9 @@ export class SlotIndex {
   }
 
   #review(batch: Batch): void {
-    const { rate, withRoom, unclaimed } = batch
+    const { rate, withRoom, unclaimed, unserved } = batch
     const most = rate && this.#isHeldBack(rate.key) ? 0 : Math.min(MOST_UNCLAIMED, rate?.max ?? Infinity)
-    toggle(this.#due, batch, withRoom.size > 0 && unclaimed < most)
+    toggle(this.#due, batch, withRoom.size > 0 && unserved === 0 && unclaimed < most)
   }
 }
 

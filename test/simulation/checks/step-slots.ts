@@ -29,7 +29,8 @@ export class StepSlotWatch {
       ensure(!slot || isReady || status !== 'pending', 'a step that no worker may take has no slot', attempt)
       const awaitsRate = rate && !lease && run.holds.get(rate.key) !== undefined
       ensure(!slot || !awaitsRate, 'a step that waits for its rate has no slot', attempt)
-      ensure(slot || !isReady || rate || asksInFull(run, concurrency), 'a step that is ready asks for a slot', attempt)
+      const mayWait = rate || asksInFull(run, concurrency) || isUnserved(run, node)
+      ensure(slot || !isReady || mayWait, 'a step that is ready asks for a slot', attempt)
       if (!slot) continue
       states.set(slot.request, slot.state)
       const known = requests.get(slot.request)
@@ -62,6 +63,9 @@ export class StepSlotWatch {
     return reached
   }
 }
+
+const isUnserved = ({ attempts }: RunState, node: string): boolean =>
+  [...attempts.values()].some((attempt) => attempt.unserved && attempt.node === node)
 
 function asksInFull({ attempts }: RunState, { key, max }: { key: string; max: number }): boolean {
   return [...attempts.values()].filter(({ slot, concurrency }) => slot && concurrency?.key === key).length >= max
