@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { CONTINUE, child, DAY, foreach, MINUTE, range, sleep, when } from '../engine/nodes.ts'
+import { CONTINUE, child, DAY, foreach, MINUTE, parallel, range, sequence, sleep, when } from '../engine/nodes.ts'
 import { inTurn, lost, newEngine, once } from './engine.ts'
 
 const AGAIN = { version: 'latest', input: { key: '${input.next}' }, when: when('input.next', 'exists') }
@@ -77,4 +77,26 @@ test('the search is made again if a run does not answer', async () => {
   const { engine, start, endsOf } = await walker(1)
   engine.intercept('Run.deadlocked', once(lost))
   expect(await endsOf(await start(PARENT))).toEqual(['failed'])
+})
+
+test("it is found although the Gate's alarm is lost and nobody reads the runs", async () => {
+  const { engine, start } = await walker(1)
+  const [id] = await start({ ...PARENT, ms: MINUTE })
+  await engine.advance(MINUTE + 1_000)
+  for (const gate of engine.world.objects('Gate')) gate.dropAlarm()
+  await engine.advance(5 * MINUTE)
+  expect((await engine.run(id)).error).toContain('deadlock')
+})
+
+test('a holder whose child has lost a race is not waiting for it, even before the child hears of that', async () => {
+  const branches = [child('deeper', 'walk', AGAIN), sleep('enough', '${input.patience ?? 600000}')]
+  const race = parallel('race', branches, { ends_with: ['deeper', 'enough'] })
+  const { engine, endsOf } = await walker(2, sequence('both', [race, sleep('after', MINUTE)]))
+  const mend = engine.intercept('Run.steer', lost)
+  const ids = await inTurn([{ ...PARENT, patience: 500 }, PARENT], (input) =>
+    engine.advance(10).then(() => engine.start('walk', input)),
+  )
+  await engine.advance(30_000)
+  mend()
+  expect(await endsOf(ids)).toEqual(['succeeded', 'succeeded'])
 })

@@ -102,6 +102,20 @@ test('it keeps the slot of a step only while a lease may be using it, and asks a
   expect((await engine.run(id)).status).toBe('succeeded')
 })
 
+test('a deadlock that it is part of is found once it goes on', async () => {
+  const engine = engineWithBug()
+  const again = child('again', 'walk', { version: 'latest' })
+  const steps = [parallel('both', [again, sequence('buggy', [sleep('s', SECOND), BUGGY[2]])])]
+  await engine.define('walk', { steps, limits: { concurrency: { max: 1 } } })
+  const id = await engine.start('walk')
+  await engine.advance(MINUTE)
+  expect(engine.world.logged.splice(0)).toMatchObject([{ message: 'a bug' }])
+  await engine.advance(5 * MINUTE)
+  mend(engine)
+  await engine.advance(HOUR + 2 * MINUTE)
+  expect((await engine.run(id)).error).toContain('deadlock')
+})
+
 test('it lets the runs behind it in line pass, and asks for its slot again after a deploy', async () => {
   const engine = newEngine()
   await engine.define('flow', { steps: [task('a')], limits: ONE })

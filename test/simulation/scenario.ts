@@ -8,6 +8,7 @@ import { Customer, inputFor } from './clients.ts'
 import { BodyWriter } from './generator/body.ts'
 import { debounces } from './generator/features.ts'
 import { LEAF } from './generator/input.ts'
+import { withRecursion } from './generator/recursion.ts'
 import { sendAtRandom } from './messages.ts'
 import { firstId, twinOf } from './migrations.ts'
 import type { Places } from './places/index.ts'
@@ -58,7 +59,8 @@ export class Scenario {
 
   #write(id: string, children: string[]): DefinitionDocument {
     const { dice, features } = this.#stage
-    const body = new BodyWriter(dice, features, children).write(id === 'root' ? 4 : 2)
+    const written = new BodyWriter(dice, features, children).write(id === 'root' ? 4 : 2)
+    const body = id === 'root' && features.has('recursion') ? withRecursion(dice, id, written) : written
     if (id === 'root') body.limits = { ...body.limits, ...this.#sharedLimits() }
     const document = validateDocument({ id, body })
     this.#bodies.set(id, body)

@@ -21,7 +21,7 @@ const MUST_BE_REACHED = {
   nested: KINDS,
   level: ['16'],
   run: [
-    ...['succeeded', 'step_failed', 'cancelled', 'wait_timed_out', 'invalid_input'],
+    ...['succeeded', 'step_failed', 'cancelled', 'wait_timed_out', 'invalid_input', 'deadlock'],
     ...['max_steps', 'max_cost_usd', 'budget', 'run_timeout_ms', 'retried', 'compensated', 'scheduled'],
   ],
   reached: ['slots', 'step slots', 'rate', 'foreach concurrency'],

@@ -6,7 +6,7 @@ import type { WaitingOn } from '../../wire/runs.ts'
 import { DEFAULT_POOL } from '../../wire/steps.ts'
 import { owesCharge } from '../budgets.ts'
 import { behaviourOf, type RunState } from '../context.ts'
-import { isAwaited } from '../nodes/subworkflow.ts'
+import { awaitedChildren } from '../nodes/subworkflow.ts'
 import { isQueued } from '../run-slot.ts'
 import { frameOf } from '../state/lookup.ts'
 import type { LiveAttempt } from '../state/types.ts'
@@ -134,9 +134,7 @@ function waitingOnRetry({ attempts, values }: RunState): WaitingOn | undefined {
 }
 
 function waitingOnChild(run: RunState): WaitingOn | undefined {
-  const children = [...run.children.values()].filter(
-    (child) => run.head.phase === 'compensating' || isAwaited(run, child),
-  )
+  const children = awaitedChildren(run)
   const [child] = children
   if (!child) return undefined
   const message = `Waiting for ${children.length === 1 ? `the child run of ${child.key}` : `${children.length} child runs`}.`

@@ -62,6 +62,8 @@ export interface SlotAnswer {
   granted: boolean
   /** Holders that may have ended, for a run that was refused to ask. */
   unchecked: SlotGrant[]
+  /** No other run in this line holds up one of the holders above it. */
+  mayDeadlock?: boolean
 }
 
 export interface Rate {

@@ -17,7 +17,7 @@ type Searched = Pick<GateCalls, 'blockedHolders' | 'holdersAmong' | 'waitersUnde
 /** The holder waits, through that waiter, for a slot of the Gate named `at`. */
 type Wait = Blocked & { at: string }
 
-export async function breakDeadlock(platform: Platform, name: string, own: Searched): Promise<void> {
+export async function breakDeadlock(platform: Platform, name: string, own: Searched): Promise<'done' | 'unconfirmed'> {
   const gate = (other: string) => (other === name ? own : gateOf(platform, other))
   const maxOf = new Map<string, number>()
   const waits: Wait[] = []
@@ -42,12 +42,13 @@ export async function breakDeadlock(platform: Platform, name: string, own: Searc
   )
   // Every Gate that finds this deadlock picks the same holder, so only one is given up.
   const [youngest] = stuck.sort((a, b) => byYouth(a.holder, b.holder))
-  if (!youngest) return
-  // What the Gates said may be out of date. If so, the news is on its way to them, and brings another search.
+  if (!youngest) return 'done'
+  // What the Gates said may be out of date. Or a run is set aside, and no Gate will hear when it goes on.
   const confirmed = await mapInParallel(stuck.slice(0, MOST_CONFIRMED), (wait) => stillHolds(platform, wait))
-  if (!confirmed.every(Boolean)) return
+  if (!confirmed.every(Boolean)) return 'unconfirmed'
   const { holder, at } = youngest
   await mapInParallel(await gate(at).waitersUnder(holder), (runId) => runOf(platform, runId).deadlocked({ holder }))
+  return 'done'
 }
 
 const byYouth = (a: HeldAbove, b: HeldAbove): number =>

@@ -28,7 +28,7 @@ import { BACKSTOP_MS, Slots } from './slots.ts'
 
 /** How long a rate's storage outlives its window, so that a key in steady use is not deleted and made again. */
 const IDLE_RATE_MS = 60_000
-/** After a search for a deadlock that some object did not answer. */
+/** After a search for a deadlock that some object did not answer, or did not confirm. */
 const SEARCH_AGAIN_MS = 60_000
 
 export class Gate implements GateCalls, PlatformObject {
@@ -49,7 +49,9 @@ export class Gate implements GateCalls, PlatformObject {
   acquire(request: SlotRequest): SlotAnswer {
     this.#changeSlots({}, [request])
     const granted = this.#slots.holds(request.runId)
-    return { granted, unchecked: granted ? [] : this.#slots.unchecked() }
+    if (granted) return { granted, unchecked: [] }
+    const mayDeadlock = request.above?.some((holder) => this.#slots.descendants.waitersUnder(holder, 2).length === 1)
+    return { granted, unchecked: this.#slots.unchecked(), mayDeadlock }
   }
 
   async settle({ caller, ...statuses }: Parameters<GateCalls['settle']>[0]): Promise<SlotGrant[]> {
@@ -194,13 +196,12 @@ export class Gate implements GateCalls, PlatformObject {
     const [first] = held === max ? holders : []
     try {
       // Most holders have no children, and then one call rules a deadlock out.
-      if (!first || (await runOf(platform, first.runId).slotState()).awaitsChildren)
-        await breakDeadlock(platform, this.#host.name, this)
-      return Infinity
+      if (first && !(await runOf(platform, first.runId).slotState()).hasChildren) return Infinity
+      if ((await breakDeadlock(platform, this.#host.name, this)) === 'done') return Infinity
     } catch (error) {
       logUnlessRefusal(platform, error)
-      return platform.now() + SEARCH_AGAIN_MS
     }
+    return platform.now() + SEARCH_AGAIN_MS
   }
 
   #changeSlots(statuses: Partial<RunStatuses>, requests?: SlotRequest[]): void {

@@ -40,8 +40,8 @@ export class WaitingDescendants {
     ]
   }
 
-  waitersUnder(holder: HeldAbove): string[] {
-    const rows = this.#table.scan({ ...under(prefixOf(holder)), limit: WAITERS_AT_ONCE })
+  waitersUnder(holder: HeldAbove, limit = WAITERS_AT_ONCE): string[] {
+    const rows = this.#table.scan({ ...under(prefixOf(holder)), limit })
     return rows.map(([, text]) => records.decode<Blocked>(text).waiter)
   }
 

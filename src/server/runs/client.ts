@@ -119,6 +119,8 @@ export interface Bound {
 }
 
 export interface SlotState {
+  hasChildren: boolean
+  /** It cannot go on until one of them ends. */
   awaitsChildren: boolean
   /** The line that the run is in or, with `request`, the first of its steps that is in one. */
   waitsAt?: { gate: string; request?: number }

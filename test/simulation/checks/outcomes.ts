@@ -4,10 +4,11 @@ import { isWork } from '../../../src/definition/plan.ts'
 import { renderNumber } from '../../../src/definition/rendered-fields.ts'
 import type { Attempt } from '../../../src/wire/runs.ts'
 import { endedWithBody } from '../code-steps.ts'
-import { type History, ms, type RunRecord, treeOf } from '../history.ts'
+import { type History, ms, type RunRecord, treeOf, trueMs } from '../history.ts'
 import { fieldsOf } from '../oracle/leaves.ts'
 import { readingOf } from '../oracle/reading.ts'
 import { ensure } from '../violation.ts'
+import { overlaps, type Span } from './spans.ts'
 
 /** Each run ended as its definition says, or was stopped by something that really happened. */
 export function checkOutcome(history: History, record: RunRecord): void {
@@ -104,6 +105,9 @@ function wasStopped(history: History, record: RunRecord): boolean {
     case 'max_steps':
       ensure(workIn(tree).length >= Number(limits.max_steps), 'max_steps stops a run only once it is used up', run)
       return true
+    case 'deadlock':
+      ensure(wasDeadlocked(history, record), 'only a run that can never get a slot ends as deadlocked', run)
+      return true
     // `checkBudgets` sees that it was spent.
     case 'budget':
       return true
@@ -117,6 +121,26 @@ function wasStopped(history: History, record: RunRecord): boolean {
     default:
       return false
   }
+}
+
+/** It never began, and as many runs as have slots were waiting for a child that had not begun either. */
+function wasDeadlocked({ records }: History, record: RunRecord): boolean {
+  const limit = record.plan.body.limits?.concurrency
+  const firstStepMs = (one: RunRecord): number =>
+    Math.min(
+      ...one.attempts.flatMap(({ kept, step_key, created_at }) =>
+        kept || one.plan.step(step_key).position.onFailure ? [] : trueMs(one, created_at),
+      ),
+    )
+  const waitOf = (one: RunRecord): Span => [
+    trueMs(one, one.run.created_at),
+    Math.min(firstStepMs(one), trueMs(one, one.run.ended_at)),
+  ]
+  const waiting = [...records.values()].filter(
+    (one) => one.run.depth > 0 && (!limit?.key || keyOf(one) === keyOf(record)),
+  )
+  const beside = overlaps(waitOf(record), waiting.map(waitOf))
+  return record.run.depth > 0 && firstStepMs(record) === Infinity && beside.length >= Number(limit?.max)
 }
 
 /** The key of the run's waits, `cancel_on` and concurrency limit. */

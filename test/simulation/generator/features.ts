@@ -45,7 +45,7 @@ const OTHERS = [
 ] as const
 
 export type Feature =
-  (typeof COMMON | typeof OTHERS)[number] | 'migrate' | 'alerts' | 'crowd' | 'backlog' | 'busy' | 'bad_network'
+  (typeof COMMON | typeof OTHERS)[number] | 'migrate' | 'alerts' | 'crowd' | 'backlog' | 'busy' | 'bad_network' | 'recursion'
 
 /** Many runs that wait on the same keys and keep being pulled away, so that events pass from one wait to the next. */
 const CROWD: Feature[] = ['crowd', 'wait_event', 'ends_with', 'cancel', 'signals']
@@ -58,6 +58,10 @@ const BUSY: Feature[] = ['busy', 'sdk', 'nesting', 'sequence', 'parallel', 'fore
 
 /** Healthy processes and a healthy engine, with only the network between them at fault. */
 const BAD_NETWORK: Feature[] = ['bad_network', 'sdk', 'at_most_once', 'step_timeout']
+
+/** Runs that start their own definition under its concurrency limit, so that some are deadlocked and some only wait. */
+const RECURSION: Feature[] = ['recursion', 'concurrency']
+const BESIDE_RECURSION: Feature[] = ['sdk', 'sleep', 'cancel', 'pause', 'retry', 'erasure', 'compensation', 'on_failure']
 
 export function drawFeatures(dice: Dice, seed: number): Set<Feature> {
   const features = drawOthers(dice, seed)
@@ -74,6 +78,7 @@ function drawOthers(dice: Dice, seed: number): Set<Feature> {
   if (seed % 8 === 3) return new Set(dice.chance(0.3) ? [...BUSY, 'code_steps'] : BUSY)
   if (seed % 16 === 1)
     return new Set([...BACKLOG, ...(['sdk', 'cancel', 'pause'] as const).filter(() => dice.chance(0.5))])
+  if (seed % 32 === 9) return new Set([...RECURSION, ...BESIDE_RECURSION.filter(() => dice.chance(0.5))])
   const share = dice.pick([0.2, 0.35, 0.5])
   const drawn = [...COMMON.filter(() => dice.chance(0.6)), ...OTHERS.filter(() => dice.chance(share))]
   // A new version brings a second worker, which may take over a lease that has lapsed.

@@ -11,6 +11,8 @@ import { isSentWhileSetAside } from './set-aside.ts'
 const RESEND_MS = 3_000
 /** Each export costs a few rows, so a live run gathers its spans for this long. */
 const GATHER_SPANS_MS = 10_000
+/** By then an alarm that has not fired counts as lost. */
+const ASK_AGAIN_MS = 120_000
 const MAX_IN_FLIGHT = 32
 /** A message may take a few calls, and an invocation on the free plan has 1,000. The alarm sends the rest. */
 const MAX_PER_INVOCATION = 250
@@ -130,6 +132,7 @@ export class Sender {
     if (this.#outbox.notes.setAside && !this.#run.ended && !isSentWhileSetAside(message)) return Infinity
     const postponed = this.#postponed.get(keyOf(message))
     if (postponed?.revision === message.revision) return postponed.until
+    if (message.type === 'slot' && message.delayed) return message.postedAt + ASK_AGAIN_MS
     if (message.type === 'spans' && message.delayed && !this.#run.ended) return message.postedAt + GATHER_SPANS_MS
     return message.type === 'summary' && message.delayed ? this.#postpone(message, RESEND_MS) : 0
   }

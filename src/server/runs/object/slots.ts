@@ -1,6 +1,7 @@
 /** A run's dealings with the Gates of concurrency limits, its own and those of its steps. */
 import { expected } from '../../../common/invariant.ts'
 import {
+  awaitedChildren,
   isQueued,
   type SlotsAnswered,
   slotNewsOf,
@@ -23,14 +24,18 @@ const KEYS_ASKED_AT_ONCE = 6
 /** It could not take a slot, and would keep it from others until the next deploy. */
 const isSetAside = ({ outbox, platform }: RunSession): boolean => outbox.notes.setAside?.build === platform.build
 
-export async function tellGate(session: RunSession, { release }: PostedOf<'slot'>): Promise<Receipt> {
+export async function tellGate(session: RunSession, { release, delayed }: PostedOf<'slot'>): Promise<Receipt> {
   const { id: runId, slots, priority, heldAbove: above } = session.run.spec
   const { name, max } = expected(slots, 'the slots')
   const gate = gateOf(session.platform, name)
   if (release) return passOn(session, name, await gate.settle({ ended: [runId], running: [], caller: runId }))
-  const { granted, unchecked } = await gate.acquire({ runId, max, priority, fairness: fairnessOf(session.run), above })
+  const { granted, unchecked, mayDeadlock } = await gate.acquire({ runId, max, priority, fairness: fairnessOf(session.run), above })
   if (granted) session.apply({ type: 'slot_granted' })
-  return passOn(session, name, unchecked)
+  const receipt = await passOn(session, name, unchecked)
+  // Only the Gate's alarm looks for a deadlock. Asking once more replaces one that was lost.
+  if (receipt === 'done' && mayDeadlock && !delayed && isQueued(session.run))
+    session.outbox.post({ type: 'slot', release: false, delayed: true }, session.platform.now())
+  return receipt
 }
 
 export async function tellStepGate(session: RunSession, { key }: PostedOf<'step_slots'>): Promise<Receipt> {
@@ -112,11 +117,14 @@ export function admitSteps(session: RunSession | undefined, requests: number[], 
 }
 
 export function slotStateOf(session: RunSession | undefined): SlotState {
-  if (!session || session.run.ended || isSetAside(session)) return { awaitsChildren: false }
+  if (!session || session.run.ended) return { hasChildren: false, awaitsChildren: false }
   const { run } = session
+  const hasChildren = run.children.size > 0
+  if (isSetAside(session)) return { hasChildren, awaitsChildren: false }
   const { project, slots } = run.spec
   const [key = ''] = run.slotIndex.waiting
   const { concurrency, slot } = run.attempts.get(key) ?? {}
   const ofStep = concurrency && { gate: stepSlotsGateName(project, concurrency.key), request: slot?.request }
-  return { awaitsChildren: run.children.size > 0, waitsAt: slots && isQueued(run) ? { gate: slots.name } : ofStep }
+  const waitsAt = slots && isQueued(run) ? { gate: slots.name } : ofStep
+  return { hasChildren, awaitsChildren: awaitedChildren(run).length > 0, waitsAt }
 }
