@@ -45,7 +45,14 @@ const OTHERS = [
 ] as const
 
 export type Feature =
-  (typeof COMMON | typeof OTHERS)[number] | 'migrate' | 'alerts' | 'crowd' | 'backlog' | 'busy' | 'bad_network' | 'recursion'
+  | (typeof COMMON | typeof OTHERS)[number]
+  | 'migrate'
+  | 'alerts'
+  | 'crowd'
+  | 'backlog'
+  | 'busy'
+  | 'bad_network'
+  | 'recursion'
 
 /** Many runs that wait on the same keys and keep being pulled away, so that events pass from one wait to the next. */
 const CROWD: Feature[] = ['crowd', 'wait_event', 'ends_with', 'cancel', 'signals']
@@ -61,7 +68,16 @@ const BAD_NETWORK: Feature[] = ['bad_network', 'sdk', 'at_most_once', 'step_time
 
 /** Runs that start their own definition under its concurrency limit, so that some are deadlocked and some only wait. */
 const RECURSION: Feature[] = ['recursion', 'concurrency']
-const BESIDE_RECURSION: Feature[] = ['sdk', 'sleep', 'cancel', 'pause', 'retry', 'erasure', 'compensation', 'on_failure']
+const BESIDE_RECURSION: Feature[] = [
+  'sdk',
+  'sleep',
+  'cancel',
+  'pause',
+  'retry',
+  'erasure',
+  'compensation',
+  'on_failure',
+]
 
 export function drawFeatures(dice: Dice, seed: number): Set<Feature> {
   const features = drawOthers(dice, seed)

@@ -29,7 +29,13 @@ export async function tellGate(session: RunSession, { release, delayed }: Posted
   const { name, max } = expected(slots, 'the slots')
   const gate = gateOf(session.platform, name)
   if (release) return passOn(session, name, await gate.settle({ ended: [runId], running: [], caller: runId }))
-  const { granted, unchecked, mayDeadlock } = await gate.acquire({ runId, max, priority, fairness: fairnessOf(session.run), above })
+  const { granted, unchecked, mayDeadlock } = await gate.acquire({
+    runId,
+    max,
+    priority,
+    fairness: fairnessOf(session.run),
+    above,
+  })
   if (granted) session.apply({ type: 'slot_granted' })
   const receipt = await passOn(session, name, unchecked)
   // Only the Gate's alarm looks for a deadlock. Asking once more replaces one that was lost.
