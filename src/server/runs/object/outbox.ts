@@ -13,7 +13,9 @@ interface StoredOffer {
 }
 
 export type Message =
-  | Exclude<Effect, { type: 'child' }>
+  | Exclude<Effect, { type: 'child' | 'slot' }>
+  /** A `delayed` one repeats a request that the Gate has heard. */
+  | { type: 'slot'; release: boolean; delayed?: boolean }
   | { type: 'child'; key: string; start: boolean }
   | ({ type: 'offer'; pool: string; withdraw?: boolean; gaveWay?: true } & StoredOffer)
   /** Until an `urgent` one arrives, the sweep would not find this run in time. A `delayed` one may soon be replaced. */
