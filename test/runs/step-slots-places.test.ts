@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest'
 import { workflow } from '../../src/sdk/index.ts'
 import { PLACES } from '../code-steps/places.ts'
 import { MINUTE, range } from '../engine/nodes.ts'
-import { inTurn } from './engine.ts'
+import { inTurn, lost } from './engine.ts'
 
 describe.each(PLACES)('in $place', ({ open, place }) => {
   async function fanOut(options, width) {
@@ -33,6 +33,17 @@ describe.each(PLACES)('in $place', ({ open, place }) => {
     const { most, began } = await fanOut({ concurrency: { key: 'db', max: 2 }, rate }, 5)
     expect(most).toBe(2)
     for (const [index, at] of began.slice(3).entries()) expect(at - began[index]).toBeGreaterThanOrEqual(4_000)
+  })
+
+  test('steps whose slots ran out while they could not be leased still run', async () => {
+    const limits = { concurrency: { key: 'db', max: 1 }, rate: { key: 'api', max: 10, perMs: 1_000 } }
+    const engine = await open([workflow({ id: 'flow' }).step('a', () => 1, limits)])
+    const mend = engine.intercept('Gate.permit', lost)
+    const ids = await inTurn(range(2), () => engine.start('flow'))
+    await engine.advance(70_000)
+    mend()
+    await engine.advance(2 * MINUTE)
+    expect(await engine.statuses(ids)).toEqual(['succeeded', 'succeeded'])
   })
 
   test('a body that waits for a child lets that have its slot', async () => {
