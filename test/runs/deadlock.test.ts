@@ -89,7 +89,7 @@ test("it is found although the Gate's alarm is lost and nobody reads the runs", 
 })
 
 test('a holder whose child has lost a race is not waiting for it, even before the child hears of that', async () => {
-  const branches = [child('deeper', 'walk', AGAIN), sleep('enough', '${input.patience ?? 600000}')]
+  const branches = [child('deeper', 'walk', AGAIN), sleep('enough', '${input.patience ?? 60000}')]
   const race = parallel('race', branches, { ends_with: ['deeper', 'enough'] })
   const { engine, endsOf } = await walker(2, sequence('both', [race, sleep('after', MINUTE)]))
   const mend = engine.intercept('Run.steer', lost)

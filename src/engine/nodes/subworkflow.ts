@@ -137,10 +137,6 @@ export function stopChild(tx: Transition, child: Child, stop: Stop): void {
 
 export const isAwaited = (run: RunState, { key }: Child): boolean => run.frames.get(key)?.status === 'running'
 
-/** One that lost a race may still be ending, and holds up only the run's compensations. */
-export const awaitedChildren = (run: RunState): Child[] =>
-  [...run.children.values()].filter((child) => run.head.phase === 'compensating' || isAwaited(run, child))
-
 /** Harmless when repeated: the first one removes the child's record. */
 export function childEnded(tx: Transition, key: string, end: ChildEnd): void {
   const { run } = tx

@@ -146,6 +146,12 @@ export class RunRecords {
     return this.head.phase === 'ended'
   }
 
+  /** One that lost a race may still be ending, and holds up only the run's compensations. */
+  get awaitedChildren(): Child[] {
+    const awaitsAll = this.head.phase === 'compensating'
+    return [...this.children.values()].filter(({ key }) => awaitsAll || this.frames.get(key)?.status === 'running')
+  }
+
   get status(): RunStatus {
     return (this.ended && this.head.ending?.status) || 'running'
   }

@@ -6,7 +6,6 @@ import type { WaitingOn } from '../../wire/runs.ts'
 import { DEFAULT_POOL } from '../../wire/steps.ts'
 import { owesCharge } from '../budgets.ts'
 import { behaviourOf, type RunState } from '../context.ts'
-import { awaitedChildren } from '../nodes/subworkflow.ts'
 import { isQueued } from '../run-slot.ts'
 import { frameOf } from '../state/lookup.ts'
 import type { LiveAttempt } from '../state/types.ts'
@@ -134,7 +133,7 @@ function waitingOnRetry({ attempts, values }: RunState): WaitingOn | undefined {
 }
 
 function waitingOnChild(run: RunState): WaitingOn | undefined {
-  const children = awaitedChildren(run)
+  const children = run.awaitedChildren
   const [child] = children
   if (!child) return undefined
   const message = `Waiting for ${children.length === 1 ? `the child run of ${child.key}` : `${children.length} child runs`}.`

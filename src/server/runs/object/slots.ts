@@ -1,7 +1,6 @@
 /** A run's dealings with the Gates of concurrency limits, its own and those of its steps. */
 import { expected } from '../../../common/invariant.ts'
 import {
-  awaitedChildren,
   isQueued,
   type SlotsAnswered,
   slotNewsOf,
@@ -132,5 +131,5 @@ export function slotStateOf(session: RunSession | undefined): SlotState {
   const { concurrency, slot } = run.attempts.get(key) ?? {}
   const ofStep = concurrency && { gate: stepSlotsGateName(project, concurrency.key), request: slot?.request }
   const waitsAt = slots && isQueued(run) ? { gate: slots.name } : ofStep
-  return { hasChildren, awaitsChildren: awaitedChildren(run).length > 0, waitsAt }
+  return { hasChildren, awaitsChildren: run.awaitedChildren.length > 0, waitsAt }
 }
