@@ -7,13 +7,12 @@ import { alarmsFile } from '../local/workerd.ts'
 import type { WranglerConfig } from '../local/wrangler-config.ts'
 import { Client } from '../sdk/client/client.ts'
 import { messageOf } from '../sdk/errors.ts'
+import { isDashboardAtRoot } from '../wire/dashboard.ts'
 import { DASHBOARD_ROOT } from '../wire/routes.ts'
 import { DEFAULT_PORT, LOCAL_FOLDER, rememberLocalEngine } from './connection.ts'
 import { type DevOptions, printListening, startOnPort, sweepEachMinute } from './dev-session.ts'
 import { releaseOf, showRelease } from './release.ts'
 import { note, printableLines, styled, warn } from './terminal.ts'
-
-const DASHBOARD_BESIDE_ROUTES = `${DASHBOARD_ROOT}/`
 
 /** Runs the project's Worker as `wrangler dev` does, and on the same data, so that `wrangler d1 --local` reaches it. */
 export async function serveProject(config: WranglerConfig, options: DevOptions): Promise<void> {
@@ -31,8 +30,7 @@ export async function serveProject(config: WranglerConfig, options: DevOptions):
     const { url, adminKey } = loaded
     current = loaded
     rememberLocalEngine({ port: Number(new URL(url).port), key: process.env.STEPWARD_ADMIN_KEY ? undefined : adminKey })
-    const hasOwnRoutes = (await fetch(url + DASHBOARD_BESIDE_ROUTES, { method: 'HEAD' })).ok
-    const dashboardPath = hasOwnRoutes ? DASHBOARD_BESIDE_ROUTES : '/'
+    const dashboardPath = (await isDashboardAtRoot(url)) ? '/' : `${DASHBOARD_ROOT}/`
     if (announced !== dashboardPath + adminKey) {
       announced = dashboardPath + adminKey
       const keySource = adminKey === spareKey ? join(LOCAL_FOLDER, ADMIN_KEY_FILE) : "the Worker's STEPWARD_ADMIN_KEY"

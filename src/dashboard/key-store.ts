@@ -1,5 +1,6 @@
 /** The key that a tab is signed in with. Tabs hand it to each other, so it is kept for good only if its owner asks. */
 import { idOfKey, projectOfKey } from '../wire/key-format.ts'
+import { hasOwnOrigin } from './origin.ts'
 import { Store } from './store.ts'
 
 const KEY_ITEM = 'stepward.key'
@@ -85,7 +86,9 @@ tabs.onmessage = ({ data }: MessageEvent<TabMessage>) => {
   const key = currentKey()
   const signOut = lastSignOut(localStorage)
   if (data.type === 'ask') {
-    if (key && reaches(key, data.project)) tell({ type: 'answer', project: data.project, key, signOut })
+    // Any script of the origin can ask.
+    if (key && hasOwnOrigin.value && reaches(key, data.project))
+      tell({ type: 'answer', project: data.project, key, signOut })
   } else if (!key && asked && asked.project === data.project && data.signOut === signOut) {
     asked = undefined
     signIn(data.key, false)

@@ -5,6 +5,7 @@ import type { Me } from '../wire/operations.ts'
 import { askOtherTabs, session } from './key-store.ts'
 import { useLoad } from './load.ts'
 import { href, type Route, replaceAddress, route } from './navigation.ts'
+import { checkOrigin } from './origin.ts'
 import { Await, Empty } from './parts/notices.tsx'
 import { SECTIONS, sectionsFor } from './sections.tsx'
 import { connect, SignedIn, useCan, useMe } from './session.ts'
@@ -74,4 +75,5 @@ function App() {
 }
 
 askOtherTabs(route.value.query.project)
+void checkOrigin()
 render(<App />, document.getElementById('app') ?? document.body)

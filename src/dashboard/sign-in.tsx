@@ -1,11 +1,14 @@
 import { signIn } from './key-store.ts'
 import { useTitle } from './navigation.ts'
+import { hasOwnOrigin } from './origin.ts'
 import { Logo } from './parts/icon.tsx'
 import { Problem } from './parts/notices.tsx'
+import { useStore } from './store.ts'
 
 /** The first request checks the key. If the engine refuses it, this form comes back with the reason. */
 export function SignIn({ refusal }: { refusal?: string }) {
   useTitle('Sign in')
+  const isOriginShared = useStore(hasOwnOrigin) === false
   function submit(event: SubmitEvent & { currentTarget: HTMLFormElement }): void {
     event.preventDefault()
     const form = new FormData(event.currentTarget)
@@ -27,6 +30,9 @@ export function SignIn({ refusal }: { refusal?: string }) {
         <label class="check">
           <input name="remember" type="checkbox" /> Stay signed in on this device
         </label>
+        {isOriginShared && (
+          <small>This site has other pages too. If you stay signed in, their scripts can read the key.</small>
+        )}
         <Problem message={refusal} />
         <button type="submit" class="button primary">
           Sign in

@@ -71,6 +71,24 @@ describe.skipIf(!CHROMIUM)("steps from code, on a dashboard beside the Worker's 
     expect(new URL(page.url()).pathname).toBe('/_stepward/')
   })
 
+  test("a script of the Worker's own pages is not handed the key, and the form warns of them", async () => {
+    const page = await stage.open('definitions')
+    await button(page, 'Sign out').waitFor()
+    const opened = page.context().waitForEvent('page')
+    await page.evaluate(() => void open('/own-page', '_blank', 'noopener'))
+    const own = await opened
+    await own.evaluate(() => {
+      globalThis.heard = []
+      globalThis.channel = new BroadcastChannel('stepward.keys')
+      channel.onmessage = ({ data }) => heard.push(data.type)
+      channel.postMessage({ type: 'ask' })
+    })
+    const another = page.context().waitForEvent('page')
+    await page.evaluate(() => void open(location.href, '_blank', 'noopener'))
+    await (await another).getByText('their scripts can read the key').waitFor()
+    expect(await own.evaluate('heard')).toEqual(['ask'])
+  })
+
   test('a body that failed leads to the step that did, and its retry shows what was kept', async () => {
     const page = await stage.open(`runs/${await startToWait(stage.client, assistant)}`)
     await row(page, 'chat/approve').click()

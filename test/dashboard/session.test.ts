@@ -86,6 +86,14 @@ describe.skipIf(!CHROMIUM)('keys and projects in the dashboard', () => {
     }
   })
 
+  test('a tab at /_stepward/ hands its key over too, while the origin has no other pages', async () => {
+    const first = await stage.newPage()
+    const checked = first.waitForResponse((response) => response.url() === `${stage.engine.url}/`)
+    await first.goto(`${stage.engine.url}/_stepward/#key=${stage.engine.key}`)
+    await Promise.all([checked, button(first, 'Sign out').waitFor()])
+    await button(await newTab(first, first.url()), 'Sign out').waitFor()
+  })
+
   test('a key is offered no section and no button that it cannot use', async () => {
     const { api } = stage.engine
     const inShop = { project: 'shop', definition_id: 'shop_job' }
