@@ -23,6 +23,7 @@ test('a cancelled run shows what its child from code did not undo', async () => 
     status: 'cancelled',
     compensations: [{ step_key: 'chat/pay/charge', status: 'failed', error: { message: 'the bank is closed' } }],
   })
+  expect(await engine.list()).toMatchObject([{ steps_not_undone: 1 }, { steps_not_undone: 1 }])
 })
 
 test('a signal can name a wait in a child from code', async () => {

@@ -64,7 +64,7 @@ function waitingOnQuiet({ head }: RunState): WaitingOn {
   }
 }
 
-function waitingOnWorker(run: RunState): WaitingOn | undefined {
+export function waitingOnWorker(run: RunState): WaitingOn | undefined {
   const [[group] = []] = run.attemptIndex.offerable.values()
   const [key] = group?.keys ?? []
   return group && needsWorker(run, group.pool, key)

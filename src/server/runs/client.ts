@@ -138,7 +138,8 @@ export interface RunCalls {
   stepNews(query: Scoped & NewsRequest & { leaseId: string }): Promise<{ news: StepNews; commit: number }>
   detail(query: Scoped & DetailQuery): RunDetail
   outline(scoped: Scoped): Outline
-  summary(scoped: Scoped): Run
+  /** With `inBacklog`, a step that waits for a worker is the run's `waiting_on` even while others are at work. */
+  summary(request: Scoped & { inBacklog?: boolean }): Run
   result(query: Scoped & { waitMs: number }): Promise<Run>
   journal(query: Scoped & JournalQuery & { waitMs: number }): Promise<JournalPage & { ended: boolean }>
   trace(query: Scoped & { cursor?: string }): Trace
