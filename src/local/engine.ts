@@ -5,7 +5,7 @@ import type { DeployedKind } from '../server/platform/ports.ts'
 import { lockDataDir } from './lock.ts'
 import { PACKAGE_ROOT } from './package.ts'
 import { requireFor } from './tools.ts'
-import { alarmsFile, endRuntimesWithThisProcess, LOOPBACK } from './workerd.ts'
+import { alarmsFile, LOOPBACK, superviseRuntimes } from './workerd.ts'
 
 /** The Worker's name in Miniflare, which its inspection methods ask for. */
 export const WORKER_NAME = 'stepward'
@@ -55,7 +55,7 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
   const { Miniflare }: typeof import('miniflare') = requireFor('miniflare')('miniflare')
   const settings = miniflareOptions(options)
   const unlock = await lockDataDir(options.dataDir, alarmsFile(WORKER_NAME))
-  endRuntimesWithThisProcess()
+  superviseRuntimes()
   const miniflare = new Miniflare(settings)
   const stop = (): Promise<void> => miniflare.dispose().finally(unlock)
   try {

@@ -4,7 +4,7 @@ import { homedir } from 'node:os'
 import { join } from 'node:path'
 import type { Binding } from 'wrangler'
 import { messageOf } from '../sdk/errors.ts'
-import { endRuntimesWithThisProcess, LOOPBACK } from './workerd.ts'
+import { LOOPBACK, superviseRuntimes } from './workerd.ts'
 import { KV_BINDING, loadWrangler, readWranglerConfig, type WranglerTarget } from './wrangler-config.ts'
 
 export interface ProjectWorkerOptions extends WranglerTarget {
@@ -43,7 +43,7 @@ export async function startProjectWorker(options: ProjectWorkerOptions): Promise
   const { serve, onLoad, onFailure } = options
   // Miniflare would otherwise fetch a sample `request.cf` from Cloudflare.
   process.env.CLOUDFLARE_CF_FETCH_ENABLED ??= 'false'
-  endRuntimesWithThisProcess()
+  superviseRuntimes()
   const { unstable_DevEnv } = loadWrangler()
   let wrangler: InstanceType<typeof unstable_DevEnv>
 

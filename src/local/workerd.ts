@@ -19,15 +19,24 @@ export async function freePort(): Promise<number> {
 /** Where workerd keeps the runs' alarms, within Miniflare's folder. It opens the file as it starts. */
 export const alarmsFile = (workerName: string): string => `do/${workerName}-Run/metadata.sqlite`
 
+/** Node announces a child before it calls this method, and wrangler has no option for workerd's environment. */
+interface Unspawned extends ChildProcess {
+  spawn(options: { file: string; envPairs?: string[] }): unknown
+}
+
 function onChildProcess(message: unknown): void {
-  const { process: child } = message as { process: ChildProcess }
-  child.once('spawn', () => {
-    if (basename(child.spawnfile) === 'workerd') endWithThisProcess(child)
-  })
+  const { process: child } = message as { process: Unspawned }
+  const spawn = child.spawn.bind(child)
+  child.spawn = (options) => {
+    if (basename(options.file, '.exe') !== 'workerd') return spawn(options)
+    child.once('spawn', () => endWithThisProcess(child))
+    // Or workerd would send the collector spans of its own, with whole addresses, such as that of a Slack webhook.
+    return spawn({ ...options, envPairs: options.envPairs?.filter((pair) => !pair.startsWith('OTEL_')) })
+  }
 }
 
 /** Miniflare keeps its workerd to itself, and starts another after a crash, so each is met as Node makes it. */
-export function endRuntimesWithThisProcess(): void {
+export function superviseRuntimes(): void {
   unsubscribe('child_process', onChildProcess)
   subscribe('child_process', onChildProcess)
 }

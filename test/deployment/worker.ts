@@ -4,7 +4,7 @@ import { Miniflare } from 'miniflare'
 import { onTestFinished, vi } from 'vitest'
 import { buildIfStale } from '../../scripts/build.js'
 import { COMPATIBILITY_DATE, OBJECT_KINDS, WORKER_NAME } from '../../src/local/engine.ts'
-import { endRuntimesWithThisProcess } from '../../src/local/workerd.ts'
+import { superviseRuntimes } from '../../src/local/workerd.ts'
 import { makeTempDir, ROOT, removeDir } from '../support/files.ts'
 import { apiAt } from '../support/http.ts'
 
@@ -67,7 +67,7 @@ export async function startWorker(folder: string, spec: WorkerSpec = {}) {
     ]),
   }
   const lines: string[] = []
-  endRuntimesWithThisProcess()
+  superviseRuntimes()
   const miniflare = new Miniflare({
     host: '127.0.0.1',
     port: 0,

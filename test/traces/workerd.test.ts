@@ -2,7 +2,7 @@ import { ROOT_CONTEXT, trace } from '@opentelemetry/api'
 import { W3CTraceContextPropagator } from '@opentelemetry/core'
 import { BasicTracerProvider } from '@opentelemetry/sdk-trace-base'
 import * as names from '@opentelemetry/semantic-conventions/incubating'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { Client, Worker, workflow } from '../../src/sdk/index.ts'
 import { serveOnLoopback } from '../push/loopback.ts'
 import { startTestEngine } from '../support/engine.ts'
@@ -18,6 +18,9 @@ test("OpenTelemetry decodes a tree's spans, under the caller's span and above a 
     spans.push(...spansOf(decodeRequest(request.headers.get('content-type'), await request.bytes())))
     return new Response()
   })
+  // As under `stepward dev`. The runtime's own spans must not arrive.
+  vi.stubEnv('OTEL_EXPORTER_OTLP_ENDPOINT', collector.url)
+  onTestFinished(() => void vi.unstubAllEnvs())
   const engine = await startTestEngine({
     variables: { OTEL_EXPORTER_OTLP_ENDPOINT: collector.url, OTEL_EXPORTER_OTLP_HEADERS: 'Authorization=Bearer%20t' },
   })
