@@ -206,6 +206,33 @@ test('a deleted schedule leaves nothing and starts nothing', async () => {
   expect([object.disk.keyed.all(), object.disk.numbered.all(), object.alarmMs]).toEqual([[], [], undefined])
 })
 
+test.each([
+  ['deleted', (api) => api.delete('/schedules/s'), []],
+  ['paused', (api) => api.post('/schedules/s/pause'), []],
+  ['put with no input', (api) => api.put('/schedules/s', { definition_id: 'quick', cron: '@daily' }), [['quick', {}]]],
+  [
+    'put with another definition and input',
+    (api) => api.put('/schedules/s', { definition_id: 'slow', cron: '@daily', input: 'new' }),
+    [['slow', 'new']],
+  ],
+])('a tick heeds a schedule that is %s while it asks after the last run', async (_, change, expected) => {
+  const { api, clock, world } = await scheduled({ input: 'old' })
+  await clock.advance(MINUTE)
+  const asked = Promise.withResolvers()
+  world.faults.carry = (call, deliver) => {
+    if (call.from?.kind !== 'Schedule') return deliver()
+    world.faults.carry = (_, deliver) => deliver()
+    return asked.promise.then(deliver)
+  }
+  await clock.advance(MINUTE / 2)
+  vi.mocked(startRun).mockClear()
+  await change(api)
+  asked.resolve()
+  await clock.advance(0)
+  expect(vi.mocked(startRun).mock.calls.map(([, start]) => [start.definition_id, start.input])).toEqual(expected)
+  expect(world.logged).toEqual([])
+})
+
 test('an input of 4 MiB reaches the run whole, and stays out of the list', async () => {
   const input = `a${'😀\ufeff'.repeat(599_000)}`
   const { api, clock } = await scheduled({ input })

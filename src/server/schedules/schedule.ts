@@ -118,15 +118,17 @@ export class Schedule implements ScheduleCalls, PlatformObject {
   }
 
   async #tickIfDue(): Promise<void> {
+    const due = this.#state()
+    const tick = due?.dueAt
+    if (!due || tick === undefined || this.#platform.now() < nextAlarmOf(due)) return
+    const { ends, running } = await this.#askAfterRuns(due)
+    // During each wait the schedule may be changed, paused or deleted.
     const state = this.#state()
-    const tick = state?.dueAt
-    if (!state || tick === undefined || this.#platform.now() < nextAlarmOf(state)) return
-    const { ends, running } = await this.#askAfterRuns(state)
+    if (state?.dueAt !== tick) return
     const outcome = await this.#run(afterEnds(state, ends), tick, running).catch((error: unknown) => {
       logUnlessRefusal(this.#platform, error)
       return undefined
     })
-    // The schedule may have been changed, paused or deleted meanwhile.
     const latest = this.#state()
     if (!latest) return
     this.#host.transact(() => {
