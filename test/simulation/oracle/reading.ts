@@ -3,7 +3,7 @@ import { isWork, memberOf, parentOf, ROOT, type Step, stepAt } from '../../../sr
 import { compensationOf, isContainer } from '../../../src/definition/tree.ts'
 import type { ContainerNode, WorkflowNode } from '../../../src/definition/types.ts'
 import type { JournalEvent } from '../../../src/wire/runs.ts'
-import { BEGINNINGS, entriesOf, isFinal, type RunRecord, ranAgain } from '../history.ts'
+import { BEGINNINGS, entriesInside, entriesOf, isFinal, type RunRecord, ranAgain } from '../history.ts'
 import { ensure } from '../violation.ts'
 import { Container, type End, ended, failed } from './containers.ts'
 import { errorOf, lastUndoSeq, wasStopped } from './entries.ts'
@@ -82,6 +82,13 @@ function cameTooLate(record: RunRecord, step: Step, member: Step): boolean {
   return entriesOf(record, 'container_ended').some(
     ({ payload }) => payload.step_key === step.key && payload.status !== 'succeeded',
   )
+}
+
+/** Whether a retry keeps a member that had ended by itself. It may now come after a kept failure that it had preceded. */
+function cameInTime(record: RunRecord, step: Step, member: Step): boolean {
+  const end = readingBefore(record, member.key)?.containers.get(step.key)?.members[indexOf(member)]
+  const isKept = entriesInside(record, member).some(({ payload }) => payload.kept) && !ranAgain(record, member)
+  return end !== undefined && !end.cut && !end.drained && isKept
 }
 
 /**
@@ -263,7 +270,8 @@ export class Reading {
     const isLate = cameTooLate(this.#record, holder.step, step)
     const decides = !holder.isDecided && !isOver && !end.cut && (end.failed || !isLate)
     const { end_when } = step.node as WorkflowNode
-    const drained = end.result.status !== 'succeeded' && this.#interruptionOf(step) === 'failing'
+    const isFailing = this.#interruptionOf(step) === 'failing'
+    const drained = end.result.status !== 'succeeded' && isFailing && !cameInTime(this.#record, holder.step, step)
     const isUnchecked =
       drained ||
       isLate ||
