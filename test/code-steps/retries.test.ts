@@ -86,6 +86,23 @@ test('a child that failed is retried, and keeps its own finished steps', async (
   expect(ran.map((key) => key.at(-1))).toEqual(['a', 'b', 'b'])
 })
 
+test('a kept step shows its effect, and a kept child no input, since the retry does not have it', async () => {
+  const { step } = stepsWith('last')
+  const child = workflow({ id: 'child' }).agent('work', () => 'done')
+  const body = async (ctx) => {
+    await step(ctx, 'pay', { effect: 'at_most_once' })
+    await ctx.subworkflow('c', { definition: child, input: 'given' })
+    await step(ctx, 'last')
+  }
+  const engine = await inWorker([agent(body), child])
+  const { run_id: id } = await engine.runFor(SECOND)
+  const kept = (await engine.detail(await engine.retry(id))).attempts.filter(({ kept }) => kept)
+  expect(kept.map(({ step_key, effect, input }) => [step_key, effect, input])).toEqual([
+    ['chat/pay', 'at_most_once', undefined],
+    ['chat/c', 'at_least_once', undefined],
+  ])
+})
+
 test.each([
   { name: 'doubled', fault: doubled },
   { name: 'answered only the second time', fault: (deliver, turn) => (turn % 2 ? deliver() : replyLost(deliver)) },

@@ -35,9 +35,10 @@ export function takeOverMade(tx: Transition, { key }: Step): void {
   const { run } = tx
   for (const [step, kept] of judgeMade(run, keptFor(run, key)?.made)) {
     if (!kept) continue
-    const { name, kind, status, output, error, settled } = step
+    const { name, kind, status, output, error, settled, once } = step
     run.made(key).push({ ...step, follows: 0, tookEvent: undefined, passed: status !== 'succeeded' || undefined })
-    const code = { id: name, kind, under: run.attempts.get(key)?.span ?? run.spec.span, follows: 0 } as CodeNode
+    const under = run.attempts.get(key)?.span ?? run.spec.span
+    const code = { id: name, kind, effect: once ? 'at_most_once' : undefined, under, follows: 0 } as CodeNode
     const details = { attempt: 0, createdAt: tx.now, span: tx.randomHex(8), kept: true, settled, code }
     tx.journal.push({ ended: { key: `${key}/${name}`, status, output, error, ...details } })
   }

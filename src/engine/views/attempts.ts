@@ -48,7 +48,9 @@ export function viewAttempt(run: RunState, activity: Activity, withValues: boole
   const { node } = step
   const kind = node.kind ?? 'task'
   const worked = kind === 'task' || kind === 'agent'
-  const hasInput = withValues && ((worked && !activity.code) || kind === 'subworkflow') && status !== 'skipped'
+  // Of the steps from code only a child has an input, and a retry does not take that over.
+  const knowsInput = activity.code ? kind === 'subworkflow' && !activity.kept : worked || kind === 'subworkflow'
+  const hasInput = withValues && knowsInput && status !== 'skipped'
   return {
     run_id: run.spec.id,
     step_key: key,
