@@ -1658,7 +1658,7 @@ export type Attempt = {
    */
   settled?: boolean
   /**
-   * Only for a step from code, whose key is its body's, a slash and its name. One that was kept has only `kind`.
+   * Only for a step from code, whose key is its body's, a slash and its name. One that was kept has only `kind`, and `effect` if that is `at_most_once`.
    */
   node?: CodeNode
   /**
