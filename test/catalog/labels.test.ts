@@ -1,5 +1,6 @@
 /** The label index, at sizes that fill several of its pages, against filtering every run. */
 import { expect, test } from 'vitest'
+import { fingerprint } from '../../src/common/hash.ts'
 import { projectCatalogOf } from '../../src/server/catalog/address.ts'
 import { keyOfRun } from '../../src/server/catalog/queries.ts'
 import { SeededRandom } from '../../src/testing/memory/index.ts'
@@ -9,7 +10,7 @@ import { runId, START_MS, summaryOf } from './summaries.ts'
 import { catalogWorld, newestFirst, retrying } from './world.ts'
 
 const RUNS = 3_000
-/** They make a line long, so that a page holds about 1,000. */
+/** They make a line long, so that a page holds about 100. */
 const DEFINITIONS = ['a', 'b'].map((id) => id.repeat(128))
 
 const nth = (n, options = {}) =>
@@ -82,7 +83,11 @@ test('it follows runs that arrive out of order, end and are erased, through rest
   await catalogs.world.clock.advance(0)
   await expectLists(catalogs)
   // What is left has come together, and holds nothing of the others.
-  expect(pagesOf(catalogs).map(([, row]) => row.match(/run_/g).length)).toEqual([RUNS / 20])
+  const lines = pagesOf(catalogs).map(([, row]) => row.match(/run_/g).length)
+  expect(lines.reduce((sum, count) => sum + count)).toBe(RUNS / 20)
+  expect(lines.length).toBeLessThan(8)
+  const isStored = (session) => catalogs.holders(fingerprint('session_id', session).slice(0, 8)).length > 0
+  expect(range(40).filter((n) => isStored(`session_${n}`))).toEqual([1, 21])
 })
 
 test.each(['reset_before', 'reset_after'])(

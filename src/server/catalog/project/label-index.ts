@@ -1,23 +1,28 @@
 /**
  * Finds runs by any mix of labels, status and definition. Rows are billed and their bytes are not, so one row holds the
- * lines of about 2,000 runs, in order of age. A change is written to a short row of recent changes, and reaches its page
+ * lines of about 200 runs, in order of age. A change is written to a short row of recent changes, and reaches its page
  * with many others. That makes it one row for a run with any number of labels, where SQL indexes would take one for each.
+ * A directory leads a search to the pages that have its labels.
  */
+import { TOMBSTONE_MS } from '../../../common/limits.ts'
 import type { Run } from '../../../wire/runs.ts'
+import { wakeBy } from '../../platform/alarms.ts'
 import type { Host } from '../../platform/ports.ts'
 import type { Query } from '../calls.ts'
 import { isOldestFirst, keyOfRun, orderOf, positionOf, spanOf } from '../queries.ts'
-import { type Entry, hashesWanted, lineFilterOf, lineOf, listedPartOf, listOfHashes, positionIn } from './labels.ts'
-import { firstPositionAt, LAST_SLOT, lastPositionAt, slotOf } from './slots.ts'
+import { difference, LabelDirectory, type PageFinder, postingOf } from './label-directory.ts'
+import { type Entry, hashesWanted, lineFilterOf, lineOf, positionIn, termsOf, termsWanted } from './labels.ts'
+import { linesIn, linesWith } from './lines.ts'
+import { firstPositionAt, lastPositionAt, slotOf } from './slots.ts'
 
 const RECENT_SLOT = -1
 const MAX_RECENT = 64
-const MAX_PAGE_CHARS = 250_000
+const MAX_PAGE_CHARS = 25_000
 /** A page is cut at this length, so that it has room for runs that are heard of late. */
-const FULL_PAGE_CHARS = 230_000
+const FULL_PAGE_CHARS = 23_000
 /** A page this short joins the one before it. */
-const SHORT_PAGE_CHARS = 50_000
-const MAX_PAGES_SEARCHED = 250
+const SHORT_PAGE_CHARS = 5_000
+const MAX_PAGES_SEARCHED = 2_500
 
 /** It has the lines from `slot` up to the next page's. */
 interface Page {
@@ -28,94 +33,148 @@ interface Page {
 /** By position. A line that is only a position removes its run. */
 type Changes = Map<string, string>
 
-const linesIn = (text = ''): string[] => (text === '' ? [] : text.split('\n'))
+interface Recent {
+  changes: Changes
+  /** When the first of them was made. */
+  since?: number
+}
+
 const changesOf = (lines: string[]): Changes => new Map(lines.map((line) => [positionIn(line), line]))
 
 export class LabelIndex {
   readonly #host: Host
-  #loaded: Changes | undefined
+  readonly #directory: LabelDirectory
+  #loaded: Recent | undefined
 
   constructor(host: Host) {
     this.#host = host
+    this.#directory = new LabelDirectory(host)
   }
 
   /** `before` is the run as it was last put. */
-  put(run: Run, before: Run | undefined): void {
+  put(run: Run, before: Run | undefined, now: number): void {
     const line = lineOf(run)
-    if (line !== (before && lineOf(before))) this.#change(line ?? positionOf(keyOfRun(run)))
+    if (line !== (before && lineOf(before))) this.#change(line ?? positionOf(keyOfRun(run)), now)
   }
 
-  remove(run: Run): void {
-    if (lineOf(run) !== undefined) this.#change(positionOf(keyOfRun(run)))
+  remove(run: Run, now: number): void {
+    if (lineOf(run) !== undefined) this.#change(positionOf(keyOfRun(run)), now)
   }
 
-  putAll(runs: Run[]): void {
-    this.#apply(runs.flatMap((run) => lineOf(run) ?? []))
+  putAll(runs: Run[], now: number): void {
+    this.#apply(
+      runs.flatMap((run) => lineOf(run) ?? []),
+      now,
+    )
   }
 
-  /** Moves the recent changes to their pages. */
-  flush(): void {
-    if (this.#recent.size === 0) return
-    this.#apply([...this.#recent.values()])
-    this.#recent.clear()
-    this.#write(RECENT_SLOT, [])
+  /** Leaves nothing of the runs whose tombstones are due to be forgotten. */
+  dropOldTraces(now: number): void {
+    this.#flush()
+    this.settleSome(now)
+  }
+
+  /** If more may be left, it sets the alarm, which is to call it again. */
+  settleSome(now: number): void {
+    if (this.#directory.settleSome(now - TOMBSTONE_MS)) wakeBy(this.#host, now, now)
   }
 
   /** The runs that may match, in the query's order. If it stops short, it returns the position that it reached. */
   *search(query: Query): Generator<Entry, string | undefined> {
     const { from, to } = spanOf(query)
     const [isUpward, order] = [isOldestFirst(query), orderOf(query)]
-    const hashes = hashesWanted(query)
+    const [rarest = '\t'] = hashesWanted(query)
     const entryOf = lineFilterOf(query)
-    const recent = this.#recent
-    const changed = [...recent.values()].flatMap((line) => entryOf(line) ?? [])
-    for (let at = slotOf(isUpward ? from : to), pages = 1; ; pages++) {
-      const { slot, lines } = this.#pageAt(at, hashes)
-      const top = isUpward ? this.#lastSlotOf(slot) : at
-      const stored = linesWith(lines, hashes[0] ?? '\t').flatMap((line) => entryOf(line) ?? [])
-      yield* [
-        ...stored.filter(({ position }) => !recent.has(position)),
-        ...changed.filter(({ position }) => slotOf(position) >= slot && slotOf(position) <= top),
-      ]
+    const entriesOf = (lines: string[]): Entry[] =>
+      lines
+        .flatMap((line) => entryOf(line) ?? [])
         .filter(({ position }) => position >= from && position < to)
         .sort((a, b) => order(a.position, b.position))
-      if (isUpward ? top >= slotOf(to) : slot <= slotOf(from)) return undefined
-      if (pages >= MAX_PAGES_SEARCHED) return isUpward ? lastPositionAt(top) : firstPositionAt(slot)
-      at = isUpward ? top + 1 : slot - 1
+    const { changes } = this.#recent
+    const changed = entriesOf([...changes.values()])
+    const changedUpTo = (position: string): Entry[] =>
+      changed.splice(
+        0,
+        changed.findLastIndex((entry) => entry.position === position || order(entry.position, position) < 0) + 1,
+      )
+
+    const findPage = this.#finderOf(query)
+    let slot = findPage(isUpward ? this.#pageAt(slotOf(from)).slot : slotOf(to))
+    for (let pages = 1; slot !== undefined && slot <= slotOf(to); pages++) {
+      for (const entry of entriesOf(linesWith(this.#pageAt(slot).lines, rarest)))
+        if (!changes.has(entry.position)) yield* [...changedUpTo(entry.position), entry]
+      const next = isUpward || slot > slotOf(from) ? findPage(isUpward ? slot + 1 : slot - 1) : undefined
+      if (next !== undefined && next <= slotOf(to) && pages >= MAX_PAGES_SEARCHED) {
+        const reached = isUpward ? lastPositionAt(next - 1) : firstPositionAt(slot)
+        yield* changedUpTo(reached)
+        return reached
+      }
+      slot = next
+    }
+    yield* changed
+    return undefined
+  }
+
+  /** Of the pages that have all the terms. Each term in turn moves the search on, until none does. */
+  #finderOf(query: Query): PageFinder {
+    const isUpward = isOldestFirst(query)
+    const wanted = termsWanted(query).map((terms) => terms.map((term) => this.#directory.finderOf(term, isUpward)))
+    return (from) => {
+      for (let slot = from, before: number | undefined; ; before = slot) {
+        for (const finders of wanted) {
+          const slots = finders.flatMap((find) => find(slot) ?? [])
+          if (slots.length === 0) return undefined
+          slot = isUpward ? Math.min(...slots) : Math.max(...slots)
+        }
+        if (slot === before) return slot
+      }
     }
   }
 
-  get #recent(): Changes {
-    const query = 'SELECT lines FROM label_pages WHERE slot = ?'
-    this.#loaded ??= changesOf(linesIn(this.#host.sql<Page>(query, RECENT_SLOT)[0]?.lines))
+  get #recent(): Recent {
+    if (this.#loaded) return this.#loaded
+    const query = 'SELECT since, lines FROM label_pages WHERE slot = ?'
+    const [row] = this.#host.sql<{ since: number; lines: string }>(query, RECENT_SLOT)
+    this.#loaded = { changes: changesOf(linesIn(row?.lines)), since: row?.since }
     return this.#loaded
   }
 
-  #change(line: string): void {
-    this.#recent.set(positionIn(line), line)
-    if (this.#recent.size >= MAX_RECENT) this.flush()
-    else this.#write(RECENT_SLOT, [...this.#recent.values()])
+  #change(line: string, now: number): void {
+    const { changes, since = now } = this.#recent
+    this.#loaded = { changes: changes.set(positionIn(line), line), since }
+    if (changes.size >= MAX_RECENT) this.#flush()
+    else this.#write(RECENT_SLOT, [...changes.values()], since)
   }
 
-  #apply(changed: string[]): void {
+  /** Moves the recent changes to their pages. */
+  #flush(): void {
+    const { changes, since } = this.#recent
+    if (since === undefined) return
+    this.#apply([...changes.values()], since)
+    this.#loaded = { changes: new Map() }
+    this.#write(RECENT_SLOT, [])
+  }
+
+  #apply(changed: string[], since: number): void {
+    let toggled: string[] = []
     for (let left = changed.toSorted(), newest = left.at(-1); newest !== undefined; newest = left.at(-1)) {
       const page = this.#pageAt(slotOf(newest))
       const own = left.splice(left.findLastIndex((line) => slotOf(line) < page.slot) + 1)
       const changes = changesOf(own)
       const kept = linesIn(page.lines).filter((line) => !changes.has(positionIn(line)))
       const lines = [...kept, ...own.filter((line) => !changes.has(line))].sort()
-      this.#replace(page.slot, lines, newest < (kept[0] ?? ''))
+      toggled = difference(toggled, this.#replace(page, lines, newest < (kept[0] ?? '')))
     }
+    this.#directory.toggle(toggled, since)
   }
 
-  #replace(slot: number, lines: string[], growsDownward: boolean): void {
+  /** Returns the postings that have come or gone. */
+  #replace(page: Page, lines: string[], growsDownward: boolean): string[] {
+    const { slot } = page
     const chars = lines.reduce((sum, line) => sum + line.length + 1, 0)
     const before = chars < SHORT_PAGE_CHARS && slot > 0 ? this.#pageAt(slot - 1) : undefined
-    if (before && before.lines !== '' && before.lines.length + chars <= FULL_PAGE_CHARS) {
-      this.#write(before.slot, [...linesIn(before.lines), ...lines])
-      this.#write(slot, [])
-      return
-    }
+    if (before && before.lines !== '' && before.lines.length + chars <= FULL_PAGE_CHARS)
+      return [...this.#rewrite(before, [...linesIn(before.lines), ...lines]), ...this.#rewrite(page, [])]
     // The part that is not full goes at the end where more lines will come.
     const parts =
       chars <= MAX_PAGE_CHARS
@@ -125,37 +184,25 @@ export class LabelIndex {
               .map((part) => part.reverse())
               .reverse()
           : cut(lines)
-    for (const [index, part] of parts.entries()) this.#write(index === 0 ? slot : slotOf(part[0] ?? ''), part)
+    return parts.flatMap((part, index) =>
+      this.#rewrite(index === 0 ? page : { slot: slotOf(part[0] ?? ''), lines: '' }, part),
+    )
   }
 
-  /** Its lines are left out unless it has every one of the hashes. */
-  #pageAt(slot: number, hashes: string[] = []): Page {
-    const query = `SELECT slot, CASE WHEN 1${' AND instr(hashes, ?)'.repeat(hashes.length)} THEN lines ELSE '' END AS lines
-      FROM label_pages WHERE slot BETWEEN 0 AND ? ORDER BY slot DESC LIMIT 1`
-    return this.#host.sql<Page>(query, ...hashes.map(listedPartOf), slot)[0] ?? { slot: 0, lines: '' }
+  #rewrite({ slot, lines: old }: Page, lines: string[]): string[] {
+    this.#write(slot, lines)
+    return difference(termsOf(linesIn(old)), termsOf(lines)).map((term) => postingOf(term, slot))
   }
 
-  #lastSlotOf(slot: number): number {
-    const [next] = this.#host.sql<Page>('SELECT slot FROM label_pages WHERE slot > ? ORDER BY slot LIMIT 1', slot)
-    return (next?.slot ?? LAST_SLOT) - 1
+  #pageAt(slot: number): Page {
+    const query = 'SELECT slot, lines FROM label_pages WHERE slot BETWEEN 0 AND ? ORDER BY slot DESC LIMIT 1'
+    return this.#host.sql<Page>(query, slot)[0] ?? { slot: 0, lines: '' }
   }
 
-  #write(slot: number, lines: string[]): void {
-    const hashes = slot === RECENT_SLOT ? '' : listOfHashes(lines)
+  #write(slot: number, lines: string[], since: number | null = null): void {
     if (lines.length === 0) this.#host.sql('DELETE FROM label_pages WHERE slot = ?', slot)
-    else this.#host.sql('INSERT OR REPLACE INTO label_pages VALUES (?, ?, ?)', slot, hashes, lines.join('\n'))
+    else this.#host.sql('INSERT OR REPLACE INTO label_pages VALUES (?, ?, ?)', slot, since, lines.join('\n'))
   }
-}
-
-/** Quicker than splitting a page, when few of its lines are wanted. */
-function linesWith(text: string, part: string): string[] {
-  const lines: string[] = []
-  for (let at = text.indexOf(part); at >= 0; ) {
-    const end = text.indexOf('\n', at)
-    lines.push(text.slice(text.lastIndexOf('\n', at) + 1, end < 0 ? undefined : end))
-    at = end < 0 ? -1 : text.indexOf(part, end)
-  }
-  return lines
 }
 
 /** Into full pages and a rest. Lines of one slot stay together. */

@@ -1,15 +1,18 @@
 /** A label is a name and a value that a list can filter by. A run's line in the label index holds a short hash of each. */
-import { hexToBytes } from '@noble/hashes/utils.js'
 import { fingerprint } from '../../../common/hash.ts'
-import { CORRELATION_FIELDS, type CorrelationInput, type Run, type RunFilter } from '../../../wire/runs.ts'
+import {
+  CORRELATION_FIELDS,
+  type CorrelationInput,
+  RUN_STATUSES,
+  type Run,
+  type RunFilter,
+} from '../../../wire/runs.ts'
 import type { Query } from '../calls.ts'
 import { keyOfRun, positionOf, statusesOf, wantsRoots } from '../queries.ts'
 import { definitionsOf } from './groups.ts'
 
 /** A false match only costs the read of a row. */
-const HASH_CHARS = 6
-/** A page's list of its hashes keeps this much of each. A false match there only costs the read of the page. */
-const LISTED_CHARS = 4
+const HASH_CHARS = 8
 
 type Labels = CorrelationInput & Pick<RunFilter, 'tags' | 'version' | 'root_only'>
 
@@ -18,11 +21,8 @@ export const hasLabels = (fields: Labels): boolean =>
   Object.keys(fields.tags ?? {}).length > 0 ||
   CORRELATION_FIELDS.some((name) => name !== 'user_id' && fields[name] !== undefined)
 
-/** In base 64, which is shorter than hex and quicker to search. */
-function hashOf(name: string, value: string | undefined): string | undefined {
-  if (value === undefined) return undefined
-  return btoa(String.fromCharCode(...hexToBytes(fingerprint(name, value)))).slice(0, HASH_CHARS)
-}
+const hashOf = (name: string, value: string | undefined): string | undefined =>
+  value === undefined ? undefined : fingerprint(name, value).slice(0, HASH_CHARS)
 
 /** Those that are likely to be rare come first. A version and being a root are short enough to need no hash. */
 function hashesOf(fields: Labels): string[] {
@@ -44,13 +44,21 @@ export function lineOf(run: Run): string | undefined {
   return [positionOf(keyOfRun(run)), run.status, run.definition_id].join('\t') + hashesOf(labels).join('')
 }
 
-export const listedPartOf = (hash: string): string => hash.trimStart().slice(0, LISTED_CHARS)
+/** What the directory finds a page by: the statuses and the hashes of its lines. */
+export function termsOf(lines: string[]): Set<string> {
+  const terms = new Set<string>()
+  for (const line of lines) {
+    const [, status = '', , ...hashes] = line.split('\t')
+    for (const term of [status, ...hashes]) terms.add(term)
+  }
+  return terms
+}
 
-/** Each hash of the lines once, so that a search can pass over a page without reading it. */
-export function listOfHashes(lines: string[]): string {
-  const listed = new Set<string>()
-  for (const line of lines) for (const hash of line.split('\t').slice(3)) listed.add(listedPartOf(hash))
-  return [...listed].join('')
+/** A page with a match has a term from each of these lists. */
+export function termsWanted(query: Query): string[][] {
+  const statuses = statusesOf(query)
+  const labels = hashesWanted(query).map((hash) => [hash.trimStart()])
+  return statuses.length < RUN_STATUSES.length ? [...labels, statuses] : labels
 }
 
 export function positionIn(line: string): string {

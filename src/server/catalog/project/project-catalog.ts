@@ -96,6 +96,7 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
     this.#host.transact(() => {
       this.#indexSome()
       this.#rows.blocks.sealSome(this.#platform.now())
+      this.#rows.labels.settleSome(this.#platform.now())
     })
     if (this.#state.counting) this.#count({})
     wakeBy(this.#host, await this.#alerts.feed.send(), this.#platform.now())
@@ -165,7 +166,7 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
     return host.transact(() => {
       if (erasedAfter && erasedAfter.at >= (this.#state.erasedAfter?.at ?? 0)) this.#update({ erasedAfter })
       // The last traces of those runs may be in the label index.
-      if (forgetTombstones(host, now)) this.#rows.labels.flush()
+      if (forgetTombstones(host, now)) this.#rows.labels.dropOldTraces(now)
       const overdue = overdueRuns(host, now, overdueAfter, limit)
       const erased = erasedRoots(host, now, this.#state.erasedAfter, limit - overdue.length)
       const room = limit - overdue.length - erased.length
@@ -228,7 +229,10 @@ export class ProjectCatalog extends Senders implements ProjectCatalogCalls, Plat
     if (!indexing) return
     const query = { project: '', below: indexing.below, limit: INDEXED_AT_ONCE }
     const { rows, reached } = this.#find(query)
-    this.#rows.labels.putAll(rows.map(({ run }) => run))
+    this.#rows.labels.putAll(
+      rows.map(({ run }) => run),
+      this.#platform.now(),
+    )
     this.#update({ indexing: reached === undefined ? undefined : { below: reached } })
     this.called()
   }

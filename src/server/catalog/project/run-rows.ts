@@ -69,7 +69,7 @@ export class RunRows {
     else host.sql(`INSERT INTO runs (${names}) VALUES (${slots})`, ...values)
     const previous: Run | undefined = before && JSON.parse(before.summary)
     if (before?.status !== run.status) this.groups.add(run)
-    this.labels.put(run, previous)
+    this.labels.put(run, previous, now)
     this.blocks.put({ run, exact }, now)
     countChange(host, previous, run, now)
     return { written: { dueAt }, missedErasureAt }
@@ -82,7 +82,7 @@ export class RunRows {
     if (run || !wasErased(this.#host, key)) countRemoval(this.#host, run, last, now)
     if (!run) return
     this.#host.sql(`DELETE FROM runs WHERE ${OF_RUN}`, ...valuesOf(key))
-    this.labels.remove(run)
+    this.labels.remove(run, now)
     this.blocks.remove(run, now)
   }
 

@@ -57,9 +57,11 @@ const FORMATS = [
       buckets TEXT NOT NULL,
       UNIQUE (definition_id, part)
     )`,
-    // The hashes come before the lines, so that reading them leaves the lines on disk. Every upgrade fills the table anew.
+    // See label-index.ts and label-directory.ts. Every upgrade fills them anew.
     'DROP TABLE label_pages',
-    'CREATE TABLE label_pages (slot INTEGER PRIMARY KEY, hashes TEXT NOT NULL, lines TEXT NOT NULL)',
+    'CREATE TABLE label_pages (slot INTEGER PRIMARY KEY, since INTEGER, lines TEXT NOT NULL)',
+    'CREATE TABLE label_nodes (prefix TEXT NOT NULL UNIQUE, since INTEGER, postings TEXT NOT NULL)',
+    'CREATE INDEX unsettled_nodes ON label_nodes (since) WHERE since IS NOT NULL',
     // See blocks.ts.
     'CREATE TABLE blocks (slot INTEGER PRIMARY KEY, until INTEGER NOT NULL, digest TEXT, tokens TEXT NOT NULL)',
     'CREATE INDEX open_blocks ON blocks (slot) WHERE digest IS NULL',
