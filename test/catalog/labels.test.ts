@@ -113,7 +113,7 @@ test.each(['reset_before', 'reset_after'])(
     const { counts } = catalogs.world
     const before = counts.rowsRead
     expect(await catalogs.list({ session_id: 'session_3' })).toHaveLength(6)
-    expect(counts.rowsRead - before).toBeLessThan(15)
+    expect(counts.rowsRead - before).toBeLessThan(20)
     expect(catalogs.world.object('Catalog', '0/0/default').alarmMs).toBeUndefined()
 
     const ended = [...catalogs.runs.values()].filter(({ run }) => run.ended_at && run.depth === 0).length

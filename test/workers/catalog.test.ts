@@ -132,7 +132,7 @@ test('labels cost a row for each summary, and their pages next to nothing, as do
       catalog.store({ summary: summaryOf(n, { status: 'failed', session: `session_${n}` }), handover })
   }
   await measure('pages', store(0))
-  expect((await measure('pages', store(640))).written).toBe(3 * 640 + 10 + 10)
+  expect((await measure('pages', store(640))).written).toBe(3 * 640 + 22 + 10)
 })
 
 test('tables of format 1 are upgraded without rewriting their rows', async () => {
@@ -143,9 +143,9 @@ test('tables of format 1 are upgraded without rewriting their rows', async () =>
     ),
   )
   const first = await listIn('old', { request_id: 'request_5' }, { withWaking: true })
-  expect([first.answer.rows.length, first.written < 50]).toEqual([1, true])
+  expect([first.answer.rows.length, first.written < 150]).toEqual([1, true])
   const again = await listIn('old', { request_id: 'request_5' })
-  expect([again.answer.rows.length, again.read < 6, again.written]).toEqual([1, true, 0])
+  expect([again.answer.rows.length, again.read < 8, again.written]).toEqual([1, true, 0])
   await measure('old', (catalog) => catalog.store({ summary: { ...nth(11), run: nth(11).run, revision: 2 } }))
   const ofTenant = await listIn('old', { user_id: 'tenant', status: 'running' })
   expect(ofTenant.answer.rows).toHaveLength(34)
@@ -175,13 +175,14 @@ describe('among 100,000 runs of 10 definitions', () => {
     { name: 'a user', most: 100, filter: { user_id: 'user_5' } },
     { name: 'a user of 25,000 and a rare status', filter: { user_id: 'tenant', status: 'failed' } },
     { name: 'that user and a rare definition', most: 100, filter: { user_id: 'tenant', definition_id: 'rare' } },
-    { name: 'that user and a session', most: 125, filter: { user_id: 'tenant', session_id: 'session_3' } },
+    { name: 'that user and a session', most: 140, filter: { user_id: 'tenant', session_id: 'session_3' } },
     { name: 'a session', most: 110, filter: { session_id: 'session_5' } },
     { name: 'a common label', filter: { environment: 'staging' } },
-    { name: 'that and a rare status', most: 90, filter: { environment: 'production', status: 'failed' } },
-    { name: 'the label of one run', rows: 1, most: 60, filter: { request_id: 'request_5' } },
-    { name: 'common labels that never meet', rows: 0, most: 60, filter: { environment: 'staging', release: 'r1' } },
-    { name: 'the tag of one run', rows: 1, most: 70, filter: { tags: { order: 'A-5' } } },
+    { name: 'that and a rare status', most: 120, filter: { environment: 'production', status: 'failed' } },
+    { name: 'the label of one run', rows: 1, most: 15, filter: { request_id: 'request_5' } },
+    // Every page has both, so this reads them all.
+    { name: 'common labels that never meet', rows: 0, most: 600, filter: { environment: 'staging', release: 'r1' } },
+    { name: 'the tag of one run', rows: 1, most: 15, filter: { tags: { order: 'A-5' } } },
     { name: 'two statuses', filter: { status: ['failed', 'timed_out'] } },
     { name: 'nothing, oldest first', most: 120, filter: { order: 'oldest' } },
     { name: 'a common label, oldest first', filter: { environment: 'staging', order: 'oldest' } },

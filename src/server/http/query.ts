@@ -11,7 +11,7 @@ function typed(text: string, { type, anyOf }: JsonObject = {}): Json {
   if (type === 'integer' && /^-?\d{1,16}$/.test(text)) return Number(text)
   if (type === 'boolean' && /^(?:true|false)$/i.test(text)) return text.toLowerCase() === 'true'
   // It takes one value or several.
-  if (anyOf && text.includes(',')) return text.split(',')
+  if (anyOf && text.includes(',')) return text.split(',').map((item) => item.trim())
   return text
 }
 
