@@ -1,7 +1,15 @@
 /** The object that is the only authority on one run. Its methods say who may call; the engine says what happens. */
 
 import { Refusal } from '../../../common/errors.ts'
-import { handOver, mayWaitFor, reachOf, reviewRetry, type Start, treeHasEnded } from '../../../engine/index.ts'
+import {
+  handOver,
+  mayWaitFor,
+  reachOf,
+  reviewRetry,
+  type Start,
+  treeHasEnded,
+  waitingOnWorker,
+} from '../../../engine/index.ts'
 import { retryDelayMs } from '../../platform/alarms.ts'
 import type { Scoped } from '../../platform/caller.ts'
 import type { Host, Platform, PlatformObject } from '../../platform/ports.ts'
@@ -82,8 +90,11 @@ export class Run implements RunCalls, PlatformObject {
     return readOutline(this.#loader.visible(scoped))
   }
 
-  summary(scoped: Scoped): Answer<'summary'> {
-    return this.#loader.current(scoped).summary()
+  summary({ inBacklog, ...scoped }: Call<'summary'>): Answer<'summary'> {
+    const session = this.#loader.current(scoped)
+    const summary = session.summary()
+    if (inBacklog && !session.run.ended) summary.waiting_on ??= waitingOnWorker(session.run)
+    return summary
   }
 
   async result({ waitMs, ...scoped }: Call<'result'>): Answer<'result'> {
