@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
-import { child, DAY, HOUR, MINUTE, range, SECOND, sleep, task, tries, wait } from '../engine/nodes.ts'
+import { child, DAY, HOUR, MINUTE, parallel, range, SECOND, sleep, task, tries, wait } from '../engine/nodes.ts'
 import { failing, refusal } from './driver.ts'
-import { inTurn, newEngine } from './engine.ts'
+import { inTurn, lost, newEngine } from './engine.ts'
 
 const idsOf = (runs) => runs.map(({ run_id }) => run_id)
 
@@ -25,6 +25,7 @@ test('runs are filtered by statuses, end, version, root, key and id, in either o
   await engine.advance(HOUR)
   const expected = {
     'status=failed,timed_out': [failed, timedOut],
+    'status=failed, timed_out': [failed, timedOut],
     'ended_after=2027-01-01T00:02:30Z': [second, timedOut],
     'ended_before=2027-01-01T01:04:00%2B01:00': [second, failed],
     'ended_after=2027-01-01T00:02:30Z&status=running': [],
@@ -80,6 +81,31 @@ test('waiting_on finds runs at once, and asks none that has come to rest', async
   await engine.control(ids.paused[0], 'resume')
   expect(await engine.list('waiting_on=paused')).toEqual([])
   stop()
+})
+
+test('waiting_on=worker finds a branch that has none while another runs, as the overview does', async () => {
+  const engine = newEngine()
+  const id = await engine.launch([parallel('both', [task('a'), task('b', { pool: 'gpu' })])])
+  await engine.lease()
+  await engine.launch([task('a')])
+  await engine.lease()
+  expect((await engine.get('/overview')).definitions.flatMap(({ backlog }) => backlog)).toMatchObject([
+    { pool: 'gpu', runs: 1 },
+  ])
+  expect(await engine.list('waiting_on=worker')).toMatchObject([
+    { run_id: id, waiting_on: { reason: 'worker', pool: 'gpu', step_key: 'both/b' } },
+  ])
+})
+
+test('a cancel by waiting_on spares a run that has moved on and cannot be asked', async () => {
+  const engine = newEngine()
+  const id = await engine.launch([task('a')])
+  for (const control of ['pause', 'resume']) await engine.control(id, control)
+  await engine.lease()
+  engine.intercept('Run.summary', lost)
+  expect(await engine.list('')).toMatchObject([{ waiting_on: { reason: 'worker' } }])
+  expect(await engine.post('/runs/cancel', { waiting_on: 'worker' })).toMatchObject({ runs: [], refused: [] })
+  expect(idsOf(await engine.list('status=running'))).toEqual([id])
 })
 
 test('a filter that is empty or makes no sense is refused, and never widens a list', async () => {

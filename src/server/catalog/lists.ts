@@ -37,12 +37,11 @@ export async function listRuns(caller: Caller, request: InProject<RunsQuery>): P
 /** A page can be short, since runs that are asked may turn out not to match. It goes on for a while if none does. */
 async function readPage(platform: Platform, query: Query, from?: string): Promise<{ runs: Run[]; reached?: string }> {
   const { matches } = filterOf(query)
-  const inBacklog = [query.waiting_on].flat().includes('worker')
   for (let position = from, asked = 0; ; ) {
     const { rows, below, above } = await searchCatalog(platform, { ...query, ...beyond(query, position) })
     // During a deploy, a Catalog may not know `definitions` yet.
     const current = await mapInParallel(rows.filter(matches), async ({ run, exact }) =>
-      exact ? run : ask(platform, run, inBacklog),
+      exact ? run : ask(platform, run, query),
     )
     const runs = current.filter((run) => matches({ run, exact: true }))
     position = below ?? above
@@ -53,10 +52,11 @@ async function readPage(platform: Platform, query: Query, from?: string): Promis
 }
 
 /** A busy run does not pay for a row each time it moves; whoever lists it asks it instead. */
-const ask = (platform: Platform, listed: Run, inBacklog: boolean): Promise<Run> =>
+const ask = (platform: Platform, listed: Run, { waiting_on }: Query): Promise<Run> =>
   runOf(platform, listed.run_id)
-    .summary({ inBacklog })
-    .catch(() => listed)
+    .summary({ inBacklog: [waiting_on].flat().includes('worker') })
+    // The wait in its row may be long over, and a bulk cancel would act on it.
+    .catch(() => (waiting_on ? { ...listed, waiting_on: undefined } : listed))
 
 const pageBeyond = (position: string | undefined): Page => ({
   has_more: position !== undefined,
