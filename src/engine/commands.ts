@@ -50,6 +50,8 @@ export type Command =
   | { type: 'deadlocked'; holder: HeldAbove }
   | { type: 'slots_answered'; answers: SlotsAnswered[] }
   | { type: 'step_slots_granted'; requests: number[] }
+  /** No worker serves the steps that hold these slots. */
+  | { type: 'steps_unserved'; requests: number[] }
   /** The run is no longer set aside, and has meanwhile given up the slots that it could not use. It fires no timer first. */
   | { type: 'slots_forfeited' }
   /** That rate key is about to have a permit for this run. */

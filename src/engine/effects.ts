@@ -28,6 +28,8 @@ export type Effect =
   | { type: 'slot'; release: boolean }
   /** Tell the Gate of that concurrency key which steps want a slot, and which slots are returned. */
   | { type: 'step_slots'; key: string }
+  /** Find out whether any worker serves the steps that have long held a slot unused. */
+  | { type: 'check_workers' }
   /** Give up the run's place in the line for that rate key. */
   | { type: 'leave_rate'; key: string }
   /** Fetch the next page of results from the run that this one retries. */

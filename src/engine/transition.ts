@@ -6,7 +6,7 @@ import { loseLeases } from './attempts/expiry.ts'
 import { endHold, type GrantOrNeeds, grantOrAsk, type LeaseRequest } from './attempts/leases.ts'
 import { leaseFinder } from './attempts/past-leases.ts'
 import type { Reported } from './attempts/results.ts'
-import { askForStepSlots, returnForfeitSlots, takeSlotAnswers, takeStepSlots } from './attempts/slots.ts'
+import { askForStepSlots, returnForfeitSlots, takeSlotAnswers, takeStepSlots, takeUnserved } from './attempts/slots.ts'
 import { takeBudgetAnswer } from './budgets.ts'
 import { receiveTotals } from './ceilings.ts'
 import { admitCounted, applyItems } from './code/calls.ts'
@@ -66,6 +66,7 @@ const HANDLERS: Handlers = {
   deadlocked: (tx, { holder }) => failForDeadlock(tx, holder),
   slots_answered: (tx, { answers }) => takeSlotAnswers(tx, answers),
   step_slots_granted: (tx, { requests }) => takeStepSlots(tx, requests),
+  steps_unserved: (tx, { requests }) => takeUnserved(tx, requests),
   slots_forfeited: (tx) => (isQueued(tx.run) ? askForSlot(tx) : returnForfeitSlots(tx)),
   rate_turn: (tx, { key }) => endHold(tx, key),
   signal: (tx, { signal }) => receiveSignal(tx, signal),

@@ -35,7 +35,7 @@ describe.each(PLACES)('in $place', ({ open, place }) => {
     for (const [index, at] of began.slice(3).entries()) expect(at - began[index]).toBeGreaterThanOrEqual(4_000)
   })
 
-  test('steps whose slots ran out while they could not be leased still run', async () => {
+  test('steps that held their slots for long without a lease still run', async () => {
     const limits = { concurrency: { key: 'db', max: 1 }, rate: { key: 'api', max: 10, perMs: 1_000 } }
     const engine = await open([workflow({ id: 'flow' }).step('a', () => 1, limits)])
     const mend = engine.intercept('Gate.permit', lost)

@@ -184,11 +184,11 @@ describe('a step that no worker serves', () => {
   test('gives up its slot some time after its only worker has died', async () => {
     const engine = newEngine()
     await engine.launch([stranded()])
-    const lease = await engine.lease({ pools: ['gone'] })
+    const lease = await engine.lease({ worker_id: 'doomed', pools: ['gone'] })
     await engine.launch([task('b', slots(1))])
     await engine.advance(LEASE_MS + 2 * MINUTE)
     expect(await engine.claim()).toEqual([])
-    await engine.advance(MINUTE)
+    await engine.advance(3 * MINUTE)
     expect(keysOf(await engine.claim())).toEqual(['b'])
     expect((await refusal(engine.send(lease, 'heartbeat'))).http).toBe(409)
   })
@@ -202,16 +202,29 @@ describe('a step that no worker serves', () => {
     expect((await engine.run(id)).error).toContain('or raise claim_timeout_ms')
   })
 
-  test('keeps its next slot for longer, so that a busy worker gets to it in the end', async () => {
+  test('gives up its slot if the only worker has a newer version of the step', async () => {
     const engine = newEngine()
-    await engine.launch([stranded()])
-    await engine.launch([task('b', slots(1)), task('c', slots(1))])
+    await engine.define('flow', [task('a', { ...slots(1), input: 'old' })])
+    await engine.start('flow')
+    await engine.define('flow', [task('b', slots(1))])
+    await engine.start('flow')
+    const terms = { definitions: ['flow'], versions: { flow: [2] } }
+    expect(await engine.claim(terms)).toEqual([])
     await engine.advance(31 * SECOND)
-    const lease = await engine.lease()
-    expect(await engine.claim({ pools: ['gone'] })).toEqual([])
-    await engine.complete(lease)
-    await engine.advance(100 * SECOND)
-    expect(keysOf(await engine.claim({ pools: ['default', 'gone'] }))).toEqual(['a'])
+    expect(keysOf(await engine.claim(terms))).toEqual(['b'])
+  })
+
+  test('is not one whose worker is busy: that keeps its slot and its turn', async () => {
+    const { engine } = await limited(4)
+    await engine.define('slow', [task('b')])
+    await inTurn(range(5), () => engine.start('slow', 'slow'))
+    const served = await inTurn(range(8), async () => {
+      const lease = await engine.lease({ lease_ms: 2 * MINUTE })
+      if (lease.input === 'slow') await engine.advance(100 * SECOND)
+      await engine.complete(lease)
+      return lease.input
+    })
+    expect(served.filter((input) => input !== 'slow')).toEqual(range(4))
   })
 })
 

@@ -17,7 +17,7 @@ import type { RunRecords } from '../state/run-records.ts'
 import type { LiveAttempt } from '../state/types.ts'
 import { failAttempt } from './attempts.ts'
 import { excuseAfterOutage } from './lapsed-leases.ts'
-import { offerWithoutSlot, returnSlot, withSlotHeld } from './slots.ts'
+import { checkForWorker, offerWithoutSlot, returnSlot, withSlotHeld } from './slots.ts'
 
 const MAX_LOSSES = 10
 const UNREPEATABLE = '; it is at_most_once and had started, so it is not run again'
@@ -28,7 +28,7 @@ export function expireAttempt(tx: Transition, key: string): void {
   const attempt = expected(attempts.get(key), `attempt ${key}`)
   if (attempt.status === 'pending' && attempt.notBefore === undefined) {
     if ((attempt.claimBy ?? Infinity) <= tx.now) giveUpUnclaimed(tx, attempt)
-    else offerWithoutSlot(tx, { ...attempt, slotsUnused: (attempt.slotsUnused ?? 0) + 1 })
+    else checkForWorker(tx, attempt)
   } else if (attempt.status === 'pending') {
     attempts.set(key, { ...attempt, notBefore: undefined })
     if (attempt.code) wakeBody(tx, bodyKeyOf(key))

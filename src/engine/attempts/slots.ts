@@ -12,8 +12,9 @@ import type { RunRecords } from '../state/run-records.ts'
 import type { LiveAttempt } from '../state/types.ts'
 
 const MOST_IN_A_MESSAGE = 500
-/** How long a slot is held for a worker that has not come. It grows each time, so that a long queue is outlasted. */
-const FIRST_HOLD_MS = 30_000
+/** The first and the longest time between two checks that a step which holds a slot has a worker. */
+const FIRST_CHECK_MS = 30_000
+const LONGEST_CHECK_MS = 300_000
 
 /** What the Gate of one concurrency key has yet to hear. */
 export interface SlotNews {
@@ -67,8 +68,24 @@ export function returnSlot(tx: Transition, { key }: Pick<LiveAttempt, 'key'>): v
 
 /** The attempt with its slot held from `now`. A body whose lease has lapsed may still be running, and is given longer. */
 export function withSlotHeld(attempt: LiveAttempt, request: number, now: number): LiveAttempt {
-  const holdMs = FIRST_HOLD_MS * 4 ** (attempt.slotsUnused ?? 0) + (attempt.lease ? LAST_CHANCE_MS : 0)
-  return { ...attempt, slot: { request, state: 'held', until: now + holdMs } }
+  const checkAt = now + FIRST_CHECK_MS + (attempt.lease ? LAST_CHANCE_MS : 0)
+  return { ...attempt, slot: { request, state: 'held', checkAt } }
+}
+
+/** Its workers may only be busy, and then it would starve if it gave up its slot. */
+export function checkForWorker({ run, effects, now }: Transition, attempt: LiveAttempt): void {
+  const slot = expected(attempt.slot, 'a slot')
+  const checks = (slot.checks ?? 0) + 1
+  const checkAt = now + Math.min(FIRST_CHECK_MS * checks, LONGEST_CHECK_MS)
+  run.attempts.set(attempt.key, { ...attempt, slot: { ...slot, checks, checkAt } })
+  if (effects.at(-1)?.type !== 'check_workers') effects.push({ type: 'check_workers' })
+}
+
+export function takeUnserved(tx: Transition, requests: number[]): void {
+  for (const request of requests) {
+    const attempt = askerOf(tx.run, request)
+    if (attempt && tx.run.slotIndex.overdue.has(attempt.key)) offerWithoutSlot(tx, attempt)
+  }
 }
 
 /** A step that no worker serves must not keep the slot from steps that one does. */

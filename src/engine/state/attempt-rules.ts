@@ -79,6 +79,6 @@ export function claimDeadline(
 export function deadlineOf(plan: Plan, attempt: LiveAttempt | undefined): number {
   if (!attempt) return Infinity
   if (attempt.status === 'pending')
-    return attempt.notBefore ?? Math.min(attempt.claimBy ?? Infinity, attempt.slot?.until ?? Infinity)
+    return attempt.notBefore ?? Math.min(attempt.claimBy ?? Infinity, attempt.slot?.checkAt ?? Infinity)
   return Math.max(Math.min(enforcedTimeoutOf(plan, attempt), lossOf(plan, attempt)), attempt.lease?.keptUntil ?? 0)
 }

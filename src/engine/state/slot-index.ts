@@ -34,6 +34,8 @@ export class SlotIndex {
   readonly unanswered = new Groups<number>()
   /** The keys of the attempts that have asked and hold no slot. */
   readonly waiting = new Set<string>()
+  /** The keys of the attempts that have held a slot for some time, and that no worker has taken. */
+  readonly overdue = new Set<string>()
   /** By rate key, the keys of the attempts that have asked. */
   readonly askedByRateKey = new Groups<string>()
   /** By rate key, the keys of the ready attempts that have not. */
@@ -77,6 +79,7 @@ export class SlotIndex {
     keepIf(change > 0, this.byRequest, slot.request, key)
     if (slot.state === 'asked') this.unanswered.toggle(concurrency.key, slot.request, change > 0)
     if (slot.state !== 'held') toggle(this.waiting, key, change > 0)
+    else if (slot.checks && attempt.status === 'pending') toggle(this.overdue, key, change > 0)
   }
 
   #countInBatch(attempt: LiveAttempt, limit: { key: string; max: number }, change: 1 | -1): void {

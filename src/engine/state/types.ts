@@ -394,12 +394,16 @@ export interface LiveAttempt {
   priority?: number
   rate?: { key: string; max: number }
   concurrency?: { key: string; max: number }
-  /** Its request under `concurrency`. It is `waiting` once the Gate has put it in line, and held for a worker `until`. */
-  slot?: { request: number; state: 'asked' | 'waiting' | 'held'; until?: number }
-  /** No worker came for its slot. It is offered without one, and asks again when a worker does. */
+  /** Its request under `concurrency`. It is `waiting` once the Gate has put it in line. */
+  slot?: {
+    request: number
+    state: 'asked' | 'waiting' | 'held'
+    /** If no worker has taken it by then, the run checks that there is one. */
+    checkAt?: number
+    checks?: number
+  }
+  /** No worker served it. It is offered without one, and asks again when a worker does. */
   unserved?: true
-  /** How many of its slots ran out unused. */
-  slotsUnused?: number
   notBefore?: number
   /** Of the attempt before, if this one had to wait out a backoff. */
   lastError?: Ref<StoredError>

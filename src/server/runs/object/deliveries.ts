@@ -17,6 +17,7 @@ import { tellGate, tellStepGate } from './slots.ts'
 import { exportSpans } from './span-export.ts'
 import { forwardStream } from './stream.ts'
 import { sendSummary } from './summaries.ts'
+import { checkWorkers } from './unserved.ts'
 
 const DELIVERIES: { [Type in Message['type']]: (session: RunSession, message: PostedOf<Type>) => Promise<Receipt> } = {
   offer: sendOffer,
@@ -24,6 +25,7 @@ const DELIVERIES: { [Type in Message['type']]: (session: RunSession, message: Po
   wait: tellMailbox,
   slot: tellGate,
   step_slots: tellStepGate,
+  check_workers: checkWorkers,
   leave_rate: leaveRate,
   child: tellChild,
   ended: tellParent,

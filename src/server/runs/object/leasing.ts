@@ -74,7 +74,7 @@ function otherVersions({ run }: RunSession, { versions = {} }: Partial<LeaseTerm
 }
 
 /** A version that cannot be read just now serves nothing, and the results beside the request still count. */
-async function servedByNewer({ run, platform }: RunSession, versions: number[]): Promise<ServedBy> {
+export async function servedByNewer({ run, platform }: RunSession, versions: number[]): Promise<ServedBy> {
   const { project, definitionId, version: own } = run.spec
   const newer = versions.filter((version) => version > own).sort((a, b) => b - a)
   const read = await Promise.allSettled(

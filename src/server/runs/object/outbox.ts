@@ -75,6 +75,7 @@ export function keyOf(message: Message): string {
     case 'erase_events':
       return `erase_events:${JSON.stringify([message.event, message.key])}`
     case 'slot':
+    case 'check_workers':
     case 'copy':
     case 'totals':
     case 'budget':
