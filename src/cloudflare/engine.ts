@@ -8,7 +8,6 @@ import { type CodeOptions, DeployedCode } from '../server/embedded/deployed-code
 import { isEnvOfBody } from '../server/embedded/environment.ts'
 import { inProcess } from '../server/embedded/in-process.ts'
 import { handleRequest, isEnginePath } from '../server/router.ts'
-import { DASHBOARD_ROOT } from '../wire/routes.ts'
 import { type Env, Bindings as WorkerBindings } from './bindings.ts'
 import { serveDashboard } from './dashboard.ts'
 import { createPlatform, deployCode } from './platform.ts'
@@ -51,8 +50,7 @@ export function createEngine<Bindings = StepwardEnv>(options: EngineOptions<Bind
     ...handlers,
 
     async fetch(request, env, context) {
-      const dashboard =
-        serveDashboard(request, DASHBOARD_ROOT) ?? (options.fetch ? undefined : serveDashboard(request, ''))
+      const dashboard = serveDashboard(request, !options.fetch)
       if (dashboard) return dashboard
       if (options.fetch && !isEnginePath(new URL(request.url).pathname)) return options.fetch(request, env, context)
       return handleRequest(request, createPlatform(env as Env, context))

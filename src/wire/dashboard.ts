@@ -1,12 +1,15 @@
 import { DASHBOARD_ROOT } from './routes.ts'
 
-/** Whether `/` is the dashboard too. The engine cannot say: static assets and other Workers can take `/` before it. */
+/** On the dashboard's files, if the engine serves them at `/` as well. */
+export const ALSO_AT_ROOT = 'stepward-also-at-root'
+
+/** Whether `/` is the dashboard too. It never calls a route of the Worker's own. */
 export async function isDashboardAtRoot(origin: string): Promise<boolean> {
-  const etagAt = (path: string): Promise<string | null> =>
+  const headersAt = (path: string): Promise<Headers> =>
     fetch(origin + path, { method: 'HEAD', redirect: 'error' }).then(
-      ({ headers }) => headers.get('etag'),
-      () => null,
+      ({ headers }) => headers,
+      () => new Headers(),
     )
-  const [own, atRoot] = await Promise.all([etagAt(`${DASHBOARD_ROOT}/`), etagAt('/')])
-  return own !== null && own === atRoot
+  // Static assets and other Workers can take `/` without the engine's knowing.
+  return (await headersAt(`${DASHBOARD_ROOT}/`)).has(ALSO_AT_ROOT) && (await headersAt('/')).has(ALSO_AT_ROOT)
 }
