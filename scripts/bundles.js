@@ -3,12 +3,37 @@ import { createHash } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { basename, extname, join, relative, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { gzipSync } from 'node:zlib'
 import { build, transform } from 'esbuild'
 import { precompileValidators } from '../src/definition/precompile.js'
 
 const root = fileURLToPath(new URL('..', import.meta.url))
+
+/** Every file that has gone into a bundle in this process, for the licence notices. */
+export const bundledFiles = new Set()
+
+const recordInputs = {
+  name: 'record-inputs',
+  setup(build) {
+    build.onEnd(({ metafile }) => {
+      for (const file of Object.keys(metafile?.inputs ?? {})) bundledFiles.add(file)
+    })
+  },
+}
+
+/** Other packages' names mean little in a stack trace, and take much of the package's size. */
+const minifyPackages = {
+  name: 'minify-packages',
+  setup(build) {
+    build.onLoad({ filter: /node_modules.*\.[cm]?js$/ }, async ({ path }) => ({
+      contents: (await transform(readFileSync(path, 'utf8'), { minify: true })).code,
+    }))
+  },
+}
+
 const common = {
-  plugins: [precompileValidators],
+  plugins: [precompileValidators, minifyPackages, recordInputs],
+  metafile: true,
   absWorkingDir: root,
   bundle: true,
   format: 'esm',
@@ -73,6 +98,24 @@ const importBuiltins = {
   },
 }
 
+/** Puts sql.js's WebAssembly in the bundle, compressed, so users do not install that package's 30 MB. */
+const embedSqlite = {
+  name: 'embed-sqlite',
+  setup(build) {
+    // It reads this to find the file, even when it is given the bytes.
+    build.initialOptions.define = { __dirname: '""' }
+    build.onResolve({ filter: /^sql\.js$/ }, ({ path }) => ({ path, namespace: 'embedded' }))
+    build.onLoad({ filter: /./, namespace: 'embedded' }, () => {
+      const packed = gzipSync(readFileSync(join(root, 'node_modules/sql.js/dist/sql-wasm.wasm'))).toString('base64')
+      const contents = `import { gunzipSync } from 'node:zlib'
+        import init from 'sql.js/dist/sql-wasm.js'
+        const wasmBinary = gunzipSync(Buffer.from('${packed}', 'base64'))
+        export default () => init({ wasmBinary })`
+      return { contents, resolveDir: root }
+    })
+  },
+}
+
 /** The entries share chunks, so that an error class is the same class in all of them. */
 export async function bundleLibrary() {
   const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
@@ -88,11 +131,8 @@ export async function bundleLibrary() {
       'server-in-node': 'src/testing/server.ts',
       cli: 'src/cli/main.ts',
     },
-    plugins: [...common.plugins, importBuiltins],
-    // This build holds its WebAssembly, so users do not install the package's 30 MB.
-    alias: { 'sql.js': 'sql.js/dist/sql-wasm-inline.js' },
+    plugins: [...common.plugins, importBuiltins, embedSqlite],
     splitting: true,
-    metafile: true,
     chunkNames: 'chunks/[name]-[hash]',
     platform: 'neutral',
     mainFields: ['module', 'main'],

@@ -1,17 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 
-/** Esbuild heads each module's code with its path. */
-const BUNDLED_PACKAGE = /^\/\/ ((?:.*\/)?node_modules\/(?:@[^/]+\/)?[^/]+)\//gm
+const PACKAGE_FOLDER = /^(?:.*\/)?node_modules\/(?:@[^/]+\/)?[^/]+/
 
-/** The licences of the packages whose code is in the bundles. */
-export function thirdPartyNotices() {
-  const bundles = readdirSync('dist', { recursive: true }).filter((name) => name.endsWith('.js'))
-  const folders = bundles.flatMap((name) =>
-    [...readFileSync(join('dist', name), 'utf8').matchAll(BUNDLED_PACKAGE)].map(([, folder]) => folder),
-  )
-  // The dashboard is minified, so its one dependency leaves no heading.
-  return [...new Set([...folders, 'node_modules/preact'])].sort().map(noticeOf).join('\n\n')
+/** The licences of the packages that these files belong to. */
+export function thirdPartyNotices(files) {
+  const folders = [...files].flatMap((file) => PACKAGE_FOLDER.exec(file) ?? [])
+  return [...new Set(folders)].sort().map(noticeOf).join('\n\n')
 }
 
 function noticeOf(folder) {

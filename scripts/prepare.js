@@ -4,6 +4,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { buildIfStale } from './build.js'
+import { bundledFiles } from './bundles.js'
 import { thirdPartyNotices } from './notices.js'
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))
@@ -11,7 +12,7 @@ process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 // Earlier builds leave chunks behind, for processes that may still load them. A package must not carry those.
 rmSync('dist', { recursive: true, force: true })
 await buildIfStale()
-writeFileSync('dist/THIRD-PARTY-NOTICES.txt', thirdPartyNotices())
+writeFileSync('dist/THIRD-PARTY-NOTICES.txt', thirdPartyNotices(bundledFiles))
 
 const tsc = (...args) =>
   execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', ...args], { encoding: 'utf8' })

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, mkdirSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
 import { delimiter, dirname, join } from 'node:path'
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
 import { CLEAN_ENV, runCommand } from '../support/command.ts'
@@ -62,6 +62,12 @@ test("a worker's install is small and has neither Cloudflare's tools nor the AI 
   const files = readdirSync(modules, { recursive: true }).map((name) => statSync(join(modules, name)))
   expect(files.reduce((bytes, file) => bytes + (file.isFile() ? file.size : 0), 0)).toBeLessThan(8 * MIB)
   expect(['wrangler', 'miniflare', 'workerd', 'ai'].filter((name) => existsSync(join(modules, name)))).toEqual([])
+})
+
+test('it carries the licence of each package whose code it holds', () => {
+  const notices = readFileSync(join(project, 'node_modules/stepward/dist/THIRD-PARTY-NOTICES.txt'), 'utf8')
+  for (const name of ['@pydantic/genai-prices', 'commander', 'hono', 'preact', 're2js', 'sql.js', 'yaml'])
+    expect(notices).toContain(`=== ${name} `)
 })
 
 test('it installs beside an older AI SDK, which agent graphs can use', async () => {
