@@ -250,8 +250,8 @@ export class RunSession implements StoredRun {
   #commit(result: Transitioned<unknown>, now: number, notesBefore: string, options: CommitOptions): void {
     const { run, outbox } = this
     const { onAlarm } = options
-    // A body reports in no call of its own, so its calls are charged to whichever came last.
-    const calledByObject = options.calledByObject || (this.embedded && this.lastCalledByObject)
+    // What follows from a body's report or a message's answer is charged to whichever call came last.
+    const calledByObject = options.calledByObject || this.lastCalledByObject
     const changed = result.changes !== undefined
     options.amend?.(now)
     if (!outbox.notes.setAside && !options.holdBodies) this.embedded?.afterTransition(result.granted)
