@@ -5,7 +5,7 @@
 import { fingerprint } from '../common/hash.ts'
 import { requestEnd, type Transition } from './context.ts'
 import type { RunRecords } from './state/run-records.ts'
-import type { Budget } from './state/types.ts'
+import type { Budget } from './state/types/run.ts'
 
 export const budgetGateName = (project: string, key: string): string => fingerprint('budget', project, key)
 

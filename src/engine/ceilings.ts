@@ -6,7 +6,7 @@ import { checkBudgets, enforcedBudgets } from './budgets.ts'
 import { requestEnd, type Transition } from './context.ts'
 import { isUnderCeilings } from './state/attempt-rules.ts'
 import type { RunRecords } from './state/run-records.ts'
-import type { Child, Stop } from './state/types.ts'
+import type { Child, Stop } from './state/types/run.ts'
 
 /** Totals so far, not increments, so a repeated or late report changes nothing. */
 export interface Totals {

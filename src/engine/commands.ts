@@ -17,7 +17,7 @@ import type { MigrationTarget } from './migration/migrate.ts'
 import type { ChildEnd } from './nodes/subworkflow.ts'
 import type { HandoverPage } from './rerun/import.ts'
 import type { Start } from './start.ts'
-import type { HeldAbove, Stop } from './state/types.ts'
+import type { HeldAbove, Stop } from './state/types/run.ts'
 import type { ChildStream } from './stream/write.ts'
 
 export type Command =

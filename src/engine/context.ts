@@ -8,7 +8,8 @@ import type { Effect } from './effects.ts'
 import type { Entry } from './state/journal.ts'
 import type { RunRecords } from './state/run-records.ts'
 import type { StreamWrite } from './state/stream.ts'
-import type { Ending, Frame, StepState } from './state/types.ts'
+import type { Ending } from './state/types/run.ts'
+import type { Frame, StepState } from './state/types/steps.ts'
 import type { Ref } from './state/values.ts'
 
 /** Members of a step's result, each worked out only if a path reads it. */

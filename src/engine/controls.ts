@@ -3,7 +3,7 @@ import { Refusal } from '../common/errors.ts'
 import { returnUnusedSlots } from './attempts/slots.ts'
 import { record, requestEnd, type Transition } from './context.ts'
 import { claimDeadline } from './state/attempt-rules.ts'
-import type { Stop } from './state/types.ts'
+import type { Stop } from './state/types/run.ts'
 
 export interface ParentControl {
   revision: number

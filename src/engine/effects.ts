@@ -1,6 +1,6 @@
 /** What a transition asks its caller to bring about. Each is harmless when repeated or overtaken. */
 import type { Json } from '../common/json-types.ts'
-import type { Signal } from './state/types.ts'
+import type { Signal } from './state/types/run.ts'
 import type { Ref } from './state/values.ts'
 
 /** Tell whoever keeps the events of that name and key about a wait. `close` with no `took` frees an event held for it. */

@@ -13,7 +13,8 @@ import { isLive } from './state/frame-index.ts'
 import type { Ended } from './state/journal.ts'
 import { archiveIteration, codeOf, frameOf, iterates } from './state/lookup.ts'
 import type { RunRecords } from './state/run-records.ts'
-import type { Frame, Outcome, Stop } from './state/types.ts'
+import type { Stop } from './state/types/run.ts'
+import type { Frame, Outcome } from './state/types/steps.ts'
 
 /** What a render that fails is taken to have cost: it may have read megabytes before it gave up. */
 const FAILED_RENDER_BYTES = 64_000

@@ -4,7 +4,8 @@ import { clip } from '../common/json.ts'
 import type { Position } from '../definition/plan.ts'
 import type { StepError } from '../wire/steps.ts'
 import type { RunRecords } from './state/run-records.ts'
-import type { Outcome, StepState, Stop } from './state/types.ts'
+import type { Stop } from './state/types/run.ts'
+import type { Outcome, StepState } from './state/types/steps.ts'
 
 export const MAX_MESSAGE_CHARS = 4_096
 

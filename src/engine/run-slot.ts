@@ -1,7 +1,7 @@
 /** The slot that a run needs under `limits.concurrency`. */
 import { requestEnd, type Transition } from './context.ts'
 import type { RunRecords } from './state/run-records.ts'
-import type { HeldAbove } from './state/types.ts'
+import type { HeldAbove } from './state/types/run.ts'
 
 export const isQueued = ({ head }: RunRecords): boolean => head.phase === 'queued' && !head.ending
 

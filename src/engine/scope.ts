@@ -9,7 +9,7 @@ import type { ForeachNode, Scope } from '../definition/types.ts'
 import { behaviourOf, type Fields, type RunState } from './context.ts'
 import { lazy, lazyFields } from './lazy.ts'
 import { codeOf, stateOf } from './state/lookup.ts'
-import type { StepState, StoredError } from './state/types.ts'
+import type { StepState, StoredError } from './state/types/steps.ts'
 import { load } from './state/values.ts'
 
 /** Where a template stands: `before` its step, `inside` it once its members have ended, or `after` it. */

@@ -4,7 +4,7 @@
  */
 import { jsonBytes } from '../common/json.ts'
 import type { JsonObject } from '../common/json-types.ts'
-import type { SharedState } from './state/types.ts'
+import type { SharedState } from './state/types/run.ts'
 import type { Values } from './state/values.ts'
 
 export function readState(values: Values, state: SharedState | undefined): JsonObject {

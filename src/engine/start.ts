@@ -20,7 +20,7 @@ import { askForSlot } from './run-slot.ts'
 import { scopeAtStart } from './scope.ts'
 import { ensureSecret } from './secret.ts'
 import { RunRecords } from './state/run-records.ts'
-import type { Head, RetrySource, Signal, Spec } from './state/types.ts'
+import type { Head, RetrySource, Signal, Spec } from './state/types/run.ts'
 import { load, type Values } from './state/values.ts'
 import { replaceTags } from './tags.ts'
 

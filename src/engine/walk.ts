@@ -8,7 +8,8 @@ import { advanceUndo } from './ending/undo.ts'
 import { openStep, stopStep, updateFrame } from './frames.ts'
 import { mayOpenItem } from './nodes/foreach.ts'
 import { isLive } from './state/frame-index.ts'
-import type { Ending, Frame } from './state/types.ts'
+import type { Ending } from './state/types/run.ts'
+import type { Frame } from './state/types/steps.ts'
 
 export function advance(tx: Transition): void {
   const { run } = tx

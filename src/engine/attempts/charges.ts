@@ -2,7 +2,7 @@
 import type { LeaseName } from '../../wire/lease-id.ts'
 import { addUsd, type Charge, spendUsd } from '../ceilings.ts'
 import type { Transition } from '../context.ts'
-import type { LiveAttempt } from '../state/types.ts'
+import type { LiveAttempt } from '../state/types/attempts.ts'
 
 const REMEMBERED_MS = 3_600_000
 

@@ -2,7 +2,7 @@
 import type { Json } from '../../common/json-types.ts'
 import { keptFor } from '../rerun/kept.ts'
 import type { RunRecords } from '../state/run-records.ts'
-import type { LiveAttempt } from '../state/types.ts'
+import type { LiveAttempt } from '../state/types/attempts.ts'
 import type { Ref } from '../state/values.ts'
 
 export function saveCheckpoint(run: RunRecords, attempt: LiveAttempt, value: Json): Ref<Json> {

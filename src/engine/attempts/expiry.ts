@@ -14,7 +14,7 @@ import {
 } from '../state/attempt-rules.ts'
 import { bodyKeyOf } from '../state/made-steps.ts'
 import type { RunRecords } from '../state/run-records.ts'
-import type { LiveAttempt } from '../state/types.ts'
+import type { LiveAttempt } from '../state/types/attempts.ts'
 import { failAttempt } from './attempts.ts'
 import { excuseAfterOutage } from './lapsed-leases.ts'
 import { checkForWorker, offerWithoutSlot, returnSlot, withSlotHeld } from './slots.ts'

@@ -3,7 +3,7 @@ import { LAST_CHANCE_MS } from '../../wire/leases.ts'
 import { DEFAULT_LEASE_MS, type LeaseTerms } from '../../wire/steps.ts'
 import type { Transition } from '../context.ts'
 import { deadlineOf, mayHaveBegun, workOf } from '../state/attempt-rules.ts'
-import type { HeldLease, LiveAttempt } from '../state/types.ts'
+import type { HeldLease, LiveAttempt } from '../state/types/attempts.ts'
 
 /** A deadline that is met later than this was missed because the engine was down. */
 const PUNCTUAL_MS = 1_000

@@ -2,7 +2,7 @@
 
 import type { RunState } from '../context.ts'
 import { levelOf, type ReadyGroup } from '../state/attempt-index.ts'
-import type { LiveAttempt } from '../state/types.ts'
+import type { LiveAttempt } from '../state/types/attempts.ts'
 
 /** The step of another run that is first in line for the worker who asks. */
 export interface Rival {

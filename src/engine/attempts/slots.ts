@@ -9,7 +9,7 @@ import { LAST_CHANCE_MS } from '../../wire/leases.ts'
 import type { Transition } from '../context.ts'
 import { deadlineOf } from '../state/attempt-rules.ts'
 import type { RunRecords } from '../state/run-records.ts'
-import type { LiveAttempt } from '../state/types.ts'
+import type { LiveAttempt } from '../state/types/attempts.ts'
 
 const MOST_IN_A_MESSAGE = 500
 /** The first and the longest time between two checks that a step which holds a slot has a worker. */

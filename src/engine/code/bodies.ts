@@ -4,7 +4,7 @@ import type { Transition } from '../context.ts'
 import { stopStep } from '../frames.ts'
 import { sealMade } from '../rerun/made-steps.ts'
 import { claimDeadline } from '../state/attempt-rules.ts'
-import type { MadeSteps } from '../state/types.ts'
+import type { MadeSteps } from '../state/types/steps.ts'
 
 /** Puts a suspended body back on offer. */
 export function wakeBody({ run, now }: Transition, bodyKey: string): void {

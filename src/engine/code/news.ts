@@ -4,7 +4,7 @@ import type { EndedStep, Lease, NewsRequest, StepNews } from '../../wire/steps.t
 import { hasMadeSteps } from '../state/made-steps.ts'
 import { itemsIn } from '../state/paged-list.ts'
 import type { RunRecords } from '../state/run-records.ts'
-import type { LiveAttempt } from '../state/types.ts'
+import type { LiveAttempt } from '../state/types/attempts.ts'
 import { bytesOf, load } from '../state/values.ts'
 
 export interface NewsLimits {

@@ -5,7 +5,7 @@
 import { parentOf, ROOT, type Step } from '../../definition/plan.ts'
 import { frameOf } from '../state/lookup.ts'
 import type { RunRecords } from '../state/run-records.ts'
-import type { Outcome, Undone } from '../state/types.ts'
+import type { Outcome, Undone } from '../state/types/steps.ts'
 
 /** The containers that hold the step, outermost first, without the run's root sequence. */
 export function containersAround(step: Step): Step[] {

@@ -14,7 +14,7 @@ import { isLive } from '../state/frame-index.ts'
 import { stateOf } from '../state/lookup.ts'
 import { bodyKeyOf, findMade } from '../state/made-steps.ts'
 import { currentKey } from '../state/renames.ts'
-import type { LiveAttempt } from '../state/types.ts'
+import type { LiveAttempt } from '../state/types/attempts.ts'
 import { load } from '../state/values.ts'
 
 /** `choice` is missing if the wait was ended by an event that holds none. `stopped` is also a wait that will never open. */

@@ -11,7 +11,7 @@ import { scopeAt } from '../scope.ts'
 import { hasMore, isLive } from '../state/frame-index.ts'
 import { iterates } from '../state/lookup.ts'
 import { hasMadeSteps } from '../state/made-steps.ts'
-import type { Signal } from '../state/types.ts'
+import type { Signal } from '../state/types/run.ts'
 import type { Ref } from '../state/values.ts'
 import { cancelOnKeys } from './cancel-on.ts'
 

@@ -10,7 +10,7 @@ import { itemsFingerprint } from '../rerun/kept.ts'
 import { inputAt, itemsOf } from '../scope.ts'
 import { poolOf } from '../state/attempt-rules.ts'
 import { hasMadeSteps } from '../state/made-steps.ts'
-import type { LiveAttempt } from '../state/types.ts'
+import type { LiveAttempt } from '../state/types/attempts.ts'
 import { changedFields, type Move } from './move.ts'
 
 /** These are read afresh whenever they are needed, or are judged below. Any other may be held for the attempt elsewhere. */

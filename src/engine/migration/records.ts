@@ -7,7 +7,7 @@ import { natureOf } from '../rerun/kept.ts'
 import { stateOf } from '../state/lookup.ts'
 import type { PagedList } from '../state/paged-list.ts'
 import type { RunRecords } from '../state/run-records.ts'
-import type { Kept, Undo } from '../state/types.ts'
+import type { Kept, Undo } from '../state/types/steps.ts'
 import type { Move } from './move.ts'
 import { hasSameMembers, type MovedSteps } from './steps.ts'
 

@@ -9,7 +9,7 @@ import { progressOf, toleranceOf } from '../nodes/decide.ts'
 import { natureOf } from '../rerun/kept.ts'
 import { iterates, iterationsOf } from '../state/lookup.ts'
 import { itemsIn, PAGE_ITEMS } from '../state/paged-list.ts'
-import type { Frame, Iteration, Progress, StepState } from '../state/types.ts'
+import type { Frame, Iteration, Progress, StepState } from '../state/types/steps.ts'
 import { load } from '../state/values.ts'
 import type { Move } from './move.ts'
 

@@ -9,7 +9,7 @@ import { concludeStep, openStep, updateFrame } from '../frames.ts'
 import { failure, runsMembersApart, stoppedOutcome } from '../outcomes.ts'
 import { keptFor, keptOutcome } from '../rerun/kept.ts'
 import { frameOf, iterates } from '../state/lookup.ts'
-import type { Frame, Outcome, Progress, StepState } from '../state/types.ts'
+import type { Frame, Outcome, Progress, StepState } from '../state/types/steps.ts'
 import { type Container, memberEnded, passesFailureUp, progressOf, stopMembers, toleranceOf } from './decide.ts'
 
 export function openContainer(tx: Transition, step: Container, members: number, more?: Partial<Progress>): void {

@@ -7,7 +7,8 @@ import { stopStep, updateFrame } from '../frames.ts'
 import { continuesOnError, isCancelled, isFailure, runsMembersApart } from '../outcomes.ts'
 import { hasKeptSteps, keptFor } from '../rerun/kept.ts'
 import { frameOf, indexOf } from '../state/lookup.ts'
-import type { Frame, Progress, StepState, Stop } from '../state/types.ts'
+import type { Stop } from '../state/types/run.ts'
+import type { Frame, Progress, StepState } from '../state/types/steps.ts'
 import { bytesOf } from '../state/values.ts'
 
 export type Container = Step<ContainerNode>

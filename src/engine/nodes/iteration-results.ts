@@ -6,7 +6,7 @@ import { isFailure } from '../outcomes.ts'
 import { outputOf, shownState, viewError } from '../scope.ts'
 import { iterationAt, iterationsOf } from '../state/lookup.ts'
 import { itemsIn } from '../state/paged-list.ts'
-import type { Iteration, Progress, StepState } from '../state/types.ts'
+import type { Iteration, Progress, StepState } from '../state/types/steps.ts'
 import { progressOf } from './decide.ts'
 
 /** What templates read of a `foreach` or a `loop`. */

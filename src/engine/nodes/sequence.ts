@@ -6,7 +6,7 @@ import { isCancelled, renderFailure } from '../outcomes.ts'
 import { outputOf, scopeAt } from '../scope.ts'
 import { hasMore } from '../state/frame-index.ts'
 import { stateOf } from '../state/lookup.ts'
-import type { Frame, Outcome, StepState } from '../state/types.ts'
+import type { Frame, Outcome, StepState } from '../state/types/steps.ts'
 import {
   closeContainer,
   containerBehaviour,

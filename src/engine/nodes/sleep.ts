@@ -9,7 +9,7 @@ import { endStep, updateFrame } from '../frames.ts'
 import { stoppedOutcome } from '../outcomes.ts'
 import { scopeAt } from '../scope.ts'
 import { frameOf } from '../state/lookup.ts'
-import type { Outcome } from '../state/types.ts'
+import type { Outcome } from '../state/types/steps.ts'
 
 const sleeping: Omit<NodeBehaviour<SleepNode | SleepUntilNode>, 'open'> = {
   advance(tx, step, { dueAt = Infinity }) {

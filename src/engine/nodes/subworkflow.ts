@@ -21,7 +21,8 @@ import { keptFor } from '../rerun/kept.ts'
 import { earlierChildOf } from '../rerun/made-steps.ts'
 import { inputAt, scopeAt } from '../scope.ts'
 import { bodyKeyOf } from '../state/made-steps.ts'
-import type { Child, Kept, LeftByOther, Outcome, Signal, Stop } from '../state/types.ts'
+import type { Child, Signal, Stop } from '../state/types/run.ts'
+import type { Kept, LeftByOther, Outcome } from '../state/types/steps.ts'
 import { load } from '../state/values.ts'
 
 export interface ChildEnd extends Totals {

@@ -8,7 +8,7 @@ import { keptFor } from '../rerun/kept.ts'
 import { takeOverMade } from '../rerun/made-steps.ts'
 import { mayHaveBegun } from '../state/attempt-rules.ts'
 import { archiveMade } from '../state/made-steps.ts'
-import type { LiveAttempt } from '../state/types.ts'
+import type { LiveAttempt } from '../state/types/attempts.ts'
 
 /** Also asked when an attempt of a stopped step goes back on offer. */
 const stop: NodeBehaviour<TaskNode>['stop'] = (tx, step, frame) => {

@@ -4,7 +4,7 @@ import type { Json } from '../../common/json-types.ts'
 import { type AnyNode, type Plan, type Position, parentOf, type Step, stepAt } from '../../definition/plan.ts'
 import { stateOf } from '../state/lookup.ts'
 import type { RunRecords } from '../state/run-records.ts'
-import type { Kept, Outcome, StepState } from '../state/types.ts'
+import type { Kept, Outcome, StepState } from '../state/types/steps.ts'
 
 /** Another version of the definition may use the same key for a different sort of step, which then keeps nothing. */
 export function natureOf(node: AnyNode): string {

@@ -2,7 +2,7 @@
 import type { Step } from '../../definition/plan.ts'
 import type { RetryList } from '../../wire/runs.ts'
 import type { RunState } from '../context.ts'
-import type { Undone } from '../state/types.ts'
+import type { Undone } from '../state/types/steps.ts'
 import type { PlannedMade, PlannedStep } from './actions.ts'
 import { keptFor, natureOf } from './kept.ts'
 

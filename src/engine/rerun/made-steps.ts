@@ -4,7 +4,7 @@ import { messageOfFailedStep } from '../../wire/steps.ts'
 import type { Transition } from '../context.ts'
 import { bodyKeyOf, detachMade, positionOfMade, stepsIn } from '../state/made-steps.ts'
 import type { RunRecords } from '../state/run-records.ts'
-import type { CodeNode, Kept, MadeStep, MadeSteps, StepState } from '../state/types.ts'
+import type { CodeNode, Kept, MadeStep, MadeSteps, StepState } from '../state/types/steps.ts'
 import { load } from '../state/values.ts'
 import { keptFor } from './kept.ts'
 

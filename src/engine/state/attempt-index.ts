@@ -2,7 +2,7 @@ import { isWork, type Plan, type Position } from '../../definition/plan.ts'
 import { isRendered } from '../../definition/rendered-fields.ts'
 import { awaitsSlot, poolOf, waitsOnlyForLimits } from './attempt-rules.ts'
 import { Groups } from './groups.ts'
-import type { LiveAttempt } from './types.ts'
+import type { LiveAttempt } from './types/attempts.ts'
 
 /** Pending attempts that the same workers may take on the same terms, oldest first. */
 export interface ReadyGroup {

@@ -3,7 +3,7 @@ import type { Plan } from '../../definition/plan.ts'
 import type { Compensation, TaskNode } from '../../definition/types.ts'
 import { LAST_CHANCE_MS } from '../../wire/leases.ts'
 import { DEFAULT_POOL } from '../../wire/steps.ts'
-import type { LiveAttempt } from './types.ts'
+import type { LiveAttempt } from './types/attempts.ts'
 
 export const workOf = (plan: Plan, { node, code }: LiveAttempt): TaskNode | Compensation => code ?? plan.work(node)
 

@@ -1,7 +1,7 @@
 import { type Plan, type Position, parentOf } from '../../definition/plan.ts'
 import { eventsOf } from '../../definition/tree.ts'
 import { Groups } from './groups.ts'
-import type { Frame } from './types.ts'
+import type { Frame } from './types/steps.ts'
 
 /** A stop has to reach them all in one commit, and they must fit in memory. */
 const MAX_LIVE_ITEMS = 10_000

@@ -1,7 +1,8 @@
 import type { JsonObject } from '../../common/json-types.ts'
 import type { AttemptStatus, JournalKind } from '../../wire/runs.ts'
 import type { StepError } from '../../wire/steps.ts'
-import type { CodeNode, LiveAttempt, Outcome } from './types.ts'
+import type { LiveAttempt } from './types/attempts.ts'
+import type { CodeNode, Outcome } from './types/steps.ts'
 import type { Ref } from './values.ts'
 
 /** An attempt, sleep, wait, child run or skip, as the journal keeps it once it is over. */

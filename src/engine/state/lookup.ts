@@ -3,7 +3,7 @@ import { expected } from '../../common/invariant.ts'
 import { memberOf, type Position, type Step, stepAt } from '../../definition/plan.ts'
 import { itemsIn, listOfPages, PAGE_ITEMS, type ReadonlyList } from './paged-list.ts'
 import type { RunRecords } from './run-records.ts'
-import type { CodeNode, Frame, Iteration, StepState } from './types.ts'
+import type { CodeNode, Frame, Iteration, StepState } from './types/steps.ts'
 
 const LONG_LISTS_REMEMBERED = 4
 

@@ -3,7 +3,7 @@ import { parentOf, type Step } from '../../definition/plan.ts'
 import { stateOf } from './lookup.ts'
 import { itemsIn, listOfPages } from './paged-list.ts'
 import type { RunRecords } from './run-records.ts'
-import type { Frame, MadeStep, MadeSteps } from './types.ts'
+import type { Frame, MadeStep, MadeSteps } from './types/steps.ts'
 
 const LISTS_REMEMBERED = 1_000
 

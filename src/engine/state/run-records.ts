@@ -10,21 +10,9 @@ import { PagedList } from './paged-list.ts'
 import { SlotIndex } from './slot-index.ts'
 import type { StreamPart } from './stream.ts'
 import { type Timer, Timers } from './timers.ts'
-import type {
-  Child,
-  Frame,
-  Head,
-  Iteration,
-  Kept,
-  LeftByOther,
-  LiveAttempt,
-  LostCharge,
-  MadeStep,
-  Signal,
-  Spec,
-  Undo,
-  Undone,
-} from './types.ts'
+import type { LiveAttempt, LostCharge } from './types/attempts.ts'
+import type { Child, Head, Signal, Spec } from './types/run.ts'
+import type { Frame, Iteration, Kept, LeftByOther, MadeStep, Undo, Undone } from './types/steps.ts'
 import type { Ref, Values } from './values.ts'
 
 /** A run in memory. Its size follows what is live, not what has happened. */

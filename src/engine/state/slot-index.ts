@@ -1,7 +1,7 @@
 import { levelOf } from './attempt-index.ts'
 import { poolOf, waitsOnlyForLimits } from './attempt-rules.ts'
 import { Groups } from './groups.ts'
-import type { LiveAttempt } from './types.ts'
+import type { LiveAttempt } from './types/attempts.ts'
 
 /** A slot that is held for a step which no worker has yet taken is lost to other runs. */
 const MOST_UNCLAIMED = 256

@@ -6,7 +6,9 @@ import { memberOf, type Plan, ROOT, stepAt } from '../../definition/plan.ts'
 import type { SubworkflowNode } from '../../definition/types.ts'
 import type { Ended, Entry } from './journal.ts'
 import { recordsOfList } from './paged-list.ts'
-import type { Child, Frame, Head, Iteration, LiveAttempt, Progress, Spec } from './types.ts'
+import type { LiveAttempt } from './types/attempts.ts'
+import type { Child, Head, Spec } from './types/run.ts'
+import type { Frame, Iteration, Progress } from './types/steps.ts'
 import type { Ref, Values } from './values.ts'
 
 type Placed<Record> = Omit<Record, 'key' | 'node'> & { place: { key: string; node: string } }

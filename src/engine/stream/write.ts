@@ -7,7 +7,7 @@ import type { Transition } from '../context.ts'
 import { hasMadeSteps } from '../state/made-steps.ts'
 import { firstKey } from '../state/renames.ts'
 import { eventsIn, type StreamWrite, skipEvents } from '../state/stream.ts'
-import type { LiveAttempt } from '../state/types.ts'
+import type { LiveAttempt } from '../state/types/attempts.ts'
 
 /** A reader parses a part whole. One of this size also fits in its commit's own row. */
 const PART_BYTES = 60_000

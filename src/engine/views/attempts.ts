@@ -7,7 +7,7 @@ import type { RunState } from '../context.ts'
 import { isAwaited } from '../nodes/subworkflow.ts'
 import { inputAt } from '../scope.ts'
 import type { Ended, Entry } from '../state/journal.ts'
-import type { CodeNode } from '../state/types.ts'
+import type { CodeNode } from '../state/types/steps.ts'
 import { load } from '../state/values.ts'
 import { optionalTime } from './run.ts'
 

@@ -8,7 +8,7 @@ import { owesCharge } from '../budgets.ts'
 import { behaviourOf, type RunState } from '../context.ts'
 import { isQueued } from '../run-slot.ts'
 import { frameOf } from '../state/lookup.ts'
-import type { LiveAttempt } from '../state/types.ts'
+import type { LiveAttempt } from '../state/types/attempts.ts'
 import { load } from '../state/values.ts'
 
 const QUOTED_ERROR_CHARS = 300
