@@ -4,8 +4,10 @@ import { defineTransport, fromAiSdk, route } from 'stepward/agent'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { z } from 'zod'
 import { startModelServer } from './model-server.ts'
-import { asks, client, engine, engineOf, finish, start } from './steps.ts'
+import { asks, engineOf, startAgentSteps } from './steps.ts'
 import { answering, ask, CALL_USD, codeOf, failingOnce, last, never, RequestRunner, through } from './support.ts'
+
+const { client, engine, finish, start } = await startAgentSteps()
 
 describe('a retry', () => {
   test('continues at the unfinished node with its state and round, and pays for no call twice', async () => {

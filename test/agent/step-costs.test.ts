@@ -1,7 +1,9 @@
 import { describe, expect, test } from 'vitest'
 import { APIS, anthropic, messageStart, serve, whole } from './provider-server.ts'
-import { engine, engineOf, finish } from './steps.ts'
+import { engineOf, startAgentSteps } from './steps.ts'
 import { ask, codeOf, last, never } from './support.ts'
+
+const { engine, finish } = await startAgentSteps()
 
 /** Runs one node as a step, and gives the run with its model calls' spans. */
 async function traced(model, body = (context) => ask(context), limits = undefined) {

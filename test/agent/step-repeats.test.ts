@@ -2,8 +2,10 @@ import { defineTransport } from 'stepward/agent'
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import { anthropic, serve, whole } from './provider-server.ts'
-import { engine, engineOf, finish } from './steps.ts'
+import { engineOf, startAgentSteps } from './steps.ts'
 import { answering, ask, codeOf, failingOnce, last } from './support.ts'
+
+const { engine, finish } = await startAgentSteps()
 
 /** A stand-in for one attempt, to resume from a checkpoint in ways that a test engine cannot be made to. */
 function attemptOf(fields) {
