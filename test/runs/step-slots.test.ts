@@ -120,6 +120,22 @@ test("a step that waits for its tenant's rate holds no slot", async () => {
   }
 })
 
+test('a claim that is refused a permit leaves the slot to the claim that was granted one', async () => {
+  const engine = newEngine()
+  const rate = { key: 'api', max: 1, per_ms: 3 * SECOND }
+  const branches = [task('a', { ...slots(1), rate }), task('b', { rate, pool: 'heavy' })]
+  const id = await engine.launch([task('first', { rate }), { id: 'both', kind: 'parallel', branches }])
+  await engine.serve()
+  const claimBoth = async () => {
+    const claims = ['default', 'heavy'].map((pool) => engine.open.claim({ pools: [pool], run_id: id, wait_ms: 0 }))
+    await engine.advance(10)
+    return claims
+  }
+  const claims = []
+  for (const _ of range(400)) claims.push(...(await claimBoth()))
+  expect(keysOf((await Promise.all(claims)).flat())).toEqual(['both/a'])
+})
+
 test('a key that is limited to one definition is not told of the holders from another', async () => {
   const { engine, ids } = await limited(1)
   const id = await engine.launch([task('b', slots(1))])

@@ -3,7 +3,7 @@ import { fingerprint } from '../../../common/hash.ts'
 import type { Admission, AdmissionNeeds } from '../../../engine/index.ts'
 import type { LeaseTerms } from '../../../wire/steps.ts'
 import { CLOCK_TOLERANCE_MS, gateOf, type PermitRequest, rateGateName } from '../../limits/client.ts'
-import { sleep } from '../../platform/ports.ts'
+import { type Platform, sleep } from '../../platform/ports.ts'
 import { askBudgets } from './budgets.ts'
 import { reportTotals } from './family.ts'
 import type { RunSession } from './session.ts'
@@ -22,12 +22,14 @@ interface Dealings {
   clocksAgree: boolean
   /** For each admission that is under way, the keys that have had no call to come since it began. */
   readonly open: Set<Set<string>>
+  /** By rate key, the newest admission that has been granted permits and is waiting until they may be used. */
+  readonly granted: Map<string, Promise<void>>
 }
 
 const dealings = new WeakMap<RunSession, Dealings>()
 
 function dealingsOf(session: RunSession): Dealings {
-  const known = dealings.get(session) ?? { slackMs: 0, clocksAgree: true, open: new Set() }
+  const known = dealings.get(session) ?? { slackMs: 0, clocksAgree: true, open: new Set(), granted: new Map() }
   dealings.set(session, known)
   return known
 }
@@ -66,7 +68,13 @@ export async function askAdmission(
   const answers = asked.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []))
   const granted = answers.filter((answer) => answer.granted > 0)
   const usableAt = Math.max(...granted.map(({ from }) => from))
-  while (platform.now() < usableAt) await sleep(platform, usableAt - platform.now())
+  const usable = sleepUntil(platform, usableAt)
+  for (const { key } of granted) known.granted.set(key, usable)
+  await usable
+  for (const { key } of granted) if (known.granted.get(key) === usable) known.granted.delete(key)
+  // A refusal returns the slots of the key's steps. Ahead of another request's permit, it would waste that at every turn.
+  const ahead = granted.length === 0 ? answers.flatMap(({ key }) => known.granted.get(key) ?? []) : []
+  if (ahead.length > 0) await Promise.all(ahead).then(() => sleep(platform, 1))
   known.open.delete(uncalled)
   known.clocksAgree = answers.every(({ clocksAgree }) => clocksAgree)
   return (now) => {
@@ -79,6 +87,10 @@ export async function askAdmission(
       waits: new Map(answers.flatMap(({ key, waitMs }) => (waitMs && uncalled.has(key) ? [[key, waitMs]] : []))),
     }
   }
+}
+
+async function sleepUntil(platform: Platform, at: number): Promise<void> {
+  while (platform.now() < at) await sleep(platform, at - platform.now())
 }
 
 async function askGate(session: RunSession, key: string, rate: Omit<PermitRequest, 'slackMs'>): Promise<Answer> {
