@@ -33,8 +33,8 @@ export default defineConfig({
   test: {
     testTimeout: 60_000,
     hookTimeout: 60_000,
-    // Most tests wait on a workerd process, so it takes three files at a time to fill two cores.
-    maxWorkers: 3,
+    // Most tests wait on a workerd process, so two files at a time fill two cores.
+    maxWorkers: 2,
     globalSetup: ['test/support/chromium.ts', 'test/support/prometheus.ts'],
     projects: [
       {

@@ -45,7 +45,7 @@ function Dashboard({ secret, me }: { secret: string; me: Me }) {
   const isComplete = section === current.section && project === query.project
   // An address that is copied must lead to the same page under any other key.
   useLayoutEffect(() => {
-    if (!isComplete) replaceAddress(href(section, id, { ...query, project }))
+    if (!isComplete) replaceAddress(current, href(section, id, { ...query, project }))
   })
   const signedIn = useMemo(() => ({ client: connect(secret, project), me }), [secret, project, me])
   if (!isComplete) return null

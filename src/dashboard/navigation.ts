@@ -49,9 +49,9 @@ export function go(address: string): void {
   route.set(readAddress())
 }
 
-/** Like `go`, but Back does not return here. */
-export function replaceAddress(address: string): void {
-  history.replaceState(null, '', address)
+/** Like `go`, but Back does not return to `shown`. The address may have moved on ahead of its `hashchange`, and then stays. */
+export function replaceAddress(shown: Route, address: string): void {
+  if (JSON.stringify(readAddress()) === JSON.stringify(shown)) history.replaceState(null, '', address)
   route.set(readAddress())
 }
 

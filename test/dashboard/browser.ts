@@ -34,6 +34,8 @@ export async function setStage(engineOptions = {}, base = '') {
       const page = await newPage(options)
       await page.addInitScript((key) => sessionStorage.setItem('stepward.key', key), engine.key)
       await page.goto(`${engine.url}${base}/#/${path}`)
+      // The page completes its address once it knows its key, which would undo a `goto` that is under way.
+      await page.waitForFunction(() => location.hash.includes('project='))
       return page
     },
     async serve(...workflows): Promise<void> {
